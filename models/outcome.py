@@ -1,0 +1,52 @@
+"""What passes between a computation and whoever runs it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.schemas.jobs import Epoch
+from steadygraph.schemas.results import JobResult
+
+
+@dataclass(frozen=True)
+class Step:
+    """A sign of life, with the share of the whole computation that is done."""
+
+    fraction: float
+    stage: str
+    epoch: Epoch | None = None
+
+
+class Checkpoints(Protocol):
+    """Where a computation keeps its state, so that a retry ends as an undisturbed run would."""
+
+    def due(self) -> bool:
+        """Whether enough time has passed for a save to be worth its cost."""
+
+    def save(self, key: str, state: bytes) -> None: ...
+
+    def load(self, key: str) -> bytes | None: ...
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """The surroundings of one computation. `on_step` may raise to stop it."""
+
+    device: str = "cpu"
+    on_step: Callable[[Step], None] = lambda step: None
+    checkpoints: Checkpoints | None = None
+
+
+class Saveable(Protocol):
+    def save(self, folder: Path) -> None: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a train, detect or predict job produces."""
+
+    result: JobResult
+    nodes: NodeScores
+    model: Saveable | None = None

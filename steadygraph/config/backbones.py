@@ -1,0 +1,73 @@
+"""The table of backbones and their published defaults.
+
+A new backbone is one entry here and one file of the same name in `models/architectures`.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Debias = Literal["none", "vd", "dvd", "gnm"]
+
+SHARED_DEFAULTS: dict[str, Any] = {
+    "epochs": 200,
+    "patience": None,
+    "select_by": "loss",
+    "learning_rate": 0.01,
+    "weight_decay": 5e-4,
+    "hidden": 64,
+    "layers": 2,
+    "dropout": 0.5,
+    "class_weights": "none",
+    "consistency": 0.0,
+    "lambda1": 1.0,
+    "lambda2": 0.1,
+    "weighting": "raw",
+    "guard": False,
+    "contamination": None,
+}
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """`defaults` overrides the shared ones, and its other keys are this backbone's own params."""
+
+    defaults: dict[str, Any]
+    debias: tuple[Debias, ...] = ("none", "vd", "dvd")
+
+
+BACKBONES: dict[str, Backbone] = {
+    "gcn": Backbone({"hidden": 32, "residual": False}, ("none", "vd", "dvd", "gnm")),
+    "gat": Backbone(
+        {
+            "hidden": 8,
+            "heads": 8,
+            "output_heads": 1,
+            "dropout": 0.6,
+            "learning_rate": 0.005,
+            "residual": False,
+        },
+        ("none", "vd", "dvd", "gnm"),
+    ),
+    "airgnn": Backbone(
+        {"epochs": 1000, "patience": 100, "dropout": 0.8, "steps": 10, "amp_lambda": 0.5}
+    ),
+    "appnp": Backbone({"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1}),
+    "sage": Backbone({"residual": False}),
+    "gcnii": Backbone(
+        {"epochs": 1000, "patience": 100, "layers": 16, "dropout": 0.6, "alpha": 0.1, "theta": 0.5}
+    ),
+    "sgc": Backbone(
+        {
+            "epochs": 100,
+            "hidden": None,
+            "layers": 1,
+            "dropout": 0.0,
+            "learning_rate": 0.2,
+            "weight_decay": 5e-5,
+            "steps": 2,
+        }
+    ),
+    "chebyshev": Backbone({"hidden": 16, "steps": 2, "residual": False}),
+    "mlp": Backbone({"residual": False}),
+    "planetoid": Backbone({}, ("none",)),
+}

@@ -1,0 +1,73 @@
+"""A job as a user submits it. It is checked in full before anything is queued."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from steadygraph.config.base import documented
+from steadygraph.config.experiment import ExperimentConfig
+from steadygraph.config.model import ModelConfig, fill_params
+from steadygraph.config.params import Params
+
+JobKind = Literal["train", "detect", "predict", "experiment"]
+DeviceRequest = Literal["auto", "cpu", "cuda"]
+
+NAME_PATTERN = r"^[^\x00-\x1f\x7f]+$"
+
+_PARAMS_BY_KIND: dict[str, dict[str, Any]] = {
+    "detect": {"steps": 10, "amp_lambda": 0.5, "contamination": None},
+    "predict": {"contamination": None},
+    "experiment": {},
+}
+
+
+class JobConfig(ModelConfig):
+    """A job to run. Only `graph_id` is required."""
+
+    kind: JobKind = documented(
+        "`train` a model, `detect` anomalies without labels, `predict` with a stored model, "
+        "or run an `experiment`.",
+        "train",
+        "train",
+    )
+    graph_id: str = documented("The graph to work on.", "g_4f9d2c81a7b3e650", max_length=200)
+    name: str | None = documented(
+        "A name for lists and the dashboard.", "nightly", None, max_length=200, pattern=NAME_PATTERN
+    )
+    model_id: str | None = documented(
+        "For `predict`: the id or name of a stored model.", "fraud-latest", None, max_length=200
+    )
+    experiment: ExperimentConfig | None = documented("For `experiment`: what to compare.", {}, None)
+    device: DeviceRequest = documented(
+        "`cpu` or `cuda` waits for a worker that has it; `auto` takes any.", "auto", "auto"
+    )
+    time_limit_seconds: float | None = documented(
+        "Fail the job if an attempt runs longer; null uses the service's limit.",
+        3600.0,
+        None,
+        gt=0,
+        le=2_592_000,
+    )
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if (self.kind == "predict") != (self.model_id is not None):
+            raise ValueError("model_id is required by kind 'predict' and taken by no other kind")
+        if self.experiment is not None and self.kind != "experiment":
+            raise ValueError("experiment is taken only by kind 'experiment'")
+        if self.kind != "train":
+            for field in ("model", "debias", "inductive"):
+                if getattr(self, field) != JobConfig.model_fields[field].default:
+                    raise ValueError(f"{field} applies to kind 'train', not {self.kind!r}")
+        return self
+
+    def _filled_params(self) -> Params:
+        if self.kind == "train":
+            return super()._filled_params()
+        return fill_params(self.params, _PARAMS_BY_KIND[self.kind], f"kind {self.kind!r}")
+
+    def resolved(self) -> Self:
+        filled = super().resolved()
+        if self.kind == "experiment" and self.experiment is None:
+            return filled.model_copy(update={"experiment": ExperimentConfig()})
+        return filled

@@ -1,0 +1,99 @@
+"""The `params` of a job. One left out takes the model's default from `backbones`."""
+
+from typing import Literal
+
+from steadygraph.config.base import Strict, documented
+
+
+class TrainingParams(Strict):
+    """Settings that every trained model takes."""
+
+    epochs: int | None = documented("Most training epochs.", 200, None, ge=1, le=1_000_000)
+    patience: int | None = documented(
+        "Stop after this many epochs without a better validation score; null never stops early.",
+        100,
+        None,
+        ge=1,
+        le=1_000_000,
+    )
+    select_by: Literal["loss", "accuracy", "last"] | None = documented(
+        "Keep the epoch with the best validation loss or accuracy, or the last one.", "loss", None
+    )
+    learning_rate: float | None = documented("Adam's step size.", 0.01, None, gt=0)
+    weight_decay: float | None = documented("L2 penalty.", 5e-4, None, ge=0, le=1000)
+    hidden: int | None = documented("Hidden width (per head in GAT).", 64, None, ge=1, le=8192)
+    layers: int | None = documented("Depth of the network.", 2, None, ge=1, le=128)
+    dropout: float | None = documented("Dropout rate.", 0.5, None, ge=0, lt=1)
+    class_weights: Literal["none", "balanced"] | None = documented(
+        "`balanced` weights each class by the inverse of its share of the training nodes.",
+        "balanced",
+        None,
+    )
+    consistency: float | None = documented(
+        "Weight of consistency training on all visible nodes; 0 turns it off.",
+        0.7,
+        None,
+        ge=0,
+        le=100,
+    )
+    lambda1: float | None = documented(
+        "With `vd` or `dvd`: penalty on the mean squared sample weight.", 1.0, None, ge=0, le=1e6
+    )
+    lambda2: float | None = documented(
+        "With `vd` or `dvd`: penalty on a mean sample weight away from 1.", 0.1, None, ge=0, le=1e6
+    )
+    weighting: Literal["raw", "rescaled", "uniform"] | None = documented(
+        "How learned sample weights enter the loss: as published, rescaled to mean 1, or all "
+        "replaced by their mean (the control).",
+        "raw",
+        None,
+    )
+
+
+class ArchitectureParams(Strict):
+    """Settings that only some models take; the others refuse them."""
+
+    residual: bool | None = documented("Add residual connections between layers.", True, None)
+    heads: int | None = documented("GAT: attention heads per hidden layer.", 8, None, ge=1, le=64)
+    output_heads: int | None = documented("GAT: heads in the last layer.", 1, None, ge=1, le=64)
+    steps: int | None = documented(
+        "Propagation steps K (the polynomial's order in Chebyshev).", 10, None, ge=1, le=128
+    )
+    amp_lambda: float | None = documented(
+        "AMP's λ: higher trusts a node's own features more.", 0.3, None, gt=0, lt=1
+    )
+    alpha: float | None = documented(
+        "APPNP and GCNII: share of the first layer's output added back at each step.",
+        0.1,
+        None,
+        ge=0,
+        le=1,
+    )
+    theta: float | None = documented("GCNII: strength of identity mapping.", 0.5, None, gt=0, le=10)
+
+
+class ScoringParams(Strict):
+    """Settings of anomaly scoring."""
+
+    guard: bool | None = documented(
+        "Keep features far outside those seen in training out of propagation.", True, None
+    )
+    contamination: float | None = documented(
+        "Flag this share of the nodes; null uses a threshold that flags few on a clean graph.",
+        0.01,
+        None,
+        gt=0,
+        le=0.5,
+    )
+
+
+class AutoParams(Strict):
+    """Settings of `model: auto`."""
+
+    time_budget_seconds: float | None = documented(
+        "`auto`: start no further candidate after this long.", 60.0, None, gt=0, le=604_800
+    )
+
+
+class Params(AutoParams, ScoringParams, ArchitectureParams, TrainingParams):
+    """Model and training settings. One left out takes the model's default."""

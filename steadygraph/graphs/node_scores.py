@@ -1,0 +1,33 @@
+"""What a job finds out about each node."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class NodeScores:
+    """Columns in the graph's node order.
+
+    None stands for a column that the job does not produce, NaN for a node without a value.
+    """
+
+    classes: tuple[str, ...] = ()
+    """The model's classes, which in a predict job may differ from the graph's."""
+    probabilities: NDArray[np.float32] | None = None
+    """Nodes x classes. The prediction is the largest entry, and its value the confidence."""
+    split: NDArray[np.int8] | None = None
+    """The split that the job used, coded as in `Graph.split`."""
+    sample_weight: NDArray[np.float32] | None = None
+    beta: NDArray[np.float32] | None = None
+    residual: NDArray[np.float32] | None = None
+    anomaly_score: NDArray[np.float32] | None = None
+    flagged: NDArray[np.bool_] | None = None
+    guarded: NDArray[np.bool_] | None = None
+    reasons: pl.Series | None = None
+    """A list of sentences for each node, empty where nothing stands out."""
+    label_suspicion: NDArray[np.float32] | None = None
+    suggested_label: NDArray[np.int32] | None = None
+    """Positions in `classes`, or -1."""

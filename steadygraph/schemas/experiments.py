@@ -1,0 +1,7 @@
+"""The table of an experiment."""
+
+from steadygraph.schemas.common import Schema
+
+
+class ExperimentResult(Schema):
+    """The table of an experiment."""

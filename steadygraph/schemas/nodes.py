@@ -1,0 +1,61 @@
+"""A job's findings for single nodes."""
+
+from typing import Literal
+
+from steadygraph.config.base import documented
+from steadygraph.schemas.common import Message, Schema
+
+SplitName = Literal["train", "val", "test"]
+
+
+class NodeRow(Schema):
+    """One node. A field that the job does not produce is null."""
+
+    id: str = documented("The node's id, as uploaded.", "acct-1041")
+    label: str | None = documented("The uploaded label.", "genuine", None)
+    split: SplitName | None = documented("The node's part in this job.", "train", None)
+    degree: int = documented("How many neighbours it has.", 4)
+    prediction: str | None = documented("The most probable class.", "fraud", None)
+    confidence: float | None = documented("The probability of that class.", 0.91, None)
+    probabilities: dict[str, float] | None = documented(
+        "The probability of each class.", {"fraud": 0.91, "genuine": 0.09}, None
+    )
+    sample_weight: float | None = documented(
+        "The debiasing weight, scaled to mean 1; null outside the training set.", 1.2, None
+    )
+    beta: float | None = documented(
+        "AMP's β, from 0 (keeps its own features) to 1 (takes its neighbours').", 0.97, None
+    )
+    residual: float | None = documented("The unclipped norm behind β.", 14.2, None)
+    anomaly_score: float | None = documented("From 0 to 1; higher is more suspect.", 0.98, None)
+    flagged: bool | None = documented("Whether the score passes the threshold.", True, None)
+    guarded: bool | None = documented(
+        "Whether its features were kept out of propagation as far from any seen.", False, None
+    )
+    reasons: list[str] | None = documented(
+        "Why the node stands out, in words.", ["All of its features are zero."], None
+    )
+    label_suspicion: float | None = documented(
+        "For training nodes, from 0 to 1; higher means the label is more likely wrong.", 0.88, None
+    )
+    suggested_label: str | None = documented(
+        "For training nodes: the class predicted without seeing their label.", "fraud", None
+    )
+
+
+class NodeDetail(NodeRow):
+    """One node with its neighbours."""
+
+    neighbours: list[NodeRow] = documented(
+        "Its neighbours, the most suspect first; `degree` tells how many there are in all.",
+        [{"id": "acct-7", "degree": 2}],
+    )
+
+
+class Predictions(Schema):
+    """The answer to an online prediction."""
+
+    items: list[NodeRow] = documented(
+        "One row for each node sent, in order.", [{"id": "acct-new", "degree": 2}]
+    )
+    warnings: list[Message] = documented("Repairs and doubts about the input.", [], [])
