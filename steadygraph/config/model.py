@@ -40,7 +40,7 @@ def default_params(model: str) -> dict[str, Any]:
 
 
 def fill_params(given: Params, defaults: dict[str, Any], owner: str) -> Params:
-    """`given` over `defaults`. A null asks for the default, except that it switches off patience."""
+    """`given` over `defaults`. A null asks for the default, but switches patience off."""
     chosen = given.model_dump(exclude_none=True)
     if foreign := sorted(chosen.keys() - defaults.keys()):
         raise ValueError(

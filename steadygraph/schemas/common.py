@@ -15,7 +15,7 @@ EXAMPLE_MODEL_ID = "m_92ac6e0f5d1b7384"
 
 
 class Schema(BaseModel):
-    """Output of the service. Unknown fields are dropped, so an older client reads a newer server."""
+    """Output of the service. Unknown fields are dropped, so old clients read new servers."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
