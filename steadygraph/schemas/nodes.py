@@ -2,10 +2,22 @@
 
 from typing import Literal
 
+from pydantic import BaseModel, ConfigDict
+
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Message, Schema
 
 SplitName = Literal["train", "val", "test"]
+
+NUMERIC_FIELDS = (
+    "degree",
+    "confidence",
+    "sample_weight",
+    "beta",
+    "residual",
+    "anomaly_score",
+    "label_suspicion",
+)
 
 
 class NodeRow(Schema):
@@ -59,3 +71,27 @@ class Predictions(Schema):
         "One row for each node sent, in order.", [{"id": "acct-new", "degree": 2}]
     )
     warnings: list[Message] = documented("Repairs and doubts about the input.", [], [])
+
+
+class NodeFilter(BaseModel):
+    """Which nodes to list. A node must meet every condition given."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    id: list[str] | None = documented("Only these nodes; repeat it for several.", ["acct-7"], None)
+    search: str | None = documented(
+        "Only ids that contain this text, in any case.", "acct-10", None, max_length=1000
+    )
+    flagged: bool | None = documented("Only flagged, or only unflagged nodes.", True, None)
+    guarded: bool | None = documented("Only guarded, or only unguarded nodes.", True, None)
+    split: SplitName | None = documented("Only nodes of this split.", "test", None)
+    label: str | None = documented("Only nodes with this label.", "genuine", None)
+    prediction: str | None = documented("Only nodes with this prediction.", "fraud", None)
+    min_score: float | None = documented("The lowest `anomaly_score`.", 0.9, None, ge=0, le=1)
+
+
+class Histogram(Schema):
+    """How one field's values are spread."""
+
+    edges: list[float] = documented("Bin borders, one more than `counts`.", [0.0, 0.5, 1.0])
+    counts: list[int] = documented("Nodes in each bin.", [2650, 58])
