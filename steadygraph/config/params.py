@@ -1,8 +1,17 @@
 """The `params` of a job. One left out takes the model's default from `backbones`."""
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from steadygraph.config.base import Strict, documented
+
+Value = TypeVar("Value")
+
+
+def required(value: Value | None) -> Value:
+    """A param of a resolved config, where defaults have replaced the nulls."""
+    if value is None:
+        raise ValueError("a param is missing; call resolved() on the config first")
+    return value
 
 
 class TrainingParams(Strict):

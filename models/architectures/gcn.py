@@ -1,0 +1,47 @@
+"""GCN (Kipf and Welling, ICLR 2017): H' = relu(Ã H W + b), with L2 on the first layer alone."""
+
+from collections.abc import Iterable
+
+from steadygraph.models.dropout import relu_dropout
+from torch import Tensor, nn
+
+from steadygraph.config.params import Params, required
+from steadygraph.models.architectures.layers import Linear
+from steadygraph.models.architectures.network import Network, Output, Sizes
+from steadygraph.models.view import View
+
+
+class Gcn(Network):
+    """Later layers propagate before they transform, so the embeddings are Ã H."""
+
+    def __init__(self, params: Params, sizes: Sizes) -> None:
+        super().__init__()
+        self.hops = required(params.layers)
+        self.dropout = required(params.dropout)
+        self.residual = bool(params.residual)
+        hidden = required(params.hidden)
+        widths = [hidden] * (self.hops - 1) + [sizes.classes]
+        self.first = Linear(sizes.features, widths[0], bias=False, dropout=self.dropout)
+        self.first_bias = nn.Parameter(self.first.weight.new_zeros(widths[0]))
+        self.later = nn.ModuleList(Linear(hidden, width) for width in widths[1:])
+
+    def forward(self, view: View) -> Output:
+        rate = self.dropout if self.training else 0.0
+        h = view.propagate(self.first(view.x), self.hops - 1) + self.first_bias
+        embeddings = h
+        for depth, layer in enumerate(self.later, start=2):
+            embeddings = view.propagate(relu_dropout(h, rate), self.hops - depth)
+            skip = self.residual and depth < self.hops
+            h = layer(embeddings) + h[: len(embeddings)] if skip else layer(embeddings)
+        return Output(h, embeddings)
+
+    def last_weight(self) -> Tensor:
+        last = self.later[-1] if self.later else self.first
+        assert isinstance(last, Linear)
+        return last.weight
+
+    def decayed_parameters(self) -> Iterable[nn.Parameter]:
+        return [self.first.weight, self.first_bias]
+
+
+NETWORK = Gcn

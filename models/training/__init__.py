@@ -1,0 +1,1 @@
+"""From a graph and a config to a trained network."""
