@@ -1,0 +1,1 @@
+"""Controlled comparisons: biased labels, corrupted features, and the table of their effects."""
