@@ -15,6 +15,11 @@ NO_SPLIT, TRAIN, VAL, TEST = 0, 1, 2, 3
 SPLIT_NAMES = (None, "train", "val", "test")
 
 
+def vector_names(column: str, length: int) -> tuple[str, ...]:
+    """Names for the entries of a list of numbers. A nameless vector is called "features"."""
+    return tuple(f"{column}[{position}]" for position in range(length))
+
+
 @dataclass(frozen=True)
 class Notice:
     """A repair or doubt that the user should hear of."""
@@ -31,7 +36,7 @@ class Attributes:
     """Nodes x numeric columns. NaN marks a missing value."""
     number_names: tuple[str, ...]
     others: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Categories, dates and lists, one row a node; it has no columns if there are none."""
+    """Categories (String), dates (Datetime) and tags (List of String), one row a node."""
 
     def take(self, nodes: NDArray[np.integer]) -> Self:
         others = self.others[nodes] if self.others.width else self.others

@@ -1,0 +1,87 @@
+"""Edges as listed, turned into a symmetric matrix."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.graph import Notice
+from steadygraph.graphs.wording import counted
+
+Positions = NDArray[np.integer]
+
+
+def build_adjacency(
+    source: Positions, target: Positions, weights: NDArray[np.float64] | None, node_count: int
+) -> tuple[sparse.csr_array, list[Notice]]:
+    """Drop self-loops and weightless edges, and merge the edges that join one pair."""
+    notices = []
+    keep = source != target
+    if loops := len(keep) - int(keep.sum()):
+        notices.append(Notice("self_loops", f"Dropped {counted(loops, 'self-loop')}."))
+    if weights is not None and (weightless := int((keep & (weights == 0)).sum())):
+        keep &= weights != 0
+        notices.append(
+            Notice("zero_weights", f"Dropped {counted(weightless, 'edge')} of weight 0.")
+        )
+    if not keep.all():
+        source, target = source[keep], target[keep]
+        weights = None if weights is None else weights[keep]
+
+    if weights is None:
+        upper, rule = _distinct_pairs(source, target, node_count), ""
+    else:
+        upper, rule = _weighted_pairs(source, target, weights, node_count)
+    if merged := len(source) - upper.nnz:
+        notices.append(
+            Notice(
+                "duplicate_edges",
+                f"Merged {counted(merged, 'repeated or reversed edge')}: graphs are undirected, "
+                f"with one edge a pair.{rule}",
+            )
+        )
+    adjacency = sparse.csr_array(upper + upper.T)
+    adjacency.sort_indices()
+    return adjacency, notices
+
+
+def _distinct_pairs(source: Positions, target: Positions, node_count: int) -> sparse.csr_array:
+    # Sorting one packed key is several times quicker than SciPy's merging of duplicates.
+    keys = np.minimum(source, target).astype(np.int64)
+    keys <<= 32
+    keys |= np.maximum(source, target).astype(np.int32, copy=False)
+    keys.sort()
+    first = np.ones(len(keys), dtype=bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    keys = keys[first]
+    indptr = np.searchsorted(keys, np.arange(node_count + 1, dtype=np.int64) << 32)
+    return sparse.csr_array(
+        (np.ones(len(keys), np.float32), keys.astype(np.int32), indptr.astype(np.int32)),
+        shape=(node_count, node_count),
+    )
+
+
+def _weighted_pairs(
+    source: Positions, target: Positions, weights: NDArray[np.float64], node_count: int
+) -> tuple[sparse.csr_array, str]:
+    ends = (
+        np.minimum(source, target).astype(np.int32),
+        np.maximum(source, target).astype(np.int32),
+    )
+    rising = source < target
+    up, down = (
+        sparse.csr_array(
+            (weights[side], (ends[0][side], ends[1][side])), shape=(node_count, node_count)
+        )
+        for side in (rising, ~rising)
+    )
+    # An undirected graph is often written with each edge both ways; that must not double it.
+    both_ways = up.astype(bool).multiply(down.astype(bool))
+    mirrored = both_ways.nnz and not (up - down).multiply(both_ways).count_nonzero()
+    if mirrored:
+        upper = up.maximum(down)
+        rule = " An edge listed both ways keeps its weight; repeats in one direction are added."
+    else:
+        upper, rule = up + down, " Their weights are added."
+    single = np.finfo(np.float32)
+    upper.data = upper.data.clip(single.tiny, single.max)
+    return sparse.csr_array(upper.astype(np.float32)), rule

@@ -1,0 +1,226 @@
+"""Finding a model's columns in new data, which may have others, or type them differently."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.vocabulary import Vocabulary
+from steadygraph.graphs.graph import Attributes, Graph, Matrix, Notice, vector_names
+from steadygraph.graphs.wording import counted, listed, quote
+
+DAY_ZERO = datetime(2020, 1, 1)
+"""Dates become days from here: near enough that float32 keeps recent ones to the minute."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that a model was trained on."""
+
+    numbers: tuple[str, ...]
+    dates: tuple[str, ...]
+    texts: tuple[Vocabulary, ...]
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return (*self.numbers, *self.dates, *(text.column for text in self.texts))
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """By exact name, or failing that in any case."""
+        exact = {name: position for position, name in enumerate(self.names)}
+        return {name.casefold(): position for name, position in exact.items()} | exact
+
+    def position(self, name: str) -> int | None:
+        return self.positions.get(name, self.positions.get(name.casefold()))
+
+    def vector(self, name: str) -> NDArray[np.intp] | None:
+        """The numbers that a list of this name fills. `features` fills them all, by position."""
+        return self._vectors.get(name.casefold())
+
+    @cached_property
+    def _vectors(self) -> dict[str, NDArray[np.intp]]:
+        groups: dict[str, list[int]] = {}
+        for position, name in enumerate(self.numbers):
+            if name.endswith("]"):
+                groups.setdefault(name.rpartition("[")[0].casefold(), []).append(position)
+        groups.setdefault("features", list(range(len(self.numbers))))
+        return {name: np.array(places, dtype=np.intp) for name, places in groups.items()}
+
+    @cached_property
+    def unnamed(self) -> bool:
+        return is_unnamed(self.numbers)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """New data in the order of `Columns`."""
+
+    numbers: Matrix
+    days: NDArray[np.float32]
+    texts: list[sparse.csr_array]
+    absent: NDArray[np.float64]
+    """Each node's number of text columns without a value."""
+    notices: list[Notice]
+
+
+def is_unnamed(names: tuple[str, ...]) -> bool:
+    return bool(names) and names == vector_names("features", len(names))
+
+
+def days_of(moment: datetime | None) -> float:
+    return np.nan if moment is None else int((moment - DAY_ZERO).total_seconds()) / 86_400
+
+
+def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float32]:
+    days = np.empty((height, len(dates)), np.float32)
+    for position, column in enumerate(dates):
+        days[:, position] = ((column - DAY_ZERO).dt.total_seconds() / 86_400).to_numpy()
+    return days
+
+
+def match_graph(columns: Columns, graph: Graph) -> Inputs:
+    attributes, notices = graph.attributes, []
+    given = attributes.number_names
+    if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
+        given = _match_by_position(columns, given, notices)
+    found = _find(columns, (*given, *attributes.others.columns), notices)
+
+    number_count, date_count = len(columns.numbers), len(columns.dates)
+    for name, place in zip(columns.numbers, found, strict=False):
+        if place >= len(given):
+            raise _other_kind(name, "numbers", _column(attributes, place))
+    chosen = found[:number_count]
+    in_order = chosen == list(range(len(given)))
+    numbers = attributes.numbers if in_order else attributes.numbers[:, chosen]
+    if not in_order and not isinstance(numbers, np.ndarray):
+        numbers.sort_indices()
+
+    rest = [_column(attributes, place) for place in found[number_count:]]
+    dates = list(map(_as_dates, columns.dates, rest))
+    texts, absent = [], np.zeros(graph.node_count)
+    for vocabulary, column in zip(columns.texts, rest[date_count:], strict=True):
+        matrix, unseen = vocabulary.encode_column(_as_text(vocabulary, column, notices))
+        texts.append(matrix)
+        absent += column.is_null().to_numpy()
+        notices += unseen_notices(vocabulary, unseen)
+    return Inputs(numbers, day_columns(dates, graph.node_count), texts, absent, notices)
+
+
+def unseen_notices(vocabulary: Vocabulary, unseen: list[str]) -> list[Notice]:
+    if not unseen:
+        return []
+    reading = "count as '(other)'" if vocabulary.has_other else "match none of its known values"
+    message = (
+        f"The model has no feature for {listed(unseen)} in column {quote(vocabulary.column)}: "
+        f"such values {reading}."
+    )
+    return [Notice("unseen_category", message)]
+
+
+def extra_notice(names: Sequence[str]) -> Notice:
+    return Notice("extra_columns", f"Not used, as the model was trained without: {listed(names)}.")
+
+
+def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"{holder} has {counted(given, 'feature')}, and the model was trained on {expected:,}. "
+        "Send the same features, in the same order.",
+        code="feature_mismatch",
+    )
+
+
+def structure_notices(landmarks: Vocabulary, graph: Graph) -> list[Notice]:
+    notices = []
+    if names := (*graph.attributes.number_names, *graph.attributes.others.columns):
+        notices.append(extra_notice(names))
+    shared = int(graph.ids.is_in(landmarks.values).sum())
+    if shared < min(len(landmarks.values), graph.node_count) / 2:
+        message = (
+            "The model was trained without features, so it knows a node by the ids of its "
+            f"neighbours. Only {shared:,} of the {len(landmarks.values):,} ids that it knows are "
+            "in this graph, so its predictions rest on little more than degrees."
+        )
+        notices.append(Notice("unfamiliar_graph", message))
+    return notices
+
+
+def _match_by_position(
+    columns: Columns, given: tuple[str, ...], notices: list[Notice]
+) -> tuple[str, ...]:
+    """A plain vector has no names to match, so only its length can be checked."""
+    if set(columns.numbers) < set(given) and not is_unnamed(given):
+        return given
+    if len(given) != len(columns.numbers):
+        raise wrong_length(len(given), len(columns.numbers), "The graph")
+    message = (
+        f"Features were matched by position, as one side has no names: {listed(given, 3)} "
+        f"stand for {listed(columns.numbers, 3)}."
+    )
+    notices.append(Notice("matched_by_position", message))
+    return columns.numbers
+
+
+def _find(columns: Columns, given: tuple[str, ...], notices: list[Notice]) -> list[int]:
+    """For each of the model's columns, its place among those given."""
+    if given == columns.names:
+        return list(range(len(given)))
+    exact = {name: place for place, name in enumerate(given)}
+    folded = {name.casefold(): place for name, place in exact.items()}
+    found = [exact.get(name, folded.get(name.casefold(), -1)) for name in columns.names]
+    used = set(found)
+    extra = [name for place, name in enumerate(given) if place not in used]
+    if lacking := [name for name, place in zip(columns.names, found, strict=True) if place < 0]:
+        instead = f" It has {listed(extra)}, which the model does not know." if extra else ""
+        raise InvalidInputError(
+            f"The graph lacks features that the model was trained on: {listed(lacking)}.{instead} "
+            "Upload it with those columns; if the upload left one out, name it in "
+            "feature_columns.",
+            code="feature_mismatch",
+        )
+    if extra:
+        notices.append(extra_notice(extra))
+    return found
+
+
+def _column(attributes: Attributes, place: int) -> pl.Series:
+    count = len(attributes.number_names)
+    if place >= count:
+        return attributes.others.to_series(place - count)
+    values = attributes.numbers[:, [place]]
+    dense = values if isinstance(values, np.ndarray) else values.toarray()
+    return pl.Series(attributes.number_names[place], dense.ravel(), nan_to_null=True)
+
+
+def _as_dates(name: str, column: pl.Series) -> pl.Series:
+    if column.dtype != pl.Datetime and column.count():
+        raise _other_kind(name, "dates", column)
+    return column.cast(pl.Datetime("us"))
+
+
+def _as_text(vocabulary: Vocabulary, column: pl.Series, notices: list[Notice]) -> pl.Series:
+    if column.dtype == pl.String or (column.dtype == pl.List and vocabulary.kind == "tags"):
+        return column
+    if column.dtype.is_float():
+        # Codes such as 1, 2, "2b" look like numbers in a file that happens to lack "2b".
+        text = column.cast(pl.String).str.strip_suffix(".0")
+        if text.drop_nulls().is_in(vocabulary.values).all():
+            message = f"Column {quote(column.name)} was read as categories, as in training."
+            notices.append(Notice("column_retyped", message))
+            return text
+    raise _other_kind(vocabulary.column, "categories", column)
+
+
+def _other_kind(name: str, expected: str, column: pl.Series) -> InvalidInputError:
+    advice = f" with categorical_columns={name}" if expected == "categories" else " corrected"
+    return InvalidInputError(
+        f"Column {quote(name)} held {expected} in training, but here it holds values such as "
+        f"{listed(column.drop_nulls().head(3).to_list())}. Upload the graph again{advice}.",
+        code="feature_mismatch",
+    )

@@ -1,0 +1,277 @@
+"""From a graph's attributes to model input, the same way for training and for new data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features import matching
+from steadygraph.graphs.features.records import Record, match_records
+from steadygraph.graphs.features.scaling import Scaler
+from steadygraph.graphs.features.vocabulary import Vocabulary
+from steadygraph.graphs.features.words import normalise_rows, sample_rows, word_columns
+from steadygraph.graphs.graph import Graph, Matrix, Notice
+
+FORMAT_VERSION = 1
+OFTEN_MISSING = 0.01
+"""A column that lacks this share of its values also gets a 0/1 column that says where."""
+WIDEST_DENSE_CATEGORIES = 128
+
+
+@dataclass(frozen=True)
+class Features:
+    x: Matrix
+    """Model input: float32, finite, and sparse if it holds a bag of words."""
+    raw: Matrix
+    """The same columns before row normalisation; `x` itself if there is none."""
+    names: tuple[str, ...]
+    missing: NDArray[np.float32]
+    """Each node's share of cells that had no value."""
+    blank: NDArray[np.bool_]
+    """Nodes whose numbers are all zero or missing, and that have no date, category or tag."""
+    notices: list[Notice]
+
+
+class Output(NamedTuple):
+    """One column of model input."""
+
+    name: str
+    source: str
+    """The uploaded column that it comes from."""
+    kind: str
+    """number, flag, date, missing or category; or, row-normalised: word, tags or neighbours."""
+
+
+@dataclass(frozen=True)
+class FeatureTransform:
+    """Output columns, in order: scaled numbers and dates, missing-value marks, categories,
+    then the bag (words, tags or neighbours), whose rows are normalised."""
+
+    number_names: tuple[str, ...]
+    date_names: tuple[str, ...]
+    measures: NDArray[np.intp]
+    """Positions of the numbers that are scaled by column. The others are words."""
+    scaler: Scaler
+    marked: tuple[int, ...]
+    """Positions, among the scaled columns, of those with a missing-value mark."""
+    vocabularies: tuple[Vocabulary, ...]
+    """Categories first, as in the output."""
+
+    @classmethod
+    def fit(cls, graph: Graph) -> Self:
+        numbers, others = graph.attributes.numbers, graph.attributes.others
+        if not numbers.shape[1] and not others.width:
+            scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
+            return cls(
+                ("degree",), (), np.arange(1), scaler, (), (Vocabulary.of_neighbours(graph),)
+            )
+
+        measures = np.flatnonzero(~word_columns(numbers))
+        dates = [column for column in others if column.dtype == pl.Datetime]
+        days = matching.day_columns(dates, graph.node_count)
+        sample = sample_rows(_beside(_dense_columns(numbers, measures), days))
+        gaps = np.isnan(sample).sum(axis=0) / max(len(sample), 1)
+        texts = [Vocabulary.of_column(column) for column in others if column.dtype != pl.Datetime]
+        return cls(
+            number_names=graph.attributes.number_names,
+            date_names=tuple(column.name for column in dates),
+            measures=measures,
+            scaler=Scaler.fit(sample),
+            marked=tuple(np.flatnonzero((gaps >= OFTEN_MISSING) & (gaps < 1)).tolist()),
+            vocabularies=tuple(sorted(texts, key=lambda text: text.kind != "category")),
+        )
+
+    @property
+    def structural(self) -> bool:
+        """Whether the features come from the edges: a node's degree and who its neighbours are."""
+        return any(vocabulary.kind == "neighbours" for vocabulary in self.vocabularies)
+
+    @cached_property
+    def words(self) -> NDArray[np.intp]:
+        return np.setdiff1d(np.arange(len(self.number_names)), self.measures)
+
+    @cached_property
+    def scaled_names(self) -> tuple[str, ...]:
+        return (*(self.number_names[position] for position in self.measures), *self.date_names)
+
+    @cached_property
+    def outputs(self) -> tuple[Output, ...]:
+        scaled, flags = self.scaled_names, self.scaler.unchanged
+        kinds = ["flag" if flag else "number" for flag in flags[: len(self.measures)]]
+        kinds += ["date"] * len(self.date_names)
+        texts = [
+            Output(name, text.column, text.kind)
+            for text in self.vocabularies
+            for name in text.names
+        ]
+        words = (self.number_names[position] for position in self.words)
+        return (
+            *map(Output, scaled, scaled, kinds),
+            *(Output(f"{scaled[at]} is missing", scaled[at], "missing") for at in self.marked),
+            *(output for output in texts if output.kind == "category"),
+            *(Output(word, word, "word") for word in words),
+            *(output for output in texts if output.kind != "category"),
+        )
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(output.name for output in self.outputs)
+
+    def original(self, column: int, value: float) -> float | str:
+        """A value of `Features.raw` in the user's own units; a date as ISO text."""
+        if column >= len(self.scaled_names):
+            return float(value)
+        plain = self.scaler.invert(column, float(value))
+        if column < len(self.measures):
+            return float(f"{plain:.6g}")
+        return str(np.datetime64(matching.DAY_ZERO, "D") + int(np.floor(plain + 1e-3)))
+
+    @cached_property
+    def columns(self) -> matching.Columns:
+        return matching.Columns(self.number_names, self.date_names, self.vocabularies)
+
+    def apply(self, graph: Graph) -> Features:
+        """Columns are matched by name. One that is absent, or of another kind, is refused."""
+        if not self.structural:
+            return self._encode(matching.match_graph(self.columns, graph))
+        neighbours = self.vocabularies[0].encode_neighbours(graph)
+        inputs = _structure(graph.degrees, neighbours)
+        inputs.notices.extend(matching.structure_notices(self.vocabularies[0], graph))
+        return self._encode(inputs)
+
+    def apply_neighbours(self, neighbours: Sequence[Sequence[str]]) -> Features:
+        """Structural features of nodes, each given as the distinct ids of all its neighbours."""
+        degrees = np.array([len(ids) for ids in neighbours])
+        return self._encode(_structure(degrees, self.vocabularies[0].encode_lists(neighbours)[0]))
+
+    def apply_records(self, records: Sequence[Record]) -> Features:
+        """JSON nodes as an upload has them, without their id, label and split."""
+        return self._encode(match_records(self.columns, records))
+
+    def _encode(self, inputs: matching.Inputs) -> Features:
+        values = _beside(_dense_columns(inputs.numbers, self.measures), inputs.days)
+        gaps = np.isnan(values)
+        absent = inputs.absent + gaps.sum(axis=1)
+        table = _beside(self.scaler.apply(values), gaps[:, self.marked].astype(np.float32))
+
+        count = sum(text.kind == "category" for text in self.vocabularies)
+        categories, bags = inputs.texts[:count], inputs.texts[count:]
+        if len(self.words):
+            words, word_gaps = _sparse_columns(inputs.numbers, self.words)
+            bags, absent = [words, *bags], absent + word_gaps
+        x, raw = _join(table, categories, bags)
+        cells = len(self.number_names) + len(self.date_names) + len(self.vocabularies)
+        blank = ~((values != 0) & ~gaps).any(axis=1)
+        for block in (*categories, *bags):
+            blank &= np.diff(block.indptr) == 0
+        missing = (absent / cells).astype(np.float32)
+        return Features(x, raw, self.names, missing, blank, inputs.notices)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "number_names": list(self.number_names),
+            "date_names": list(self.date_names),
+            "measures": self.measures.tolist(),
+            "scaler": self.scaler.to_json(),
+            "marked": list(self.marked),
+            "vocabularies": [
+                asdict(text) | {"values": list(text.values)} for text in self.vocabularies
+            ],
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        try:
+            if stored["format_version"] > FORMAT_VERSION:
+                raise InvalidInputError(
+                    "This model's features were stored by a newer release. Upgrade steadygraph.",
+                    code="unsupported_version",
+                )
+            transform = cls(
+                number_names=tuple(map(str, stored["number_names"])),
+                date_names=tuple(map(str, stored["date_names"])),
+                measures=np.array(stored["measures"], dtype=np.intp),
+                scaler=Scaler.from_json(stored["scaler"]),
+                marked=tuple(map(int, stored["marked"])),
+                vocabularies=tuple(
+                    Vocabulary(**text | {"values": tuple(map(str, text["values"]))})
+                    for text in stored["vocabularies"]
+                ),
+            )
+            transform._check()
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise InvalidInputError(
+                "The model's description of its features is damaged. Download the model again.",
+                code="damaged_model",
+            ) from error
+        return transform
+
+    def _check(self) -> None:
+        if (
+            not self.names
+            or len(self.measures) + len(self.words) != len(self.number_names)
+            or self.scaler.fill.shape != (len(self.scaled_names),)
+            or any(len(text.positions) != len(text.values) for text in self.vocabularies)
+        ):
+            raise ValueError("the parts disagree")
+
+
+def _degree_column(degrees: NDArray[np.integer]) -> NDArray[np.float32]:
+    return degrees.astype(np.float32).reshape(-1, 1)
+
+
+def _structure(degrees: NDArray[np.integer], neighbours: sparse.csr_array) -> matching.Inputs:
+    count = len(degrees)
+    no_days = np.empty((count, 0), np.float32)
+    return matching.Inputs(_degree_column(degrees), no_days, [neighbours], np.zeros(count), [])
+
+
+def _beside(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.hstack([left, right]) if right.shape[1] else left
+
+
+def _dense_columns(numbers: Matrix, columns: NDArray[np.intp]) -> NDArray[np.float32]:
+    if not len(columns):
+        return np.empty((numbers.shape[0], 0), np.float32)
+    chosen = numbers if len(columns) == numbers.shape[1] else numbers[:, columns]
+    return chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
+
+
+def _sparse_columns(
+    numbers: Matrix, columns: NDArray[np.intp]
+) -> tuple[sparse.csr_array, NDArray[np.intp]]:
+    """The columns with missing values as zeros, and how many each row had."""
+    words = sparse.csr_array(numbers if len(columns) == numbers.shape[1] else numbers[:, columns])
+    gaps = np.flatnonzero(np.isnan(words.data))
+    gap_rows = np.searchsorted(words.indptr, gaps, side="right") - 1
+    if len(gaps) or not words.data.all():
+        words = words.copy()
+        words.data[gaps] = 0
+        words.eliminate_zeros()
+    return words, np.bincount(gap_rows, minlength=words.shape[0])
+
+
+def _join(
+    table: NDArray[np.float32], categories: list[sparse.csr_array], bags: list[sparse.csr_array]
+) -> tuple[Matrix, Matrix]:
+    if not bags and sum(block.shape[1] for block in categories) <= WIDEST_DENSE_CATEGORIES:
+        x = np.hstack([table, *(block.toarray() for block in categories)]) if categories else table
+        return x, x
+    front = [sparse.csr_array(table), *categories] if table.shape[1] else categories
+    # Beside standardised columns, a bag that sums to 1 would be too faint to be learned from.
+    order = 2 if front else 1
+    raw = _side_by_side([*front, *bags])
+    if not bags:
+        return raw, raw
+    return _side_by_side([*front, *(normalise_rows(bag, order) for bag in bags)]), raw
+
+
+def _side_by_side(blocks: list[sparse.csr_array]) -> sparse.csr_array:
+    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")
