@@ -1,0 +1,1 @@
+"""What can be said of the training labels themselves: which look wrong, and how they are biased."""

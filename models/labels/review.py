@@ -1,0 +1,48 @@
+"""Label suspicion and the bias report, from one set of out-of-sample predictions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.models.labels.bias import bias_report
+from steadygraph.models.labels.ridge import Ridge, describe_nodes
+from steadygraph.models.labels.suspicion import judge_labels, neighbour_votes
+from steadygraph.models.training.problem import Problem
+from steadygraph.models.view import weighted_degrees
+from steadygraph.schemas.selection import BiasReport
+
+
+@dataclass(frozen=True)
+class LabelReview:
+    """The arrays have an entry for each node, as `NodeScores` takes them."""
+
+    suspicion: NDArray[np.float32]
+    suggested: NDArray[np.int32]
+    bias: BiasReport
+
+
+def review_labels(problem: Problem, seed: int = 0) -> LabelReview:
+    """Uses no trained network, which would have learned the labels' errors."""
+    rng = np.random.default_rng(seed)
+    adjacency, features = problem.graph.adjacency, problem.features
+    train, count = problem.train, problem.graph.node_count
+    labels = problem.labels[train]
+    targets = np.zeros((len(train), len(problem.classes)), np.float32)
+    targets[np.arange(len(train)), labels] = 1
+    targets -= targets.mean(axis=0)
+
+    mean = _neighbour_mean(adjacency)
+    ridge = Ridge(describe_nodes(features.x, mean, rng), train, targets, rng)
+    scores = ridge.held_out_scores()[train]
+    votes = neighbour_votes(mean, train, targets)
+    suspicion, suggested = np.full(count, np.nan, np.float32), np.full(count, -1, np.int32)
+    suspicion[train], suggested[train] = judge_labels(scores, votes, labels, rng)
+    return LabelReview(suspicion, suggested, bias_report(problem, ridge, rng))
+
+
+def _neighbour_mean(adjacency: sparse.csr_array) -> sparse.csr_array:
+    totals = np.repeat(weighted_degrees(adjacency), np.diff(adjacency.indptr))
+    weights = (adjacency.data / np.where(totals > 0, totals, 1)).astype(np.float32)
+    return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
