@@ -1,0 +1,154 @@
+"""HTTP with safe retries. Only steadygraph's own errors leave this module."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from itertools import count
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from steadygraph.client._convert import to_json
+from steadygraph.errors import InvalidInputError, SteadygraphError, UnavailableError
+from steadygraph.schemas.statuses import error_class_of
+
+_REFUSED = (429, 503)
+_LOST_BY_A_PROXY = (502, 504)
+_PAGE_SIZE = 10_000
+_LONGEST_PAUSE_SECONDS = 30.0
+
+
+def segment(text: str) -> str:
+    """`text` as one path segment. Dots are escaped because URL libraries resolve `..`."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+class Transport:
+    def __init__(self, url: str, api_key: str | None, timeout_seconds: float, retries: int) -> None:
+        if not url.startswith(("http://", "https://")):
+            raise InvalidInputError(f"The URL {url!r} must start with http:// or https://.")
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        try:
+            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout_seconds)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise InvalidInputError(f"The URL or the API key is malformed: {error}") from None
+        self._retries = retries
+
+    def close(self) -> None:
+        self._http.close()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, Any] | None = None,
+        body: Any = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Any:
+        """A request that does no harm if it arrives twice. Returns the JSON answer."""
+        request = self._http.build_request(
+            method,
+            path,
+            params=_given(query or {}),
+            headers={"Content-Type": "application/json", **(headers or {})},
+            content=None if body is None else to_json(body),
+        )
+        return _json(self._send(request, repeatable=method != "DELETE"))
+
+    def post_files(self, path: str, files: Mapping[str, Path], query: Mapping[str, Any]) -> Any:
+        with ExitStack() as stack:
+            parts = {
+                field: (file.name, stack.enter_context(file.open("rb")))
+                for field, file in files.items()
+            }
+            # Reading a large upload takes as long as it takes.
+            timeout = httpx.Timeout(self._http.timeout.connect, read=None)
+            request = self._http.build_request(
+                "POST", path, params=_given(query), files=parts, timeout=timeout
+            )
+            return _json(self._send(request, repeatable=False))
+
+    def items(self, path: str, query: Mapping[str, Any], limit: int | None) -> Iterator[Any]:
+        """The entries of a list, page after page."""
+        cursor, left = None, limit
+        while left is None or left > 0:
+            size = min(left or _PAGE_SIZE, _PAGE_SIZE)
+            page = self.call("GET", path, query={**query, "limit": size, "cursor": cursor})
+            yield from page["items"]
+            left = None if left is None else left - len(page["items"])
+            if (cursor := page["next_cursor"]) is None:
+                return
+
+    def download(self, path: str, query: Mapping[str, Any], target: Path) -> Path:
+        """Save the answer as `target`, which is left alone unless all of it arrives."""
+        request = self._http.build_request("GET", path, params=_given(query))
+        response = self._send(request, repeatable=True, stream=True)
+        partial = target.with_name(f"{target.name}.partial")
+        try:
+            with partial.open("wb") as file:
+                file.writelines(response.iter_bytes())
+            return partial.replace(target)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from error
+        except OSError as error:
+            raise InvalidInputError(f"Cannot write {target}: {error.strerror}.") from error
+        finally:
+            response.close()
+            partial.unlink(missing_ok=True)
+
+    def _send(
+        self, request: httpx.Request, *, repeatable: bool, stream: bool = False
+    ) -> httpx.Response:
+        """A request that is not `repeatable` is sent again only if it surely had no effect."""
+        transient = _REFUSED + _LOST_BY_A_PROXY if repeatable else _REFUSED
+        for attempt in count():
+            may_retry = attempt < self._retries
+            pause_seconds = 0.25 * 2**attempt
+            try:
+                response = self._http.send(request, stream=stream)
+                if response.is_success:
+                    break
+                response.read()
+            except httpx.HTTPError as error:
+                unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                if not (may_retry and (repeatable or unsent)):
+                    raise self._unreachable(error) from error
+            else:
+                if not (may_retry and response.status_code in transient):
+                    raise _error_of(response)
+                if (asked := response.headers.get("Retry-After", "")).isdigit():
+                    pause_seconds = max(pause_seconds, int(asked))
+            time.sleep(min(pause_seconds, _LONGEST_PAUSE_SECONDS))
+        return response
+
+    def _unreachable(self, error: httpx.HTTPError) -> UnavailableError:
+        address = self._http.base_url.copy_with(userinfo=b"")
+        return UnavailableError(
+            f"No answer from {address} ({error}). Check the URL and that the service is running.",
+            code="unreachable",
+        )
+
+
+def _given(query: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in query.items() if value is not None}
+
+
+def _json(response: httpx.Response) -> Any:
+    try:
+        return response.json() if response.content else None
+    except ValueError:
+        raise SteadygraphError(
+            "The answer is not JSON. Check that the URL leads to steadygraph.", code="bad_answer"
+        ) from None
+
+
+def _error_of(response: httpx.Response) -> SteadygraphError:
+    kind = error_class_of(response.status_code)
+    try:
+        problem = response.json()
+        return kind(problem["detail"], code=problem["code"])
+    except (ValueError, KeyError, TypeError):
+        return kind(f"The server answered {response.status_code} {response.reason_phrase}.")
