@@ -56,14 +56,21 @@ class JobConfig(ModelConfig):
         if self.experiment is not None and self.kind != "experiment":
             raise ValueError("experiment is taken only by kind 'experiment'")
         if self.kind != "train":
-            for field in ("model", "debias", "inductive"):
-                if getattr(self, field) != JobConfig.model_fields[field].default:
-                    raise ValueError(f"{field} applies to kind 'train', not {self.kind!r}")
+            self._refuse(("model", "debias", "inductive"), "it applies to kind 'train'")
+        if self.kind == "experiment":
+            self._refuse(("seed",), "set experiment.seeds")
         return self
+
+    def _refuse(self, fields: tuple[str, ...], advice: str) -> None:
+        for field in fields:
+            if getattr(self, field) != JobConfig.model_fields[field].default:
+                raise ValueError(f"kind {self.kind!r} takes no {field}; {advice}")
 
     def _filled_params(self) -> Params:
         if self.kind == "train":
             return super()._filled_params()
+        if self.kind == "experiment" and self.params.model_dump(exclude_none=True):
+            raise ValueError("kind 'experiment' takes no params; set experiment.params")
         return fill_params(self.params, _PARAMS_BY_KIND[self.kind], f"kind {self.kind!r}")
 
     def resolved(self) -> Self:

@@ -95,3 +95,16 @@ class Histogram(Schema):
 
     edges: list[float] = documented("Bin borders, one more than `counts`.", [0.0, 0.5, 1.0])
     counts: list[int] = documented("Nodes in each bin.", [2650, 58])
+
+
+_EXAMPLE_HISTOGRAM = {"edges": [0.0, 0.5, 1.0], "counts": [2650, 58]}
+
+
+class Histograms(Schema):
+    """The spread of a job's scores; null for a field that it does not produce."""
+
+    anomaly_score: Histogram | None = documented("Of all nodes.", _EXAMPLE_HISTOGRAM)
+    beta: Histogram | None = documented("Of all nodes.", _EXAMPLE_HISTOGRAM)
+    confidence: Histogram | None = documented("Of all nodes.", _EXAMPLE_HISTOGRAM)
+    sample_weight: Histogram | None = documented("Of the training nodes.", _EXAMPLE_HISTOGRAM)
+    label_suspicion: Histogram | None = documented("Of the training nodes.", _EXAMPLE_HISTOGRAM)

@@ -1,0 +1,56 @@
+"""Stores an imported model, once a process of its own has found it sound."""
+
+import json
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from steadygraph.errors import SteadygraphError, UnavailableError
+from steadygraph.processes import Child, ChildDiedError
+from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.models import ModelCard, ModelInfo
+from steadygraph.settings import Settings
+from steadygraph.store.model_bundle import damaged
+from steadygraph.store.store import Store
+
+_CHECK_SECONDS = 1800.0
+_WAIT_SECONDS = 60.0
+_CHECKS_AT_ONCE = threading.BoundedSemaphore(2)  # Each process holds torch and a graph.
+
+
+def import_bundle(store: Store, bundle: Path, name: str | None) -> ModelInfo:
+    """Files are written beside `bundle`. A training graph that is already stored is used again."""
+    model_folder, graph_folder = bundle.with_name("model"), bundle.with_name("graph")
+    paths = {"bundle": bundle, "model_folder": model_folder, "graph_folder": graph_folder}
+    checked = _check(store.settings, {key: str(path) for key, path in paths.items()})
+    card = ModelCard.model_validate_json(json.dumps(checked["card"]))
+
+    graph = store.graphs.find(checked["fingerprint"])
+    if graph is not None or checked["graph"] is None:
+        return store.models.add(model_folder, card, graph.id if graph else None, name)
+    sent = GraphInfo.model_validate(checked["graph"])
+    graph_id = store.graphs.add(
+        graph_folder, sent.name[:200], sent.profile, sent.warnings, checked["fingerprint"]
+    ).id
+    assert graph_id is not None
+    try:
+        return store.models.add(model_folder, card, graph_id, name)
+    except BaseException:
+        with suppress(SteadygraphError):
+            store.graphs.delete(graph_id)
+        raise
+
+
+def _check(settings: Settings, paths: dict[str, str]) -> dict[str, Any]:
+    if not _CHECKS_AT_ONCE.acquire(timeout=_WAIT_SECONDS):
+        raise UnavailableError("Other models are being imported; try again.", code="overloaded")
+    child = Child("steadygraph.workers.importer")
+    try:
+        request = paths | {"limits": settings.limits.model_dump()}
+        return dict(child.call(request, timeout=_CHECK_SECONDS))
+    except ChildDiedError:
+        raise damaged("reading it crashed the checking process, or used up the memory") from None
+    finally:
+        child.stop()
+        _CHECKS_AT_ONCE.release()

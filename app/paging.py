@@ -1,0 +1,28 @@
+"""The options that every list takes."""
+
+from pydantic import BaseModel
+
+from steadygraph.config.base import documented
+from steadygraph.errors import InvalidInputError
+
+
+class Paging(BaseModel):
+    limit: int = documented("The most entries on a page.", 100, 100, ge=1, le=10_000)
+    cursor: str | None = documented(
+        "The `next_cursor` of the page before.", None, None, max_length=500
+    )
+
+    def offset(self) -> int:
+        """The cursor of a list that never loses entries, which is how many came before."""
+        if self.cursor is None:
+            return 0
+        if not (self.cursor.isascii() and self.cursor.isdigit() and len(self.cursor) < 10):
+            raise InvalidInputError(
+                "The cursor is not one that this list gave out. Pass next_cursor unchanged.",
+                code="invalid_cursor",
+            )
+        return int(self.cursor)
+
+    def next_cursor(self, total: int) -> str | None:
+        end = self.offset() + self.limit
+        return str(end) if end < total else None

@@ -1,0 +1,53 @@
+"""The long-lived parts that routes work with."""
+
+from functools import lru_cache
+from typing import Annotated
+
+from fastapi import Depends, Request
+from steadygraph.broker import Broker
+
+from steadygraph.app.job_reader import JobReader
+from steadygraph.app.parsers import Parsers
+from steadygraph.settings import Settings
+from steadygraph.store.node_table import NodeTable
+from steadygraph.store.reconciler import Reconciler
+from steadygraph.store.store import Store
+
+_OPEN_TABLES = 16
+
+
+class Services:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = Store.open(settings)
+        self.broker = Broker(settings)
+        self.parsers = Parsers(settings, self.store)
+        self.job_reader = JobReader(self.store.jobs.get)
+        self._reconciler = Reconciler(self.store, self.broker)
+        self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
+
+    def start(self) -> None:
+        self.parsers.start()
+        self._reconciler.start()
+
+    def stop(self) -> None:
+        self._reconciler.stop()
+        self.parsers.stop()
+        self.store.close()
+
+    def node_table(self, job_id: str) -> NodeTable:
+        # The store is asked every time, because the job may have been deleted.
+        return self._open_table(self.store.jobs.result_folder(job_id))
+
+    def delete_job(self, job_id: str) -> None:
+        self.store.jobs.delete(job_id)
+        # A deleted file keeps its disk space for as long as it is mapped.
+        self._open_table.cache_clear()
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.state.services
+    return services
+
+
+Uses = Annotated[Services, Depends(_services)]

@@ -1,0 +1,31 @@
+"""What the service says about itself."""
+
+from typing import Literal
+
+from steadygraph.config.base import documented
+from steadygraph.schemas.common import Schema
+
+
+class Health(Schema):
+    """A probe that passed."""
+
+    status: Literal["ok"] = documented("Always `ok`; a failed probe is an error.", "ok", "ok")
+
+
+class ModelChoice(Schema):
+    """What a job may ask of one model."""
+
+    debias: list[str] = documented("The `debias` values it takes.", ["none", "vd", "dvd"])
+    params: dict[str, bool | int | float | str | None] = documented(
+        "Every param it takes, with its default. With `auto`, null leaves it to each candidate.",
+        {"epochs": 200, "hidden": 32},
+    )
+
+
+class ModelChoices(Schema):
+    """The models that a job can train."""
+
+    models: dict[str, ModelChoice] = documented(
+        "By the name that a job's `model` takes.",
+        {"dgnn": {"debias": ["dvd"], "params": {"epochs": 200}}},
+    )

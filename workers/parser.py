@@ -1,0 +1,40 @@
+"""The process that reads uploads for the API, so that a parser's crash costs one upload."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from steadygraph.config.upload import UploadOptions
+from steadygraph.graphs.example import generate_example
+from steadygraph.graphs.storage import fingerprint, save_graph
+from steadygraph.graphs.upload import UploadedFile, read_upload
+from steadygraph.logs import configure_logging
+from steadygraph.processes import serve_requests
+from steadygraph.settings import Settings
+
+
+def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Read the request's files, or the example if it has none, and save the graph in its folder."""
+    folder = Path(request["folder"])
+    options = UploadOptions.model_validate(request["options"])
+    if request["files"] is None:
+        files = generate_example().write(folder.parent)
+    else:
+        files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
+    upload = read_upload(files, options, settings.limits)
+    answer = {"profile": upload.profile, "warnings": [asdict(notice) for notice in upload.notices]}
+    if options.dry_run:
+        return answer
+    folder.mkdir()
+    save_graph(upload.graph, folder)
+    return answer | {"fingerprint": fingerprint(upload.graph)}
+
+
+def main() -> None:
+    settings = Settings.load()
+    configure_logging(settings, "parser")
+    serve_requests(lambda request, _: _parse(request, settings))
+
+
+if __name__ == "__main__":
+    main()
