@@ -1,0 +1,3 @@
+from steadygraph.cli.main import main
+
+main()

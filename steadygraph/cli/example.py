@@ -1,0 +1,50 @@
+"""The generated example graph: as files, and as a first job on a new service."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from steadygraph.cli import display, options
+from steadygraph.errors import InvalidInputError
+
+_GRAPH_NAME = "example"
+_SHOWN_NODES = 10
+
+
+def example(
+    folder: Annotated[Path, Argument(file_okay=False, help="Where to write them.")] = Path(),
+) -> None:
+    """Write an example graph as nodes.csv and edges.csv."""
+    from steadygraph.graphs.example import generate_example
+
+    for name in ("nodes.csv", "edges.csv"):
+        if (folder / name).exists():
+            raise InvalidInputError(f"{folder / name} already exists. Name another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for file in generate_example().write(folder).values():
+        display.say(f"Wrote {file.path}")
+
+
+def run_example(url: str, api_key: str | None) -> None:
+    """Train on the example graph, unless an earlier start did, and print what was found."""
+    from steadygraph.graphs.example import generate_example
+
+    with options.connect(url, api_key) as client:
+        graph = next((graph for graph in client.graphs() if graph.name == _GRAPH_NAME), None)
+        if graph is None:
+            tables = generate_example()
+            graph = client.upload(tables.nodes, tables.edges, name=_GRAPH_NAME)
+        display.show_graph(graph)
+        earlier = [
+            job for job in client.jobs(graph=graph, status="succeeded") if job.kind == "train"
+        ]
+        if not earlier:
+            display.say("Training. The first job after an install also compiles the kernels.")
+        job = earlier[-1] if earlier else client.train(graph)
+        metrics = client.result(job).metrics
+        if metrics and metrics.test:
+            display.say(f"Test accuracy: {metrics.test.accuracy:.3f}")
+        display.say("The most abnormal nodes:")
+        display.show_nodes(client.anomalies(job, limit=_SHOWN_NODES).to_dicts())
+    display.say(f"Dashboard: {url}/   API reference: {url}/docs   Stop with Ctrl-C.")
