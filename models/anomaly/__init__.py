@@ -1,0 +1,1 @@
+"""The guard, anomaly scores and their reasons."""

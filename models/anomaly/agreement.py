@@ -1,0 +1,162 @@
+"""How well a node's own features fit what its neighbours lead one to expect.
+
+The expectation is learned from the graph, so it holds also where neighbours tend to differ.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.graph import Matrix
+from steadygraph.models.anomaly.embedding import Direction, Embedding, neighbour_mean
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Mask, Nodes
+from steadygraph.models.anomaly.linear import ridge, squared_lengths
+from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.kernels.jit import kernel
+
+MISMATCHES = ("words", "features", "classes")
+WORDS, FEATURES, CLASSES = range(len(MISMATCHES))
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The evidence in the form in which nodes are compared."""
+
+    weighted: Matrix
+    embedded: Floats
+    own_classes: Floats
+    mean: sparse.csr_array
+    counts: Floats
+    """How many sound neighbours each scored node has."""
+    context: Floats
+    """The mean of their embeddings and of the model's output for them."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    embedding: Embedding
+    own_classes: Direction
+    classes: Direction
+    mean_words: Floats
+    expectation: Floats
+    """From a node's context to its embedding and its own classes, side by side."""
+
+    @classmethod
+    def fit(cls, evidence: Evidence, embedding: Embedding, sound: Mask) -> Self:
+        own_logits, logits = _logits(evidence)
+        mean_words = np.zeros(embedding.layout.width, np.float32)
+        if embedding.layout.has_bag:
+            shares = (sound / sound.sum()).astype(np.float32)
+            mean_words = shares @ embedding.weighted(evidence.features.raw)
+            mean_words[: embedding.layout.table] = 0
+        parts = (
+            embedding,
+            Direction.fit(own_logits[sound]),
+            Direction.fit(logits[sound]),
+            mean_words,
+        )
+        near = cls(*parts, np.empty(0)).surroundings(evidence, sound)
+        rows = np.flatnonzero(sound[: evidence.count] & (near.counts > 0))
+        own = np.hstack([near.embedded[rows], near.own_classes[rows]])
+        return cls(*parts, ridge(near.context[rows], own))
+
+    @classmethod
+    def restore(cls, stored: Stored, layout: Layout, classes: int) -> Self:
+        embedding = Embedding.restore(stored / "embedding", layout)
+        width = embedding.projection.shape[1] + classes
+        return cls(
+            embedding,
+            Direction.restore(stored / "own_classes", classes),
+            Direction.restore(stored / "classes", classes),
+            stored.array("mean_words", layout.width),
+            stored.array("expectation", width, width),
+        )
+
+    def surroundings(self, evidence: Evidence, sound: Mask) -> Surroundings:
+        weighted = self.embedding.weighted(evidence.features.raw)
+        embedded = self.embedding.project(weighted)
+        own_logits, logits = _logits(evidence)
+        mean, counts = neighbour_mean(evidence.adjacency, sound)
+        context = mean @ np.hstack([embedded, self.classes.apply(logits)])
+        own_classes = self.own_classes.apply(own_logits)
+        return Surroundings(weighted, embedded, own_classes, mean, counts, context)
+
+    def mismatches(self, near: Surroundings, rows: Nodes) -> Floats:
+        """Scored nodes x `MISMATCHES`, if the i-th had the features of `rows[i]`; NaN if unknown."""
+        found = np.full((len(rows), len(MISMATCHES)), np.nan, np.float32)
+        expected = near.context @ self.expectation
+        split = near.embedded.shape[1]
+        found[:, FEATURES] = -_alignment(near.embedded[rows], expected[:, :split])
+        if near.own_classes.shape[1]:
+            found[:, CLASSES] = -_alignment(near.own_classes[rows], expected[:, split:])
+        if self.embedding.layout.has_bag:
+            found[:, WORDS] = -self._word_lift(near, rows)
+        found[near.counts == 0] = np.nan
+        return found
+
+    def _word_lift(self, near: Surroundings, rows: Nodes) -> Floats:
+        """Log of the words shared with neighbours over those shared by chance.
+
+        A plain cosine would favour long texts and common words.
+        """
+        words, mean = near.weighted, near.mean
+        assert isinstance(words, sparse.csr_array)
+        shared = _mean_products(
+            rows.astype(np.int64),
+            (mean.indptr.astype(np.int64), mean.indices.astype(np.int32, copy=False), mean.data),
+            (words.indptr.astype(np.int64), words.indices.astype(np.int32, copy=False), words.data),
+            self.embedding.layout.table,
+            words.shape[1],
+        )
+        commonness = np.maximum(words @ self.mean_words, 0)
+        typical = float(self.mean_words @ self.mean_words) + 1e-12
+        by_chance = commonness[rows] * (mean @ commonness) / typical
+        lift: Floats = np.log((np.maximum(shared, 0) + 0.005) / (by_chance + 0.005))
+        return np.where(commonness[rows] > 0, lift, np.nan)
+
+
+def _logits(evidence: Evidence) -> tuple[Floats, Floats]:
+    if evidence.own_logits is None or evidence.logits is None:
+        nothing = np.empty((len(evidence.ids), 0), np.float32)
+        return nothing, nothing
+    return _centred(evidence.own_logits), _centred(evidence.logits)
+
+
+def _centred(logits: Floats) -> Floats:
+    centred: Floats = logits - logits.mean(axis=1, keepdims=True)
+    return centred
+
+
+def _alignment(own: Floats, expected: Floats) -> Floats:
+    lengths = np.sqrt(squared_lengths(expected) + 0.04)
+    alignment: Floats = np.einsum("ij,ij->i", own, expected) / lengths
+    return alignment
+
+
+_Compressed = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]
+
+
+@kernel
+def _mean_products(
+    rows: NDArray[np.int64], mean: _Compressed, words: _Compressed, first: int, width: int
+) -> NDArray[np.float64]:
+    """For each i, row `rows[i]` of `words` times row i of `mean @ words`, from column `first`."""
+    edge_starts, neighbours, shares = mean
+    starts, columns, values = words
+    products, own = np.zeros(len(rows)), np.zeros(width)
+    for node, row in enumerate(rows):
+        for entry in range(starts[row], starts[row + 1]):
+            if columns[entry] >= first:
+                own[columns[entry]] = values[entry]
+        for edge in range(edge_starts[node], edge_starts[node + 1]):
+            other, product = neighbours[edge], 0.0
+            if shares[edge] > 0:
+                for entry in range(starts[other], starts[other + 1]):
+                    product += own[columns[entry]] * values[entry]
+            products[node] += shares[edge] * product
+        for entry in range(starts[row], starts[row + 1]):
+            own[columns[entry]] = 0
+    return products

@@ -1,0 +1,112 @@
+"""Features reduced to the few directions in which neighbourhoods differ most."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from steadygraph.graphs.graph import Matrix
+from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums
+from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
+from steadygraph.models.anomaly.state import Stored
+
+DIMENSIONS = 16
+_LARGEST_VALUE = 4.0
+"""One wild cell must not decide what a node resembles."""
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Vectors centred and brought to a length near 1. Short ones say little, and stay short."""
+
+    centre: Floats
+    softness: Floats
+
+    @classmethod
+    def fit(cls, vectors: Floats) -> Self:
+        centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
+        typical = np.median(squared_lengths(vectors - centre))
+        return cls(centre, np.array([0.25 * typical + 1e-8], np.float32))
+
+    @classmethod
+    def restore(cls, stored: Stored, width: int) -> Self:
+        return cls(stored.array("centre", width), stored.positive("softness", 1))
+
+    def apply(self, vectors: Floats) -> Floats:
+        centred = vectors - self.centre
+        centred /= np.sqrt(squared_lengths(centred) + self.softness)[:, None]
+        return centred
+
+
+@dataclass(frozen=True)
+class Embedding:
+    layout: Layout
+    weights: Floats
+    """For each column: in the bag its inverse document frequency."""
+    projection: Floats
+    direction: Direction
+
+    @classmethod
+    def fit(cls, raw: Matrix, layout: Layout, adjacency: sparse.csr_array, sound: Mask) -> Self:
+        weights = _column_weights(raw[np.flatnonzero(sound)], layout)
+        rows = _weighted(raw, layout, weights)
+        with_self = adjacency + sparse.eye_array(*adjacency.shape, dtype=np.float32)
+        mean = neighbour_mean(with_self.tocsr(), sound)[0]
+
+        def gram_times(basis: Floats) -> Floats:
+            smooth = mean @ (rows @ basis)
+            product: Floats = rows.T @ (mean.T @ (smooth - smooth.mean(axis=0)))
+            return product
+
+        projection = leading_directions(gram_times, layout.width, DIMENSIONS)[1]
+        return cls(layout, weights, projection, Direction.fit((rows @ projection)[sound]))
+
+    @classmethod
+    def restore(cls, stored: Stored, layout: Layout) -> Self:
+        projection = stored.array("projection", layout.width, None)
+        direction = Direction.restore(stored / "direction", projection.shape[1])
+        return cls(layout, stored.array("weights", layout.width), projection, direction)
+
+    def weighted(self, raw: Matrix) -> Matrix:
+        """Rows in which the table and the bag each have a length of about 1."""
+        return _weighted(raw, self.layout, self.weights)
+
+    def project(self, weighted: Matrix) -> Floats:
+        return self.direction.apply(weighted @ self.projection)
+
+
+def neighbour_mean(adjacency: sparse.csr_array, sound: Mask) -> tuple[sparse.csr_array, Floats]:
+    """The operator that averages over each row's sound neighbours, and how many there are."""
+    shares = sound[adjacency.indices].astype(np.float32)
+    counts = row_sums(shares, adjacency).astype(np.float32)
+    shares /= np.repeat(np.maximum(counts, 1), np.diff(adjacency.indptr))
+    mean = sparse.csr_array((shares, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
+    return mean, counts
+
+
+def _column_weights(raw: Matrix, layout: Layout) -> Floats:
+    weights = np.empty(layout.width, np.float32)
+    if layout.table:
+        table = raw[:, : layout.table]
+        squares = np.minimum(table**2 if isinstance(table, np.ndarray) else table.data**2, 16)
+        weights[: layout.table] = 1 / np.sqrt(max(squares.sum() / raw.shape[0], 1))
+    if layout.has_bag:
+        bag = layout.bag_of(raw)
+        documents = np.bincount(bag.indices, minlength=bag.shape[1])
+        weights[layout.table :] = np.log((raw.shape[0] + 2) / (documents + 1))
+    return weights
+
+
+def _weighted(raw: Matrix, layout: Layout, weights: Floats) -> Matrix:
+    if isinstance(raw, np.ndarray):
+        rows = np.clip(raw, -_LARGEST_VALUE, _LARGEST_VALUE)
+        rows *= weights
+        return rows
+    in_bag = raw.indices >= layout.table
+    values = np.where(in_bag, raw.data, np.clip(raw.data, -_LARGEST_VALUE, _LARGEST_VALUE))
+    values = np.multiply(values, weights[raw.indices], dtype=np.float64)
+    lengths = np.sqrt(row_sums(values**2 * in_bag, raw))
+    lengths = np.repeat(lengths, np.diff(raw.indptr))
+    np.divide(values, lengths, out=values, where=in_bag & (lengths > 0))
+    return sparse.csr_array((values.astype(np.float32), raw.indices, raw.indptr), shape=raw.shape)

@@ -1,0 +1,129 @@
+"""What a node's anomaly score is computed from."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.graph import Matrix
+
+Floats = NDArray[np.floating]
+Mask = NDArray[np.bool_]
+Nodes = NDArray[np.integer]
+
+_FITTED_NODES = 20_000
+_FITTED_VALUES = 8_000_000
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays with m rows: first the k nodes to score, then their other neighbours.
+
+    For a whole graph k = m. Without a model there are no logits.
+    """
+
+    features: Features
+    adjacency: sparse.csr_array
+    """k x m. Weights are not used."""
+    ids: pl.Series
+    guarded: Mask | None = None
+    """The rows that the model kept out of propagation; None if the guard is off."""
+    own_logits: Floats | None = None
+    """What each row's features say alone."""
+    logits: Floats | None = None
+    """The model's output, which brings in what lies beyond the neighbours."""
+    residual: Floats | None = None
+    """AMP's, for at least the first k rows."""
+    triangles: Floats | None = None
+    """Neighbours shared per edge, for the first k rows."""
+
+    @property
+    def count(self) -> int:
+        return int(self.adjacency.shape[0])
+
+    def sample(self) -> Self:
+        """Enough of a whole graph to calibrate on."""
+        nodes = sampled_rows(self.features.raw)
+        if len(nodes) == self.count:
+            return self
+        edges = self.adjacency[nodes]
+        rows = np.concatenate([nodes, np.setdiff1d(edges.indices, nodes)])
+
+        def taken(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            features=take(self.features, rows),
+            adjacency=edges[:, rows],
+            ids=self.ids.gather(rows),
+            guarded=taken(self.guarded),
+            own_logits=taken(self.own_logits),
+            logits=taken(self.logits),
+            residual=taken(self.residual),
+            triangles=taken(self.triangles),
+        )
+
+
+def sampled_rows(raw: Matrix) -> Nodes:
+    """All rows of a small matrix, and always the same sorted draw from a large one."""
+    count = raw.shape[0]
+    size = int(np.clip(_FITTED_VALUES * count // max(raw.size, 1), 5000, _FITTED_NODES))
+    if count <= size:
+        return np.arange(count)
+    return np.sort(np.random.default_rng(0).choice(count, size, replace=False))
+
+
+def take(features: Features, rows: Nodes) -> Features:
+    raw = features.raw[rows]
+    return replace(
+        features,
+        x=raw if features.x is features.raw else features.x[rows],
+        raw=raw,
+        missing=features.missing[rows],
+        blank=features.blank[rows],
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the kinds of column lie in `Features.raw`: numbers, then categories, then the bag."""
+
+    numbers: int
+    """How many scaled columns can hold a wrong value; a degree cannot."""
+    table: int
+    """How many columns come before the bag."""
+    width: int
+    structural: bool
+
+    @classmethod
+    def of(cls, transform: FeatureTransform) -> Self:
+        width, structural = len(transform.names), transform.structural
+        numbers = 0 if structural else len(transform.scaled_names)
+        bag = sum(output.kind in ("word", "tags", "neighbours") for output in transform.outputs)
+        return cls(numbers, width - bag, width, structural)
+
+    @property
+    def has_bag(self) -> bool:
+        return self.width > self.table
+
+    def numbers_of(self, raw: Matrix) -> Floats:
+        if not self.numbers:
+            return np.empty((raw.shape[0], 0), np.float32)
+        block = raw[:, : self.numbers]
+        return block if isinstance(block, np.ndarray) else block.toarray()
+
+    def bag_of(self, raw: Matrix) -> sparse.csr_array:
+        return raw[:, self.table :] if self.table else raw
+
+
+def row_sums(values: NDArray[Any], matrix: sparse.csr_array) -> NDArray[np.float64]:
+    """For each row, the sum of `values`, which has an entry for each of the matrix's."""
+    sums = np.zeros(matrix.shape[0])
+    filled = matrix.indptr[:-1] < matrix.indptr[1:]
+    sums[filled] = np.add.reduceat(values, matrix.indptr[:-1][filled], dtype=np.float64)
+    return sums

@@ -1,0 +1,175 @@
+"""Which rows lie far outside the features seen in training. It looks at each row alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.features.scaling import LINEAR_RANGE
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.models.anomaly.combination import Combination, near_limit
+from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums, sampled_rows, take
+from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
+from steadygraph.models.anomaly.state import Stored
+
+ROW_SIGNALS = ("empty", "negative", "value", "combination", "size", "missing")
+EMPTY, NEGATIVE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
+
+_COMMON = 0.25
+"""What more than this share of the rows have in common is the norm, not a fault."""
+_BLOCK_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Rows x `ROW_SIGNALS`."""
+
+    signals: Floats
+    """Higher is more unusual; NaN where a signal does not apply."""
+    faults: Mask
+    """Where a row is far outside anything seen."""
+
+
+@dataclass(frozen=True)
+class Guard:
+    layout: Layout
+    numbers: Ranges
+    sizes: Ranges
+    """Of the logarithms of a bag's word count and length."""
+    combination: Combination
+    limits: Floats
+    """For `EMPTY` and `NEGATIVE`, 0 if that is a fault and else 1; then the combination's."""
+
+    @classmethod
+    def fit(
+        cls, features: Features, transform: FeatureTransform, labels: NDArray[np.integer]
+    ) -> Self:
+        """`labels` are the training nodes' classes, and negative for all other nodes."""
+        layout = Layout.of(transform)
+        rows = np.union1d(sampled_rows(features.raw), _some_of_each_class(labels))
+        if len(rows) < len(labels):
+            features, labels = take(features, rows), labels[rows]
+        sizes, negative = _bag_sizes(layout, features)
+        numbers = layout.numbers_of(features.raw)
+        limits = np.ones(3, np.float32)
+        limits[EMPTY] = _blank_is_usual(features, transform, layout, labels)
+        limits[NEGATIVE] = _is_usual(negative, labels)
+        sound = ~(features.blank & (limits[EMPTY] == 0)) & ~(negative & (limits[NEGATIVE] == 0))
+
+        combination = Combination.fit(numbers[sound])
+        distances = combination.distances(numbers)
+        limits[-1] = 3 * near_limit(distances[sound])
+        if (typical := typical_of_a_class(distances > limits[-1], labels)).any():
+            limits[-1] = 3 * np.median(distances[typical])
+        sound &= distances <= limits[-1]
+        filled = sound & ~np.isnan(sizes[:, 0])
+        return cls(
+            layout,
+            Ranges.fit(stretched(numbers[sound]), labels[sound], least_scale=0.5, least_reach=3),
+            Ranges.fit(sizes[filled], labels[filled], least_scale=0.1, least_reach=0.6),
+            combination,
+            limits,
+        )
+
+    @classmethod
+    def restore(cls, stored: Stored, layout: Layout) -> Self:
+        return cls(
+            layout,
+            Ranges.restore(stored / "numbers", layout.numbers),
+            Ranges.restore(stored / "sizes", 2),
+            Combination.restore(stored / "combination", layout.numbers),
+            stored.array("limits", 3),
+        )
+
+    def check(self, features: Features) -> Mask:
+        """The rows to keep out of propagation."""
+        return np.asarray(self.inspect(features).faults.any(axis=1))
+
+    def inspect(self, features: Features) -> Inspection:
+        shape = len(features.blank), len(ROW_SIGNALS)
+        found = Inspection(np.full(shape, np.nan, np.float32), np.zeros(shape, bool))
+        if self.layout.structural:
+            return found
+        found.signals[:, MISSING] = features.missing
+        found.faults[:, EMPTY] = features.blank > self.limits[EMPTY]
+        if self.layout.numbers:
+            self._inspect_numbers(self.layout.numbers_of(features.raw), found)
+        if self.layout.has_bag:
+            sizes, negative = _bag_sizes(self.layout, features)
+            found.faults[:, NEGATIVE] = negative > self.limits[NEGATIVE]
+            found.signals[:, SIZE] = self.sizes.in_scales(sizes).max(axis=1)
+            # A short text is poor evidence but does no harm, so only long ones are faults.
+            found.faults[:, SIZE] = (sizes - self.sizes.centre > self.sizes.limit[1]).any(axis=1)
+        return found
+
+    def _inspect_numbers(self, numbers: Floats, found: Inspection) -> None:
+        step = _BLOCK_VALUES // numbers.shape[1] + 1
+        for start in range(0, len(numbers), step):
+            rows = slice(start, start + step)
+            values = stretched(numbers[rows])
+            found.signals[rows, VALUE] = np.log1p(self.numbers.in_scales(values).max(axis=1))
+            found.faults[rows, VALUE] = self.numbers.in_limits(values).max(axis=1) > 1
+            if numbers.shape[1] > 1:
+                distances = self.combination.distances(numbers[rows])
+                found.signals[rows, COMBINATION] = np.log(distances)
+                found.faults[rows, COMBINATION] = distances > self.limits[-1]
+
+
+def stretched(numbers: Floats) -> Floats:
+    """Scaled numbers without the compression that the model's input has in its tails."""
+    far = np.abs(numbers) > LINEAR_RANGE
+    if not far.any():
+        return numbers
+    values, tails = numbers.copy(), numbers[far]
+    excess = np.minimum(np.abs(tails) - LINEAR_RANGE, 60)  # More would overflow float32.
+    values[far] = np.sign(tails) * (LINEAR_RANGE + np.expm1(excess))
+    return values
+
+
+def _bag_sizes(layout: Layout, features: Features) -> tuple[Floats, Mask]:
+    """Log word count and log length (NaN for an empty bag), and which rows have negative words."""
+    count = len(features.blank)
+    if not layout.has_bag or layout.structural:
+        return np.full((count, 2), np.nan), np.zeros(count, bool)
+    bag = layout.bag_of(features.raw)
+    squares = row_sums(np.square(bag.data, dtype=np.float64), bag)
+    sizes = np.column_stack([row_sums(bag.data != 0, bag), np.sqrt(squares)])
+    return np.log(np.where(sizes > 0, sizes, np.nan)), row_sums(bag.data < 0, bag) > 0
+
+
+def _some_of_each_class(labels: NDArray[np.integer]) -> NDArray[np.intp]:
+    """So that a rare class is in the sample of a large graph."""
+    known = np.flatnonzero(labels >= 0)
+    known = known[np.argsort(labels[known], kind="stable")]
+    place = np.arange(len(known)) - np.searchsorted(labels[known], labels[known])
+    return known[place < 20]
+
+
+def _is_usual(odd: Mask, labels: NDArray[np.integer]) -> bool:
+    return bool(odd.mean() > _COMMON or typical_of_a_class(odd, labels).any())
+
+
+def _blank_is_usual(
+    features: Features, transform: FeatureTransform, layout: Layout, labels: NDArray[np.integer]
+) -> bool:
+    """Among a few flags or counts, a row of zeros is one combination like any other."""
+    if _is_usual(features.blank, labels):
+        return True
+    if layout.numbers + len(transform.marked) < layout.table:
+        return False  # A node without any category has lost its values.
+    if layout.width < 3:
+        return True
+    zeros = np.zeros(layout.width, np.float32)
+    zeros[: layout.numbers] = transform.scaler.apply(zeros[None, : layout.numbers])[0]
+    rows = len(features.blank)
+    is_zero = np.ones(layout.width)
+    is_zero[: layout.numbers] = (layout.numbers_of(features.raw) == zeros[: layout.numbers]).mean(0)
+    if layout.has_bag:
+        bag = sparse.csr_array(layout.bag_of(features.raw))
+        is_zero[layout.table :] -= np.bincount(bag.indices, minlength=bag.shape[1]) / rows
+    by_chance = np.prod(is_zero) * rows
+    return bool(
+        by_chance > 0.002 * rows and by_chance / 3 - 3 < features.blank.sum() < 3 * by_chance + 3
+    )

@@ -1,0 +1,59 @@
+"""Why a node stands out, in sentences with the user's own names and values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.models.anomaly import neighbour_reasons, row_reasons
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Nodes
+from steadygraph.models.anomaly.signals import CAUSES, Reading, Signals
+from steadygraph.models.anomaly.suspect import Suspect
+
+GUARDED = "Its features were kept out of propagation, so it is classified from its neighbours."
+GUARDED_ALONE = (
+    "Its features were kept out of propagation and it has no sound neighbours, so its prediction "
+    "has little to rest on."
+)
+
+_WRITERS = row_reasons.WRITERS | neighbour_reasons.WRITERS
+_MOST_CAUSES = 3
+_NOTABLE = 2.0
+"""The z-score from which a cause is mentioned besides the strongest."""
+
+
+@dataclass(frozen=True)
+class Explainer:
+    signals: Signals
+    transform: FeatureTransform
+    classes: tuple[str, ...]
+    evidence: Evidence
+    reading: Reading
+
+    def explain(self, nodes: Nodes, surprises: Floats) -> pl.Series:
+        """A list for every scored node, empty for all but `nodes`."""
+        written = [[], *(self._sentences(node, surprises[node]) for node in nodes.tolist())]
+        places = np.zeros(self.evidence.count, np.uint32)
+        places[nodes] = np.arange(1, len(written))
+        return pl.Series("reasons", written, pl.List(pl.String)).gather(places)
+
+    def _sentences(self, node: int, surprises: Floats) -> list[str]:
+        suspect = Suspect(
+            node, self.evidence, self.reading, self.signals, self.transform, self.classes
+        )
+        causes = self._causes(node, surprises)
+        sentences = [text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect)]
+        if not sentences:  # A fixed contamination rate flags ordinary nodes too.
+            sentences = ["Nothing about it stands out alone, but its score is among the highest."]
+        if self.evidence.guarded is not None and self.evidence.guarded[node]:
+            sentences.append(GUARDED if len(suspect.neighbours) else GUARDED_ALONE)
+        return sentences
+
+    def _causes(self, node: int, surprises: Floats) -> list[int]:
+        ranked: list[int] = np.argsort(-surprises, kind="stable")[:_MOST_CAUSES].tolist()
+        faults = np.flatnonzero(self.reading.faults[node]).tolist()
+        if faults:  # Whatever else is odd about the row follows from these.
+            return faults[:_MOST_CAUSES]
+        scores = self.reading.scores[node]
+        return [c for c in ranked if scores[c] > (_NOTABLE / 2 if c == ranked[0] else _NOTABLE)]

@@ -1,0 +1,107 @@
+"""Sentences about a node's own features."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadygraph.graphs.features.scaling import LINEAR_RANGE
+from steadygraph.models.anomaly.evidence import Floats
+from steadygraph.models.anomaly.guard import stretched
+from steadygraph.models.anomaly.suspect import NAMED, Suspect, listed, number, strongest
+
+
+def _empty(suspect: Suspect) -> list[str]:
+    return ["All of its features are zero or missing."]
+
+
+def _negative(suspect: Suspect) -> list[str]:
+    words = _words(suspect)
+    return [
+        f"It has negative values in {int((words < 0).sum()):,} of the features that are otherwise "
+        f"never below zero: {suspect.cells(strongest(-words))}."
+    ]
+
+
+def _value(suspect: Suspect) -> list[str]:
+    ranges = suspect.signals.guard.numbers
+    values = stretched(suspect.row[: suspect.layout.numbers])
+    far = ranges.in_limits(values)
+    if far.max() > 1:
+        return [_one_value(suspect, column, "far ") for column in strongest(far, 1)]
+    unusual = ranges.in_scales(values)
+    return [_one_value(suspect, column, "") for column in strongest(unusual, 0.8 * unusual.max())]
+
+
+def _one_value(suspect: Suspect, column: int, far: str) -> str:
+    ranges = suspect.signals.guard.numbers
+    low, high = _compressed(ranges.usual[:, column])
+    own, bottom, top = suspect.row[column], suspect.value(column, low), suspect.value(column, high)
+    usual = f"range of {bottom} to {top}" if low < high else f"value of {top}"
+    place = "above" if own > high else "below" if own < low else "at the edge of"
+    sentence = f"{suspect.cells([column])}, {far}{place} the usual {usual}"
+    if len(suspect.neighbours):
+        theirs = suspect.value(column, suspect.neighbour_numbers[column])
+        sentence += f"; for {suspect.its_neighbours} it is {_typically(suspect)}{theirs}"
+    return f"{sentence}."
+
+
+def _compressed(values: Floats) -> Floats:
+    """The inverse of `stretched`."""
+    excess = np.maximum(np.abs(values) - LINEAR_RANGE, 0)
+    compressed: Floats = values + np.sign(values) * (np.log1p(excess) - excess)
+    return compressed
+
+
+def _typically(suspect: Suspect) -> str:
+    return "typically " if len(suspect.neighbours) > 1 else ""
+
+
+def _combination(suspect: Suspect) -> list[str]:
+    shares = suspect.signals.guard.combination.shares(suspect.row[: suspect.layout.numbers])
+    columns = strongest(shares, 0.15 * shares.max())
+    if len(columns) < 2:
+        return [f"{suspect.cells(columns)}, which does not fit its other values."][: len(columns)]
+    return [f"Its values rarely occur together, above all that {suspect.cells(columns)}."]
+
+
+def _size(suspect: Suspect) -> list[str]:
+    ranges, words = suspect.signals.guard.sizes, _words(suspect)
+    sizes = np.array([np.count_nonzero(words), np.linalg.norm(words.astype(np.float64))])
+    by_count, by_length = ranges.in_scales(np.log(sizes))
+    typical_count, typical_length = np.exp(ranges.centre)
+    if by_count >= by_length / 2:
+        only = "only " if sizes[0] < typical_count else ""
+        return [
+            f"It has {only}{sizes[0]:,.0f} of the {len(words) - suspect.layout.table:,} word "
+            f"features, where a typical node has {typical_count:,.0f}."
+        ]
+    ratio = number(float(f"{sizes[1] / typical_length:.2g}"))
+    largest = suspect.cells(strongest(np.abs(words)))
+    return [f"Its word features are {ratio} times the typical size; of the largest, {largest}."]
+
+
+def _missing(suspect: Suspect) -> list[str]:
+    share = suspect.evidence.features.missing[suspect.node]
+    if not share:
+        return []
+    outputs = suspect.transform.outputs
+    marks = (outputs[column] for column in np.flatnonzero(suspect.row[: suspect.layout.table]))
+    names = [mark.source for mark in marks if mark.kind == "missing"]
+    among = f", among them {listed(names[:NAMED])}" if names else ""
+    return [f"{max(share, 0.01):.0%} of its values are missing{among}."]
+
+
+def _words(suspect: Suspect) -> Floats:
+    words = suspect.row.copy()
+    words[: suspect.layout.table] = 0
+    return words
+
+
+WRITERS: dict[str, Callable[[Suspect], list[str]]] = {
+    "empty": _empty,
+    "negative": _negative,
+    "value": _value,
+    "combination": _combination,
+    "size": _size,
+    "missing": _missing,
+}

@@ -1,0 +1,158 @@
+"""From a node's signals to its score, its flag and its reasons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Mask
+from steadygraph.models.anomaly.guard import Guard
+from steadygraph.models.anomaly.reasons import Explainer
+from steadygraph.models.anomaly.signals import CAUSES, Reading, Signals
+from steadygraph.models.anomaly.state import Arrays, Stored, flatten
+from steadygraph.schemas.anomalies import AnomalySummary
+
+FORMAT_VERSION = 1
+CALIBRATED_THRESHOLD = 0.5
+
+# The z-score from which each cause begins to count.
+_ONSETS = {"neighbours": 0.0, "residual": 1.0}
+_ONSET = np.array([_ONSETS.get(cause, 1.5) for cause in CAUSES], np.float32)
+_LEAST_BAR = 5.0
+_MOST_BAR = 12.0
+_FLAGGED_IF_CLEAN = 0.01
+_EXPLAINED_FROM = 0.45
+
+
+@dataclass(frozen=True)
+class Findings:
+    """One entry for each scored node."""
+
+    anomaly_score: NDArray[np.float32]
+    flagged: Mask
+    reasons: pl.Series
+    threshold: float
+    contamination: float | None
+    guarded: Mask | None
+    causes: NDArray[np.intp]
+    """The strongest of `CAUSES`."""
+
+    def summary(self) -> AnomalySummary:
+        counts = np.bincount(self.causes[self.flagged], minlength=len(CAUSES))
+        order = np.argsort(-counts, kind="stable")
+        return AnomalySummary(
+            flagged=int(self.flagged.sum()),
+            flagged_share=float(self.flagged.mean()),
+            threshold=self.threshold,
+            contamination=self.contamination,
+            guarded=None if self.guarded is None else int(self.guarded.sum()),
+            causes={CAUSES[cause]: int(counts[cause]) for cause in order if counts[cause]},
+        )
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Fitted once; after that a node's score depends only on it and its neighbours."""
+
+    signals: Signals
+    transform: FeatureTransform
+    classes: tuple[str, ...]
+    """Empty where the logits stand for clusters, which have no names."""
+    bar: float
+    """The total surprise that gives a score of one half."""
+    threshold: float = CALIBRATED_THRESHOLD
+
+    @property
+    def guard(self) -> Guard:
+        return self.signals.guard
+
+    @classmethod
+    def fit(
+        cls, evidence: Evidence, transform: FeatureTransform, classes: Sequence[str], guard: Guard
+    ) -> Self:
+        """`evidence` is of a whole graph, in which some nodes may be corrupt."""
+        sample = evidence.sample()
+        signals = Signals.fit(sample, guard, 0 if sample.logits is None else sample.logits.shape[1])
+        reading = signals.read(sample)
+        totals = _surprises(reading).sum(axis=1)[reading.sound[: sample.count]]
+        # Real data has long tails, so the bar rises with them, but not so far as to excuse a fault.
+        tail = np.quantile(totals, 1 - _FLAGGED_IF_CLEAN) if len(totals) else 0
+        return cls(signals, transform, tuple(classes), float(np.clip(tail, _LEAST_BAR, _MOST_BAR)))
+
+    def with_threshold(self, threshold: float) -> Self:
+        return replace(self, threshold=threshold)
+
+    def score(self, evidence: Evidence, contamination: float | None = None) -> Findings:
+        """With `contamination`, that share of the scored nodes is flagged."""
+        reading = self.signals.read(evidence)
+        surprises = _surprises(reading)
+        surprises[:, : reading.faults.shape[1]] += 2 * _MOST_BAR * reading.faults
+        totals = surprises.sum(axis=1, dtype=np.float64)
+        scores = (totals / (totals + self.bar)).astype(np.float32)
+        if contamination is None:
+            threshold, flagged = self.threshold, scores >= self.threshold
+        else:
+            threshold, flagged = _top_share(scores, contamination)
+
+        guarded = None if evidence.guarded is None else evidence.guarded[: evidence.count]
+        explained = flagged | (scores >= _EXPLAINED_FROM)
+        explainer = Explainer(self.signals, self.transform, self.classes, evidence, reading)
+        reasons = explainer.explain(np.flatnonzero(explained), surprises)
+        causes = surprises.argmax(axis=1)
+        return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
+
+    def to_state(self) -> tuple[dict[str, Any], Arrays]:
+        settings = {"format_version": FORMAT_VERSION, "bar": self.bar, "threshold": self.threshold}
+        return settings, flatten(self.signals)
+
+    @classmethod
+    def from_state(
+        cls,
+        settings: Mapping[str, Any],
+        arrays: Mapping[str, NDArray[Any]],
+        transform: FeatureTransform,
+        classes: Sequence[str],
+    ) -> Self:
+        try:
+            if settings["format_version"] > FORMAT_VERSION:
+                raise InvalidInputError(
+                    "This model's anomaly calibration was stored by a newer release. "
+                    "Upgrade steadygraph.",
+                    code="unsupported_version",
+                )
+            bar, threshold = float(settings["bar"]), float(settings["threshold"])
+            if not (0 < bar < np.inf and 0 <= threshold <= 1):
+                raise ValueError("the threshold is out of range")
+            stored = Stored(arrays)
+            guard = Guard.restore(stored / "guard", Layout.of(transform))
+            signals = Signals.restore(stored, guard, len(classes))
+        except (LookupError, TypeError, ValueError, OverflowError) as error:
+            raise InvalidInputError(
+                "The model's anomaly calibration is damaged. Download the model again.",
+                code="damaged_model",
+            ) from error
+        return cls(signals, transform, tuple(classes), bar, threshold)
+
+
+def _surprises(reading: Reading) -> Floats:
+    """Each z-score as minus the log of a tail probability, so that causes can be added up.
+
+    The tail is logistic, and then flattened, so that even absurd values keep their order.
+    """
+    surprises = np.logaddexp(0, 1.7 * (reading.scores - _ONSET))
+    surprises[:, :2] = 0
+    flattened: Floats = 20 * np.arcsinh(surprises / 20)
+    return flattened
+
+
+def _top_share(scores: NDArray[np.float32], share: float) -> tuple[float, Mask]:
+    """Exactly that share, and at least one node, also where scores are tied."""
+    top = np.argsort(-scores, kind="stable")[: max(1, round(share * len(scores)))]
+    flagged = np.zeros(len(scores), bool)
+    flagged[top] = True
+    return float(scores[top[-1]]), flagged

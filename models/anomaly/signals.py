@@ -1,0 +1,152 @@
+"""All that speaks against a node, on one scale."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+
+from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surroundings
+from steadygraph.models.anomaly.calibration import Allowances, Scales
+from steadygraph.models.anomaly.embedding import Embedding
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
+from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
+from steadygraph.models.anomaly.state import Stored
+
+CAUSES = (*ROW_SIGNALS, "residual", "clique", "neighbours")
+RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
+
+# What is measured: the causes up to the last, which is a blend of the mismatches that follow.
+_MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
+_LEAST_SPREADS = {"value": 0.15, "size": 0.5, "missing": 0.1, "residual": 0.15, "clique": 0.2}
+_HUB_FACTOR = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Of the scored nodes; `sound` and `near` also cover their neighbours."""
+
+    scores: Floats
+    """Robust z-scores, nodes x `CAUSES`."""
+    mismatches: Floats
+    """Likewise, nodes x `MISMATCHES`."""
+    faults: Mask
+    """Nodes x `ROW_SIGNALS`."""
+    sound: Mask
+    near: Surroundings
+
+
+@dataclass(frozen=True)
+class Signals:
+    guard: Guard
+    agreement: Agreement
+    scales: Scales
+    blend: Floats
+    """The weight of each mismatch."""
+    allowances: Allowances
+
+    @classmethod
+    def fit(cls, evidence: Evidence, guard: Guard, classes: int) -> Self:
+        inspection = guard.inspect(evidence.features)
+        sound = sound_rows(inspection)
+        embedding = Embedding.fit(evidence.features.raw, guard.layout, evidence.adjacency, sound)
+        agreement = Agreement.fit(evidence, embedding, sound)
+        near = agreement.surroundings(evidence, sound)
+        measured = _measure(evidence, inspection, agreement, near)
+
+        rows = np.flatnonzero(sound[: evidence.count])
+        least = np.array([_LEAST_SPREADS.get(name, 0.05) for name in _MEASURED])
+        scales = Scales.fit(measured[rows], near.counts[rows], least)
+        real = scales.apply(measured, near.counts)
+        strangers = np.random.default_rng(0).choice(np.flatnonzero(sound), evidence.count)
+        measured[:, NEIGHBOURS:] = agreement.mismatches(near, strangers)
+        swapped = scales.apply(measured, near.counts)
+
+        linked = rows[near.counts[rows] > 0]
+        blend = _best_blend(real[linked, NEIGHBOURS:], swapped[linked, NEIGHBOURS:])
+        scores = _blended(real, blend, scales, near.counts)
+        allowances = Allowances.fit(scores[rows], _groups(evidence)[rows], max(classes, 1))
+        return cls(guard, agreement, scales, blend, allowances)
+
+    @classmethod
+    def restore(cls, stored: Stored, guard: Guard, classes: int) -> Self:
+        return cls(
+            guard,
+            Agreement.restore(stored / "agreement", guard.layout, classes),
+            Scales.restore(stored / "scales", len(_MEASURED)),
+            stored.array("blend", len(MISMATCHES)),
+            Allowances.restore(stored / "allowances", max(classes, 1), len(CAUSES)),
+        )
+
+    def typical(self, cause: str, degree: int) -> float:
+        centres = self.scales.centres[_MEASURED.index(cause)]
+        return float(np.interp(np.log1p(degree), self.scales.log_degrees, centres))
+
+    def read(self, evidence: Evidence) -> Reading:
+        inspection = self.guard.inspect(evidence.features)
+        sound = ~inspection.faults.any(axis=1)
+        near = self.agreement.surroundings(evidence, sound)
+        measured = self.scales.apply(
+            _measure(evidence, inspection, self.agreement, near), near.counts
+        )
+        scores = _blended(measured, self.blend, self.scales, near.counts)
+        return Reading(
+            self.allowances.apply(scores, _groups(evidence)),
+            measured[:, NEIGHBOURS:] * (self.blend > 0),
+            inspection.faults[: evidence.count],
+            sound,
+            near,
+        )
+
+
+def sound_rows(inspection: Inspection) -> Mask:
+    """The rows to calibrate on: those without a fault, unless faults are the rule."""
+    sound = ~inspection.faults.any(axis=1)
+    return np.asarray(sound | (sound.mean() < 0.25))
+
+
+def _measure(
+    evidence: Evidence, inspection: Inspection, agreement: Agreement, near: Surroundings
+) -> Floats:
+    count = evidence.count
+    measured = np.full((count, len(_MEASURED)), np.nan, np.float32)
+    measured[:, :RESIDUAL] = inspection.signals[:count]
+    if evidence.residual is not None:
+        measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[:count], 1e-3, 1e30))
+    if evidence.triangles is not None:
+        measured[:, CLIQUE] = np.log1p(evidence.triangles[:count])
+    measured[near.counts == 0, RESIDUAL:] = np.nan
+    measured[:, NEIGHBOURS:] = agreement.mismatches(near, np.arange(count))
+    return measured
+
+
+def _best_blend(real: Floats, swapped: Floats) -> Floats:
+    """The weights that best tell a node's own features from a stranger's put in their place.
+
+    Where the neighbours say nothing about a node's features, all weights are near zero.
+    """
+    if len(real) < 2:
+        return np.zeros(len(MISMATCHES), np.float32)
+    both = np.clip(np.vstack([real, swapped]), -6, 6).astype(np.float64)
+    both -= both.mean(axis=0)
+    weights = nnls(both, np.repeat([-1.0, 1.0], len(real)))[0]
+    lower, upper = np.quantile(real @ weights, [0.25, 0.75])
+    spread = max((upper - lower) / 1.349, weights.sum() / 2, 1e-9)
+    separation = np.median(swapped @ weights) - np.median(real @ weights)
+    return np.asarray(weights / spread * np.clip(separation / spread, 0, 1), np.float32)
+
+
+def _blended(measured: Floats, blend: Floats, scales: Scales, degrees: Floats) -> Floats:
+    scores = np.column_stack([measured[:, :NEIGHBOURS], measured[:, NEIGHBOURS:] @ blend])
+    # A hub has no peers to be compared with, and links to all sorts by its nature.
+    largest = _HUB_FACTOR * np.exp(scales.log_degrees[-1])
+    scores[:, RESIDUAL:] *= (largest / np.maximum(degrees, largest))[:, None]
+    return scores
+
+
+def _groups(evidence: Evidence) -> NDArray[np.intp]:
+    if evidence.logits is None:
+        return np.zeros(evidence.count, np.intp)
+    groups: NDArray[np.intp] = evidence.logits[: evidence.count].argmax(axis=1)
+    return groups

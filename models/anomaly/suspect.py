@@ -1,0 +1,108 @@
+"""One node under examination, and the words to describe it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import Matrix
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Nodes
+from steadygraph.models.anomaly.signals import Reading, Signals
+
+NAMED = 3
+"""How many features or neighbours a sentence names."""
+_LONGEST_NAME = 80
+
+
+@dataclass(frozen=True)
+class Suspect:
+    node: int
+    evidence: Evidence
+    reading: Reading
+    signals: Signals
+    transform: FeatureTransform
+    classes: tuple[str, ...]
+
+    @property
+    def layout(self) -> Layout:
+        return self.signals.guard.layout
+
+    @cached_property
+    def row(self) -> Floats:
+        raw = self.evidence.features.raw
+        if isinstance(raw, np.ndarray):
+            return np.asarray(raw[self.node])
+        row = np.zeros(raw.shape[1], np.float32)
+        entries = slice(raw.indptr[self.node], raw.indptr[self.node + 1])
+        row[raw.indices[entries]] = raw.data[entries]
+        return row
+
+    @cached_property
+    def neighbours(self) -> Nodes:
+        """Those without a fault of their own."""
+        edges = self.evidence.adjacency
+        nodes: Nodes = edges.indices[edges.indptr[self.node] : edges.indptr[self.node + 1]]
+        return nodes[self.reading.sound[nodes]]
+
+    @cached_property
+    def neighbour_rows(self) -> Matrix:
+        return self.evidence.features.raw[self.neighbours]
+
+    @cached_property
+    def neighbour_numbers(self) -> Floats:
+        """The neighbours' median in each scaled column."""
+        ordered = np.sort(self.layout.numbers_of(self.neighbour_rows), axis=0)
+        return np.asarray(ordered[len(ordered) // 2])
+
+    @property
+    def its_neighbours(self) -> str:
+        edges, count = self.evidence.adjacency, len(self.neighbours)
+        degree = edges.indptr[self.node + 1] - edges.indptr[self.node]
+        kind = "neighbour" if count == degree else "sound neighbour"
+        return f"its only {kind}" if count == 1 else f"its {count:,} {kind}s"
+
+    def ids(self, nodes: Nodes) -> str:
+        """The first few in alphabetical order, which does not depend on how nodes are numbered."""
+        ids = sorted(self.evidence.ids.gather(nodes).to_list())
+        return listed([shortened(name) for name in ids[:NAMED]], len(ids))
+
+    def name(self, column: int) -> str:
+        return shortened(self.transform.names[column])
+
+    def value(self, column: int, scaled: float | None = None) -> str:
+        """In the user's units: the node's own value, unless another is given."""
+        value = float(self.row[column] if scaled is None else scaled)
+        original = self.transform.original(column, value)
+        if isinstance(original, str):
+            return original
+        # Undoing the scaling in float32 turns a zero into dust.
+        step = float(self.transform.original(column, value + 1)) - original
+        return number(0 if abs(original) < 1e-5 * abs(step) else original)
+
+    def cells(self, columns: Iterable[int]) -> str:
+        return listed([f"{self.name(column)} is {self.value(column)}" for column in columns])
+
+
+def strongest(strengths: Floats, least: float = 0) -> list[int]:
+    """The positions of the few largest above `least`."""
+    candidates = np.flatnonzero(strengths > least)
+    order = np.argsort(-strengths[candidates].round(5), kind="stable")
+    positions: list[int] = candidates[order[:NAMED]].tolist()
+    return positions
+
+
+def listed(items: list[str], total: int = 0) -> str:
+    if total > len(items):
+        items = [*items, f"{total - len(items):,} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def number(value: float) -> str:
+    rounded = float(f"{value:.5g}")
+    return f"{rounded:,.0f}" if 1e4 <= abs(rounded) < 1e15 else f"{rounded:,.5g}"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
