@@ -1,7 +1,19 @@
 """Features that moved since training."""
 
+from steadygraph.config.base import documented
 from steadygraph.schemas.common import Schema
 
 
 class FeatureDrift(Schema):
-    """Features that moved since training."""
+    """A feature whose values differ clearly from those that the model was trained on."""
+
+    feature: str = documented("The feature's name.", "amount")
+    shift: float = documented(
+        "How far its mean moved, in standard deviations pooled over both graphs.", 1.3
+    )
+    spread_ratio: float | None = documented(
+        "Its standard deviation over that in training; null if it was constant then.", 1.1, None
+    )
+    message: str = documented(
+        "The change in words.", "'amount' is 1.3 standard deviations higher than in training."
+    )

@@ -1,0 +1,152 @@
+"""A trained model: how it scores nodes, and how it is stored."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.graph import NO_SPLIT, TEST, Notice
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.models.anomaly.evidence import Evidence
+from steadygraph.models.anomaly.scorer import Scorer
+from steadygraph.models.anomaly.state import Stored, flatten
+from steadygraph.models.architectures.network import Sizes
+from steadygraph.models.classifier import Classifier, Reading, evidence_of
+from steadygraph.models.drift import Moments
+from steadygraph.models.model_files import ModelFiles, as_damage, parse, restore_network
+from steadygraph.models.view import View
+from steadygraph.schemas.anomalies import AnomalySummary
+from steadygraph.schemas.common import Message
+from steadygraph.schemas.models import ModelCard
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a model remembers of its training graph."""
+
+    fingerprint: str
+    split: NDArray[np.int8]
+    moments: Moments
+
+    @classmethod
+    def restore(cls, fingerprint: str, stored: Stored, features: int) -> Self:
+        split = stored.arrays[f"{stored.prefix}split"]
+        if (
+            split.dtype != np.int8
+            or split.ndim != 1
+            or not NO_SPLIT <= split.min() <= split.max() <= TEST
+        ):
+            raise ValueError("its split is wrong")
+        parts = (stored / "moments").array
+        moments = (parts(name, features) for name in ("mean", "deviation", "non_zero"))
+        return cls(str(fingerprint), split, Moments(len(split), *moments))
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """Training, predict jobs and online scoring all use `classifier.read` and then `judge`."""
+
+    card: ModelCard
+    classifier: Classifier
+    scorer: Scorer
+    origin: Origin
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.card.classes)
+
+    def score(
+        self,
+        features: Features,
+        adjacency: sparse.csr_array,
+        ids: pl.Series,
+        contamination: float | None = None,
+        device: str = "cpu",
+    ) -> tuple[NodeScores, AnomalySummary]:
+        """Every node of a graph, whose `features` come from this model's transform."""
+        guarded = self.classifier.guarded(features)
+        self.classifier.network.to(device)
+        try:
+            view = View(features.x, adjacency, guarded=guarded, device=device)
+            reading = self.classifier.read(view)
+        finally:
+            self.classifier.network.cpu()
+        evidence = evidence_of(reading, features, adjacency, ids, guarded)
+        return self.judge(reading, evidence, contamination)
+
+    def judge(
+        self, reading: Reading, evidence: Evidence, contamination: float | None = None
+    ) -> tuple[NodeScores, AnomalySummary]:
+        """The rows of the nodes that `evidence` is about."""
+        findings = self.scorer.score(evidence, contamination)
+
+        def theirs(values: Any) -> Any:
+            return None if values is None else values[: evidence.count]
+
+        scores = NodeScores(
+            classes=self.classes,
+            probabilities=theirs(reading.probabilities),
+            beta=theirs(reading.beta),
+            residual=theirs(reading.residual),
+            anomaly_score=findings.anomaly_score,
+            flagged=findings.flagged,
+            guarded=theirs(evidence.guarded),
+            reasons=findings.reasons,
+        )
+        return scores, findings.summary()
+
+    def save(self, folder: Path) -> None:
+        classifier = self.classifier
+        anomaly, calibration = self.scorer.to_state()
+        description = {
+            "card": self.card.model_dump(mode="json"),
+            "network": classifier.config.model_dump(mode="json"),
+            "temperature": classifier.temperature,
+            "adds_beta": classifier.adds_beta,
+            "training_graph": self.origin.fingerprint,
+            "anomaly": anomaly,
+            "transform": classifier.transform.to_json(),
+        }
+        state = classifier.network.state_dict()
+        weights = {name: tensor.cpu().numpy() for name, tensor in state.items()}
+        ModelFiles(description, weights, calibration | flatten(self.origin, "origin.")).write(
+            folder
+        )
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """The files may come from anywhere: parts that do not fit each other are refused."""
+        with as_damage():
+            files = ModelFiles.read(folder)
+            stored = files.description
+            card = parse(ModelCard, stored["card"])
+            config = parse(ModelConfig, stored["network"]).resolved()
+            transform = FeatureTransform.from_json(stored["transform"])
+            classes, temperature = tuple(card.classes), float(stored["temperature"])
+            if len(transform.names) != card.features or not 2 <= len(set(classes)) == len(classes):
+                raise ValueError("its features or classes are wrong")
+            if not temperature > 1e-6:
+                raise ValueError("its temperature is wrong")
+            scorer = Scorer.from_state(stored["anomaly"], files.calibration, transform, classes)
+            classifier = Classifier(
+                network=restore_network(config, Sizes(card.features, len(classes)), files.weights),
+                config=config,
+                transform=transform,
+                guard=scorer.guard if card.config.params.guard else None,
+                temperature=temperature,
+                adds_beta=bool(stored["adds_beta"]),
+            )
+            remembered = Stored(files.calibration) / "origin"
+            origin = Origin.restore(stored["training_graph"], remembered, card.features)
+        return cls(card, classifier, scorer, origin)
+
+
+def as_messages(notices: Iterable[Notice]) -> list[Message]:
+    return [Message(code=notice.code, message=notice.message) for notice in notices]
