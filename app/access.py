@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from starlette.datastructures import Headers
-from starlette.routing import get_route_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from steadygraph.app.problems import problem_for
@@ -35,7 +34,7 @@ class AccessControl:
         self._read_keys = _digests(settings.read_keys)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (path := get_route_path(scope)) not in PROBES:
+        if scope["type"] == "http" and (path := scope["path"]) not in PROBES:
             try:
                 self._check(scope["method"], path, Headers(scope=scope))
             except SteadygraphError as error:

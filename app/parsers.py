@@ -36,18 +36,18 @@ class Parsers:
         self._pool.stop()
 
     async def add_graph(
-        self, files: Files | None, options: UploadOptions, name: str, scratch: Path
+        self, files: Files, options: UploadOptions, name: str, scratch: Path
     ) -> GraphInfo:
-        """Read `files`, or generate the example if None, and store the graph unless in a dry run."""
+        """Read `files`, or the example if there are none, and store the graph."""
         folder = scratch / "graph"
         parsed = await to_thread.run_sync(self._parse, files, options, folder, limiter=self._turns)
         if options.dry_run:
             return GraphInfo(id=None, name=name, created_at=datetime.now(UTC), **parsed)
         return await to_thread.run_sync(lambda: self._store.graphs.add(folder, name, **parsed))
 
-    def _parse(self, files: Files | None, options: UploadOptions, folder: Path) -> dict[str, Any]:
-        request = {
-            "files": files and {field: (str(path), name) for field, (path, name) in files.items()},
+    def _parse(self, files: Files, options: UploadOptions, folder: Path) -> dict[str, Any]:
+        request: dict[str, Any] = {
+            "files": {field: (str(path), name) for field, (path, name) in files.items()},
             "options": options.model_dump(exclude_unset=True),
             "folder": str(folder),
         }

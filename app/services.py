@@ -8,12 +8,16 @@ from steadygraph.broker import Broker
 
 from steadygraph.app.job_reader import JobReader
 from steadygraph.app.parsers import Parsers
+from steadygraph.app.predictor import Predictor
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.storage import load_graph
 from steadygraph.settings import Settings
 from steadygraph.store.node_table import NodeTable
 from steadygraph.store.reconciler import Reconciler
 from steadygraph.store.store import Store
 
 _OPEN_TABLES = 16
+_OPEN_GRAPHS = 2
 
 
 class Services:
@@ -22,18 +26,29 @@ class Services:
         self.store = Store.open(settings)
         self.broker = Broker(settings)
         self.parsers = Parsers(settings, self.store)
+        self.predictor = Predictor(self.store, settings)
         self.job_reader = JobReader(self.store.jobs.get)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
+        self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)
 
     def start(self) -> None:
         self.parsers.start()
+        self.predictor.start()
         self._reconciler.start()
 
     def stop(self) -> None:
         self._reconciler.stop()
         self.parsers.stop()
+        self.predictor.stop()
         self.store.close()
+
+    def graph(self, graph_id: str) -> Graph:
+        return self._open_graph(self.store.graphs.folder(graph_id))
+
+    def delete_graph(self, graph_id: str) -> None:
+        self.store.graphs.delete(graph_id)
+        self._open_graph.cache_clear()
 
     def node_table(self, job_id: str) -> NodeTable:
         # The store is asked every time, because the job may have been deleted.

@@ -17,11 +17,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """Read the request's files, or the example if it has none, and save the graph in its folder."""
     folder = Path(request["folder"])
     options = UploadOptions.model_validate(request["options"])
-    if request["files"] is None:
-        files = generate_example().write(folder.parent)
-    else:
-        files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
-    upload = read_upload(files, options, settings.limits)
+    files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
+    upload = read_upload(files or generate_example().write(folder.parent), options, settings.limits)
     answer = {"profile": upload.profile, "warnings": [asdict(notice) for notice in upload.notices]}
     if options.dry_run:
         return answer

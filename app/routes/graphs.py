@@ -11,10 +11,13 @@ from steadygraph.app.paging import Paging
 from steadygraph.app.problems import invalid_request, problems
 from steadygraph.app.receive import receive_files
 from steadygraph.app.services import Uses
+from steadygraph.config.base import documented
 from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, Page
 from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.nodes import UploadedNode
+from steadygraph.store.uploaded_nodes import uploaded_nodes
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
 
@@ -66,6 +69,10 @@ _LIST_OPTIONS = {
 _DRY_RUN = {"model": GraphInfo, "description": "A dry run: the graph was read but not stored."}
 
 
+class UploadedNodeQuery(Paging):
+    id: list[str] | None = documented("Only these nodes; repeat it for several.", ["acct-7"], None)
+
+
 @router.post(
     "",
     status_code=201,
@@ -96,7 +103,7 @@ async def upload_graph(
 async def add_example_graph(response: Response, services: Uses) -> GraphInfo:
     """Store a generated payment network with biased labels and planted abnormal accounts."""
     with services.store.scratch() as scratch:
-        graph = await services.parsers.add_graph(None, UploadOptions(), "example", scratch)
+        graph = await services.parsers.add_graph({}, UploadOptions(), "example", scratch)
     return _located(graph, response)
 
 
@@ -112,10 +119,21 @@ def get_graph(graph_id: GraphId, services: Uses) -> GraphInfo:
     return services.store.graphs.get(graph_id)
 
 
+@router.get("/{graph_id}/nodes", responses=problems(404))
+def list_uploaded_nodes(
+    graph_id: GraphId, query: Annotated[UploadedNodeQuery, Query()], services: Uses
+) -> Page[UploadedNode]:
+    """The nodes as they were read. With many features, a page may be shorter than `limit`."""
+    graph = services.graph(graph_id)
+    items, total = uploaded_nodes(graph, query.id, query.offset(), query.limit)
+    end = query.offset() + len(items)
+    return Page(items=items, total=total, next_cursor=str(end) if end < total else None)
+
+
 @router.delete("/{graph_id}", status_code=204, responses=problems(404, 409))
 def delete_graph(graph_id: GraphId, services: Uses) -> None:
     """Delete a graph. While a job or model needs it, the answer is a 409 that names them."""
-    services.store.graphs.delete(graph_id)
+    services.delete_graph(graph_id)
 
 
 def _options(pairs: Iterable[tuple[str, str]]) -> UploadOptions:

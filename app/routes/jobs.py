@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
@@ -30,15 +30,16 @@ _KEEP_ALIVE_SECONDS = 15
 _EVENT_EXAMPLE = (
     'id: 1\nevent: epoch\ndata: {"epoch":1,…}\n\nevent: job\ndata: {"status":"running",…}\n\n'
 )
+_EXAMPLE_FIELDS: dict[str, dict[str, Any]] = {
+    "The default": {},
+    "AirGNN with debiasing": {"model": "airgnn", "debias": "dvd", "params": {"epochs": 200}},
+    "Anomalies without labels": {"kind": "detect"},
+    "A stored model on another graph": {"kind": "predict", "model_id": "fraud-latest"},
+    "An experiment": {"kind": "experiment"},
+}
 _REQUESTS = {
     summary: Example(value={"graph_id": EXAMPLE_GRAPH_ID, **fields})
-    for summary, fields in {
-        "The default": {},
-        "AirGNN with debiasing": {"model": "airgnn", "debias": "dvd", "params": {"epochs": 200}},
-        "Anomalies without labels": {"kind": "detect"},
-        "A stored model on another graph": {"kind": "predict", "model_id": "fraud-latest"},
-        "An experiment": {"kind": "experiment"},
-    }.items()
+    for summary, fields in _EXAMPLE_FIELDS.items()
 }
 
 
@@ -109,7 +110,9 @@ def get_history(
     """The training curves so far. The cursor is the number of points to skip."""
     later = services.store.jobs.history(job_id, after=query.offset())
     total = query.offset() + len(later)
-    page = Page(items=list(later[: query.limit]), total=total, next_cursor=query.next_cursor(total))
+    page = Page[Epoch](
+        items=list(later[: query.limit]), total=total, next_cursor=query.next_cursor(total)
+    )
     return Tagged.of(page).answer(request)
 
 

@@ -1,11 +1,12 @@
 """What a finished job found."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 import orjson
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import field_validator
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from steadygraph.app.paging import Paging
@@ -29,7 +30,7 @@ register_url_convertor("any_text", _AnyText())
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404, 409))
 
-_SortKey = Literal[tuple(sign + name for name in ("id", *NUMERIC_FIELDS) for sign in ("-", ""))]  # type: ignore[valid-type]
+_SORT_KEYS = [sign + name for name in ("id", *NUMERIC_FIELDS) for sign in ("-", "")]
 _EXPORT_EXAMPLES = {
     "csv": "id,label,split,degree,…\n",
     "jsonl": '{"id":"a",…}\n',
@@ -39,12 +40,21 @@ _EXPORT_CONTENT = {MEDIA_TYPES[name]: {"example": _EXPORT_EXAMPLES[name]} for na
 
 
 class NodeQuery(Paging, NodeFilter):
-    sort: _SortKey | None = documented(
+    sort: str | None = documented(
         "A field to sort by, descending with a leading `-`. Nulls come last. "
         "Without it, nodes keep the upload's order.",
         "-anomaly_score",
         None,
+        json_schema_extra={"enum": _SORT_KEYS},
     )
+
+    @field_validator("sort")
+    @classmethod
+    def _known_field(cls, key: str | None) -> str | None:
+        if key is not None and key not in _SORT_KEYS:
+            fields = ", ".join(("id", *NUMERIC_FIELDS))
+            raise ValueError(f"cannot sort by {key!r}; use one of {fields}, with - for descending")
+        return key
 
 
 @router.get("/result")

@@ -2,7 +2,7 @@
 
 import tempfile
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
@@ -34,7 +34,8 @@ def run(
 
     _check_output(output, files)
     chosen = options.parse_upload_options(option, id_column=id_column, label_column=label_column)
-    config = {"model": model, "debias": debias, "seed": seed, "params": options.parse_params(param)}
+    config: dict[str, Any] = {"model": model, "debias": debias, "seed": seed}
+    config["params"] = options.parse_params(param)
     with (
         tempfile.TemporaryDirectory(prefix="steadygraph-") as folder,
         embedded_service(Path(folder)) as url,

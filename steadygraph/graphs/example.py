@@ -88,7 +88,7 @@ def _plant_faults(
 ) -> None:
     in_cents, emptied, scrambled = np.array_split(planted, 3)
     amounts = [list(_TYPICAL).index(name) for name in ("mean_payment", "balance")]
-    values[np.ix_(in_cents, amounts)] *= 100
+    values[in_cents[:, None], amounts] *= 100
     values[emptied] = 0
     values[scrambled] = random.permuted(values[scrambled], axis=1)
 

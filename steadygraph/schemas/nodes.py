@@ -73,12 +73,26 @@ class Predictions(Schema):
     warnings: list[Message] = documented("Repairs and doubts about the input.", [], [])
 
 
+class UploadedNode(Schema):
+    """A node as it was read from the upload."""
+
+    id: str = documented("The node's id.", "acct-1041")
+    label: str | None = documented("Its label.", "genuine")
+    split: SplitName | None = documented("Its split, if the upload gave one.", "train")
+    degree: int = documented("How many neighbours it has.", 4)
+    attributes: dict[str, float | str | list[str] | None] = documented(
+        "Its features by name, before scaling; null where one is missing.",
+        {"age": 31, "country": "DE"},
+    )
+
+
 class NodeFilter(BaseModel):
     """Which nodes to list. A node must meet every condition given."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     id: list[str] | None = documented("Only these nodes; repeat it for several.", ["acct-7"], None)
+    neighbours_of: str | None = documented("Only the neighbours of this node.", "acct-7", None)
     search: str | None = documented(
         "Only ids that contain this text, in any case.", "acct-10", None, max_length=1000
     )

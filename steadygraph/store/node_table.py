@@ -91,7 +91,7 @@ class NodeTable:
         matches = self._matches(wanted)
         total = len(self) if matches is None else int(np.count_nonzero(matches))
         end = min(offset + limit, total)
-        page = [np.empty(0, np.int32)]
+        page: list[Positions] = [np.empty(0, np.int32)]
         passed = 0
         for chunk in self._in_order(sort):
             if passed >= end:
@@ -133,10 +133,17 @@ class NodeTable:
             test.fill_null(False).to_numpy(zero_copy_only=False) for test in self._tests(wanted)
         ]
         if wanted.id is not None:
-            listed = np.zeros(len(self), dtype=np.bool_)
-            listed[[at for at in map(self._position, wanted.id) if at is not None]] = True
-            masks.append(listed)
+            masks.append(
+                self._only([at for at in map(self._position, wanted.id) if at is not None])
+            )
+        if wanted.neighbours_of is not None:
+            masks.append(self._only(self.neighbours(self.find(wanted.neighbours_of), len(self))))
         return np.logical_and.reduce(masks) if masks else None
+
+    def _only(self, positions: Positions | list[int]) -> NDArray[np.bool_]:
+        mask = np.zeros(len(self), dtype=np.bool_)
+        mask[positions] = True
+        return mask
 
     def _tests(self, wanted: NodeFilter) -> Iterator[pa.Array]:
         for field in ("flagged", "guarded"):

@@ -123,6 +123,12 @@ def test_neighbours_come_most_suspect_first(table, graph, scores):
     assert table.neighbours(hub, 3).tolist() == ranked[:3]
 
 
+def test_a_nodes_neighbours_can_be_listed_as_a_filter(table, graph):
+    positions, total = table.select(NodeFilter(neighbours_of="a/b"), None, 0, NODES)
+    assert positions.tolist() == graph.adjacency[[7]].indices.tolist()
+    assert total == graph.degrees[7] > 0
+
+
 def test_histograms_count_every_value(table):
     assert sum(table.histogram("beta").counts) == NODES
     assert sum(table.histogram("sample_weight").counts) == NODES // 10
