@@ -9,10 +9,11 @@ from steadygraph.app.job_metrics import JobMetrics
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.services import Uses
+from steadygraph.config.job import PARAMS_BY_KIND
 from steadygraph.config.model import MODEL_NAMES, allowed_debias, default_params
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.jobs import Worker
-from steadygraph.schemas.service import Health, ModelChoice, ModelChoices
+from steadygraph.schemas.service import Defaults, Health, ModelChoice
 
 probes = APIRouter(tags=["service"])
 router = APIRouter(tags=["service"])
@@ -55,11 +56,12 @@ def list_workers(paging: Annotated[Paging, Query()], services: Uses) -> Page[Wor
 
 
 @router.get("/v1/defaults")
-async def get_defaults() -> ModelChoices:
+async def get_defaults() -> Defaults:
     """The `debias` values and `params` that each model takes, with their defaults."""
-    return ModelChoices(
+    return Defaults(
         models={
             name: ModelChoice(debias=list(allowed_debias(name)), params=default_params(name))
             for name in MODEL_NAMES
-        }
+        },
+        kinds=PARAMS_BY_KIND,
     )

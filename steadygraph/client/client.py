@@ -130,9 +130,11 @@ class Client:
         job = self.submit(graph, kind="predict", model_id=_id(model), **config)
         return self.wait(job, progress=progress)
 
-    def score(self, model: ModelInfo | str, nodes: Any, edges: Any = ()) -> pl.DataFrame:
+    def score(
+        self, model: ModelInfo | str, nodes: Any, edges: Any = (), **options: Any
+    ) -> pl.DataFrame:
         """Score a few new or changed nodes at once. Both arguments are frames or records."""
-        body = {"nodes": as_records(nodes), "edges": as_records(edges)}
+        body = {"nodes": as_records(nodes), "edges": as_records(edges), **options}
         answer = self._transport.call("POST", _path("models", model, "predict"), body=body)
         for warning in answer["warnings"]:
             warnings.warn(warning["message"], stacklevel=2)

@@ -14,7 +14,7 @@ DeviceRequest = Literal["auto", "cpu", "cuda"]
 
 NAME_PATTERN = r"^[^\x00-\x1f\x7f]+$"
 
-_PARAMS_BY_KIND: dict[str, dict[str, Any]] = {
+PARAMS_BY_KIND: dict[str, dict[str, Any]] = {
     "detect": {"steps": 10, "amp_lambda": 0.5, "contamination": None},
     "predict": {"contamination": None},
     "experiment": {},
@@ -71,7 +71,7 @@ class JobConfig(ModelConfig):
             return super()._filled_params()
         if self.kind == "experiment" and self.params.model_dump(exclude_none=True):
             raise ValueError("kind 'experiment' takes no params; set experiment.params")
-        return fill_params(self.params, _PARAMS_BY_KIND[self.kind], f"kind {self.kind!r}")
+        return fill_params(self.params, PARAMS_BY_KIND[self.kind], f"kind {self.kind!r}")
 
     def resolved(self) -> Self:
         filled = super().resolved()

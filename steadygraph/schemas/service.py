@@ -5,6 +5,8 @@ from typing import Literal
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Schema
 
+ParamDefaults = dict[str, bool | int | float | str | None]
+
 
 class Health(Schema):
     """A probe that passed."""
@@ -16,16 +18,19 @@ class ModelChoice(Schema):
     """What a job may ask of one model."""
 
     debias: list[str] = documented("The `debias` values it takes.", ["none", "vd", "dvd"])
-    params: dict[str, bool | int | float | str | None] = documented(
+    params: ParamDefaults = documented(
         "Every param it takes, with its default. With `auto`, null leaves it to each candidate.",
         {"epochs": 200, "hidden": 32},
     )
 
 
-class ModelChoices(Schema):
-    """The models that a job can train."""
+class Defaults(Schema):
+    """What a job can ask for, and what it gets otherwise."""
 
     models: dict[str, ModelChoice] = documented(
         "By the name that a job's `model` takes.",
         {"dgnn": {"debias": ["dvd"], "params": {"epochs": 200}}},
+    )
+    kinds: dict[str, ParamDefaults] = documented(
+        "The params of the kinds of job other than `train`.", {"predict": {"contamination": None}}
     )
