@@ -1,0 +1,1 @@
+"""Scoring a few new or changed nodes without running the model on the whole graph."""

@@ -1,0 +1,176 @@
+"""Answers one online request: new nodes, changed nodes, or a graph of their own."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.graphs.features.matching import extra_notice
+from steadygraph.graphs.features.records import record_of
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph, Notice
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.graphs.values import text_of
+from steadygraph.graphs.wording import listed
+from steadygraph.models.online.anchor import Anchor
+from steadygraph.models.online.change import Change, apply_edges
+from steadygraph.models.online.request import Request
+from steadygraph.models.online.rows import Positions
+from steadygraph.models.trained import TrainedModel
+
+_NOT_FEATURES = ("label", "split")
+_NO_GRAPH = (
+    "The model's training graph is not stored here. To attach nodes to it, import the model from "
+    "a download that includes the graph."
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A row for each node sent."""
+
+    ids: pl.Series
+    labels: NDArray[np.int32]
+    label_names: list[str]
+    degrees: NDArray[np.int32]
+    scores: NodeScores
+    notices: list[Notice]
+
+
+class OnlineModel:
+    """`graph` is the model's training graph, if that is at hand."""
+
+    def __init__(self, model: TrainedModel, graph: Graph | None) -> None:
+        self._model = model
+        self._transform = model.classifier.transform
+        self._anchor = None if graph is None else Anchor(model.classifier, graph)
+        if graph is not None and graph.node_count != len(model.origin.split):
+            raise ValueError("it was not trained on this graph")
+        weights = sum(tensor.nbytes for tensor in model.classifier.network.state_dict().values())
+        self.size_bytes = weights + (self._anchor.size_bytes if self._anchor else 0)
+
+    def score(self, request: Request) -> Answer:
+        ends = [node for edge in request.edges for node in edge[:2]]
+        named = list(dict.fromkeys([*request.ids, *ends]))
+        if request.standalone or self._anchor is None:
+            return self._score_alone(request, named[len(request.ids) :])
+        return self._score_attached(request, named, self._anchor)
+
+    def try_out(self) -> None:
+        """Score a node without values, which passes through every part of the model."""
+        record = {} if self._transform.structural else dict.fromkeys(self._transform.columns.names)
+        self.score(Request([""], [record], [], standalone=False, notices=[]))
+
+    def _score_alone(self, request: Request, unknown: list[str]) -> Answer:
+        if unknown and not request.standalone:
+            raise ConflictError(
+                f"Edges lead to {listed(unknown)}, which were not sent. {_NO_GRAPH}",
+                code="no_training_graph",
+            )
+        if unknown:
+            raise _unknown_nodes(unknown, "not among the nodes of this standalone graph")
+        count = len(request.ids)
+        change = _change_of(
+            request, request.ids, np.arange(count), sparse.csr_array((0, 0), dtype=np.float32)
+        )
+        rows, ids = change.rows, pl.Series(request.ids, dtype=pl.String)
+        adjacency = sparse.csr_array((rows.weights, rows.columns, rows.starts), (count, count))
+        if self._transform.structural:
+            features = self._from_edges(request, change, ids.gather(rows.columns).to_list())
+        else:
+            features = self._transform.apply_records(list(map(self._attributes, request.records)))
+        notices = [*request.notices, *change.notices, *features.notices]
+        if not request.standalone:
+            alone = "The nodes were scored as a graph of their own."
+            notices.append(Notice("no_training_graph", f"{alone} {_NO_GRAPH}"))
+        scores = self._model.score(features, adjacency, ids)[0]
+        return _answer(request, [None] * count, change, scores, notices)
+
+    def _score_attached(self, request: Request, named: list[str], anchor: Anchor) -> Answer:
+        graph, sent = anchor.graph, len(request.ids)
+        nodes = anchor.find(named)
+        if unknown := [named[place] for place in np.flatnonzero(nodes < 0) if place >= sent]:
+            raise _unknown_nodes(unknown, "neither sent nor in the model's training graph")
+        stored, new = nodes[:sent].copy(), np.flatnonzero(nodes < 0)
+        nodes[new] = graph.node_count + np.arange(len(new))
+        new_ids = [named[place] for place in new]
+
+        change = _change_of(request, named, nodes, graph.adjacency)
+        if self._transform.structural:
+            features = self._from_edges(request, change, anchor.names(change.rows.columns, new_ids))
+        else:
+            records = [
+                ({} if node < 0 else record_of(graph.attributes, node)) | self._attributes(record)
+                for node, record in zip(stored.tolist(), request.records, strict=True)
+            ]
+            features = self._transform.apply_records(records)
+        scores = self._model.judge(*anchor.read(change, sent, features, new_ids))[0]
+
+        split = np.where(stored < 0, NO_SPLIT, self._model.origin.split[stored]).astype(np.int8)
+        labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
+        names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
+        notices = [*request.notices, *change.notices, *features.notices]
+        return _answer(request, names, change, replace(scores, split=split), notices)
+
+    def _attributes(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A column called "label" or "split" is a feature only if the model was trained on it."""
+        columns = self._transform.columns
+        return {
+            name: value
+            for name, value in record.items()
+            if name not in _NOT_FEATURES or columns.position(name) is not None
+        }
+
+    def _from_edges(self, request: Request, change: Change, neighbours: list[str]) -> Features:
+        """Without attributes, the features of every node whose edges changed are new."""
+        starts = change.rows.starts.tolist()
+        features = self._transform.apply_neighbours(
+            [neighbours[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+        )
+        given = (name for record in request.records for name in self._attributes(record))
+        if unused := list(dict.fromkeys(given)):
+            features.notices.append(extra_notice(unused))
+        return features
+
+
+def _change_of(
+    request: Request, named: list[str], nodes: Positions, stored: sparse.csr_array
+) -> Change:
+    places = {name: place for place, name in enumerate(named)}
+    ends = [(places[edge.source], places[edge.target]) for edge in request.edges]
+    weights = np.array([edge.weight for edge in request.edges], dtype=np.float64)
+    pairs = np.array(ends, dtype=np.int64).reshape(-1, 2)
+    return apply_edges(stored, nodes, len(request.ids), pairs, weights)
+
+
+def _answer(
+    request: Request,
+    stored_labels: list[str | None],
+    change: Change,
+    scores: NodeScores,
+    notices: list[Notice],
+) -> Answer:
+    labels = [
+        text_of(record["label"]) if "label" in record else stored
+        for record, stored in zip(request.records, stored_labels, strict=True)
+    ]
+    positions = [UNLABELLED if label is None else row for row, label in enumerate(labels)]
+    return Answer(
+        ids=pl.Series(request.ids, dtype=pl.String),
+        labels=np.array(positions, np.int32),
+        label_names=[label or "" for label in labels],
+        degrees=np.diff(change.rows.starts[: len(labels) + 1]).astype(np.int32),
+        scores=scores,
+        notices=notices,
+    )
+
+
+def _unknown_nodes(ids: list[str], where: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"Edges lead to {listed(ids)}, {where}. Send such a node in 'nodes', or leave its edges out.",
+        code="unknown_nodes",
+    )

@@ -1,0 +1,125 @@
+"""The body of an online prediction, checked and read as an upload's JSON would be."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+
+from steadygraph.errors import InvalidInputError, TooLargeError
+from steadygraph.graphs.graph import Notice
+from steadygraph.graphs.values import id_of, number_of
+from steadygraph.graphs.wording import listed, quote
+
+_FIELDS = ("nodes", "edges", "standalone")
+_EDGE_FIELDS = ("source", "target", "weight")
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    weight: float | None
+
+
+@dataclass(frozen=True)
+class Request:
+    ids: list[str]
+    records: list[dict[str, Any]]
+    """Each node's fields other than its id."""
+    edges: list[Edge]
+    standalone: bool
+    notices: list[Notice]
+
+
+def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
+    fields = _read_object(body)
+    nodes, edges = _list(fields, "nodes", max_nodes), _list(fields, "edges", max_edges)
+    if not nodes:
+        raise _invalid("Send at least one node in 'nodes'.")
+    if not isinstance(standalone := fields.get("standalone", False), bool):
+        raise _invalid(f"'standalone' is {quote(standalone)}; it takes true or false.")
+
+    ids = [_node_id(node, number) for number, node in enumerate(nodes, 1)]
+    if repeated := [node for node, count in Counter(ids).items() if count > 1]:
+        raise InvalidInputError(
+            f"Several nodes have the id {listed(repeated)}. Send each node once.",
+            code="duplicate_ids",
+        )
+    records = [{key: value for key, value in node.items() if key != "id"} for node in nodes]
+    read = [_edge(edge, number) for number, edge in enumerate(edges, 1)]
+    return Request(ids, records, read, standalone, _unused_edge_fields(edges))
+
+
+def _read_object(body: str | bytes) -> dict[str, Any]:
+    try:
+        fields = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise InvalidInputError(
+            f"The body is not valid JSON: {error.msg} at character {error.pos}.",
+            code="malformed_json",
+        ) from None
+    if not isinstance(fields, dict):
+        raise _invalid('Send an object such as {"nodes": [...], "edges": [...]}.')
+    if unknown := [key for key in fields if key not in _FIELDS]:
+        raise InvalidInputError(
+            f"The body has {listed(unknown)}, but takes only {listed(_FIELDS)}.",
+            code="unknown_field",
+        )
+    return fields
+
+
+def _list(fields: dict[str, Any], name: str, most: int) -> list[Any]:
+    entries = fields.get(name, [])
+    if not isinstance(entries, list):
+        raise _invalid(f"{name!r} must be a list.")
+    if len(entries) > most:
+        raise TooLargeError(
+            f"The request has {len(entries):,} {name}, and online scoring takes at most {most:,}. "
+            "Upload them as a graph and submit a predict job (kind 'predict')."
+        )
+    return entries
+
+
+def _node_id(node: Any, number: int) -> str:
+    if not isinstance(node, dict):
+        raise _invalid(f"Node {number} is {quote(node)}; a node is an object with an 'id'.")
+    return id_of(node.get("id"), f"The id of node {number}")
+
+
+def _edge(edge: Any, number: int) -> Edge:
+    if isinstance(edge, list) and len(edge) in (2, 3):
+        edge = dict(zip(_EDGE_FIELDS, edge, strict=False))
+    if not isinstance(edge, dict):
+        raise _invalid(
+            f"Edge {number} is {quote(edge)}; an edge is a pair of ids, or an object with "
+            "'source' and 'target'."
+        )
+    return Edge(
+        id_of(edge.get("source"), f"The source of edge {number}"),
+        id_of(edge.get("target"), f"The target of edge {number}"),
+        None if edge.get("weight") is None else _weight(edge["weight"], number),
+    )
+
+
+def _weight(value: Any, number: int) -> float:
+    try:
+        if (weight := number_of(value)) >= 0:
+            return weight
+    except ValueError:
+        pass
+    raise InvalidInputError(
+        f"The weight of edge {number} is {quote(value)}; it must be a number, 0 or more.",
+        code="invalid_weight",
+    )
+
+
+def _unused_edge_fields(edges: list[Any]) -> list[Notice]:
+    keys = (key for edge in edges if isinstance(edge, dict) for key in edge)
+    if unused := [key for key in dict.fromkeys(keys) if key not in _EDGE_FIELDS]:
+        message = f"Not used, as an edge has only {listed(_EDGE_FIELDS)}: {listed(unused)}."
+        return [Notice("extra_columns", message)]
+    return []
+
+
+def _invalid(detail: str) -> InvalidInputError:
+    return InvalidInputError(detail, code="invalid_request")
