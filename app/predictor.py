@@ -1,7 +1,8 @@
 """The API's side of the predictor process: a bounded queue before it, and keeping it alive."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+import signal
+import threading
+from contextlib import suppress
 
 import anyio
 from anyio import to_thread
@@ -25,15 +26,16 @@ class Predictor:
         self._child = Child("steadygraph.workers.predictor", settings.environment() | one_thread)
         self._turn = anyio.CapacityLimiter(1)
         self._admitted = 0
+        self._using_child = threading.Lock()
+        self._stopping = threading.Event()
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._keep_warm)
-                yield
-                tasks.cancel_scope.cancel()
-        finally:
+    def start(self) -> None:
+        threading.Thread(target=self._keep_warm, name="predictor-keeper", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._child.send_signal(signal.SIGKILL)  # Ends a call that holds the lock.
+        with self._using_child:
             self._child.stop()
 
     async def score(self, key: str, body: str) -> str:
@@ -52,10 +54,13 @@ class Predictor:
 
     def _score(self, key: str, body: str) -> str:
         model = self._store.models.get(key)
-        try:
-            return self._ask(model, body)
-        except ChildDiedError:
-            return self._ask(model, body)  # Scoring changes nothing, so it is safe to repeat.
+        with self._using_child:
+            try:
+                return self._ask(model, body)
+            except ChildDiedError:
+                if self._stopping.is_set():
+                    raise
+                return self._ask(model, body)  # Scoring changes nothing, so it is safe to repeat.
 
     def _ask(self, model: ModelInfo, body: str) -> str:
         message = {"model_id": model.id, "body": body}
@@ -68,14 +73,11 @@ class Predictor:
         }
         return str(self._child.call(message | folders, timeout=_LOAD_SECONDS))
 
-    async def _keep_warm(self) -> None:
-        while True:
-            if not self._child.alive:
-                await to_thread.run_sync(self._start_if_needed, limiter=self._turn)
-            await anyio.sleep(_CHECK_SECONDS)
-
-    def _start_if_needed(self) -> None:
+    def _keep_warm(self) -> None:
         """A service without a model does not pay for the process's memory."""
-        with suppress(SteadygraphError, OSError):  # The next check tries again.
-            if self._store.models.list(limit=1).items:
-                self._child.start()
+        while not self._stopping.is_set():
+            with suppress(SteadygraphError, OSError), self._using_child:  # The next round retries.
+                needed = not self._child.alive and self._store.models.list(limit=1).items
+                if needed and not self._stopping.is_set():
+                    self._child.start()
+            self._stopping.wait(_CHECK_SECONDS)
