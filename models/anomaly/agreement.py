@@ -34,6 +34,12 @@ class Surroundings:
     context: Floats
     """The mean of their embeddings and of the model's output for them."""
 
+    def variety(self) -> Floats:
+        """From 0, if a node's neighbours are all alike, to 1."""
+        shared = squared_lengths(self.context[:, : self.embedded.shape[1]])
+        variety: Floats = 1 - shared / (self.mean @ squared_lengths(self.embedded) + 1e-6)
+        return np.maximum(variety, 0)
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -85,7 +91,7 @@ class Agreement:
         return Surroundings(weighted, embedded, own_classes, mean, counts, context)
 
     def mismatches(self, near: Surroundings, rows: Nodes) -> Floats:
-        """Scored nodes x `MISMATCHES`, if the i-th had the features of `rows[i]`; NaN if unknown."""
+        """Scored nodes x `MISMATCHES`, were the i-th to have row `rows[i]`; NaN if unknown."""
         found = np.full((len(rows), len(MISMATCHES)), np.nan, np.float32)
         expected = near.context @ self.expectation
         split = near.embedded.shape[1]

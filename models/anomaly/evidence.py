@@ -48,8 +48,10 @@ class Evidence:
     def sample(self) -> Self:
         """Enough of a whole graph to calibrate on."""
         nodes = sampled_rows(self.features.raw)
-        if len(nodes) == self.count:
-            return self
+        return self if len(nodes) == self.count else self.around(nodes)
+
+    def around(self, nodes: Nodes) -> Self:
+        """The evidence on these distinct nodes alone."""
         edges = self.adjacency[nodes]
         rows = np.concatenate([nodes, np.setdiff1d(edges.indices, nodes)])
 
@@ -99,13 +101,16 @@ class Layout:
     """How many columns come before the bag."""
     width: int
     structural: bool
+    flags: list[int]
+    """The scaled columns that hold 0 and 1."""
 
     @classmethod
     def of(cls, transform: FeatureTransform) -> Self:
         width, structural = len(transform.names), transform.structural
         numbers = 0 if structural else len(transform.scaled_names)
         bag = sum(output.kind in ("word", "tags", "neighbours") for output in transform.outputs)
-        return cls(numbers, width - bag, width, structural)
+        flags = [column for column in range(numbers) if transform.outputs[column].kind == "flag"]
+        return cls(numbers, width - bag, width, structural, flags)
 
     @property
     def has_bag(self) -> bool:

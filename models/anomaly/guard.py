@@ -14,8 +14,8 @@ from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums, 
 from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
 from steadygraph.models.anomaly.state import Stored
 
-ROW_SIGNALS = ("empty", "negative", "value", "combination", "size", "missing")
-EMPTY, NEGATIVE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
+ROW_SIGNALS = ("empty", "impossible", "value", "combination", "size", "missing")
+EMPTY, IMPOSSIBLE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
 
 _COMMON = 0.25
 """What more than this share of the rows have in common is the norm, not a fault."""
@@ -31,6 +31,10 @@ class Inspection:
     faults: Mask
     """Where a row is far outside anything seen."""
 
+    @property
+    def faulty(self) -> Mask:
+        return np.asarray(self.faults.any(axis=1))
+
 
 @dataclass(frozen=True)
 class Guard:
@@ -40,7 +44,7 @@ class Guard:
     """Of the logarithms of a bag's word count and length."""
     combination: Combination
     limits: Floats
-    """For `EMPTY` and `NEGATIVE`, 0 if that is a fault and else 1; then the combination's."""
+    """For `EMPTY` and `IMPOSSIBLE`, 0 if that is a fault and else 1; then the combination's."""
 
     @classmethod
     def fit(
@@ -53,16 +57,18 @@ class Guard:
             features, labels = take(features, rows), labels[rows]
         sizes, negative = _bag_sizes(layout, features)
         numbers = layout.numbers_of(features.raw)
+        impossible = negative | has_broken_flags(numbers[:, layout.flags])
         limits = np.ones(3, np.float32)
         limits[EMPTY] = _blank_is_usual(features, transform, layout, labels)
-        limits[NEGATIVE] = _is_usual(negative, labels)
-        sound = ~(features.blank & (limits[EMPTY] == 0)) & ~(negative & (limits[NEGATIVE] == 0))
+        limits[IMPOSSIBLE] = _is_usual(impossible, labels)
+        sound = (features.blank <= limits[EMPTY]) & (impossible <= limits[IMPOSSIBLE])
 
         combination = Combination.fit(numbers[sound])
         distances = combination.distances(numbers)
-        limits[-1] = 3 * near_limit(distances[sound])
-        if (typical := typical_of_a_class(distances > limits[-1], labels)).any():
-            limits[-1] = 3 * np.median(distances[typical])
+        reach = near_limit(distances[sound])
+        if (typical := typical_of_a_class(sound & (distances > reach), labels)).any():
+            reach = np.median(distances[typical])
+        limits[-1] = 3 * reach
         sound &= distances <= limits[-1]
         filled = sound & ~np.isnan(sizes[:, 0])
         return cls(
@@ -85,7 +91,7 @@ class Guard:
 
     def check(self, features: Features) -> Mask:
         """The rows to keep out of propagation."""
-        return np.asarray(self.inspect(features).faults.any(axis=1))
+        return self.inspect(features).faulty
 
     def inspect(self, features: Features) -> Inspection:
         shape = len(features.blank), len(ROW_SIGNALS)
@@ -98,10 +104,14 @@ class Guard:
             self._inspect_numbers(self.layout.numbers_of(features.raw), found)
         if self.layout.has_bag:
             sizes, negative = _bag_sizes(self.layout, features)
-            found.faults[:, NEGATIVE] = negative > self.limits[NEGATIVE]
+            found.faults[:, IMPOSSIBLE] |= negative
             found.signals[:, SIZE] = self.sizes.in_scales(sizes).max(axis=1)
             # A short text is poor evidence but does no harm, so only long ones are faults.
             found.faults[:, SIZE] = (sizes - self.sizes.centre > self.sizes.limit[1]).any(axis=1)
+        found.faults[:, IMPOSSIBLE] &= not self.limits[IMPOSSIBLE]
+        # An empty row or a wild cell brings other oddities with it, which say nothing more.
+        found.faults[:, COMBINATION] &= ~found.faults[:, VALUE]
+        found.faults[found.faults[:, EMPTY], EMPTY + 1 :] = False
         return found
 
     def _inspect_numbers(self, numbers: Floats, found: Inspection) -> None:
@@ -109,6 +119,7 @@ class Guard:
         for start in range(0, len(numbers), step):
             rows = slice(start, start + step)
             values = stretched(numbers[rows])
+            found.faults[rows, IMPOSSIBLE] = has_broken_flags(numbers[rows, self.layout.flags])
             found.signals[rows, VALUE] = np.log1p(self.numbers.in_scales(values).max(axis=1))
             found.faults[rows, VALUE] = self.numbers.in_limits(values).max(axis=1) > 1
             if numbers.shape[1] > 1:
@@ -126,6 +137,13 @@ def stretched(numbers: Floats) -> Floats:
     excess = np.minimum(np.abs(tails) - LINEAR_RANGE, 60)  # More would overflow float32.
     values[far] = np.sign(tails) * (LINEAR_RANGE + np.expm1(excess))
     return values
+
+
+def has_broken_flags(flags: Floats) -> Mask:
+    """Rows with fractions in several 0/1 columns. Between 0 and 1 they could still be rates."""
+    fractions = (flags != np.rint(flags)) & (np.abs(flags) < LINEAR_RANGE)
+    outside = fractions & (np.abs(flags - 0.5) > 0.5)
+    return np.asarray((fractions.sum(axis=1) > 1) & outside.any(axis=1))
 
 
 def _bag_sizes(layout: Layout, features: Features) -> tuple[Floats, Mask]:

@@ -8,8 +8,10 @@ from steadygraph.models.anomaly.agreement import CLASSES
 from steadygraph.models.anomaly.evidence import Floats
 from steadygraph.models.anomaly.suspect import Suspect, listed, shortened, strongest
 
-_CLEAR_GAP = 1.0
-"""In a column's standard deviations."""
+_CLEAR_GAP = 0.99
+"""In a column's standard deviations; a flag that differs just passes."""
+_CATEGORY_GAP = 1.5
+"""What a category that no neighbour shares counts for."""
 
 
 def _neighbours(suspect: Suspect) -> list[str]:
@@ -29,10 +31,11 @@ def _classes(suspect: Suspect) -> list[str]:
         return []
     agreeing = suspect.neighbours[theirs == usual]
     some = "" if len(agreeing) == len(theirs) else f"{len(agreeing):,} of "
+    verb = "is" if len(agreeing) == 1 else "are"
     return [
         f"Its own features point to the class {shortened(suspect.classes[own])}, but {some}"
-        f"{suspect.its_neighbours} ({suspect.ids(agreeing)}) {'is' if len(agreeing) == 1 else 'are'} "
-        f"predicted as {shortened(suspect.classes[usual])}."
+        f"{suspect.its_neighbours} ({suspect.ids(agreeing)}) {verb} predicted as "
+        f"{shortened(suspect.classes[usual])}."
     ]
 
 
@@ -40,48 +43,43 @@ def _table(suspect: Suspect) -> list[str]:
     layout = suspect.layout
     if layout.structural or not layout.table:
         return []
-    gaps = np.zeros(layout.table)
+    shares = _holders(suspect)[: layout.table] / len(suspect.neighbours)
+    gaps = _CATEGORY_GAP * (suspect.row[: layout.table] - shares)
     gaps[: layout.numbers] = np.abs(suspect.row[: layout.numbers] - suspect.neighbour_numbers)
-    categories = slice(layout.numbers, layout.table)
-    holders = _holders(suspect)
-    gaps[categories] = 1.5 * (suspect.row - holders / len(suspect.neighbours))[categories]
-    differences = [
-        f"{suspect.cells([column])} against {suspect.value(column, suspect.neighbour_numbers[column])}"
-        if column < layout.numbers
-        else f"{suspect.name(column)} holds for {_how_many(holders[column])} of them"
-        for column in strongest(gaps, 0.99 * _CLEAR_GAP)
-    ]
+    differences = [_difference(suspect, column) for column in strongest(gaps, _CLEAR_GAP)]
     return [f"It differs from {_named(suspect)}: {'; '.join(differences)}."] if differences else []
 
 
+def _difference(suspect: Suspect, column: int) -> str:
+    if column < suspect.layout.numbers:
+        theirs = suspect.value(column, suspect.neighbour_numbers[column])
+        return f"{suspect.cells([column])} against their {theirs}"
+    count = _holders(suspect)[column]
+    return f"{suspect.name(column)} holds for {f'only {count:,.0f}' if count else 'none'} of them"
+
+
 def _bag(suspect: Suspect) -> list[str]:
-    layout = suspect.layout
-    own = suspect.row != 0
-    own[: layout.table] = False
+    own, holders = suspect.words != 0, _holders(suspect)
     if not own.any():
         return []
-    holders = _holders(suspect)
     unshared = own & (holders == 0)
-    if layout.structural:
+    if suspect.layout.structural:
         if unshared.sum() <= own.sum() / 2:
             return []
-        return [f"Few or none of {_named(suspect)} are linked to each other."]
+        return [f"It has few or no neighbours in common with {_named(suspect)}."]
     rarity = suspect.signals.agreement.embedding.weights
+    lacking = ~own & (holders >= max(1, len(suspect.neighbours) / 3))
+    lacking[: suspect.layout.table] = False
     parts = []
     if unshared.any():
-        examples = _names(suspect, unshared * rarity)
         parts.append(
-            f"{unshared.sum():,} of its {own.sum():,} word features (such as {examples}) do not occur among them"
+            f"it alone has {unshared.sum():,} of its {own.sum():,} word features "
+            f"(such as {_names(suspect, unshared * rarity)})"
         )
-    theirs = ~own & (holders >= max(1, len(suspect.neighbours) / 3))
-    theirs[: layout.table] = False
-    if theirs.any():
-        parts.append(f"it lacks their {_names(suspect, theirs * holders * rarity)}")
-    return (
-        [f"It has little in common with {_named(suspect)}: {', and '.join(parts)}."]
-        if parts
-        else []
-    )
+    if lacking.any():
+        parts.append(f"it lacks their {_names(suspect, lacking * holders * rarity)}")
+    evidence = ", and ".join(parts)
+    return [f"It has little in common with {_named(suspect)}: {evidence}."] if parts else []
 
 
 def _residual(suspect: Suspect) -> list[str]:
@@ -99,10 +97,10 @@ def _clique(suspect: Suspect) -> list[str]:
     triangles = suspect.evidence.triangles
     if triangles is None or len(suspect.neighbours) < 2:
         return []
-    typical = np.expm1(suspect.signals.typical("clique", len(suspect.neighbours)))
+    unlike = "" if suspect.layout.structural else ", for nodes that are so little alike"
     return [
-        f"It forms an unusually tight group with {_named(suspect)}: each of its edges lies in "
-        f"about {triangles[suspect.node]:.1f} triangles, where {typical:.1f} is typical."
+        f"It forms an unusually tight group with {_named(suspect)}{unlike}: each of its edges "
+        f"lies in about {triangles[suspect.node]:.1f} triangles."
     ]
 
 
@@ -120,10 +118,6 @@ def _named(suspect: Suspect) -> str:
 
 def _names(suspect: Suspect, strengths: Floats) -> str:
     return listed([suspect.name(column) for column in strongest(strengths)])
-
-
-def _how_many(count: float) -> str:
-    return f"only {count:,.0f}" if count else "none"
 
 
 WRITERS: dict[str, Callable[[Suspect], list[str]]] = {

@@ -43,7 +43,8 @@ class Explainer:
             node, self.evidence, self.reading, self.signals, self.transform, self.classes
         )
         causes = self._causes(node, surprises)
-        sentences = [text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect)]
+        written = (text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect))
+        sentences = list(dict.fromkeys(written))
         if not sentences:  # A fixed contamination rate flags ordinary nodes too.
             sentences = ["Nothing about it stands out alone, but its score is among the highest."]
         if self.evidence.guarded is not None and self.evidence.guarded[node]:

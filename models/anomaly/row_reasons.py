@@ -14,8 +14,13 @@ def _empty(suspect: Suspect) -> list[str]:
     return ["All of its features are zero or missing."]
 
 
-def _negative(suspect: Suspect) -> list[str]:
-    words = _words(suspect)
+def _impossible(suspect: Suspect) -> list[str]:
+    words = suspect.words
+    if words.min() >= 0:
+        columns = suspect.layout.flags
+        strays = strongest(np.abs(suspect.row[columns] * (suspect.row[columns] - 1)))
+        cells = suspect.cells(columns[stray] for stray in strays)
+        return [f"{cells}, although these columns otherwise hold 0 or 1."]
     return [
         f"It has negative values in {int((words < 0).sum()):,} of the features that are otherwise "
         f"never below zero: {suspect.cells(strongest(-words))}."
@@ -25,20 +30,22 @@ def _negative(suspect: Suspect) -> list[str]:
 def _value(suspect: Suspect) -> list[str]:
     ranges = suspect.signals.guard.numbers
     values = stretched(suspect.row[: suspect.layout.numbers])
-    far = ranges.in_limits(values)
-    if far.max() > 1:
-        return [_one_value(suspect, column, "far ") for column in strongest(far, 1)]
-    unusual = ranges.in_scales(values)
-    return [_one_value(suspect, column, "") for column in strongest(unusual, 0.8 * unusual.max())]
+    far, unusual = ranges.in_limits(values), ranges.in_scales(values)
+    columns = strongest(far, 1) or strongest(unusual, 0.8 * unusual.max())
+    return [_one_value(suspect, column) for column in columns]
 
 
-def _one_value(suspect: Suspect, column: int, far: str) -> str:
+def _one_value(suspect: Suspect, column: int) -> str:
     ranges = suspect.signals.guard.numbers
+    is_far = ranges.in_limits(stretched(suspect.row[: suspect.layout.numbers]))[column] > 1
     low, high = _compressed(ranges.usual[:, column])
     own, bottom, top = suspect.row[column], suspect.value(column, low), suspect.value(column, high)
     usual = f"range of {bottom} to {top}" if low < high else f"value of {top}"
-    place = "above" if own > high else "below" if own < low else "at the edge of"
-    sentence = f"{suspect.cells([column])}, {far}{place} the usual {usual}"
+    if low <= own <= high:
+        sentence = f"{suspect.cells([column])}, which is rare beside its other values"
+    else:
+        place = f"{'far ' * int(is_far)}{'above' if own > high else 'below'}"
+        sentence = f"{suspect.cells([column])}, {place} the usual {usual}"
     if len(suspect.neighbours):
         theirs = suspect.value(column, suspect.neighbour_numbers[column])
         sentence += f"; for {suspect.its_neighbours} it is {_typically(suspect)}{theirs}"
@@ -60,12 +67,12 @@ def _combination(suspect: Suspect) -> list[str]:
     shares = suspect.signals.guard.combination.shares(suspect.row[: suspect.layout.numbers])
     columns = strongest(shares, 0.15 * shares.max())
     if len(columns) < 2:
-        return [f"{suspect.cells(columns)}, which does not fit its other values."][: len(columns)]
+        return [_one_value(suspect, column) for column in columns]
     return [f"Its values rarely occur together, above all that {suspect.cells(columns)}."]
 
 
 def _size(suspect: Suspect) -> list[str]:
-    ranges, words = suspect.signals.guard.sizes, _words(suspect)
+    ranges, words = suspect.signals.guard.sizes, suspect.words
     sizes = np.array([np.count_nonzero(words), np.linalg.norm(words.astype(np.float64))])
     by_count, by_length = ranges.in_scales(np.log(sizes))
     typical_count, typical_length = np.exp(ranges.centre)
@@ -91,15 +98,9 @@ def _missing(suspect: Suspect) -> list[str]:
     return [f"{max(share, 0.01):.0%} of its values are missing{among}."]
 
 
-def _words(suspect: Suspect) -> Floats:
-    words = suspect.row.copy()
-    words[: suspect.layout.table] = 0
-    return words
-
-
 WRITERS: dict[str, Callable[[Suspect], list[str]]] = {
     "empty": _empty,
-    "negative": _negative,
+    "impossible": _impossible,
     "value": _value,
     "combination": _combination,
     "size": _size,

@@ -91,8 +91,8 @@ class Scorer:
         """With `contamination`, that share of the scored nodes is flagged."""
         reading = self.signals.read(evidence)
         surprises = _surprises(reading)
-        surprises[:, : reading.faults.shape[1]] += 2 * _MOST_BAR * reading.faults
-        totals = surprises.sum(axis=1, dtype=np.float64)
+        faulty = ~reading.sound[: evidence.count]
+        totals = surprises.sum(axis=1, dtype=np.float64) + 3 * _MOST_BAR * faulty
         scores = (totals / (totals + self.bar)).astype(np.float32)
         if contamination is None:
             threshold, flagged = self.threshold, scores >= self.threshold
@@ -103,7 +103,7 @@ class Scorer:
         explained = flagged | (scores >= _EXPLAINED_FROM)
         explainer = Explainer(self.signals, self.transform, self.classes, evidence, reading)
         reasons = explainer.explain(np.flatnonzero(explained), surprises)
-        causes = surprises.argmax(axis=1)
+        causes = np.where(faulty, reading.faults.argmax(axis=1), surprises.argmax(axis=1))
         return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:

@@ -19,7 +19,7 @@ RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
 
 # What is measured: the causes up to the last, which is a blend of the mismatches that follow.
 _MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
-_LEAST_SPREADS = {"value": 0.15, "size": 0.5, "missing": 0.1, "residual": 0.15, "clique": 0.2}
+_LEAST_SPREADS = {"value": 0.15, "size": 0.5, "missing": 0.1, "residual": 0.15, "clique": 0.15}
 _HUB_FACTOR = 3
 
 
@@ -85,7 +85,7 @@ class Signals:
 
     def read(self, evidence: Evidence) -> Reading:
         inspection = self.guard.inspect(evidence.features)
-        sound = ~inspection.faults.any(axis=1)
+        sound = ~inspection.faulty
         near = self.agreement.surroundings(evidence, sound)
         measured = self.scales.apply(
             _measure(evidence, inspection, self.agreement, near), near.counts
@@ -102,8 +102,8 @@ class Signals:
 
 def sound_rows(inspection: Inspection) -> Mask:
     """The rows to calibrate on: those without a fault, unless faults are the rule."""
-    sound = ~inspection.faults.any(axis=1)
-    return np.asarray(sound | (sound.mean() < 0.25))
+    sound = ~inspection.faulty
+    return sound if sound.mean() >= 0.25 else np.ones_like(sound)
 
 
 def _measure(
@@ -115,7 +115,9 @@ def _measure(
     if evidence.residual is not None:
         measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[:count], 1e-3, 1e30))
     if evidence.triangles is not None:
-        measured[:, CLIQUE] = np.log1p(evidence.triangles[:count])
+        # Tight groups of like nodes are natural. Without features, likeness is only the links.
+        variety = 1 if agreement.embedding.layout.structural else near.variety()
+        measured[:, CLIQUE] = np.sqrt(1 + evidence.triangles[:count] * variety)
     measured[near.counts == 0, RESIDUAL:] = np.nan
     measured[:, NEIGHBOURS:] = agreement.mismatches(near, np.arange(count))
     return measured

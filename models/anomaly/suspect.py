@@ -40,6 +40,13 @@ class Suspect:
         return row
 
     @cached_property
+    def words(self) -> Floats:
+        """The row with only its bag."""
+        words = self.row.copy()
+        words[: self.layout.table] = 0
+        return words
+
+    @cached_property
     def neighbours(self) -> Nodes:
         """Those without a fault of their own."""
         edges = self.evidence.adjacency
