@@ -28,6 +28,9 @@ class UploadOptions(BaseModel):
     ignore_columns: list[str] = documented(
         "Leave these columns out; repeated or comma-separated.", ["notes"], []
     )
+    categorical_columns: list[str] = documented(
+        "Read these columns as categories or tags, whatever they look like.", ["zip"], []
+    )
     unlabelled: list[str] | None = documented(
         "Label values that mean 'no label'; repeated or comma-separated.", ["unknown"], None
     )
@@ -36,6 +39,15 @@ class UploadOptions(BaseModel):
     )
     missing: Literal["impute", "error"] = documented(
         "What to do with a missing feature value.", "impute", "impute"
+    )
+    header: bool | None = documented(
+        "Whether tables have a row of column names; guessed if not given.", False, None
+    )
+    decimal: Literal["point", "comma"] | None = documented(
+        "The decimal mark, for values such as 1,234 that could have either.", "comma", None
+    )
+    day_first: bool | None = documented(
+        "Whether 01/02/2026 is 1 February, where the other dates do not tell.", True, None
     )
     dry_run: bool = documented("Show how the upload is read without storing it.", True, False)
 

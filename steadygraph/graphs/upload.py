@@ -1,16 +1,19 @@
-"""From uploaded files to a graph."""
+"""From uploaded files to a graph, its profile, and a notice for every repair."""
 
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-from scipy import sparse
-
 from steadygraph.config.upload import Limits, UploadOptions
-from steadygraph.graphs.adjacency import build_adjacency
-from steadygraph.graphs.graph import Attributes, Graph, Notice, vector_names
+from steadygraph.errors import TooLargeError
+from steadygraph.graphs.assembly import assemble
+from steadygraph.graphs.graph import Graph, Notice
+from steadygraph.graphs.profile import profile_graph
+from steadygraph.graphs.readers.gather import gather_tables
+from steadygraph.graphs.reading import Reading
 
 
 @dataclass(frozen=True)
@@ -26,40 +29,44 @@ class Upload:
     profile: dict[str, Any]
 
 
-def read_upload(files: dict[str, UploadedFile], options: UploadOptions, limits: Limits) -> Upload:
-    graph = read_graph(files["file"].path)
-    labels = graph.labels[graph.labels >= 0]
-    profile = {
-        "nodes": graph.node_count,
-        "edges": graph.edge_count,
-        "features": len(graph.attributes.number_names),
-        "labelled": len(labels),
-        "classes": dict(zip(graph.classes, np.bincount(labels).tolist(), strict=True)),
-        "isolated": int((graph.degrees == 0).sum()),
-    }
-    return Upload(graph, [], profile)
+def read_upload(
+    files: Mapping[str, UploadedFile],
+    options: UploadOptions,
+    limits: Limits,
+    scratch: Path | None = None,
+) -> Upload:
+    """Read `file`, or `edges` with `nodes` and `features`. Archives unpack under `scratch`."""
+    with _reading(options, limits, scratch) as reading:
+        graph = _read(files, reading)
+        profile = profile_graph(graph, reading)
+    return Upload(graph, reading.notices, profile)
 
 
 def read_graph(path: Path) -> Graph:
-    arrays = dict(np.load(path, allow_pickle=False))
-    if "x" in arrays:
-        x = arrays["x"].astype(np.float32)
-    else:
-        parts = tuple(arrays[f"attr_{part}"] for part in ("data", "indices", "indptr"))
-        x = sparse.csr_array(parts, shape=tuple(arrays["attr_shape"]), dtype=np.float32)
-    count = x.shape[0]
-    y = arrays.get("y", np.full(count, -1))
-    classes = np.unique(y[y >= 0])
-    split = None
-    if "train_mask" in arrays:
-        masks = [arrays[f"{name}_mask"] for name in ("train", "val", "test")]
-        split = np.select(masks, [1, 2, 3]).astype(np.int8)
-    source, target = arrays["edge_index"]
-    return Graph(
-        ids=pl.Series("id", np.arange(count)).cast(pl.String),
-        adjacency=build_adjacency(source, target, arrays.get("edge_weight"), count)[0],
-        attributes=Attributes(x, vector_names("features", x.shape[1])),
-        labels=np.where(y >= 0, np.searchsorted(classes, y), -1).astype(np.int32),
-        classes=tuple(map(str, classes)),
-        split=split,
-    )
+    """One file, read with the default options."""
+    with _reading(UploadOptions(), Limits(), None) as reading:
+        return _read({"file": UploadedFile(path, path.name)}, reading)
+
+
+def _read(files: Mapping[str, UploadedFile], reading: Reading) -> Graph:
+    size = sum(file.path.stat().st_size for file in files.values())
+    reading.check("upload_bytes", size, "The upload")
+    named = {field: (file.path, _title(file.filename) or field) for field, file in files.items()}
+    return assemble(gather_tables(named, reading), reading)
+
+
+def _title(filename: str) -> str:
+    name = filename.replace("\\", "/").rpartition("/")[2]
+    return "".join(filter(str.isprintable, name))[-120:]
+
+
+@contextmanager
+def _reading(options: UploadOptions, limits: Limits, scratch: Path | None) -> Iterator[Reading]:
+    with tempfile.TemporaryDirectory(prefix="steadygraph-", dir=scratch) as folder:
+        try:
+            yield Reading(options, limits, Path(folder))
+        except MemoryError as error:
+            raise TooLargeError(
+                "The graph does not fit in this service's memory. Send it as Parquet or NPZ, which "
+                "need the least, or send a smaller one."
+            ) from error

@@ -1,5 +1,6 @@
 """Single values as people write them. Whole columns follow the same rules, in `columns/`."""
 
+import unicodedata
 from datetime import UTC, datetime
 
 import orjson
@@ -9,11 +10,13 @@ from steadygraph.graphs.wording import quote
 
 MISSING_WORDS = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "-nan", "null", "none", "nil", "nat", "<na>", "#n/a", "#nv"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
     | {"\\n", "?", "-", "--", "–", "—", ".", "missing", "unknown", "(blank)", "(null)"}
 )
 """In a column of numbers, booleans or dates these mean "no value"; elsewhere they are text."""
 TRUE_WORDS = frozenset({"true", "yes", "y", "t", "wahr", "ja", "vrai", "oui"})
 FALSE_WORDS = frozenset({"false", "no", "n", "f", "falsch", "nein", "faux", "non"})
+PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 LARGEST_NUMBER = 3.4e38
 LARGEST_EXACT_FLOAT = 2**53
 
@@ -21,7 +24,7 @@ LARGEST_EXACT_FLOAT = 2**53
 def text_of(value: object) -> str | None:
     """A JSON value as a category or class: 12 and 12.0 are "12", and blank is no value."""
     if isinstance(value, str):
-        return value.strip() or None
+        return unicodedata.normalize("NFC", value.strip(PADDING)) or None
     if value is None or value != value:
         return None
     if isinstance(value, bool):
@@ -43,7 +46,7 @@ def id_of(value: object, where: str) -> str:
             f"{where} {problem}. An id is text or a whole number; send a long one as text.",
             code="invalid_id",
         )
-    return text
+    return value if isinstance(value, str) else text
 
 
 def number_of(value: object) -> float:

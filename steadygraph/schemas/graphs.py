@@ -6,18 +6,70 @@ from steadygraph.config.base import documented
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
 
 
+class ColumnReading(Schema):
+    """How one column of the upload was read."""
+
+    table: str = documented("`nodes` or `edges`; a features table counts as nodes.", "nodes")
+    file: str = documented("The file or sheet that it came from.", "accounts.csv", "")
+    name: str = documented("The name to use in the upload's options.", "balance")
+    role: str = documented(
+        "`id`, `label`, `split`, `source`, `target`, `weight`, `feature` or `ignored`.", "feature"
+    )
+    kind: str | None = documented(
+        "For a feature: `number`, `boolean`, `category`, `date`, `vector` or `tags`.",
+        "number",
+        None,
+    )
+    examples: list[str] = documented("Its first few distinct values.", ["1250.5", "80"], [])
+    missing: int = documented("Cells without a value.", 3, 0)
+    distinct: int | None = documented("A category's number of values.", 12, None)
+    width: int | None = documented("A vector's length.", 1433, None)
+    note: str | None = documented("How it is scaled, or why it is left out.", "Standardised.", None)
+
+
+class DegreeBin(Schema):
+    """The nodes whose degree lies in a range."""
+
+    low: int = documented("The lowest degree in the bin.", 4)
+    high: int = documented("The highest degree in the bin.", 7)
+    nodes: int = documented("How many nodes have such a degree.", 876)
+
+
+class Degrees(Schema):
+    """How many neighbours the nodes have."""
+
+    mean: float = documented("The mean degree.", 3.9)
+    median: float = documented("The median degree.", 3)
+    max: int = documented("The highest degree.", 168)
+    histogram: list[DegreeBin] = documented("Bins that double in width, from degree 0.", [])
+
+
 class Profile(Schema):
     """What a graph holds."""
 
     nodes: int = documented("Number of nodes.", 2708)
     edges: int = documented("Distinct unordered pairs, without self-loops.", 5278)
-    features: int = documented("Number of features.", 1433)
+    features: int = documented("Number of model inputs, with categories spelled out.", 1433)
     labelled: int = documented("Nodes with a label.", 2708)
     classes: dict[str, int] = documented("Nodes in each class.", {"Theory": 351})
     isolated: int = documented("Nodes without an edge.", 0)
     homophily: float | None = documented(
         "Share of the edges between labelled nodes that join one class.", 0.81, None
     )
+    weighted: bool = documented("Whether any edge weighs other than 1.", False, False)
+    structural_features: bool = documented(
+        "Whether the features are made from the edges, as the upload had none.", False, False
+    )
+    split: dict[str, int] | None = documented(
+        "Nodes in each part; null if each job draws its own split.", {"train": 140}, None
+    )
+    degrees: Degrees | None = documented("The distribution of degrees.", None, None)
+    components: int | None = documented("Number of connected components.", 78, None)
+    largest_component: int | None = documented("Nodes in the largest one.", 2485, None)
+    columns: list[ColumnReading] = documented(
+        "How columns were read: the first 200, with features last.", [], []
+    )
+    column_count: int = documented("Number of columns, listed or not.", 8, 0)
 
 
 class GraphInfo(Schema):

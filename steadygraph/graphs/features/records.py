@@ -125,8 +125,8 @@ class _Reader:
         except (ValueError, OverflowError) as error:
             expected = "a finite number" if date_place < 0 else "a date such as 2026-01-31"
             raise InvalidInputError(
-                f"{quote(self.columns.names[place])} of node {row + 1} is {quote(value)}, where the "
-                f"model expects {expected if text_place < 0 else 'plain text'} or null.",
+                f"{quote(self.columns.names[place])} of node {row + 1} is {quote(value)}, where "
+                f"the model expects {expected if text_place < 0 else 'plain text'} or null.",
                 code="feature_mismatch",
             ) from error
 

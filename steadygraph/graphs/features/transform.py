@@ -123,6 +123,11 @@ class FeatureTransform:
     def names(self) -> tuple[str, ...]:
         return tuple(output.name for output in self.outputs)
 
+    @property
+    def width(self) -> int:
+        texts = sum(text.width for text in self.vocabularies)
+        return len(self.number_names) + len(self.date_names) + len(self.marked) + texts
+
     def original(self, column: int, value: float) -> float | str:
         """A value of `Features.raw` in the user's own units; a date as ISO text."""
         if column >= len(self.scaled_names):

@@ -41,7 +41,7 @@ def word_columns(numbers: Matrix) -> NDArray[np.bool_]:
     sound.data = np.nan_to_num(sound.data)
     sound.eliminate_zeros()
     measures = _measurement_columns(sound)
-    if measures.sum() > WIDEST_TABLE:
+    if measures.sum() > WIDEST_TABLE or (width > WIDEST_TABLE and measures.mean() > 0.25):
         return ~none
     if measures.mean() > 0.25 or width - measures.sum() < FEWEST_WORDS:
         return none

@@ -1,0 +1,247 @@
+"""CSV, TSV and whitespace tables.
+
+Polars reads a regular file. One that it refuses is read again with the standard library's
+reader, which forgives more and knows the line of a fault.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs import roles
+from steadygraph.graphs.readers.failures import malformed
+from steadygraph.graphs.readers.header import Header, Row, find_header, tidy
+from steadygraph.graphs.reading import Limit, Reading
+from steadygraph.graphs.table import Table, header_role, plain_name
+
+SEPARATORS = ("\t", ";", ",", "|", " ")
+_SAMPLE_LINES = 1000
+_SAMPLE_BYTES = 2**20
+_LARGE_BYTES = 2**20
+_BATCH_ROWS = 50_000
+_COMMENT = re.compile(r"[#%]+(\s|$)|##|%%|//\s|```")
+_SPACED_FIELD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\{.*\}|\S+)')
+_WHOLE = re.compile(r"(-?(0|[1-9]\d{0,14}))?")
+_DECIMAL = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+csv.field_size_limit(2**30)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    header: Header
+    skipped_lines: int
+    sample: list[Row]
+    regular: bool
+    """Whether Polars would split the sample as the standard library does."""
+
+
+def read_delimited(path: Path, title: str, reading: Reading, limit: Limit) -> Table:
+    layout = _find_layout(path, title, reading)
+    most = getattr(reading.limits, f"max_{limit}")
+    # Reading stops soon after the limit. Blank rows may yet bring the count back under it.
+    for rows in (most + _SAMPLE_LINES, None):
+        read = _read_regular(path, layout, rows, reading) if layout.regular else None
+        frame, place = read or _read_irregular(path, layout, rows, title)
+        table = Table(
+            frame,
+            title,
+            place,
+            headed=layout.header.present,
+            typed_by_hand=True,
+            separator=layout.separator,
+        )
+        table = tidy(table, reading)
+        reading.check(limit, table.height, title)
+        if frame.height != rows:
+            break
+    return table
+
+
+def _find_layout(path: Path, title: str, reading: Reading) -> _Layout:
+    lines, size = [], 0
+    with path.open(encoding="utf-8") as file:
+        while (size < _SAMPLE_BYTES or len(lines) < 5) and len(lines) < _SAMPLE_LINES:
+            if not (line := file.readline()):
+                break
+            lines.append(line)
+            size += len(line)
+    stated = re.fullmatch(r'"?sep=(.)"?\n', lines[0]) if lines else None
+    start = 1 if stated else 0
+    while start < len(lines) and (_COMMENT.match(lines[start]) or not lines[start].strip()):
+        start += 1
+    separator = stated[1] if stated else _find_separator(lines[start:])
+    if separator in '"\0':
+        raise malformed(title, "CSV", "its sep= line names a character that cannot separate.")
+    start += _other_preamble(lines, start, separator, title)
+
+    ends, rows = [start], []
+    for end, row in _split(lines[start:], separator, strict=False):
+        ends.append(start + end)
+        rows.append(row)
+    above = lines[start - 1].lstrip("#%/ \t") if start and not stated else ""
+    comment = next((row for _, row in _split([above], separator, strict=False)), None)
+    header = find_header(rows, title, reading, comment)
+    body = lines[ends[header.first_row] :]
+    irregular = r'^ | $|  |\t|[{"]' if separator == " " else rf'(^|{re.escape(separator)}) +"'
+    regular = separator.isascii() and not re.search(irregular, "".join(body), re.M)
+    return _Layout(separator, header, ends[header.first_row], rows[header.first_row :], regular)
+
+
+def _other_preamble(lines: list[str], start: int, separator: str, title: str) -> int:
+    """Lines that are no rows: Matrix Market's sizes, or comments with no space after the #."""
+    if lines and lines[0].startswith("%%MatrixMarket"):
+        return int(start < len(lines))
+    if start < len(lines) and re.match(
+        r"\*(vertices|network)|(di)?graph\b.*\{", lines[start], re.I
+    ):
+        raise InvalidInputError(
+            f"{title} is a Pajek or DOT file, which cannot be read. Export GraphML or CSV.",
+            code="unknown_format",
+        )
+    rest = [row for _, row in _split(lines[start:], separator, strict=False) if row]
+    marked = [row for row in rest if row[0].startswith(("#", "%"))]
+    # Ids can begin with # too, as hashtags do; then such rows do not all stand at the top.
+    if len(marked) < len(rest) and marked == rest[: len(marked)]:
+        if all(row[0] != "#" or separator == " " for row in marked):
+            return next(at for at, line in enumerate(lines[start:]) if line.strip()[:1] not in "#%")
+    return 0
+
+
+def _find_separator(lines: list[str]) -> str:
+    lines = [line for line in lines[:200] if line.strip() and not _COMMENT.match(line)]
+
+    def agreement(separator: str) -> float:
+        widths = [len(row) for _, row in _split(lines, separator, strict=False)]
+        if not widths:
+            return 0
+        width, count = Counter(widths[len(widths) // 4 :]).most_common(1)[0]
+        split = sum(found > 1 for found in widths) / len(widths)
+        # Spaces stand inside cells too, so any other separator that splits most rows wins.
+        return (width > 1) * (split + count / len(widths) / 10) * (0.6 if separator == " " else 1)
+
+    if lines and all(line.rstrip().endswith("}") and " {" in line for line in lines):
+        return " "
+    best = max(SEPARATORS, key=agreement)
+    return best if agreement(best) else ","
+
+
+def _split(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, Row]]:
+    """Each row, with the number of the line that it ends on."""
+    if separator == " ":
+        for number, line in enumerate(lines, 1):
+            if '"' in line or "{" in line:
+                fields = _SPACED_FIELD.findall(line)
+                yield number, [plain or quoted.replace('""', '"') for quoted, plain in fields]
+            else:
+                yield number, line.split()
+        return
+    # A space between a closing quote and the separator is padding, which strict mode refuses.
+    padded = re.compile(rf'(?<=") +(?={re.escape(separator)}|$)')
+    unpadded = (padded.sub("", line) if '" ' in line else line for line in lines)
+    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
+    for row in reader:
+        yield reader.line_num, row
+
+
+def _read_regular(
+    path: Path, layout: _Layout, rows: int | None, reading: Reading
+) -> tuple[pl.DataFrame, Callable[[int], str]] | None:
+    text: dict[str, type[pl.DataType]] = dict.fromkeys(layout.header.names, pl.String)
+    large = path.stat().st_size > _LARGE_BYTES or len(text) > 50
+    numbers = _number_types(layout, reading) if large else {}
+    for schema in (text | numbers, text) if numbers else (text,):
+        try:
+            frame = pl.read_csv(
+                path,
+                has_header=False,
+                separator=layout.separator,
+                skip_lines=layout.skipped_lines,
+                schema=schema,
+                n_rows=rows,
+                glob=False,
+            )
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            continue
+        return frame, _line_finder(frame.select(pl.col(pl.String)), layout.skipped_lines)
+    return None
+
+
+def _line_finder(texts: pl.DataFrame, skipped: int) -> Callable[[int], str]:
+    def place(row: int) -> str:
+        breaks = sum(int(column.str.count_matches("\n").sum()) for column in texts.head(row))
+        return f"line {skipped + row + breaks + 1}"
+
+    return place
+
+
+def _number_types(layout: _Layout, reading: Reading) -> dict[str, type[pl.DataType]]:
+    """The columns that are surely plain numbers, which Polars parses far quicker as it reads."""
+    names = layout.header.names
+    with_role = roles.KNOWN | roles.named_keys(reading.options)
+    full_rows = (row for row in layout.sample if len(row) == len(names))
+    types: dict[str, type[pl.DataType]] = {}
+    for at, cells in enumerate(zip(*full_rows, strict=True)):
+        name, values = names[at], set(cells)
+        if at < 3 or at == len(names) - 1 or not any(values):
+            continue
+        if roles.key(plain_name(name)) in with_role or header_role(name) or name.endswith("[]"):
+            continue
+        if all(map(_WHOLE.fullmatch, values)):
+            types |= {name: pl.Float64} if layout.separator != ";" else {}
+        elif all(map(_DECIMAL.fullmatch, values)) and any(
+            "." in value and not _GROUPED.fullmatch(value) for value in values
+        ):
+            types[name] = pl.Float32
+    return types
+
+
+def _read_irregular(
+    path: Path, layout: _Layout, rows: int | None, title: str
+) -> tuple[pl.DataFrame, Callable[[int], str]]:
+    schema = dict.fromkeys(layout.header.names, pl.String)
+    starts: list[int] = []
+    frames = [pl.DataFrame(schema=schema)]
+    with path.open(encoding="utf-8") as file:
+        padded = islice(_padded_rows(file, layout, title, starts), rows)
+        while batch := list(islice(padded, _BATCH_ROWS)):
+            frames.append(pl.DataFrame(batch, schema=schema, orient="row"))
+    lines = pl.Series(starts, dtype=pl.Int64)
+    return pl.concat(frames), lambda row: f"line {lines[row]}"
+
+
+def _padded_rows(
+    file: Iterable[str], layout: _Layout, title: str, starts: list[int]
+) -> Iterator[list[str | None]]:
+    width, skipped = len(layout.header.names), layout.skipped_lines
+    line = skipped + 1
+    try:
+        for end, row in _split(islice(file, skipped, None), layout.separator, strict=True):
+            if any(cell.strip() for cell in row[width:]):
+                if not _COMMENT.match(row[0]):
+                    raise malformed(
+                        title,
+                        "CSV",
+                        f"line {line} has {len(row)} fields, but the table has {width} columns. "
+                        "Put quotes round a value that holds the separator.",
+                    )
+            else:
+                starts.append(line)
+                yield [cell or None for cell in row[:width]] + [None] * (width - len(row))
+            line = skipped + end + 1
+    except csv.Error as error:
+        raise malformed(
+            title,
+            "CSV",
+            f"a quote on line {line} is not closed at the end of its field. Write a quote inside "
+            'a quoted value as "".',
+        ) from error

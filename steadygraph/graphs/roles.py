@@ -1,0 +1,86 @@
+"""The names that people and tools give to columns with a role."""
+
+import re
+from collections.abc import Iterable
+
+from steadygraph.config.upload import UploadOptions
+
+ID = ("id", "nodeid", "node", "vertexid", "vertex", "nid", "key", "uid", "identifier", "uuid")
+ENDS = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("from", "to"),
+    ("sourceid", "targetid"),
+    ("srcid", "dstid"),
+    ("fromid", "toid"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("sourcenode", "targetnode"),
+    ("fromnode", "tonode"),
+    ("fromnodeid", "tonodeid"),
+    ("startid", "endid"),
+    ("startnode", "endnode"),
+    ("node1", "node2"),
+    ("nodea", "nodeb"),
+    ("id1", "id2"),
+    ("txid1", "txid2"),
+    ("vertex1", "vertex2"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("payer", "payee"),
+    ("head", "tail"),
+    ("u", "v"),
+)
+WEIGHT = ("weight", "weights", "edgeweight")
+LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "nodeclass", "classname")
+MAYBE_LABEL = ("target", "y")
+"""These name a label only where the values are few; `y` is often a coordinate."""
+SPLIT = ("split", "datasplit", "splits")
+MAYBE_SPLIT = ("set", "subset", "partition", "dataset", "mask", "fold", "stage", "phase")
+MASKS = (
+    ("trainmask", "istrain"),
+    ("valmask", "validmask", "validationmask", "isval"),
+    ("testmask", "istest"),
+)
+KNOWN = frozenset(
+    (*ID, *WEIGHT, *LABEL, *MAYBE_LABEL, *SPLIT, *MAYBE_SPLIT, *sum(ENDS + MASKS, ()), "index")
+)
+
+_INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
+_ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx))$|[a-z](Id|ID)$")
+
+
+def key(name: str) -> str:
+    """A column name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def is_index(name: str) -> bool:
+    """Whether this is what pandas or R calls the row numbers that it writes."""
+    return bool(_INDEX.fullmatch(name))
+
+
+def is_id_like(name: str) -> bool:
+    return bool(_ID_LIKE.search(name))
+
+
+def split_names(values: Iterable[str]) -> list[str]:
+    return [part.strip() for value in values for part in value.split(",")]
+
+
+def named_keys(options: UploadOptions) -> set[str]:
+    """The columns that the options give a role."""
+    names = [
+        options.id_column,
+        options.label_column,
+        options.split_column,
+        options.source_column,
+        options.target_column,
+        options.weight_column,
+        *split_names(options.categorical_columns),
+    ]
+    return {key(name) for name in names if name}
