@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
-from steadygraph.models.operators import Operator, SparseRows
 from torch import Tensor
 
 from steadygraph.graphs.graph import Matrix
+from steadygraph.models.operators import Operator, SparseRows
 
 Normalisation = Literal["symmetric", "symmetric_without_loops", "mean"]
 Nodes = NDArray[np.integer]
@@ -29,6 +29,9 @@ class View:
     layer computes only the rows that later layers read. This is exact, because edges are
     normalised by the degrees of the whole graph.
     """
+
+    stepwise = False
+    """Whether every hop must go through `sources`, which rules out kernels that take several."""
 
     def __init__(
         self,
@@ -101,6 +104,11 @@ class View:
             features = np.where(self.guarded[:, None], 0, features)
         return torch.from_numpy(np.require(features, np.float32, "CW")).to(self.device)
 
+    @property
+    def dense_x(self) -> Tensor:
+        """`x` as a dense tensor, which for a bag of words is many times larger."""
+        return self.x.dense() if isinstance(self.x, SparseRows) else self.x
+
     def silence_guarded(self, values: Tensor) -> Tensor:
         """`values` with the rows of guarded nodes set to zero."""
         if self.guarded is None:
@@ -110,7 +118,14 @@ class View:
 
     def propagate(self, h: Tensor, hops_left: int, kind: Normalisation = "symmetric") -> Tensor:
         """One step: at least `rows(hops_left + 1)` rows go in, `rows(hops_left)` come out."""
-        return self.operator(kind).multiply(h, self.rows(hops_left))
+        return self.operator(kind).multiply(self.sources(h), self.rows(hops_left))
+
+    def sources(self, h: Tensor) -> Tensor:
+        """The rows that one hop reads. A layer that uses `edges` passes its input through here.
+
+        Online scoring overrides it to add recorded rows for the nodes at the rim.
+        """
+        return h
 
     def operator(self, kind: Normalisation = "symmetric") -> Operator:
         """Ã = D̃^-1/2 (A + I) D̃^-1/2, or D^-1/2 A D^-1/2, or the neighbour mean D^-1 A."""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from steadygraph.models.dropout import relu_dropout
 from torch import Tensor, nn
 
 from steadygraph.config.params import Params, required
 from steadygraph.models.architectures.layers import Linear
 from steadygraph.models.architectures.network import Network, Output, Sizes
+from steadygraph.models.dropout import relu_dropout
 from steadygraph.models.view import View
 
 
@@ -34,6 +34,9 @@ class Gcn(Network):
             skip = self.residual and depth < self.hops
             h = layer(embeddings) + h[: len(embeddings)] if skip else layer(embeddings)
         return Output(h, embeddings)
+
+    def embeddings(self, view: View, output: Output) -> Tensor:
+        return output.embeddings if self.later else view.propagate(view.dense_x, 0)
 
     def last_weight(self) -> Tensor:
         last = self.later[-1] if self.later else self.first

@@ -4,9 +4,10 @@ import math
 from typing import Literal
 
 import torch
+from torch import Tensor, nn
+
 from steadygraph.models.dropout import dropout
 from steadygraph.models.operators import SparseRows
-from torch import Tensor, nn
 
 
 class Linear(nn.Module):

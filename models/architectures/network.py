@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 
 from torch import Tensor, nn
 
@@ -22,7 +23,7 @@ class Output:
 
     logits: Tensor
     embeddings: Tensor
-    """H, which `Network.last_weight` multiplies."""
+    """What enters the last layer."""
     beta: Tensor | None = None
     residual: Tensor | None = None
 
@@ -30,13 +31,12 @@ class Output:
 class Network(nn.Module):
     """A backbone. Its file names it in `NETWORK`; it is built as `NETWORK(params, sizes)`.
 
-    It keeps nothing of any graph, and takes its randomness from torch's global generator.
+    The file may also name a `training.hooks.Hook` in `HOOK`, which then joins every fit.
+    A network keeps nothing of any graph, and takes its randomness from torch's global generator.
     """
 
     hops: int
     """How far from a node its output looks."""
-    trains_on_all_nodes = False
-    """Whether `extra_loss` needs every visible node as a target."""
     normalises_alpha = False
     """Whether DVD scales α to sum to 1."""
 
@@ -51,6 +51,10 @@ class Network(nn.Module):
         """W, embedding width x classes."""
         raise NotImplementedError
 
+    def embeddings(self, view: View, output: Output) -> Tensor:
+        """H, which W multiplies. Override it where a pass does not come by H for free."""
+        return output.embeddings
+
     def own_logits(self, view: View) -> Tensor:
         """What each target's own features say, with no neighbours and no guard."""
         return self(view.isolated()).logits
@@ -64,8 +68,11 @@ class Network(nn.Module):
         return None
 
 
+def backbone_module(backbone: str) -> ModuleType:
+    """Imported only when needed, because a file that imports PyG takes seconds."""
+    return import_module(f"steadygraph.models.architectures.{backbone}")
+
+
 def build_network(backbone: str, params: Params, sizes: Sizes) -> Network:
-    """A fresh network. Its file is imported only now, because importing PyG takes seconds."""
-    module = import_module(f"steadygraph.models.architectures.{backbone}")
-    network: Network = module.NETWORK(params, sizes)
+    network: Network = backbone_module(backbone).NETWORK(params, sizes)
     return network

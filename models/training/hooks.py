@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from steadygraph.config.params import required
 from steadygraph.models.architectures.network import Network, Output
 from steadygraph.models.view import View
 
@@ -34,6 +35,10 @@ class Hook(nn.Module):
     def sample_weights(self) -> Tensor | None:
         """What multiplies each training node's cross-entropy, without gradient."""
         return None
+
+    def learned_weights(self) -> Tensor:
+        """The sample weights to report, for a hook that has some."""
+        return required(self.sample_weights())
 
     def loss(self, current: Pass) -> Tensor | None:
         """A term added to the loss. `current.network(current.view)` gives a second pass."""

@@ -1,15 +1,15 @@
 """A graph made ready for training, once for any number of fits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
-from steadygraph.graphs.features.transform import Features, FeatureTransform
 
 from steadygraph.errors import JobError
+from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Notice
 from steadygraph.models.architectures.network import Sizes
 from steadygraph.models.training.split import choose_split
@@ -46,6 +46,8 @@ class Problem:
     """About the split and the classes; those about features are in `features.notices`."""
     rank: Nodes
     """The order in which kernels visit nodes fastest."""
+    guarded: NDArray[np.bool_] | None = None
+    """Nodes whose features are kept out of propagation, in training too."""
     _views: dict[tuple[Role, int, str], View] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -65,17 +67,20 @@ class Problem:
         return view
 
     def _build_view(self, role: Role, hops: int, device: str) -> View:
-        adjacency = self.graph.adjacency
+        x, adjacency = self.features.x, self.graph.adjacency
         if self.inductive:
-            adjacency = _edges_among(
-                adjacency, self.split != TEST if role == "val" else self.visible
-            )
+            seen = self.split != TEST if role == "val" else self.visible
+            adjacency = _edges_among(adjacency, seen)
+            if self.transform.structural:  # Such features would tell of the hidden edges.
+                x = self.transform.apply(replace(self.graph, adjacency=adjacency)).x
         targets = self.val if role == "val" else self.train
         if role == "visible":
             others = self.visible.copy()
             others[self.train] = False
             targets = np.concatenate([targets, _ranked(others, self.rank)])
-        return View.around(self.features.x, adjacency, targets, hops, rank=self.rank, device=device)
+        return View.around(
+            x, adjacency, targets, hops, guarded=self.guarded, rank=self.rank, device=device
+        )
 
 
 def prepare(

@@ -12,6 +12,7 @@ SHARED_DEFAULTS: dict[str, Any] = {
     "epochs": 200,
     "patience": None,
     "select_by": "loss",
+    "validate_every": 1,
     "learning_rate": 0.01,
     "weight_decay": 5e-4,
     "hidden": 64,
@@ -33,6 +34,8 @@ class Backbone:
 
     defaults: dict[str, Any]
     debias: tuple[Debias, ...] = ("none", "vd", "dvd")
+    refuses: tuple[str, ...] = ()
+    """Shared params that mean nothing to it."""
 
 
 BACKBONES: dict[str, Backbone] = {
@@ -42,6 +45,7 @@ BACKBONES: dict[str, Backbone] = {
             "hidden": 8,
             "heads": 8,
             "output_heads": 1,
+            "separate_attention": None,
             "dropout": 0.6,
             "learning_rate": 0.005,
             "residual": False,
@@ -52,22 +56,21 @@ BACKBONES: dict[str, Backbone] = {
         {"epochs": 1000, "patience": 100, "dropout": 0.8, "steps": 10, "amp_lambda": 0.5}
     ),
     "appnp": Backbone({"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1}),
-    "sage": Backbone({"residual": False}),
+    "sage": Backbone({"residual": False, "normalise": False}),
     "gcnii": Backbone(
         {"epochs": 1000, "patience": 100, "layers": 16, "dropout": 0.6, "alpha": 0.1, "theta": 0.5}
     ),
     "sgc": Backbone(
         {
             "epochs": 100,
-            "hidden": None,
-            "layers": 1,
             "dropout": 0.0,
             "learning_rate": 0.2,
             "weight_decay": 5e-5,
             "steps": 2,
-        }
+        },
+        refuses=("hidden", "layers"),
     ),
     "chebyshev": Backbone({"hidden": 16, "steps": 2, "residual": False}),
     "mlp": Backbone({"residual": False}),
-    "planetoid": Backbone({}, ("none",)),
+    "planetoid": Backbone({}, ("none",), refuses=("layers",)),
 }

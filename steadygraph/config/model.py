@@ -36,7 +36,9 @@ def default_params(model: str) -> dict[str, Any]:
     """Every param that `model` takes, with its default."""
     if model == "auto":
         return dict(AUTO_DEFAULTS)
-    return SHARED_DEFAULTS | BACKBONES[backbone_of(model)].defaults
+    backbone = BACKBONES[backbone_of(model)]
+    defaults = SHARED_DEFAULTS | backbone.defaults
+    return {name: value for name, value in defaults.items() if name not in backbone.refuses}
 
 
 def fill_params(given: Params, defaults: dict[str, Any], owner: str) -> Params:
@@ -86,7 +88,10 @@ class ModelConfig(Strict):
         return ("dvd",) if self.model == "dgnn" else BACKBONES[self.model].debias
 
     def _filled_params(self) -> Params:
-        return fill_params(self.params, default_params(self.model), self.model)
+        defaults = default_params(self.model)
+        if "separate_attention" in defaults:
+            defaults["separate_attention"] = self.debias in ("vd", "dvd")
+        return fill_params(self.params, defaults, self.model)
 
     def resolved(self) -> Self:
         """This config with every default filled in."""

@@ -28,6 +28,9 @@ class TrainingParams(Strict):
     select_by: Literal["loss", "accuracy", "last"] | None = documented(
         "Keep the epoch with the best validation loss or accuracy, or the last one.", "loss", None
     )
+    validate_every: int | None = documented(
+        "Score the validation nodes once in this many epochs.", 1, None, ge=1, le=1_000_000
+    )
     learning_rate: float | None = documented("Adam's step size.", 0.01, None, gt=0)
     weight_decay: float | None = documented("L2 penalty.", 5e-4, None, ge=0, le=1000)
     hidden: int | None = documented("Hidden width (per head in GAT).", 64, None, ge=1, le=8192)
@@ -63,8 +66,15 @@ class ArchitectureParams(Strict):
     """Settings that only some models take; the others refuse them."""
 
     residual: bool | None = documented("Add residual connections between layers.", True, None)
+    normalise: bool | None = documented("GraphSAGE: add layer normalisation.", True, None)
     heads: int | None = documented("GAT: attention heads per hidden layer.", 8, None, ge=1, le=64)
     output_heads: int | None = documented("GAT: heads in the last layer.", 1, None, ge=1, le=64)
+    separate_attention: bool | None = documented(
+        "GAT: the last layer's attention has its own matrix, as DGNN has it. Left out, it is "
+        "true with `vd` or `dvd`.",
+        True,
+        None,
+    )
     steps: int | None = documented(
         "Propagation steps K (the polynomial's order in Chebyshev).", 10, None, ge=1, le=128
     )

@@ -1,0 +1,103 @@
+"""K steps of X = X_in + β (Ã X − X_in) as one fused operation, for AMP and APPNP."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from steadygraph.models.kernels import diffusion as kernels
+from steadygraph.models.kernels import products
+from steadygraph.models.kernels.diffusion import Rule
+from steadygraph.models.kernels.jit import Floats, has_kernels, parts_for
+from steadygraph.models.operators import Operator
+from steadygraph.models.view import View
+
+
+def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    """The targets' X and, without gradient, the last step's Ã X − X_in.
+
+    `x_in` needs the view's first `rows(steps)` rows.
+    """
+    if view.stepwise or not has_kernels(x_in):
+        return _plain(x_in, view, steps, rule)
+    rows = [view.rows(hops_left) for hops_left in range(steps, -1, -1)]
+    if len(x_in) < rows[0]:  # The kernels check no bounds.
+        raise ValueError(f"{steps} steps need {rows[0]} rows, not {len(x_in)}")
+    training = torch.is_grad_enabled() and x_in.requires_grad
+    result: tuple[Tensor, Tensor] = _Fused.apply(x_in, view.operator(), rows, rule, training)
+    return result
+
+
+def beta_of(norms: Tensor, rule: Rule) -> Tensor:
+    ceiling, threshold = rule
+    return ceiling * (1 - threshold / norms.clamp(min=threshold))
+
+
+def _plain(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    x = gap = x_in
+    for hops_left in reversed(range(steps)):
+        smooth = view.propagate(x, hops_left)
+        own = x_in[: len(smooth)]
+        gap = smooth - own
+        beta = (
+            beta_of(torch.linalg.vector_norm(gap, dim=1, keepdim=True), rule)
+            if rule[1]
+            else rule[0]
+        )
+        x = own + beta * gap
+    return x, gap.detach()
+
+
+def _padded(x: Tensor) -> Floats:
+    rows, width = x.shape
+    result = torch.zeros(rows, 8 if width <= 8 else -(-width // 16) * 16).numpy()
+    result[:, :width] = x.detach().numpy()
+    return result
+
+
+def _empty(*shape: int) -> Floats:
+    return torch.empty(shape).numpy()  # Torch aligns memory to cache lines; NumPy does not.
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x_in: Tensor, operator: Operator, rows: list[int], rule: Rule, training: bool
+    ) -> tuple[Tensor, Tensor]:
+        x = start = _padded(x_in)
+        width = start.shape[1]
+        buffers = [_empty(rows[1], width) for _ in range(2)]
+        shared = None if training else _empty(rows[1], width)
+        ctx.gaps = []
+        for step, count in enumerate(rows[1:]):
+            gaps = _empty(count, width) if shared is None else shared[:count]
+            out = buffers[step % 2][:count]
+            parts = parts_for(operator.work(count, width))
+            kernels.step(parts, operator.arrays, rule, start, x, gaps, out)
+            ctx.gaps.append(gaps)
+            x = out
+        ctx.operator, ctx.rule, ctx.shape = operator, rule, x_in.shape
+        gap = torch.from_numpy(gaps[:, : x_in.shape[1]])
+        ctx.mark_non_differentiable(gap)
+        ctx.set_materialize_grads(False)
+        return torch.from_numpy(x[:, : x_in.shape[1]].copy()), gap
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        operator: Operator = ctx.operator
+        later = _padded(gradients[0])
+        targets, width = later.shape
+        by_input = torch.zeros(ctx.shape[0], width)
+        buffers = [_empty(ctx.shape[0], width) for _ in range(2)]
+        # The last step's gradient is given, not gathered, which is a product with I.
+        matrix = np.arange(targets + 1), np.arange(targets, dtype="u4"), np.ones(targets, "f4")
+        for step, gaps in enumerate(reversed(ctx.gaps)):
+            out = buffers[step % 2][: len(gaps)]
+            parts = parts_for(operator.work(len(gaps), width))
+            kernels.step_back(parts, matrix, ctx.rule, later, gaps, by_input.numpy(), out)
+            later, matrix = out, operator.transposed
+        by_first_x = buffers[len(ctx.gaps) % 2]
+        products.gather(parts, matrix, later, by_first_x)
+        by_input += torch.from_numpy(by_first_x)
+        return by_input[:, : ctx.shape[1]], None, None, None, None

@@ -1,0 +1,124 @@
+"""How kernels are compiled, cached on disk and spread over threads."""
+
+import functools
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+import numba
+import numpy as np
+import torch
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+from torch import Tensor
+
+Floats = NDArray[np.float32]
+Starts = NDArray[np.int64]
+Indices = NDArray[np.uint32]
+Function = TypeVar("Function", bound=Callable[..., Any])
+Arguments = ParamSpec("Arguments")
+
+BLOCK = 128
+"""Threads take turns at this many rows, which balances rows that are sorted by length."""
+
+_WORK_FOR_A_THREAD = 250_000  # In multiplications; with less, waking the thread costs more.
+
+
+def has_kernels(tensor: Tensor) -> bool:
+    """Other tensors take the plain torch path."""
+    return tensor.is_cpu and tensor.dtype is torch.float32
+
+
+def floats(tensor: Tensor) -> Floats:
+    """The tensor's memory, copied only if it is not contiguous."""
+    return tensor.detach().contiguous().numpy()
+
+
+def inlined(function: Function) -> Function:
+    """A helper of kernels."""
+    return cast(Function, numba.njit(function, error_model="numpy", forceinline=True))
+
+
+def kernel(function: Function, *, parallel: bool = False) -> Function:
+    """Compiled at its first call and then cached.
+
+    Kernels keep the GIL: Numba's fallback thread pool aborts if two threads enter it at once.
+    """
+    options = {"error_model": "numpy", "parallel": parallel}
+    try:
+        return cast(Function, numba.njit(function, cache=True, **options))
+    except RuntimeError:  # Neither the install nor the user's cache folder can be written.
+        folder = _private_temporary_folder()
+        if folder is not None:
+            numba.config.CACHE_DIR = str(folder)
+        return cast(Function, numba.njit(function, cache=folder is not None, **options))
+
+
+def threaded(
+    function: Callable[Concatenate[int, int, Arguments], None],
+) -> Callable[Concatenate[int, Arguments], None]:
+    """Turn `function(part, parts, ...)` into `function(parts, ...)`, which runs every part."""
+    one_part = kernel(function)
+    # Numba caches by file and name and cannot cache this as a closure, so each gets its own copy.
+    code = _all_parts.__code__.replace(co_filename=function.__code__.co_filename)
+    copy = FunctionType(code, globals() | {"_one_part": one_part})
+    copy.__qualname__ = f"{function.__qualname__}_in_threads"
+    all_parts = kernel(copy, parallel=True)
+
+    def run(parts: int, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> None:
+        if parts == 1:
+            one_part(0, 1, *arguments, **named)
+        else:
+            all_parts(parts, arguments)
+
+    return run
+
+
+_one_part: Callable[..., None]
+
+
+def _all_parts(parts: int, arguments: tuple[Any, ...]) -> None:
+    shared = _pointer_to(arguments)  # A parallel loop cannot take nested tuples.
+    for part in numba.prange(parts):
+        _one_part(np.int64(part), parts, *shared[0])  # noqa: F821
+
+
+@intrinsic
+def _pointer_to(typing: Any, value: Any) -> Any:
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        stored = context.data_model_manager[value].as_data(builder, values[0])
+        return cgutils.alloca_once_value(builder, stored)
+
+    return numba.types.CPointer(value)(value), write
+
+
+def parts_for(work: int) -> int:
+    """How many threads should share `work` multiplications. Torch's setting is the limit."""
+    if work < 2 * _WORK_FOR_A_THREAD or (threads := torch.get_num_threads()) == 1:
+        return 1
+    return min(_share_torch_threads(threads), work // _WORK_FOR_A_THREAD)
+
+
+@functools.lru_cache(maxsize=1)
+def _share_torch_threads(threads: int) -> int:
+    """With teams of one size, Numba and torch use one OpenMP pool and do not compete."""
+    usable: int = min(threads, numba.config.NUMBA_NUM_THREADS)
+    numba.set_num_threads(usable)
+    torch.set_num_threads(threads)  # Starting Numba's pool overwrites it.
+    return usable
+
+
+def _private_temporary_folder() -> Path | None:
+    """The cache holds machine code, so a folder that another user can write is not used."""
+    try:
+        folder = Path(tempfile.gettempdir()) / f"steadygraph-kernels-{os.getuid()}"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+    except OSError:
+        return None
+    private = status.st_uid == os.getuid() and not status.st_mode & 0o077
+    return folder if private and os.access(folder, os.W_OK) else None

@@ -1,0 +1,189 @@
+"""Train one network: epochs, early stopping, progress and checkpoints."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import Params, required
+from steadygraph.errors import JobError
+from steadygraph.models.architectures.network import Network
+from steadygraph.models.debiasing import summarise_weights, training_embeddings
+from steadygraph.models.memory import device_errors, require_memory
+from steadygraph.models.outcome import Runtime, Step
+from steadygraph.models.training.checkpoint import Checkpoint, generators
+from steadygraph.models.training.problem import Problem
+from steadygraph.models.training.trainer import Trainer
+from steadygraph.schemas.jobs import Epoch
+from steadygraph.schemas.results import DebiasSummary
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A trained network, in evaluation mode, as it was after `best_epoch`."""
+
+    network: Network
+    config: ModelConfig
+    sample_weights: NDArray[np.float32] | None
+    """At mean 1, in the order of `problem.train`; None without debiasing."""
+    debias: DebiasSummary
+    epochs: int
+    best_epoch: int
+    history: list[Epoch]
+    val_logits: NDArray[np.float32]
+    """In the order of `problem.val`."""
+    val_loss: float | None
+    val_accuracy: float | None
+    seconds: float
+
+
+def fit(
+    problem: Problem,
+    config: ModelConfig,
+    runtime: Runtime | None = None,
+    *,
+    name: str | None = None,
+    stop: Callable[[int], bool] | None = None,
+) -> Fit:
+    """Train the backbone that `config` names. One seed gives one result on one machine.
+
+    `name` labels the epochs in the history. If `stop(epoch)` is true, that epoch is the last.
+    """
+    started = time.perf_counter()
+    runtime, config = runtime or Runtime(), config.resolved()
+    with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
+        require_memory(problem, config, runtime.device)
+        trainer = Trainer(problem, config, runtime.device)
+        history, best_epoch = _run_epochs(trainer, problem, config, runtime, name, stop)
+        val_logits = np.empty((0, len(problem.classes)), np.float32)
+        val_loss = val_accuracy = None
+        if len(problem.val):
+            loss, accuracy, logits = trainer.validate()
+            val_logits, val_loss, val_accuracy = logits.cpu().numpy(), float(loss), float(accuracy)
+        weights, debias = None, DebiasSummary(method="none", applied=False)
+        if trainer.weighting is not None:
+            h = training_embeddings(trainer.network, problem, runtime.device)
+            raw = trainer.weighting.learned_weights()
+            weights, debias = summarise_weights(raw, h, required(config.debias), applied=True)
+            _require_finite([debias.correlation_after], len(history), config.params)
+    return Fit(
+        network=trainer.network.eval(),
+        config=config,
+        sample_weights=weights,
+        debias=debias,
+        epochs=len(history),
+        best_epoch=best_epoch,
+        history=history,
+        val_logits=val_logits,
+        val_loss=val_loss,
+        val_accuracy=val_accuracy,
+        seconds=time.perf_counter() - started,
+    )
+
+
+class _Best:
+    """The epoch with the best validation score so far, and a copy of its weights."""
+
+    def __init__(self, trainer: Trainer, params: Params) -> None:
+        self.live = list(trainer.modules.state_dict().values())
+        self.kept = [tensor.clone() for tensor in self.live]
+        self.epoch = 0
+        self._by_accuracy = params.select_by == "accuracy"
+        self._score = (math.inf, math.inf)
+
+    def improved_by(self, epoch: Epoch) -> bool:
+        if epoch.val_loss is None:
+            return False
+        score = (-required(epoch.val_accuracy) if self._by_accuracy else 0.0, epoch.val_loss)
+        if score >= self._score:
+            return False
+        self.epoch, self._score = epoch.epoch, score
+        return True
+
+
+def _run_epochs(
+    trainer: Trainer,
+    problem: Problem,
+    config: ModelConfig,
+    runtime: Runtime,
+    name: str | None,
+    stop: Callable[[int], bool] | None,
+) -> tuple[list[Epoch], int]:
+    """The history and the epoch whose weights the network is left with."""
+    params = config.params
+    limit, patience = required(params.epochs), params.patience or math.inf
+    best = _Best(trainer, params)
+    state = [*best.live, *best.kept, *trainer.optimiser.moments]
+    checkpoint = Checkpoint(problem, config, runtime, state)
+    history = checkpoint.restore(name)
+    for epoch in history:
+        best.improved_by(epoch)
+        runtime.on_step(Step(epoch.epoch / limit, "training", epoch))
+
+    while len(history) < limit and not (best.epoch and len(history) - best.epoch >= patience):
+        number = len(history) + 1
+        due = number % required(params.validate_every) == 0 or number == limit
+        history.append(_one_epoch(trainer, number, due and len(problem.val) > 0, name, params))
+        if best.improved_by(history[-1]):
+            _copy(best.live, best.kept)
+        checkpoint.save_if_due(history)
+        runtime.on_step(Step(number / limit, "training", history[-1]))
+        if stop is not None and stop(number):
+            break
+
+    if best.epoch and params.select_by != "last":
+        _copy(best.kept, best.live)
+        return history, best.epoch
+    # No loss has yet been computed with the weights of the last step.
+    _require_finite([trainer.final_loss()], len(history), params)
+    return history, len(history)
+
+
+def _one_epoch(
+    trainer: Trainer, number: int, validate: bool, name: str | None, params: Params
+) -> Epoch:
+    figures = [*trainer.train(number), *(trainer.validate()[:2] if validate else ())]
+    # Only here does the host wait for a GPU.
+    loss, accuracy, *val = map(float, figures)
+    _require_finite([loss, *val], number, params)
+    return Epoch(
+        epoch=number,
+        candidate=name,
+        train_loss=loss,
+        train_accuracy=accuracy,
+        val_loss=val[0] if val else None,
+        val_accuracy=val[1] if val else None,
+    )
+
+
+def _require_finite(figures: list[float | None], epoch: int, params: Params) -> None:
+    if not all(math.isfinite(figure or 0.0) for figure in figures):
+        raise JobError(
+            f"The loss stopped being a finite number at epoch {epoch}. Lower params.learning_rate "
+            f"(now {params.learning_rate:g}), or use fewer layers.",
+            code="non_finite_loss",
+        )
+
+
+def _copy(sources: list[torch.Tensor], targets: list[torch.Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.copy_(source)
+
+
+@contextmanager
+def _seeded(seed: int, device: str) -> Iterator[None]:
+    """Seed torch's generators, and hand them back as they were."""
+    before = [(generator, generator.get_state()) for generator in generators(device)]
+    for generator, _ in before:
+        generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        for generator, state in before:
+            generator.set_state(state)

@@ -1,0 +1,44 @@
+"""Weighted cross-entropy with its gradient in closed form."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.models.kernels import elementwise
+from steadygraph.models.kernels.jit import floats, has_kernels
+
+Figure = float | Tensor
+"""On a GPU it stays a tensor, because reading it would wait for the device."""
+
+
+def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Figure, Figure, Tensor]:
+    """Over the first `len(labels)` rows: the mean of weight x cross-entropy, and the accuracy.
+
+    The third value is that mean's gradient by all of `logits`.
+    """
+    count = len(labels)
+    gradient = torch.zeros(logits.shape, dtype=logits.dtype, device=logits.device)
+    if has_kernels(logits):
+        arrays = floats(logits)[:count], labels.numpy(), floats(weights), gradient.numpy()
+        return *elementwise.cross_entropy(*arrays), gradient
+    logs = logits.detach()[:count].log_softmax(1)
+    truth = torch.zeros_like(logs).scatter_(1, labels[:, None], 1)
+    gradient[:count] = (logs.exp() - truth) * weights[:, None] / count
+    loss = -(logs.gather(1, labels[:, None])[:, 0] * weights).mean()
+    return loss, (logs.argmax(1) == labels).to(logs.dtype).mean(), gradient
+
+
+def node_weights(
+    labels: NDArray[np.int32], trained: NDArray[np.int32], balanced: bool
+) -> NDArray[np.float32]:
+    """A weight for each label, with mean 1; if `balanced`, each class has the same total.
+
+    A class outside `trained` gets none: its loss only grows, which would stop training early.
+    """
+    assert (labels != UNLABELLED).all(), "the kernels check no bounds"
+    weights = np.isin(labels, trained).astype(np.float64)
+    if balanced:
+        weights /= np.bincount(labels)[labels]
+    return (weights / weights.mean() if weights.any() else weights + 1).astype(np.float32)

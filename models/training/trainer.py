@@ -1,0 +1,103 @@
+"""One epoch of full-batch training, and the state that it changes."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from steadygraph.config.model import ModelConfig, backbone_of
+from steadygraph.config.params import required
+from steadygraph.models.architectures.network import Network, backbone_module, build_network
+from steadygraph.models.consistency import Consistency
+from steadygraph.models.debiasing import Decorrelation
+from steadygraph.models.gnm import Gnm
+from steadygraph.models.training.hooks import Hook, Pass
+from steadygraph.models.training.loss import Figure, cross_entropy, node_weights
+from steadygraph.models.training.optimiser import Adam
+from steadygraph.models.training.problem import Problem
+from steadygraph.models.view import Nodes
+
+
+class Trainer:
+    """A fresh network with its hooks and optimiser. Seed torch's generator before building it."""
+
+    def __init__(self, problem: Problem, config: ModelConfig, device: str) -> None:
+        params = config.params
+        self.network = build_network(backbone_of(config.model), params, problem.sizes)
+        self.weighting = _weighting(problem, config, self.network)
+        self.hooks = _loss_hooks(problem, config, self.network)
+        if self.weighting is not None:
+            self.hooks.append(self.weighting)
+        self.modules = nn.ModuleList([self.network, *self.hooks]).to(device)
+        self.optimiser = Adam(
+            self.modules.parameters(),
+            self.network.decayed_parameters(),
+            required(params.learning_rate),
+            required(params.weight_decay),
+        )
+
+        def labelled(nodes: Nodes) -> tuple[Tensor, Tensor]:
+            labels, balanced = problem.labels[nodes], params.class_weights == "balanced"
+            weights = node_weights(labels, problem.labels[problem.train], balanced)
+            return torch.tensor(labels.astype(np.int64), device=device), torch.tensor(
+                weights, device=device
+            )
+
+        everywhere = any(hook.trains_on_all_nodes for hook in self.hooks)
+        self._view = problem.view("visible" if everywhere else "train", self.network.hops, device)
+        self._train = labelled(problem.train)
+        if len(problem.val):
+            self._val_view = problem.view("val", self.network.hops, device)
+            self._val = labelled(problem.val)
+        self._layers = list(self.network.modules())
+
+    def train(self, epoch: int) -> tuple[Figure, Figure]:
+        """Take one step; return the loss and the accuracy of its pass."""
+        self._set_training(True)
+        labels, weights = self._train
+        output = self.network(self._view)
+        current = Pass(epoch, self.network, self._view, output, labels)
+        if self.weighting is not None:
+            weights = weights * required(self.weighting.sample_weights())
+        loss, accuracy, gradient = cross_entropy(output.logits, labels, weights)
+        terms = [self.network.extra_loss(self._view, output)]
+        terms += [hook.loss(current) for hook in self.hooks]
+        extra = [term for term in terms if term is not None]
+        for term in extra:
+            loss = loss + term.detach()
+        torch.autograd.backward([output.logits, *extra], [gradient, *map(torch.ones_like, extra)])
+        self.optimiser.step(epoch)
+        with torch.no_grad():
+            for hook in self.hooks:
+                hook.after_step(current)
+        return loss, accuracy
+
+    def validate(self) -> tuple[Figure, Figure, Tensor]:
+        """The validation nodes' loss, accuracy and logits. There must be some."""
+        self._set_training(False)
+        with torch.no_grad():
+            logits = self.network(self._val_view).logits
+        loss, accuracy, _ = cross_entropy(logits, *self._val)
+        return loss, accuracy, logits
+
+    def final_loss(self) -> float:
+        """The training nodes' loss without dropout."""
+        self._set_training(False)
+        with torch.no_grad():
+            return float(cross_entropy(self.network(self._view).logits, *self._train)[0])
+
+    def _set_training(self, training: bool) -> None:
+        for layer in self._layers:  # `Module.train` takes a twentieth of an epoch on Cora.
+            vars(layer)["training"] = training
+
+
+def _weighting(problem: Problem, config: ModelConfig, network: Network) -> Hook | None:
+    if config.debias in ("vd", "dvd"):
+        return Decorrelation(problem, config.params, differentiated=config.debias == "dvd")
+    return Gnm(problem, config.params, network) if config.debias == "gnm" else None
+
+
+def _loss_hooks(problem: Problem, config: ModelConfig, network: Network) -> list[Hook]:
+    kinds = [Consistency] if config.params.consistency else []
+    if own := getattr(backbone_module(backbone_of(config.model)), "HOOK", None):
+        kinds.append(own)
+    return [kind(problem, config.params, network) for kind in kinds]

@@ -1,0 +1,15 @@
+"""Pay for loading kernels before the first job arrives."""
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import Params
+from steadygraph.graphs.synthetic import random_graph
+from steadygraph.models.outcome import Runtime
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.problem import prepare
+
+
+def warm_up(device: str = "cpu") -> None:
+    """On a fresh install this compiles them, which takes several seconds; later it reads them."""
+    problem = prepare(random_graph(60, 120, 8, 3, 0))
+    config = ModelConfig(model="airgnn", debias="dvd", params=Params(epochs=1))
+    fit(problem, config, Runtime(device=device))
