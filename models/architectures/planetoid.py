@@ -4,8 +4,6 @@ A node's embedding is a function of its features, trained to tell the node's con
 nodes. The class is read from features and embedding together, so prediction needs no edges.
 """
 
-from collections.abc import Iterable
-
 import torch
 from scipy import sparse
 from torch import Tensor, nn
@@ -21,6 +19,9 @@ from steadygraph.models.view import View
 
 _WINDOW = 3
 _NODES_AN_EPOCH = 4096
+# The authors pretrain on contexts alone. A heavy weight does the same job in a single phase: it
+# keeps the few labels from shaping the embedding.
+_CONTEXT_WEIGHT = 30
 
 
 class Planetoid(Network):
@@ -42,9 +43,6 @@ class Planetoid(Network):
 
     def last_weight(self) -> Tensor:
         return self.last.weight
-
-    def decayed_parameters(self) -> Iterable[nn.Parameter]:
-        return [*self.direct.parameters(), *self.last.parameters()]
 
 
 class ContextPrediction(Hook):
@@ -81,7 +79,8 @@ class ContextPrediction(Hook):
         embedded = current.network.encoder(batch.x).relu()
         contexts = functional.embedding(torch.stack([true, false]).to(device), self.contexts)
         scores = (contexts * embedded).sum(dim=2)
-        return (functional.softplus(-scores[0]) + functional.softplus(scores[1])).mean()
+        losses = functional.softplus(-scores[0]) + functional.softplus(scores[1])
+        return _CONTEXT_WEIGHT * losses.mean()
 
     def _walk(self, nodes: Tensor) -> Tensor:
         """Where walks of 1 to `_WINDOW` steps end. An isolated node is its own context."""

@@ -1,5 +1,6 @@
 """One run of an experiment: train once, then score the test nodes under each condition."""
 
+import time
 from collections.abc import Mapping
 from typing import get_args
 
@@ -8,12 +9,13 @@ from scipy.special import softmax
 
 from steadygraph.config.experiment import Metric, Run
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
+from steadygraph.models.classifier import Reading
 from steadygraph.models.experiments.scenario import Sample, Scenario
-from steadygraph.models.forward import NodeOutputs, run_network
 from steadygraph.models.memory import device_errors
 from steadygraph.models.metrics import evaluate, split_metrics
 from steadygraph.models.outcome import Runtime, Step
-from steadygraph.models.training.loop import Fit, fit
+from steadygraph.models.train import fit_model
+from steadygraph.models.training.loop import Fit
 from steadygraph.models.view import View
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.metrics import SplitMetrics
@@ -33,19 +35,28 @@ def execute(graph: Graph, run: Run, runtime: Runtime) -> RunRecord:
 def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
     """`scenario` may serve every run of the same seed and conditions."""
     problem, config = scenario.problem, run.config().resolved()
-    trained = fit(problem, config, runtime)
+    started = time.perf_counter()
+    fitted = fit_model(problem, config, runtime)
+    trained, classifier = fitted.fit, fitted.classifier
     of_training = _present(trained.debias.model_dump(include=_DEBIAS_FIGURES)) | {
         "training_nodes": len(problem.train),
-        "train_seconds": trained.seconds,
+        "train_seconds": time.perf_counter() - started,
     }
     figures = []
     for condition in run.conditions:
         runtime.on_step(Step(1.0, "scoring"))
         sample = scenario.sample(condition)
+        guarded = classifier.guarded(sample.features)
         with device_errors():
-            view = View(sample.features.x, problem.graph.adjacency, device=runtime.device)
-            outputs = run_network(trained.network, view)
-        figures.append(of_training | _test_figures(scenario, sample, outputs))
+            reading = classifier.read(
+                View(
+                    sample.features.x,
+                    problem.graph.adjacency,
+                    guarded=guarded,
+                    device=runtime.device,
+                )
+            )
+        figures.append(of_training | _test_figures(scenario, sample, reading))
     return RunRecord(index=run.index, validation=_validation(scenario, trained), figures=figures)
 
 
@@ -55,20 +66,21 @@ def _validation(scenario: Scenario, trained: Fit) -> dict[str, float]:
     return _quality(split_metrics(probabilities, labels, problem.classes, scenario.positive_class))
 
 
-def _test_figures(scenario: Scenario, sample: Sample, outputs: NodeOutputs) -> dict[str, float]:
+def _test_figures(scenario: Scenario, sample: Sample, reading: Reading) -> dict[str, float]:
     problem, graph, test = scenario.problem, scenario.problem.graph, scenario.test
     only_test = np.where(problem.split == TEST, TEST, NO_SPLIT).astype(np.int8)
-    probabilities = softmax(outputs.logits, axis=1)
-    metrics = evaluate(probabilities, problem.classes, graph, only_test, scenario.positive_class)
+    metrics = evaluate(
+        reading.probabilities, problem.classes, graph, only_test, scenario.positive_class
+    )
     assert metrics.test is not None
     figures = _quality(metrics.test)
 
-    right = outputs.logits[test].argmax(axis=1) == problem.labels[test]
+    right = reading.logits[test].argmax(axis=1) == problem.labels[test]
     for group, members in (("abnormal", sample.abnormal), ("normal", ~sample.abnormal)):
         if members.any():
             figures[f"{group}_accuracy"] = float(right[members].mean())
-            if outputs.beta is not None:
-                figures[f"{group}_beta"] = float(outputs.beta[test[members]].mean())
+            if reading.beta is not None:
+                figures[f"{group}_beta"] = float(reading.beta[test[members]].mean())
     return figures
 
 

@@ -1,5 +1,7 @@
 """SGC, Chebyshev and GCNII against PyG's layers, and what Planetoid and GNM learn."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +9,11 @@ from torch_geometric.nn import ChebConv, GCN2Conv, SGConv
 from torch_geometric.utils import from_scipy_sparse_matrix
 
 from steadygraph.config.model import ModelConfig
-from steadygraph.graphs.graph import TEST
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN
 from steadygraph.models.architectures.network import Sizes, build_network
+from steadygraph.models.forward import run_network
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.problem import prepare
 from steadygraph.models.view import View
 from tests.support.topics import topic_graph
 
@@ -70,3 +75,45 @@ def test_gcnii_equals_pyg(alpha):
         layer.weight1.data = weight
         h = layer(h, initial, EDGES).relu()
     assert_computes(network, network.last(h))
+
+
+def fitted(graph, model, debias=None, **params):
+    problem = prepare(graph)
+    config = ModelConfig.model_validate({"model": model, "debias": debias, "params": params})
+    return problem, fit(problem, config)
+
+
+@pytest.mark.parametrize(
+    ("model", "params"),
+    [("sgc", {}), ("chebyshev", {"layers": 1}), ("chebyshev", {}), ("gcnii", {"layers": 3})],
+)
+def test_the_embeddings_are_what_the_last_weight_multiplies(model, params):
+    problem, trained = fitted(GRAPH, model, "dvd", epochs=10, **params)
+    network, view = trained.network, View(problem.features.x, GRAPH.adjacency)
+    output = network(view)
+    bias = output.logits - network.embeddings(view, output) @ network.last_weight()
+    assert bias.std(dim=0).max() < 1e-5
+
+
+def test_planetoid_learns_from_edges_that_it_does_not_need_to_predict():
+    graph = topic_graph(nodes=600)
+    few = np.where(np.arange(600) < 9, TRAIN, TEST).astype(np.int8)
+    alone = graph.adjacency * 0
+    alone.eliminate_zeros()
+
+    def accuracy(adjacency):
+        problem, trained = fitted(replace(graph, split=few, adjacency=adjacency), "planetoid")
+        logits = run_network(trained.network, View(problem.features.x, alone)).logits
+        return (logits.argmax(axis=1) == graph.labels).mean()
+
+    assert accuracy(graph.adjacency) > accuracy(alone) + 0.05
+
+
+def test_gnm_weights_up_the_class_that_is_seldom_labelled():
+    graph = topic_graph(nodes=600)
+    chance = np.where(graph.labels == 0, 0.1, 0.5)
+    split = np.where(np.random.default_rng(0).random(600) < chance, TRAIN, NO_SPLIT)
+    problem, trained = fitted(replace(graph, split=split.astype(np.int8)), "gcn", "gnm")
+    seldom = problem.labels[problem.train] == 0
+    ratio = trained.sample_weights[seldom].mean() / trained.sample_weights[~seldom].mean()
+    assert 2.5 < ratio < 10  # The true ratio is 5.
