@@ -1,0 +1,133 @@
+"""How one installation is set up. Each field is the variable STEADYGRAPH_<FIELD>."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from steadygraph.config.upload import Limits
+from steadygraph.errors import InvalidInputError
+
+PREFIX = "STEADYGRAPH_"
+
+
+def _split_commas(value: Any) -> Any:
+    if isinstance(value, str):
+        return tuple(part.strip() for part in value.split(",") if part.strip())
+    return value
+
+
+CommaSeparated = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Settings(BaseSettings, Limits):
+    """docs/operations.md describes every field. Those that may hold a secret are never shown."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
+
+    data_dir: Path = Path("steadygraph-data")
+    database_url: str | None = Field(None, repr=False)
+    broker_url: str | None = Field(None, repr=False)
+    storage_url: str | None = Field(None, repr=False)
+    s3_endpoint_url: str | None = None
+    s3_region: str | None = None
+    s3_access_key: str | None = Field(None, repr=False)
+    s3_secret_key: str | None = Field(None, repr=False)
+    cache_bytes: int = Field(20 * 2**30, gt=0)
+
+    api_keys: CommaSeparated = Field((), repr=False)
+    read_keys: CommaSeparated = Field((), repr=False)
+    allow_open_access: bool = False
+    allowed_hosts: CommaSeparated = ()
+    cors_origins: CommaSeparated = ()
+
+    lease_seconds: Seconds = 20.0
+    stall_seconds: Seconds = 900.0
+    time_limit_seconds: Seconds = 86_400.0
+    checkpoint_seconds: Seconds = 20.0
+    orphan_seconds: Seconds = 3_600.0
+    max_queued_jobs: int = Field(1_000, gt=0)
+    threads: int | None = Field(None, gt=0)
+
+    online_max_nodes: int = Field(1_000, gt=0)
+    online_max_edges: int = Field(100_000, gt=0)
+    online_queue: int = Field(32, ge=0)
+    predictor_cache_bytes: int = Field(2 * 2**30, gt=0)
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "text", "json"] = "auto"
+
+    @classmethod
+    def load(cls, **overrides: Any) -> Self:
+        """The environment's settings under `overrides`, of which a None counts as not given."""
+        try:
+            return cls(**{name: value for name, value in overrides.items() if value is not None})
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = f"{PREFIX}{first['loc'][0]}".upper() if first["loc"] else "A setting"
+            cause = first["msg"].removeprefix("Value error, ")
+            raise InvalidInputError(f"{where} is wrong: {cause}.", code="invalid_setting") from None
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
+
+    @property
+    def has_keys(self) -> bool:
+        return bool(self.api_keys or self.read_keys)
+
+    def environment(self) -> dict[str, str]:
+        """This process's environment, changed so that a child arrives at the same settings."""
+        variables = {k: v for k, v in os.environ.items() if not k.upper().startswith(PREFIX)}
+        for name, value in self.model_dump(exclude_none=True).items():
+            text = ",".join(value) if isinstance(value, tuple) else str(value)
+            variables[f"{PREFIX}{name.upper()}"] = text
+        return variables
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().absolute()
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: str | None) -> str | None:
+        _check_scheme(url, ("sqlite", "postgresql", "postgres", "postgresql+psycopg"))
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _known_broker(cls, url: str | None) -> str | None:
+        _check_scheme(url, ("redis", "rediss"))
+        return url
+
+    @field_validator("storage_url")
+    @classmethod
+    def _known_storage(cls, url: str | None) -> str | None:
+        if url is not None and "://" in url:
+            _check_scheme(url, ("file", "s3"))
+        return url
+
+    @model_validator(mode="after")
+    def _check_pairs(self) -> Self:
+        if (self.s3_access_key is None) != (self.s3_secret_key is None):
+            raise ValueError(
+                f"set both {PREFIX}S3_ACCESS_KEY and {PREFIX}S3_SECRET_KEY, or neither"
+            )
+        return self
+
+
+def _check_scheme(url: str | None, schemes: tuple[str, ...]) -> None:
+    starts = tuple(f"{scheme}://" for scheme in schemes)
+    if url is not None and not url.startswith(starts):
+        raise ValueError(f"it must start with {' or '.join(starts)}")

@@ -1,0 +1,141 @@
+"""One worker's hold on one job. Every write proves first that the hold still stands.
+
+A worker that wakes after its lease ran out, or whose job was cancelled, can change nothing.
+"""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+
+from steadygraph.config.job import JobConfig
+from steadygraph.schemas.jobs import Progress
+from steadygraph.schemas.models import ModelCard
+from steadygraph.store import transitions
+from steadygraph.store.database import NOW, Database
+from steadygraph.store.folders import Folders
+from steadygraph.store.models import insert_model, model_key
+from steadygraph.store.rows import new_id, storable, to_json
+from steadygraph.store.tables import checkpoints, epochs, jobs
+
+
+class AttemptLostError(Exception):
+    """The job was cancelled, or given to another worker."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    _database: Database
+    _folders: Folders
+    _lease_seconds: float
+    id: str
+    """The row that was claimed: a job, or a run of an experiment."""
+    job_id: str
+    """The job that users know, which for a run is its experiment."""
+    claim: int
+    number: int
+    config: JobConfig
+    run: str | None
+    """For a run of an experiment, its JSON."""
+    model_id: str | None
+    job_age_seconds: float
+    """Time from the job's first start to this claim."""
+
+    def is_held(self) -> bool:
+        return bool(self._database.read(select(jobs.c.seq).where(self._held)))
+
+    def renew(self) -> None:
+        with self._writing():
+            pass
+
+    def report(self, progress: Progress, points: Sequence[Mapping[str, Any]] = ()) -> None:
+        """Record progress, and add points to the training curves."""
+        values = progress.model_dump() | {"stage": progress.stage and storable(progress.stage)}
+        with self._writing(**values) as connection:
+            if self.run is not None:
+                transitions.update_experiment(connection, self.job_id)
+            elif points:
+                last = select(func.max(epochs.c.position)).where(epochs.c.job_id == self.id)
+                previous = connection.scalar(last)
+                numbered = enumerate(points, 0 if previous is None else previous + 1)
+                connection.execute(
+                    insert(epochs).values(job_id=self.id),
+                    [{"position": at, "point": to_json(point)} for at, point in numbered],
+                )
+
+    def save_checkpoint(self, name: str, source: Path) -> None:
+        """Store the files in `source`, in place of any earlier checkpoint with this name."""
+        key = self._new_key("checkpoints")
+        with self._folders.adding({key: source}) as connection:
+            self._prove_hold(connection)
+            earlier = (checkpoints.c.job_id == self.id) & (checkpoints.c.name == name)
+            transitions.drop_checkpoints(connection, earlier)
+            connection.execute(insert(checkpoints).values(job_id=self.id, name=name, folder=key))
+
+    def checkpoints(self) -> dict[str, Path]:
+        rows = self._database.read(select(checkpoints).where(checkpoints.c.job_id == self.id))
+        return {row.name: self._folders.local(row.folder) for row in rows}
+
+    def runs(self) -> Sequence[Row[Any]]:
+        """For an experiment: `config`, `result` and `error` of each run, as JSON, in order."""
+        query = select(*jobs.c["config", "result", "error"]).where(jobs.c.parent_id == self.id)
+        return self._database.read(query.order_by(jobs.c.seq))
+
+    def succeed(
+        self, result: Any, nodes: Path | None = None, model: tuple[Path, ModelCard] | None = None
+    ) -> None:
+        """Make the result, the node rows and the model visible, all at once or not at all."""
+        nodes_key = self._new_key("results") if nodes else None
+        model_id = new_id("m")
+        sources = {nodes_key: nodes} if nodes_key and nodes else {}
+        if model:
+            sources[model_key(model_id)] = model[0]
+        with self._folders.adding(sources) as connection:
+            self._prove_hold(connection)
+            if model:
+                insert_model(connection, model_id, model[1], self.config.graph_id, self.id)
+            transitions.finish(
+                connection,
+                self.id,
+                "succeeded",
+                fraction=1.0,
+                result=to_json(result),
+                result_folder=nodes_key,
+                model_id=model_id if model else self.model_id,
+            )
+
+    def fail(self, code: str, detail: str, *, whole_job: bool = False) -> None:
+        """Fail for good. A run fails alone, unless `whole_job` takes its experiment along."""
+        with self._writing() as connection:
+            transitions.fail(connection, self.job_id if whole_job else self.id, code, detail)
+
+    def retry_or_fail(self, code: str, cause: str) -> None:
+        with self._writing() as connection:
+            transitions.retry_or_fail(connection, self.id, self.number, code, cause)
+
+    def hand_back(self) -> None:
+        """Return the job to the queue through no fault of its own, so at no cost to it."""
+        with self._writing() as connection:
+            transitions.requeue(connection, self.id, refund_attempt=True)
+
+    @property
+    def _held(self) -> ColumnElement[bool]:
+        return (jobs.c.id == self.id) & (jobs.c.claims == self.claim) & (jobs.c.status == "running")
+
+    @contextmanager
+    def _writing(self, **values: Any) -> Iterator[Connection]:
+        with self._database.write() as connection:
+            self._prove_hold(connection, **values)
+            yield connection
+
+    def _prove_hold(self, connection: Connection, **values: Any) -> None:
+        renewal = update(jobs).where(self._held).values(leased_until=NOW + self._lease_seconds)
+        if not connection.execute(renewal.values(values) if values else renewal).rowcount:
+            raise AttemptLostError
+
+    def _new_key(self, kind: str) -> str:
+        return f"{kind}/{self.id}-{self.claim}-{secrets.token_hex(4)}"

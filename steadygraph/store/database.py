@@ -1,0 +1,139 @@
+"""Connections to SQLite or PostgreSQL, made to behave alike.
+
+Writers take turns on both: `BEGIN IMMEDIATE` on SQLite, an advisory lock on PostgreSQL. Every
+write is a few short statements, so this costs little, and what a transaction has read stays true
+until it commits. Readers never wait.
+"""
+
+import logging
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import URL, Connection, Double, Engine, Row, create_engine, event, exc, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql import Executable
+from sqlalchemy.sql.expression import FunctionElement
+
+from steadygraph.errors import InvalidInputError, SteadygraphError, UnavailableError
+from steadygraph.processes import disk_full_error, is_disk_full
+from steadygraph.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_WAIT_SECONDS = 20
+_BEGIN = {
+    "sqlite": "BEGIN IMMEDIATE",
+    # The idle timeout frees the lock from a writer that was frozen or cut off while it held it.
+    "postgresql": (
+        "BEGIN ISOLATION LEVEL READ COMMITTED; "
+        "SET LOCAL idle_in_transaction_session_timeout = '10s'; "
+        f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'; "
+        "SELECT pg_advisory_xact_lock(hashtext('steadygraph'))"
+    ),
+}
+_OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
+
+
+class _Now(FunctionElement[float]):
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(_Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(_Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+NOW = _Now()
+"""The database's clock, so that leases do not depend on the clocks of the machines agreeing."""
+
+
+class Database:
+    def __init__(self, settings: Settings) -> None:
+        url = make_url(settings.database_url) if settings.database_url else None
+        url = url or URL.create("sqlite", database=str(settings.data_dir / "steadygraph.db"))
+        is_sqlite = url.get_backend_name() == "sqlite"
+        self._engine = _sqlite_engine(url) if is_sqlite else _postgresql_engine(url)
+        # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
+        self._turn = threading.Lock()
+
+    def read(
+        self, query: Executable, parameters: Mapping[str, Any] | None = None
+    ) -> Sequence[Row[Any]]:
+        try:
+            with self._engine.connect() as connection:
+                return connection.execute(query, parameters).all()
+        except _OUTAGES as error:
+            raise _explained(error) from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """A transaction that no other writer overlaps. It commits unless the block raises."""
+        if not self._turn.acquire(timeout=_WAIT_SECONDS):
+            raise _unavailable()
+        try:
+            with self._engine.connect() as connection:
+                try:
+                    connection.exec_driver_sql(_BEGIN[self._engine.name])
+                    yield connection
+                    connection.commit()
+                except BaseException:
+                    connection.rollback()
+                    raise
+        except _OUTAGES as error:
+            raise _explained(error) from error
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    if url.database in (None, "", ":memory:"):
+        raise InvalidInputError(
+            "STEADYGRAPH_DATABASE_URL must name a file, since several processes share it.",
+            code="invalid_setting",
+        )
+    engine = create_engine(
+        url, isolation_level="AUTOCOMMIT", max_overflow=-1, connect_args={"timeout": _WAIT_SECONDS}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        for pragma in ("journal_mode = WAL", "foreign_keys = ON", "synchronous = FULL"):
+            connection.execute(f"PRAGMA {pragma}").close()
+
+    return engine
+
+
+def _postgresql_engine(url: URL) -> Engine:
+    patience = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
+    url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
+    try:
+        return create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=15, pool_pre_ping=True)
+    except ImportError:
+        raise InvalidInputError(
+            "PostgreSQL needs a driver: pip install 'steadygraph[postgres]'.",
+            code="invalid_setting",
+        ) from None
+
+
+def _explained(error: Exception) -> SteadygraphError:
+    cause = getattr(error, "orig", error)
+    log.warning("The database failed", extra={"cause": str(cause)})
+    return disk_full_error() if is_disk_full(cause) else _unavailable()
+
+
+def _unavailable() -> UnavailableError:
+    return UnavailableError(
+        "The database is not answering; try again shortly.", code="database_unavailable"
+    )

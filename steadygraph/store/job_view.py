@@ -1,0 +1,98 @@
+"""A job as users see it, from one query. Status polls are the service's hottest path."""
+
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, bindparam, case, func, literal_column, select
+
+from steadygraph.config.job import JobConfig
+from steadygraph.schemas.jobs import Job, JobFailure, Progress
+from steadygraph.store.database import NOW
+from steadygraph.store.rows import to_time
+from steadygraph.store.tables import jobs, workers
+
+
+def _if_queued(query: Any, name: str) -> ColumnElement[int]:
+    is_queued = jobs.c.status == literal_column("'queued'")
+    return case((is_queued, query.scalar_subquery())).label(name)
+
+
+_other = jobs.alias("other")
+_able_workers = select(func.count(workers.c.id)).where(
+    workers.c.alive_until > NOW,
+    (jobs.c.device != literal_column("'cuda'")) | (workers.c.device != literal_column("'cpu'")),
+)
+_ahead = select(func.count(_other.c.seq)).where(
+    _other.c.queued_at <= func.coalesce(jobs.c.queued_at, jobs.c.created_at),
+    _other.c.seq != jobs.c.seq,
+    func.coalesce(_other.c.parent_id, _other.c.id) != jobs.c.id,
+    # A job that waits for a GPU holds up only others that do.
+    (_other.c.device != literal_column("'cuda'")) | (jobs.c.device == literal_column("'cuda'")),
+)
+_busy_workers = select(func.count(_other.c.seq)).where(_other.c.leased_until > NOW)
+
+VISIBLE_JOBS = select(
+    *jobs.c[
+        "seq", "id", "graph_id", "model_id", "status", "attempt", "worker", "config", "error",
+        "epoch", "fraction", "eta_seconds", "stage", "created_at", "started_at", "finished_at",
+    ],
+    _if_queued(_able_workers, "able_workers"),
+    _if_queued(_busy_workers, "busy_workers"),
+    _if_queued(_ahead, "ahead"),
+).where(jobs.c.parent_id.is_(None))  # fmt: skip
+
+ONE_JOB = VISIBLE_JOBS.where(jobs.c.id == bindparam("id"))
+
+
+@lru_cache(maxsize=1024)
+def parse_config(text: str) -> JobConfig:
+    return JobConfig.model_validate_json(text)
+
+
+def to_job(row: Row[Any]) -> Job:
+    job = row._asdict()
+    config = parse_config(job["config"])
+    started_at, finished_at = job["started_at"], job["finished_at"]
+    # Checked when it was stored; checking the config again would double the cost of a poll.
+    return Job.model_construct(
+        id=job["id"],
+        name=config.name,
+        kind=config.kind,
+        graph_id=job["graph_id"],
+        status=job["status"],
+        config=config,
+        # An experiment is under way long before a worker claims it to sum up its runs.
+        attempt=job["attempt"] or int(config.kind == "experiment" and started_at is not None),
+        progress=Progress(
+            epoch=job["epoch"],
+            fraction=job["fraction"],
+            eta_seconds=job["eta_seconds"],
+            stage=job["stage"],
+        ),
+        waiting_reason=_waiting_reason(job, config) if job["status"] == "queued" else None,
+        worker=job["worker"],
+        error=JobFailure.model_validate_json(job["error"]) if job["error"] else None,
+        model_id=job["model_id"],
+        created_at=to_time(job["created_at"]),
+        started_at=None if started_at is None else to_time(started_at),
+        finished_at=None if finished_at is None else to_time(finished_at),
+    )
+
+
+def _waiting_reason(job: dict[str, Any], config: JobConfig) -> str:
+    if not job["able_workers"]:
+        if config.device == "cuda":
+            return (
+                "No worker has a GPU. Start one with `steadygraph worker --device cuda:0`, "
+                "or submit the job with device 'auto'."
+            )
+        return "No worker is ready. If none is starting, start one with `steadygraph worker`."
+    if job["ahead"]:
+        return (
+            "1 job is ahead of it."
+            if job["ahead"] == 1
+            else f"{job['ahead']} jobs are ahead of it."
+        )
+    if job["busy_workers"] >= job["able_workers"]:
+        return "It is next, but every worker that could run it is busy."
+    return "It is next, and waits for the broker to wake a worker."

@@ -1,0 +1,185 @@
+"""What users do with jobs. queue.py and attempts.py hold what workers do with them."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, func, insert, select, update
+
+from steadygraph.config.job import JobConfig
+from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
+from steadygraph.schemas.common import Page
+from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
+from steadygraph.schemas.results import JobResult
+from steadygraph.store.database import NOW, Database
+from steadygraph.store.folders import Folders
+from steadygraph.store.graphs import read_graph_info
+from steadygraph.store.job_view import ONE_JOB, VISIBLE_JOBS, parse_config, to_job
+from steadygraph.store.models import read_model_info
+from steadygraph.store.rows import looks_like_id, new_id, newest_first, not_found, storable, to_json
+from steadygraph.store.tables import epochs, jobs, models
+from steadygraph.store.transitions import add_runs, finish
+
+
+class Jobs:
+    def __init__(self, database: Database, folders: Folders, max_queued: int) -> None:
+        self._database = database
+        self._folders = folders
+        self._max_queued = max_queued
+
+    def submit(self, config: JobConfig, idempotency_key: str | None = None) -> Job:
+        """Queue a job, or return the one that was submitted with this key before."""
+        config = config.resolved()
+        runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
+        key = None if idempotency_key is None else _digest(idempotency_key)
+        job_id = new_id("j")
+        with self._database.write() as connection:
+            if key is not None and (earlier := _earlier_job(connection, key, config)):
+                return earlier
+            _check_labels(config, read_graph_info(connection, config.graph_id))
+            uses_model = config.model_id is not None
+            model = read_model_info(connection, config.model_id or "") if uses_model else None
+            self._check_room(connection)
+            connection.execute(
+                insert(jobs).values(
+                    id=job_id,
+                    created_at=NOW,
+                    kind=config.kind,
+                    graph_id=config.graph_id,
+                    model_id=model and model.id,
+                    device=config.device,
+                    idempotency_key=key,
+                    status="queued",
+                    queued_at=None if runs else NOW,
+                    config=to_json(config),
+                )
+            )
+            if runs:
+                add_runs(connection, job_id, config, runs)
+            return _read_job(connection, job_id)
+
+    def get(self, job_id: str) -> Job:
+        if looks_like_id(job_id) and (rows := self._database.read(ONE_JOB, {"id": job_id})):
+            return to_job(rows[0])
+        raise not_found("job", job_id)
+
+    def list(
+        self,
+        status: JobStatus | None = None,
+        graph_id: str | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> Page[Job]:
+        query = VISIBLE_JOBS
+        if status is not None:
+            query = query.where(jobs.c.status == status)
+        if graph_id is not None:
+            query = query.where(jobs.c.graph_id == storable(graph_id))
+        return newest_first(self._database, query, limit, cursor, to_job)
+
+    def cancel(self, job_id: str) -> Job:
+        """The job is final on return; its worker sees that and stops. Repeating this is fine."""
+        with self._database.write() as connection:
+            job = _read_job(connection, job_id)
+            if job.status in ("succeeded", "failed"):
+                raise ConflictError(
+                    f"Job {job_id} has already {job.status}, and a final state never changes.",
+                    code="job_finished",
+                )
+            finish(connection, job_id, "cancelled")
+            return _read_job(connection, job_id)
+
+    def delete(self, job_id: str) -> None:
+        """Delete a finished job with its result. A model that it trained stays."""
+        with self._folders.removing() as (connection, keys):
+            job = _read_job(connection, job_id)
+            if job.status not in FINAL_STATUSES:
+                raise ConflictError(
+                    f"Job {job_id} is {job.status}. Cancel it or let it finish, then delete it.",
+                    code="job_not_finished",
+                )
+            if folder := connection.scalar(select(jobs.c.result_folder).where(jobs.c.id == job_id)):
+                keys.append(folder)
+            connection.execute(update(models).where(models.c.job_id == job_id).values(job_id=None))
+            connection.execute(delete(jobs).where(jobs.c.id == job_id))
+
+    def history(self, job_id: str, after: int = 0) -> Sequence[Epoch]:
+        """The training curves without their first `after` points. They only ever grow."""
+        self.get(job_id)
+        query = select(epochs.c.point).where(
+            epochs.c.job_id == job_id, epochs.c.position >= min(max(after, 0), 2**31 - 1)
+        )
+        rows = self._database.read(query.order_by(epochs.c.position))
+        return [Epoch.model_validate_json(row.point) for row in rows]
+
+    def result(self, job_id: str) -> JobResult:
+        return JobResult.model_validate_json(self._succeeded(job_id, "result").result)
+
+    def result_folder(self, job_id: str) -> Path:
+        """Where the job's node rows are."""
+        key = self._succeeded(job_id, "result_folder").result_folder
+        if key is None:
+            raise ConflictError(
+                f"Job {job_id} is an experiment, which has no node rows. Its table is in "
+                f"GET /v1/jobs/{job_id}/result.",
+                code="no_node_rows",
+            )
+        return self._folders.local(key)
+
+    def _succeeded(self, job_id: str, column: str) -> Row[Any]:
+        query = select(jobs.c.status, jobs.c[column]).where(jobs.c.id == job_id)
+        if not (looks_like_id(job_id) and (rows := self._database.read(query))):
+            raise not_found("job", job_id)
+        status = rows[0].status
+        if status != "succeeded":
+            advice = "submit it again" if status in FINAL_STATUSES else "wait for it with ?wait=60"
+            raise ConflictError(
+                f"Job {job_id} has no result, as its status is {status}. "
+                f"See GET /v1/jobs/{job_id}, and {advice}.",
+                code="job_not_succeeded",
+            )
+        return rows[0]
+
+    def _check_room(self, connection: Connection) -> None:
+        queued = select(func.count()).where(jobs.c.parent_id.is_(None), jobs.c.status == "queued")
+        if connection.scalars(queued).one() >= self._max_queued:
+            raise QueueFullError(
+                f"{self._max_queued} jobs are waiting, which is the most that "
+                "STEADYGRAPH_MAX_QUEUED_JOBS allows. Try again later, or cancel some."
+            )
+
+
+def _read_job(connection: Connection, job_id: str) -> Job:
+    if looks_like_id(job_id) and (row := connection.execute(ONE_JOB, {"id": job_id}).first()):
+        return to_job(row)
+    raise not_found("job", job_id)
+
+
+def _digest(idempotency_key: str) -> str:
+    return hashlib.sha256(idempotency_key.encode(errors="surrogatepass")).hexdigest()
+
+
+def _earlier_job(connection: Connection, key: str, config: JobConfig) -> Job | None:
+    row = connection.execute(VISIBLE_JOBS.where(jobs.c.idempotency_key == key)).first()
+    if row is None:
+        return None
+    if parse_config(row.config).model_dump() != config.model_dump():
+        raise ConflictError(
+            f"This Idempotency-Key belongs to job {row.id}, which was a different request. "
+            "Use a new key for a new job.",
+            code="idempotency_key_reused",
+        )
+    return to_job(row)
+
+
+def _check_labels(config: JobConfig, graph: GraphInfo) -> None:
+    found = sum(count > 0 for count in graph.profile.classes.values())
+    if config.kind in ("train", "experiment") and found < 2:
+        raise InvalidInputError(
+            f"Training needs labelled nodes of at least two classes, and graph {graph.id} has "
+            f"{found}. Upload it with more labels (see label_column), or use kind 'detect', "
+            "which needs none.",
+            code="too_few_classes",
+        )

@@ -1,0 +1,139 @@
+"""Stored models, their lineage and their names."""
+
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import Connection, Row, Select, delete, insert, select, update
+
+from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.schemas.common import Page
+from steadygraph.schemas.jobs import FINAL_STATUSES
+from steadygraph.schemas.models import ModelCard, ModelInfo
+from steadygraph.store.database import NOW, Database
+from steadygraph.store.folders import Folders
+from steadygraph.store.graphs import read_graph_info
+from steadygraph.store.rows import (
+    looks_like_id,
+    new_id,
+    newest_first,
+    not_found,
+    storable,
+    to_json,
+    to_time,
+)
+from steadygraph.store.tables import jobs, models
+
+
+class Models:
+    """Wherever a method takes `key`, that is a model's id or its name."""
+
+    def __init__(self, database: Database, folders: Folders) -> None:
+        self._database = database
+        self._folders = folders
+
+    def add(
+        self, folder: Path, card: ModelCard, graph_id: str | None, name: str | None = None
+    ) -> ModelInfo:
+        """Store an imported model, whose files are taken from `folder`."""
+        _check_name(name)
+        model_id = new_id("m")
+        with self._folders.adding({model_key(model_id): folder}) as connection:
+            if graph_id is not None:
+                read_graph_info(connection, graph_id)
+            insert_model(connection, model_id, card, graph_id, job_id=None)
+            _give_name(connection, model_id, name)
+            return read_model_info(connection, model_id)
+
+    def get(self, key: str) -> ModelInfo:
+        return _to_info(self._row(key))
+
+    def list(self, limit: int = 100, cursor: str | None = None) -> Page[ModelInfo]:
+        return newest_first(self._database, select(models), limit, cursor, _to_info)
+
+    def folder(self, key: str) -> Path:
+        return self._folders.local(model_key(self._row(key).id))
+
+    def rename(self, key: str, name: str | None) -> ModelInfo:
+        """Name the model, in one step with taking the name from any model that has it."""
+        _check_name(name)
+        with self._database.write() as connection:
+            model_id = read_model_info(connection, key).id
+            _give_name(connection, model_id, name)
+            return read_model_info(connection, model_id)
+
+    def delete(self, key: str) -> None:
+        with self._folders.removing() as (connection, keys):
+            model_id = read_model_info(connection, key).id
+            unfinished = select(jobs.c.id).where(
+                jobs.c.model_id == model_id, jobs.c.status.not_in(FINAL_STATUSES)
+            )
+            if users := connection.scalars(unfinished.limit(5)).all():
+                raise ConflictError(
+                    f"Model {model_id} is needed by job {', job '.join(users)}. "
+                    "Wait for that to finish, or cancel it.",
+                    code="in_use",
+                )
+            connection.execute(delete(models).where(models.c.id == model_id))
+            keys.append(model_key(model_id))
+
+    def _row(self, key: str) -> Row[Any]:
+        rows = self._database.read(_by_id_or_name(key))
+        if not rows:
+            raise not_found("model", key)
+        return rows[0]
+
+
+def model_key(model_id: str) -> str:
+    return f"models/{model_id}"
+
+
+def insert_model(
+    connection: Connection, model_id: str, card: ModelCard, graph_id: str | None, job_id: str | None
+) -> None:
+    connection.execute(
+        insert(models).values(
+            id=model_id, created_at=NOW, graph_id=graph_id, job_id=job_id, card=to_json(card)
+        )
+    )
+
+
+def read_model_info(connection: Connection, key: str) -> ModelInfo:
+    row = connection.execute(_by_id_or_name(key)).first()
+    if row is None:
+        raise not_found("model", key)
+    return _to_info(row)
+
+
+def _by_id_or_name(key: str) -> Select[Any]:
+    if storable(key) != key:
+        raise not_found("model", key)
+    return select(models).where((models.c.id if looks_like_id(key) else models.c.name) == key)
+
+
+def _check_name(name: str | None) -> None:
+    if name is None:
+        return
+    fits_in_url = "/" not in name and name.strip(". ") and storable(name) == name
+    if looks_like_id(name) or not fits_in_url or len(name) > 200:
+        raise InvalidInputError(
+            f"A model cannot be named {name[:200]!r}. A name stands in for the id in URLs, so it "
+            "has up to 200 characters of text, no '/', more than dots, and not the form of an id.",
+            code="invalid_name",
+        )
+
+
+def _give_name(connection: Connection, model_id: str, name: str | None) -> None:
+    if name is not None:
+        connection.execute(update(models).where(models.c.name == name).values(name=None))
+    connection.execute(update(models).where(models.c.id == model_id).values(name=name))
+
+
+def _to_info(row: Row[Any]) -> ModelInfo:
+    return ModelInfo(
+        **dict(ModelCard.model_validate_json(row.card)),
+        id=row.id,
+        name=row.name,
+        graph_id=row.graph_id,
+        job_id=row.job_id,
+        created_at=to_time(row.created_at),
+    )

@@ -1,0 +1,74 @@
+"""Everything that the service keeps, behind one object. It is synchronous and thread-safe."""
+
+import fcntl
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import select
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.settings import Settings
+from steadygraph.store.database import Database
+from steadygraph.store.figures import JobFigures, job_figures
+from steadygraph.store.files import open_files
+from steadygraph.store.folders import Folders
+from steadygraph.store.graphs import Graphs
+from steadygraph.store.jobs import Jobs
+from steadygraph.store.migrate import migrate
+from steadygraph.store.models import Models
+from steadygraph.store.queue import Queue
+from steadygraph.store.scratch import ScratchSpace
+from steadygraph.store.tables import graphs
+from steadygraph.store.workers import Workers
+
+
+class Store:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._database = database = Database(settings)
+        self.scratch_space = ScratchSpace(settings.data_dir / "scratch")
+        self._files = open_files(settings, self.scratch_space)
+        self.folders = Folders(database, self._files, settings.orphan_seconds)
+        self.graphs = Graphs(database, self.folders)
+        self.models = Models(database, self.folders)
+        self.jobs = Jobs(database, self.folders, settings.max_queued_jobs)
+        self.queue = Queue(database, self.folders, settings.lease_seconds)
+        self.workers = Workers(database, settings.lease_seconds)
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        """Connect, and create or upgrade the schema."""
+        try:
+            store = cls(settings)
+        except OSError as error:
+            raise InvalidInputError(
+                f"The folder {error.filename} cannot be used: {error.strerror}. Choose another "
+                "with STEADYGRAPH_DATA_DIR or STEADYGRAPH_STORAGE_URL.",
+                code="invalid_setting",
+            ) from None
+        try:
+            # SQLite does not wait its turn while another process switches a new file to WAL.
+            with (settings.data_dir / "start.lock").open("wb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                migrate(store._database)
+        except BaseException:
+            store.close()
+            raise
+        return store
+
+    def check(self) -> None:
+        """Raise `UnavailableError` unless the database and the file storage both answer."""
+        self._database.read(select(graphs.c.seq).limit(1))
+        self._files.check()
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        """An empty folder, removed after the block. A full disk becomes `StorageFullError`."""
+        return self.scratch_space.folder()
+
+    def figures(self) -> JobFigures:
+        return job_figures(self._database)
+
+    def close(self) -> None:
+        self._database.close()
+        self.scratch_space.close()

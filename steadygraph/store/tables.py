@@ -1,0 +1,129 @@
+"""The database schema. A change here needs a migration in migrations/versions.
+
+Times are seconds since 1970 by the database's clock. JSON is kept as ASCII text, which holds
+any string that a user can send, and is read back through types whose new fields have defaults.
+"""
+
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+
+def _identity() -> tuple[Column[Any], ...]:
+    """`seq` orders lists and is what a cursor holds; `id` is what users see."""
+    return (
+        Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        Column("id", Text, nullable=False, unique=True),
+        Column("created_at", Double, nullable=False),
+    )
+
+
+graphs = Table(
+    "graphs",
+    metadata,
+    *_identity(),
+    Column("name", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False, index=True),
+    Column("profile", Text, nullable=False),
+    Column("warnings", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+models = Table(
+    "models",
+    metadata,
+    *_identity(),
+    Column("name", Text, unique=True),
+    Column("graph_id", ForeignKey("graphs.id"), index=True),
+    Column("job_id", Text, index=True),
+    Column("card", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    *_identity(),
+    # Set on the runs of an experiment, which users never see as jobs.
+    Column("parent_id", ForeignKey("jobs.id", ondelete="CASCADE")),
+    Column("kind", Text, nullable=False),
+    Column("graph_id", ForeignKey("graphs.id"), nullable=False, index=True),
+    Column("model_id", ForeignKey("models.id", ondelete="SET NULL"), index=True),
+    Column("device", Text, nullable=False),
+    Column("idempotency_key", Text, unique=True),
+    Column("status", Text, nullable=False),
+    # Its place in the queue; null whenever no worker may claim it.
+    Column("queued_at", Double, index=True),
+    # `claims` only ever rises, and guards every write. `attempt` is refunded on a hand-back.
+    Column("claims", Integer, nullable=False, default=0),
+    Column("attempt", Integer, nullable=False, default=0),
+    Column("worker", Text),
+    Column("leased_until", Double, index=True),
+    Column("started_at", Double),
+    Column("finished_at", Double),
+    Column("epoch", Integer, nullable=False, default=0),
+    Column("fraction", Double, nullable=False, default=0.0),
+    Column("eta_seconds", Double),
+    Column("stage", Text),
+    # A `JobConfig`, or for a run of an experiment its `Run`.
+    Column("config", Text, nullable=False),
+    Column("error", Text),
+    Column("result_folder", Text),
+    Column("result", Text),
+    Index(None, "parent_id", "status"),
+    sqlite_autoincrement=True,
+)
+
+epochs = Table(
+    "epochs",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("point", Text, nullable=False),
+)
+
+checkpoints = Table(
+    "checkpoints",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("folder", Text, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("device", Text, nullable=False),
+    Column("threads", Integer, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("seen_at", Double, nullable=False),
+    Column("alive_until", Double, nullable=False),
+)
+
+# Folders that no row owns: those still being written, and those waiting to be removed.
+loose_folders = Table(
+    "loose_folders",
+    metadata,
+    Column("folder", Text, primary_key=True),
+    Column("remove_at", Double, nullable=False),
+)
