@@ -19,6 +19,8 @@ def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, T
 
     `x_in` needs the view's first `rows(steps)` rows.
     """
+    if view.stepwise and has_kernels(x_in) and not x_in.requires_grad:
+        return _stepwise(x_in, view, steps, rule)
     if view.stepwise or not has_kernels(x_in):
         return _plain(x_in, view, steps, rule)
     rows = [view.rows(hops_left) for hops_left in range(steps, -1, -1)]
@@ -47,6 +49,20 @@ def _plain(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Te
         )
         x = own + beta * gap
     return x, gap.detach()
+
+
+def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    """Without gradient, one kernel a step, each reading its rows through `view.sources`."""
+    operator, (rows, width) = view.operator(), x_in.shape
+    start = _padded(x_in)
+    x, gaps, buffers = start, _empty(*start.shape), [_empty(*start.shape) for _ in range(2)]
+    parts = parts_for(operator.work(rows, start.shape[1]))
+    for step in range(steps):
+        sources, x = view.sources(torch.from_numpy(x)).numpy(), buffers[step % 2]
+        if len(sources) != operator.size:  # The kernels check no bounds.
+            raise ValueError(f"{len(sources)} rows meet an operator of size {operator.size}")
+        kernels.step(parts, operator.arrays, rule, start, sources, gaps, x)
+    return torch.from_numpy(x[:, :width].copy()), torch.from_numpy(gaps[:, :width])
 
 
 def _padded(x: Tensor) -> Floats:

@@ -148,9 +148,18 @@ class Operator:
         transposed = arrays if left is right else products.scale_edges(edges, right, left, loops)
         return cls(arrays, transposed, device)
 
+    def entries(self, rows: int) -> int:
+        """How many values the first `rows` rows store."""
+        return int(self.arrays[0][rows])
+
+    def require_sources(self, rows: int, sources: int) -> None:
+        """The first `rows` rows may read no column past `sources`. The kernels check no bounds."""
+        if sources < self.size and self.arrays[1][: self.entries(rows)].max(initial=0) >= sources:
+            raise ValueError(f"{rows} rows have neighbours beyond the {sources} given")
+
     def work(self, rows: int, width: int) -> int:
         """What a product for the first `rows` rows costs, in the unit of `parts_for`."""
-        return (int(self.arrays[0][rows]) + 4 * rows) * max(width, 24)
+        return (self.entries(rows) + 4 * rows) * max(width, 24)
 
     def multiply(self, dense: Tensor, rows: int) -> Tensor:
         """`self[:rows, :len(dense)] @ dense`."""

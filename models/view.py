@@ -13,7 +13,7 @@ from torch import Tensor
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.operators import Operator, SparseRows
 
-Normalisation = Literal["symmetric", "symmetric_without_loops", "mean"]
+Normalisation = Literal["symmetric", "symmetric_without_loops", "mean", "log_weights"]
 Nodes = NDArray[np.integer]
 
 
@@ -94,7 +94,23 @@ class View:
     @cached_property
     def x(self) -> Tensor | SparseRows:
         """The features of all rows, zero for guarded nodes. `layers.Linear` takes either type."""
+        return self._as_input(self.features)
+
+    @cached_property
+    def unit_x(self) -> Tensor | SparseRows:
+        """`x` with each row scaled to length 1. A row of zeros stays as it is."""
         features = self.features
+        squares = features.astype(np.float64) ** 2
+        lengths = np.sqrt(squares @ np.ones(features.shape[1]))
+        lengths[lengths == 0] = 1
+        if not sparse.issparse(features):
+            return self._as_input((features / lengths[:, None]).astype(np.float32))
+        values = (features.data / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
+        return self._as_input(
+            sparse.csr_array((values, features.indices, features.indptr), features.shape)
+        )
+
+    def _as_input(self, features: Matrix) -> Tensor | SparseRows:
         if sparse.issparse(features):
             if self.guarded is not None:
                 features = features.copy()
@@ -128,12 +144,21 @@ class View:
         return h
 
     def operator(self, kind: Normalisation = "symmetric") -> Operator:
-        """Ã = D̃^-1/2 (A + I) D̃^-1/2, or D^-1/2 A D^-1/2, or the neighbour mean D^-1 A."""
+        """Ã = D̃^-1/2 (A + I) D̃^-1/2, or D^-1/2 A D^-1/2, or the neighbour mean D^-1 A.
+
+        `log_weights`, for attention, holds the logarithm of each stored value of A + I.
+        """
         if kind not in self._operators:
             self._operators[kind] = self._normalise(kind)
         return self._operators[kind]
 
     def _normalise(self, kind: Normalisation) -> Operator:
+        if kind == "log_weights":
+            ones = np.ones(self.adjacency.shape[0])
+            operator = Operator.scaled(self.adjacency, ones, ones, True, self.device)
+            with np.errstate(divide="ignore"):
+                np.log(operator.arrays[2], out=operator.arrays[2])
+            return operator
         loops = kind == "symmetric"
         degrees = self.degrees.astype(np.float64) + loops
         inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)

@@ -6,6 +6,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.architectures.layers import Linear
 from steadygraph.models.architectures.network import Network, Output, Sizes
 from steadygraph.models.dropout import relu_dropout
+from steadygraph.models.operators import SparseRows
 from steadygraph.models.view import View
 
 
@@ -18,6 +19,7 @@ class Mlp(Network):
         super().__init__()
         self.dropout = required(params.dropout)
         self.residual = bool(params.residual)
+        self.unit_rows = bool(params.unit_rows)
         hidden = required(params.hidden)
         widths = [hidden] * (required(params.layers) - 1) + [sizes.classes]
         self.first = Linear(sizes.features, widths[0], dropout=self.dropout, init="torch")
@@ -29,7 +31,7 @@ class Mlp(Network):
     def encode(self, view: View) -> Output:
         """The output for every row of the view, from its own features."""
         rate = self.dropout if self.training else 0.0
-        h = embeddings = self.first(view.x)
+        h = embeddings = self.first(self._input(view))
         for depth, layer in enumerate(self.later, start=1):
             embeddings = relu_dropout(h, rate)
             skip = self.residual and depth < len(self.later)
@@ -43,7 +45,13 @@ class Mlp(Network):
         return self.encode(view.isolated()).logits
 
     def embeddings(self, view: View, output: Output) -> Tensor:
-        return output.embeddings if self.later else view.dense_x[: view.rows(0)]
+        if self.later:
+            return output.embeddings
+        x = self._input(view)
+        return (x.dense() if isinstance(x, SparseRows) else x)[: view.rows(0)]
+
+    def _input(self, view: View) -> Tensor | SparseRows:
+        return view.unit_x if self.unit_rows else view.x
 
     def last_weight(self) -> Tensor:
         last = self.later[-1] if self.later else self.first

@@ -93,6 +93,18 @@ def _arithmetic(instruction: str) -> Any:
 zeros8, zeros16, zeros32, zeros64 = _zeros(8), _zeros(16), _zeros(32), _zeros(64)
 # The second operand is a vector or a scalar.
 add, subtract, multiply = _arithmetic("fadd"), _arithmetic("fsub"), _arithmetic("fmul")
+divide = _arithmetic("fdiv")
+
+
+@intrinsic
+def larger(typing: Any, left: Any, right: Any) -> Any:
+    """The larger in each lane; NaN if `left` is."""
+
+    def write(code: _Emitter) -> Any:
+        operands = code.values[0], code.vector(1, left.count)
+        return code.ir.select(code.ir.fcmp_unordered(">", *operands), *operands)
+
+    return _emit(left(left, right), write)
 
 
 @intrinsic

@@ -119,7 +119,7 @@ def _run_epochs(
     params = config.params
     limit, patience = required(params.epochs), params.patience or math.inf
     best = _Best(trainer, params)
-    state = [*best.live, *best.kept, *trainer.optimiser.moments]
+    state = [*best.live, *best.kept, *trainer.passing_state()]
     checkpoint = Checkpoint(problem, config, runtime, state)
     history = checkpoint.restore(name)
     for epoch in history:

@@ -1,5 +1,7 @@
 """One epoch of full-batch training, and the state that it changes."""
 
+import copy
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -22,15 +24,22 @@ class Trainer:
 
     def __init__(self, problem: Problem, config: ModelConfig, device: str) -> None:
         params = config.params
-        self.network = build_network(backbone_of(config.model), params, problem.sizes)
-        self.weighting = _weighting(problem, config, self.network)
-        self.hooks = _loss_hooks(problem, config, self.network)
+        self._learner = build_network(backbone_of(config.model), params, problem.sizes)
+        self.weighting = _weighting(problem, config, self._learner)
+        self.hooks = _loss_hooks(problem, config, self._learner)
         if self.weighting is not None:
             self.hooks.append(self.weighting)
-        self.modules = nn.ModuleList([self.network, *self.hooks]).to(device)
-        self.optimiser = Adam(
-            self.modules.parameters(),
-            self.network.decayed_parameters(),
+        learners = nn.ModuleList([self._learner, *self.hooks]).to(device)
+        self._averaging = required(params.weight_averaging)
+        self.network = self._learner
+        """What is validated and kept: the learner, or a running average of its weights."""
+        if self._averaging:
+            self.network = copy.deepcopy(self._learner)
+        self.modules = nn.ModuleList([self.network, *self.hooks])
+        self._weights = [list(each.state_dict().values()) for each in (self.network, self._learner)]
+        self._optimiser = Adam(
+            learners.parameters(),
+            self._learner.decayed_parameters(),
             required(params.learning_rate),
             required(params.weight_decay),
         )
@@ -48,24 +57,34 @@ class Trainer:
         if len(problem.val):
             self._val_view = problem.view("val", self.network.hops, device)
             self._val = labelled(problem.val)
-        self._layers = list(self.network.modules())
+        self._layers = list(self._learner.modules())
+        self.network.eval()
+
+    def passing_state(self) -> list[Tensor]:
+        """What training changes besides `modules`, and only a checkpoint has to keep."""
+        return [*self._optimiser.moments, *(self._weights[1] if self._averaging else [])]
 
     def train(self, epoch: int) -> tuple[Figure, Figure]:
         """Take one step; return the loss and the accuracy of its pass."""
         self._set_training(True)
         labels, weights = self._train
-        output = self.network(self._view)
-        current = Pass(epoch, self.network, self._view, output, labels)
+        output = self._learner(self._view)
+        current = Pass(epoch, self._learner, self._view, output, labels)
         if self.weighting is not None:
             weights = weights * required(self.weighting.sample_weights())
         loss, accuracy, gradient = cross_entropy(output.logits, labels, weights)
-        terms = [self.network.extra_loss(self._view, output)]
+        terms = [self._learner.extra_loss(self._view, output)]
         terms += [hook.loss(current) for hook in self.hooks]
         extra = [term for term in terms if term is not None]
         for term in extra:
             loss = loss + term.detach()
         torch.autograd.backward([output.logits, *extra], [gradient, *map(torch.ones_like, extra)])
-        self.optimiser.step(epoch)
+        self._optimiser.step(epoch)
+        if self._averaging:
+            # The decay starts at 0, so that the average does not cling to the random start.
+            decay = min(self._averaging, (epoch - 1) / (epoch + 3))
+            for average, weights in zip(*self._weights, strict=True):
+                average.lerp_(weights, 1 - decay)
         with torch.no_grad():
             for hook in self.hooks:
                 hook.after_step(current)

@@ -20,6 +20,8 @@ SHARED_DEFAULTS: dict[str, Any] = {
     "dropout": 0.5,
     "class_weights": "none",
     "consistency": 0.0,
+    "class_alignment": 0.0,
+    "weight_averaging": 0.0,
     "lambda1": 1.0,
     "lambda2": 0.1,
     "weighting": "raw",
@@ -53,10 +55,19 @@ BACKBONES: dict[str, Backbone] = {
         ("none", "vd", "dvd", "gnm"),
     ),
     "airgnn": Backbone(
-        {"epochs": 1000, "patience": 100, "dropout": 0.8, "steps": 10, "amp_lambda": 0.5}
+        {
+            "epochs": 1000,
+            "patience": 100,
+            "dropout": 0.8,
+            "steps": 10,
+            "amp_lambda": 0.5,
+            "unit_rows": False,
+        }
     ),
-    "appnp": Backbone({"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1}),
-    "sage": Backbone({"residual": False, "normalise": False}),
+    "appnp": Backbone(
+        {"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1, "unit_rows": False}
+    ),
+    "sage": Backbone({"residual": False, "normalise": False, "unit_rows": False}),
     "gcnii": Backbone(
         {"epochs": 1000, "patience": 100, "layers": 16, "dropout": 0.6, "alpha": 0.1, "theta": 0.5}
     ),
@@ -71,6 +82,6 @@ BACKBONES: dict[str, Backbone] = {
         refuses=("hidden", "layers"),
     ),
     "chebyshev": Backbone({"hidden": 16, "steps": 2, "residual": False}),
-    "mlp": Backbone({"residual": False}),
-    "planetoid": Backbone({}, ("none",), refuses=("layers",)),
+    "mlp": Backbone({"residual": False, "unit_rows": False}),
+    "planetoid": Backbone({"learning_rate": 0.03}, ("none",), refuses=("layers",)),
 }

@@ -13,7 +13,7 @@ MODEL_NAMES = ("auto", "dgnn", *BACKBONES)
 # Null leaves the choice to each candidate.
 AUTO_DEFAULTS: dict[str, Any] = dict.fromkeys(SHARED_DEFAULTS) | {
     "guard": True,
-    "time_budget_seconds": None,
+    "time_budget_seconds": 300.0,
 }
 
 
@@ -30,6 +30,13 @@ ModelName = Annotated[
 
 def backbone_of(model: str) -> str:
     return "gcn" if model == "dgnn" else model
+
+
+def allowed_debias(model: str) -> tuple[Debias, ...]:
+    """The first is a named model's default."""
+    if model == "auto":
+        return ("none", "dvd")
+    return ("dvd",) if model == "dgnn" else BACKBONES[model].debias
 
 
 def default_params(model: str) -> dict[str, Any]:
@@ -74,18 +81,13 @@ class ModelConfig(Strict):
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
-        allowed = self._allowed_debias()
+        allowed = allowed_debias(self.model)
         if self.debias is not None and self.debias not in allowed:
             raise ValueError(
                 f"debias {self.debias!r} does not apply to {self.model}; use {' or '.join(allowed)}"
             )
         self._filled_params()
         return self
-
-    def _allowed_debias(self) -> tuple[Debias, ...]:
-        if self.model == "auto":
-            return ("none", "dvd")
-        return ("dvd",) if self.model == "dgnn" else BACKBONES[self.model].debias
 
     def _filled_params(self) -> Params:
         defaults = default_params(self.model)
@@ -97,5 +99,5 @@ class ModelConfig(Strict):
         """This config with every default filled in."""
         debias = self.debias
         if debias is None and self.model != "auto":
-            debias = self._allowed_debias()[0]
+            debias = allowed_debias(self.model)[0]
         return self.model_copy(update={"debias": debias, "params": self._filled_params()})

@@ -48,6 +48,21 @@ class TrainingParams(Strict):
         ge=0,
         le=100,
     )
+    class_alignment: float | None = documented(
+        "With `consistency`: how strongly its targets are pulled to the training labels' class "
+        "shares.",
+        0.5,
+        None,
+        ge=0,
+        le=1,
+    )
+    weight_averaging: float | None = documented(
+        "Validate and keep a running average of the weights with this decay; 0 turns it off.",
+        0.9,
+        None,
+        ge=0,
+        lt=1,
+    )
     lambda1: float | None = documented(
         "With `vd` or `dvd`: penalty on the mean squared sample weight.", 1.0, None, ge=0, le=1e6
     )
@@ -66,6 +81,7 @@ class ArchitectureParams(Strict):
     """Settings that only some models take; the others refuse them."""
 
     residual: bool | None = documented("Add residual connections between layers.", True, None)
+    unit_rows: bool | None = documented("Scale each node's features to length 1.", True, None)
     normalise: bool | None = documented("GraphSAGE: add layer normalisation.", True, None)
     heads: int | None = documented("GAT: attention heads per hidden layer.", 8, None, ge=1, le=64)
     output_heads: int | None = documented("GAT: heads in the last layer.", 1, None, ge=1, le=64)
@@ -110,7 +126,11 @@ class AutoParams(Strict):
     """Settings of `model: auto`."""
 
     time_budget_seconds: float | None = documented(
-        "`auto`: start no further candidate after this long.", 60.0, None, gt=0, le=604_800
+        "`auto`: time for the whole search; candidates are cut short or left out to keep to it.",
+        60.0,
+        None,
+        gt=0,
+        le=604_800,
     )
 
 
