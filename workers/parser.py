@@ -18,7 +18,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     folder = Path(request["folder"])
     options = UploadOptions.model_validate(request["options"])
     files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
-    upload = read_upload(files or generate_example().write(folder.parent), options, settings.limits)
+    files = files or generate_example().write(folder.parent)
+    upload = read_upload(files, options, settings.limits, folder.parent)
     answer = {"profile": upload.profile, "warnings": [asdict(notice) for notice in upload.notices]}
     if options.dry_run:
         return answer

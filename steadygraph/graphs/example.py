@@ -55,9 +55,9 @@ class Example:
 def generate_example() -> Example:
     random = np.random.default_rng(0)
     kinds = random.choice(4, _ACCOUNTS, p=list(_CLASS_SHARES.values())).astype(np.int32)
-    edges = random_edges(kinds, _PAYMENTS, 0.72, random)
+    edges = random_edges(kinds, _PAYMENTS, 0.62, random)
     typical = np.array(list(_TYPICAL.values()), dtype=np.float64).T
-    values = typical[kinds] * random.lognormal(0, 0.45, (_ACCOUNTS, len(_TYPICAL)))
+    values = typical[kinds] * random.lognormal(0, 0.55, (_ACCOUNTS, len(_TYPICAL)))
     planted = random.choice(_ACCOUNTS, _PLANTED, replace=False)
     _plant_faults(values, planted, random)
     split = _biased_split(kinds, edges, random)

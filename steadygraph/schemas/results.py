@@ -14,6 +14,9 @@ class Timing(Schema):
     """What the job cost."""
 
     train_seconds: float = documented("Time spent computing, without queueing or storing.", 1.4)
+    fit_seconds: float | None = documented(
+        "The part of that spent fitting networks, without scoring nodes.", 1.1, None
+    )
     epochs: int = documented("Epochs trained.", 200, 0)
     best_epoch: int | None = documented("The epoch whose weights were kept.", 187, None)
     device: str = documented("Where it ran.", "cpu")
