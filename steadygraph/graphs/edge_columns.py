@@ -1,5 +1,7 @@
 """The columns of an edge table: its two ends and its weights."""
 
+import re
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -16,6 +18,8 @@ from steadygraph.graphs.values import LARGEST_NUMBER
 from steadygraph.graphs.wording import counted, listed, quote
 
 _EARLIEST_TIMESTAMP = 1e8
+_OPPOSITES = (*roles.ENDS[:3], ("sender", "receiver"), ("orig", "dest"))
+_NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
 
 
 def named_ends(table: Table, reading: Reading) -> tuple[str, str] | None:
@@ -24,7 +28,6 @@ def named_ends(table: Table, reading: Reading) -> tuple[str, str] | None:
     for keys in roles.ENDS:
         if len(found := table.aliases(keys)) == 2:
             pairs.append((found[0], found[1]))
-    pairs += [_mirrored_names(table)]
     source, target = next((pair for pair in pairs if all(pair)), (None, None))
     options = reading.options
     source = source if options.source_column is None else table.find(options.source_column)
@@ -49,7 +52,7 @@ def find_ends(table: Table, ids: pl.Series | None, reading: Reading) -> tuple[st
         reading.warn(
             "columns_guessed",
             f"{table.title} has {what}, so edges join {quote(ends[0])} and {quote(ends[1])}. Set "
-            f"source_column and target_column{'' if table.headed else ', or header,'} to change it.",
+            f"source_column and target_column{'' if table.headed else ', or header,'} if wrong.",
         )
     if ends[0] == ends[1]:
         raise InvalidInputError(
@@ -58,20 +61,17 @@ def find_ends(table: Table, ids: pl.Series | None, reading: Reading) -> tuple[st
     return ends
 
 
-def _mirrored_names(table: Table) -> tuple[str | None, str | None]:
-    """Such as from_account and to_account."""
-    for name in table.names[:50]:
-        for first, second in roles.ENDS[:3] + (("sender", "receiver"), ("orig", "dest")):
-            key = roles.key(name)
-            if key.startswith(first) or key.endswith(first):
-                other = table.aliases([key.replace(first, second, 1)])
-                if other and not table.frame[name].dtype.is_temporal() and not _is_time(key):
-                    return name, other[0]
-    return None, None
-
-
-def _is_time(key: str) -> bool:
-    return any(word in key for word in ("date", "time", "valid", "year"))
+def _mirrored_names(table: Table) -> list[str]:
+    """Such as from_account and to_account, where only one pair of columns is named so."""
+    pairs = [
+        [name, other]
+        for name in table.names[:50]
+        for first, second in _OPPOSITES
+        if first in (key := roles.key(name)) and not _NOT_AN_END.search(key)
+        for other in table.aliases([key.replace(first, second, 1)])
+    ]
+    pairs = [pair for pair in pairs if roles.is_id_like(pair[0])] or pairs
+    return pairs[0] if len(pairs) == 1 else []
 
 
 def _guess_ends(table: Table, ids: pl.Series | None) -> list[str]:
@@ -82,6 +82,8 @@ def _guess_ends(table: Table, ids: pl.Series | None) -> list[str]:
             "and target; if it does, set source_column=column_1 and target_column=column_2.",
             code="no_edge_columns",
         )
+    if mirrored := _mirrored_names(table):
+        return mirrored
     taken = table.aliases((*roles.WEIGHT, "id", "edgeid"))
     names = [name for name in table.names[:50] if name not in taken and not roles.is_index(name)]
     columns = [table.frame[name] for name in names]

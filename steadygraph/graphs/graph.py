@@ -1,14 +1,14 @@
 """A graph in memory, as every reader produces it and every model takes it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-Matrix = NDArray[np.float32] | sparse.csr_array
+Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
 UNLABELLED = -1
 NO_SPLIT, TRAIN, VAL, TEST = 0, 1, 2, 3
@@ -67,7 +67,7 @@ class Graph:
 
     @property
     def degrees(self) -> NDArray[np.int32]:
-        return np.diff(self.adjacency.indptr).astype(np.int32)
+        return np.asarray(np.diff(self.adjacency.indptr), dtype=np.int32)
 
     def subgraph(self, nodes: NDArray[np.integer]) -> Self:
         """These nodes, in this order, and the edges among them."""

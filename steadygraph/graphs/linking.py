@@ -11,6 +11,7 @@ from steadygraph.graphs import roles
 from steadygraph.graphs.columns.ids import id_text, locate, share_found, without_float_points
 from steadygraph.graphs.edge_columns import find_ends
 from steadygraph.graphs.node_ids import (
+    best_column,
     check_id_column,
     distinct_ids,
     guess_id,
@@ -137,8 +138,8 @@ def _locate_ends(
         return edges, ends, ids.clear()
     guessed = not edges.headed and reading.options.header is None
     if guessed and edges.height > 1 and unknown[:, 0].all() and not unknown[:, 1:].any():
-        names = listed(text[0] for text in texts)
-        reading.warn("title_skipped", f"Read {names} at the top of {edges.title} as a header.")
+        top = listed(text[0] for text in texts)
+        reading.warn("title_skipped", f"Read {top} at the top of {edges.title} as a header.")
         return edges.take(np.arange(1, edges.height)), ends[:, 1:], ids.clear()
 
     check_id_column(nodes, ids, pl.concat([text.rename("id") for text in texts]), reading)
@@ -202,13 +203,9 @@ def _join(table: Table, ids: pl.Series, reading: Reading) -> tuple[Table, list[s
 def _join_column(table: Table, ids: pl.Series, reading: Reading) -> str | None:
     wanted = reading.options.id_column
     named = [table.find(wanted or ids.name), table.declared.get("id"), *table.aliases(roles.ID)]
-    if name := next(
-        (name for name in named if name and name in table.frame and table.headed), None
-    ):
+    present = [name for name in named if name and name in table.frame]
+    if name := present[0] if present and table.headed else best_column(table, ids, 0.5):
         return name
-    if table.names and share_found(first := table.frame.to_series(0), ids) > 0.5:
-        if first.n_unique() > 0.9 * len(first):
-            return first.name
     if table.height != len(ids):
         raise InvalidInputError(
             f"{table.title} has no column of node ids, and {counted(table.height, 'row')} for "

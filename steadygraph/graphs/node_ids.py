@@ -33,7 +33,7 @@ def named_id(table: Table, reading: Reading) -> str | None:
 def guess_id(table: Table, ends: pl.Series, reading: Reading) -> tuple[Table, str]:
     """The column that holds the ends of the edges, or else the row numbers if those do."""
     first = table.names[0] if table.names else None
-    name = _best_column(table, ends, 0.5)
+    name = best_column(table, ends, 0.5)
     if name is None and first and (not table.headed or roles.is_id_like(first)):
         name = (
             first if is_plain(column := table.frame[first]) and column.is_unique().all() else None
@@ -56,7 +56,8 @@ def guess_id(table: Table, ends: pl.Series, reading: Reading) -> tuple[Table, st
     return table, name
 
 
-def _best_column(table: Table, ends: pl.Series, to_beat: float) -> str | None:
+def best_column(table: Table, ends: pl.Series, to_beat: float) -> str | None:
+    """The column of mostly distinct values that holds the greatest share of `ends`."""
     best = None
     for column in table.frame.get_columns()[: _MOST_CANDIDATES if table.headed else 1]:
         head = column.head(1000)
@@ -75,7 +76,7 @@ def check_id_column(table: Table, ids: pl.Series, ends: pl.Series, reading: Read
     """Refuse if the edges clearly use another column, before they are dropped as unknown."""
     if "key" in table.declared:
         return
-    better = _best_column(table, ends, max(0.9, share_found(ends, ids)))
+    better = best_column(table, ends, max(0.9, share_found(ends, ids)))
     chosen = reading.options.id_column is not None and reading.options.unknown_nodes != "error"
     if better is not None and better != ids.name and not chosen:
         raise InvalidInputError(

@@ -62,10 +62,10 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, reading: Reading) -
             f"No column is read as the label. To train, set label_column, perhaps to one of "
             f"{listed(candidates)}.",
         )
-    if graph.split is not None and graph.classes:
-        if idle := int(((graph.split == TRAIN) & (graph.labels == UNLABELLED)).sum()):
-            message = f"The training split has {counted(idle, 'node')} without a label."
-            reading.warn("unlabelled_in_split", message)
+    idle = int(np.count_nonzero((graph.split == TRAIN) & (graph.labels == UNLABELLED)))
+    if idle and graph.classes:
+        message = f"The training split has {counted(idle, 'node')} without a label."
+        reading.warn("unlabelled_in_split", message)
 
 
 def _homophily(graph: Graph) -> float | None:

@@ -136,7 +136,7 @@ class _Gathered:
 
 def _position(block: Matrix, cell: int) -> tuple[int, int]:
     if isinstance(block, np.ndarray):
-        return divmod(cell, block.shape[1])
+        return divmod(cell, int(block.shape[1]))
     return int(np.searchsorted(block.indptr, cell, side="right")) - 1, int(block.indices[cell])
 
 

@@ -32,7 +32,7 @@ def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str
 
 def find_columns(tables: list[Table], values: Iterable[str], option: str) -> set[str]:
     """Values are comma-separated, unless a column's own name has the comma."""
-    names = []
+    names: list[str] = []
     for value in values:
         whole = any(value in table.frame for table in tables)
         names += [value] if whole else filter(None, roles.split_names([value]))

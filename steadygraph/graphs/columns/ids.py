@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.columns.lookup import positions_in
 from steadygraph.graphs.columns.text import (
     are_floated_integers,
     as_text,
@@ -38,7 +39,7 @@ def id_text(table: Table, name: str, role: str) -> pl.Series:
     if table.typed_by_hand:
         text = text.str.strip_chars(PADDING)
     if (blank := (text == "").fill_null(True)).any():
-        problem = f", but every row needs its {role}. Fill it in, or remove the row."
+        problem = f", but every row needs its {role}. Fill it in, or remove a row that is no data."
         raise table.refuse(without(text, blank), blank, problem, "missing_id")
     if (rounded := text.head(1000).str.contains(_SPREADSHEET_ROUNDED)).any():
         problem = ": a spreadsheet has rounded this id. Format the column as text and export again."
@@ -61,10 +62,10 @@ def without_float_points(text: pl.Series, table: Table, reading: Reading) -> pl.
 
 def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
-    positions = _exact_positions(names, ids)
+    positions = positions_in(names, ids)
     unmatched = np.flatnonzero(positions < 0)
     if len(unmatched) and (loose := _loosely(ids)).n_unique() == len(ids):
-        positions[unmatched] = _exact_positions(_loosely(names.gather(unmatched)), loose)
+        positions[unmatched] = positions_in(_loosely(names.gather(unmatched)), loose)
     return positions
 
 
@@ -78,12 +79,6 @@ def share_found(names: pl.Series, ids: pl.Series) -> float:
 
 def _loosely(text: pl.Series) -> pl.Series:
     return without_point(clean(text)).fill_null("")
-
-
-def _exact_positions(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
-    known = pl.DataFrame({"id": ids}).with_row_index("position")
-    found = pl.DataFrame({"id": names}).join(known, "id", "left", maintain_order="left")
-    return found["position"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
 def duplicate_error(ids: pl.Series, table: Table) -> InvalidInputError:

@@ -83,9 +83,8 @@ def _text_column(text: pl.Series, table: Table, reading: Reading, wanted: bool) 
         return Column("number", present.cast(pl.Float64))
     sample = present.drop_nulls()
     sample = sample.gather_every(max(1, count // 500))
-    if parse_booleans(sample).count() == len(sample) > sample.is_in(["0", "1"]).sum():
-        if (flags := parse_booleans(present)).count() == count and _both_or_words(present):
-            return Column("boolean", flags)
+    if _are_booleans(sample) and _are_booleans(present.drop_nulls()):
+        return Column("boolean", parse_booleans(present))
     if parse_lists(sample) is not None and (lists := parse_lists(present)) is not None:
         return _list_column(lists, table, reading, as_tags=False)
     if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not _are_codes(sample):
@@ -98,9 +97,10 @@ def _text_column(text: pl.Series, table: Table, reading: Reading, wanted: bool) 
     return Column("category", text) if wanted else _categories(text)
 
 
-def _both_or_words(text: pl.Series) -> bool:
-    """A lone "F" is more likely a sex than a falsehood."""
-    return text.drop_nulls().n_unique() > 1 or bool((text.str.len_bytes() > 1).all())
+def _are_booleans(words: pl.Series) -> bool:
+    words = words.unique()
+    lone_letter = len(words) == 1 and len(words[0]) == 1  # "F" alone is more likely a sex
+    return not (lone_letter or words.is_in(["0", "1"]).all() or parse_booleans(words).has_nulls())
 
 
 def _are_codes(text: pl.Series) -> bool:

@@ -38,8 +38,8 @@ def read_labels(tables: list[Table], ids: pl.Series, choices: Choices, reading: 
     if _is_continuous(distinct):
         raise InvalidInputError(
             f"Column {quote(text.name)} of {table.title} holds measurements such as "
-            f"{listed(distinct.sort().head(3))}, not classes. Group them into classes, choose another "
-            "label_column, or name it in ignore_columns.",
+            f"{listed(distinct.sort().head(3))}, not classes. Group them into classes, choose "
+            "another label_column, or name it in ignore_columns.",
             code="invalid_label",
         )
     reading.check("classes", len(distinct), f"Label column {quote(text.name)}")

@@ -65,7 +65,7 @@ def _bare(text: pl.Series) -> pl.Series:
 
 def _votes(text: pl.Series) -> int:
     """Values that need a decimal comma, less those that need a decimal point."""
-    return int(text.str.contains(_WITH_COMMA).sum() - text.str.contains(_WITH_POINT).sum())
+    return int(text.str.contains(_WITH_COMMA).sum()) - int(text.str.contains(_WITH_POINT).sum())
 
 
 def _has_decimal_comma(bare: pl.Series, table: Table, reading: Reading) -> bool:

@@ -86,7 +86,8 @@ def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float32]:
 
 
 def match_graph(columns: Columns, graph: Graph) -> Inputs:
-    attributes, notices = graph.attributes, []
+    attributes = graph.attributes
+    notices: list[Notice] = []
     given = attributes.number_names
     if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
         given = _match_by_position(columns, given, notices)

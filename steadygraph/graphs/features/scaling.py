@@ -33,8 +33,8 @@ class Scaler:
     @property
     def unchanged(self) -> NDArray[np.bool_]:
         """The 0/1 columns."""
-        same: NDArray[np.bool_] = (self.origin == 0) & (self.centre == 0) & (self.heavy == 0)
-        return same & (self.unit == 1) & (self.spread == 1)
+        unmoved = (self.origin == 0) & (self.centre == 0) & (self.heavy == 0)
+        return np.asarray(unmoved & (self.unit == 1) & (self.spread == 1))
 
     def apply(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
         scaled = np.empty(values.shape, np.float32)

@@ -135,7 +135,10 @@ class FeatureTransform:
         plain = self.scaler.invert(column, float(value))
         if column < len(self.measures):
             return float(f"{plain:.6g}")
-        return str(np.datetime64(matching.DAY_ZERO, "D") + int(np.floor(plain + 1e-3)))
+        # The margin keeps a rounded midnight from falling on the day before.
+        return str(
+            np.datetime64(matching.DAY_ZERO, "D") + int(np.floor(plain + 1e-3 + 5e-6 * abs(plain)))
+        )
 
     @cached_property
     def columns(self) -> matching.Columns:

@@ -56,7 +56,7 @@ def _measurement_columns(sample: sparse.csc_array) -> NDArray[np.bool_]:
     columns = np.repeat(np.arange(width), counts)
 
     def mean(quantity: NDArray[np.generic]) -> NDArray[np.float64]:
-        return np.bincount(columns, quantity.astype(float), width) / np.maximum(counts, 1)
+        return np.asarray(np.bincount(columns, quantity.astype(float), width) / counts.clip(1))
 
     used = counts > 0
     log_size = mean(np.log(np.abs(values)))

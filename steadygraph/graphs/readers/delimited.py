@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -68,7 +68,8 @@ def read_delimited(path: Path, title: str, reading: Reading, limit: Limit) -> Ta
 
 
 def _find_layout(path: Path, title: str, reading: Reading) -> _Layout:
-    lines, size = [], 0
+    lines: list[str] = []
+    size = 0
     with path.open(encoding="utf-8") as file:
         while (size < _SAMPLE_BYTES or len(lines) < 5) and len(lines) < _SAMPLE_LINES:
             if not (line := file.readline()):
@@ -108,13 +109,11 @@ def _other_preamble(lines: list[str], start: int, separator: str, title: str) ->
             f"{title} is a Pajek or DOT file, which cannot be read. Export GraphML or CSV.",
             code="unknown_format",
         )
-    rest = [row for _, row in _split(lines[start:], separator, strict=False) if row]
-    marked = [row for row in rest if row[0].startswith(("#", "%"))]
-    # Ids can begin with # too, as hashtags do; then such rows do not all stand at the top.
-    if len(marked) < len(rest) and marked == rest[: len(marked)]:
-        if all(row[0] != "#" or separator == " " for row in marked):
-            return next(at for at, line in enumerate(lines[start:]) if line.strip()[:1] not in "#%")
-    return 0
+    marked = list(takewhile(lambda line: line[0] in "#%", lines[start:]))
+    rows = _split(lines[start : start + len(marked) + 1], separator, strict=False)
+    widths = [len(row) for _, row in rows]
+    # Ids can begin with # too, as hashtags do, so a line as wide as the table is kept.
+    return max((at + 1 for at, width in enumerate(widths[:-1]) if width != widths[-1]), default=0)
 
 
 def _find_separator(lines: list[str]) -> str:

@@ -50,7 +50,8 @@ def _read_all(
     path: Path, name: str, reading: Reading, part: Part | None
 ) -> Tables | list[tuple[str, Table]]:
     members = unpack(path, name, reading)
-    graphs, tables = {}, list[tuple[str, Table]]()
+    graphs: dict[str, Tables] = {}
+    tables: list[tuple[str, Table]] = []
     for member, inner in members:
         found = read_file(member, inner, reading, part or (_hint(inner) if members[1:] else None))
         if isinstance(found, Tables):
@@ -110,7 +111,7 @@ def _sort(found: list[tuple[str, Table]], reading: Reading) -> Sorted:
     parts: Sorted = {part: [] for part in _PARTS}
     if len(found) == 1:
         return parts | {"edges": [found[0][1]]}
-    unplaced = []
+    unplaced: list[Table] = []
     for name, table in found:
         part = _part_of(name, table, reading)
         (parts[part] if part else unplaced).append(table)

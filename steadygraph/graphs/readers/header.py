@@ -190,14 +190,15 @@ def _looks_like_names(row: Row, below: list[Row]) -> bool:
     return any(len({_shape(value) for value in values}) * 2 <= len(values) for _, values in columns)
 
 
+def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
+    """R writes row names with no header cell above them."""
+    longer = all(len(other) == len(row) + 1 and other[-1] for other in body)
+    return longer and len(body) > 2 and [other[0] for other in body[:3]] == ["1", "2", "3"]
+
+
 def _names(row: Row, body: list[Row], title: str) -> list[str]:
-    extra = {len(other) - len(row) for other in body if any(other)}
-    if extra == {1} and all(other[-1] for other in body if any(other)):
-        # R writes row names without a header cell above them.
-        if len({other[0] for other in body}) == len(body) > 2 and not any(
-            roles.key(cell) in (*roles.ID, "source", "from", "src") for cell in row
-        ):
-            row = ["", *row]
+    if _lacks_cell_for_row_names(row, [other for other in body if any(other)]):
+        row = ["", *row]
     names = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(row)]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:

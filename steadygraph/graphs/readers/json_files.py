@@ -86,7 +86,9 @@ def _parse(text: bytes, title: str, first_line: int) -> Any:
             json.dumps(document, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        raise malformed(title, "JSON", f"{error.msg.removesuffix(' at')} at {place}.") from error
+        near = error.doc[max(0, error.pos - 20) : error.pos + 20]
+        problem = f"{error.msg.removesuffix(' at')} at {place}, near {quote(near)}."
+        raise malformed(title, "JSON", problem) from error
     except (ValueError, RecursionError) as error:
         problem = "it has half of a surrogate pair, or a number with thousands of digits."
         raise malformed(title, "JSON", problem) from error

@@ -101,9 +101,8 @@ def _list_series(name: str, lists: Sequence[list[Any] | None]) -> pl.Series:
     kinds = set(map(type, chain.from_iterable(present)))
     if kinds <= _NUMBERS:
         try:
-            if len(lengths := set(map(len, present))) == 1 and len(present) == len(lists):
-                if lengths != {0}:
-                    return pl.Series(name, np.array(present, dtype=np.float64))
+            if kinds and len(present) == len(lists) and len(set(map(len, present))) == 1:
+                return pl.Series(name, np.array(present, dtype=np.float64))
             floats = [None if items is None else list(map(_float, items)) for items in lists]
             return pl.Series(name, floats, pl.List(pl.Float64))
         except OverflowError:
