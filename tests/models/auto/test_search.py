@@ -1,0 +1,184 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import Params
+from steadygraph.errors import JobError
+from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
+from steadygraph.graphs.synthetic import random_graph
+from steadygraph.models.auto import search
+from steadygraph.models.auto.search import FEWEST_EPOCHS, select
+from steadygraph.models.outcome import Runtime
+from steadygraph.models.train import train
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.problem import prepare
+from tests.support.topics import topic_graph
+
+
+def auto(graph, runtime=None, debias=None, **params):
+    config = ModelConfig(debias=debias, params=Params(**{"epochs": 30} | params))
+    return select(prepare(graph, need_validation=True), config, runtime)
+
+
+def without_times(selection):
+    return selection.model_dump(exclude={"candidates": {"__all__": {"seconds"}}})
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return topic_graph(words=120)
+
+
+@pytest.fixture(scope="module")
+def searched(graph):
+    steps = []
+    return *auto(graph, Runtime(on_step=steps.append)), steps
+
+
+def test_lists_every_candidate_beside_gcn(searched):
+    best, selection, _ = searched
+    by_name = {candidate.name: candidate for candidate in selection.candidates}
+    assert {"gcn", "appnp+consistency", "airgnn+consistency", "sage", "mlp"} < by_name.keys()
+    assert selection.candidates[-1].debias == "dvd"
+    assert {candidate.status for candidate in selection.candidates} == {"trained"}
+    assert selection.val_score == by_name[selection.chosen].val_score
+    assert selection.val_score == pytest.approx(best.val_accuracy)
+    assert selection.baseline_val_score == by_name["gcn"].val_score
+    assert selection.baseline_metrics.val.accuracy == pytest.approx(by_name["gcn"].val_score)
+    assert selection.val_score > by_name["mlp"].val_score
+    assert not selection.cut_short
+
+
+def test_a_listed_candidate_can_be_trained_again_by_name(graph, searched):
+    best, selection, _ = searched
+    (listed,) = [entry for entry in selection.candidates if entry.name == selection.chosen]
+    config = ModelConfig(model=listed.model, debias=listed.debias, params=Params(**listed.params))
+    np.testing.assert_array_equal(fit(prepare(graph), config).val_logits, best.val_logits)
+
+
+def test_progress_only_grows_and_names_the_candidates(searched):
+    _, selection, steps = searched
+    fractions = [step.fraction for step in steps]
+    assert fractions == sorted(fractions)
+    assert fractions[-1] == 1
+    named = {step.epoch.candidate for step in steps if step.epoch}
+    assert named == {candidate.name for candidate in selection.candidates}
+
+
+def test_repeats_whatever_the_test_labels_are(graph, searched):
+    best, selection, _ = searched
+    labels = np.where(graph.split == TEST, 0, graph.labels).astype(np.int32)
+    again, second = auto(replace(graph, labels=labels))
+    np.testing.assert_array_equal(again.val_logits, best.val_logits)
+    np.testing.assert_array_equal(again.sample_weights, best.sample_weights)
+    assert without_times(second)["candidates"] == without_times(selection)["candidates"]
+
+
+class Shelf:
+    def __init__(self):
+        self.states, self.saves = {}, 0
+
+    def due(self):
+        return True
+
+    def save(self, key, state):
+        self.states[key], self.saves = state, self.saves + 1
+
+    def load(self, key):
+        return self.states.get(key)
+
+
+def test_a_retry_resumes_and_ends_as_an_undisturbed_run(graph, searched):
+    best, selection, _ = searched
+    shelf = Shelf()
+
+    def crash(step):
+        if step.epoch.candidate == "appnp+consistency" and step.epoch.epoch == 17:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        auto(graph, Runtime(on_step=crash, checkpoints=shelf))
+    resumed, second = auto(graph, Runtime(checkpoints=shelf))
+    np.testing.assert_array_equal(resumed.val_logits, best.val_logits)
+    assert without_times(second) == without_times(selection)
+    assert shelf.saves == sum(candidate.epochs for candidate in second.candidates)
+
+
+@pytest.mark.parametrize(("debias", "applied"), [("none", False), ("dvd", True)])
+def test_the_users_settings_reach_every_candidate(graph, debias, applied):
+    given = {"epochs": 7, "hidden": 12, "class_weights": "balanced"}
+    best, selection = auto(graph, debias=debias, **given)
+    plain, *others = selection.candidates
+    assert all(given.items() <= entry.params.items() for entry in selection.candidates)
+    assert (plain.debias, {entry.debias for entry in others}) == ("none", {debias})
+    assert (best.debias.method, best.debias.applied) == ("dvd", applied)
+    assert best.sample_weights.mean() == pytest.approx(1)
+    assert best.sample_weights.std() > 0
+
+
+def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
+    best, selection = auto(graph, time_budget_seconds=1e-6)
+    plain, first, *others = selection.candidates
+    assert (plain.status, first.status) == ("cut_short", "cut_short")
+    assert all(entry.status == "skipped" and "budget" in entry.note for entry in others)
+    assert selection.cut_short
+    assert best.epochs == FEWEST_EPOCHS
+
+
+def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):
+    def fit_all_but_sage(problem, config, *args, **options):
+        if config.model == "sage":
+            raise JobError("No memory.", code="insufficient_memory")
+        return fit(problem, config, *args, **options)
+
+    monkeypatch.setattr(search, "fit", fit_all_but_sage)
+    _, selection = auto(graph, epochs=5)
+    skipped = [(c.name, c.note) for c in selection.candidates if c.status == "skipped"]
+    assert skipped == [("sage", "No memory.")]
+
+
+def test_fails_with_the_cause_if_every_candidate_does(graph):
+    with pytest.raises(JobError, match="learning_rate"):
+        auto(graph, learning_rate=1e30)
+
+
+@pytest.mark.parametrize(("nodes", "edges"), [(2, 0), (4, 6)])
+def test_tiny_graphs_without_validation_nodes(nodes, edges):
+    outcome = train(replace(random_graph(nodes, edges, 3, 2), split=None), ModelConfig())
+    assert outcome.result.selection.val_score is None
+    assert "no validation" in outcome.result.selection.reason
+    assert np.isfinite(outcome.nodes.probabilities).all()
+    assert np.isfinite(outcome.nodes.beta).all()
+    assert np.isfinite(outcome.nodes.sample_weight).all()
+
+
+def test_a_rare_class_is_judged_by_auroc_and_keeps_its_base_rate():
+    graph = random_graph(2000, 5000, 6, 2)
+    rng = np.random.default_rng(0)
+    rare = graph.attributes.numbers[:, 0] + rng.normal(scale=0.5, size=2000) > 2.2
+    split = np.resize([TRAIN, TRAIN, VAL, TEST], 2000).astype(np.int8)
+    outcome = train(replace(graph, labels=rare.astype(np.int32), split=split), ModelConfig())
+    assert rare.mean() < 0.06
+    assert outcome.result.selection.metric == "auroc"
+    assert outcome.result.metrics.test.auroc > 0.93
+    assert outcome.nodes.probabilities[:, 1].mean() == pytest.approx(rare.mean(), abs=0.015)
+
+
+def test_sage_leads_and_wins_where_neighbours_differ():
+    rng = np.random.default_rng(0)
+    graph = random_graph(600, 1, 4, 2)
+    edges = (graph.labels[:, None] > graph.labels) & (rng.random((600, 600)) < 0.012)
+    numbers = rng.standard_normal((600, 4), np.float32) + graph.labels[:, None] / np.float32(2)
+    graph = replace(
+        graph,
+        adjacency=sparse.csr_array(edges | edges.T, dtype=np.float32),
+        attributes=Attributes(numbers, tuple("abcd")),
+        split=np.resize([TRAIN, VAL], 600).astype(np.int8),
+    )
+    _, selection = auto(graph, epochs=60)
+    assert selection.candidates[1].name == "sage"
+    assert selection.chosen.startswith("sage")
+    assert selection.val_score > selection.baseline_val_score + 0.05
