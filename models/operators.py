@@ -144,8 +144,12 @@ class Operator:
         if not adjacency.has_sorted_indices:
             adjacency = adjacency.sorted_indices()
         edges = _kernel_arrays(adjacency)
-        arrays = products.scale_edges(edges, left, right, loops)
-        transposed = arrays if left is right else products.scale_edges(edges, right, left, loops)
+        size = adjacency.nnz + loops * len(left)
+        arrays = transposed = np.empty_like(edges[0]), np.empty(size, "u4"), np.empty(size, "f4")
+        products.scale_edges(edges, left, right, loops, arrays)
+        if left is not right:
+            transposed = *arrays[:2], np.empty(size, "f4")
+            products.scale_edges(edges, right, left, loops, transposed)
         return cls(arrays, transposed, device)
 
     def entries(self, rows: int) -> int:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadygraph.config.params import Params, required
-from steadygraph.models.architectures.layers import Linear
+from steadygraph.models.architectures.layers import Linear, affine
 from steadygraph.models.architectures.network import Network, Output, Sizes
 from steadygraph.models.attention import attend, attention_shares
 from steadygraph.models.dropout import dropout
@@ -37,7 +37,7 @@ class Attention(nn.Module):
         heads = len(self.vectors)
         # One product with a block-diagonal matrix beats many short sums.
         blocks = torch.diag_embed(self.vectors.permute(1, 2, 0), dim1=0, dim2=3)
-        scores = values @ blocks.reshape(-1, 2 * heads)
+        scores = affine(values, blocks.reshape(-1, 2 * heads))
         shares = attention_shares(
             view.operator("log_weights"), scores[:, :heads], scores[:rows, heads:]
         )

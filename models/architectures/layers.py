@@ -1,12 +1,15 @@
 """Layers that the backbones share."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from steadygraph.models.dropout import dropout
+from steadygraph.models.kernels import narrow
+from steadygraph.models.kernels.jit import floats, has_kernels, parts_for
 from steadygraph.models.operators import SparseRows
 
 
@@ -39,8 +42,36 @@ class Linear(nn.Module):
         rate = self.dropout if self.training else 0.0
         if isinstance(x, SparseRows):
             return x.multiply(self.weight, self.bias, rate)
-        x = dropout(x, rate)
-        return x @ self.weight if self.bias is None else torch.addmm(self.bias, x, self.weight)
+        return affine(dropout(x, rate), self.weight, self.bias)
 
     def __call__(self, x: Tensor | SparseRows) -> Tensor:
         return self.forward(x)
+
+
+def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight + bias`."""
+    inputs, outputs = weight.shape
+    if outputs <= narrow.MOST_OUTPUTS < inputs == x.shape[1] and has_kernels(x):
+        result: Tensor = _Narrow.apply(x, weight, bias)
+        return result
+    return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+class _Narrow(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        values, ctx.weight = floats(x), floats(weight).T.copy()
+        out = torch.empty(len(values), len(ctx.weight))
+        offset = np.zeros(len(ctx.weight), np.float32) if bias is None else floats(bias)
+        ctx.parts = parts_for(len(values) * ctx.weight.size)
+        narrow.transform(ctx.parts, values, ctx.weight, offset, out.numpy())
+        ctx.save_for_backward(x)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        x, slopes = floats(ctx.saved_tensors[0]), floats(gradient)
+        by_x, shares = torch.empty(x.shape), torch.zeros(ctx.parts, *ctx.weight.shape).numpy()
+        narrow.transform_back(ctx.parts, x, ctx.weight, slopes, by_x.numpy(), shares)
+        by_bias = torch.from_numpy(np.einsum("ij->j", slopes)) if ctx.needs_input_grad[2] else None
+        return by_x, torch.from_numpy(shares.sum(0).T.copy()), by_bias

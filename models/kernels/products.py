@@ -128,12 +128,10 @@ def project_back(part: int, parts: int, x: Csr, drop: Drop, gradient: Floats, ou
 
 @kernel
 def scale_edges(
-    adjacency: Csr, left: NDArray[np.float64], right: NDArray[np.float64], loops: bool
-) -> Csr:
-    """diag(left) (A + I if `loops` else A) diag(right), with indices still sorted."""
+    adjacency: Csr, left: NDArray[np.float64], right: NDArray[np.float64], loops: bool, out: Csr
+) -> None:
+    """out = diag(left) (A + I if `loops` else A) diag(right), with indices still sorted."""
     starts, indices, weights = adjacency
-    size = len(indices) + loops * len(left)
-    out = np.empty(len(starts), np.int64), np.empty(size, np.uint32), np.empty(size, np.float32)
     filled = 0
     for row in range(len(left)):
         out[0][row] = filled
@@ -147,4 +145,3 @@ def scale_edges(
             out[1][filled], out[2][filled] = column, left[row] * weight * right[column]
             filled += 1
     out[0][-1] = filled
-    return out
