@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from steadygraph.config.job import JobConfig
 from steadygraph.schemas.jobs import Progress
@@ -80,10 +80,10 @@ class Attempt:
         rows = self._database.read(select(checkpoints).where(checkpoints.c.job_id == self.id))
         return {row.name: self._folders.local(row.folder) for row in rows}
 
-    def runs(self) -> Sequence[Row[Any]]:
-        """For an experiment: `config`, `result` and `error` of each run, as JSON, in order."""
-        query = select(*jobs.c["config", "result", "error"]).where(jobs.c.parent_id == self.id)
-        return self._database.read(query.order_by(jobs.c.seq))
+    def runs(self) -> list[tuple[str | None, str | None]]:
+        """For an experiment: the result and the error of each run, as JSON, in order."""
+        query = select(jobs.c.result, jobs.c.error).where(jobs.c.parent_id == self.id)
+        return [(row.result, row.error) for row in self._database.read(query.order_by(jobs.c.seq))]
 
     def succeed(
         self, result: Any, nodes: Path | None = None, model: tuple[Path, ModelCard] | None = None

@@ -27,7 +27,7 @@ _IN_USE_SECONDS = 300  # A cached folder handed out this recently may be about t
 
 class Files(Protocol):
     def put(self, key: str, source: Path) -> None:
-        """Store the files in `source`, which may be left empty."""
+        """Store the files in `source`, which must not be written to afterwards."""
 
     def get(self, key: str) -> Path:
         """A local folder with the files. It must not be changed."""
@@ -57,7 +57,7 @@ class DiskFiles:
             target.parent.mkdir(exist_ok=True)
             target.mkdir()
             for file in source.iterdir():
-                _flush(shutil.move(file, target / file.name))
+                _flush(_link_or_copy(file, target / file.name))
             _flush(target)
             _flush(target.parent)
 
@@ -174,6 +174,15 @@ def _connect(settings: Settings) -> Any:
         ) from None
     s3.retries = 3
     return s3
+
+
+def _link_or_copy(source: Path, target: Path) -> Path:
+    """The source stays, so that storing can be tried again after an outage."""
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
+    return target
 
 
 def _flush(path: Path) -> None:

@@ -29,7 +29,7 @@ class Graphs:
         warnings: Sequence[Message | Mapping[str, Any]],
         fingerprint: str,
     ) -> GraphInfo:
-        """Store the graph saved in `folder`, whose files are taken."""
+        """Store the graph saved in `folder`."""
         graph_id = new_id("g")
         row = insert(graphs).values(
             id=graph_id,

@@ -34,7 +34,7 @@ class Models:
     def add(
         self, folder: Path, card: ModelCard, graph_id: str | None, name: str | None = None
     ) -> ModelInfo:
-        """Store an imported model, whose files are taken from `folder`."""
+        """Store the imported model in `folder`."""
         _check_name(name)
         model_id = new_id("m")
         with self._folders.adding({model_key(model_id): folder}) as connection:

@@ -1,13 +1,15 @@
 """Everything that the service keeps, behind one object. It is synchronous and thread-safe."""
 
 import fcntl
+import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
 from sqlalchemy import select
 
-from steadygraph.errors import InvalidInputError
+from steadygraph.errors import InvalidInputError, UnavailableError
 from steadygraph.settings import Settings
 from steadygraph.store.database import Database
 from steadygraph.store.figures import JobFigures, job_figures
@@ -21,6 +23,8 @@ from steadygraph.store.queue import Queue
 from steadygraph.store.scratch import ScratchSpace
 from steadygraph.store.tables import graphs
 from steadygraph.store.workers import Workers
+
+_START_SECONDS = 60
 
 
 class Store:
@@ -56,6 +60,18 @@ class Store:
             store.close()
             raise
         return store
+
+    @classmethod
+    def open_when_available(cls, settings: Settings, give_up: Callable[[], bool]) -> Self:
+        """As `open`, but wait up to a minute for a database that is starting beside us."""
+        deadline = time.monotonic() + _START_SECONDS
+        while True:
+            try:
+                return cls.open(settings)
+            except UnavailableError:
+                if give_up() or time.monotonic() > deadline:
+                    raise
+                time.sleep(1)
 
     def check(self) -> None:
         """Raise `UnavailableError` unless the database and the file storage both answer."""

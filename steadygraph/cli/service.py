@@ -1,0 +1,57 @@
+"""The commands that run the service: `serve` for everything, `api` and `worker` for one role."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from steadygraph.errors import InvalidInputError
+
+Host = Annotated[str, Option(help="The address to listen on. Others than loopback need API keys.")]
+Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
+DataDir = Annotated[
+    Path | None,
+    Option(help="Where to keep data.", show_default="$STEADYGRAPH_DATA_DIR or ./steadygraph-data"),
+]
+Device = Annotated[str, Option(help="Where to train: auto, cpu or cuda:N.")]
+
+
+def serve(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    data_dir: DataDir = None,
+    workers: Annotated[int, Option(min=0, max=256, help="How many jobs run at once.")] = 1,
+    device: Device = "auto",
+    example: Annotated[bool, Option("--example", help="Train on an example graph.")] = False,
+) -> None:
+    """Start the API and its workers. Ctrl-C stops them all."""
+    from steadygraph.cli.server import listen, run_server
+    from steadygraph.settings import Settings
+
+    device = _checked(device)
+    settings = Settings.load(data_dir=data_dir)
+    raise Exit(run_server(settings, listen(settings, host, port), workers, device, example))
+
+
+def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -> None:
+    """Start the API alone, as one replica of a cluster."""
+    serve(host, port, data_dir, workers=0)
+
+
+def worker(device: Device = "auto", data_dir: DataDir = None) -> None:
+    """Start one worker of a cluster. SIGTERM hands its job back."""
+    from steadygraph.logs import configure_logging
+    from steadygraph.settings import Settings
+    from steadygraph.workers.main import run_worker
+
+    device = _checked(device)
+    settings = Settings.load(data_dir=data_dir)
+    configure_logging(settings, "worker")
+    raise Exit(run_worker(settings, device))
+
+
+def _checked(device: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]{0,2}))?", device):
+        raise InvalidInputError(f"--device is auto, cpu or cuda:N, not {device!r}.")
+    return "cuda:0" if device == "cuda" else device

@@ -1,0 +1,106 @@
+"""What the trainer does for each kind of task. Each returns its result as JSON values."""
+
+import time
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from steadygraph.config.experiment import Run
+from steadygraph.config.job import JobConfig
+from steadygraph.errors import JobError
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.storage import load_graph
+from steadygraph.models.anomaly.detect import detect
+from steadygraph.models.experiments.execute import execute
+from steadygraph.models.experiments.summary import summarise
+from steadygraph.models.outcome import Outcome, Runtime, Step
+from steadygraph.models.predict import predict
+from steadygraph.models.train import train
+from steadygraph.models.trained import TrainedModel
+from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.experiments import RunRecord
+from steadygraph.schemas.results import JobResult, Timing
+from steadygraph.store.node_table import write_node_table
+from steadygraph.workers.task import Task
+
+# The runs of an experiment get the same object, which lets them share their preparation.
+_experiment_graph = lru_cache(maxsize=1)(load_graph)
+
+
+class _TimedRecord(Schema):
+    record: RunRecord
+    seconds: float
+
+
+def _train(task: Task, runtime: Runtime) -> Any:
+    config, graph = _inputs(task)
+    return _write(task, graph, train(graph, config, runtime), runtime)
+
+
+def _detect(task: Task, runtime: Runtime) -> Any:
+    config, graph = _inputs(task)
+    return _write(task, graph, detect(graph, config.params, runtime), runtime)
+
+
+def _predict(task: Task, runtime: Runtime) -> Any:
+    assert task.model_folder is not None
+    config, graph = _inputs(task)
+    model = TrainedModel.load(task.model_folder)
+    return _write(task, graph, predict(model, graph, config.params, runtime), runtime)
+
+
+def _run(task: Task, runtime: Runtime) -> Any:
+    assert task.run is not None
+    started = time.perf_counter()
+    record = execute(
+        _experiment_graph(task.graph_folder), Run.model_validate_json(task.run), runtime
+    )
+    return _TimedRecord(record=record, seconds=time.perf_counter() - started).model_dump(
+        mode="json"
+    )
+
+
+def _sum_up(task: Task, runtime: Runtime) -> Any:
+    _experiment_graph.cache_clear()
+    experiment = JobConfig.model_validate_json(task.config).experiment
+    assert experiment is not None
+    finished = [_TimedRecord.model_validate_json(result) for result, _ in task.runs if result]
+    failures = {
+        index: Message.model_validate_json(error)
+        for index, (_, error) in enumerate(task.runs)
+        if error
+    }
+    if not finished:
+        first = failures[min(failures)]
+        raise JobError(f"Every run failed, the first like this: {first.message}", code=first.code)
+    warning = f"{len(failures)} of {len(task.runs)} runs failed; see experiment.failures."
+    return JobResult(
+        kind="experiment",
+        timing=Timing(train_seconds=sum(run.seconds for run in finished), device=runtime.device),
+        experiment=summarise(experiment, [run.record for run in finished], failures),
+        warnings=[Message(code="failed_runs", message=warning)] if failures else [],
+    ).model_dump(mode="json")
+
+
+def _inputs(task: Task) -> tuple[JobConfig, Graph]:
+    _experiment_graph.cache_clear()
+    return JobConfig.model_validate_json(task.config), load_graph(task.graph_folder)
+
+
+def _write(task: Task, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
+    runtime.on_step(Step(1.0, "storing"))
+    task.nodes_output.mkdir()
+    write_node_table(graph, outcome.nodes, task.nodes_output)
+    if outcome.model is not None:
+        task.model_output.mkdir()
+        outcome.model.save(task.model_output)
+    return outcome.result.model_dump(mode="json")
+
+
+KINDS: dict[str, Callable[[Task, Runtime], Any]] = {
+    "train": _train,
+    "detect": _detect,
+    "predict": _predict,
+    "run": _run,
+    "experiment": _sum_up,
+}

@@ -1,0 +1,105 @@
+"""The worker process: Celery on one thread, heartbeats and signals on the main one.
+
+Celery's solo pool runs a task inside its consumer, so a busy worker takes no further message,
+and nothing is forked. Stopping does not go through Celery, which may be stuck on its broker.
+"""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import closing
+from typing import Any
+
+from steadygraph.broker import GENERAL_QUEUE, GPU_QUEUE, TASK, consumer_app
+from steadygraph.errors import InvalidInputError
+from steadygraph.logs import configure_logging
+from steadygraph.processes import when_parent_ends
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
+from steadygraph.workers.execution import StoppingError
+from steadygraph.workers.supervisor import BAD_SETTING_EXIT
+from steadygraph.workers.warm_trainer import WarmTrainer
+from steadygraph.workers.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_HAND_BACK_SECONDS = 5
+
+
+def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
+    """Work until SIGTERM or Ctrl-C, and return the exit status. `slot` picks among GPUs."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    trainer = WarmTrainer(settings, device, slot)
+    trainer.start()  # Its imports take longest.
+    try:
+        with closing(Store.open_when_available(settings, stopping.is_set)) as store:
+            return _work(Worker(store, trainer, stopping), trainer, settings, stopping)
+    except StoppingError:
+        return 0
+    finally:
+        trainer.stop()
+
+
+def _work(
+    worker: Worker, trainer: WarmTrainer, settings: Settings, stopping: threading.Event
+) -> int:
+    worker.warm_up()
+    consumer = threading.Thread(target=_celery(settings, worker).start, name="celery", daemon=True)
+    worker.beat()
+    consumer.start()
+    facts = {"worker": worker.name, "device": trainer.device, "threads": trainer.threads}
+    log.info("Worker ready", extra=facts)
+    interval = min(settings.lease_seconds / 4, 5.0)
+    beat_at = time.monotonic() + interval
+    # Not `stopping.wait`: a signal handler that sets the event could deadlock inside it.
+    while not stopping.is_set() and consumer.is_alive():
+        time.sleep(min(interval, 0.1))
+        if time.monotonic() >= beat_at:
+            worker.beat()
+            beat_at = time.monotonic() + interval
+    status = 0 if stopping.is_set() else 1
+    stopping.set()
+    worker.finish(_HAND_BACK_SECONDS)
+    log.info("Worker stopped", extra={"worker": worker.name})
+    return status
+
+
+def _celery(settings: Settings, worker: Worker) -> Any:
+    app = consumer_app(settings)
+
+    def run_job(job_id: str) -> None:
+        log.debug("Woken", extra={"job_id": job_id})
+        worker.work_off_queue()
+
+    app.task(name=TASK, shared=False, lazy=False)(run_job)
+    app.set_default()
+    return app.WorkController(
+        hostname=worker.name,
+        pool_cls="solo",
+        concurrency=1,
+        prefetch_multiplier=1,
+        queues=[GPU_QUEUE, GENERAL_QUEUE] if worker.has_gpu else [GENERAL_QUEUE],
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+
+
+def _run_supervised(device: str, slot: str) -> int:
+    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    settings = Settings.load()
+    configure_logging(settings, "worker")
+    try:
+        return run_worker(settings, device, int(slot))
+    except InvalidInputError as error:
+        log.error(error.detail)
+        return BAD_SETTING_EXIT
+
+
+if __name__ == "__main__":
+    sys.exit(_run_supervised(*sys.argv[1:]))

@@ -1,0 +1,97 @@
+"""What a worker asks of its trainer, and what the trainer says while it works."""
+
+import hashlib
+import time
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from steadygraph.errors import JobError
+from steadygraph.models.outcome import Runtime, Step
+from steadygraph.processes import Emit
+
+_BATCH_SECONDS = 0.05
+
+
+class Task(BaseModel):
+    job_id: str
+    kind: str
+    device: str
+    config: str
+    """JSON: the job's `JobConfig`."""
+    graph_folder: Path
+    model_folder: Path | None = None
+    run: str | None = None
+    """JSON: the one `Run` of an experiment to execute."""
+    runs: list[tuple[str | None, str | None]] = []
+    """JSON: the record or the error of each run of an experiment to sum up."""
+    scratch: Path
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.scratch / "checkpoints"
+
+    @property
+    def nodes_output(self) -> Path:
+        return self.scratch / "nodes"
+
+    @property
+    def model_output(self) -> Path:
+        return self.scratch / "model"
+
+
+class Transcript:
+    """Passes a computation's steps and checkpoints on to the worker, in order."""
+
+    def __init__(self, emit: Emit, checkpoint_folder: Path, checkpoint_seconds: float) -> None:
+        self.abandoned = False
+        self._emit = emit
+        self._folder = checkpoint_folder
+        self._checkpoint_seconds = checkpoint_seconds
+        self._checkpoint_at = time.monotonic() + checkpoint_seconds
+        self._saves = 0
+        self._unsent: Step | None = None
+        self._points: list[dict[str, Any]] = []
+        self._sent_stage = ""
+        self._send_at = 0.0
+
+    def runtime(self, device: str) -> Runtime:
+        return Runtime(device=device, on_step=self._on_step, checkpoints=self)
+
+    def due(self) -> bool:
+        return time.monotonic() >= self._checkpoint_at
+
+    def save(self, key: str, state: bytes) -> None:
+        self.flush()  # The curves must reach at least as far as the checkpoint.
+        self._saves += 1
+        folder = self._folder / f"new-{self._saves}"
+        folder.mkdir(parents=True)
+        (folder / "state").write_bytes(state)
+        self._emit({"checkpoint": _file_name(key), "folder": str(folder)})
+        self._checkpoint_at = time.monotonic() + self._checkpoint_seconds
+
+    def load(self, key: str) -> bytes | None:
+        """What an earlier attempt saved."""
+        file = self._folder / _file_name(key) / "state"
+        return file.read_bytes() if file.exists() else None
+
+    def flush(self) -> None:
+        if step := self._unsent:
+            self._emit({"fraction": step.fraction, "stage": step.stage, "points": self._points})
+            self._unsent, self._points, self._sent_stage = None, [], step.stage
+            self._send_at = time.monotonic() + _BATCH_SECONDS
+
+    def _on_step(self, step: Step) -> None:
+        if self.abandoned:
+            raise JobError("The job no longer belongs to this worker.", code="abandoned")
+        self._unsent = step
+        if step.epoch is not None:
+            self._points.append(step.epoch.model_dump())
+        # An epoch can take under a millisecond, which is too little to wake the worker for.
+        if step.stage != self._sent_stage or time.monotonic() >= self._send_at:
+            self.flush()
+
+
+def _file_name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:32]

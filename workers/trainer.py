@@ -1,0 +1,86 @@
+"""The process that computes. It holds torch, stays warm between jobs and knows no store.
+
+A request names local folders to read and to write; its worker does everything else.
+"""
+
+import logging
+import os
+import signal
+from typing import Any
+
+import torch
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.logs import configure_logging, log_context
+from steadygraph.models.memory import device_errors
+from steadygraph.models.warm_up import warm_up
+from steadygraph.processes import Emit, serve_requests
+from steadygraph.settings import Settings
+from steadygraph.workers.kinds import KINDS
+from steadygraph.workers.task import Task, Transcript
+
+log = logging.getLogger(__name__)
+
+
+class _Handler:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._transcript: Transcript | None = None
+
+    def __call__(self, request: dict[str, Any], emit: Emit) -> Any:
+        if "start" in request:
+            return _start(**request["start"])
+        task = Task.model_validate(request["task"])
+        self._transcript = Transcript(
+            emit, task.checkpoint_folder, self._settings.checkpoint_seconds
+        )
+        with log_context(job_id=task.job_id), device_errors():
+            try:
+                return KINDS[task.kind](task, self._transcript.runtime(task.device))
+            finally:
+                self._transcript.flush()
+                if task.device != "cpu":
+                    torch.cuda.empty_cache()
+
+    def abandon(self, *_: Any) -> None:
+        if self._transcript is not None:
+            self._transcript.abandoned = True
+
+
+def _start(device: str, slot: int, threads: int) -> str:
+    """Settle on a device and load the kernels."""
+    os.nice(5)  # Requests and online scoring come before training. Later threads inherit this.
+    torch.set_num_threads(threads)
+    device = _choose_device(device, slot)
+    if device != "cpu":
+        torch.cuda.set_device(device)
+    try:
+        warm_up(device)
+    except Exception:  # A job that meets the same fault will report it to its user.
+        log.exception("Warming up failed")
+    return device
+
+
+def _choose_device(asked: str, slot: int) -> str:
+    count = 0 if asked == "cpu" else torch.cuda.device_count()
+    if asked in ("auto", "cpu"):
+        return f"cuda:{slot % count}" if count and torch.cuda.is_available() else "cpu"
+    if int(asked.removeprefix("cuda:")) >= count:
+        raise InvalidInputError(
+            f"There is no device {asked}: torch {torch.__version__} sees {count} GPUs. "
+            "Use --device cpu, or install the driver and a CUDA build of torch.",
+            code="invalid_setting",
+        )
+    return asked
+
+
+def main() -> None:
+    settings = Settings.load()
+    configure_logging(settings, "trainer")
+    handler = _Handler(settings)
+    signal.signal(signal.SIGUSR1, handler.abandon)
+    serve_requests(handler)
+
+
+if __name__ == "__main__":
+    main()
