@@ -43,7 +43,7 @@ def _masked(x: Tensor, gate: Tensor | None, drop: Drop) -> Tensor:
     values = floats(x).ravel()
     gates = values if gate is None else floats(gate).ravel()
     parts = parts_for(4 * len(values))
-    elementwise.mask(parts, values, gates, gate is not None, drop, out.numpy().ravel())
+    elementwise.mask(parts, values, gates, int(gate is not None), drop, out.numpy().ravel())
     return out
 
 

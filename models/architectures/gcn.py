@@ -22,12 +22,15 @@ class Gcn(Network):
         hidden = required(params.hidden)
         widths = [hidden] * (self.hops - 1) + [sizes.classes]
         self.first = Linear(sizes.features, widths[0], bias=False, dropout=self.dropout)
-        self.first_bias = nn.Parameter(self.first.weight.new_zeros(widths[0]))
-        self.later = nn.ModuleList(Linear(hidden, width) for width in widths[1:])
+        bias = bool(params.bias)
+        self.first_bias = nn.Parameter(self.first.weight.new_zeros(widths[0])) if bias else None
+        self.later = nn.ModuleList(Linear(hidden, width, bias=bias) for width in widths[1:])
 
     def forward(self, view: View) -> Output:
         rate = self.dropout if self.training else 0.0
-        h = view.propagate(self.first(view.x), self.hops - 1) + self.first_bias
+        h = view.propagate(self.first(view.x), self.hops - 1)
+        if self.first_bias is not None:
+            h = h.add_(self.first_bias)
         embeddings = h
         for depth, layer in enumerate(self.later, start=2):
             embeddings = view.propagate(relu_dropout(h, rate), self.hops - depth)
@@ -44,7 +47,7 @@ class Gcn(Network):
         return last.weight
 
     def decayed_parameters(self) -> Iterable[nn.Parameter]:
-        return [self.first.weight, self.first_bias]
+        return [self.first.weight, *([] if self.first_bias is None else [self.first_bias])]
 
 
 NETWORK = Gcn

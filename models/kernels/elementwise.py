@@ -23,7 +23,7 @@ _NEGLIGIBLE = np.float32(1e-30)
 
 @threaded
 def mask(
-    part: int, parts: int, x: Floats, gate: Floats, gated: bool, drop: Drop, out: Floats
+    part: int, parts: int, x: Floats, gate: Floats, gated: int, drop: Drop, out: Floats
 ) -> None:
     """out = dropout(x), and if `gated`, zero where `gate` is not positive. All are flat."""
     seed, cut, scale = drop

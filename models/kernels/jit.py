@@ -66,7 +66,10 @@ def kernel(function: Function, *, parallel: bool = False) -> Function:
 def threaded(
     function: Callable[Concatenate[int, int, Arguments], None],
 ) -> Callable[Concatenate[int, Arguments], None]:
-    """Turn `function(part, parts, ...)` into `function(parts, ...)`, which runs every part."""
+    """Turn `function(part, parts, ...)` into `function(parts, ...)`, which runs every part.
+
+    No argument may be a bool, which Numba cannot read through a pointer.
+    """
     one_part = kernel(function)
     # Numba caches by file and name and cannot cache this as a closure, so each gets its own copy.
     code = _all_parts.__code__.replace(co_filename=function.__code__.co_filename)
@@ -95,8 +98,7 @@ def _all_parts(parts: int, arguments: tuple[Any, ...]) -> None:
 @intrinsic
 def _pointer_to(typing: Any, value: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        stored = context.data_model_manager[value].as_data(builder, values[0])
-        return cgutils.alloca_once_value(builder, stored)
+        return cgutils.alloca_once_value(builder, values[0])
 
     return numba.types.CPointer(value)(value), write
 

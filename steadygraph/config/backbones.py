@@ -41,7 +41,7 @@ class Backbone:
 
 
 BACKBONES: dict[str, Backbone] = {
-    "gcn": Backbone({"hidden": 32, "residual": False}, ("none", "vd", "dvd", "gnm")),
+    "gcn": Backbone({"hidden": 32, "residual": False, "bias": True}, ("none", "vd", "dvd", "gnm")),
     "gat": Backbone(
         {
             "hidden": 8,

@@ -81,6 +81,7 @@ class ArchitectureParams(Strict):
     """Settings that only some models take; the others refuse them."""
 
     residual: bool | None = documented("Add residual connections between layers.", True, None)
+    bias: bool | None = documented("GCN: add bias terms, which the paper's lacks.", False, None)
     unit_rows: bool | None = documented("Scale each node's features to length 1.", True, None)
     normalise: bool | None = documented("GraphSAGE: add layer normalisation.", True, None)
     heads: int | None = documented("GAT: attention heads per hidden layer.", 8, None, ge=1, le=64)
