@@ -1,0 +1,110 @@
+"""Training time beside stock PyG and careful plain torch: python -m benchmarks.speed --data DIR
+
+All take the same architecture, epochs and threads, and validate after every epoch. A run is timed
+from the graph in memory to the test accuracy, so preparation counts. Imports and compilation do not.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from benchmarks.baselines import careful, stock
+from benchmarks.datasets import PLANETOID, load
+from benchmarks.report import hardware, table
+from steadygraph.config.model import ModelConfig
+from steadygraph.graphs.graph import TEST, Graph
+from steadygraph.models.forward import run_network
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.problem import prepare
+from steadygraph.models.view import View
+
+Train = Callable[[Graph, ModelConfig], float]
+
+
+def ours(graph: Graph, config: ModelConfig) -> float:
+    problem = prepare(graph, config.seed)
+    network = fit(problem, config).network
+    logits = run_network(network, View(problem.features.x, graph.adjacency)).logits
+    test = (problem.split == TEST) & (graph.labels >= 0)
+    return float((logits.argmax(axis=1) == problem.labels)[test].mean())
+
+
+# For each backbone: name, trainer and debiasing. Ratios are to the first.
+CONTESTS: dict[str, list[tuple[str, Train, str]]] = {
+    "gcn": [
+        ("steadygraph GCN-DVD", ours, "dvd"),
+        ("steadygraph GCN", ours, "none"),
+        ("careful GCN-DVD", careful.train, "dvd"),
+        ("stock GCN", stock.train, "none"),
+    ],
+    "airgnn": [
+        ("steadygraph AirGNN", ours, "none"),
+        ("careful AirGNN", careful.train, "none"),
+        ("stock AirGNN", stock.train, "none"),
+    ],
+    "gat": [
+        ("steadygraph GAT-DVD", ours, "dvd"),
+        ("steadygraph GAT", ours, "none"),
+        ("stock GAT", stock.train, "none"),
+    ],
+}
+
+
+def measure(
+    graph: Graph, train: Train, settings: dict[str, Any], epochs: int, seeds: int
+) -> tuple[float, list[float]]:
+    """The median seconds, and each seed's accuracy."""
+
+    def config(seed: int, epochs: int) -> ModelConfig:
+        params = {"epochs": epochs, "patience": None}
+        return ModelConfig.model_validate(settings | {"seed": seed, "params": params}).resolved()
+
+    train(graph, config(0, 2))
+    seconds, accuracies = [], []
+    for seed in range(seeds):
+        started = time.perf_counter()
+        accuracies.append(train(graph, config(seed, epochs)))
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds), accuracies
+
+
+def contest(name: str, graph: Graph, model: str, options: argparse.Namespace) -> list[list[object]]:
+    rows: list[list[object]] = []
+    reference = None
+    for label, train, debias in CONTESTS[model]:
+        seeds = options.stock_seeds if train is stock.train else options.seeds
+        if not seeds:
+            continue
+        settings = {"model": model, "debias": debias}
+        seconds, accuracies = measure(graph, train, settings, options.epochs, seeds)
+        reference = reference or seconds
+        spread = f" ± {statistics.stdev(accuracies):.3f}" if seeds > 1 else ""
+        accuracy = f"{statistics.mean(accuracies):.3f}{spread}"
+        rows.append([name, label, f"{seconds:.2f}", f"{seconds / reference:.2f}", accuracy, seeds])
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--graphs", nargs="+", default=PLANETOID)
+    parser.add_argument("--models", nargs="+", choices=CONTESTS, default=list(CONTESTS))
+    parser.add_argument("--epochs", type=int, default=200)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--stock-seeds", type=int, default=1, help="0 leaves the slow stock out")
+    options = parser.parse_args()
+    print(f"{hardware()}, {torch.get_num_threads()} threads, {options.epochs} epochs")
+    for name in options.graphs:
+        graph = load(name, options.data)
+        rows = [row for model in options.models for row in contest(name, graph, model, options)]
+        header = ["Graph", "Model", "Seconds", "Ratio", "Test accuracy", "Seeds"]
+        print(f"\n{table(header, rows)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
