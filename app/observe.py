@@ -1,5 +1,6 @@
 """Gives each request an id, a log line and a place in the Prometheus metrics."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -55,6 +56,10 @@ class Observe:
         with log_context(request_id=request_id):
             try:
                 await self._app(scope, receive, send_with_id)
+            except asyncio.CancelledError:  # A stopping server ends long polls this way.
+                if not status:
+                    detail = "The service is stopping. Try again shortly."
+                    await problem(503, "stopping", detail)(scope, receive, send_with_id)
             except Exception:
                 if status:  # Half an answer is out; only a broken connection can say so.
                     raise

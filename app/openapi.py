@@ -58,8 +58,6 @@ def _drop_null(schema: Json) -> None:
     if len(choices) == 1:
         del schema["anyOf"]
         schema.update(choices[0])
-    if schema.get("examples") == [None]:
-        del schema["examples"]
 
 
 def _example(schema: Json, schemas: Json) -> Any:

@@ -9,7 +9,7 @@ from steadygraph.errors import InvalidInputError
 class Paging(BaseModel):
     limit: int = documented("The most entries on a page.", 100, 100, ge=1, le=10_000)
     cursor: str | None = documented(
-        "The `next_cursor` of the page before.", None, None, max_length=500
+        "The `next_cursor` of the page before.", "100", None, max_length=500
     )
 
     def offset(self) -> int:

@@ -31,7 +31,11 @@ class Transport:
             raise InvalidInputError(f"The URL {url!r} must start with http:// or https://.")
         headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         try:
-            self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout_seconds)
+            # A proxy named in the environment cannot reach this machine's loopback.
+            is_remote = httpx.URL(url).host not in ("localhost", "127.0.0.1", "::1")
+            self._http = httpx.Client(
+                base_url=url, headers=headers, timeout=timeout_seconds, trust_env=is_remote
+            )
         except (httpx.InvalidURL, UnicodeError) as error:
             raise InvalidInputError(f"The URL or the API key is malformed: {error}") from None
         self._retries = retries

@@ -1,0 +1,133 @@
+import gzip
+import json
+import socket
+
+import httpx
+import pytest
+
+from tests.support.http import problem, two_rings
+
+NODES = b"id,age,country,note,kind\na,0.1,DE,x,good\nb,,FR,y,bad\nc,3,DE,z,good\nd,4,FR,w,\n"
+EDGES = b"source,target\na,b\nb,c\n"
+TABLES = {"nodes": ("accounts.csv", NODES), "edges": ("payments.csv", EDGES)}
+
+
+def stored_ids(service):
+    return {graph["id"] for graph in service.http.get("/v1/graphs?limit=10000").json()["items"]}
+
+
+def test_a_graph_is_stored_listed_and_deleted(service):
+    response = service.http.post("/v1/graphs?name=rings", json=two_rings())
+    graph = response.json()
+    assert response.status_code == 201
+    assert graph["name"] == "rings"
+    assert graph["created_at"].endswith("Z")
+    assert (graph["profile"]["nodes"], graph["profile"]["edges"]) == (12, 13)
+    assert graph["profile"]["classes"] == {"left": 6, "right": 6}
+    location = response.headers["location"]
+    assert service.http.get(location).json() == graph
+    assert service.http.get("/v1/graphs?limit=1").json()["items"] == [graph]
+    assert service.http.delete(location).status_code == 204
+    assert graph["id"] in problem(service.http.get(location), 404)
+    problem(service.http.get(f"{location}/nodes"), 404)
+
+
+def test_options_come_from_the_query_and_the_form(service):
+    graph = service.http.post(
+        "/v1/graphs?label_column=kind", files=TABLES, data={"ignore_columns": ["note"]}
+    ).json()
+    assert graph["name"] == "accounts"
+    page = service.http.get(f"/v1/graphs/{graph['id']}/nodes?limit=2").json()
+    assert [(node["id"], node["label"], node["degree"]) for node in page["items"]] == [
+        ("a", "good", 1),
+        ("b", "bad", 2),
+    ]
+    assert [node["attributes"] for node in page["items"]] == [
+        {"age": 0.1, "country": "DE"},
+        {"age": None, "country": "FR"},
+    ]
+    rest = service.http.get(
+        f"/v1/graphs/{graph['id']}/nodes", params={"cursor": page["next_cursor"]}
+    )
+    assert [node["id"] for node in rest.json()["items"]] == ["c", "d"]
+    chosen = service.http.get(f"/v1/graphs/{graph['id']}/nodes?id=d&id=nobody").json()
+    assert (chosen["total"], chosen["items"][0]["label"]) == (1, None)
+
+
+def test_a_dry_run_stores_nothing(service):
+    before = stored_ids(service)
+    response = service.http.post("/v1/graphs", files=TABLES, data={"dry_run": "true"})
+    assert (response.status_code, response.json()["id"]) == (200, None)
+    assert response.json()["profile"]["nodes"] == 4
+    assert stored_ids(service) == before
+
+
+@pytest.mark.parametrize(
+    ("content", "media_type"),
+    [
+        (json.dumps(two_rings()).encode(), "application/x-www-form-urlencoded"),
+        (gzip.compress(json.dumps(two_rings()).encode()), "application/octet-stream"),
+    ],
+)
+def test_a_bare_body_is_read_by_its_content(service, content, media_type):
+    response = service.http.post(
+        "/v1/graphs", content=content, headers={"content-type": media_type}
+    )
+    assert response.json()["profile"]["edges"] == 13
+
+
+def form(body):
+    return {"content": body, "headers": {"content-type": "multipart/form-data; boundary=B"}}
+
+
+PART = b'--B\r\nContent-Disposition: form-data; name="edges"; filename="e.csv"\r\n\r\n' + EDGES
+
+
+@pytest.mark.parametrize(
+    ("request_", "code", "mention"),
+    [
+        (
+            {"content": b'{"nodes": [', "headers": {"content-type": "application/json"}},
+            None,
+            "JSON",
+        ),
+        ({"content": b""}, None, "empty"),
+        ({"files": TABLES, "params": {"lable_column": "x"}}, "unknown_field", "label_column"),
+        ({"files": TABLES, "data": {"colour": "red"}}, "unknown_field", "colour"),
+        ({"files": TABLES, "data": {"missing": "guess"}}, "invalid_request", "impute"),
+        ({"files": TABLES, "data": {"name": "a"}, "params": {"name": "b"}}, None, "twice"),
+        ({"files": {"vertices": ("v.csv", NODES)}}, "unknown_field", "nodes"),
+        ({"files": [("file", ("a.csv", EDGES))] * 2}, "malformed_form", "two"),
+        ({"files": {"name": (None, "lonely")}}, "no_file", "nodes"),
+        (form(PART), "malformed_form", "closing boundary"),
+        (form(b"nonsense"), "malformed_form", "cannot be read"),
+    ],
+)
+def test_a_bad_upload_names_its_cause_and_stores_nothing(service, request_, code, mention):
+    before = stored_ids(service)
+    assert mention in problem(service.http.post("/v1/graphs", **request_), 422, code)
+    assert stored_ids(service) == before
+
+
+def test_an_oversized_upload_is_refused_before_it_is_sent(service):
+    url = httpx.URL(service.url)
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        connection.sendall(
+            b"POST /v1/graphs HTTP/1.1\r\nHost: localhost\r\nContent-Length: 999999999999\r\n\r\n"
+        )
+        answer = b""
+        while not answer.endswith(b"}"):
+            answer += connection.recv(4096)
+    assert answer.startswith(b"HTTP/1.1 413")
+    assert b"max_upload_bytes" in answer
+
+
+def test_a_file_name_is_only_a_name(service):
+    graph = service.http.post("/v1/graphs", files={"file": ("../../up/édges.csv", EDGES)}).json()
+    assert (graph["name"], graph["profile"]["edges"]) == ("édges", 2)
+
+
+def test_the_example_graph_has_named_classes(service):
+    profile = service.http.post("/v1/graphs/example").json()["profile"]
+    assert set(profile["classes"]) == {"household", "shop", "employer", "mule"}
+    assert 0 < profile["labelled"] < profile["nodes"]

@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from steadygraph.client import Client
+from tests.support.http import two_rings
+
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+
+# Real ids let generated requests reach the routes' logic instead of ending at 404.
+CONFIG = """
+[[operations]]
+include-method = "GET"
+parameters = {{ "path.job_id" = "{job.id}", "path.graph_id" = "{job.graph_id}", "query.wait" = 0, "path.model_id" = "{job.model_id}" }}
+
+[[operations]]
+include-operation-id = "predict_online"
+parameters = {{ "path.model_id" = "{job.model_id}" }}
+"""  # noqa: E501
+
+
+def test_generated_requests_meet_no_server_error_and_no_schema_violation(service, tmp_path):
+    with Client(service.url) as client:
+        job = client.train(client.upload(two_rings()), params={"epochs": 5})
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(job=job))
+    run = subprocess.run(
+        [
+            Path(sys.executable).with_name("schemathesis"),
+            *("run", f"{service.url}/openapi.json", "--checks", CHECKS, "--seed", "0"),
+            *("--phases", os.environ.get("SCHEMATHESIS_PHASES", "fuzzing")),
+            *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "15")),
+            *("--suppress-health-check", "all", "--request-timeout", "120", "--no-color"),
+        ],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert run.returncode == 0, run.stdout[-8000:] + run.stderr[-2000:]

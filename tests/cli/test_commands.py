@@ -1,0 +1,81 @@
+import json
+import sys
+
+import polars as pl
+import pytest
+
+from steadygraph.cli.main import main
+from tests.support.http import two_rings
+
+MARKUP = "[red]x\x1b[2J"
+
+
+@pytest.fixture
+def command(service, monkeypatch, capsys, tmp_path):
+    monkeypatch.setenv("STEADYGRAPH_URL", service.url)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "graph.json").write_text(json.dumps(two_rings([MARKUP])))
+
+    def run(*arguments, code=0):
+        monkeypatch.setattr(sys, "argv", ["steadygraph", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        assert ended.value.code == code, printed.err
+        if "--json" in arguments:
+            return json.loads(printed.out)
+        return printed.err if code else printed.out
+
+    return run
+
+
+@pytest.fixture
+def graph_id(command):
+    return command("upload", "graph.json", "--json")["id"]
+
+
+def test_from_a_file_to_an_export(command, graph_id):
+    job = command("train", graph_id, "--model", "dgnn", "-p", "epochs=7", "--json")
+    assert job["result"]["timing"]["epochs"] == 7
+    assert job["id"] in command("jobs", "--graph", graph_id)
+    scores = [
+        row["anomaly_score"] for row in command("anomalies", job["id"], "--top", "4", "--json")
+    ]
+    command("export", job["id"], "rows.csv")
+    assert scores == pl.read_csv("rows.csv")["anomaly_score"].sort(descending=True)[:4].to_list()
+    assert "accuracy" in command("predict", job["model_id"], graph_id)
+
+
+def test_a_users_text_is_neither_markup_nor_a_control_code(command, graph_id):
+    table = command("anomalies", command("detect", graph_id, "--json")["id"])
+    assert "[red]x\\x1b[2J" in table
+    assert "\x1b" not in table
+
+
+def test_a_job_can_be_left_running_and_cancelled(command, graph_id):
+    job = command(
+        "train", graph_id, "--model", "gcn", "-p", "epochs=1000000", "--no-wait", "--json"
+    )
+    assert command("cancel", job["id"], "--json")["status"] == "cancelled"
+
+
+def test_exit_codes_tell_failures_apart(command, graph_id):
+    diverging = ("--model", "gcn", "-p", "learning_rate=1e30")
+    assert "learning_rate" in command("train", graph_id, *diverging, code=1)
+    assert "epoch" in command("train", graph_id, "-p", "epoch=3", code=2)
+    assert "NAME=VALUE" in command("train", graph_id, "-p", "epochs", code=2)
+    assert "j_none" in command("anomalies", "j_none", code=2)
+    assert "No answer" in command("jobs", "--url", "http://127.0.0.1:1", code=3)
+
+
+def test_files_are_not_overwritten(command, tmp_path):
+    command("example")
+    assert "already exists" in command("example", code=2)
+    assert "overwrite" in command("run", "nodes.csv", "edges.csv", "-o", "nodes.csv", code=2)
+
+
+def test_run_scores_a_graph_without_labels(command, tmp_path):
+    (tmp_path / "edges.txt").write_text("".join(f"{at} {(at + 1) % 9}\n" for at in range(9)))
+    printed = command("run", "edges.txt", "-o", "out.jsonl", "--json")
+    assert printed["result"]["kind"] == "detect"
+    assert pl.read_ndjson("out.jsonl")["anomaly_score"].is_between(0, 1).sum() == 9
