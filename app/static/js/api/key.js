@@ -1,0 +1,41 @@
+// The API key: where it is kept, and the dialog that asks for it.
+
+import { ask } from "../components/dialog.js";
+import { h } from "../dom.js";
+import { recall, remember } from "../storage.js";
+
+let key = recall("sessionStorage", "key") ?? recall("localStorage", "key");
+let asking = null;
+
+export const currentKey = () => key;
+
+export function authorization() {
+  // A header holds bytes, and the service reads them as UTF-8.
+  const bytes = key && String.fromCharCode(...new TextEncoder().encode(key));
+  return key ? { Authorization: `Bearer ${bytes}` } : {};
+}
+
+/** Resolves to whether the user saved. Requests that are refused together share one dialog. */
+export function askForKey(reason) {
+  asking ??= showDialog(reason).finally(() => (asking = null));
+  return asking;
+}
+
+async function showDialog(reason) {
+  const input = h("input", { type: "password", autocomplete: "off", autofocus: true });
+  const lasting = h("input", { type: "checkbox", checked: Boolean(recall("localStorage", "key")) });
+  const state = key
+    ? "A key is in use. Enter another, or leave this empty to forget it."
+    : "One is needed only if the service was started with STEADYGRAPH_API_KEYS.";
+  const saved = await ask("API key", "Save", [
+    h("p.muted", reason ?? state),
+    h("label.field", h("span", "Key"), input),
+    h("label.check", lasting, "Remember it after this tab closes"),
+  ]);
+  if (saved) {
+    key = input.value.trim() || null;
+    remember("sessionStorage", "key", lasting.checked ? null : key);
+    remember("localStorage", "key", lasting.checked ? key : null);
+  }
+  return saved;
+}

@@ -1,0 +1,22 @@
+// The API's own description of its inputs, from which the forms are made.
+
+import { read } from "./http.js";
+
+export async function loadSchema(signal) {
+  const { body: document } = await read("openapi.json", signal);
+  const { schemas } = document.components;
+  const named = (reference) => schemas[reference.split("/").pop()];
+  const job = named(document.paths["/v1/jobs"].post.requestBody.content["application/json"].schema.$ref);
+  const fieldsOf = (property) => named(choicesOf(property).find((one) => one.$ref).$ref).properties;
+  const options = document.paths["/v1/graphs"].post.parameters;
+  return {
+    job: job.properties,
+    params: fieldsOf(job.properties.params),
+    experiment: fieldsOf(job.properties.experiment),
+    upload: Object.fromEntries(
+      options.map(({ name, description, schema }) => [name, { description, ...schema }]),
+    ),
+  };
+}
+
+export const choicesOf = (property) => property.anyOf ?? [property];

@@ -1,0 +1,57 @@
+import { h } from "../dom.js";
+import { icon } from "./icons.js";
+
+const TOAST_MS = 12_000;
+
+/** A button whose action may take a while or fail. It takes no second click meanwhile. */
+export const button = (label, action, look = "") =>
+  h("button.button", { type: "button", class: look, onclick: guarded(action) }, label);
+
+export const iconButton = (name, label, onclick) =>
+  h("button.button.quiet.square", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+
+export const linkButton = (label, href, look = "") => h("a.button", { href, class: look }, label);
+
+/** A form whose submit button runs `action`. `onError` shows a failure. */
+export function form(action, onError, ...children) {
+  const submit = guarded(action, onError, (event) => event.submitter ?? event.currentTarget);
+  return h("form.stack", { onsubmit: submit }, children);
+}
+
+function guarded(action, onError = toast, controlOf = (event) => event.currentTarget) {
+  return async (event) => {
+    event.preventDefault();
+    const control = controlOf(event);
+    // Not `disabled`, which would drop the keyboard's focus.
+    if (control.ariaBusy) return;
+    control.ariaBusy = "true";
+    try {
+      await action();
+    } catch (error) {
+      if (error.name !== "AbortError") onError(error);
+    } finally {
+      control.ariaBusy = null;
+    }
+  };
+}
+
+function toast(error) {
+  const dismiss = () => message.remove();
+  const message = h("div.toast", icon("alert"), h("p", error.message), iconButton("close", "Dismiss", dismiss));
+  document.querySelector("#toasts").append(message);
+  setTimeout(dismiss, TOAST_MS);
+}
+
+/** A button that opens a short list of others. */
+export function menu(label, items) {
+  const list = h("details.menu", h("summary.button", label), h("div", items));
+  list.addEventListener("focusout", (event) => {
+    if (event.relatedTarget && !list.contains(event.relatedTarget)) list.open = false;
+  });
+  list.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    list.open = false;
+    list.firstChild.focus();
+  });
+  return list;
+}

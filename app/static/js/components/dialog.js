@@ -1,0 +1,31 @@
+import { h } from "../dom.js";
+
+/** A modal form. Resolves to whether it was accepted. */
+export function ask(title, acceptLabel, content, look = "primary") {
+  const dialog = h(
+    "dialog",
+    { "aria-label": title },
+    h(
+      "form.stack",
+      { method: "dialog" },
+      h("h2", title),
+      content,
+      h(
+        "div.row.end",
+        h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        h("button.button", { class: look, value: "accept" }, acceptLabel),
+      ),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "accept");
+    });
+  });
+}
+
+export const confirmDeletion = (thing, consequence) =>
+  ask(`Delete this ${thing}?`, "Delete", h("p.muted", consequence), "danger");

@@ -1,0 +1,33 @@
+// Small pieces that show one value.
+
+import { h } from "../dom.js";
+import { fixed } from "../format.js";
+import { seriesColour } from "../theme.js";
+
+export const badge = (text, tone, title) => h("span.badge", { class: tone, title }, text);
+
+/** A user's id or name: kept apart from the text around it, and cut off when very long. */
+export const named = (text) => h("bdi.named", { title: text }, text);
+
+export const classChip = (name, classes) =>
+  name == null
+    ? null
+    : h("span.chip", h("i", { style: { background: seriesColour(classes.indexOf(name)) } }), named(name));
+
+const bar = (fraction, colour) =>
+  h("span.bar", h("i", { style: { width: `${100 * fraction}%`, background: colour } }));
+
+/** A score from 0 to 1, in red if it calls for attention. */
+export const meter = (value, alarming) =>
+  value == null
+    ? null
+    : h("span.meter", { class: alarming && "alarming" }, h("b", fixed(value, 3)), bar(value));
+
+/** Labelled bars. A row is {label, fraction, text, colour}. */
+export const barList = (rows) =>
+  h(
+    "ul.bar-list",
+    rows.map(({ label, fraction, text, colour }) =>
+      h("li", named(label), bar(fraction, colour), h("span.number", text)),
+    ),
+  );

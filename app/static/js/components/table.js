@@ -1,0 +1,44 @@
+import { h } from "../dom.js";
+import { DASH } from "../format.js";
+
+/**
+ * A column is {title, cell(row, index), look, hint, sort}; a falsy one is left out.
+ * `sorting` is {by, onSort}, with `by` as the API spells it: "-degree" is descending.
+ */
+export function table(label, allColumns, rows, { sorting, keyOf, look } = {}) {
+  const columns = allColumns.filter(Boolean);
+  const line = (row, index) =>
+    h(
+      "tr",
+      { "data-key": keyOf?.(row) },
+      columns.map((column) =>
+        h(
+          "td",
+          { class: column.look, "data-title": typeof column.title === "string" && column.title },
+          column.cell(row, index) ?? h("span.faint", DASH),
+        ),
+      ),
+    );
+  return h(
+    "div.table-frame",
+    h(
+      "table",
+      { "aria-label": label, class: look },
+      h("thead", h("tr", columns.map((column) => heading(column, sorting)))),
+      h("tbody", rows.map(line)),
+    ),
+  );
+}
+
+function heading({ title, look, hint, sort }, sorting) {
+  const attributes = { scope: "col", class: look, title: hint };
+  if (!sort || !sorting) return h("th", attributes, title);
+  const field = sort.replace("-", "");
+  const order = { [field]: "ascending", [`-${field}`]: "descending" }[sorting.by];
+  const next = { ascending: `-${field}`, descending: field }[order] ?? sort;
+  const control = h("button", { type: "button", onclick: () => sorting.onSort(next) }, title);
+  return h("th", { ...attributes, "aria-sort": order }, control);
+}
+
+/** A name with a quieter second line. */
+export const twoLines = (first, second) => h("div.two-lines", h("span", first), second && h("small", second));

@@ -1,0 +1,59 @@
+// Values as people read them. A null reads as a dash.
+
+export const DASH = "–";
+
+const orDash = (format) => (value, ...rest) => (value == null ? DASH : format(value, ...rest));
+
+export const count = orDash((value) => Math.round(value).toLocaleString("en"));
+export const fixed = orDash((value, digits = 2) => value.toFixed(digits));
+export const percent = orDash((value, digits = 1) => `${(100 * value).toFixed(digits)}%`);
+
+/** A percentage that never rounds a small share down to nothing. */
+export const share = (value) => (value > 0 && value < 0.0005 ? "under 0.1%" : percent(value));
+
+/** Any size of number, to about four digits. */
+export const number = orDash((value) => {
+  const size = Math.abs(value);
+  if (size >= 1e12 || (size > 0 && size < 1e-4)) return value.toExponential(2);
+  return size >= 1000 ? count(value) : String(Number(value.toPrecision(4)));
+});
+
+export function signed(value, digits) {
+  const size = Math.abs(value).toFixed(digits);
+  return Number(size) === 0 ? `±${size}` : `${value < 0 ? "−" : "+"}${size}`;
+}
+
+export const plural = (amount, one, many = `${one}s`) =>
+  `${count(amount)} ${amount === 1 ? one : many}`;
+
+export const duration = orDash((seconds) => {
+  if (seconds < 10) return `${Math.max(seconds, 0).toFixed(1)} s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole} s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+  return `${Math.floor(whole / 3600)} h ${Math.floor((whole % 3600) / 60)} min`;
+});
+
+export function bytes(size) {
+  const step = Math.min(Math.floor(Math.log10(Math.max(size, 1)) / 3), 3);
+  return `${(size / 1000 ** step).toFixed(step ? 1 : 0)} ${["B", "kB", "MB", "GB"][step]}`;
+}
+
+/** A clock time rather than "5 minutes ago", which would go stale between changes. */
+export const moment = orDash((time) => {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const parts = { year, month: "short", day: "numeric", hour: "2-digit", minute: "2-digit" };
+  return date.toLocaleString("en-GB", parts);
+});
+
+/** `learning_rate` as "Learning rate". */
+export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+
+/** A JSON value as it would be typed. */
+export const literal = orDash((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+
+export function shorten(text, most) {
+  const characters = [...text];
+  return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : text;
+}

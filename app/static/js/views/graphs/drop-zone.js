@@ -1,0 +1,28 @@
+import { icon } from "../../components/icons.js";
+import { h } from "../../dom.js";
+
+/** Calls `onFiles` with the files that are dropped or chosen. */
+export function dropZone(onFiles, look) {
+  const take = (files) => files.length && onFiles([...files]);
+  const hover = (over) => (event) => {
+    zone.classList.toggle("over", over);
+    if (event.type === "drop") take(event.dataTransfer.files);
+  };
+  function onchange({ target }) {
+    take(target.files);
+    // So that choosing the same file again, once it is corrected, counts as a change.
+    target.value = "";
+  }
+  const zone = h(
+    "label.drop-zone",
+    { class: look, ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
+    h("input.unseen", { type: "file", multiple: true, onchange }),
+    icon("upload"),
+    h(
+      "span",
+      h("strong", "Drop your node and edge files here, or ", h("span.link", "choose files")),
+      h("small", "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them. An edge list alone works too."),
+    ),
+  );
+  return zone;
+}

@@ -1,0 +1,102 @@
+// Finished jobs side by side.
+
+import { get } from "../../api/http.js";
+import { linkButton } from "../../components/buttons.js";
+import { card, pageHeader } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
+import { empty } from "../../components/states.js";
+import { table, twoLines } from "../../components/table.js";
+import { h } from "../../dom.js";
+import { count, duration, literal, number, plural } from "../../format.js";
+import { curves } from "../../plots/curves.js";
+import { path, to } from "../../urls.js";
+import { METRICS } from "../result/quality.js";
+import { loadEpochs } from "./history.js";
+import { jobTitle, namesOfGraphs } from "./parts.js";
+import { settingsOf } from "./settings.js";
+
+const TOP = 100;
+
+export async function compareView({ query, signal }) {
+  const ids = [...new Set(query.getAll("job"))];
+  const header = pageHeader({ trail: [["Jobs", to.jobs()]], title: `Compare ${plural(ids.length, "job")}` });
+  if (ids.length < 2) {
+    return [header, card({}, empty("Tick two or more finished jobs", null, linkButton("Go to the jobs", to.jobs())))];
+  }
+  const entries = await Promise.all(ids.map((id, index) => load(id, index + 1, signal)));
+  const graphName = await namesOfGraphs(entries.map(({ job }) => job.graph_id), signal);
+  const runs = entries.filter(({ epochs }) => epochs.length);
+  const differences = settingRows(entries);
+  return [
+    header,
+    card(
+      { title: "Results", hint: "The best figure is in bold. Jobs are comparable if they share their test nodes." },
+      sideBySide("Results", entries, resultRows(entries, graphName)),
+    ),
+    card(
+      { title: "Settings that differ" },
+      differences.length ? sideBySide("Settings", entries, differences) : h("p.muted", "None."),
+    ),
+    runs.length > 0 &&
+      card({ title: "Training curves", hint: "On the validation nodes; for auto, of the chosen candidate." }, curves(() => runs).element),
+  ];
+}
+
+async function load(id, place, signal) {
+  const [job, result, epochs] = await Promise.all([
+    get(path`jobs/${id}`, signal),
+    get(path`jobs/${id}/result`, signal),
+    loadEpochs(id, signal),
+  ]);
+  const top = result.anomalies && (await get(path`jobs/${id}/nodes`, signal, { sort: "-anomaly_score", limit: TOP }));
+  return {
+    job,
+    result,
+    name: `${place}. ${jobTitle(job)}`,
+    suspects: top && new Set(top.items.map((node) => node.id)),
+    epochs: epochs.filter((epoch) => !result.selection || epoch.candidate === result.selection.chosen),
+  };
+}
+
+/** A row is {name, values, show, best}. */
+function resultRows(entries, graphName) {
+  const row = (name, pick, show, best) => ({ name, values: entries.map(pick), show, best });
+  const first = entries[0];
+  const shared = ({ job, suspects }) =>
+    suspects && first.suspects && job.graph_id === first.job.graph_id
+      ? [...suspects].filter((id) => first.suspects.has(id)).length
+      : null;
+  return [
+    row("Graph", ({ job }) => job.graph_id, (id) => h("a", { href: to.graph(id) }, named(graphName(id)))),
+    row("Chosen by auto", ({ result }) => result.selection?.chosen, String),
+    ...METRICS.map(({ key, title, show, best }) => row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, best)),
+    row("Flagged nodes", ({ result }) => result.anomalies?.flagged, count),
+    row(`Top ${TOP} suspects shared with the first job`, shared, count),
+    row("Effective sample size", ({ result }) => result.debias?.effective_sample_size, number),
+    row("Epochs", ({ result }) => result.timing.epochs || null, count),
+    row("Computing time", ({ result }) => result.timing.train_seconds, duration),
+    row("Device", ({ result }) => result.timing.device, String),
+  ].filter(({ values }) => values.some((value) => value != null));
+}
+
+function settingRows(entries) {
+  const settings = entries.map(({ job }) => new Map(settingsOf(job.config)));
+  return [...new Set(settings.flatMap((own) => [...own.keys()]))]
+    .map((name) => ({ name, values: settings.map((own) => own.get(name)), show: literal }))
+    .filter(({ values }) => new Set(values).size > 1);
+}
+
+function sideBySide(label, entries, rows) {
+  function cell({ values, show, best }, index) {
+    if (values[index] == null) return null;
+    const wins = best && values[index] === best(...values.filter((value) => value != null));
+    return h(wins ? "strong" : "span", show(values[index]));
+  }
+  const jobColumns = entries.map(({ job, name }, index) => ({
+    title: twoLines(h("a", { href: to.job(job.id) }, named(name)), job.id),
+    look: "number",
+    cell: (row) => cell(row, index),
+  }));
+  const names = { title: h("span.unseen", "Name"), look: "muted row-name", cell: (row) => row.name };
+  return table(label, [names, ...jobColumns], rows);
+}

@@ -1,0 +1,84 @@
+// One job: its progress while it runs, then its result or why it has none.
+
+import { download } from "../../api/files.js";
+import { get, send } from "../../api/http.js";
+import { watch } from "../../api/poll.js";
+import { button, linkButton, menu } from "../../components/buttons.js";
+import { confirmDeletion } from "../../components/dialog.js";
+import { card, pageHeader } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
+import { errorNotice, notice, progressBar, prose } from "../../components/states.js";
+import { h, refresh } from "../../dom.js";
+import { moment, words } from "../../format.js";
+import { navigate, reload } from "../../router.js";
+import { path, to } from "../../urls.js";
+import { resultView } from "../result/result.js";
+import { liveCurves } from "./history.js";
+import { cancelButton, isActive, jobTitle, namesOfGraphs, progressText, runTime, statusBadge } from "./parts.js";
+import { settingsCard } from "./settings.js";
+
+const FORMATS = { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" };
+
+export async function jobView(page) {
+  const job = await get(path`jobs/${page.params.id}`, page.signal);
+  const graphName = (await namesOfGraphs([job.graph_id], page.signal))(job.graph_id);
+  if (job.status === "succeeded") return [header(job, graphName), await resultView(page, job)];
+
+  const [state, curves] = [h("div.stack"), liveCurves(page)];
+  async function show(now) {
+    refresh(state, header(now, graphName), stateOf(now));
+    await curves.update(now);
+  }
+  await show(job);
+  if (isActive(job)) {
+    await watch(page, path`jobs/${job.id}`, {}, async (now) => {
+      await (now.status === "succeeded" ? reload() : show(now));
+      return isActive(now);
+    });
+  }
+  return [state, curves.element, settingsCard(job.config)];
+}
+
+const header = (job, graphName) =>
+  pageHeader({
+    trail: [["Jobs", to.jobs()]],
+    title: named(jobTitle(job)),
+    badges: statusBadge(job),
+    facts: [
+      h("span", "Graph ", h("a", { href: to.graph(job.graph_id) }, named(graphName))),
+      job.model_id && h("a", { href: to.model(job.model_id) }, "Model"),
+      moment(job.created_at),
+      runTime(job) && `Took ${runTime(job)}`,
+      job.id,
+    ],
+    actions: isActive(job) ? cancelButton(job) : finishedActions(job),
+  });
+
+function finishedActions(job) {
+  async function remove() {
+    if (!(await confirmDeletion("job", "Its result goes with it. A model that it trained stays."))) return;
+    await send("DELETE", path`jobs/${job.id}`);
+    navigate(to.jobs());
+  }
+  const save = (format) => download(path`jobs/${job.id}/export`, { format }, `${job.id}.${format}`);
+  const formats = Object.entries(FORMATS).map(([format, name]) => button(name, () => save(format), "quiet"));
+  const succeeded = job.status === "succeeded";
+  return [
+    button("Delete", remove, "quiet"),
+    linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary"),
+    succeeded && job.kind !== "experiment" && menu("Export all nodes", formats),
+  ];
+}
+
+function stateOf(job) {
+  if (job.status === "failed") return errorNotice("The job failed", job.error, h("small", job.error.code));
+  if (job.status === "cancelled") return notice("info", "The job was cancelled", h("p", "It has no result."));
+  if (job.status === "queued") return notice("info", "Waiting to start", h("p", prose(job.waiting_reason ?? "")));
+  const attempt = job.attempt > 1 ? `, attempt ${job.attempt}` : "";
+  return card(
+    {},
+    h("div.row.spread", h("h2", words(job.progress.stage ?? "running")), h("span.number", progressText(job))),
+    progressBar(job.progress.fraction, "Progress"),
+    h("p.muted", job.worker && `On ${job.worker}${attempt}. `, "The result will appear here, and the job goes on if you leave."),
+  );
+}

@@ -1,0 +1,86 @@
+// What several views say about a job, and do with one.
+
+import { find, send } from "../../api/http.js";
+import { button } from "../../components/buttons.js";
+import { badge, named } from "../../components/marks.js";
+import { progressBar } from "../../components/states.js";
+import { table, twoLines } from "../../components/table.js";
+import { h, present } from "../../dom.js";
+import { count, duration, moment, percent, words } from "../../format.js";
+import { navigate } from "../../router.js";
+import { path, to } from "../../urls.js";
+
+const TONES = { running: "info", succeeded: "good", failed: "bad" };
+const TITLES = { detect: "Detect anomalies", predict: "Predict", experiment: "Experiment" };
+
+export const isActive = (job) => job.status === "queued" || job.status === "running";
+
+export const statusBadge = (job) => badge(words(job.status), TONES[job.status]);
+
+export function modelTitle({ model, debias }) {
+  const plain = model === "dgnn" || !debias || debias === "none";
+  return plain ? model : `${model} + ${debias}`;
+}
+
+export const jobTitle = (job) => job.name ?? TITLES[job.kind] ?? `Train ${modelTitle(job.config)}`;
+
+export const runTime = (job) =>
+  job.started_at && job.finished_at && duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000);
+
+export function progressText({ kind, progress: { epoch, fraction, eta_seconds: eta } }) {
+  const step = epoch > 0 && (kind === "experiment" ? `${count(epoch)} runs done` : `epoch ${count(epoch)}`);
+  return present([percent(fraction, 0), step, eta != null && `about ${duration(eta)} left`]).join(" · ");
+}
+
+export const cancelButton = (job, look) =>
+  button("Cancel", () => send("POST", path`jobs/${job.id}/cancel`), look);
+
+export async function submitJob(config) {
+  navigate(to.job((await send("POST", "jobs", config)).id));
+}
+
+/** Graphs never change, so a name is fetched once. Resolves to a lookup by id. */
+const graphNames = new Map();
+export async function namesOfGraphs(ids, signal) {
+  const unknown = [...new Set(ids)].filter((id) => id && !graphNames.has(id));
+  const learn = async (id) => graphNames.set(id, (await find(path`graphs/${id}`, signal))?.name ?? id);
+  await Promise.all(unknown.map(learn));
+  return (id) => graphNames.get(id);
+}
+
+/** `graphName` adds a column of graphs, and `pick` one in front. */
+export const jobsTable = (jobs, { graphName, pick } = {}) =>
+  table(
+    "Jobs",
+    [
+      pick && { title: h("span.unseen", "Compare"), look: "shrink", cell: pick },
+      {
+        title: "Job",
+        cell: (job) => twoLines(h("a.strong", { href: to.job(job.id) }, named(jobTitle(job))), job.id),
+      },
+      graphName && {
+        title: "Graph",
+        cell: (job) => h("a", { href: to.graph(job.graph_id) }, named(graphName(job.graph_id))),
+      },
+      { title: "Status", cell: statusBadge },
+      { title: "Progress", look: "text", cell: progressCell },
+      { title: "Worker", look: "muted optional", cell: (job) => job.worker },
+      { title: "Created", look: "muted", cell: (job) => moment(job.created_at) },
+      {
+        title: h("span.unseen", "Actions"),
+        look: "shrink",
+        cell: (job) => isActive(job) && cancelButton(job, "small"),
+      },
+    ],
+    jobs,
+    { keyOf: (job) => job.id, look: "stacking" },
+  );
+
+function progressCell(job) {
+  if (job.status === "running") {
+    return twoLines(progressBar(job.progress.fraction, "Progress"), progressText(job));
+  }
+  const ended = job.status === "succeeded" ? "Took" : "Stopped after";
+  const text = job.waiting_reason ?? job.error?.message ?? (runTime(job) && `${ended} ${runTime(job)}`);
+  return text && h("span.muted.clamped", { title: text }, text);
+}

@@ -1,0 +1,70 @@
+// How the labelled nodes differ from the rest, and the weights learned against that.
+
+import { get } from "../../api/http.js";
+import { card, columns, facts } from "../../components/layout.js";
+import { badge, named } from "../../components/marks.js";
+import { notice } from "../../components/states.js";
+import { table, twoLines } from "../../components/table.js";
+import { h, present } from "../../dom.js";
+import { number, percent, signed } from "../../format.js";
+import { histogram } from "../../plots/histogram.js";
+import { path } from "../../urls.js";
+import { EXPLANATIONS } from "./node-columns.js";
+
+export async function biasTab({ page, job, result: { bias_report: report, debias } }) {
+  const { sample_weight: weights } = await get(path`jobs/${job.id}/histograms`, page.signal);
+  return [
+    report && reportCard(report),
+    debias &&
+      columns(
+        weightsCard(debias),
+        weights && card({ title: "Sample weight", hint: EXPLANATIONS.sample_weight }, histogram("Sample weight", weights)),
+      ),
+  ];
+}
+
+function reportCard(report) {
+  const row = (contrast, title, hint, show) => contrast && { ...contrast, title, hint, show };
+  const rows = present([
+    row(report.degree, "Neighbours", "The mean degree", number),
+    row(report.neighbour_agreement, "Neighbour agreement", "Neighbours predicted to share the node's class", percent),
+    row(report.label_agreement, "Label agreement", "Neighbours predicted to have its label; against validation nodes", percent),
+    report.features.map((feature) => row(feature, named(feature.name), "Feature", number)),
+  ]);
+  return card(
+    { title: "Bias report", hint: "A model learns the wrong things if the labelled nodes are unlike the rest." },
+    notice(report.biased ? "warn" : "good", null, h("p", report.summary)),
+    rows.length > 0 &&
+      table(
+        "Bias report",
+        [
+          { title: "Quantity", cell: ({ title, hint }) => twoLines(title, hint) },
+          { title: "Training nodes", look: "number", cell: ({ labelled, show }) => show(labelled) },
+          { title: "Other nodes", look: "number", cell: ({ rest, show }) => show(rest) },
+          { title: "Gap in standard deviations", look: "number", cell: ({ effect_size: gap }) => signed(gap, 2) },
+          { title: "Finding", cell: ({ notable }) => (notable ? badge("Notable", "warn") : h("span.muted", "Not notable")) },
+        ],
+        rows,
+      ),
+  );
+}
+
+function weightsCard(debias) {
+  if (debias.effective_sample_size == null) {
+    return card({ title: "Debiasing" }, h("p.muted", "No sample weights were learned. To get them, set debias to dvd or use the model auto."));
+  }
+  const hint = debias.applied
+    ? "The model was trained with these weights."
+    : "These weights were learned for inspection. The model was trained without them.";
+  const figure = (title, value, explanation) => value != null && [title, number(value), explanation];
+  return card(
+    { title: "Debiasing", hint },
+    facts([
+      ["Method", debias.method],
+      figure("Effective sample size", debias.effective_sample_size, "(Σw)² / Σw²"),
+      figure("Correlation before", debias.correlation_before, "Between the embedding's dimensions, unweighted"),
+      figure("Correlation after", debias.correlation_after, "The same with the weights"),
+      figure("Mean weight as learned", debias.raw_mean_weight, "Before scaling to 1"),
+    ]),
+  );
+}

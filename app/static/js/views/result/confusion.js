@@ -1,0 +1,57 @@
+import { card } from "../../components/layout.js";
+import { classChip, named } from "../../components/marks.js";
+import { table } from "../../components/table.js";
+import { h } from "../../dom.js";
+import { count, percent } from "../../format.js";
+
+const MOST_CLASSES = 20;
+const MOST_PAIRS = 20;
+
+/** `nodesOf(label, prediction)` is the address of a cell's nodes. */
+export function confusion(matrix, classes, nodesOf) {
+  const rows = classes.map((label, row) => {
+    const total = matrix[row].reduce((sum, nodes) => sum + nodes, 0);
+    return classes.map((prediction, column) => {
+      const nodes = matrix[row][column];
+      return { label, prediction, nodes, share: nodes / (total || 1), href: nodesOf(label, prediction) };
+    });
+  });
+  if (classes.length > MOST_CLASSES) {
+    return card({ title: "Commonest confusions", hint: "There are too many classes for a matrix." }, pairs(rows, classes));
+  }
+  const hint = "Rows are labels and columns predictions, shaded by their share of the row. Click a cell for its nodes.";
+  return card({ title: "Confusion matrix", hint }, grid(rows, classes));
+}
+
+const grid = (rows, classes) =>
+  h(
+    "div.table-frame",
+    h(
+      "table.matrix",
+      { "aria-label": "Confusion matrix" },
+      h("thead", h("tr", h("td"), classes.map((name) => h("th", { scope: "col" }, named(name))))),
+      h("tbody", rows.map((row) => h("tr", h("th", { scope: "row" }, classChip(row[0].label, classes)), row.map(cell)))),
+    ),
+  );
+
+function cell({ label, prediction, nodes, share, href }) {
+  if (!nodes) return h("td.faint", "0");
+  const title = `${percent(share)} of ${label} predicted as ${prediction}`;
+  const look = { class: label === prediction ? "right" : "wrong", style: { "--share": share } };
+  return h("td", look, h("a", { href, title }, count(nodes)));
+}
+
+function pairs(rows, classes) {
+  const wrong = rows.flat().filter(({ label, prediction, nodes }) => nodes && label !== prediction);
+  if (!wrong.length) return h("p.muted", "Every node is predicted right.");
+  return table(
+    "Commonest confusions",
+    [
+      { title: "Label", cell: ({ label }) => classChip(label, classes) },
+      { title: "Prediction", cell: ({ prediction }) => classChip(prediction, classes) },
+      { title: "Nodes", look: "number", cell: ({ nodes, href }) => h("a", { href }, count(nodes)) },
+      { title: "Share of the label", look: "number", cell: ({ share }) => percent(share) },
+    ],
+    wrong.sort((one, other) => other.nodes - one.nodes).slice(0, MOST_PAIRS),
+  );
+}

@@ -1,0 +1,92 @@
+// An experiment: its findings, then models by conditions as a plot and a table.
+
+import { labelled, select } from "../../components/fields.js";
+import { card } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
+import { table, twoLines } from "../../components/table.js";
+import { fill, h } from "../../dom.js";
+import { fixed, number, percent, signed } from "../../format.js";
+import { estimatesPlot } from "../../plots/estimates.js";
+import { rewriteAddress } from "../../router.js";
+import { to } from "../../urls.js";
+
+const SHARE = { show: percent, spread: (value) => fixed(100 * value, 1), gap: (value) => signed(100 * value, 1), tickformat: ".0%" };
+const SCORE = { show: (value) => fixed(value, 3), spread: (value) => fixed(value, 3), gap: (value) => signed(value, 3) };
+const AMOUNT = { show: number, spread: number, gap: (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}` };
+
+// `rises` marks the figures where more is better.
+const FIGURES = new Map([
+  ["accuracy", { title: "Accuracy", rises: true, ...SHARE }],
+  ["macro_f1", { title: "Macro F1", rises: true, ...SCORE }],
+  ["auroc", { title: "AUROC", rises: true, ...SCORE }],
+  ["auprc", { title: "AUPRC", rises: true, ...SCORE }],
+  ["abnormal_accuracy", { title: "Accuracy on spoiled nodes", rises: true, ...SHARE }],
+  ["normal_accuracy", { title: "Accuracy on unspoiled nodes", rises: true, ...SHARE }],
+  ["abnormal_beta", { title: "β of spoiled nodes", ...SCORE }],
+  ["normal_beta", { title: "β of unspoiled nodes", ...SCORE }],
+  ["training_nodes", { title: "Training nodes", ...AMOUNT }],
+  ["effective_sample_size", { title: "Effective sample size", ...AMOUNT }],
+  ["raw_mean_weight", { title: "Mean sample weight", ...AMOUNT }],
+  ["correlation_before", { title: "Correlation before weighting", ...AMOUNT }],
+  ["correlation_after", { title: "Correlation after weighting", ...AMOUNT }],
+  ["train_seconds", { title: "Seconds of training", ...AMOUNT }],
+]);
+
+export function experimentTab({ page, job, result: { experiment } }) {
+  const { rows, findings, failures } = experiment;
+  const offered = [...FIGURES].filter(([key]) => rows.some((row) => row[key])).map(([key, { title }]) => [key, title]);
+  const first = [page.query.get("figure"), experiment.metric, "accuracy"].find((key) => offered.some(([own]) => own === key));
+  const body = h("div.stack", comparison(rows, first ?? "accuracy"));
+  const onchange = ({ target }) => {
+    rewriteAddress(to.job(job.id, "table", { figure: target.value }));
+    fill(body, comparison(rows, target.value));
+  };
+  const hint =
+    "Means ± standard deviations over the seeds, on the test nodes. Below each is its difference from its base model, " +
+    "in colour if the 95% interval leaves out zero.";
+  return [
+    card({ title: "Models by conditions", hint, aside: labelled("Figure", select({ onchange }, offered, first)) }, body),
+    findings.length > 0 && card({ title: "Findings" }, h("ul.sentences", findings.map((text) => h("li", text)))),
+    failures.length > 0 && card({ title: "Runs that failed", hint: "The table stands without them." }, failureTable(failures)),
+  ];
+}
+
+function comparison(rows, key) {
+  const figure = FIGURES.get(key);
+  const distinct = (field) => [...new Set(rows.map((row) => row[field]))];
+  const [models, conditions] = [distinct("model"), distinct("condition")];
+  const rowAt = (model, condition) => rows.find((row) => row.model === model && row.condition === condition);
+  const column = (condition) => ({
+    title: named(condition),
+    look: "number",
+    cell: (model) => estimateCell(rowAt(model, condition), key, figure),
+  });
+  return [
+    estimatesPlot(figure, models, conditions, (model, condition) => rowAt(model, condition)?.[key]),
+    table(figure.title, [{ title: "Model", cell: (model) => h("strong", named(model)) }, ...conditions.map(column)], models),
+  ];
+}
+
+function estimateCell(row, key, { show, spread, gap, rises }) {
+  if (!row?.[key]) return null;
+  const { mean, std, difference } = row[key];
+  const value = [show(mean), std != null && h("span.muted", ` ± ${spread(std)}`)];
+  if (!difference) return twoLines(value);
+  const [low, high] = difference.interval ?? [0, 0];
+  const tone = rises && ((low > 0 && "better") || (high < 0 && "worse"));
+  const title = difference.interval && `95% interval: ${gap(low)} to ${gap(high)}`;
+  return twoLines(value, h("span", { class: tone, title }, `${gap(difference.mean)} against `, h("bdi", row.base)));
+}
+
+const failureTable = (failures) =>
+  table(
+    "Runs that failed",
+    [
+      { title: "Model", cell: ({ model }) => named(model) },
+      { title: "Conditions", cell: ({ conditions }) => named(conditions.join(", ")) },
+      { title: "Seed", look: "number", cell: ({ seed }) => seed },
+      { title: "Why", look: "text", cell: ({ message }) => message },
+    ],
+    failures,
+    { look: "capped" },
+  );

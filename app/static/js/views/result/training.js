@@ -1,0 +1,45 @@
+// The curves of a finished training, and the candidates that `auto` chose among.
+
+import { card, facts } from "../../components/layout.js";
+import { badge } from "../../components/marks.js";
+import { table, twoLines } from "../../components/table.js";
+import { h } from "../../dom.js";
+import { count, duration, fixed, percent } from "../../format.js";
+import { liveCurves } from "../jobs/history.js";
+
+export async function trainingTab({ page, job, result: { selection, timing } }) {
+  const curves = liveCurves(page);
+  await curves.update(job);
+  return [
+    selection && card({ title: "Candidates", hint: selection.reason }, candidates(selection)),
+    curves.element,
+    card(
+      { title: "Run" },
+      facts([
+        ["Epochs", count(timing.epochs)],
+        timing.best_epoch != null && ["Epoch that was kept", count(timing.best_epoch)],
+        ["Worker", `${job.worker} (${timing.device})`],
+        job.attempt > 1 && ["Attempts", count(job.attempt)],
+      ]),
+    ),
+  ];
+}
+
+function candidates({ chosen, metric, candidates: all }) {
+  const [title, show] = metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
+  const outcome = ({ name, status }) => [
+    name === chosen && badge("Chosen", "good"),
+    status !== "trained" && badge(status === "skipped" ? "Skipped" : "Cut short", "warn"),
+  ];
+  const settings = ({ model, debias, params }) => JSON.stringify({ model, debias, params }, null, 1);
+  return table(
+    "Candidates",
+    [
+      { title: "Candidate", cell: (one) => twoLines(h("span.row", h("span", { title: settings(one) }, one.name), outcome(one)), one.note) },
+      { title: `Validation ${title}`, look: "number", cell: (one) => show(one.val_score) },
+      { title: "Epochs", look: "number", cell: (one) => count(one.epochs) },
+      { title: "Time", look: "number", cell: (one) => duration(one.seconds) },
+    ],
+    all,
+  );
+}
