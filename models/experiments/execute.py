@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import softmax
 
 from steadygraph.config.experiment import Metric, Run
+from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
-from steadygraph.models.classifier import Reading
+from steadygraph.models.classifier import Classifier, Reading
 from steadygraph.models.experiments.scenario import Sample, Scenario
 from steadygraph.models.memory import device_errors
 from steadygraph.models.metrics import evaluate, split_metrics
@@ -17,6 +18,7 @@ from steadygraph.models.outcome import Runtime, Step
 from steadygraph.models.train import fit_model
 from steadygraph.models.training.loop import Fit
 from steadygraph.models.view import View
+from steadygraph.schemas.common import Message
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.metrics import SplitMetrics
 
@@ -37,27 +39,32 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
     problem, config = scenario.problem, run.config().resolved()
     started = time.perf_counter()
     fitted = fit_model(problem, config, runtime)
-    trained, classifier = fitted.fit, fitted.classifier
+    trained = fitted.fit
     of_training = _present(trained.debias.model_dump(include=_DEBIAS_FIGURES)) | {
         "training_nodes": len(problem.train),
         "train_seconds": time.perf_counter() - started,
     }
-    figures = []
-    for condition in run.conditions:
+    record = RunRecord(index=run.index, validation=_validation(scenario, trained), figures=[])
+    for position, condition in enumerate(run.conditions):
         runtime.on_step(Step(1.0, "scoring"))
-        sample = scenario.sample(condition)
-        guarded = classifier.guarded(sample.features)
-        with device_errors():
-            reading = classifier.read(
-                View(
-                    sample.features.x,
-                    problem.graph.adjacency,
-                    guarded=guarded,
-                    device=runtime.device,
-                )
-            )
-        figures.append(of_training | _test_figures(scenario, sample, reading))
-    return RunRecord(index=run.index, validation=_validation(scenario, trained), figures=figures)
+        try:
+            sample = scenario.sample(condition)
+        except (InvalidInputError, TooLargeError) as error:
+            # A corruption that this graph does not allow must not cost the other conditions.
+            record.unscored[position] = Message(code=error.code, message=error.detail)
+            record.figures.append({})
+            continue
+        reading = _read(fitted.classifier, sample, problem.graph, runtime.device)
+        record.figures.append(of_training | _test_figures(scenario, sample, reading))
+    return record
+
+
+def _read(classifier: Classifier, sample: Sample, graph: Graph, device: str) -> Reading:
+    guarded = classifier.guarded(sample.features)
+    with device_errors():
+        return classifier.read(
+            View(sample.features.x, graph.adjacency, guarded=guarded, device=device)
+        )
 
 
 def _validation(scenario: Scenario, trained: Fit) -> dict[str, float]:

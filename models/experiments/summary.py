@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from scipy.special import stdtrit
 
+from steadygraph.config.conditions import Condition
 from steadygraph.config.experiment import ExperimentConfig, Metric, Run, Settings
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.experiments import (
@@ -46,13 +47,15 @@ def summarise(
             own = chosen[model.title, condition.title]
             paired = {} if base is None else chosen[base, condition.title]
             rows.append(_row(model.title, condition.title, base, own, paired))
+    failed = _failures(runs, finished, failures)
     return ExperimentResult(
         metric=config.metric,
-        findings=[text for row in rows if (text := _finding(row, config.metric))],
+        findings=[text for row in rows if (text := _finding(row, config.metric))]
+        + _unmeasured(rows, failed),
         rows=rows,
         runs=len(runs),
         finished_runs=len(finished),
-        failures=[_failure(runs[index], failures[index]) for index in sorted(failures)],
+        failures=failed,
     )
 
 
@@ -70,7 +73,7 @@ def _choose_on_validation(
         score = record.validation.get(metric, -math.inf)
         for condition, figures in zip(run.conditions, record.figures, strict=True):
             best = chosen[run.name, condition.title]
-            if run.seed not in best or score > best[run.seed].validation:
+            if figures and (run.seed not in best or score > best[run.seed].validation):
                 best[run.seed] = _Candidate(run.grid_point, score, figures)
     return chosen
 
@@ -142,11 +145,35 @@ def _points(gap: Difference) -> str:
     return f"{100 * gap.mean:+.1f} points, 95% interval {100 * low:+.1f} to {100 * high:+.1f}"
 
 
-def _failure(run: Run, cause: Message) -> RunFailure:
+def _unmeasured(rows: list[ExperimentRow], failures: list[RunFailure]) -> list[str]:
+    """A sentence for each condition that no model has figures for."""
+    measured = {row.condition for row in rows if row.seeds}
+    causes = {name: each.message for each in reversed(failures) for name in each.conditions}
+    return [
+        f"{name}: not measured. {cause}" for name, cause in causes.items() if name not in measured
+    ]
+
+
+def _failures(
+    runs: list[Run], records: list[RunRecord], failed: Mapping[int, Message]
+) -> list[RunFailure]:
+    found = [
+        _failure(runs[index], runs[index].conditions, cause) for index, cause in failed.items()
+    ]
+    for record in records:
+        run = runs[record.index]
+        found += [
+            _failure(run, [run.conditions[position]], cause)
+            for position, cause in record.unscored.items()
+        ]
+    return sorted(found, key=lambda failure: failure.index)
+
+
+def _failure(run: Run, conditions: list[Condition], cause: Message) -> RunFailure:
     return RunFailure(
         index=run.index,
         model=run.name,
-        conditions=[condition.title for condition in run.conditions],
+        conditions=[condition.title for condition in conditions],
         seed=run.seed,
         grid_point=run.grid_point,
         code=cause.code,

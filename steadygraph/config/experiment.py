@@ -148,14 +148,13 @@ class ExperimentConfig(Strict):
                 raise ValueError(f"unknown param {param!r}")
             if not any(model.takes(param) for model in self.models):
                 raise ValueError(f"{param} applies to none of the experiment's models")
-        for owner in (self, *self.models):
-            if both := sorted(owner.params.keys() & owner.grid.keys()):
-                raise ValueError(f"{both[0]} is in both params and grid; keep one")
+        _refuse_overlap(self.params, self.grid)
         for model in self.models:
             self._check_model(model)
         return self
 
     def _check_model(self, model: Contender) -> None:
+        _refuse_overlap(model.params, model.grid)
         others = [other.title for other in self.models if other is not model]
         if model.base is not None and model.base not in others:
             raise ValueError(f"base {model.base!r} is not among the other models, {others}")
@@ -236,3 +235,8 @@ def _refuse_repeats(what: str, names: Iterable[object]) -> None:
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise ValueError(f"{what} {name!r} appears {count} times; keep one or name them apart")
+
+
+def _refuse_overlap(params: Settings, grid: Grid) -> None:
+    if both := sorted(params.keys() & grid.keys()):
+        raise ValueError(f"{both[0]} is in both params and grid; keep one")

@@ -1,8 +1,10 @@
 """The table of an experiment, and the records of single runs that it is made from."""
 
+from pydantic import Field
+
 from steadygraph.config.base import documented
 from steadygraph.config.experiment import Metric, Settings
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Message, Schema
 
 
 class RunRecord(Schema):
@@ -12,14 +14,16 @@ class RunRecord(Schema):
     validation: dict[str, float]
     figures: list[dict[str, float]]
     """One entry for each of the run's conditions, in their order."""
+    unscored: dict[int, Message] = Field(default_factory=dict)
+    """Why a condition, by its position, has no figures."""
 
 
 class RunFailure(Schema):
-    """A run that gave no figures. The rest of the table stands without it."""
+    """A run that gave no figures for some conditions. The rest of the table stands without it."""
 
     index: int = documented("The run's position in the experiment, from 0.", 7)
     model: str = documented("The model's name.", "gat")
-    conditions: list[str] = documented("The conditions it was to be scored under.", ["clean"])
+    conditions: list[str] = documented("The conditions that it has no figures for.", ["clean"])
     seed: int = documented("Its seed.", 2)
     grid_point: Settings = documented("Its values from the grid.", {"learning_rate": 100}, {})
     code: str = documented("A stable name for this kind of error.", "diverged")

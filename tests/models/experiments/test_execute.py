@@ -7,7 +7,7 @@ from steadygraph.config.conditions import Condition
 from steadygraph.config.experiment import ExperimentConfig
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
-from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Attributes
 from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.scenario import Scenario
 from steadygraph.models.experiments.summary import summarise
@@ -59,6 +59,17 @@ def test_auto_runs_under_biased_labels_on_a_graph_without_a_split():
     )
     assert rows["auto", "biased"].training_nodes.mean == 45
     assert rows["auto", "biased"].accuracy.mean > 0.6
+
+
+def test_a_corruption_that_cannot_apply_costs_no_other_condition():
+    featureless = replace(GRAPH, attributes=Attributes(np.zeros((300, 0), np.float32), ()))
+    config = ExperimentConfig.model_validate({"models": ["sgc"], "seeds": 1})
+    result = summarise(config, [execute(featureless, run, Runtime()) for run in config.runs()], {})
+    assert [row.condition for row in result.rows if row.accuracy] == ["clean", "heavy_bias"]
+    assert [(each.conditions, each.code) for each in result.failures] == [
+        (["noise"], "nothing_to_corrupt")
+    ]
+    assert result.findings[0].startswith("noise: not measured. The graph has no features")
 
 
 def test_test_labels_and_corruptions_leave_validation_alone():

@@ -1,0 +1,82 @@
+"""Experiments through HTTP, on two real workers."""
+
+import pytest
+
+from steadygraph.config.experiment import ExperimentConfig
+from tests.support.service import ENDLESS, QUICK, Service, until
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("pair"), workers=2) as service:
+        until(lambda: len(workers(service)) == 2, "both workers")
+        yield service
+
+
+@pytest.fixture(scope="module")
+def graph(pair):
+    return pair.upload()
+
+
+def workers(service):
+    return service.get("/v1/workers")["items"]
+
+
+def table(service, job):
+    result = service.result(job)["experiment"]
+    return result, {(row["model"], row["condition"]): row for row in result["rows"]}
+
+
+def test_runs_spread_over_the_workers_and_a_cancel_stops_them_all(pair, graph):
+    quick, endless = {"name": "quick", **QUICK}, {"name": "endless", **ENDLESS}
+    experiment = {"models": [quick, endless], "conditions": ["clean"], "seeds": 3}
+    job = pair.submit(graph, kind="experiment", experiment=experiment)
+
+    until(lambda: pair.job(job)["progress"]["epoch"] >= 2, "the quick runs")
+    until(lambda: [each["job_id"] for each in workers(pair)] == [job["id"]] * 2, "both to work")
+    state = pair.job(job)
+    assert state["status"] == "running"
+    assert 2 / 6 <= state["progress"]["fraction"] < 1
+
+    pair.cancel(job)
+    assert pair.wait(job)["status"] == "cancelled"
+    until(lambda: not any(each["job_id"] for each in workers(pair)), "both to stop")
+
+
+def test_the_default_models_and_conditions_give_a_full_table(pair, graph):
+    job = pair.run(graph, kind="experiment", experiment={"seeds": 2, "params": {"epochs": 30}})
+    result, rows = table(pair, job)
+    assert (result["runs"], result["finished_runs"], job["progress"]["epoch"]) == (20, 20, 20)
+    assert len(rows) == len(ExperimentConfig().models) * 3
+    assert len(result["findings"]) == 12
+    assert rows["gcn", "clean"]["accuracy"]["mean"] > 0.8
+    assert rows["dgnn", "heavy_bias"]["accuracy"]["difference"]["pairs"] == 2
+    noisy = rows["airgnn", "noise"]
+    assert noisy["base"] == "appnp"
+    assert 0 < noisy["abnormal_beta"]["mean"] <= 1
+    assert noisy["normal_accuracy"]["mean"] > 0.5
+
+
+def test_finished_runs_outlive_a_failed_one(pair, graph):
+    experiment = {
+        "models": ["gcn"],
+        "conditions": ["clean"],
+        "seeds": 2,
+        "params": {"epochs": 10},
+        "grid": {"learning_rate": [1e30, 0.01]},
+    }
+    result, rows = table(pair, pair.run(graph, kind="experiment", experiment=experiment))
+    assert [(each["seed"], each["code"]) for each in result["failures"]] == [
+        (0, "non_finite_loss"),
+        (1, "non_finite_loss"),
+    ]
+    assert rows["gcn", "clean"]["chosen"] == [{"learning_rate": 0.01}] * 2
+
+
+def test_an_oversized_grid_is_refused_with_its_run_count(pair, graph):
+    experiment = {"models": ["gcn"], "grid": {"hidden": list(range(1, 202))}}
+    response = pair.http.post(
+        "/v1/jobs", json={"kind": "experiment", "graph_id": graph["id"], "experiment": experiment}
+    )
+    assert response.status_code == 422
+    assert "2010 runs" in response.json()["detail"]
