@@ -18,7 +18,7 @@ from benchmarks.datasets import PLANETOID, locate
 from benchmarks.report import hardware, table
 from steadygraph.cli.embedded import embedded_service
 from steadygraph.client import Client
-from steadygraph.graphs.graph import TEST, TRAIN, VAL
+from steadygraph.graphs.graph import TEST, TRAIN, VAL, Graph
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.schemas.jobs import Job
 
@@ -27,12 +27,16 @@ REPEATS = 200
 JOBS = 5
 
 
+def large_graph() -> Graph:
+    return random_graph(LARGE_NODES, 10 * LARGE_NODES, features=64, classes=10)
+
+
 def large_result(client: Client) -> Job:
     """A result with a million rows. Few epochs do, since its accuracy plays no part."""
     for job in client.jobs(status="succeeded"):
         if job.name == "million":
             return job
-    graph = random_graph(LARGE_NODES, 10 * LARGE_NODES, features=64, classes=10)
+    graph = large_graph()
     with tempfile.TemporaryDirectory() as folder:
         np.savez(
             path := Path(folder) / "million.npz",

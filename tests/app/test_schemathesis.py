@@ -6,7 +6,10 @@ from pathlib import Path
 from steadygraph.client import Client
 from tests.support.http import two_rings
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = (
+    "not_a_server_error,status_code_conformance,"
+    "content_type_conformance,response_schema_conformance"
+)
 
 # Real ids let generated requests reach the routes' logic instead of ending at 404.
 CONFIG = """
@@ -28,7 +31,7 @@ def test_generated_requests_meet_no_server_error_and_no_schema_violation(service
         [
             Path(sys.executable).with_name("schemathesis"),
             *("run", f"{service.url}/openapi.json", "--checks", CHECKS, "--seed", "0"),
-            *("--phases", os.environ.get("SCHEMATHESIS_PHASES", "fuzzing")),
+            *("--phases", os.environ.get("SCHEMATHESIS_PHASES", "examples,fuzzing")),
             *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "15")),
             *("--suppress-health-check", "all", "--request-timeout", "120", "--no-color"),
         ],
