@@ -17,6 +17,8 @@ from torch import Tensor
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.models.architectures.network import Network
+from steadygraph.models.kernels.decorrelation import TINY, by_omega
+from steadygraph.models.kernels.jit import floats, has_kernels
 from steadygraph.models.training.hooks import Hook, Pass
 from steadygraph.models.training.optimiser import adam_step
 from steadygraph.models.training.problem import Problem
@@ -25,40 +27,54 @@ from steadygraph.schemas.results import DebiasSummary
 LEARNING_RATE = 0.01
 FROZEN_STEPS = 200
 
-_TINY = 1e-30
+_MOST_WORK_WITHOUT_BLAS = 20_000_000
 
 
-def covariance(h: Tensor, w: Tensor) -> tuple[Tensor, Tensor]:
-    """C and the weighted mean Hᵀw / n."""
+def covariance(h: Tensor, w: Tensor) -> Tensor:
+    """C, with its zero diagonal."""
     weighted = h * (w / len(h))[:, None]
     mean = weighted.sum(0)
-    return (weighted.T @ h).addr_(mean, mean, alpha=-1).fill_diagonal_(0), mean
+    return (weighted.T @ h - torch.outer(mean, mean)).fill_diagonal_(0)
 
 
 def confounder_weights(last_weight: Tensor, normalise: bool) -> Tensor:
     """α, scaled to sum to 1 if `normalise`."""
     centred = last_weight - last_weight.mean(1, keepdim=True)
     alpha = (centred * centred).mean(1)
-    return alpha / (alpha.sum() + _TINY) if normalise else alpha
+    return alpha / (alpha.sum() + TINY) if normalise else alpha
 
 
-def loss_and_gradient(
-    h: Tensor, omega: Tensor, alpha: Tensor | None, lambda1: float, lambda2: float
-) -> tuple[Tensor, Tensor]:
-    """L_DVD, or L_VD if `alpha` is None, and its gradient by ω. The cost is O(n p²)."""
+def decorrelation_loss(
+    h: Tensor, omega: Tensor, alpha: Tensor | None, penalties: tuple[float, float]
+) -> Tensor:
+    """L_DVD, or L_VD if `alpha` is None. The cost is O(n p²)."""
     w = omega * omega
-    c, mean = covariance(h, w)
-    # `by_c` is half the gradient by C, and `by_w` n / 2 times that by w.
-    if alpha is None:
-        terms = by_c = c
-    else:
-        terms = alpha @ c.abs()
-        by_c = torch.outer(alpha, terms) * c.sign()
-    by_w = ((h @ by_c) * h).sum(1) - h @ ((by_c + by_c.T) @ mean)
-    drift = w.mean() - 1
-    by_w += lambda1 * w + lambda2 * drift
-    loss = terms.square().sum() + lambda1 * w.square().mean() + lambda2 * drift.square()
-    return loss, by_w * omega * (4 / len(h))
+    c = covariance(h, w)
+    terms = c if alpha is None else alpha @ c.abs()
+    penalty = penalties[0] * w.square().mean() + penalties[1] * (w.mean() - 1).square()
+    return terms.square().sum() + penalty
+
+
+def decorrelation_gradient(
+    h: Tensor,
+    omega: Tensor,
+    last_weight: Tensor | None,
+    normalise: bool,
+    penalties: tuple[float, float],
+) -> Tensor:
+    """The gradient by ω of L_DVD, or of L_VD if `last_weight` is None."""
+    count, width = h.shape
+    if len(omega) != count or (last_weight is not None and len(last_weight) != width):
+        raise ValueError("H needs a row for each weight and a column for each row of W")
+    if has_kernels(h) and count * width**2 <= _MOST_WORK_WITHOUT_BLAS:
+        gradient, scratch = np.empty(count, np.float32), np.empty((width + 2, width), np.float32)
+        w = scratch[:0] if last_weight is None else floats(last_weight)
+        by_omega(floats(h), floats(omega), w, normalise, penalties, scratch, gradient)
+        return torch.from_numpy(gradient)
+    alpha = None if last_weight is None else confounder_weights(last_weight.detach(), normalise)
+    with torch.enable_grad():
+        free = omega.detach().requires_grad_()
+        return torch.autograd.grad(decorrelation_loss(h.detach(), free, alpha, penalties), free)[0]
 
 
 class Decorrelation(Hook):
@@ -72,7 +88,7 @@ class Decorrelation(Hook):
         self.register_buffer("omega", torch.ones(len(problem.train)))
         self.register_buffer("moments", torch.zeros(2, len(problem.train)))
         self.differentiated = differentiated
-        self.penalties = required(params.lambda1), required(params.lambda2)
+        self.penalties = float(required(params.lambda1)), float(required(params.lambda2))
         self.weighting = params.weighting
 
     def learned_weights(self) -> Tensor:
@@ -82,17 +98,17 @@ class Decorrelation(Hook):
         w = self.learned_weights()
         if self.weighting == "uniform":
             return w.mean().expand_as(w)
-        return w / (w.mean() + _TINY) if self.weighting == "rescaled" else w
+        return w / (w.mean() + TINY) if self.weighting == "rescaled" else w
 
     def after_step(self, current: Pass) -> None:
         h = current.network.embeddings(current.view, current.output)
         self.step(current.epoch, h[: len(current.labels)], current.network)
 
     def step(self, number: int, h: Tensor, network: Network) -> None:
-        alpha = None
-        if self.differentiated:
-            alpha = confounder_weights(network.last_weight(), network.normalises_alpha)
-        _, gradient = loss_and_gradient(h, self.omega, alpha, *self.penalties)
+        w = network.last_weight() if self.differentiated else None
+        gradient = decorrelation_gradient(
+            h, self.omega, w, network.normalises_alpha, self.penalties
+        )
         adam_step(self.omega, gradient, self.moments, number, LEARNING_RATE)
 
 
@@ -108,8 +124,8 @@ def summarise_weights(
         applied=applied,
         raw_mean_weight=raw_mean,
         effective_sample_size=float(w.sum().square() / w.square().sum()),
-        correlation_before=float(covariance(h, torch.ones_like(w))[0].square().sum()),
-        correlation_after=float(covariance(h, w)[0].square().sum()),
+        correlation_before=float(covariance(h, torch.ones_like(w)).square().sum()),
+        correlation_after=float(covariance(h, w).square().sum()),
     )
     return w.float().cpu().numpy(), summary
 

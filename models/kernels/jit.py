@@ -28,7 +28,7 @@ BLOCK = 128
 _WORK_FOR_A_THREAD = 250_000  # In multiplications; with less, waking the thread costs more.
 
 
-# Kernels allocate nothing. Without reference counts on their arrays they run four times faster.
+# Without reference counts on its arrays, a kernel runs up to four times faster.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 
 
@@ -48,12 +48,21 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(function, forceinline=True, **_OPTIONS))
 
 
-def kernel(function: Function, *, parallel: bool = False) -> Function:
-    """Compiled at its first call and then cached.
+def kernel(function: Function) -> Function:
+    """Compiled at its first call and then cached. It cannot create arrays."""
+    return _cached(function, _OPTIONS)
+
+
+def allocating(function: Function) -> Function:
+    """A kernel that may create arrays."""
+    return _cached(function, {"error_model": "numpy"})
+
+
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    """Cached beside the source, else in the user's cache folder, else in a temporary one.
 
     Kernels keep the GIL: Numba's fallback thread pool aborts if two threads enter it at once.
     """
-    options = {"parallel": True} if parallel else _OPTIONS
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
@@ -75,7 +84,7 @@ def threaded(
     code = _all_parts.__code__.replace(co_filename=function.__code__.co_filename)
     copy = FunctionType(code, globals() | {"_one_part": one_part})
     copy.__qualname__ = f"{function.__qualname__}_in_threads"
-    all_parts = kernel(copy, parallel=True)
+    all_parts = _cached(copy, {"parallel": True})
 
     def run(parts: int, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> None:
         if parts == 1:
