@@ -3,7 +3,7 @@
 The expectation is learned from the graph, so it holds also where neighbours tend to differ.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,9 +15,9 @@ from steadygraph.models.anomaly.embedding import Direction, Embedding, neighbour
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Mask, Nodes
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
 from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.kernels.jit import kernel
+from steadygraph.models.kernels.jit import allocating
 
-MISMATCHES = ("words", "features", "classes")
+MISMATCHES = ("words", "features", "own classes")
 WORDS, FEATURES, CLASSES = range(len(MISMATCHES))
 
 
@@ -27,7 +27,7 @@ class Surroundings:
 
     weighted: Matrix
     embedded: Floats
-    own_classes: Floats
+    own_logits: Floats
     mean: sparse.csr_array
     counts: Floats
     """How many sound neighbours each scored node has."""
@@ -48,26 +48,21 @@ class Agreement:
     classes: Direction
     mean_words: Floats
     expectation: Floats
-    """From a node's context to its embedding and its own classes, side by side."""
+    """From a node's context to its embedding and its centred own logits, side by side."""
 
     @classmethod
-    def fit(cls, evidence: Evidence, embedding: Embedding, sound: Mask) -> Self:
-        own_logits, logits = _logits(evidence)
-        mean_words = np.zeros(embedding.layout.width, np.float32)
-        if embedding.layout.has_bag:
-            shares = (sound / sound.sum()).astype(np.float32)
-            mean_words = shares @ embedding.weighted(evidence.features.raw)
-            mean_words[: embedding.layout.table] = 0
-        parts = (
-            embedding,
-            Direction.fit(own_logits[sound]),
-            Direction.fit(logits[sound]),
-            mean_words,
-        )
-        near = cls(*parts, np.empty(0)).surroundings(evidence, sound)
+    def fit(cls, evidence: Evidence, layout: Layout, sound: Mask) -> tuple[Self, Surroundings]:
+        """Also gives the surroundings that it was fitted on, which are costly to compute."""
+        embedding = Embedding.fit(evidence.features.raw, layout, evidence.adjacency, sound)
+        own_classes, classes = (Direction.fit(logits[sound]) for logits in _logits(evidence))
+        unfinished = cls(embedding, own_classes, classes, np.empty(0), np.empty(0))
+        near = unfinished.surroundings(evidence, sound)
+        mean_words = (sound / sound.sum()).astype(np.float32) @ near.weighted
+        mean_words[: layout.table] = 0
         rows = np.flatnonzero(sound[: evidence.count] & (near.counts > 0))
-        own = np.hstack([near.embedded[rows], near.own_classes[rows]])
-        return cls(*parts, ridge(near.context[rows], own))
+        own = np.hstack([near.embedded[rows], near.own_logits[rows] - own_classes.centre])
+        expectation = ridge(near.context[rows], own)
+        return replace(unfinished, mean_words=mean_words, expectation=expectation), near
 
     @classmethod
     def restore(cls, stored: Stored, layout: Layout, classes: int) -> Self:
@@ -87,8 +82,7 @@ class Agreement:
         own_logits, logits = _logits(evidence)
         mean, counts = neighbour_mean(evidence.adjacency, sound)
         context = mean @ np.hstack([embedded, self.classes.apply(logits)])
-        own_classes = self.own_classes.apply(own_logits)
-        return Surroundings(weighted, embedded, own_classes, mean, counts, context)
+        return Surroundings(weighted, embedded, own_logits, mean, counts, context)
 
     def mismatches(self, near: Surroundings, rows: Nodes) -> Floats:
         """Scored nodes x `MISMATCHES`, were the i-th to have row `rows[i]`; NaN if unknown."""
@@ -96,12 +90,20 @@ class Agreement:
         expected = near.context @ self.expectation
         split = near.embedded.shape[1]
         found[:, FEATURES] = -_alignment(near.embedded[rows], expected[:, :split])
-        if near.own_classes.shape[1]:
-            found[:, CLASSES] = -_alignment(near.own_classes[rows], expected[:, split:])
+        if near.own_logits.shape[1]:
+            own = self.own_classes.apply(near.own_logits[rows])
+            unit = 2 * np.sqrt(self.own_classes.softness)
+            found[:, CLASSES] = -_alignment(own, expected[:, split:] / unit)
         if self.embedding.layout.has_bag:
             found[:, WORDS] = -self._word_lift(near, rows)
         found[near.counts == 0] = np.nan
         return found
+
+    def class_gaps(self, near: Surroundings) -> Floats:
+        """How far each node's own logits lie from the expected ones. It grows with confidence."""
+        expected = near.context @ self.expectation[:, near.embedded.shape[1] :]
+        own = near.own_logits[: len(expected)] - self.own_classes.centre
+        return np.sqrt(squared_lengths(own - expected))
 
     def _word_lift(self, near: Surroundings, rows: Nodes) -> Floats:
         """Log of the words shared with neighbours over those shared by chance.
@@ -145,7 +147,7 @@ def _alignment(own: Floats, expected: Floats) -> Floats:
 _Compressed = tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float32]]
 
 
-@kernel
+@allocating
 def _mean_products(
     rows: NDArray[np.int64], mean: _Compressed, words: _Compressed, first: int, width: int
 ) -> NDArray[np.float64]:

@@ -1,15 +1,18 @@
 """Features reduced to the few directions in which neighbourhoods differ most."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
 from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.kernels.jit import allocating
 
 DIMENSIONS = 16
 _LARGEST_VALUE = 4.0
@@ -72,6 +75,12 @@ class Embedding:
         """Rows in which the table and the bag each have a length of about 1."""
         return _weighted(raw, self.layout, self.weights)
 
+    def word_totals(self, raw: sparse.csr_array) -> tuple[Floats, Floats]:
+        """Each row's count of words, and that count with common words weighing more."""
+        present = raw.data != 0
+        commonness = np.exp(-self.weights[raw.indices] / 2)
+        return row_sums(present, raw), row_sums(commonness * present, raw)
+
     def project(self, weighted: Matrix) -> Floats:
         return self.direction.apply(weighted @ self.projection)
 
@@ -81,7 +90,8 @@ def neighbour_mean(adjacency: sparse.csr_array, sound: Mask) -> tuple[sparse.csr
     shares = sound[adjacency.indices].astype(np.float32)
     counts = row_sums(shares, adjacency).astype(np.float32)
     shares /= np.repeat(np.maximum(counts, 1), np.diff(adjacency.indptr))
-    mean = sparse.csr_array((shares, adjacency.indices, adjacency.indptr), shape=adjacency.shape)
+    mean = copy(adjacency)
+    mean.data = shares
     return mean, counts
 
 
@@ -103,10 +113,26 @@ def _weighted(raw: Matrix, layout: Layout, weights: Floats) -> Matrix:
         rows = np.clip(raw, -_LARGEST_VALUE, _LARGEST_VALUE)
         rows *= weights
         return rows
-    in_bag = raw.indices >= layout.table
-    values = np.where(in_bag, raw.data, np.clip(raw.data, -_LARGEST_VALUE, _LARGEST_VALUE))
-    values = np.multiply(values, weights[raw.indices], dtype=np.float64)
-    lengths = np.sqrt(row_sums(values**2 * in_bag, raw))
-    lengths = np.repeat(lengths, np.diff(raw.indptr))
-    np.divide(values, lengths, out=values, where=in_bag & (lengths > 0))
-    return sparse.csr_array((values.astype(np.float32), raw.indices, raw.indptr), shape=raw.shape)
+    starts, columns = raw.indptr.astype(np.int64), raw.indices.astype(np.int32, copy=False)
+    rows = copy(raw)  # Shares the index arrays, and skips the checks of a new matrix.
+    rows.data = _weighted_entries(starts, columns, raw.data, weights, layout.table)
+    return rows
+
+
+@allocating
+def _weighted_entries(
+    starts: NDArray[np.int64], columns: NDArray[np.int32], data: Floats, weights: Floats, table: int
+) -> NDArray[np.float32]:
+    values = np.empty(len(data), np.float32)
+    for row in range(len(starts) - 1):
+        squares = 1e-100
+        for entry in range(starts[row], starts[row + 1]):
+            if columns[entry] >= table:
+                squares += (np.float64(data[entry]) * weights[columns[entry]]) ** 2
+        for entry in range(starts[row], starts[row + 1]):
+            if columns[entry] >= table:
+                value = data[entry] / np.sqrt(squares)
+            else:
+                value = min(max(data[entry], -_LARGEST_VALUE), _LARGEST_VALUE)
+            values[entry] = value * weights[columns[entry]]
+    return values

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadygraph.models.anomaly.agreement import CLASSES
 from steadygraph.models.anomaly.evidence import Floats
+from steadygraph.models.anomaly.signals import CLASS_GAP
 from steadygraph.models.anomaly.suspect import Suspect, listed, shortened, strongest
 
 _CLEAR_GAP = 0.99
@@ -21,13 +22,30 @@ def _neighbours(suspect: Suspect) -> list[str]:
     return sentences or [f"Its features are not what one would expect beside {_named(suspect)}."]
 
 
+def _class_gap(suspect: Suspect) -> list[str]:
+    if not len(suspect.neighbours):
+        return [f"Its features are unusually one-sided{_favoured(suspect)}."]
+    return _classes(suspect) or [
+        f"Its features are more one-sided{_favoured(suspect)} than {_named(suspect)} would lead "
+        "one to expect."
+    ]
+
+
+def _favoured(suspect: Suspect) -> str:
+    own_logits = suspect.evidence.own_logits
+    if not suspect.classes or own_logits is None:
+        return ""
+    return f" toward the class {shortened(suspect.classes[own_logits[suspect.node].argmax()])}"
+
+
 def _classes(suspect: Suspect) -> list[str]:
     own_logits, logits = suspect.evidence.own_logits, suspect.evidence.logits
     if not suspect.classes or own_logits is None or logits is None or suspect.layout.structural:
         return []
     own, theirs = int(own_logits[suspect.node].argmax()), logits[suspect.neighbours].argmax(axis=1)
     usual = int(np.bincount(theirs).argmax())
-    if own == usual or suspect.reading.mismatches[suspect.node, CLASSES] < 1:
+    reading, node = suspect.reading, suspect.node
+    if own == usual or max(reading.mismatches[node, CLASSES], reading.scores[node, CLASS_GAP]) < 1:
         return []
     agreeing = suspect.neighbours[theirs == usual]
     some = "" if len(agreeing) == len(theirs) else f"{len(agreeing):,} of "
@@ -87,6 +105,8 @@ def _residual(suspect: Suspect) -> list[str]:
     if residual is None or not len(suspect.neighbours):
         return []
     typical = np.exp(suspect.signals.typical("residual", len(suspect.neighbours)))
+    if not suspect.layout.table:
+        typical /= np.sqrt(max(np.count_nonzero(suspect.words), 1))
     return [
         f"Message passing with {_named(suspect)} moves it far from what its own features say: its "
         f"residual is {residual[suspect.node]:.2g}, where {typical:.2g} is typical."
@@ -122,6 +142,7 @@ def _names(suspect: Suspect, strengths: Floats) -> str:
 
 WRITERS: dict[str, Callable[[Suspect], list[str]]] = {
     "neighbours": _neighbours,
+    "classes": _class_gap,
     "residual": _residual,
     "clique": _clique,
 }

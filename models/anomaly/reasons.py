@@ -18,6 +18,7 @@ GUARDED_ALONE = (
 )
 
 _WRITERS = row_reasons.WRITERS | neighbour_reasons.WRITERS
+_NO_REASONS = pl.Series("reasons", [[]], pl.List(pl.String))
 _MOST_CAUSES = 3
 _NOTABLE = 2.0
 """The z-score from which a cause is mentioned besides the strongest."""
@@ -33,6 +34,8 @@ class Explainer:
 
     def explain(self, nodes: Nodes, surprises: Floats) -> pl.Series:
         """A list for every scored node, empty for all but `nodes`."""
+        if not len(nodes):
+            return _NO_REASONS.new_from_index(0, self.evidence.count)
         written = [[], *(self._sentences(node, surprises[node]) for node in nodes.tolist())]
         places = np.zeros(self.evidence.count, np.uint32)
         places[nodes] = np.arange(1, len(written))

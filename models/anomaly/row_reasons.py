@@ -87,6 +87,15 @@ def _size(suspect: Suspect) -> list[str]:
     return [f"Its word features are {ratio} times the typical size; of the largest, {largest}."]
 
 
+def _padding(suspect: Suspect) -> list[str]:
+    present = suspect.words != 0
+    rarity = suspect.signals.agreement.embedding.weights
+    names = listed([suspect.name(column) for column in strongest(present / (1 + rarity))])
+    return [
+        f"Its {present.sum():,} word features include unusually many common ones, such as {names}."
+    ]
+
+
 def _missing(suspect: Suspect) -> list[str]:
     share = suspect.evidence.features.missing[suspect.node]
     if not share:
@@ -105,4 +114,5 @@ WRITERS: dict[str, Callable[[Suspect], list[str]]] = {
     "combination": _combination,
     "size": _size,
     "missing": _missing,
+    "padding": _padding,
 }

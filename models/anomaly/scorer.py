@@ -77,9 +77,9 @@ class Scorer:
     ) -> Self:
         """`evidence` is of a whole graph, in which some nodes may be corrupt."""
         sample = evidence.sample()
-        signals = Signals.fit(sample, guard, 0 if sample.logits is None else sample.logits.shape[1])
-        reading = signals.read(sample)
-        totals = _surprises(reading).sum(axis=1)[reading.sound[: sample.count]]
+        width = 0 if sample.logits is None else sample.logits.shape[1]
+        signals, scores = Signals.fit(sample, guard, width)
+        totals = _surprises(scores).sum(axis=1)
         # Real data has long tails, so the bar rises with them, but not so far as to excuse a fault.
         tail = np.quantile(totals, 1 - _FLAGGED_IF_CLEAN) if len(totals) else 0
         return cls(signals, transform, tuple(classes), float(np.clip(tail, _LEAST_BAR, _MOST_BAR)))
@@ -90,7 +90,7 @@ class Scorer:
     def score(self, evidence: Evidence, contamination: float | None = None) -> Findings:
         """With `contamination`, that share of the scored nodes is flagged."""
         reading = self.signals.read(evidence)
-        surprises = _surprises(reading)
+        surprises = _surprises(reading.scores)
         faulty = ~reading.sound[: evidence.count]
         totals = surprises.sum(axis=1, dtype=np.float64) + 3 * _MOST_BAR * faulty
         scores = (totals / (totals + self.bar)).astype(np.float32)
@@ -139,12 +139,12 @@ class Scorer:
         return cls(signals, transform, tuple(classes), bar, threshold)
 
 
-def _surprises(reading: Reading) -> Floats:
+def _surprises(scores: Floats) -> Floats:
     """Each z-score as minus the log of a tail probability, so that causes can be added up.
 
     The tail is logistic, and then flattened, so that even absurd values keep their order.
     """
-    surprises = np.logaddexp(0, 1.7 * (reading.scores - _ONSET))
+    surprises = np.logaddexp(0, 1.7 * (scores - _ONSET))
     surprises[:, :2] = 0
     flattened: Floats = 20 * np.arcsinh(surprises / 20)
     return flattened

@@ -14,8 +14,8 @@ from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
 from steadygraph.models.anomaly.state import Stored
 
-CAUSES = (*ROW_SIGNALS, "residual", "clique", "neighbours")
-RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
+CAUSES = (*ROW_SIGNALS, "padding", "classes", "residual", "clique", "neighbours")
+PADDING, CLASS_GAP, RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
 
 # What is measured: the causes up to the last, which is a blend of the mismatches that follow.
 _MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
@@ -47,12 +47,11 @@ class Signals:
     allowances: Allowances
 
     @classmethod
-    def fit(cls, evidence: Evidence, guard: Guard, classes: int) -> Self:
+    def fit(cls, evidence: Evidence, guard: Guard, classes: int) -> tuple[Self, Floats]:
+        """Also gives the z-scores of the sound nodes."""
         inspection = guard.inspect(evidence.features)
         sound = sound_rows(inspection)
-        embedding = Embedding.fit(evidence.features.raw, guard.layout, evidence.adjacency, sound)
-        agreement = Agreement.fit(evidence, embedding, sound)
-        near = agreement.surroundings(evidence, sound)
+        agreement, near = Agreement.fit(evidence, guard.layout, sound)
         measured = _measure(evidence, inspection, agreement, near)
 
         rows = np.flatnonzero(sound[: evidence.count])
@@ -65,9 +64,9 @@ class Signals:
 
         linked = rows[near.counts[rows] > 0]
         blend = _best_blend(real[linked, NEIGHBOURS:], swapped[linked, NEIGHBOURS:])
-        scores = _blended(real, blend, scales, near.counts)
-        allowances = Allowances.fit(scores[rows], _groups(evidence)[rows], max(classes, 1))
-        return cls(guard, agreement, scales, blend, allowances)
+        scores, groups = _blended(real, blend, scales, near.counts)[rows], _groups(evidence)[rows]
+        allowances = Allowances.fit(scores, groups, max(classes, 1))
+        return cls(guard, agreement, scales, blend, allowances), allowances.apply(scores, groups)
 
     @classmethod
     def restore(cls, stored: Stored, guard: Guard, classes: int) -> Self:
@@ -111,12 +110,20 @@ def _measure(
 ) -> Floats:
     count = evidence.count
     measured = np.full((count, len(_MEASURED)), np.nan, np.float32)
-    measured[:, :RESIDUAL] = inspection.signals[:count]
+    measured[:, :PADDING] = inspection.signals[:count]
+    layout, weight = agreement.embedding.layout, np.ones(count)
+    if not layout.table:
+        words, common = agreement.embedding.word_totals(evidence.features.raw)
+        measured[:, PADDING] = np.sqrt(common[:count])
+        # What a text says is a mean over its words, so the same gap means more in a long one.
+        weight = np.sqrt(words[:count])
+    if evidence.own_logits is not None:
+        measured[:, CLASS_GAP] = agreement.class_gaps(near) * weight
     if evidence.residual is not None:
-        measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[:count], 1e-3, 1e30))
+        measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[:count] * weight, 1e-3, 1e30))
     if evidence.triangles is not None:
         # Tight groups of like nodes are natural. Without features, likeness is only the links.
-        variety = 1 if agreement.embedding.layout.structural else near.variety()
+        variety = 1 if layout.structural else near.variety()
         measured[:, CLIQUE] = np.sqrt(1 + evidence.triangles[:count] * variety)
     measured[near.counts == 0, RESIDUAL:] = np.nan
     measured[:, NEIGHBOURS:] = agreement.mismatches(near, np.arange(count))
@@ -143,7 +150,7 @@ def _blended(measured: Floats, blend: Floats, scales: Scales, degrees: Floats) -
     scores = np.column_stack([measured[:, :NEIGHBOURS], measured[:, NEIGHBOURS:] @ blend])
     # A hub has no peers to be compared with, and links to all sorts by its nature.
     largest = _HUB_FACTOR * np.exp(scales.log_degrees[-1])
-    scores[:, RESIDUAL:] *= (largest / np.maximum(degrees, largest))[:, None]
+    scores[:, CLASS_GAP:] *= (largest / np.maximum(degrees, largest))[:, None]
     return scores
 
 

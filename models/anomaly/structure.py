@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.models.kernels.jit import kernel
+from steadygraph.models.kernels.jit import allocating
 
 _PAIRS = 45
 """Up to ten neighbours every pair is looked at; of more, this many."""
@@ -17,7 +17,7 @@ def shared_neighbours(adjacency: sparse.csr_array) -> NDArray[np.float32]:
     return _count(starts, adjacency.indices.astype(np.int32, copy=False), draws)
 
 
-@kernel
+@allocating
 def _count(
     starts: NDArray[np.int64], neighbours: NDArray[np.int32], draws: NDArray[np.float64]
 ) -> NDArray[np.float32]:

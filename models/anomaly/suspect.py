@@ -72,7 +72,7 @@ class Suspect:
 
     def ids(self, nodes: Nodes) -> str:
         """The first few in alphabetical order, which does not depend on how nodes are numbered."""
-        ids = sorted(self.evidence.ids.gather(nodes).to_list())
+        ids = sorted(map(self.evidence.ids.item, nodes.tolist()))  # Faster than a gather.
         return listed([shortened(name) for name in ids[:NAMED]], len(ids))
 
     def name(self, column: int) -> str:
