@@ -55,8 +55,10 @@ class Classifier:
     def guarded(self, features: Features) -> NDArray[np.bool_] | None:
         return None if self.guard is None else self.guard.check(features)
 
-    def read(self, view: View) -> Reading:
-        outputs, own = run_network(self.network, view), own_logits(self.network, view)
+    def read(self, view: View, own: Floats | None = None) -> Reading:
+        """`own` are the targets' own logits, if they are already known."""
+        outputs = run_network(self.network, view)
+        own = own_logits(self.network, view) if own is None else own
         if not (np.isfinite(outputs.logits).all() and np.isfinite(own).all()):
             raise InvalidInputError(
                 "The model's output is not a finite number for some nodes. Look for extreme edge "

@@ -18,6 +18,7 @@ MOST_LISTED = 50
 _LEAST_SHIFT = 0.25
 _LEAST_SPREAD_FACTOR = 2.0
 _STANDARD_ERRORS = 5.0
+_VALUES_FOR_A_MEAN = 10
 _VALUES_FOR_A_SPREAD = 100
 
 _LEAST_DEVIATION = 1e-6
@@ -32,7 +33,7 @@ class Moments:
     mean: NDArray[np.float64]
     deviation: NDArray[np.float64]
     non_zero: NDArray[np.float64]
-    """How many values are not zero: the spread of a rare word says nothing."""
+    """How many values are not zero: a few uses of a rare word say nothing."""
 
     @classmethod
     def of(cls, x: Matrix) -> Self:
@@ -48,7 +49,8 @@ def find_drift(before: Moments, now: Moments, names: Sequence[str]) -> list[Feat
     shift = (now.mean - before.mean) / pooled
     chance = np.maximum(before.deviation, now.deviation) * np.sqrt(1 / before.nodes + 1 / now.nodes)
     least_shift = np.maximum(_LEAST_SHIFT, _STANDARD_ERRORS * chance / pooled)
-    by_mean = np.abs(shift) / least_shift
+    values = np.maximum(now.non_zero, before.non_zero * now.nodes / before.nodes)
+    by_mean = np.where(values >= _VALUES_FOR_A_MEAN, np.abs(shift) / least_shift, 0)
 
     varied = before.deviation > _LEAST_DEVIATION
     ratio = now.deviation / np.where(varied, before.deviation, 1)

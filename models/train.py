@@ -54,7 +54,9 @@ def train(graph: Graph, config: ModelConfig, runtime: Runtime | None = None) -> 
 
     runtime.on_step(Step(0, "preparing"))
     problem = prepare(graph, config.seed, config.inductive, need_validation=config.model == "auto")
+    prepared = time.perf_counter()
     fitted = fit_model(problem, config, _within_fitting(runtime))
+    fit_seconds = time.perf_counter() - prepared
     problem = replace(problem)  # Frees the views that training cached.
 
     runtime.on_step(Step(_FITTING_SHARE, "scoring"))
@@ -98,6 +100,7 @@ def train(graph: Graph, config: ModelConfig, runtime: Runtime | None = None) -> 
         metrics=metrics,
         timing=Timing(
             train_seconds=time.perf_counter() - started,
+            fit_seconds=fit_seconds,
             epochs=fitted.fit.epochs,
             best_epoch=fitted.fit.best_epoch,
             device=runtime.device,

@@ -1,13 +1,14 @@
 """The process that checks an imported model, so that a crash costs only that import."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steadygraph.config.upload import Limits
-from steadygraph.errors import TooLargeError
+from steadygraph.errors import SteadygraphError, TooLargeError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import check_graph, fingerprint, load_graph, save_graph
 from steadygraph.processes import Emit, serve_requests
@@ -22,15 +23,15 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
     bundle, limits = Path(request["bundle"]), Limits(**request["limits"])
     model_files, graph_files = bundle.with_name("sent-model"), bundle.with_name("sent-graph")
     info = unpack(bundle, model_files, graph_files, limits.max_expanded_bytes).graph
-    graph = None if info is None else _read_graph(graph_files, info, limits)
+    with _as_damage("its graph cannot be read"):
+        graph = None if info is None else _read_graph(graph_files, info, limits)
 
     # Importing torch takes seconds, which a file that is no model at all should not cost.
-    from steadygraph.models.model_files import as_damage
     from steadygraph.models.online.model import OnlineModel
     from steadygraph.models.trained import TrainedModel
 
-    model = TrainedModel.load(model_files)
-    with as_damage():
+    with _as_damage("its parts do not fit each other"):
+        model = TrainedModel.load(model_files)
         OnlineModel(model, graph).try_out()
     model.save(Path(request["model_folder"]))
     if graph is not None:
@@ -40,6 +41,17 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
         "graph": None if info is None else info.model_dump(mode="json"),
         "fingerprint": model.origin.fingerprint if graph is None else fingerprint(graph),
     }
+
+
+@contextmanager
+def _as_damage(cause: str) -> Iterator[None]:
+    """Libraries meet a wrong file with errors of every kind."""
+    try:
+        yield
+    except (SteadygraphError, MemoryError):
+        raise
+    except Exception as error:
+        raise damaged(cause) from error
 
 
 def _read_graph(folder: Path, info: GraphInfo, limits: Limits) -> Graph:
@@ -58,10 +70,7 @@ def _read_graph(folder: Path, info: GraphInfo, limits: Limits) -> Graph:
 
 def _cells(path: Path) -> int:
     """A few bytes of Parquet can stand for any number of values."""
-    try:
-        metadata = pq.read_metadata(path)
-    except (pa.ArrowException, OSError):
-        raise damaged(f"graph/{path.name} cannot be read") from None
+    metadata = pq.read_metadata(path)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
 

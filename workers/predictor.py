@@ -5,17 +5,16 @@ from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
-import orjson
 import torch
 
 from steadygraph.graphs.storage import load_graph
 from steadygraph.logs import configure_logging
 from steadygraph.models.online.model import OnlineModel
+from steadygraph.models.online.region import load_kernels
 from steadygraph.models.online.request import read_request
 from steadygraph.models.trained import TrainedModel
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
-from steadygraph.store.node_rows import as_frame, node_rows
 
 _MOST_MODELS = 64
 
@@ -60,18 +59,14 @@ class Handler:
             graph = message["graph_folder"] and load_graph(Path(message["graph_folder"]))
             model = OnlineModel(TrainedModel.load(Path(message["model_folder"])), graph)
             self._cache.add(model_id, model)
-        answer = model.score(request)
-        rows = node_rows(
-            answer.ids, answer.labels, answer.label_names, answer.degrees, answer.scores
-        )
-        items = orjson.Fragment(as_frame(rows).write_json())
-        return orjson.dumps({"items": items, "warnings": answer.notices}).decode()
+        return model.score(request).as_json()
 
 
 def main() -> None:
     settings = Settings.load()
     configure_logging(settings, "predictor")
     torch.set_num_threads(1)  # A request is too small to share, and training has the other cores.
+    load_kernels()
     gc.freeze()  # A collection would otherwise walk all of torch's objects in mid-request.
     serve_requests(Handler(settings))
 

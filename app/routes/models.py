@@ -34,7 +34,7 @@ _IMPORT_BODY = {
     "required": True,
     "content": {
         "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
-        _ZIP: {"schema": _FILE},
+        "application/octet-stream": {"schema": _FILE},
     },
 }
 _NODES = [{"id": "acct-new", "age": 31, "country": "DE"}, {"id": "acct-7", "age": 90}]

@@ -1,20 +1,22 @@
 """A model's training graph, prepared once so that no request has to go through all of it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph, Matrix
-from steadygraph.models.anomaly.evidence import Evidence, take
-from steadygraph.models.classifier import Classifier, Reading, evidence_of
+from steadygraph.models.anomaly.evidence import Evidence
+from steadygraph.models.classifier import Classifier, Floats, Reading, evidence_of
+from steadygraph.models.forward import own_logits
 from steadygraph.models.online.change import Change
+from steadygraph.models.online.ids import IdIndex
 from steadygraph.models.online.region import Region, Terrain
 from steadygraph.models.online.replay import RecordingView, ReplayView
-from steadygraph.models.online.rows import Positions
+from steadygraph.models.online.rows import Positions, Rows, with_rows
+from steadygraph.models.view import View
 
 TOLERANCE = 1e-3
 """How far probabilities and β may be from those of a pass over the whole changed graph."""
@@ -22,62 +24,81 @@ TOLERANCE = 1e-3
 _FIRST_LEAK = 2e-2
 _LEAK_FACTOR = 8
 _NEGLIGIBLE_LEAK = 1e-6
+_INDEX_BYTES_FOR_A_NODE = 64
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What the classifier needs to know of some nodes, apart from their edges."""
+
+    x: Matrix
+    guarded: NDArray[np.bool_] | None
+    own_logits: Floats
+
+    def followed_by(self, stored: "_Inputs", nodes: Positions) -> "_Inputs":
+        guarded = self.guarded
+        if guarded is not None and stored.guarded is not None:
+            guarded = np.concatenate([guarded, stored.guarded[nodes]])
+        own = np.concatenate([self.own_logits, stored.own_logits[nodes]])
+        return _Inputs(with_rows(self.x, stored.x, nodes), guarded, own)
 
 
 class Anchor:
     def __init__(self, classifier: Classifier, graph: Graph) -> None:
-        self.graph = graph
+        self.graph, self.index = graph, IdIndex(graph.ids)
         self._classifier = classifier
-        self._features = classifier.transform.apply(graph)
-        self._guarded = classifier.guarded(self._features)
-        view = RecordingView(self._features.x, graph.adjacency, self._guarded)
-        classifier.read(view)
+        self._features = features = classifier.transform.apply(graph)
+        guarded = classifier.guarded(features)
+        view = RecordingView(features.x, graph.adjacency, guarded)
+        self._stored = _Inputs(features.x, guarded, classifier.read(view).own_logits)
         self._record = view.record
         # An anomaly score reads the neighbours' outputs, which is one hop more.
         hops, loop_weight = classifier.hops + 1, float(view.kinds == {"symmetric"})
         self._terrain = Terrain(graph.adjacency, view.degrees.astype(np.float64), hops, loop_weight)
-        self._order = graph.ids.arg_sort().to_numpy().astype(np.int64)
-        self._sorted_ids = graph.ids.gather(self._order)
 
     @property
     def size_bytes(self) -> int:
-        features = self._features
-        matrices = {id(part): part for part in (features.x, features.raw, self.graph.adjacency)}
-        ids = 2 * int(self._sorted_ids.estimated_size()) + 64 * self.graph.node_count
-        return ids + sum(map(_bytes_of, matrices.values())) + sum(h.nbytes for h in self._record)
-
-    def find(self, ids: list[str]) -> Positions:
-        """The position of each id, or -1."""
-        places = self._sorted_ids.search_sorted(pl.Series(ids, dtype=pl.String)).to_numpy()
-        places = np.minimum(places, len(self._order) - 1)
-        found = self._sorted_ids.gather(places).to_list()
-        return np.where([a == b for a, b in zip(found, ids, strict=True)], self._order[places], -1)
+        matrices = (
+            self._features.x,
+            self._features.raw,
+            self._stored.own_logits,
+            self.graph.adjacency,
+        )
+        distinct = {id(matrix): matrix for matrix in matrices}.values()
+        record = sum(sent.nbytes for sent in self._record)
+        return (
+            record + sum(map(_bytes_of, distinct)) + _INDEX_BYTES_FOR_A_NODE * self.graph.node_count
+        )
 
     def names(self, nodes: Positions, new_ids: list[str]) -> list[str]:
-        count = self.graph.node_count
-        stored = self.graph.ids.gather(np.minimum(nodes, count - 1)).to_list()
-        return [
-            name if node < count else new_ids[node - count]
-            for node, name in zip(nodes.tolist(), stored, strict=True)
-        ]
+        ids, count = self.graph.ids, self.graph.node_count
+        return [ids[node] if node < count else new_ids[node - count] for node in nodes.tolist()]
 
     def read(
         self, change: Change, sent: int, changed: Features, new_ids: list[str]
     ) -> tuple[Reading, Evidence]:
-        """The first `sent` nodes of `change`. The first rows' features are now `changed`."""
+        """About the first `sent` nodes of `change`, whose first features are now `changed`."""
+        count = len(changed.missing)
+        alone = View(changed.x, Rows.empty(count).as_matrix(count), degrees=np.zeros(count))
+        own = own_logits(self._classifier.network, alone)
         core = Region.around(self._terrain, change, sent)
-        unchanged = core.inner[len(changed.missing) :]
-        features = _stacked(changed, take(self._features, unchanged))
-        guarded = self._classifier.guarded(changed)
-        if guarded is not None and self._guarded is not None:
-            guarded = np.concatenate([guarded, self._guarded[unchanged]])
-        reading = self._settle(core, sent, features.x, guarded)
-        ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
-        return reading, evidence_of(reading, features, core.edges_of_first(sent), ids, guarded)
+        others, stored = core.inner[count:], self._features
+        inputs = _Inputs(changed.x, self._classifier.guarded(changed), own)
+        inputs = inputs.followed_by(self._stored, others)
+        reading = self._settle(core, sent, inputs)
 
-    def _settle(
-        self, core: Region, sent: int, x: Matrix, guarded: NDArray[np.bool_] | None
-    ) -> Reading:
+        features = replace(
+            changed,
+            x=inputs.x,
+            raw=inputs.x if stored.raw is stored.x else with_rows(changed.raw, stored.raw, others),
+            missing=np.concatenate([changed.missing, stored.missing[others]]),
+            blank=np.concatenate([changed.blank, stored.blank[others]]),
+        )
+        ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
+        edges = core.edges_of_first(sent)
+        return reading, evidence_of(reading, features, edges, ids, inputs.guarded)
+
+    def _settle(self, core: Region, sent: int, inputs: _Inputs) -> Reading:
         """Widen the region until the answer stops moving.
 
         The leak knows only the edges. Comparing answers also takes in how large the change is,
@@ -85,21 +106,18 @@ class Anchor:
         so what remains is a fraction of the last round's move.
         """
         region = core.grown_until(_FIRST_LEAK)
-        reading = self._replay(region, x, guarded)
+        reading = self._replay(region, inputs)
         while region.leak > _NEGLIGIBLE_LEAK:
             region = region.grown_until(region.leak / _LEAK_FACTOR)
-            earlier, reading = reading, self._replay(region, x, guarded)
+            earlier, reading = reading, self._replay(region, inputs)
             if _distance(earlier, reading, sent) < TOLERANCE / 2:
                 break
         return reading
 
-    def _replay(self, region: Region, x: Matrix, guarded: NDArray[np.bool_] | None) -> Reading:
-        further = region.inner[x.shape[0] :]
-        if len(further):
-            x = _rows_of_both(x, self._features.x[further])
-            if guarded is not None and self._guarded is not None:
-                guarded = np.concatenate([guarded, self._guarded[further]])
-        return self._classifier.read(ReplayView(x, region, guarded, self._record))
+    def _replay(self, region: Region, first: _Inputs) -> Reading:
+        inputs = first.followed_by(self._stored, region.inner[len(first.own_logits) :])
+        view = ReplayView(inputs.x, region, inputs.guarded, self._record)
+        return self._classifier.read(view, inputs.own_logits)
 
 
 def _distance(first: Reading, second: Reading, count: int) -> float:
@@ -107,23 +125,6 @@ def _distance(first: Reading, second: Reading, count: int) -> float:
     if first.beta is not None and second.beta is not None:
         gap = max(gap, np.abs(first.beta[:count] - second.beta[:count]).max())
     return float(gap)
-
-
-def _stacked(top: Features, bottom: Features) -> Features:
-    raw = _rows_of_both(top.raw, bottom.raw)
-    return replace(
-        top,
-        x=raw if top.x is top.raw else _rows_of_both(top.x, bottom.x),
-        raw=raw,
-        missing=np.concatenate([top.missing, bottom.missing]),
-        blank=np.concatenate([top.blank, bottom.blank]),
-    )
-
-
-def _rows_of_both(top: Matrix, bottom: Matrix) -> Matrix:
-    if isinstance(top, np.ndarray):
-        return np.concatenate([top, bottom])
-    return sparse.vstack([top, bottom], format="csr")
 
 
 def _bytes_of(matrix: Matrix) -> int:

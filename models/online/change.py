@@ -55,6 +55,11 @@ def _merged(ends: Positions, weights: Reals | None, nodes: Positions) -> tuple[R
     """The edges in both directions, with repeats merged as in an upload."""
     if not len(ends):
         return Rows.empty(len(nodes)), []
+    keys = np.concatenate([ends[:, 0] << 32 | ends[:, 1], ends[:, 1] << 32 | ends[:, 0]])
+    distinct = np.unique(keys)
+    if weights is None and len(distinct) == len(keys):  # The usual case, at a tenth of the cost.
+        starts = np.searchsorted(distinct, np.arange(len(nodes) + 1) << 32)
+        return Rows(starts, nodes[distinct & 0xFFFFFFFF], np.ones(len(keys), np.float32)), []
     matrix, notices = build_adjacency(ends[:, 0], ends[:, 1], weights, len(nodes))
     return Rows(matrix.indptr.astype(np.int64), nodes[matrix.indices], matrix.data), notices
 

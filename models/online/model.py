@@ -1,11 +1,11 @@
 """Answers one online request: new nodes, changed nodes, or a graph of their own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import ConflictError, InvalidInputError
@@ -15,8 +15,9 @@ from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph, Notice
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.values import text_of
-from steadygraph.graphs.wording import listed
+from steadygraph.graphs.wording import listed, quote
 from steadygraph.models.online.anchor import Anchor
+from steadygraph.models.online.answer import Answer
 from steadygraph.models.online.change import Change, apply_edges
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
@@ -27,18 +28,6 @@ _NO_GRAPH = (
     "The model's training graph is not stored here. To attach nodes to it, import the model from "
     "a download that includes the graph."
 )
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A row for each node sent."""
-
-    ids: pl.Series
-    labels: NDArray[np.int32]
-    label_names: list[str]
-    degrees: NDArray[np.int32]
-    scores: NodeScores
-    notices: list[Notice]
 
 
 class OnlineModel:
@@ -78,7 +67,7 @@ class OnlineModel:
             request, request.ids, np.arange(count), sparse.csr_array((0, 0), dtype=np.float32)
         )
         rows, ids = change.rows, pl.Series(request.ids, dtype=pl.String)
-        adjacency = sparse.csr_array((rows.weights, rows.columns, rows.starts), (count, count))
+        adjacency = rows.as_matrix(count)
         if self._transform.structural:
             features = self._from_edges(request, change, ids.gather(rows.columns).to_list())
         else:
@@ -92,7 +81,7 @@ class OnlineModel:
 
     def _score_attached(self, request: Request, named: list[str], anchor: Anchor) -> Answer:
         graph, sent = anchor.graph, len(request.ids)
-        nodes = anchor.find(named)
+        nodes = anchor.index.find(named)
         if unknown := [named[place] for place in np.flatnonzero(nodes < 0) if place >= sent]:
             raise _unknown_nodes(unknown, "neither sent nor in the model's training graph")
         stored, new = nodes[:sent].copy(), np.flatnonzero(nodes < 0)
@@ -104,7 +93,7 @@ class OnlineModel:
             features = self._from_edges(request, change, anchor.names(change.rows.columns, new_ids))
         else:
             records = [
-                ({} if node < 0 else record_of(graph.attributes, node)) | self._attributes(record)
+                self._attributes(record) if node < 0 else self._what_if(graph, node, record)
                 for node, record in zip(stored.tolist(), request.records, strict=True)
             ]
             features = self._transform.apply_records(records)
@@ -125,11 +114,27 @@ class OnlineModel:
             if name not in _NOT_FEATURES or columns.position(name) is not None
         }
 
+    def _what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
+        sent, columns = self._attributes(record), self._transform.columns
+        # A warning would be too quiet here: the answer would say that the change does nothing.
+        if sent and all(
+            columns.position(name) is None
+            and columns.vector(name) is None
+            and not isinstance(value, dict)
+            for name, value in sent.items()
+        ):
+            raise InvalidInputError(
+                f"Node {quote(graph.ids[node])} changes only {listed(sent)}, which the model was "
+                f"trained without. It takes {listed(columns.names)}.",
+                code="feature_mismatch",
+            )
+        return record_of(graph.attributes, node) | sent
+
     def _from_edges(self, request: Request, change: Change, neighbours: list[str]) -> Features:
         """Without attributes, the features of every node whose edges changed are new."""
         starts = change.rows.starts.tolist()
         features = self._transform.apply_neighbours(
-            [neighbours[start:end] for start, end in zip(starts, starts[1:], strict=False)]
+            [neighbours[start:end] for start, end in pairwise(starts)]
         )
         given = (name for record in request.records for name in self._attributes(record))
         if unused := list(dict.fromkeys(given)):
@@ -158,19 +163,12 @@ def _answer(
         text_of(record["label"]) if "label" in record else stored
         for record, stored in zip(request.records, stored_labels, strict=True)
     ]
-    positions = [UNLABELLED if label is None else row for row, label in enumerate(labels)]
-    return Answer(
-        ids=pl.Series(request.ids, dtype=pl.String),
-        labels=np.array(positions, np.int32),
-        label_names=[label or "" for label in labels],
-        degrees=np.diff(change.rows.starts[: len(labels) + 1]).astype(np.int32),
-        scores=scores,
-        notices=notices,
-    )
+    degrees = np.diff(change.rows.starts[: len(labels) + 1]).tolist()
+    return Answer(request.ids, labels, degrees, scores, notices)
 
 
 def _unknown_nodes(ids: list[str], where: str) -> InvalidInputError:
     return InvalidInputError(
-        f"Edges lead to {listed(ids)}, {where}. Send such a node in 'nodes', or leave its edges out.",
+        f"Edges lead to {listed(ids)}, {where}. Send such a node too, or leave its edges out.",
         code="unknown_nodes",
     )

@@ -21,7 +21,7 @@ class RecordingView(View):
         self, x: Matrix, adjacency: sparse.csr_array, guarded: NDArray[np.bool_] | None
     ) -> None:
         super().__init__(x, adjacency, guarded=guarded)
-        self.record: list[Tensor] = []
+        self.record: list[NDArray[np.float32]] = []
         self.kinds: set[Normalisation] = set()
 
     def operator(self, kind: Normalisation = "symmetric") -> Operator:
@@ -29,7 +29,7 @@ class RecordingView(View):
         return super().operator(kind)
 
     def sources(self, h: Tensor) -> Tensor:
-        self.record.append(h.clone())
+        self.record.append(h.contiguous().clone().numpy())
         return h
 
 
@@ -39,13 +39,19 @@ class ReplayView(View):
     stepwise = True
 
     def __init__(
-        self, x: Matrix, region: Region, guarded: NDArray[np.bool_] | None, record: list[Tensor]
+        self,
+        x: Matrix,
+        region: Region,
+        guarded: NDArray[np.bool_] | None,
+        record: list[NDArray[np.float32]],
     ) -> None:
         super().__init__(x, region.adjacency(), degrees=region.degrees, guarded=guarded)
-        self._rim = torch.tensor(region.rim)
+        self._rim = region.rim
         self._record = iter(record)
 
     def sources(self, h: Tensor) -> Tensor:
         if not len(self._rim):
             return h
-        return torch.cat([h, next(self._record).index_select(0, self._rim)])
+        # In NumPy, whose calls cost a fraction of torch's.
+        recorded = next(self._record).take(self._rim, axis=0)
+        return torch.from_numpy(np.concatenate([h.numpy(), recorded]))

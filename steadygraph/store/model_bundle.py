@@ -43,7 +43,7 @@ class Manifest(BaseModel):
 
 
 def pack(model: Path, graph: tuple[GraphInfo, Path] | None) -> Iterator[bytes]:
-    """The zip file in pieces. The files are opened at once, so deleting them cannot cut it short."""
+    """The zip file in pieces. Files are opened at once, so deleting them cannot cut it short."""
     folders = {"": model} if graph is None else {"": model, "graph/": graph[1]}
     with ExitStack() as stack:
         files = {

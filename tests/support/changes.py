@@ -89,3 +89,22 @@ def gaps(model, online, graph, body):
         assert (ours is None) == (theirs is None), column
         found[column] = 0 if ours is None else np.abs(ours.astype(float) - theirs[rows]).max()
     return found
+
+
+def accounts(count=80):
+    """A JSON upload with named attributes. Account n is linked to n ± 2 and n ± 6."""
+    random = np.random.default_rng(1)
+    nodes = [
+        {
+            "id": f"a{n}",
+            "age": int(random.normal(40 - 10 * (n % 2), 6)),
+            "spend": round(float(random.normal(100 + 40 * (n % 2), 20)), 2),
+            "country": ["DE", "FR", "BR"][int(random.integers(2)) + n % 2],
+            "joined": f"2024-{random.integers(1, 13):02}-15",
+            "label": ["genuine", "fraud"][n % 2],
+            "split": ["train", "train", "train", "val", "test"][n % 5],
+        }
+        for n in range(count)
+    ]
+    edges = [[f"a{n}", f"a{(n + step) % count}"] for n in range(count) for step in (2, 6)]
+    return {"nodes": nodes, "edges": [*edges, ["a0", "a1"]]}
