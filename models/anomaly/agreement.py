@@ -12,7 +12,8 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.embedding import Direction, Embedding, neighbour_mean
-from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Mask, Nodes
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
+from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
 from steadygraph.models.anomaly.state import Stored
 from steadygraph.models.kernels.jit import allocating
@@ -92,8 +93,7 @@ class Agreement:
         found[:, FEATURES] = -_alignment(near.embedded[rows], expected[:, :split])
         if near.own_logits.shape[1]:
             own = self.own_classes.apply(near.own_logits[rows])
-            unit = 2 * np.sqrt(self.own_classes.softness)
-            found[:, CLASSES] = -_alignment(own, expected[:, split:] / unit)
+            found[:, CLASSES] = -_alignment(own, expected[:, split:] / self.own_classes.unit)
         if self.embedding.layout.has_bag:
             found[:, WORDS] = -self._word_lift(near, rows)
         found[near.counts == 0] = np.nan
@@ -103,7 +103,7 @@ class Agreement:
         """How far each node's own logits lie from the expected ones. It grows with confidence."""
         expected = near.context @ self.expectation[:, near.embedded.shape[1] :]
         own = near.own_logits[: len(expected)] - self.own_classes.centre
-        return np.sqrt(squared_lengths(own - expected))
+        return np.sqrt(squared_lengths((own - expected) / self.own_classes.unit))
 
     def _word_lift(self, near: Surroundings, rows: Nodes) -> Floats:
         """Log of the words shared with neighbours over those shared by chance.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadygraph.models.anomaly.evidence import Floats, Mask
 from steadygraph.models.anomaly.state import Stored
 
-_IQR_OF_NORMAL = 1.349
+IQR_OF_NORMAL = 1.349
 _FEWEST_PEERS = 40
 _FEWEST_IN_A_CLASS = 8
 
@@ -71,7 +71,7 @@ class Allowances:
         for group in np.flatnonzero(np.bincount(groups, minlength=1) >= _FEWEST_IN_A_CLASS):
             lower, median, upper = np.quantile(scores[groups == group], [0.25, 0.5, 0.75], axis=0)
             offsets[group] = np.maximum(median - 0.5, 0)
-            spreads[group] = np.maximum((upper - lower) / _IQR_OF_NORMAL - 0.25, 1)
+            spreads[group] = np.maximum((upper - lower) / IQR_OF_NORMAL - 0.25, 1)
         return cls(offsets, spreads)
 
     @classmethod
@@ -89,7 +89,7 @@ def _centre_and_spread(values: Floats) -> tuple[float, float]:
         return 0, 1
     lower, median, upper = np.quantile(values, [0.25, 0.5, 0.75])
     # A few rows give a spread that is often far too small.
-    return median, (upper - lower) / _IQR_OF_NORMAL * (1 + 10 / len(values))
+    return median, (upper - lower) / IQR_OF_NORMAL * (1 + 10 / len(values))
 
 
 def _degree_groups(degrees: Floats) -> list[Mask]:

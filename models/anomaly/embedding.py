@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums
+from steadygraph.models.anomaly.evidence import Floats, Mask
+from steadygraph.models.anomaly.layout import Layout, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
 from steadygraph.models.anomaly.state import Stored
 from steadygraph.models.kernels.jit import allocating
@@ -35,6 +36,11 @@ class Direction:
     @classmethod
     def restore(cls, stored: Stored, width: int) -> Self:
         return cls(stored.array("centre", width), stored.positive("softness", 1))
+
+    @property
+    def unit(self) -> float:
+        """The typical length before scaling."""
+        return 2 * float(self.softness[0]) ** 0.5
 
     def apply(self, vectors: Floats) -> Floats:
         centred = vectors - self.centre

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
 
 Floats = NDArray[np.floating]
@@ -89,46 +89,3 @@ def take(features: Features, rows: Nodes) -> Features:
         missing=features.missing[rows],
         blank=features.blank[rows],
     )
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Where the kinds of column lie in `Features.raw`: numbers, then categories, then the bag."""
-
-    numbers: int
-    """How many scaled columns can hold a wrong value; a degree cannot."""
-    table: int
-    """How many columns come before the bag."""
-    width: int
-    structural: bool
-    flags: list[int]
-    """The scaled columns that hold 0 and 1."""
-
-    @classmethod
-    def of(cls, transform: FeatureTransform) -> Self:
-        width, structural = len(transform.names), transform.structural
-        numbers = 0 if structural else len(transform.scaled_names)
-        bag = sum(output.kind in ("word", "tags", "neighbours") for output in transform.outputs)
-        flags = [column for column in range(numbers) if transform.outputs[column].kind == "flag"]
-        return cls(numbers, width - bag, width, structural, flags)
-
-    @property
-    def has_bag(self) -> bool:
-        return self.width > self.table
-
-    def numbers_of(self, raw: Matrix) -> Floats:
-        if not self.numbers:
-            return np.empty((raw.shape[0], 0), np.float32)
-        block = raw[:, : self.numbers]
-        return block if isinstance(block, np.ndarray) else block.toarray()
-
-    def bag_of(self, raw: Matrix) -> sparse.csr_array:
-        return raw[:, self.table :] if self.table else raw
-
-
-def row_sums(values: NDArray[Any], matrix: sparse.csr_array) -> NDArray[np.float64]:
-    """For each row, the sum of `values`, which has an entry for each of the matrix's."""
-    sums = np.zeros(matrix.shape[0])
-    filled = matrix.indptr[:-1] < matrix.indptr[1:]
-    sums[filled] = np.add.reduceat(values, matrix.indptr[:-1][filled], dtype=np.float64)
-    return sums

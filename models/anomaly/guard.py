@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.models.anomaly.combination import Combination, near_limit
-from steadygraph.models.anomaly.evidence import Floats, Layout, Mask, row_sums, sampled_rows, take
+from steadygraph.models.anomaly.evidence import Floats, Mask, sampled_rows, take
+from steadygraph.models.anomaly.layout import Layout, row_sums
 from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
 from steadygraph.models.anomaly.state import Stored
 
@@ -19,6 +19,7 @@ EMPTY, IMPOSSIBLE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
 
 _COMMON = 0.25
 """What more than this share of the rows have in common is the norm, not a fault."""
+_FEWEST_ZEROS = 3
 _BLOCK_VALUES = 2**20
 
 
@@ -58,10 +59,11 @@ class Guard:
         sizes, negative = _bag_sizes(layout, features)
         numbers = layout.numbers_of(features.raw)
         impossible = negative | has_broken_flags(numbers[:, layout.flags])
+        empty = _empty_rows(layout, features, numbers, sizes)
         limits = np.ones(3, np.float32)
-        limits[EMPTY] = _blank_is_usual(features, transform, layout, labels)
+        limits[EMPTY] = _is_usual(empty, labels) or _empty_by_chance(layout, numbers, empty)
         limits[IMPOSSIBLE] = _is_usual(impossible, labels)
-        sound = (features.blank <= limits[EMPTY]) & (impossible <= limits[IMPOSSIBLE])
+        sound = (empty <= limits[EMPTY]) & (impossible <= limits[IMPOSSIBLE])
 
         combination = Combination.fit(numbers[sound])
         distances = combination.distances(numbers)
@@ -99,11 +101,13 @@ class Guard:
         if self.layout.structural:
             return found
         found.signals[:, MISSING] = features.missing
-        found.faults[:, EMPTY] = features.blank > self.limits[EMPTY]
+        sizes, negative = _bag_sizes(self.layout, features)
+        numbers = self.layout.numbers_of(features.raw)
+        empty = _empty_rows(self.layout, features, numbers, sizes)
+        found.faults[:, EMPTY] = empty > self.limits[EMPTY]
         if self.layout.numbers:
-            self._inspect_numbers(self.layout.numbers_of(features.raw), found)
+            self._inspect_numbers(numbers, found)
         if self.layout.has_bag:
-            sizes, negative = _bag_sizes(self.layout, features)
             found.faults[:, IMPOSSIBLE] |= negative
             found.signals[:, SIZE] = self.sizes.in_scales(sizes).max(axis=1)
             # A short text is poor evidence but does no harm, so only long ones are faults.
@@ -169,25 +173,21 @@ def _is_usual(odd: Mask, labels: NDArray[np.integer]) -> bool:
     return bool(odd.mean() > _COMMON or typical_of_a_class(odd, labels).any())
 
 
-def _blank_is_usual(
-    features: Features, transform: FeatureTransform, layout: Layout, labels: NDArray[np.integer]
-) -> bool:
+def _empty_rows(layout: Layout, features: Features, numbers: Floats, sizes: Floats) -> Mask:
+    """Rows without anything, or whose words or numbers are all zero while the rest remains."""
+    if layout.has_words:
+        return np.isnan(sizes[:, 0])
+    if len(layout.zeros) < _FEWEST_ZEROS:
+        return features.blank
+    return features.blank | (numbers[:, : len(layout.zeros)] == layout.zeros).all(axis=1)
+
+
+def _empty_by_chance(layout: Layout, numbers: Floats, empty: Mask) -> bool:
     """Among a few flags or counts, a row of zeros is one combination like any other."""
-    if _is_usual(features.blank, labels):
-        return True
-    if layout.numbers + len(transform.marked) < layout.table:
-        return False  # A node without any category has lost its values.
-    if layout.width < 3:
-        return True
-    zeros = np.zeros(layout.width, np.float32)
-    zeros[: layout.numbers] = transform.scaler.apply(zeros[None, : layout.numbers])[0]
-    rows = len(features.blank)
-    is_zero = np.ones(layout.width)
-    is_zero[: layout.numbers] = (layout.numbers_of(features.raw) == zeros[: layout.numbers]).mean(0)
-    if layout.has_bag:
-        bag = sparse.csr_array(layout.bag_of(features.raw))
-        is_zero[layout.table :] -= np.bincount(bag.indices, minlength=bag.shape[1]) / rows
-    by_chance = np.prod(is_zero) * rows
-    return bool(
-        by_chance > 0.002 * rows and by_chance / 3 - 3 < features.blank.sum() < 3 * by_chance + 3
-    )
+    if layout.has_words:
+        return False
+    if len(layout.zeros) < _FEWEST_ZEROS:
+        return len(layout.zeros) == layout.width
+    chance = np.prod((numbers[:, : len(layout.zeros)] == layout.zeros).mean(axis=0))
+    expected = chance * len(empty)
+    return bool(chance > 0.002 and expected / 3 - 3 < empty.sum() < 3 * expected + 3)

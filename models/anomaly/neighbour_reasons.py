@@ -6,7 +6,7 @@ import numpy as np
 
 from steadygraph.models.anomaly.agreement import CLASSES
 from steadygraph.models.anomaly.evidence import Floats
-from steadygraph.models.anomaly.signals import CLASS_GAP
+from steadygraph.models.anomaly.signals import CLASS_GAP, NEIGHBOURS
 from steadygraph.models.anomaly.suspect import Suspect, listed, shortened, strongest
 
 _CLEAR_GAP = 0.99
@@ -25,6 +25,8 @@ def _neighbours(suspect: Suspect) -> list[str]:
 def _class_gap(suspect: Suspect) -> list[str]:
     if not len(suspect.neighbours):
         return [f"Its features are unusually one-sided{_favoured(suspect)}."]
+    if suspect.layout.structural or suspect.reading.scores[suspect.node, NEIGHBOURS] > 1:
+        return _neighbours(suspect)  # It says the same in plainer terms.
     return _classes(suspect) or [
         f"Its features are more one-sided{_favoured(suspect)} than {_named(suspect)} would lead "
         "one to expect."
@@ -64,6 +66,8 @@ def _table(suspect: Suspect) -> list[str]:
     shares = _holders(suspect)[: layout.table] / len(suspect.neighbours)
     gaps = _CATEGORY_GAP * (suspect.row[: layout.table] - shares)
     gaps[: layout.numbers] = np.abs(suspect.row[: layout.numbers] - suspect.neighbour_numbers)
+    gaps[np.flatnonzero(suspect.imputed)] = 0
+    gaps[layout.numbers : layout.numbers + len(suspect.transform.marked)] = 0
     differences = [_difference(suspect, column) for column in strongest(gaps, _CLEAR_GAP)]
     return [f"It differs from {_named(suspect)}: {'; '.join(differences)}."] if differences else []
 
@@ -108,7 +112,7 @@ def _residual(suspect: Suspect) -> list[str]:
     if not suspect.layout.table:
         typical /= np.sqrt(max(np.count_nonzero(suspect.words), 1))
     return [
-        f"Message passing with {_named(suspect)} moves it far from what its own features say: its "
+        f"Message passing with {suspect.its_neighbours} moves it far from what its own features say: its "
         f"residual is {residual[suspect.node]:.2g}, where {typical:.2g} is typical."
     ]
 

@@ -20,8 +20,8 @@ GUARDED_ALONE = (
 _WRITERS = row_reasons.WRITERS | neighbour_reasons.WRITERS
 _NO_REASONS = pl.Series("reasons", [[]], pl.List(pl.String))
 _MOST_CAUSES = 3
-_NOTABLE = 2.0
-"""The z-score from which a cause is mentioned besides the strongest."""
+_NOTABLE = 1.8
+"""The surprise from which a cause is mentioned."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Explainer:
         written = (text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect))
         sentences = list(dict.fromkeys(written))
         if not sentences:  # A fixed contamination rate flags ordinary nodes too.
-            sentences = ["Nothing about it stands out alone, but its score is among the highest."]
+            sentences = ["No single thing about it stands out, but its score is among the highest."]
         if self.evidence.guarded is not None and self.evidence.guarded[node]:
             sentences.append(GUARDED if len(suspect.neighbours) else GUARDED_ALONE)
         return sentences
@@ -59,5 +59,4 @@ class Explainer:
         faults = np.flatnonzero(self.reading.faults[node]).tolist()
         if faults:  # Whatever else is odd about the row follows from these.
             return faults[:_MOST_CAUSES]
-        scores = self.reading.scores[node]
-        return [c for c in ranked if scores[c] > (_NOTABLE / 2 if c == ranked[0] else _NOTABLE)]
+        return [cause for cause in ranked if surprises[cause] > _NOTABLE]

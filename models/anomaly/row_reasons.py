@@ -11,7 +11,13 @@ from steadygraph.models.anomaly.suspect import NAMED, Suspect, listed, number, s
 
 
 def _empty(suspect: Suspect) -> list[str]:
-    return ["All of its features are zero or missing."]
+    if suspect.evidence.features.blank[suspect.node]:
+        return ["All of its features are zero or missing."]
+    if suspect.layout.has_words:
+        return ["All of its word features are zero."]
+    count = len(suspect.layout.zeros)
+    names = listed([suspect.name(column) for column in range(NAMED)], count)
+    return [f"All of its numbers are zero: {names}."]
 
 
 def _impossible(suspect: Suspect) -> list[str]:
@@ -65,6 +71,7 @@ def _typically(suspect: Suspect) -> str:
 
 def _combination(suspect: Suspect) -> list[str]:
     shares = suspect.signals.guard.combination.shares(suspect.row[: suspect.layout.numbers])
+    shares[suspect.imputed] = 0
     columns = strongest(shares, 0.15 * shares.max())
     if len(columns) < 2:
         return [_one_value(suspect, column) for column in columns]

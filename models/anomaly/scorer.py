@@ -10,21 +10,31 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import FeatureTransform
-from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Mask
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
 from steadygraph.models.anomaly.guard import Guard
+from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.reasons import Explainer
-from steadygraph.models.anomaly.signals import CAUSES, Reading, Signals
+from steadygraph.models.anomaly.signals import CAUSES, Signals
 from steadygraph.models.anomaly.state import Arrays, Stored, flatten
 from steadygraph.schemas.anomalies import AnomalySummary
 
 FORMAT_VERSION = 1
 CALIBRATED_THRESHOLD = 0.5
 
-# The z-score from which each cause begins to count.
-_ONSETS = {"neighbours": 0.0, "residual": 1.0}
-_ONSET = np.array([_ONSETS.get(cause, 1.5) for cause in CAUSES], np.float32)
-_LEAST_BAR = 5.0
-_MOST_BAR = 12.0
+# For each cause, the z-score from which it begins to count and how steeply it does. Those that
+# are often high on sound nodes begin late; `padding` has a short tail on them, and so is steep.
+_CURVES = dict.fromkeys(CAUSES, (1.5, 1.7)) | {
+    "empty": (np.inf, 1),  # These two are faults or nothing.
+    "impossible": (np.inf, 1),
+    "size": (2.5, 1.7),
+    "padding": (1.1, 3.4),
+    "classes": (0.5, 0.85),
+    "residual": (1.0, 1.7),
+    "neighbours": (-0.3, 1.7),
+}
+_ONSETS, _SLOPES = np.array(list(_CURVES.values()), np.float32).T
+_LEAST_BAR = 8.0
+_MOST_BAR = 16.0
 _FLAGGED_IF_CLEAN = 0.01
 _EXPLAINED_FROM = 0.45
 
@@ -144,8 +154,7 @@ def _surprises(scores: Floats) -> Floats:
 
     The tail is logistic, and then flattened, so that even absurd values keep their order.
     """
-    surprises = np.logaddexp(0, 1.7 * (scores - _ONSET))
-    surprises[:, :2] = 0
+    surprises = np.logaddexp(0, _SLOPES * (scores - _ONSETS))
     flattened: Floats = 20 * np.arcsinh(surprises / 20)
     return flattened
 

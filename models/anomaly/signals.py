@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surroundings
-from steadygraph.models.anomaly.calibration import Allowances, Scales
-from steadygraph.models.anomaly.embedding import Embedding
+from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Scales
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
 from steadygraph.models.anomaly.state import Stored
@@ -19,7 +18,17 @@ PADDING, CLASS_GAP, RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(C
 
 # What is measured: the causes up to the last, which is a blend of the mismatches that follow.
 _MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
-_LEAST_SPREADS = {"value": 0.15, "size": 0.5, "missing": 0.1, "residual": 0.15, "clique": 0.15}
+# Where most nodes have one and the same value, any other would count as infinitely unusual.
+_LEAST_SPREADS = dict.fromkeys(_MEASURED, 0.15) | {
+    "size": 0.5,
+    "missing": 0.1,
+    "combination": 0.05,
+    "padding": 0.02,
+    "features": 0.05,
+    "own classes": 0.05,
+}
+_CLEAR_MISMATCH = 6
+"""The most that a stranger's features usually score."""
 _HUB_FACTOR = 3
 
 
@@ -55,7 +64,7 @@ class Signals:
         measured = _measure(evidence, inspection, agreement, near)
 
         rows = np.flatnonzero(sound[: evidence.count])
-        least = np.array([_LEAST_SPREADS.get(name, 0.05) for name in _MEASURED])
+        least = np.array(list(_LEAST_SPREADS.values()))
         scales = Scales.fit(measured[rows], near.counts[rows], least)
         real = scales.apply(measured, near.counts)
         strangers = np.random.default_rng(0).choice(np.flatnonzero(sound), evidence.count)
@@ -140,9 +149,9 @@ def _best_blend(real: Floats, swapped: Floats) -> Floats:
     both = np.clip(np.vstack([real, swapped]), -6, 6).astype(np.float64)
     both -= both.mean(axis=0)
     weights = nnls(both, np.repeat([-1.0, 1.0], len(real)))[0]
-    lower, upper = np.quantile(real @ weights, [0.25, 0.75])
-    spread = max((upper - lower) / 1.349, weights.sum() / 2, 1e-9)
-    separation = np.median(swapped @ weights) - np.median(real @ weights)
+    lower, median, upper = np.quantile(real @ weights, [0.25, 0.5, 0.75])
+    separation, clear = np.quantile(swapped @ weights, [0.5, 0.75]) - median
+    spread = max((upper - lower) / IQR_OF_NORMAL, clear / _CLEAR_MISMATCH, weights.sum() / 2, 1e-9)
     return np.asarray(weights / spread * np.clip(separation / spread, 0, 1), np.float32)
 
 

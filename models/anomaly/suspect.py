@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.anomaly.evidence import Evidence, Floats, Layout, Nodes
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
+from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.signals import Reading, Signals
 
 NAMED = 3
@@ -38,6 +40,12 @@ class Suspect:
         entries = slice(raw.indptr[self.node], raw.indptr[self.node + 1])
         row[raw.indices[entries]] = raw.data[entries]
         return row
+
+    @cached_property
+    def imputed(self) -> Mask:
+        """The scaled columns whose value may not be the user's, and so must not be quoted."""
+        filled: Mask = self.row[: self.layout.numbers] == self.layout.fills
+        return filled & bool(self.evidence.features.missing[self.node])
 
     @cached_property
     def words(self) -> Floats:
@@ -86,7 +94,8 @@ class Suspect:
             return original
         # Undoing the scaling in float32 turns a zero into dust.
         step = float(self.transform.original(column, value + 1)) - original
-        return number(0 if abs(original) < 1e-5 * abs(step) else original)
+        digits = 6 if abs(value) <= LINEAR_RANGE else 5
+        return number(0 if abs(original) < 1e-5 * abs(step) else original, digits)
 
     def cells(self, columns: Iterable[int]) -> str:
         return listed([f"{self.name(column)} is {self.value(column)}" for column in columns])
@@ -106,9 +115,9 @@ def listed(items: list[str], total: int = 0) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def number(value: float) -> str:
-    rounded = float(f"{value:.5g}")
-    return f"{rounded:,.0f}" if 1e4 <= abs(rounded) < 1e15 else f"{rounded:,.5g}"
+def number(value: float, digits: int = 5) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.0f}" if 1e5 <= abs(rounded) < 1e15 else f"{rounded:,.{digits}g}"
 
 
 def shortened(text: str) -> str:
