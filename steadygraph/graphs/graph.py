@@ -38,6 +38,11 @@ class Attributes:
     others: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Categories (String), dates (Datetime) and tags (List of String), one row a node."""
 
+    @property
+    def filled_others(self) -> list[pl.Series]:
+        """An empty column is kept only so that a model trained on it finds it here."""
+        return [column for column in self.others if column.count()]
+
     def take(self, nodes: NDArray[np.integer]) -> Self:
         others = self.others[nodes] if self.others.width else self.others
         return replace(self, numbers=self.numbers[nodes], others=others)

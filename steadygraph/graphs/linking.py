@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
-from steadygraph.graphs.columns.ids import id_text, locate, share_found, without_float_points
+from steadygraph.graphs.columns.ids import id_text, locate, without_float_points
 from steadygraph.graphs.edge_columns import find_ends
 from steadygraph.graphs.node_ids import (
     best_column,
@@ -151,8 +151,8 @@ def _locate_ends(
         row = int(affected.argmax())
         first = texts[int(unknown[:, row].argmax())][row]
         raise InvalidInputError(
-            f"The edge on {edges.where(row)} leads to {quote(first)}, which is not among the nodes "
-            f"of {nodes.title}{_near_miss(first, ids)}. In all, {count} with "
+            f"The end {quote(first)} on {edges.where(row)} is not among the nodes of "
+            f"{nodes.title}{_near_miss(first, ids)}. In all, {count} with "
             f"{counted(names.n_unique(), 'unknown id')}. Add the nodes, or set unknown_nodes=drop "
             "or unknown_nodes=create.",
             code="unknown_node",

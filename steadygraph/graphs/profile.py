@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 from scipy.sparse.csgraph import connected_components
 
 from steadygraph.graphs.columns.text import as_text, is_plain
@@ -135,5 +136,6 @@ def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list
 def _examples(table: Table, name: str) -> list[str]:
     if name not in table.frame or not is_plain(table.frame[name]):
         return []
-    values = as_text(table.frame[name].head(200)).drop_nulls().unique(maintain_order=True)
-    return values.head(3).str.slice(0, LONGEST_VALUE).to_list()
+    values = table.frame[name].head(200).drop_nulls().unique(maintain_order=True).head(3)
+    texts = values.cast(pl.String) if values.dtype.is_float() else as_text(values)
+    return [text[:LONGEST_VALUE] for text in texts if text is not None]

@@ -42,6 +42,7 @@ class _Gathered:
         self.blocks: list[Matrix] = []
         self.names: list[str] = []
         self.others: list[pl.Series] = []
+        self.empty: dict[str, pl.Series] = {}
         self.titles: dict[str, str] = {}
         self.gaps: dict[str, int] = {}
 
@@ -55,6 +56,7 @@ class _Gathered:
             numbers = values.cast(pl.Float32).to_numpy()
             if not wanted and np.isnan(numbers).all():
                 self._leave_out(table, name, "empty")
+                self.empty[name] = pl.Series(name, dtype=pl.String).clear(len(numbers))
             else:
                 self._add_numbers(table, name, column.kind, numbers.reshape(-1, 1), (name,))
         else:
@@ -83,10 +85,12 @@ class _Gathered:
                 "A column is named like an entry of a list column. Rename it.",
                 code="duplicate_column",
             )
+        self.reading.check("features", len(names), "The graph")
+        empty = [column for name, column in self.empty.items() if name not in self.titles]
         numbers = _side_by_side(self.blocks, height)
         if isinstance(numbers, np.ndarray) and word_columns(numbers).any():
             numbers = sparse.csr_array(numbers)
-        return Attributes(numbers, tuple(self.names), pl.DataFrame(self.others))
+        return Attributes(numbers, tuple(self.names), pl.DataFrame(self.others + empty))
 
     def _add_numbers(
         self, table: Table, name: str, kind: str, block: Matrix, names: tuple[str, ...]
@@ -106,7 +110,7 @@ class _Gathered:
         self._note(table, name, kind, gaps, first)
         self.blocks.append(block)
         self.names += names
-        self.reading.check("features", len(self.names) + len(self.others), "The graph")
+        self.reading.check("features", len(self.names), "The graph")
 
     def _note(self, table: Table, name: str, kind: str, gaps: int, first: int | None) -> None:
         if name in self.titles:

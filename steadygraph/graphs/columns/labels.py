@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
 from steadygraph.graphs.columns.choices import Choices, find_column
-from steadygraph.graphs.columns.text import clean, is_plain, without, without_point
+from steadygraph.graphs.columns.text import are_integers, clean, is_plain, without, without_point
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.graphs.reading import Reading
 from steadygraph.graphs.table import Table
@@ -101,10 +101,8 @@ def _label_text(table: Table, name: str) -> pl.Series:
     text = clean(column)
     values = text.drop_nulls().unique()
     values = values.filter(~values.str.to_lowercase().is_in(MISSING_WORDS | NO_LABEL))
-    if values.str.contains(r"^-?\d+([.,]0+)?$").all():
+    if are_integers(without_point(values)):
         return without_point(text)
-    if values.str.contains(r"^-?\d(\.\d+)?[eE]\+\d+$").all():  # as numpy.savetxt writes them
-        return clean(text.cast(pl.Float64, strict=False))
     words = values.str.to_lowercase()
     if words.is_in(TRUE_WORDS | FALSE_WORDS).all() and words.n_unique() < len(words):
         return text.str.to_lowercase()
@@ -121,7 +119,7 @@ def _is_discrete(table: Table, text: pl.Series) -> bool:
     distinct = values.unique()
     if distinct.str.contains(_FRACTION).any():
         return False
-    numeric = distinct.str.contains(r"^-?\d+$").all()
+    numeric = are_integers(distinct)
     if not table.headed and numeric and table.frame.width > 2:
         # Whole numbers after other whole numbers are more likely the last feature.
         before = table.frame.to_series(-2).head(1000)

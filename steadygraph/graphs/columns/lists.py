@@ -62,7 +62,7 @@ def read_list(
 def _numbers(items: pl.Series) -> pl.Series | None:
     if items.dtype.is_numeric() or items.dtype == pl.Boolean:
         return items if items.dtype.is_float() else items.cast(pl.Float64)
-    text = without_missing_words(clean(items))
+    text = without_missing_words(clean(items)).replace({"true": "1", "false": "0"})
     numbers = text.cast(pl.Float64, strict=False)
     return numbers if 0 < numbers.count() == text.count() else None
 

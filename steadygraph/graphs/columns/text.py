@@ -5,6 +5,7 @@ import polars as pl
 from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, MISSING_WORDS, PADDING
 
 _WHOLE_WITH_POINT = r"^(-?\d+)[.,]0+$"
+_SAVED_BY_NUMPY = r"^-?\d\.\d{6,}e\+\d\d$"
 
 
 def is_plain(column: pl.Series) -> bool:
@@ -49,13 +50,20 @@ def without_missing_words(text: pl.Series) -> pl.Series:
 
 
 def without_point(text: pl.Series) -> pl.Series:
-    """Undo what a float column does to whole numbers: "12.0" becomes "12"."""
+    """Undo what a float column does to whole numbers: "12.0" and "1.200000e+01" become "12"."""
+    if (saved := text.str.contains(_SAVED_BY_NUMPY).fill_null(False)).any():
+        text = as_text(text.cast(pl.Float64, strict=False)).zip_with(saved, text)
     return text.str.replace(_WHOLE_WITH_POINT, "${1}")
 
 
 def are_floated_integers(text: pl.Series) -> bool:
     """Whether all values are whole numbers and some have a ".0". Beside "1.1", "1.0" stays."""
-    return bool(
-        (text.str.ends_with(".0").any() or text.head(100).str.contains(_WHOLE_WITH_POINT).any())
-        and text.str.contains(r"^-?\d+([.,]0+)?$").all()
-    )
+    head = text.head(100)
+    if not are_integers(without_point(head)):
+        return False
+    changed = text.str.ends_with(".0").any() or not without_point(head).equals(head)
+    return changed and are_integers(without_point(text))
+
+
+def are_integers(text: pl.Series) -> bool:
+    return text.str.contains(r"^-?\d+$").all()

@@ -91,18 +91,9 @@ def match_graph(columns: Columns, graph: Graph) -> Inputs:
     given = attributes.number_names
     if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
         given = _match_by_position(columns, given, notices)
-    found = _find(columns, (*given, *attributes.others.columns), notices)
-
+    found = _find(columns, given, attributes, notices)
     number_count, date_count = len(columns.numbers), len(columns.dates)
-    for name, place in zip(columns.numbers, found, strict=False):
-        if place >= len(given):
-            raise _other_kind(name, "numbers", _column(attributes, place))
-    chosen = found[:number_count]
-    in_order = chosen == list(range(len(given)))
-    numbers = attributes.numbers if in_order else attributes.numbers[:, chosen]
-    if not in_order and not isinstance(numbers, np.ndarray):
-        numbers.sort_indices()
-
+    numbers = _numbers(columns.numbers, found[:number_count], attributes)
     rest = [_column(attributes, place) for place in found[number_count:]]
     dates = list(map(_as_dates, columns.dates, rest))
     texts, absent = [], np.zeros(graph.node_count)
@@ -139,7 +130,8 @@ def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
 
 def structure_notices(landmarks: Vocabulary, graph: Graph) -> list[Notice]:
     notices = []
-    if names := (*graph.attributes.number_names, *graph.attributes.others.columns):
+    others = (column.name for column in graph.attributes.filled_others)
+    if names := (*graph.attributes.number_names, *others):
         notices.append(extra_notice(names))
     shared = int(graph.ids.is_in(landmarks.values).sum())
     if shared < min(len(landmarks.values), graph.node_count) / 2:
@@ -168,15 +160,34 @@ def _match_by_position(
     return columns.numbers
 
 
-def _find(columns: Columns, given: tuple[str, ...], notices: list[Notice]) -> list[int]:
-    """For each of the model's columns, its place among those given."""
+def _numbers(names: tuple[str, ...], places: list[int], attributes: Attributes) -> Matrix:
+    numbers, count = attributes.numbers, len(attributes.number_names)
+    if places == list(range(count)):
+        return numbers
+    for name, place in zip(names, places, strict=True):
+        if place >= count and (column := _column(attributes, place)).count():
+            raise _other_kind(name, "numbers", column)
+    if max(places, default=-1) >= count:
+        gaps = np.full((numbers.shape[0], 1), np.nan, np.float32)
+        dense = isinstance(numbers, np.ndarray)
+        numbers = np.c_[numbers, gaps] if dense else sparse.hstack([numbers, gaps], format="csr")
+    chosen = numbers[:, np.minimum(np.array(places, dtype=np.intp), count)]
+    return chosen if isinstance(chosen, np.ndarray) else chosen.sorted_indices()
+
+
+def _find(
+    columns: Columns, number_names: tuple[str, ...], attributes: Attributes, notices: list[Notice]
+) -> list[int]:
+    """For each of the model's columns, its place among the numbers and then the others."""
+    given = (*number_names, *attributes.others.columns)
     if given == columns.names:
         return list(range(len(given)))
     exact = {name: place for place, name in enumerate(given)}
     folded = {name.casefold(): place for name, place in exact.items()}
     found = [exact.get(name, folded.get(name.casefold(), -1)) for name in columns.names]
     used = set(found)
-    extra = [name for place, name in enumerate(given) if place not in used]
+    empty = {column.name for column in attributes.others if not column.count()}
+    extra = [name for place, name in enumerate(given) if place not in used and name not in empty]
     if lacking := [name for name, place in zip(columns.names, found, strict=True) if place < 0]:
         instead = f" It has {listed(extra)}, which the model does not know." if extra else ""
         raise InvalidInputError(
@@ -202,7 +213,11 @@ def _column(attributes: Attributes, place: int) -> pl.Series:
 def _as_dates(name: str, column: pl.Series) -> pl.Series:
     if column.dtype != pl.Datetime and column.count():
         raise _other_kind(name, "dates", column)
-    return column.cast(pl.Datetime("us"))
+    return (
+        column.cast(pl.Datetime("us"))
+        if column.count()
+        else pl.Series([None] * len(column), dtype=pl.Datetime("us"))
+    )
 
 
 def _as_text(vocabulary: Vocabulary, column: pl.Series, notices: list[Notice]) -> pl.Series:

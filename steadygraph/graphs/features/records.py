@@ -26,7 +26,7 @@ def record_of(attributes: Attributes, node: int) -> dict[str, Any]:
         span = slice(numbers.indptr[node], numbers.indptr[node + 1])
         row[numbers.indices[span]] = numbers.data[span]
     record: dict[str, Any] = dict(zip(attributes.number_names, row.tolist(), strict=True))
-    for column in attributes.others:
+    for column in attributes.filled_others:
         value = column.slice(node, 1).to_list()[0]
         record[column.name] = value.isoformat() if hasattr(value, "isoformat") else value
     return record
@@ -85,6 +85,8 @@ class _Reader:
                 isinstance(value, list | None) and (places := self.columns.vector(name)) is not None
             ):
                 self._read_vector(row, name, places, value)
+            elif name == "features" and isinstance(value, dict) and all(map(str.isdecimal, value)):
+                self._read_entries(row, value)
             elif isinstance(value, dict):
                 self._read_fields(row, value, "" if name == "features" else f"{name}.", unknown)
             else:
@@ -110,6 +112,19 @@ class _Reader:
             pass
         for place, value in zip(places, values, strict=True):
             self._read_value(row, place, value)
+
+    def _read_entries(self, row: int, entries: dict[str, Any]) -> None:
+        """A sparse vector: the entries that are not zero, by their index."""
+        width = self.numbers.shape[1]
+        self.numbers[row], self.given[row, :width] = 0, True
+        for index, value in entries.items():
+            if len(index) > 18 or int(index) >= width:
+                raise InvalidInputError(
+                    f"Node {row + 1} has feature {quote(index)}, and the model has {width:,}, "
+                    "numbered from 0.",
+                    code="feature_mismatch",
+                )
+            self._read_value(row, int(index), value)
 
     def _read_value(self, row: int, place: int, value: Any) -> None:
         self.given[row, place] = True

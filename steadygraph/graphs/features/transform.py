@@ -65,8 +65,8 @@ class FeatureTransform:
 
     @classmethod
     def fit(cls, graph: Graph) -> Self:
-        numbers, others = graph.attributes.numbers, graph.attributes.others
-        if not numbers.shape[1] and not others.width:
+        numbers, others = graph.attributes.numbers, graph.attributes.filled_others
+        if not numbers.shape[1] and not others:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
             return cls(
                 ("degree",), (), np.arange(1), scaler, (), (Vocabulary.of_neighbours(graph),)

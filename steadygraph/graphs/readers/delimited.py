@@ -130,6 +130,9 @@ def _find_separator(lines: list[str]) -> str:
 
     if lines and all(line.rstrip().endswith("}") and " {" in line for line in lines):
         return " "
+    # Names such as "source target" settle it, though every id below may hold a comma.
+    if lines and tuple(lines[0].lower().split()[:2]) in roles.ENDS and agreement(" "):
+        return "\t" if "\t" in lines[0] else " "
     best = max(SEPARATORS, key=agreement)
     return best if agreement(best) else ","
 

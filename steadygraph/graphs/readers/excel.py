@@ -18,11 +18,7 @@ _SAMPLE_ROWS = 300
 def read_workbook(path: Path, title: str, reading: Reading) -> dict[str, Table]:
     with reading_as(title, "Excel"):
         book = fastexcel.read_excel(path.read_bytes())
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            for name in book.sheet_names
-        ]
-        grids = {sheet.name: sheet.to_polars() for sheet in sheets if sheet.visible == "visible"}
+        grids = {name: _cells(book, name) for name in book.sheet_names}
     tables = {
         name: _sheet_table(grid, f"sheet {quote(name)} in {title}", reading)
         for name, grid in grids.items()
@@ -31,6 +27,19 @@ def read_workbook(path: Path, title: str, reading: Reading) -> dict[str, Table]:
     if not tables:
         raise InvalidInputError(f"{title} has no sheet with data.", code="empty_file")
     return tables
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """A visible sheet as text. The library rounds to nine decimals there, so those are put back."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible":
+        return pl.DataFrame()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, exact in zip(sheet.to_polars(), numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, text) if rounded.any() else text)
+    return pl.DataFrame(columns)
 
 
 def _sheet_table(grid: pl.DataFrame, title: str, reading: Reading) -> Table:

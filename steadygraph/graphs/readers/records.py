@@ -13,7 +13,7 @@ from scipy import sparse
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.reading import Reading
 from steadygraph.graphs.table import Table, Tables, numbered
-from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, number_of, text_of
+from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, id_of, number_of, text_of
 from steadygraph.graphs.wording import quote
 
 WRAPPERS = ("features", "attributes", "properties", "data")
@@ -30,6 +30,8 @@ def records_table(
                 f"{place(row).capitalize()} of {title} is {quote(record)}, not an object.",
                 code="invalid_record",
             )
+        if type(record.get("id")) in (list, dict, float, bool):
+            id_of(record["id"], f"The id of {place(row)} of {title}")
     vector = _indexed_features(records, title, place, reading)
     skipped = "features" if vector is not None else None
     columns: dict[str, list[Any]] = {}

@@ -1,0 +1,215 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from sklearn.linear_model import LogisticRegression
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.records import record_of
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import Attributes, vector_names
+from steadygraph.graphs.synthetic import random_graph
+from tests.support.uploads import EDGES, upload
+
+RANDOM = np.random.default_rng(0)
+WORDS = (RANDOM.random((400, 200)) < 0.05).astype(np.float32)
+NODES = [
+    {"id": "a", "age": 30, "vip": True, "zone": "x", "since": "2024-01-31", "tags": ["p"]},
+    {"id": "b", "age": None, "vip": False, "zone": 7, "since": None, "tags": ["p", "q"]},
+    {
+        "id": "c",
+        "age": 55,
+        "vip": False,
+        "zone": None,
+        "since": "2025-06-01T08:00+02:00",
+        "tags": [],
+    },
+]
+
+
+def graph_of(numbers):
+    numbers = numbers.astype(np.float32)
+    attributes = Attributes(numbers, vector_names("features", numbers.shape[1]))
+    return replace(random_graph(numbers.shape[0], 10, 1, 1), attributes=attributes)
+
+
+def features(numbers):
+    graph = graph_of(numbers)
+    return FeatureTransform.fit(graph).apply(graph)
+
+
+def uploaded(nodes):
+    return upload(file={"nodes": nodes}).graph
+
+
+def dense(matrix):
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+@pytest.fixture(scope="module")
+def transform():
+    fitted = FeatureTransform.fit(uploaded(NODES))
+    return FeatureTransform.from_json(json.loads(json.dumps(fitted.to_json())))
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("noisy", [0, 12, 80])
+def test_a_bag_of_words_stays_one_despite_noisy_rows(layout, noisy):
+    numbers = WORDS.copy()
+    numbers[:noisy] = np.random.default_rng(1).standard_normal((noisy, 200))
+    numbers[-5:] = 0
+    result = features(layout(numbers))
+    assert sparse.issparse(result.x)
+    assert np.array_equal(result.raw.toarray(), numbers)
+    assert np.allclose(abs(result.x).sum(axis=1), ~result.blank)
+    assert result.blank.tolist() == [False] * 395 + [True] * 5
+
+
+def test_measurements_beside_words_are_not_row_normalised():
+    age, score = np.linspace(18, 80, 400), np.linspace(0.1, 0.9, 400)
+    graph = graph_of(np.c_[age, WORDS, score])
+    fitted = FeatureTransform.fit(graph)
+    assert fitted.scaled_names == ("features[0]", "features[201]")
+    x = fitted.apply(graph).x.toarray()
+    assert np.allclose(x[:, :2].std(axis=0), 1, atol=0.01)
+    assert np.allclose(np.linalg.norm(x[:, 2:], axis=1), 1)
+
+
+def test_columns_are_standardised_and_outliers_stay_far():
+    random = np.random.default_rng(2)
+    sound = np.c_[
+        random.normal(5e6, 300, 2000),
+        random.normal(0, 1e-6, 2000),
+        random.lognormal(5, 1.5, 2000),
+        random.random(2000) < 0.3,
+    ]
+    corrupt = sound.copy()
+    corrupt[:60] = [9e6, 1, 1e9, 50]
+    x = features(corrupt).x
+    assert np.allclose(x[60:, :3].mean(axis=0), 0, atol=0.15)
+    assert np.allclose(x[60:, :3].std(axis=0), 1, atol=0.15)
+    assert abs(x[60:]).max() < 5 < x[:60].min()
+    assert x.max() < 25
+    assert np.array_equal(x[60:, 3], sound[60:, 3])
+
+
+@given(arrays(np.float32, (12, 2), elements=st.floats(width=32, allow_infinity=False)))
+def test_any_numbers_give_finite_input_in_the_same_order(numbers):
+    x = features(numbers).x
+    assert np.isfinite(x).all()
+    known = ~np.isnan(numbers[:, 0])
+    assert (np.diff(x[known, 0][np.argsort(numbers[known, 0])]) >= 0).all()
+
+
+def test_scaling_can_be_undone(transform):
+    result = transform.apply_records([NODES[0] | {"age": 9000, "since": "1970-01-01"}])
+    originals = [transform.original(column, result.raw[0, column]) for column in range(3)]
+    assert originals == [pytest.approx(9000, rel=1e-4), 1, "1970-01-01"]
+
+
+def test_missing_values_are_imputed_and_marked(transform):
+    result = transform.apply(uploaded(NODES))
+    columns = dict(zip(result.names, dense(result.x).T.tolist(), strict=True))
+    assert list(columns) == [
+        *("age", "vip", "since", "age is missing", "since is missing"),
+        *("zone=7", "zone=x", "tags=p", "tags=q"),
+    ]
+    assert columns["age"] == pytest.approx([-1, 0, 1])
+    assert columns["age is missing"] == [0, 1, 0]
+    assert result.missing.tolist() == pytest.approx([0, 0.4, 0.2])
+
+
+def test_records_equal_the_stored_graph(transform):
+    graph = uploaded(NODES)
+    expected = transform.apply(graph)
+    sent = [{key: value for key, value in node.items() if key != "id"} for node in NODES]
+    for records in (sent, [record_of(graph.attributes, node) for node in range(3)]):
+        result = transform.apply_records(records)
+        assert np.array_equal(dense(result.x), dense(expected.x))
+        assert np.array_equal(result.missing, expected.missing)
+        assert not result.notices
+
+
+def test_vectors_as_records_equal_the_stored_graph():
+    graph = graph_of(sparse.csr_array(WORDS))
+    fitted = FeatureTransform.fit(graph)
+    expected = fitted.apply(graph).x[[3]].toarray()
+    indexed = {str(column): 1 for column in np.flatnonzero(WORDS[3])}
+    for vector in (WORDS[3].tolist(), indexed):
+        record = record_of(graph.attributes, 9) | {"features": vector}
+        assert np.array_equal(fitted.apply_records([record]).x.toarray(), expected)
+    with pytest.raises(InvalidInputError, match=r"2 features.*200"):
+        fitted.apply_records([{"features": [1, 2]}])
+    with pytest.raises(InvalidInputError, match=r"199 features.*200"):
+        fitted.apply(graph_of(WORDS[:, 1:]))
+
+
+def test_columns_match_by_name_in_any_order_or_case(transform):
+    others = [{key.upper(): node[key] for key in reversed(node)} | {"new": 1} for node in NODES]
+    result = transform.apply(uploaded(others))
+    assert np.array_equal(dense(result.x), dense(transform.apply(uploaded(NODES)).x))
+    assert [notice.code for notice in result.notices] == ["extra_columns"]
+
+
+@pytest.mark.parametrize(
+    ("change", "notice"),
+    [
+        ({"zone": "new"}, "unseen_category"),
+        ({"zone": 7}, None),
+        (dict.fromkeys(["age", "zone", "since", "tags"]), None),
+    ],
+)
+def test_new_data_that_can_be_used(transform, change, notice):
+    record = {key: value for key, value in NODES[0].items() if key != "id"} | change
+    online, stored = (
+        transform.apply_records([record]),
+        transform.apply(uploaded([record | {"id": 1}])),
+    )
+    assert np.array_equal(dense(online.x), dense(stored.x))
+    assert [found.code for found in online.notices] == ([notice] if notice else [])
+
+
+@pytest.mark.parametrize("change", [{"age": "old"}, {"since": 5}, {"zone": ["x"]}, {"age": [1, 2]}])
+def test_a_column_of_another_kind_is_refused(transform, change):
+    (name,) = change
+    with pytest.raises(InvalidInputError, match=name):
+        transform.apply(uploaded([NODES[0] | change]))
+    with pytest.raises(InvalidInputError, match=name):
+        transform.apply_records([NODES[0] | change])
+
+
+def test_a_lacking_column_is_never_passed_over(transform):
+    lacking = {key: value for key, value in NODES[0].items() if key not in ("id", "age")}
+    assert [notice.code for notice in transform.apply_records([lacking]).notices] == [
+        "missing_values"
+    ]
+    with pytest.raises(InvalidInputError, match=r"'age'.*'agee'"):
+        transform.apply_records([lacking | {"agee": 3}])
+    with pytest.raises(InvalidInputError, match="'age'"):
+        transform.apply(uploaded([lacking | {"id": 1}]))
+
+
+def test_structural_features_tell_communities_apart_and_are_local():
+    graph = random_graph(300, 6000, 1, 3)
+    graph = replace(graph, attributes=Attributes(np.empty((300, 0), np.float32), ()))
+    fitted = FeatureTransform.fit(graph)
+    x = fitted.apply(graph).x
+    classifier = LogisticRegression().fit(x[:100], graph.labels[:100])
+    assert classifier.score(x[100:], graph.labels[100:]) > 0.9
+    neighbours = graph.ids.gather(graph.adjacency[[5]].indices).to_list()
+    assert np.array_equal(fitted.apply_neighbours([neighbours]).x.toarray(), x[[5]].toarray())
+    stranger = fitted.apply(upload(file=EDGES).graph)
+    assert [notice.code for notice in stranger.notices] == ["unfamiliar_graph"]
+
+
+@pytest.mark.parametrize(
+    "change", [{"format_version": 2}, {"measures": [99]}, {"marked": [99]}, {"scaler": {}}]
+)
+def test_a_stored_transform_that_cannot_be_used_is_refused(transform, change):
+    with pytest.raises(InvalidInputError):
+        FeatureTransform.from_json(transform.to_json() | change)

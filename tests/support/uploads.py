@@ -1,0 +1,106 @@
+"""Reading uploads that a test spells out in place."""
+
+import io
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from steadygraph.config.upload import Limits, UploadOptions
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.storage import check_graph
+from steadygraph.graphs.upload import UploadedFile, read_upload
+from steadygraph.schemas.graphs import Profile
+
+NODES = "id,f1,f2,label\nn1,0.5,4,a\nn2,1.5,3,a\nn3,2.5,2,b\nn4,3.5,1,b\n"
+EDGES = "source,target\nn1,n2\nn2,n3\nn3,n4\n"
+PATH = {("n1", "n2"): 1, ("n2", "n3"): 1, ("n3", "n4"): 1}
+
+
+def upload(nodes=None, edges=EDGES, features=None, file=None, limits=None, **options):
+    """Each file is text, bytes, a JSON value, or a pair of a file name and one of those."""
+    given = {"file": file} if file is not None else {"nodes": nodes, "edges": edges}
+    with tempfile.TemporaryDirectory() as folder:
+        files = {}
+        for field, content in (given | {"features": features}).items():
+            if content is not None:
+                name, body = content if isinstance(content, tuple) else (field, content)
+                path = Path(folder) / field
+                path.write_bytes(as_bytes(body))
+                files[field] = UploadedFile(path, name)
+        result = read_upload(files, UploadOptions(**options), Limits(**limits or {}))
+    check_graph(result.graph)
+    json.dumps(Profile(**result.profile).model_dump(), allow_nan=False)
+    return result
+
+
+def refusal(*files, error=InvalidInputError, **arguments):
+    with pytest.raises(error) as caught:
+        upload(*files, **arguments)
+    return caught.value
+
+
+def as_bytes(body):
+    if isinstance(body, dict | list):
+        body = json.dumps(body)
+    return body.encode() if isinstance(body, str) else body
+
+
+def written(write):
+    """The bytes that a function writes to a file object."""
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def npz(**arrays):
+    return "graph.npz", written(lambda file: np.savez_compressed(file, **arrays))
+
+
+def zipped(members):
+    def write(file):
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, body in members.items():
+                archive.writestr(zipfile.ZipInfo(name), as_bytes(body), zipfile.ZIP_DEFLATED)
+
+    return written(write)
+
+
+def codes(result):
+    return {notice.code for notice in result.notices}
+
+
+def edges_of(graph):
+    ids, entries = graph.ids.to_list(), graph.adjacency.tocoo()
+    return {
+        (ids[row], ids[column]): round(float(weight), 4)
+        for row, column, weight in zip(entries.row, entries.col, entries.data, strict=True)
+        if ids[row] < ids[column]
+    }
+
+
+def labels_of(graph):
+    return [graph.classes[label] if label >= 0 else None for label in graph.labels]
+
+
+def features_of(graph):
+    """Each column's values, with None for a missing one."""
+    numbers = graph.attributes.numbers
+    dense = numbers if isinstance(numbers, np.ndarray) else numbers.toarray()
+    columns = {
+        name: [None if np.isnan(value) else float(str(value)) for value in values]
+        for name, values in zip(graph.attributes.number_names, dense.T, strict=True)
+    }
+    return columns | graph.attributes.others.to_dict(as_series=False)
+
+
+def assert_is_sample(result):
+    """Whether this is the graph of `NODES` and `EDGES`."""
+    graph = result.graph
+    assert graph.ids.to_list() == ["n1", "n2", "n3", "n4"]
+    assert edges_of(graph) == PATH
+    assert labels_of(graph) == ["a", "a", "b", "b"]
+    assert list(features_of(graph).values()) == [[0.5, 1.5, 2.5, 3.5], [4, 3, 2, 1]]
