@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from celery import Celery
-from kombu import Exchange, Queue
+from kombu.entity import Queue
 from kombu.transport.sqlalchemy import Transport
 
 from steadygraph.schemas.jobs import Job
@@ -112,7 +112,7 @@ def _celery_app(settings: Settings, redis_options: dict[str, Any]) -> Any:
         task_ignore_result=True,
         task_default_queue=GENERAL_QUEUE,
         task_queues=[
-            Queue(name, Exchange(""), routing_key=name, no_ack=True)
+            Queue(name, routing_key=name, no_ack=True)  # type: ignore[no-untyped-call]
             for name in (GENERAL_QUEUE, GPU_QUEUE)
         ],
         worker_enable_remote_control=False,

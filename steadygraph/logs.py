@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from steadygraph.settings import Settings
+if TYPE_CHECKING:
+    from steadygraph.settings import Settings
 
 _context: ContextVar[Mapping[str, Any]] = ContextVar("log_context", default=MappingProxyType({}))
 
@@ -32,7 +33,7 @@ def log_context(**fields: Any) -> Iterator[None]:
         _context.reset(token)
 
 
-def configure_logging(settings: Settings, role: str) -> None:
+def configure_logging(settings: "Settings", role: str) -> None:
     """Send this process's logs to stderr. A call's `extra` becomes fields of its line."""
     as_json = settings.log_format == "json" or (
         settings.log_format == "auto" and not sys.stderr.isatty()
@@ -80,7 +81,7 @@ class _Formatter(logging.Formatter):
         return text
 
 
-def _secrets(settings: Settings) -> list[str]:
+def _secrets(settings: "Settings") -> list[str]:
     urls = (settings.database_url, settings.broker_url, settings.storage_url)
     passwords = [urlsplit(url).password for url in urls if url]
     found = [*settings.api_keys, *settings.read_keys, settings.s3_secret_key, *passwords]

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -129,5 +130,11 @@ class Settings(BaseSettings, Limits):
 
 def _check_scheme(url: str | None, schemes: tuple[str, ...]) -> None:
     starts = tuple(f"{scheme}://" for scheme in schemes)
-    if url is not None and not url.startswith(starts):
+    if url is None:
+        return
+    if not url.startswith(starts):
         raise ValueError(f"it must start with {' or '.join(starts)}")
+    try:
+        _ = urlsplit(url).port
+    except ValueError:  # Its own message would quote a part of the password.
+        raise ValueError("its host or port is malformed; percent-encode any password") from None

@@ -87,7 +87,7 @@ class _Server:
             access_log=False,
             server_header=False,
             backlog=_BACKLOG,
-            # Longer than clients and proxies keep an idle connection, or a request can race a close.
+            # Longer than clients and proxies keep idle connections, or requests race a close.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=3,
         )

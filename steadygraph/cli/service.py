@@ -39,14 +39,21 @@ def api(host: Host = "127.0.0.1", port: Port = 8000, data_dir: DataDir = None) -
     serve(host, port, data_dir, workers=0)
 
 
-def worker(device: Device = "auto", data_dir: DataDir = None) -> None:
+def worker(
+    device: Device = "auto",
+    threads: Annotated[
+        int | None,
+        Option(min=1, help="Divide the cores among a machine's workers.", show_default="all cores"),
+    ] = None,
+    data_dir: DataDir = None,
+) -> None:
     """Start one worker of a cluster. SIGTERM hands its job back."""
     from steadygraph.logs import configure_logging
     from steadygraph.settings import Settings
     from steadygraph.workers.main import run_worker
 
     device = _checked(device)
-    settings = Settings.load(data_dir=data_dir)
+    settings = Settings.load(data_dir=data_dir, threads=threads)
     configure_logging(settings, "worker")
     raise Exit(run_worker(settings, device))
 

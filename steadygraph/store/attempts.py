@@ -5,7 +5,7 @@ A worker that wakes after its lease ran out, or whose job was cancelled, can cha
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from steadygraph.config.job import JobConfig
+from steadygraph.errors import ConflictError
 from steadygraph.schemas.jobs import Progress
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store import transitions
@@ -78,7 +79,12 @@ class Attempt:
 
     def checkpoints(self) -> dict[str, Path]:
         rows = self._database.read(select(checkpoints).where(checkpoints.c.job_id == self.id))
-        return {row.name: self._folders.local(row.folder) for row in rows}
+        found = {}
+        for row in rows:
+            # A restored backup may lack one, and then the job merely starts over.
+            with suppress(ConflictError):
+                found[row.name] = self._folders.local(row.folder)
+        return found
 
     def runs(self) -> list[tuple[str | None, str | None]]:
         """For an experiment: the result and the error of each run, as JSON, in order."""

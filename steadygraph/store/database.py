@@ -12,7 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Double, Engine, Row, create_engine, event, exc, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Double,
+    Engine,
+    Row,
+    Select,
+    create_engine,
+    event,
+    exc,
+    make_url,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import Executable
 from sqlalchemy.sql.expression import FunctionElement
@@ -22,6 +33,9 @@ from steadygraph.processes import disk_full_error, is_disk_full
 from steadygraph.settings import Settings
 
 log = logging.getLogger(__name__)
+
+AnyRow = Row[*tuple[Any, ...]]
+AnySelect = Select[*tuple[Any, ...]]
 
 _WAIT_SECONDS = 20
 _BEGIN = {
@@ -67,7 +81,7 @@ class Database:
 
     def read(
         self, query: Executable, parameters: Mapping[str, Any] | None = None
-    ) -> Sequence[Row[Any]]:
+    ) -> Sequence[AnyRow]:
         try:
             with self._engine.connect() as connection:
                 return connection.execute(query, parameters).all()

@@ -32,11 +32,13 @@ class JobFigures:
 
 
 def job_figures(database: Database) -> JobFigures:
-    counts = select(jobs.c.status, func.count()).where(_VISIBLE).group_by(jobs.c.status)
+    counts = (
+        select(jobs.c.status, func.count().label("jobs")).where(_VISIBLE).group_by(jobs.c.status)
+    )
     oldest = select(NOW - func.min(jobs.c.created_at)).where(_VISIBLE, jobs.c.status == "queued")
     return JobFigures(
         by_status=dict.fromkeys(get_args(JobStatus), 0)
-        | {row[0]: row[1] for row in database.read(counts)},
+        | {row.status: row.jobs for row in database.read(counts)},
         longest_wait_seconds=database.read(oldest)[0][0] or 0.0,
         wait_seconds=_histograms(
             database, jobs.c.started_at - jobs.c.created_at, jobs.c.started_at.is_not(None)

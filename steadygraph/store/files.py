@@ -109,20 +109,22 @@ class S3Files:
                 self._s3.rm_file(name)
 
     def check(self) -> None:
-        bucket, _, prefix = self._prefix.partition("/")
         with _explained():
-            self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix, MaxKeys=1)
+            self._list("probe")
 
     def _cached(self, key: str) -> Path:
         return self._cache / key.replace("/", "-")
 
     def _list(self, key: str) -> list[str]:
-        return list(self._s3.find(f"{self._prefix}/{key}/"))
+        # Not `find`, which on some servers takes a folder that was emptied for a file.
+        bucket, _, prefix = f"{self._prefix}/{key}/".partition("/")
+        listing = self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix)
+        keys = [entry["Key"] for entry in listing.get("Contents", ())]
+        return [f"{bucket}/{name}" for name in keys if not name.endswith("/")]
 
     def _download(self, key: str, cached: Path) -> None:
         names = self._list(key)
         if not names:
-            self.check()
             raise _missing(key)
         self._cache.mkdir(exist_ok=True)
         with self._scratch.folder() as partial:

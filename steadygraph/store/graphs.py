@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from steadygraph.errors import ConflictError
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.graphs import GraphInfo, Profile
-from steadygraph.store.database import NOW, Database
+from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.rows import new_id, newest_first, not_found, storable, to_json, to_time
 from steadygraph.store.tables import graphs, jobs, models
@@ -97,7 +97,7 @@ def _key(graph_id: str) -> str:
     return f"graphs/{graph_id}"
 
 
-def _to_info(row: Row[Any]) -> GraphInfo:
+def _to_info(row: AnyRow) -> GraphInfo:
     return GraphInfo(
         id=row.id,
         name=row.name,

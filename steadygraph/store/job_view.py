@@ -3,11 +3,11 @@
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, bindparam, case, func, literal_column, select
+from sqlalchemy import ColumnElement, bindparam, case, func, literal_column, select
 
 from steadygraph.config.job import JobConfig
 from steadygraph.schemas.jobs import Job, JobFailure, Progress
-from steadygraph.store.database import NOW
+from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.rows import to_time
 from steadygraph.store.tables import jobs, workers
 
@@ -49,7 +49,7 @@ def parse_config(text: str) -> JobConfig:
     return JobConfig.model_validate_json(text)
 
 
-def to_job(row: Row[Any]) -> Job:
+def to_job(row: AnyRow) -> Job:
     job = row._asdict()
     config = parse_config(job["config"])
     started_at, finished_at = job["started_at"], job["finished_at"]

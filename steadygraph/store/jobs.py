@@ -3,9 +3,8 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, Row, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
@@ -13,7 +12,7 @@ from steadygraph.schemas.common import Page
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
 from steadygraph.schemas.results import JobResult
-from steadygraph.store.database import NOW, Database
+from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.job_view import ONE_JOB, VISIBLE_JOBS, parse_config, to_job
@@ -128,7 +127,7 @@ class Jobs:
             )
         return self._folders.local(key)
 
-    def _succeeded(self, job_id: str, column: str) -> Row[Any]:
+    def _succeeded(self, job_id: str, column: str) -> AnyRow:
         query = select(jobs.c.status, jobs.c[column]).where(jobs.c.id == job_id)
         if not (looks_like_id(job_id) and (rows := self._database.read(query))):
             raise not_found("job", job_id)

@@ -1,15 +1,14 @@
 """Stored models, their lineage and their names."""
 
 from pathlib import Path
-from typing import Any
 
-from sqlalchemy import Connection, Row, Select, delete, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.jobs import FINAL_STATUSES
 from steadygraph.schemas.models import ModelCard, ModelInfo
-from steadygraph.store.database import NOW, Database
+from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.rows import (
@@ -76,7 +75,7 @@ class Models:
             connection.execute(delete(models).where(models.c.id == model_id))
             keys.append(model_key(model_id))
 
-    def _row(self, key: str) -> Row[Any]:
+    def _row(self, key: str) -> AnyRow:
         rows = self._database.read(_by_id_or_name(key))
         if not rows:
             raise not_found("model", key)
@@ -104,7 +103,7 @@ def read_model_info(connection: Connection, key: str) -> ModelInfo:
     return _to_info(row)
 
 
-def _by_id_or_name(key: str) -> Select[Any]:
+def _by_id_or_name(key: str) -> AnySelect:
     if storable(key) != key:
         raise not_found("model", key)
     return select(models).where((models.c.id if looks_like_id(key) else models.c.name) == key)
@@ -128,7 +127,7 @@ def _give_name(connection: Connection, model_id: str, name: str | None) -> None:
     connection.execute(update(models).where(models.c.id == model_id).values(name=name))
 
 
-def _to_info(row: Row[Any]) -> ModelInfo:
+def _to_info(row: AnyRow) -> ModelInfo:
     return ModelInfo(
         **dict(ModelCard.model_validate_json(row.card)),
         id=row.id,

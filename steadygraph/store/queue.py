@@ -1,12 +1,11 @@
 """The queue, which lives in SQL. The broker's messages only wake workers to look at it."""
 
 from dataclasses import dataclass
-from typing import Any
 
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import func, select, update
 
 from steadygraph.store.attempts import Attempt
-from steadygraph.store.database import NOW, Database
+from steadygraph.store.database import NOW, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import parse_config
 from steadygraph.store.tables import jobs
@@ -88,7 +87,7 @@ class Queue:
         return [row.id for row in rows]
 
 
-def _front(has_gpu: bool) -> Select[Any]:
+def _front(has_gpu: bool) -> AnySelect:
     query = select(jobs).where(jobs.c.queued_at.is_not(None))
     if not has_gpu:
         query = query.where(jobs.c.device != "cuda")

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
-from sqlalchemy import Row, Select, func
+from sqlalchemy import func
 
 from steadygraph.errors import InvalidInputError, NotFoundError
 from steadygraph.schemas.common import Page
-from steadygraph.store.database import Database
+from steadygraph.store.database import AnyRow, AnySelect, Database
 
 Item = TypeVar("Item")
 
@@ -56,10 +56,10 @@ def _dump_model(model: BaseModel) -> Any:
 
 def newest_first(
     database: Database,
-    query: Select[Any],
+    query: AnySelect,
     limit: int,
     cursor: str | None,
-    convert: Callable[[Row[Any]], Item],
+    convert: Callable[[AnyRow], Item],
 ) -> Page[Item]:
     """One page of `query`. Rows added or deleted meanwhile do not shift the later pages."""
     seq = query.selected_columns.seq

@@ -8,11 +8,11 @@ When the last run ends, the parent itself is queued, for a worker to sum up.
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, case, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, case, delete, func, insert, select, update
 
 from steadygraph.config.job import JobConfig
 from steadygraph.schemas.jobs import FINAL_STATUSES, JobFailure, JobStatus
-from steadygraph.store.database import NOW
+from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.folders import release
 from steadygraph.store.rows import storable, to_json
 from steadygraph.store.tables import checkpoints, jobs
@@ -81,7 +81,7 @@ def add_runs(connection: Connection, job_id: str, config: JobConfig, runs: Seque
     connection.execute(update(jobs).where(jobs.c.id == f"{job_id}.0").values(queued_at=NOW))
 
 
-def start_run(connection: Connection, run: Row[Any]) -> None:
+def start_run(connection: Connection, run: AnyRow) -> None:
     """A run is claimed for the first time: its experiment is under way, and the next one queues."""
     following = f"{run.parent_id}.{int(run.id.rpartition('.')[2]) + 1}"
     connection.execute(update(jobs).where(jobs.c.id == following).values(queued_at=NOW))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -32,8 +33,11 @@ def until(condition, what="the condition", seconds=PATIENCE_SECONDS):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """Below the ports that the kernel hands out, so that it stays free while a server restarts."""
+    while True:
+        port = 15_000 + secrets.randbelow(17_000)
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def is_running(process):
@@ -66,13 +70,14 @@ class Process:
             for name, value in ({"threads": 1} | settings).items()
             if value is not None
         }
+        self.launcher = []
         self.process = None
 
     def start(self):
         self.log_file.parent.mkdir(parents=True, exist_ok=True)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "steadygraph", *self.arguments],
+                [*self.launcher, sys.executable, "-P", "-m", "steadygraph", *self.arguments],
                 env=self.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -129,16 +134,20 @@ class Service(Process):
             trust_env=False,
         )
 
-    def start(self):
+    def start(self, wait=True):
         super().start()
-        return self.ready()
+        return self.ready() if wait else self
 
     def ready(self):
         def answers():
             assert self.process.poll() is None, self.log()
             return self.http.get("/readyz").status_code == 200
 
-        until(answers, "the API")
+        try:
+            until(answers, "the API")
+        except BaseException:
+            self.process.kill()
+            raise
         return self
 
     def get(self, path, **params):
@@ -168,7 +177,7 @@ class Service(Process):
 
         def final():
             state = self.http.get(f"/v1/jobs/{_id(job)}", params={"wait": 5}).json()
-            return state if state["status"] in FINAL else None
+            return state if state["status"] in (*FINAL, 404) else None
 
         return until(final, f"job {_id(job)} to end")
 

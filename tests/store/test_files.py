@@ -1,0 +1,116 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+
+import pytest
+
+from steadygraph.errors import ConflictError, UnavailableError
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
+from tests.support.service import until
+from tests.support.stores import add_graph, folder_with, stored_folders, submit, succeed
+
+DIES_WHILE_STORING = """
+import os
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
+store = Store.open(Settings())
+with store.scratch() as scratch:
+    (scratch / "file").write_text("content")
+    with store.folders.adding({"graphs/g_half": scratch}):
+        print(store.scratch_space.owner, end="", flush=True)
+        os.kill(os.getpid(), 9)
+"""
+
+
+def test_what_a_killed_process_left_is_removed_and_nothing_else(store, open_store, graph):
+    environment = store.settings.model_copy(update={"orphan_seconds": 2.0}).environment()
+    died = subprocess.run(
+        [sys.executable, "-c", DIES_WHILE_STORING], env=environment, capture_output=True, text=True
+    )
+    (store.settings.data_dir / "files" / "graphs" / "unknown").mkdir()
+    with open_store().scratch() as in_use:
+        assert store.scratch_space.remove_abandoned() == [died.stdout], died.stderr
+        assert in_use.exists()
+    assert "graphs/g_half" in stored_folders(store)
+    until(store.folders.remove_orphans)
+    assert stored_folders(store) == [f"graphs/{graph.id}", "graphs/unknown"]
+
+
+def test_files_that_may_have_been_removed_as_orphans_get_no_owner(open_store):
+    store = open_store(orphan_seconds=1e-6)
+    with pytest.raises(UnavailableError, match="ORPHAN_SECONDS"):
+        add_graph(store)
+    assert (store.graphs.list().total, stored_folders(store)) == (0, [])
+
+
+def test_a_lost_volume_and_lost_files_are_told_apart(store, graph, tmp_path):
+    (tmp_path / "files").rename(tmp_path / "elsewhere")
+    for action in (store.check, lambda: store.graphs.folder(graph.id), lambda: add_graph(store)):
+        with pytest.raises(UnavailableError):
+            action()
+    (tmp_path / "files").mkdir()
+    with pytest.raises(ConflictError, match="backup") as caught:
+        store.graphs.folder(graph.id)
+    assert str(tmp_path) not in caught.value.detail
+
+
+def test_a_backup_of_a_running_service_restores(tmp_path):
+    live = Store.open(Settings(data_dir=tmp_path / "live"))
+    graph = add_graph(live)
+    done, running = submit(live, graph), submit(live, graph)
+    succeed(live, live.queue.claim("w", False), b"rows")
+    attempt = live.queue.claim("w", False)
+    with live.scratch() as scratch:
+        attempt.save_checkpoint("state", folder_with(scratch))
+
+    backup = tmp_path / "backup"
+    backup.mkdir()
+    sqlite3.connect(tmp_path / "live/steadygraph.db").backup(
+        sqlite3.connect(backup / "steadygraph.db")
+    )
+    succeed(live, attempt)
+    live.folders.remove_orphans()  # Between the two steps, the checkpoint goes.
+    shutil.copytree(tmp_path / "live/files", backup / "files")
+
+    restored = Store.open(Settings(data_dir=backup))
+    assert (restored.jobs.result_folder(done.id) / "file").read_bytes() == b"rows"
+    restored.workers.remove("w")
+    assert restored.queue.expire_leases() == [running.id]
+    assert restored.queue.claim("w", False).checkpoints() == {}
+
+
+@pytest.fixture
+def on_s3(tmp_path, s3):
+    shared = s3.new_storage() | {"database_url": f"sqlite:///{tmp_path}/shared.db"}
+    return lambda name, **more: Store.open(Settings(data_dir=tmp_path / name, **shared | more))
+
+
+def test_s3_is_shared_and_deletes(on_s3, s3):
+    writer, reader = on_s3("writer"), on_s3("reader")
+    graph = add_graph(writer, content=b"shared")
+    assert (reader.graphs.folder(graph.id) / "file").read_bytes() == b"shared"
+    assert s3.files(reader.settings.storage_url) == [f"graphs/{graph.id}/file"]
+    reader.graphs.delete(graph.id)
+    assert s3.files(reader.settings.storage_url) == []
+    assert list((reader.settings.data_dir / "cache").iterdir()) == []
+
+
+def test_the_s3_cache_drops_what_was_used_longest_ago(on_s3):
+    store = on_s3("reader", cache_bytes=250)
+    graphs = [add_graph(store, content=b"x" * 100) for _ in range(3)]
+    folders = []
+    for age, graph in enumerate(graphs):
+        folders.append(store.graphs.folder(graph.id))
+        os.utime(folders[-1], (age, age))
+    assert [folder.exists() for folder in folders] == [False, True, True]
+    assert (store.graphs.folder(graphs[0].id) / "file").stat().st_size == 100
+
+
+@pytest.mark.parametrize("wrong", [{"s3_secret_key": "wrong"}, {"storage_url": "s3://no-bucket"}])
+def test_wrong_s3_settings_fail_the_readiness_check(on_s3, wrong):
+    on_s3("right").check()
+    with pytest.raises(UnavailableError):
+        on_s3("wrong", **wrong).check()

@@ -1,0 +1,58 @@
+import subprocess
+import sys
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import text
+
+from steadygraph.errors import ConflictError
+from steadygraph.settings import Settings
+from steadygraph.store.database import Database
+from steadygraph.store.tables import metadata
+from tests.support.stores import add_graph, submit, succeed
+
+
+def test_migrations_equal_the_schema(store):
+    with Database(store.settings).write() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_replicas_migrate_at_the_same_time(tmp_path, database_url, open_store):
+    script = (
+        "from steadygraph.settings import Settings; from steadygraph.store.store import Store\n"
+        "print(flush=True); input(); Store.open(Settings()).check()"
+    )
+    replicas = []
+    for number in range(3):
+        # Replicas of a cluster share nothing but the database.
+        folder = tmp_path / str(number) if database_url else tmp_path
+        environment = Settings(data_dir=folder, database_url=database_url).environment()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        replicas.append(subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes))
+    for replica in replicas:
+        replica.stdout.readline()
+    for replica in replicas:
+        replica.stdin.write(b"\n")
+        replica.stdin.close()
+    assert [replica.wait() for replica in replicas] == [0, 0, 0]
+    assert open_store().graphs.list().total == 0
+
+
+def test_a_database_from_a_newer_release_is_refused(store, open_store):
+    with Database(store.settings).write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(ConflictError, match="newer release"):
+        open_store()
+
+
+def test_rows_with_only_the_required_fields_still_parse(store):
+    """What an old row looks like once later releases have added fields."""
+    graph = add_graph(store)
+    job = submit(store, graph)
+    succeed(store, store.queue.claim("w", False))
+    with Database(store.settings).write() as connection:
+        config = f'{{"graph_id": "{graph.id}", "params": {{"epochs": 3}}, "model": "gcn"}}'
+        connection.execute(text("UPDATE jobs SET config = :config"), {"config": config})
+    assert store.jobs.get(job.id).config.params.epochs == 3
+    assert store.jobs.result(job.id).warnings == []
