@@ -1,7 +1,7 @@
 """Training time beside stock PyG and careful plain torch: python -m benchmarks.speed --data DIR
 
 All take the same architecture, epochs and threads, and validate after every epoch. A run is timed
-from the graph in memory to the test accuracy, so preparation counts. Imports and compilation do not.
+from the graph in memory to the test accuracy, with preparation but without compilation.
 """
 
 import argparse

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from steadygraph.models.kernels import attention as kernels
-from steadygraph.models.kernels.jit import floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
 from steadygraph.models.operators import Operator
 
 
@@ -18,7 +18,7 @@ def attention_shares(operator: Operator, source: Tensor, target: Tensor) -> Tens
     """Entries x heads: softmax over j of leaky_relu(source_j + target_i) + operator_ij."""
     if has_kernels(source):
         operator.require_sources(len(target), len(source))
-        result: Tensor = _Softmax.apply(source, target, operator)
+        result: Tensor = _Softmax.run(source, target, operator)
         return result
     senders, receivers, offsets = _entries(operator, len(target))
     scores = functional.leaky_relu(source[senders] + target[receivers], kernels.SLOPE)
@@ -34,7 +34,7 @@ def attend(operator: Operator, shares: Tensor, values: Tensor, rows: int) -> Ten
     """Σ_j share_ij values_j for the first `rows` rows; the columns are split among the heads."""
     if has_kernels(values):
         operator.require_sources(rows, len(values))
-        result: Tensor = _Mix.apply(shares, values, operator, rows)
+        result: Tensor = _Mix.run(shares, values, operator, rows)
         return result
     senders, receivers, _ = _entries(operator, rows)
     messages = values[senders].unflatten(1, (shares.shape[1], -1)) * shares[:, :, None]
@@ -47,14 +47,14 @@ def _entries(operator: Operator, rows: int) -> tuple[Tensor, Tensor, Tensor]:
     return senders[:count], receivers[:count], values[:count]
 
 
-class _Softmax(torch.autograd.Function):
+class _Softmax(Differentiable):
     @staticmethod
     def forward(ctx: Any, source: Tensor, target: Tensor, operator: Operator) -> Tensor:
         rows, heads = target.shape
         shares = torch.empty(operator.entries(rows), heads)
         parts = parts_for(operator.work(rows, 4 * heads))
         ctx.edges, ctx.scores = operator.arrays, (floats(source), floats(target))
-        kernels.exponents(parts, ctx.edges, *ctx.scores, shares.numpy())
+        kernels.exponents(parts, ctx.edges, ctx.scores[0], ctx.scores[1], shares.numpy())
         kernels.normalise(parts, ctx.edges, rows, shares.exp_().numpy())
         ctx.save_for_backward(shares)
         return shares
@@ -67,7 +67,7 @@ class _Softmax(torch.autograd.Function):
         return by_source, by_target, None
 
 
-class _Mix(torch.autograd.Function):
+class _Mix(Differentiable):
     @staticmethod
     def forward(ctx: Any, shares: Tensor, values: Tensor, operator: Operator, rows: int) -> Tensor:
         out = torch.empty(rows, values.shape[1])

@@ -1,17 +1,24 @@
 """K steps of X = X_in + β (Ã X − X_in) as one fused operation, for AMP and APPNP."""
 
+from collections.abc import Hashable
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from steadygraph.models.cuda_graphs import Replayed
 from steadygraph.models.kernels import diffusion as kernels
 from steadygraph.models.kernels import products
 from steadygraph.models.kernels.diffusion import Rule
-from steadygraph.models.kernels.jit import Floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, Floats, has_kernels, parts_for
 from steadygraph.models.operators import Operator
 from steadygraph.models.view import View
+
+_MOST_VALUES_TO_REPLAY = 2_000_000  # Beyond this, launches no longer dominate.
+_replays: WeakKeyDictionary[View, dict[Hashable, Replayed | None]] = WeakKeyDictionary()
 
 
 def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
@@ -21,13 +28,15 @@ def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, T
     """
     if view.stepwise and has_kernels(x_in) and not x_in.requires_grad:
         return _stepwise(x_in, view, steps, rule)
+    if x_in.is_cuda and not view.stepwise and x_in.numel() <= _MOST_VALUES_TO_REPLAY:
+        return _replayed(x_in, view, steps, rule)
     if view.stepwise or not has_kernels(x_in):
         return _plain(x_in, view, steps, rule)
     rows = [view.rows(hops_left) for hops_left in range(steps, -1, -1)]
     if len(x_in) < rows[0]:  # The kernels check no bounds.
         raise ValueError(f"{steps} steps need {rows[0]} rows, not {len(x_in)}")
     training = torch.is_grad_enabled() and x_in.requires_grad
-    result: tuple[Tensor, Tensor] = _Fused.apply(x_in, view.operator(), rows, rule, training)
+    result: tuple[Tensor, Tensor] = _Fused.run(x_in, view.operator(), rows, rule, training)
     return result
 
 
@@ -49,6 +58,17 @@ def _plain(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Te
         )
         x = own + beta * gap
     return x, gap.detach()
+
+
+def _replayed(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
+    """The plain path, as a CUDA graph from the second call on, since one call is no loop."""
+    plain = partial(_plain, view=view, steps=steps, rule=rule)
+    known, key = _replays.setdefault(view, {}), (x_in.shape, x_in.dtype, steps, rule)
+    if key not in known:
+        known[key] = None
+        return plain(x_in)
+    known[key] = replayed = known[key] or Replayed(plain, x_in)
+    return replayed(x_in)
 
 
 def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
@@ -76,7 +96,7 @@ def _empty(*shape: int) -> Floats:
     return torch.empty(shape).numpy()  # Torch aligns memory to cache lines; NumPy does not.
 
 
-class _Fused(torch.autograd.Function):
+class _Fused(Differentiable):
     @staticmethod
     def forward(
         ctx: Any, x_in: Tensor, operator: Operator, rows: list[int], rule: Rule, training: bool

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from steadygraph.models.kernels import elementwise
-from steadygraph.models.kernels.jit import floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
 from steadygraph.models.kernels.products import Drop
 
 KEEP_ALL: Drop = (0, 0, 1.0)
@@ -26,7 +26,7 @@ def dropout(x: Tensor, rate: float) -> Tensor:
         return x
     if not has_kernels(x):
         return functional.dropout(x, rate)
-    result: Tensor = _Dropout.apply(x, draw(rate), False)
+    result: Tensor = _Dropout.run(x, draw(rate), False)
     return result
 
 
@@ -34,7 +34,7 @@ def relu_dropout(x: Tensor, rate: float) -> Tensor:
     """`dropout(relu(x), rate)` in one pass."""
     if not rate or not has_kernels(x):
         return dropout(torch.relu(x), rate)
-    result: Tensor = _Dropout.apply(x, draw(rate), True)
+    result: Tensor = _Dropout.run(x, draw(rate), True)
     return result
 
 
@@ -47,7 +47,7 @@ def _masked(x: Tensor, gate: Tensor | None, drop: Drop) -> Tensor:
     return out
 
 
-class _Dropout(torch.autograd.Function):
+class _Dropout(Differentiable):
     @staticmethod
     def forward(ctx: Any, x: Tensor, drop: Drop, relu: bool) -> Tensor:
         out = _masked(x, x if relu else None, drop)

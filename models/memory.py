@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import psutil
 import torch
-from scipy import sparse
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.errors import JobError
@@ -42,7 +42,7 @@ def estimate_bytes(problem: Problem, config: ModelConfig, device: str = "cpu") -
     layers, heads = params.layers or 1, max(params.heads or 0, params.output_heads or 0)
     classes = max(sizes.classes, 8) * (params.output_heads or 1)
     x = problem.features.x
-    stored = 2 * x.nnz if sparse.issparse(x) else x.size
+    stored = x.size if isinstance(x, np.ndarray) else 2 * x.nnz
     embedding = len(network.last_weight()) if config.debias in ("vd", "dvd") else 0
     floats = {
         # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.

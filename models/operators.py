@@ -13,14 +13,18 @@ from torch.nn import functional
 
 from steadygraph.models.dropout import draw
 from steadygraph.models.kernels import products
-from steadygraph.models.kernels.jit import floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
 from steadygraph.models.kernels.products import Csr, Drop
 
 
 def _kernel_arrays(matrix: sparse.csr_array) -> Csr:
     """One set of types, so that each kernel is compiled once."""
-    indices = np.require(matrix.indices, np.int32, "CW").view(np.uint32)
-    return np.array(matrix.indptr, np.int64), indices, np.require(matrix.data, np.float32, "CW")
+    indices = np.require(matrix.indices, np.int32, ["C", "W"]).view(np.uint32)
+    return (
+        np.array(matrix.indptr, np.int64),
+        indices,
+        np.require(matrix.data, np.float32, ["C", "W"]),
+    )
 
 
 def _row_of_each_entry(starts: NDArray[np.integer]) -> NDArray[np.int64]:
@@ -34,7 +38,7 @@ def _torch_csr(starts: Tensor, indices: Tensor, values: Tensor, width: int) -> T
         return torch.sparse_csr_tensor(starts, indices, values, shape, check_invariants=False)
 
 
-class _PlainProduct(torch.autograd.Function):
+class _PlainProduct(Differentiable):
     """`matrix @ dense` in torch. Left to itself, torch would transpose in each backward pass."""
 
     @staticmethod
@@ -70,7 +74,7 @@ class _DeviceMatrix:
         if not (torch.is_grad_enabled() and dense.requires_grad):
             return matrix @ dense
         transposed = _torch_csr(*self.by_column, values[self.column_order], self.shape[0])
-        result: Tensor = _PlainProduct.apply(dense, matrix, transposed)
+        result: Tensor = _PlainProduct.run(dense, matrix, transposed)
         return result
 
 
@@ -90,7 +94,7 @@ class SparseRows:
         if len(weight) != self.matrix.shape[1]:  # The kernels check no bounds.
             raise ValueError(f"{self.matrix.shape[1]} features meet {len(weight)} rows of weights")
         if has_kernels(weight):
-            result: Tensor = _Projection.apply(weight, bias, self.arrays, draw(rate))
+            result: Tensor = _Projection.run(weight, bias, self.arrays, draw(rate))
             return result
         product = self._on_device.multiply(weight, rate)
         return product if bias is None else product + bias
@@ -100,7 +104,7 @@ class SparseRows:
         return _DeviceMatrix(self.matrix, self.device)
 
 
-class _Projection(torch.autograd.Function):
+class _Projection(Differentiable):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, bias: Tensor | None, x: Csr, drop: Drop) -> Tensor:
         width = weight.shape[1]
@@ -170,7 +174,7 @@ class Operator:
         if rows > self.size or len(dense) > self.size:  # The kernels check no bounds.
             raise ValueError(f"{len(dense)} rows meet an operator of size {self.size}")
         if has_kernels(dense):
-            result: Tensor = _Propagation.apply(dense, self, rows)
+            result: Tensor = _Propagation.run(dense, self, rows)
             return result
         shape = (rows, len(dense))
         if shape not in self._blocks:
@@ -196,7 +200,7 @@ def _gathered(operator: Operator, arrays: Csr, dense: Tensor, rows: int) -> Tens
     return out
 
 
-class _Propagation(torch.autograd.Function):
+class _Propagation(Differentiable):
     @staticmethod
     def forward(ctx: Any, dense: Tensor, operator: Operator, rows: int) -> Tensor:
         ctx.operator, ctx.rows_in = operator, len(dense)

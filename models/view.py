@@ -103,7 +103,7 @@ class View:
         squares = features.astype(np.float64) ** 2
         lengths = np.sqrt(squares @ np.ones(features.shape[1]))
         lengths[lengths == 0] = 1
-        if not sparse.issparse(features):
+        if isinstance(features, np.ndarray):
             return self._as_input((features / lengths[:, None]).astype(np.float32))
         values = (features.data / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
         return self._as_input(
@@ -111,14 +111,14 @@ class View:
         )
 
     def _as_input(self, features: Matrix) -> Tensor | SparseRows:
-        if sparse.issparse(features):
+        if not isinstance(features, np.ndarray):
             if self.guarded is not None:
                 features = features.copy()
                 features.data[np.repeat(self.guarded, np.diff(features.indptr))] = 0
             return SparseRows(features, self.device)
         if self.guarded is not None:
             features = np.where(self.guarded[:, None], 0, features)
-        return torch.from_numpy(np.require(features, np.float32, "CW")).to(self.device)
+        return torch.from_numpy(np.require(features, np.float32, ["C", "W"])).to(self.device)
 
     @property
     def dense_x(self) -> Tensor:

@@ -79,7 +79,8 @@ class Gat(Network):
         x, before = view.x, None
         for depth, layer in enumerate(self.hidden):
             rows = view.rows(self.hops - depth - 1)
-            h = attend(edges, *layer(x, view, rows, rate), rows) + self.hidden_biases[depth]
+            shares, values = layer(x, view, rows, rate)
+            h = attend(edges, shares, values, rows) + self.hidden_biases[depth]
             before = h + before[:rows] if self.residual and before is not None else h
             x = dropout(functional.elu(before), rate)
 
@@ -101,7 +102,8 @@ class Gat(Network):
     def last_weight(self) -> Tensor:
         if self.classifier is not None:
             return self.classifier.weight
-        return self.last.linear.weight.unflatten(1, (-1, self.classes)).mean(1)
+        weight = self.last.linear.weight
+        return weight.view(len(weight), -1, self.classes).mean(1)
 
 
 NETWORK = Gat

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from steadygraph.models.dropout import dropout
 from steadygraph.models.kernels import narrow
-from steadygraph.models.kernels.jit import floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
 from steadygraph.models.operators import SparseRows
 
 
@@ -52,12 +52,12 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight + bias`."""
     inputs, outputs = weight.shape
     if outputs <= narrow.MOST_OUTPUTS < inputs == x.shape[1] and has_kernels(x):
-        result: Tensor = _Narrow.apply(x, weight, bias)
+        result: Tensor = _Narrow.run(x, weight, bias)
         return result
     return x @ weight if bias is None else torch.addmm(bias, x, weight)
 
 
-class _Narrow(torch.autograd.Function):
+class _Narrow(Differentiable):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         values, ctx.weight = floats(x), floats(weight).T.copy()

@@ -12,9 +12,10 @@ import numba
 import numpy as np
 import torch
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 from torch import Tensor
+
+from steadygraph.models.kernels.lanes import intrinsic
 
 Floats = NDArray[np.float32]
 Starts = NDArray[np.int64]
@@ -29,7 +30,8 @@ _WORK_FOR_A_THREAD = 250_000  # In multiplications; with less, waking the thread
 
 
 # Without reference counts on its arrays, a kernel runs up to four times faster.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
+_settings: Any = numba.config
 
 
 def has_kernels(tensor: Tensor) -> bool:
@@ -41,6 +43,17 @@ def floats(tensor: Tensor) -> Floats:
     """The tensor's memory, copied only if it is not contiguous."""
     array = tensor.numpy(force=True)
     return array if array.flags.c_contiguous else np.ascontiguousarray(array)
+
+
+class Differentiable(torch.autograd.Function):
+    """An operation with its own `forward` and `backward`."""
+
+    @classmethod
+    def run(cls, *arguments: Any) -> Any:
+        """`apply`, which costs as much as a small kernel, so evaluation goes around it."""
+        if torch.is_grad_enabled():
+            return cls.apply(*arguments)  # type: ignore[no-untyped-call]
+        return cls.forward(torch.autograd.function.FunctionCtx(), *arguments)
 
 
 def inlined(function: Function) -> Function:
@@ -68,7 +81,7 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
         folder = _private_temporary_folder()
         if folder is not None:
-            numba.config.CACHE_DIR = str(folder)
+            _settings.CACHE_DIR = str(folder)
         return cast(Function, numba.njit(function, cache=folder is not None, **options))
 
 
@@ -122,7 +135,7 @@ def parts_for(work: int) -> int:
 @functools.lru_cache(maxsize=1)
 def _share_torch_threads(threads: int) -> int:
     """With teams of one size, Numba and torch use one OpenMP pool and do not compete."""
-    usable: int = min(threads, numba.config.NUMBA_NUM_THREADS)
+    usable: int = min(threads, _settings.NUMBA_NUM_THREADS)
     numba.set_num_threads(usable)
     torch.set_num_threads(threads)  # Starting Numba's pool overwrites it.
     return usable

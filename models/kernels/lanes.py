@@ -8,13 +8,16 @@ Numba's cache does not notice a change to this file: delete `__pycache__` after 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 Lanes = Any
 """In annotations: a vector, which exists only in compiled code."""
+
+intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+"""Its functions take a typing context first, which callers leave out."""
 
 _FLOAT, _BIT, _INT, _LONG = ir.FloatType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
@@ -23,7 +26,7 @@ class _LanesType(types.Type):  # type: ignore[misc]
     def __init__(self, count: int) -> None:
         self.count = count
         self.llvm = ir.VectorType(_FLOAT, count)
-        super().__init__(f"Lanes{count}")
+        super().__init__(f"Lanes{count}")  # type: ignore[no-untyped-call]
 
 
 @register_model(_LanesType)

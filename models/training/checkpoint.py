@@ -7,7 +7,6 @@ import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
-from scipy import sparse
 from torch import Tensor
 
 from steadygraph.config.model import ModelConfig
@@ -94,7 +93,7 @@ def _key(problem: Problem, config: ModelConfig, device: str) -> str:
         edges.indices,
         edges.data,
     ]
-    arrays += [x.indices, x.data] if sparse.issparse(x) else [x]
+    arrays += [x] if isinstance(x, np.ndarray) else [x.indices, x.data]
     arrays += [] if problem.guarded is None else [problem.guarded]
     sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     text = f"{FORMAT_VERSION} {torch.device(device).type} {sums} {config.model_dump_json()}"

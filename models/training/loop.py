@@ -23,6 +23,8 @@ from steadygraph.models.training.trainer import Trainer
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
+_WORK_FOR_A_THREAD = 20_000_000
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -60,7 +62,8 @@ def fit(
     with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
         require_memory(problem, config, runtime.device)
         trainer = Trainer(problem, config, runtime.device)
-        history, best_epoch = _run_epochs(trainer, problem, config, runtime, name, stop)
+        with _threads_for(trainer.work):
+            history, best_epoch = _run_epochs(trainer, problem, config, runtime, name, stop)
         val_logits = np.empty((0, len(problem.classes)), np.float32)
         val_loss = val_accuracy = None
         if len(problem.val):
@@ -187,3 +190,16 @@ def _seeded(seed: int, device: str) -> Iterator[None]:
     finally:
         for generator, state in before:
             generator.set_state(state)
+
+
+@contextmanager
+def _threads_for(work: int) -> Iterator[None]:
+    """Fewer threads for a small graph. They gain it little, and on a busy machine each of an
+    epoch's many short operations would wait for one that is not running.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(1, min(before, work // _WORK_FOR_A_THREAD)))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -153,7 +153,7 @@ def _visiting_rank(adjacency: sparse.csr_array) -> Nodes:
     Large ones go by reverse Cuthill-McKee, which puts neighbours close together in memory.
     """
     if adjacency.shape[0] <= _NODES_THAT_FIT_THE_CACHE:
-        return np.diff(adjacency.indptr)
+        return np.asarray(np.diff(adjacency.indptr))
     return np.argsort(reverse_cuthill_mckee(adjacency.copy(), symmetric_mode=True))
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from steadygraph.config.model import ModelConfig, backbone_of
-from steadygraph.config.params import required
+from steadygraph.config.params import Params, required
 from steadygraph.models.architectures.network import Network, backbone_module, build_network
 from steadygraph.models.consistency import Consistency
 from steadygraph.models.debiasing import Decorrelation
@@ -16,7 +16,7 @@ from steadygraph.models.training.hooks import Hook, Pass
 from steadygraph.models.training.loss import Figure, cross_entropy, node_weights
 from steadygraph.models.training.optimiser import Adam
 from steadygraph.models.training.problem import Problem
-from steadygraph.models.view import Nodes
+from steadygraph.models.view import Nodes, View
 
 
 class Trainer:
@@ -54,9 +54,14 @@ class Trainer:
         everywhere = any(hook.trains_on_all_nodes for hook in self.hooks)
         self._view = problem.view("visible" if everywhere else "train", self.network.hops, device)
         self._train = labelled(problem.train)
+        self.work = _work(self._view, self.network, params)
+        """About how many multiplications an epoch's forward passes take."""
         if len(problem.val):
             self._val_view = problem.view("val", self.network.hops, device)
             self._val = labelled(problem.val)
+            self.work += _work(self._val_view, self.network, params) // required(
+                params.validate_every
+            )
         self._layers = list(self._learner.modules())
         self.network.eval()
 
@@ -107,6 +112,14 @@ class Trainer:
     def _set_training(self, training: bool) -> None:
         for layer in self._layers:  # `Module.train` takes a twentieth of an epoch on Cora.
             vars(layer)["training"] = training
+
+
+def _work(view: View, network: Network, params: Params) -> int:
+    width, classes = network.last_weight().shape
+    width = min(width, (params.hidden or classes) * (params.heads or 1))
+    dense = len(view.nodes) * width * (classes + width * max((params.layers or 0) - 2, 0))
+    edges = view.adjacency.nnz * network.hops * max(classes if params.steps else width, 8)
+    return int(view.features.size * width + dense + edges)
 
 
 def _weighting(problem: Problem, config: ModelConfig, network: Network) -> Hook | None:
