@@ -13,7 +13,6 @@ BASELINE = "gcn"
 
 _SHARED: Settings = {"validate_every": 5, "weight_averaging": 0.95, "weighting": "rescaled"}
 _DROPOUT = {"words": 0.6, "vectors": 0.3, "table": 0.1}
-_FEW_LABELS_PER_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -30,39 +29,29 @@ class Recipe:
 
 def baseline(job: ModelConfig) -> Recipe:
     """GCN as published, apart from the user's own settings."""
-    plain = _recipe(BASELINE, "gcn", {}, job, consistency=0.0)
+    plain = _recipe(BASELINE, {}, job, consistency=0.0)
     return replace(plain, eligible=job.debias != "dvd" and not job.params.consistency)
 
 
 def contenders(profile: Profile, job: ModelConfig) -> list[Recipe]:
     """The likeliest winner comes first."""
-    perceptron = _perceptron(profile)
-    consistent = perceptron | {"consistency": 2.5, "class_alignment": 0.8}
-    smoothing = [_recipe("appnp", "appnp", consistent, job)]
-    if profile.features == "words" and not (profile.heterophilous or profile.large):
-        # Regularised by noise rather than by decay, which takes longer and keeps rarer words.
-        noisy = {"epochs": 400, "hidden": 64, "dropout": 0.8, "consistency": 1.5}
-        noisy |= {"class_alignment": 0.5, "weight_decay": perceptron["weight_decay"] / 4}
-        smoothing.append(_recipe("appnp-wide", "appnp", perceptron | noisy, job))
-    smoothing.append(_recipe("airgnn", "airgnn", consistent, job))
-
-    sage = _recipe("sage", "sage", _sage(profile), job)
-    many_labels = profile.labels > 5 * _FEW_LABELS_PER_CLASS * profile.classes
-    sage_first = profile.heterophilous or (profile.features == "table" and many_labels)
-    recipes = [sage, *smoothing] if sage_first else [*smoothing, sage]
-    recipes.append(_recipe("mlp", "mlp", perceptron, job))
+    smoothing, sages = _smoothing(profile), _sages(profile)
+    sage_first = profile.heterophilous or (profile.features == "table" and profile.many_labels)
+    plans = sages | smoothing if sage_first else smoothing | sages
+    plans["mlp"] = _perceptron(profile)
+    recipes = [_recipe(name, settings, job) for name, settings in plans.items()]
     return [recipe.with_dvd() if job.debias == "dvd" else recipe for recipe in recipes]
 
 
 def _perceptron(profile: Profile) -> Settings:
     # Like a prior, the decay matters less the more labels there are. With many classes each has
     # a smaller part of the loss, and the same decay would flatten it.
-    evidence = max(profile.labels, _FEW_LABELS_PER_CLASS * profile.classes)
+    evidence = max(profile.labels, 20 * profile.classes)
     return _SHARED | {
         "epochs": 200,
         "patience": None,
-        "select_by": "accuracy",
-        "hidden": 32 if profile.classes <= 10 else 64,
+        "select_by": "accuracy" if profile.classes > 2 else "loss",
+        "hidden": _width(profile),
         "learning_rate": 0.03,
         "weight_decay": float(f"{min(0.6 / evidence, 5e-3):.2g}"),
         "dropout": _DROPOUT[profile.features],
@@ -70,24 +59,59 @@ def _perceptron(profile: Profile) -> Settings:
     }
 
 
-def _sage(profile: Profile) -> Settings:
+def _smoothing(profile: Profile) -> dict[str, Settings]:
+    """Perceptrons whose logits are spread over the graph, with consistency training."""
+    base = _perceptron(profile) | {"consistency": 2.5, "class_alignment": 0.8}
+    if profile.heterophilous:
+        return {"appnp-near": base | {"steps": 3, "alpha": 0.5, "consistency": 0.5}}
+    if not profile.many_labels:
+        # Validation nodes that share the labels' bias favour the first epochs, before
+        # consistency has undone it.
+        base |= {"select_by": "last", "validate_every": 10}
+    plans = {"appnp": base}
+    if profile.features == "words" and not profile.large:
+        # Held back by noise rather than by decay, which takes longer and keeps rarer words.
+        plans["appnp-wide"] = base | {
+            "epochs": 400,
+            "hidden": 64,
+            "dropout": 0.8,
+            "weight_decay": base["weight_decay"] / 4,
+            "consistency": 1.5,
+            "class_alignment": 0.5,
+        }
+    return plans | {"airgnn": base}
+
+
+def _sages(profile: Profile) -> dict[str, Settings]:
+    """The deep form needs a table or many labels; otherwise it only learns them by heart."""
     table = profile.features == "table"
-    return _SHARED | {
+    base = _SHARED | {
         "epochs": 200 if table else 100,
         "patience": 50,
-        "hidden": 32 if profile.classes <= 10 else 64,
-        "layers": 3 if table and not profile.large else 2,
+        "hidden": _width(profile),
         "weight_averaging": 0.9,
-        "weight_decay": 0.0 if table else 5e-4,
         "dropout": 0.2 if table else 0.5,
+        "unit_rows": not table,
+    }
+    deep = base | {
+        "layers": 3 if table and not profile.large else 2,
+        "weight_decay": 0.0 if table else 5e-4,
         "residual": True,
         "normalise": True,
-        "unit_rows": profile.features == "words",
     }
+    plain = base | {"learning_rate": 0.02, "weight_decay": _perceptron(profile)["weight_decay"]}
+    if not (table or profile.many_labels):
+        return {"sage": plain}
+    return {"sage-residual": deep} | ({} if profile.large else {"sage": plain})
 
 
-def _recipe(name: str, model: str, settings: Settings, job: ModelConfig, **fixed: Any) -> Recipe:
-    """What the user set wins over `settings`."""
+def _width(profile: Profile) -> int:
+    return 32 if profile.classes <= 10 else 64
+
+
+def _recipe(name: str, settings: Settings, job: ModelConfig, **fixed: Any) -> Recipe:
+    """`name` starts with the backbone's. What the user set wins over `settings`."""
+    model = name.partition("-")[0]
     takes = default_params(model)
     given = {key: value for key, value in job.params if value is not None and key in takes}
     config = ModelConfig(

@@ -10,6 +10,7 @@ from steadygraph.models.training.problem import Problem
 
 _BAG_KINDS = ("word", "tags", "neighbours")
 _WIDE_FROM = 100
+_MANY_LABELS_PER_CLASS = 100
 _FEWEST_EDGES = 100
 _HOMOPHILOUS_FROM = 0.3
 _LARGE_FROM = 20_000_000
@@ -25,6 +26,10 @@ class Profile:
     """Whether an epoch takes so long that near-duplicates of a candidate are not worth it."""
     labels: int
     classes: int
+
+    @property
+    def many_labels(self) -> bool:
+        return self.labels > _MANY_LABELS_PER_CLASS * self.classes
 
     @classmethod
     def of(cls, problem: Problem) -> Self:

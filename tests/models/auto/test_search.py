@@ -160,7 +160,8 @@ def test_a_rare_class_is_judged_by_auroc_and_keeps_its_base_rate():
     rng = np.random.default_rng(0)
     rare = graph.attributes.numbers[:, 0] + rng.normal(scale=0.5, size=2000) > 2.2
     split = np.resize([TRAIN, TRAIN, VAL, TEST], 2000).astype(np.int8)
-    outcome = train(replace(graph, labels=rare.astype(np.int32), split=split), ModelConfig())
+    config = ModelConfig(params=Params(epochs=50))
+    outcome = train(replace(graph, labels=rare.astype(np.int32), split=split), config)
     assert rare.mean() < 0.06
     assert outcome.result.selection.metric == "auroc"
     assert outcome.result.metrics.test.auroc > 0.93
@@ -179,6 +180,6 @@ def test_sage_leads_and_wins_where_neighbours_differ():
         split=np.resize([TRAIN, VAL], 600).astype(np.int8),
     )
     _, selection = auto(graph, epochs=60)
-    assert selection.candidates[1].name == "sage"
+    assert selection.candidates[1].name == "sage-residual"
     assert selection.chosen.startswith("sage")
     assert selection.val_score > selection.baseline_val_score + 0.05
