@@ -34,13 +34,13 @@ class Region:
     def __init__(self, terrain: Terrain, change: Change, inner: Positions) -> None:
         self._terrain, self._change = terrain, change
         stored, changed = terrain.adjacency, change.rows
-        nodes, *rows = kernels.cut_out(
+        nodes, starts, columns, weights = kernels.cut_out(
             (stored.indptr, stored.indices, stored.data),
             (changed.starts, changed.columns, changed.weights),
             inner,
         )
         self.inner, self.rim = inner, nodes[len(inner) :]
-        self._rows = Rows(*rows)
+        self._rows = Rows(starts, columns, weights)
         self.degrees = np.concatenate([change.degrees, terrain.degrees[nodes[len(change.nodes) :]]])
 
     @classmethod
@@ -52,7 +52,7 @@ class Region:
 
     @property
     def leak(self) -> float:
-        return self._walks[0]
+        return float(self._walks[0])
 
     def grown_until(self, leak: float) -> "Region":
         region = self
