@@ -202,10 +202,13 @@ class Execution:
 
     def _patiently(self, action: Callable[[], Value]) -> Value:
         """Outlast an outage of the database or the storage, so that finished work is not lost."""
+        give_up_at = time.monotonic() + self._settings.stall_seconds
         while True:
             try:
                 return action()
             except UnavailableError:
+                if time.monotonic() > give_up_at:
+                    raise
                 self._pause()
             with suppress(UnavailableError):
                 if not self._attempt.is_held():

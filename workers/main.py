@@ -14,7 +14,7 @@ from contextlib import closing
 from typing import Any
 
 from steadygraph.broker import GENERAL_QUEUE, GPU_QUEUE, TASK, consumer_app
-from steadygraph.errors import InvalidInputError
+from steadygraph.errors import InvalidInputError, SteadygraphError
 from steadygraph.logs import configure_logging
 from steadygraph.processes import when_parent_ends
 from steadygraph.settings import Settings
@@ -62,11 +62,11 @@ def _work(
         if time.monotonic() >= beat_at:
             worker.beat()
             beat_at = time.monotonic() + interval
-    status = 0 if stopping.is_set() else 1
-    stopping.set()
+    if celery_died := not stopping.is_set():
+        stopping.set()
     worker.finish(_HAND_BACK_SECONDS)
     log.info("Worker stopped", extra={"worker": worker.name})
-    return status
+    return int(celery_died)
 
 
 def _celery(settings: Settings, worker: Worker) -> Any:
@@ -96,9 +96,9 @@ def _run_supervised(device: str, slot: str) -> int:
     configure_logging(settings, "worker")
     try:
         return run_worker(settings, device, int(slot))
-    except InvalidInputError as error:
+    except SteadygraphError as error:
         log.error(error.detail)
-        return BAD_SETTING_EXIT
+        return BAD_SETTING_EXIT if isinstance(error, InvalidInputError) else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """What a worker asks of its trainer, and what the trainer says while it works."""
 
 import hashlib
+import logging
+import shutil
 import time
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,8 @@ from pydantic import BaseModel
 from steadygraph.errors import JobError
 from steadygraph.models.outcome import Runtime, Step
 from steadygraph.processes import Emit
+
+log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.05
 
@@ -60,15 +64,21 @@ class Transcript:
         return Runtime(device=device, on_step=self._on_step, checkpoints=self)
 
     def due(self) -> bool:
-        return time.monotonic() >= self._checkpoint_at
+        # The worker removes a folder once it is stored, so slow storage makes saves rarer.
+        return time.monotonic() >= self._checkpoint_at and not self._latest_folder.exists()
 
     def save(self, key: str, state: bytes) -> None:
         self.flush()  # The curves must reach at least as far as the checkpoint.
         self._saves += 1
-        folder = self._folder / f"new-{self._saves}"
-        folder.mkdir(parents=True)
-        (folder / "state").write_bytes(state)
-        self._emit({"checkpoint": _file_name(key), "folder": str(folder)})
+        folder = self._latest_folder
+        try:
+            folder.mkdir(parents=True)
+            (folder / "state").write_bytes(state)
+        except OSError as error:  # The job itself may yet succeed.
+            log.warning("A checkpoint could not be written", extra={"cause": str(error)})
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            self._emit({"checkpoint": _file_name(key), "folder": str(folder)})
         self._checkpoint_at = time.monotonic() + self._checkpoint_seconds
 
     def load(self, key: str) -> bytes | None:
@@ -81,6 +91,10 @@ class Transcript:
             self._emit({"fraction": step.fraction, "stage": step.stage, "points": self._points})
             self._unsent, self._points, self._sent_stage = None, [], step.stage
             self._send_at = time.monotonic() + _BATCH_SECONDS
+
+    @property
+    def _latest_folder(self) -> Path:
+        return self._folder / f"new-{self._saves}"
 
     def _on_step(self, step: Step) -> None:
         if self.abandoned:

@@ -69,6 +69,8 @@ class DiskFiles:
         return folder
 
     def remove(self, key: str) -> None:
+        # Errors are ignored at first because another replica may be removing it too.
+        shutil.rmtree(self._root / key, ignore_errors=True)
         with _explained(), contextlib.suppress(FileNotFoundError):
             shutil.rmtree(self._root / key)
 
@@ -159,13 +161,17 @@ class S3Files:
 
 
 def _connect(settings: Settings) -> Any:
+    chosen: dict[str, Any] = {
+        "key": settings.s3_access_key,
+        "secret": settings.s3_secret_key,
+        "endpoint_url": settings.s3_endpoint_url,
+        "client_kwargs": settings.s3_region and {"region_name": settings.s3_region},
+    }
     try:
         s3 = fsspec.filesystem(
             "s3",
-            key=settings.s3_access_key,
-            secret=settings.s3_secret_key,
-            endpoint_url=settings.s3_endpoint_url,
-            client_kwargs={"region_name": settings.s3_region},
+            # What is not set here is left to the AWS_ and FSSPEC_ variables.
+            **{name: value for name, value in chosen.items() if value},
             config_kwargs={"connect_timeout": 3, "retries": {"max_attempts": 1}},
             use_listings_cache=False,
             skip_instance_cache=True,

@@ -72,10 +72,14 @@ class Folders:
     def _remove(self, keys: list[str]) -> None:
         if not keys:
             return
+        self._files.check()
+        gone = []
         for key in keys:
-            self._files.remove(key)
+            with suppress(UnavailableError):  # One stuck folder must not hold up the rest.
+                self._files.remove(key)
+                gone.append(key)
         with self._database.write() as connection:
-            connection.execute(delete(loose_folders).where(loose_folders.c.folder.in_(keys)))
+            connection.execute(delete(loose_folders).where(loose_folders.c.folder.in_(gone)))
 
 
 def release(connection: Connection, keys: Iterable[str]) -> None:
