@@ -1,0 +1,38 @@
+# CPU:  docker build -t steadygraph .
+# CUDA: docker build -t steadygraph:cuda --build-arg ACCELERATOR=cuda .
+FROM python:3.11-slim-bookworm AS build
+ARG ACCELERATOR=cpu
+ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+WORKDIR /src
+RUN python -m venv /opt/venv
+
+# torch is most of the image, so it has a layer that a change of the source does not rebuild.
+# PyPI's torch brings the CUDA libraries with it; the host provides only the driver.
+COPY constraints.txt ./
+RUN case "$ACCELERATOR" in \
+        cpu) pip install -c constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch ;; \
+        cuda) pip install -c constraints.txt torch ;; \
+        *) echo "ACCELERATOR is cpu or cuda" >&2; exit 1 ;; \
+    esac
+
+COPY . ./
+RUN pip install -c constraints.txt ".[postgres,s3]"
+
+FROM python:3.11-slim-bookworm
+# Numba's threads run on OpenMP.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home steadygraph \
+    && install -d -o steadygraph -g steadygraph /data /files
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH STEADYGRAPH_DATA_DIR=/data NUMBA_CACHE_DIR=/data/kernels
+USER 10001
+WORKDIR /home/steadygraph
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK --interval=15s --timeout=10s --start-period=60s \
+    CMD ["python", "-c", "import urllib.request as r; r.build_opener(r.ProxyHandler({})).open('http://127.0.0.1:8000/readyz', timeout=8)"]
+ENTRYPOINT ["steadygraph"]
+# This address needs STEADYGRAPH_API_KEYS.
+CMD ["serve", "--host", "0.0.0.0"]
