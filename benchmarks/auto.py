@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.datasets import PLANETOID, load
 from benchmarks.report import OUT, hardware, table
 from steadygraph.config.model import ModelConfig
-from steadygraph.config.params import required
+from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import NO_SPLIT, TRAIN, UNLABELLED, Graph
 from steadygraph.models.experiments.selection import select_labels
 from steadygraph.models.labels.review import review_labels
@@ -29,12 +29,15 @@ from steadygraph.models.training.problem import prepare
 
 JOURNAL = OUT / "auto.jsonl"
 HEAVY_BIAS = 0.9
+UNHURRIED = Params(time_budget_seconds=604_800)
+"""So that a busy machine changes no figure. `cpu_seconds` shows that the default would do."""
 
 Record = dict[str, Any]
 
 
 def beside_gcn(graph: Graph, seed: int, inductive: bool = False) -> Record:
-    result = train(graph, ModelConfig(seed=seed, inductive=inductive)).result
+    started = time.process_time()
+    result = train(graph, ModelConfig(seed=seed, inductive=inductive, params=UNHURRIED)).result
     selection = required(result.selection)
     ours = required(required(result.metrics).test)
     plain = required(required(selection.baseline_metrics).test)
@@ -44,7 +47,7 @@ def beside_gcn(graph: Graph, seed: int, inductive: bool = False) -> Record:
         "calibration_error": ours.calibration_error,
         "bias_reported": required(result.bias_report).biased,
         "chosen": selection.chosen,
-        "cut_short": selection.cut_short,
+        "cpu_seconds": time.process_time() - started,
     }
 
 
@@ -83,11 +86,11 @@ PARTS: dict[str, tuple[Callable[[Graph, int], Record], tuple[str, ...], int]] = 
 """What to measure, on which graphs, and with how many seeds."""
 
 
-def runs(part: str, name: str, graph_named: Callable[[str], Graph]) -> Iterator[Record]:
+def runs(part: str, name: str, graph_named: Callable[[str], Graph], most: int) -> Iterator[Record]:
     measure, _, seeds = PARTS[part]
     lines = JOURNAL.read_text().splitlines() if JOURNAL.exists() else []
     done = {tuple(key): record for key, record in map(json.loads, lines)}
-    for key in ((part, name, seed) for seed in range(seeds)):
+    for key in ((part, name, seed) for seed in range(min(seeds, most))):
         if key not in done:
             done[key] = measure(graph_named(name), key[2])
             with JOURNAL.open("a") as journal:
@@ -100,13 +103,14 @@ def cell(values: list[Any]) -> str:
         return f"{sum(values)} of {len(values)}"
     if isinstance(values[0], str):
         return ", ".join(f"{name} {count}" for name, count in Counter(values).most_common())
-    return f"{mean(values):.3f} ± {stdev(values):.3f}"
+    return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.auto", description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder of NPZ graphs")
     parser.add_argument("--only", nargs="+", choices=list(PARTS), default=list(PARTS))
+    parser.add_argument("--seeds", type=int, default=10, help="run at most this many of each")
     arguments = parser.parse_args()
     OUT.mkdir(exist_ok=True)
     graph_named = cache(lambda name: load(name, arguments.data))
@@ -116,7 +120,7 @@ def main() -> None:
         if not names:
             print(f"\n{part} is left out: pass --data with a folder that holds its graphs")
             continue
-        found = {name: list(runs(part, name, graph_named)) for name in names}
+        found = {name: list(runs(part, name, graph_named, arguments.seeds)) for name in names}
         columns = list(found[names[0]][0])
         rows = [
             [name, *(cell([record[column] for record in records]) for column in columns)]

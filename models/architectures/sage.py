@@ -61,7 +61,7 @@ class Sage(Network):
         return self._run(view.isolated(), lambda h, hops_left: h).logits
 
     def _run(self, view: View, gather: Gather) -> Output:
-        x = view.unit_x if self.unit_rows else view.x
+        x = self._input(view)
         rate = self.dropout if self.training else 0.0
         if self.entry is None or self.exit is None:
             h = embeddings = self.layers[0](x, gather, self.hops - 1)
@@ -76,6 +76,15 @@ class Sage(Network):
             h = h[: len(update)] + relu_dropout(update, rate)
         embeddings = self.norms[-1](h)
         return Output(self.exit(embeddings), embeddings)
+
+    def _input(self, view: View) -> Tensor | SparseRows:
+        return view.unit_x if self.unit_rows else view.x
+
+    def embeddings(self, view: View, output: Output) -> Tensor:
+        if self.norms:
+            return output.embeddings
+        x = self._input(view)  # A single plain layer has no hidden one before it.
+        return (x.dense() if isinstance(x, SparseRows) else x)[: view.rows(0)]
 
     def last_weight(self) -> Tensor:
         last = self.exit or self.layers[-1].own

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
-from scipy import sparse
 
 from steadygraph.models.training.problem import Problem
 
@@ -34,7 +33,7 @@ class Profile:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         x, graph = problem.features.x, problem.graph
-        stored = x.nnz if sparse.issparse(x) else x.size
+        stored = x.size  # Of a sparse matrix, only the entries that it stores.
         bag = sum(output.kind in _BAG_KINDS for output in problem.transform.outputs)
         # A graph without features has one more column beside its neighbours: the degree.
         words = bag >= max(x.shape[1] - 1, _WIDE_FROM)

@@ -33,8 +33,9 @@ def describe_nodes(x: Matrix, mean: sparse.csr_array, rng: np.random.Generator) 
         area = (1 - _RESTART) / 2 * (area + mean @ area) + _RESTART * own
     degree = np.log1p(np.diff(mean.indptr), dtype=np.float32)[:, None]
     # The area counts most: where it tells the classes apart, it does so from the fewest labels.
-    blocks = [own / 2, _standardised(near) / 2, _standardised(area), _standardised(degree) / 8]
-    linear = np.hstack(blocks)
+    linear: Floats = np.hstack(
+        [own / 2, _standardised(near) / 2, _standardised(area), _standardised(degree) / 8]
+    )
     spare = 3 * width - linear.shape[1]
     if spare < width:
         return linear
@@ -74,7 +75,7 @@ class Ridge:
         return self._scores(np.linalg.solve(gram, self._moments - rows.T @ self._targets[dropped]))
 
     def _scores(self, weights: NDArray[np.float64]) -> Floats:
-        return self._described @ (self._axes @ weights).astype(np.float32)
+        return np.asarray(self._described @ (self._axes @ weights).astype(np.float32))
 
     def _left_out(self, penalty: float) -> NDArray[np.float64]:
         inverse = 1 / (self._variances + penalty)
