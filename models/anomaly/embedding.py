@@ -40,7 +40,7 @@ class Direction:
     @property
     def unit(self) -> float:
         """The typical length before scaling."""
-        return 2 * float(self.softness[0]) ** 0.5
+        return 2 * float(np.sqrt(self.softness[0]))
 
     def apply(self, vectors: Floats) -> Floats:
         centred = vectors - self.centre

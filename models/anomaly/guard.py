@@ -69,7 +69,7 @@ class Guard:
         distances = combination.distances(numbers)
         reach = near_limit(distances[sound])
         if (typical := typical_of_a_class(sound & (distances > reach), labels)).any():
-            reach = np.median(distances[typical])
+            reach = float(np.median(distances[typical]))
         limits[-1] = 3 * reach
         sound &= distances <= limits[-1]
         filled = sound & ~np.isnan(sizes[:, 0])
@@ -179,7 +179,8 @@ def _empty_rows(layout: Layout, features: Features, numbers: Floats, sizes: Floa
         return np.isnan(sizes[:, 0])
     if len(layout.zeros) < _FEWEST_ZEROS:
         return features.blank
-    return features.blank | (numbers[:, : len(layout.zeros)] == layout.zeros).all(axis=1)
+    zeroed: Mask = (numbers[:, : len(layout.zeros)] == layout.zeros).all(axis=1)
+    return features.blank | zeroed
 
 
 def _empty_by_chance(layout: Layout, numbers: Floats, empty: Mask) -> bool:

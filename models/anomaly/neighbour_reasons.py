@@ -110,10 +110,10 @@ def _residual(suspect: Suspect) -> list[str]:
         return []
     typical = np.exp(suspect.signals.typical("residual", len(suspect.neighbours)))
     if not suspect.layout.table:
-        typical /= np.sqrt(max(np.count_nonzero(suspect.words), 1))
+        typical /= np.sqrt(np.count_nonzero(suspect.words) or 1)
     return [
-        f"Message passing with {suspect.its_neighbours} moves it far from what its own features say: its "
-        f"residual is {residual[suspect.node]:.2g}, where {typical:.2g} is typical."
+        f"Message passing with {suspect.its_neighbours} moves it far from what its own features "
+        f"say: its residual is {residual[suspect.node]:.2g}, where {typical:.2g} is typical."
     ]
 
 

@@ -7,17 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.models.anomaly.layout import Layout
+
 Arrays = dict[str, NDArray[Any]]
 
 
 def flatten(part: Any, prefix: str = "") -> Arrays:
-    """Every array of a dataclass and of those inside it, named by its path."""
+    """Every array of a dataclass and of those inside it, named by its path.
+
+    The layout is left out, as it follows from the feature transform.
+    """
     arrays: Arrays = {}
     for field in fields(part):
         value = getattr(part, field.name)
         if isinstance(value, np.ndarray):
             arrays[prefix + field.name] = np.ascontiguousarray(value)
-        elif is_dataclass(value):
+        elif is_dataclass(value) and not isinstance(value, Layout):
             arrays |= flatten(value, f"{prefix}{field.name}.")
     return arrays
 
