@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
 from steadygraph.graphs.columns.ids import id_text, locate, without_float_points
-from steadygraph.graphs.edge_columns import find_ends
+from steadygraph.graphs.edge_columns import find_ends, named_ends
 from steadygraph.graphs.node_ids import (
     best_column,
     check_id_column,
@@ -37,12 +37,17 @@ class Linked:
 
 
 def link(tables: Tables, reading: Reading) -> Linked:
-    if not tables.nodes:
+    creates_all = reading.options.unknown_nodes == "create" and not tables.by_position
+    if not tables.nodes or (creates_all and not any(table.height for table in tables.nodes)):
         return _from_edges_alone(tables.edges, reading)
     nodes, edges = tables.nodes[0], tables.edges
     reading.check("nodes", nodes.height, nodes.title)
     if not nodes.height:
         raise InvalidInputError(f"{nodes.title} has no nodes.", code="empty_graph")
+    if named_ends(nodes, reading) and not named_ends(edges, reading) and edges.aliases(roles.ID):
+        raise InvalidInputError(
+            f"{nodes.title} holds edges and {edges.title} nodes. Swap them.", code="wrong_files"
+        )
     name = named_id(nodes, reading)
     key = nodes.declared.get("key", name)
     columns = find_ends(edges, None if key is None else nodes.frame[key], reading)

@@ -40,7 +40,7 @@ class Reading:
             unit = {"nesting": "levels of nesting"}.get(limit, limit.replace("_", " "))
             raise TooLargeError(
                 f"{holder} has more than {most:,} {unit}, the limit max_{limit}. Send less, or "
-                "have the limit raised in the service's settings.",
+                f"start the service with a higher STEADYGRAPH_MAX_{limit.upper()}.",
                 code="too_large",
             )
 

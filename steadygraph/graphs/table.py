@@ -64,11 +64,9 @@ class Table:
 
     def find(self, name: str) -> str | None:
         """The column that a user means by this name."""
-        if name in self.frame:
-            return name
-        plain = plain_name(name)
-        if plain in self.frame:
-            return plain
+        for spelling in (name, plain_name(name), safe_name(name)):
+            if spelling in self.frame:
+                return spelling
         return self._by_key.get(roles.key(name)) if roles.key(name) else None
 
     def aliases(self, keys: Iterable[str]) -> list[str]:
@@ -123,10 +121,17 @@ class Tables:
     """Whether edges name row numbers of the node table."""
 
 
+def safe_name(name: str) -> str:
+    """Polars takes "*" and "^…$" for patterns, and an empty name for none."""
+    if not name:
+        return "Unnamed: 0"
+    return f"({name})" if name == "*" or (name[0], name[-1]) == ("^", "$") else name
+
+
 def plain_name(header: str) -> str:
     """A Neo4j or Neptune header without its type: "age:int" is "age"."""
     match = _IMPORT_HEADER.fullmatch(header)
-    return match["name"] if match and match["name"] else header
+    return safe_name(match["name"]) if match and match["name"] else header
 
 
 def header_role(header: str) -> str | None:

@@ -77,6 +77,7 @@ def test_a_table_of_unknown_use_is_named():
         {"file": zipped({"a.txt": "1 2\n1 3\n", "b.txt": "1 2\n1 4\n"})},
         {"file": EDGES, "features": NODES},
         {"nodes": NODES, "edges": None},
+        {"nodes": EDGES, "edges": NODES},
         {"nodes": NODES, "edges": npz(edge_index=[[0], [1]])},
     ],
 )
@@ -122,6 +123,7 @@ TOO_MUCH = [
     ("max_expanded_bytes", npz(edge_index=np.zeros((2, 200_000), int))),
     ("max_expanded_bytes", pd.DataFrame(0, range(200_000), ["src", "dst"]).to_parquet()),
     ("max_expanded_bytes", {"nodes": [{"id": n, f"key{n}": 1} for n in range(1000)]}),
+    ("max_expanded_bytes", zipped({"xl/workbook.xml": '<row r="99999"><c r="XFD99999"/>'})),
     ("max_nodes", npz(edge_index=[[0], [10**15]])),
     ("max_features", {"nodes": [{"id": 1, "features": {"99999999999": 1}}]}),
     ("max_nesting", '{"nodes":' + "[" * 30_000),

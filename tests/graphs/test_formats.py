@@ -171,12 +171,13 @@ def test_parquet_types():
     columns = {
         "id": pa.array([b"n1", b"n2"]),
         "price": pa.array([Decimal("1.50"), None], pa.decimal128(9, 2)),
+        "huge": pa.array([Decimal(7), None], pa.decimal256(50, 2)),
         "half": pa.array(np.array([0.5, 2], np.float16)),
         "wait": pa.array([dt.timedelta(minutes=1), None]),
         "v": pa.array([[1, 2], [3, 4]], pa.list_(pa.float32(), 2)),
         "zone": pa.array(["x", "y"]).dictionary_encode(),
-        "seen": pa.array([noon, None], pa.timestamp("ns", "Asia/Tokyo")),
-        "born": pa.array([noon.date(), None]),
+        "seen": pa.array([noon, None], pa.timestamp("ns", "+05:30")),
+        "born": pa.array([19753, -(2**31)], pa.date32()),
         "tags": pa.array([["a"], []]),
         "home": pa.array([{"floor": 3}, None]),
         "extras": pa.array([[("k", 1)], []], pa.map_(pa.string(), pa.int8())),
@@ -188,7 +189,7 @@ def test_parquet_types():
     assert features_of(graph) == {
         **{"price": [1.5, None], "half": [0.5, 2], "wait": [60, None], "v[0]": [1, 3]},
         **{"v[1]": [2, 4], "home.floor": [3, None], "zone": ["x", "y"], "seen": [noon, None]},
-        **{"born": [noon.replace(hour=0), None], "tags": [["a"], []]},
+        **{"huge": [7, None], "born": [noon.replace(hour=0), None], "tags": [["a"], []]},
     }
 
 
@@ -196,6 +197,22 @@ def test_parquet_types():
 def test_a_pandas_index_in_parquet_is_the_id(index):
     graph = upload(pd.DataFrame({"age": [1, 1]}, index).to_parquet(), "from,to\n5,6\n").graph
     assert (graph.ids.to_list(), features_of(graph)) == (["5", "6"], {"age": [1, 1]})
+
+
+def test_uuids_in_parquet_match_their_text():
+    ids = pa.array([bytes(16), b"\xff" * 16], pa.uuid())
+    nodes = written(lambda file: pq.write_table(pa.table({"id": ids}), file))
+    ends = ["-".join(digit * count for count in (8, 4, 4, 4, 12)) for digit in "0f"]
+    assert edges_of(upload(nodes, [ends]).graph) == {tuple(ends): 1}
+
+
+@pytest.mark.parametrize("name", ["^a$", "*"])
+def test_a_column_name_is_never_taken_for_a_pattern(name):
+    records = [{"id": "n1", name: "x"}, {"id": "n2", name: "y"}]
+    frame = pd.DataFrame(records)
+    for nodes in (records, frame.to_csv(index=False), frame.to_parquet()):
+        graph = upload(nodes, [["n1", "n2"]], feature_columns=[name]).graph
+        assert list(features_of(graph).values()) == [["x", "y"]]
 
 
 def test_a_float_id_that_lost_digits_is_refused():
@@ -241,7 +258,8 @@ def test_graphml_with_ids_in_an_attribute_and_a_declared_encoding():
     text = """<?xml version="1.0" encoding="ISO-8859-1"?><graphml>
       <key id="k" for="node" attr.name="name"/><key id="d" for="node" yfiles.type="nodegraphics"/>
       <graph><node id="n0"><data key="k">Zoë</data><data key="d"><Shape/></data></node>
-      <node id="n1"><data key="k">Al</data></node><edge source="n0" target="n1"/></graph></graphml>"""
+      <node id="n1"><data key="k">Al</data></node>
+      <edge source="n0" target="n1"/></graph></graphml>"""
     graph = upload(file=text.encode("latin-1"), id_column="name").graph
     assert (edges_of(graph), features_of(graph)) == ({("Al", "Zoë"): 1}, {})
 

@@ -1,4 +1,4 @@
-"""Small awkward uploads with their expected outcome, and public files as their authors ship them."""
+"""Awkward uploads with their expected outcome, and public files as their authors ship them."""
 
 import json
 from pathlib import Path

@@ -35,6 +35,7 @@ def parse_dates(text: pl.Series, table: Table, reading: Reading) -> pl.Series:
 
 
 def as_datetime(column: pl.Series) -> pl.Series:
+    """In UTC. A year outside 1 to 9999 cannot be shown, and counts as missing."""
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     years = column.dt.year()

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.graphs import roles
-from steadygraph.graphs.columns.dates import as_datetime, parse_dates
+from steadygraph.graphs.columns.dates import parse_dates
 from steadygraph.graphs.columns.lists import parse_lists, read_list
 from steadygraph.graphs.columns.numbers import parse_booleans, parse_numbers
 from steadygraph.graphs.columns.text import (
@@ -49,8 +49,8 @@ def read_column(
         return Column("boolean", column)
     if dtype.is_numeric():
         return _number_column(column.cast(pl.Float64) if dtype.is_decimal() else column, wanted)
-    if dtype in (pl.Date, pl.Datetime):
-        return Column("date", as_datetime(column))
+    if dtype == pl.Datetime:
+        return Column("date", column)
     if dtype == pl.Time:
         return Column("number", column.to_physical() / 1e9)
     return _text_column(clean(column), table, reading, wanted)

@@ -125,7 +125,9 @@ def _is_discrete(table: Table, text: pl.Series) -> bool:
         before = table.frame.to_series(-2).head(1000)
         if not is_plain(before) or not clean(before).str.contains(_FRACTION).any():
             return False
-    most = 10 if roles.key(text.name) == "y" and table.aliases(["x"]) else max(10, len(values) // 4)
+    most = max(10, len(values) // 4)
+    if roles.key(text.name) == "y" and table.aliases(["x"]):
+        most = min(10, len(values) // 2)
     return len(distinct) <= most or not numeric
 
 

@@ -19,6 +19,9 @@ from steadygraph.graphs.reading import Reading
 MOST_MEMBERS = 1000
 DEEPEST_ARCHIVE = 4
 _CHUNK = 2**20
+_CELL_BYTES = 32
+_COLUMN = re.compile(rb' r="([A-Z]{1,7})\d')
+_ROW = re.compile(rb'row r="(\d{1,10})')
 _STREAMS: dict[bytes, Callable[[Path], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9]1AY": bz2.open,
@@ -72,9 +75,18 @@ def check_workbook(path: Path, title: str, reading: Reading) -> None:
     with reading_as(title, "Excel"), zipfile.ZipFile(path) as archive:
         _check_stated_size(archive, title, reading)
         for member in archive.infolist():
+            columns, rows = 1, 1
             with archive.open(member) as file:
                 while chunk := file.read(_CHUNK):
                     reading.expand(len(chunk), title)
+                    columns = max([columns, *map(_column_number, set(_COLUMN.findall(chunk)))])
+                    rows = max([rows, *map(int, _ROW.findall(chunk))])
+            # One stray cell in a far corner makes the reader set aside every cell before it.
+            reading.check("expanded_bytes", columns * rows * _CELL_BYTES, f"A sheet of {title}")
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def _check_stated_size(archive: zipfile.ZipFile, title: str, reading: Reading) -> None:

@@ -130,11 +130,17 @@ def _find_separator(lines: list[str]) -> str:
 
     if lines and all(line.rstrip().endswith("}") and " {" in line for line in lines):
         return " "
-    # Names such as "source target" settle it, though every id below may hold a comma.
-    if lines and tuple(lines[0].lower().split()[:2]) in roles.ENDS and agreement(" "):
-        return "\t" if "\t" in lines[0] else " "
     best = max(SEPARATORS, key=agreement)
-    return best if agreement(best) else ","
+    if not agreement(best):
+        return ","
+    return " " if best not in lines[0] and _has_spaced_header(lines) else best
+
+
+def _has_spaced_header(lines: list[str]) -> bool:
+    """A header such as "id age" settles it, even if every row below holds a comma."""
+    header, *rows = (row for _, row in _split(lines, " ", strict=False))
+    named = any(roles.key(name) in roles.KNOWN for name in header)
+    return named and len(header) > 1 and all(len(row) == len(header) for row in rows)
 
 
 def _split(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[tuple[int, Row]]:

@@ -10,7 +10,7 @@ import polars as pl
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
 from steadygraph.graphs.reading import Reading
-from steadygraph.graphs.table import Table, header_role, plain_name, with_import_headers
+from steadygraph.graphs.table import Table, header_role, plain_name, safe_name, with_import_headers
 from steadygraph.graphs.values import MISSING_WORDS, PADDING
 from steadygraph.graphs.wording import counted, quote
 
@@ -199,7 +199,7 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
 def _names(row: Row, body: list[Row], title: str) -> list[str]:
     if _lacks_cell_for_row_names(row, [other for other in body if any(other)]):
         row = ["", *row]
-    names = [" ".join(cell.split()) or f"Unnamed: {at}" for at, cell in enumerate(row)]
+    names = [safe_name(" ".join(cell.split()) or f"Unnamed: {at}") for at, cell in enumerate(row)]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InvalidInputError(

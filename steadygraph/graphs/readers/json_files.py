@@ -168,8 +168,8 @@ def _keyed_table(
 ) -> Table:
     """Keys are node ids, or else column names as pandas writes them."""
     known = roles.KNOWN | roles.named_keys(reading.options)
-    if any(roles.key(key) in known for key in document) and (columns := _columns(document)):
-        return Table(pl.DataFrame(columns), title, numbered("entry"))
+    if any(roles.key(key) in known for key in document) and (rows := _as_records(document)):
+        return _table(rows, title, numbered("entry"), reading)
     if part == "edges":
         pairs = [[key, other] for key, others in document.items() for other in others]
         return _edge_table(pairs, title, numbered("edge"), reading)
@@ -193,14 +193,16 @@ def _keyed_labels(document: dict[str, Any], title: str, reading: Reading, part: 
     return records_table(records, title, numbered("entry"), reading)
 
 
-def _columns(document: dict[str, Any]) -> list[pl.Series]:
+def _as_records(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """Columns as lists of one length, or as objects with the same row names."""
     first = next(iter(document.values()))
     if all(type(value) is list and len(value) == len(first) for value in document.values()):
-        return [series_of(name, values) for name, values in document.items()]
-    if all(type(value) is dict and value.keys() == first.keys() for value in document.values()):
-        rows = {"index": {key: key for key in first}} | document
-        return [series_of(name, [cells[key] for key in first]) for name, cells in rows.items()]
-    return []
+        columns, rows = document, range(len(first))
+    elif all(type(value) is dict and value.keys() == first.keys() for value in document.values()):
+        columns, rows = {"index": {key: key for key in first}} | document, first
+    else:
+        return []
+    return [{name: cells[row] for name, cells in columns.items()} for row in rows]
 
 
 def _are_indices(lists: list[Any]) -> bool:

@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
+from steadygraph.graphs.columns.dates import as_datetime
 from steadygraph.graphs.readers.failures import reading_as
 from steadygraph.graphs.reading import Limit, Reading
-from steadygraph.graphs.table import Table, numbered, with_import_headers
+from steadygraph.graphs.table import Table, numbered, safe_name, with_import_headers
 
 
 def read_parquet(path: Path, title: str, reading: Reading, limit: Limit) -> Table:
@@ -16,9 +18,10 @@ def read_parquet(path: Path, title: str, reading: Reading, limit: Limit) -> Tabl
         _check_size(file.metadata, title, reading, limit)
         arrow = file.read()
         arrow.validate(full=True)
-        frame = _flatten(pl.DataFrame(arrow.replace_schema_metadata()))
+        frame = pl.DataFrame(_flatten(arrow))
         index = _range_index(file.schema_arrow.pandas_metadata, frame)
-    return with_import_headers(Table(frame.with_columns(index), title, numbered("row")))
+        dates = [as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)]
+    return with_import_headers(Table(frame.with_columns(*dates, *index), title, numbered("row")))
 
 
 def _check_size(metadata: pq.FileMetaData, title: str, reading: Reading, limit: Limit) -> None:
@@ -33,23 +36,32 @@ def _check_size(metadata: pq.FileMetaData, title: str, reading: Reading, limit: 
         reading.expand(max(group.total_byte_size, 4 * values), title)
 
 
-def _flatten(frame: pl.DataFrame) -> pl.DataFrame:
-    columns, pending = [], frame.get_columns()[::-1]
-    while pending:
-        column = pending.pop()
-        if column.dtype == pl.Struct:
-            prefix = "" if column.name == "features" else f"{column.name}."
-            pending += [part.rename(prefix + part.name) for part in column.struct.unnest()][::-1]
-        else:
-            columns.append(column)
-    return pl.DataFrame(columns)
+def _flatten(arrow: pa.Table) -> pa.Table:
+    """A struct's fields become columns."""
+    while any(pa.types.is_struct(field.type) for field in arrow.schema):
+        arrow = arrow.flatten()
+    names = [safe_name(name.removeprefix("features.")) for name in arrow.column_names]
+    return pa.table(list(map(_plain, arrow.columns)), names)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The types that Polars lacks, as ones that it has."""
+    if pa.types.is_timestamp(column.type):  # Its zone may be a bare offset; its values are UTC.
+        return column.cast(pa.timestamp(column.type.unit))
+    if pa.types.is_decimal256(column.type):
+        return column.cast(pa.string())
+    if not isinstance(column.type, pa.BaseExtensionType):
+        return column
+    if column.type.extension_name == "arrow.uuid":
+        return pa.chunked_array([[value and str(value) for value in column.to_pylist()]], "string")
+    return column.cast(column.type.storage_type)
 
 
 def _range_index(pandas: dict[str, list[object]] | None, frame: pl.DataFrame) -> list[pl.Series]:
     """pandas stores an index that counts evenly as a note, not as a column."""
     for index in (pandas or {}).get("index_columns", []):
         if isinstance(index, dict) and (index["name"] or (index["start"], index["step"]) != (0, 1)):
-            name = str(index["name"] or "__index_level_0__")
+            name = safe_name(str(index["name"] or "__index_level_0__"))
             values = pl.int_range(frame.height, eager=True) * index["step"] + index["start"]
             return [] if name in frame else [values.rename(name)]
     return []

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.reading import Reading
-from steadygraph.graphs.table import Table, Tables, numbered
+from steadygraph.graphs.table import Table, Tables, numbered, safe_name
 from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, id_of, number_of, text_of
 from steadygraph.graphs.wording import quote
 
@@ -91,8 +91,10 @@ def _collect(
         if set(map(type, values)) - {NoneType} == {dict}:
             nested[key] = [value or {} for value in values]
         else:
-            taken = prefix + key in columns
-            columns[prefix + key + f" ({len(columns) + 1})" * taken] = values
+            name = safe_name(prefix + key)
+            while name in columns:
+                name += " (again)"
+            columns[name] = values
     for key, values in nested.items():
         inner = "" if not prefix and key in WRAPPERS else f"{prefix}{key}."
         _collect(values, inner, columns, title, reading)
