@@ -50,7 +50,8 @@ def serve_dashboard(app: FastAPI) -> None:
 def _static_files() -> dict[str, Path]:
     """Requests are looked up in this table, so that no path is ever built from one."""
     plotly = find_spec("plotly")
-    assert plotly is not None and plotly.origin is not None
+    assert plotly is not None
+    assert plotly.origin is not None
     return {
         path.relative_to(_STATIC).as_posix(): path
         for path in _STATIC.rglob("*")

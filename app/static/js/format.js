@@ -2,7 +2,10 @@
 
 export const DASH = "–";
 
-const orDash = (format) => (value, ...rest) => (value == null ? DASH : format(value, ...rest));
+const orDash =
+  (format) =>
+  (value, ...rest) =>
+    value == null ? DASH : format(value, ...rest);
 
 export const count = orDash((value) => Math.round(value).toLocaleString("en"));
 export const fixed = orDash((value, digits = 2) => value.toFixed(digits));
@@ -26,8 +29,8 @@ export function signed(value, digits) {
 export const plural = (amount, one, many = `${one}s`) =>
   `${count(amount)} ${amount === 1 ? one : many}`;
 
-export const duration = orDash((seconds) => {
-  if (seconds < 10) return `${Math.max(seconds, 0).toFixed(1)} s`;
+export const duration = orDash((seconds, digits = 1) => {
+  if (seconds < 10) return `${Math.max(seconds, 0).toFixed(digits)} s`;
   const whole = Math.round(seconds);
   if (whole < 60) return `${whole} s`;
   if (whole < 3600) return `${Math.floor(whole / 60)} min ${whole % 60} s`;
@@ -51,7 +54,9 @@ export const moment = orDash((time) => {
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /** A JSON value as it would be typed. */
-export const literal = orDash((value) => (typeof value === "string" ? value : JSON.stringify(value)));
+export const literal = orDash((value) =>
+  typeof value === "string" ? value : JSON.stringify(value),
+);
 
 export function shorten(text, most) {
   const characters = [...text];

@@ -20,7 +20,9 @@ fill(
   iconButton("theme", "Switch between light and dark", toggleTheme),
 );
 
-document.querySelector("#skip").addEventListener("click", () => document.querySelector("main").focus());
+document
+  .querySelector("#skip")
+  .addEventListener("click", () => document.querySelector("main").focus());
 
 // An element offers a one-key shortcut by naming it in aria-keyshortcuts.
 addEventListener("keydown", (event) => {

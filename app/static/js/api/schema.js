@@ -6,7 +6,9 @@ export async function loadSchema(signal) {
   const { body: document } = await read("openapi.json", signal);
   const { schemas } = document.components;
   const named = (reference) => schemas[reference.split("/").pop()];
-  const job = named(document.paths["/v1/jobs"].post.requestBody.content["application/json"].schema.$ref);
+  const job = named(
+    document.paths["/v1/jobs"].post.requestBody.content["application/json"].schema.$ref,
+  );
   const fieldsOf = (property) => named(choicesOf(property).find((one) => one.$ref).$ref).properties;
   const options = document.paths["/v1/graphs"].post.parameters;
   return {

@@ -8,7 +8,11 @@ export const button = (label, action, look = "") =>
   h("button.button", { type: "button", class: look, onclick: guarded(action) }, label);
 
 export const iconButton = (name, label, onclick) =>
-  h("button.button.quiet.square", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+  h(
+    "button.button.quiet.square",
+    { type: "button", title: label, "aria-label": label, onclick },
+    icon(name),
+  );
 
 export const linkButton = (label, href, look = "") => h("a.button", { href, class: look }, label);
 
@@ -37,7 +41,12 @@ function guarded(action, onError = toast, controlOf = (event) => event.currentTa
 
 function toast(error) {
   const dismiss = () => message.remove();
-  const message = h("div.toast", icon("alert"), h("p", error.message), iconButton("close", "Dismiss", dismiss));
+  const message = h(
+    "div.toast",
+    icon("alert"),
+    h("p", error.message),
+    iconButton("close", "Dismiss", dismiss),
+  );
   document.querySelector("#toasts").append(message);
   setTimeout(dismiss, TOAST_MS);
 }

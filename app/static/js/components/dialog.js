@@ -19,6 +19,8 @@ export function ask(title, acceptLabel, content, look = "primary") {
   );
   document.body.append(dialog);
   dialog.showModal();
+  // After Back, the question would seem to be about the page that is then shown.
+  addEventListener("hashchange", () => dialog.close(), { once: true });
   return new Promise((resolve) => {
     dialog.addEventListener("close", () => {
       dialog.remove();

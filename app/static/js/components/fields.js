@@ -49,7 +49,11 @@ function choiceControl(options, value, fallback) {
 
 function textControl(shape, value, fallback) {
   const shown = (given) => (given == null ? null : [given].flat().map(literal).join(", "));
-  const common = { value: shown(value), placeholder: shown(fallback), autocomplete: "off" };
+  const common = {
+    value: value === fallback ? null : shown(value),
+    placeholder: shown(fallback),
+    autocomplete: "off",
+  };
   if (shape.type !== "integer" && shape.type !== "number") {
     return [h("input", { ...common, maxlength: shape.maxLength }), String];
   }
@@ -67,7 +71,10 @@ export function checkList(name, options, help) {
   const element = h(
     "fieldset.field.whole",
     h("legend", words(name)),
-    h("div.row", options.map((option, index) => h("label.check.boxed", boxes[index], option))),
+    h(
+      "div.row",
+      options.map((option, index) => h("label.check.boxed", boxes[index], option)),
+    ),
     h("small", prose(help)),
   );
   const read = () => {
@@ -77,7 +84,11 @@ export function checkList(name, options, help) {
   return { name, element, read };
 }
 
-export const fieldGrid = (fields) => h("div.fields", fields.map((field) => field.element));
+export const fieldGrid = (fields) =>
+  h(
+    "div.fields",
+    fields.map((field) => field.element),
+  );
 
 export const readFields = (fields) =>
   Object.fromEntries(

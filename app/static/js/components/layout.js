@@ -9,9 +9,17 @@ export const pageHeader = ({ trail = [], title, badges, facts = [], actions }) =
     h(
       "div",
       trail.length > 0 &&
-        h("nav.trail", { "aria-label": "Breadcrumbs" }, trail.map(([label, href]) => h("a", { href }, label))),
+        h(
+          "nav.trail",
+          { "aria-label": "Breadcrumbs" },
+          trail.map(([label, href]) => h("a", { href }, label)),
+        ),
       h("div.row", h("h1", title), badges),
-      facts.length > 0 && h("p.byline", present(facts).map((fact) => h("span", fact))),
+      facts.length > 0 &&
+        h(
+          "p.byline",
+          present(facts).map((fact) => h("span", fact)),
+        ),
     ),
     actions && h("div.row", actions),
   );
@@ -29,13 +37,23 @@ export const columns = (...cards) => present(cards).length > 0 && h("div.columns
 export const stats = (...tiles) => h("div.stats", tiles);
 
 export const stat = ({ label, value, note, tone, href }) =>
-  h(href ? "a.stat" : "div.stat", { href, class: tone }, h("span", label), h("strong", value), h("small", note));
+  h(
+    href ? "a.stat" : "div.stat",
+    { href, class: tone },
+    h("span", label),
+    h("strong", value),
+    h("small", note),
+  );
 
-/** Rows of [name, value, explanation]; a falsy row is left out. */
+/** Rows of [name, value, explanation]. A falsy row is left out. */
 export const facts = (rows) =>
   h(
     "dl.facts",
-    rows.filter(Boolean).map(([name, value, hint]) => h("div", h("dt", name, hint && h("small", hint)), h("dd", value))),
+    rows
+      .filter(Boolean)
+      .map(([name, value, hint]) =>
+        h("div", h("dt", name, hint && h("small", hint)), h("dd", value)),
+      ),
   );
 
 /** Links of which one is current. Entries are [label, address, isCurrent]. */
@@ -43,7 +61,9 @@ export const tabs = (label, entries, look = "underlined") =>
   h(
     "nav.tabs",
     { "aria-label": label, class: look },
-    entries.map(([text, href, current]) => h("a", { href, "aria-current": current && "page" }, text)),
+    entries.map(([text, href, current]) =>
+      h("a", { href, "aria-current": current && "page" }, text),
+    ),
   );
 
 export const disclosure = (summary, open, ...content) =>

@@ -12,7 +12,11 @@ export const named = (text) => h("bdi.named", { title: text }, text);
 export const classChip = (name, classes) =>
   name == null
     ? null
-    : h("span.chip", h("i", { style: { background: seriesColour(classes.indexOf(name)) } }), named(name));
+    : h(
+        "span.chip",
+        h("i", { style: { background: seriesColour(classes.indexOf(name)) } }),
+        named(name),
+      );
 
 const bar = (fraction, colour) =>
   h("span.bar", h("i", { style: { width: `${100 * fraction}%`, background: colour } }));

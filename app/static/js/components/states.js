@@ -14,11 +14,19 @@ export const notice = (tone, title, ...content) =>
     h("div", title && h("strong", title), content),
   );
 
-export const errorNotice = (title, error, ...rest) => notice("bad", title, h("p", prose(error.message)), rest);
+export const errorNotice = (title, error, ...rest) =>
+  notice("bad", title, h("p", prose(error.message)), rest);
 
 export const warnings = (messages) =>
   messages.length > 0 &&
-  notice("warn", null, h("ul", messages.map(({ message }) => h("li", message))));
+  notice(
+    "warn",
+    null,
+    h(
+      "ul",
+      messages.map(({ message }) => h("li", message)),
+    ),
+  );
 
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), text && h("p", text), actions.length > 0 && h("div.row", actions));

@@ -24,7 +24,13 @@ export function table(label, allColumns, rows, { sorting, keyOf, look } = {}) {
     h(
       "table",
       { "aria-label": label, class: look },
-      h("thead", h("tr", columns.map((column) => heading(column, sorting)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          columns.map((column) => heading(column, sorting)),
+        ),
+      ),
       h("tbody", rows.map(line)),
     ),
   );
@@ -41,4 +47,5 @@ function heading({ title, look, hint, sort }, sorting) {
 }
 
 /** A name with a quieter second line. */
-export const twoLines = (first, second) => h("div.two-lines", h("span", first), second && h("small", second));
+export const twoLines = (first, second) =>
+  h("div.two-lines", h("span", first), second && h("small", second));

@@ -10,11 +10,18 @@ const MOST_POINTS = 1000;
 /** `getRuns` is read again on each `redraw()`. */
 export function curves(getRuns) {
   const chart = (measure, yaxis) =>
-    plot(`${yaxis.title} by epoch`, () => ({
-      data: getRuns().flatMap((run, index, runs) => lines(run, measure, index, runs.length > 1)),
-      layout: { xaxis: { title: "epoch", rangemode: "tozero" }, yaxis },
-    }), 280);
-  const charts = [chart("loss", { title: "loss" }), chart("accuracy", { title: "accuracy", tickformat: ".0%" })];
+    plot(
+      `${yaxis.title} by epoch`,
+      () => ({
+        data: getRuns().flatMap((run, index, runs) => lines(run, measure, index, runs.length > 1)),
+        layout: { xaxis: { title: "epoch", rangemode: "tozero" }, yaxis },
+      }),
+      280,
+    );
+  const charts = [
+    chart("loss", { title: "loss" }),
+    chart("accuracy", { title: "accuracy", tickformat: ".0%" }),
+  ];
   const key = h("div");
   function redraw() {
     const runs = getRuns();
@@ -30,7 +37,9 @@ export function curves(getRuns) {
 function lines({ name, epochs }, measure, index, several) {
   const [val, train] = ["val", "train"].map((split) => points(epochs, `${split}_${measure}`));
   if (!several) return [line("training", train, 1), line("validation", val, 0)];
-  return [val.length ? line(`${name}, validation`, val, index) : line(`${name}, training`, train, index)];
+  return [
+    val.length ? line(`${name}, validation`, val, index) : line(`${name}, training`, train, index),
+  ];
 }
 
 function points(epochs, field) {

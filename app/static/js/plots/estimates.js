@@ -16,10 +16,18 @@ export function estimatesPlot({ title, show, tickformat }, models, conditions, e
       mode: "markers",
       x: conditions.map((_, place) => place + GROUP_WIDTH * ((index + 0.5) / models.length - 0.5)),
       y: estimates.map((estimate) => estimate?.mean ?? null),
-      error_y: { array: estimates.map((estimate) => estimate?.std ?? 0), color, thickness: 1.5, width: 0 },
+      error_y: {
+        array: estimates.map((estimate) => estimate?.std ?? 0),
+        color,
+        thickness: 1.5,
+        width: 0,
+      },
       marker: { color, size: 10 },
       hoverinfo: "text",
-      hovertext: estimates.map((estimate, place) => `${plain(model)}, ${plain(conditions[place])}: ${show(estimate?.mean)}`),
+      hovertext: estimates.map(
+        (estimate, place) =>
+          `${plain(model)}, ${plain(conditions[place])}: ${show(estimate?.mean)}`,
+      ),
     };
   }
   // Numbered places, so that Plotly never takes a name for a number or a date.
@@ -30,6 +38,10 @@ export function estimatesPlot({ title, show, tickformat }, models, conditions, e
   };
   return [
     legend(models.map((model, index) => [model, seriesColour(index)])),
-    plot(`${title} by model and condition`, () => ({ data: models.map(dots), layout: { xaxis, yaxis: { title, tickformat } } }), 300),
+    plot(
+      `${title} by model and condition`,
+      () => ({ data: models.map(dots), layout: { xaxis, yaxis: { title, tickformat } } }),
+      300,
+    ),
   ];
 }

@@ -8,7 +8,8 @@ const LOG_RATIO = 50;
 export function histogram(title, { edges, counts }, threshold) {
   const middles = counts.map((_, bin) => (edges[bin] + edges[bin + 1]) / 2);
   const ranges = counts.map((_, bin) => `${number(edges[bin])} to ${number(edges[bin + 1])}`);
-  const colour = (middle) => themeColour(threshold != null && middle >= threshold ? "bad" : "series-0");
+  const colour = (middle) =>
+    themeColour(threshold != null && middle >= threshold ? "bad" : "series-0");
   return plot(`Histogram of ${title}`, () => ({
     data: [{ ...bars(counts, ranges), x: middles, marker: { color: middles.map(colour) } }],
     layout: {
@@ -38,9 +39,18 @@ const bars = (counts, names) => ({
 function countAxis(counts) {
   const most = Math.max(...counts);
   if (most < LOG_RATIO * Math.min(...counts.filter(Boolean))) return { title: "nodes" };
-  const tickvals = Array.from({ length: Math.floor(Math.log10(most)) + 1 }, (_, power) => 10 ** power);
+  const tickvals = Array.from(
+    { length: Math.floor(Math.log10(most)) + 1 },
+    (_, power) => 10 ** power,
+  );
   const range = [-0.3, Math.log10(most) + 0.1];
-  return { title: "nodes (log scale)", type: "log", range, tickvals, ticktext: tickvals.map(count) };
+  return {
+    title: "nodes (log scale)",
+    type: "log",
+    range,
+    tickvals,
+    ticktext: tickvals.map(count),
+  };
 }
 
 export const upright = (x) => ({

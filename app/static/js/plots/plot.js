@@ -12,7 +12,9 @@ export const plain = (text) => text.replace(/[&<>]/g, (mark) => `&#${mark.charCo
 /** `figure()` returns {data, layout}. It is called again for each change of theme or size. */
 export function plot(label, figure, height = 240) {
   const style = { height: `${height}px` };
-  return Object.assign(h("steadygraph-plot", { role: "img", "aria-label": label, style }), { figure });
+  return Object.assign(h("steadygraph-plot", { role: "img", "aria-label": label, style }), {
+    figure,
+  });
 }
 
 function loadPlotly() {
@@ -28,6 +30,7 @@ function loadPlotly() {
 
 class Plot extends HTMLElement {
   #canvas = h("div");
+  #work = Promise.resolve();
   #sizes = new ResizeObserver(() => this.draw());
 
   connectedCallback() {
@@ -38,10 +41,18 @@ class Plot extends HTMLElement {
   disconnectedCallback() {
     this.#sizes.disconnect();
     removeEventListener("themechange", this.draw);
-    window.Plotly?.purge(this.#canvas);
+    this.#inTurn(() => window.Plotly?.purge(this.#canvas));
   }
 
-  draw = async () => {
+  draw = () => this.#inTurn(() => this.#render());
+
+  /** Plotly fails if a figure is purged while it is being drawn. */
+  #inTurn(step) {
+    this.#work = this.#work.then(step).catch(reportError);
+  }
+
+  async #render() {
+    if (!this.isConnected) return;
     try {
       await loadPlotly();
     } catch (error) {
@@ -53,13 +64,17 @@ class Plot extends HTMLElement {
     const { data, layout } = this.figure();
     const size = { width: this.clientWidth, height: this.clientHeight };
     await window.Plotly.react(this.#canvas, data, { ...themed(layout), ...size }, CONFIG);
-  };
+  }
 }
 
 customElements.define("steadygraph-plot", Plot);
 
 function themed({ xaxis, yaxis, ...layout }) {
-  const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: themeColour("muted") };
+  const font = {
+    family: getComputedStyle(document.body).fontFamily,
+    size: 12,
+    color: themeColour("muted"),
+  };
   const axis = ({ title, ...own } = {}) => ({
     gridcolor: themeColour("line"),
     linecolor: themeColour("line-strong"),
@@ -87,4 +102,9 @@ function themed({ xaxis, yaxis, ...layout }) {
 
 /** A legend in HTML, which wraps on a narrow screen. Entries are [name, colour]. */
 export const legend = (entries) =>
-  h("ul.legend", entries.map(([name, background]) => h("li.chip", h("i", { style: { background } }), h("bdi", name))));
+  h(
+    "ul.legend",
+    entries.map(([name, background]) =>
+      h("li.chip", h("i", { style: { background } }), h("bdi", name)),
+    ),
+  );

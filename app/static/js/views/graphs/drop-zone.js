@@ -2,7 +2,7 @@ import { icon } from "../../components/icons.js";
 import { h } from "../../dom.js";
 
 /** Calls `onFiles` with the files that are dropped or chosen. */
-export function dropZone(onFiles, look) {
+export function dropZone(onFiles, look, prompt = "Drop your node and edge files here") {
   const take = (files) => files.length && onFiles([...files]);
   const hover = (over) => (event) => {
     zone.classList.toggle("over", over);
@@ -20,8 +20,11 @@ export function dropZone(onFiles, look) {
     icon("upload"),
     h(
       "span",
-      h("strong", "Drop your node and edge files here, or ", h("span.link", "choose files")),
-      h("small", "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them. An edge list alone works too."),
+      h("strong", `${prompt}, or `, h("span.link", "choose files")),
+      h(
+        "small",
+        "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them. An edge list alone works too.",
+      ),
     ),
   );
   return zone;

@@ -15,10 +15,17 @@ import { classesCard, columnsCard, defaultKind, degreesCard, profileStats } from
 const RECENT_JOBS = 5;
 
 export async function graphView(page) {
-  const { id, name, created_at: time, profile, warnings: repairs } = await get(path`graphs/${page.params.id}`, page.signal);
+  const {
+    id,
+    name,
+    created_at: time,
+    profile,
+    warnings: repairs,
+  } = await get(path`graphs/${page.params.id}`, page.signal);
   const jobs = h("div.contents");
   await watch(page, "jobs", { graph_id: id, limit: RECENT_JOBS }, ({ items, total }) => {
-    const aside = total > items.length && linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
+    const aside =
+      total > items.length && linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
     refresh(jobs, total > 0 && card({ title: "Jobs on this graph", aside }, jobsTable(items)));
   });
   async function remove() {
@@ -34,7 +41,11 @@ export async function graphView(page) {
       actions: [
         button("Delete", remove, "quiet"),
         linkButton("Custom job", to.newJob({ graph: id })),
-        button("Find suspect nodes", () => submitJob({ graph_id: id, kind: defaultKind(profile) }), "primary"),
+        button(
+          "Find suspect nodes",
+          () => submitJob({ graph_id: id, kind: defaultKind(profile) }),
+          "primary",
+        ),
       ],
     }),
     profileStats(profile),

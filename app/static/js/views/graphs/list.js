@@ -14,17 +14,33 @@ import { dropZone } from "./drop-zone.js";
 import { startUpload } from "./upload.js";
 
 const STEPS = [
-  ["Upload", "A table of nodes and a table of edges. You see how each column was read, and can correct it."],
-  ["Run", "One click trains a model that stands up to biased labels and wrong features. Labels are optional."],
-  ["Review", "Nodes are ranked by how suspect they are, each with its reasons and its neighbourhood."],
+  [
+    "Upload",
+    "A table of nodes and a table of edges. You see how each column was read, and can correct it.",
+  ],
+  [
+    "Run",
+    "One click trains a model that stands up to biased labels and wrong features. Labels are optional.",
+  ],
+  [
+    "Review",
+    "Nodes are ranked by how suspect they are, each with its reasons and its neighbourhood.",
+  ],
 ];
 
 export async function graphsView(page) {
   const found = await get("graphs", page.signal, { limit: pageLimit(page) });
   if (!found.total) return welcome();
-  const figure = (title, pick) => ({ title, look: "number", cell: ({ profile }) => count(pick(profile)) });
+  const figure = (title, pick) => ({
+    title,
+    look: "number",
+    cell: ({ profile }) => count(pick(profile)),
+  });
   const columns = [
-    { title: "Graph", cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id) },
+    {
+      title: "Graph",
+      cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id),
+    },
     figure("Nodes", (profile) => profile.nodes),
     figure("Edges", (profile) => profile.edges),
     figure("Features", (profile) => profile.features),
@@ -35,7 +51,11 @@ export async function graphsView(page) {
   return [
     pageHeader({ title: "Graphs", actions: button("Add the example graph", addExample, "quiet") }),
     dropZone(startUpload, "slim"),
-    card({}, table("Graphs", columns, found.items, { look: "linked" }), showMore(found, (limit) => to.graphs({ limit }))),
+    card(
+      {},
+      table("Graphs", columns, found.items, { look: "linked" }),
+      showMore(found, (limit) => to.graphs({ limit })),
+    ),
   ];
 }
 
@@ -47,8 +67,14 @@ const welcome = () =>
   h(
     "div.welcome",
     h("h1", "Find the suspect nodes in your graph"),
-    h("p.muted", "And see why they stand out, even when the labels are biased and some features are wrong."),
+    h(
+      "p.muted",
+      "And see why they stand out, even when the labels are biased and some features are wrong.",
+    ),
     dropZone(startUpload),
     h("div.row", h("span.muted", "No files at hand?"), button("Try the example graph", addExample)),
-    h("ol.steps", STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text)))),
+    h(
+      "ol.steps",
+      STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text))),
+    ),
   );

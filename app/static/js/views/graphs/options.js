@@ -25,7 +25,14 @@ export function optionsForm(properties, options, onChange) {
     .map(([name, property]) => {
       const field = schemaField(name, property, { value: options[name] });
       const isList = choicesOf(property).some(({ type }) => type === "array");
-      const read = () => (isList ? field.read()?.split(",").map((entry) => entry.trim()).filter(Boolean) : field.read());
+      const read = () =>
+        isList
+          ? field
+              .read()
+              ?.split(",")
+              .map((entry) => entry.trim())
+              .filter(Boolean)
+          : field.read();
       field.control.addEventListener("change", () => onChange({ [name]: read() }));
       return field;
     });
@@ -38,12 +45,19 @@ export function roleChoice(column, profile, options, onChange) {
   const current = forced && column.role === "feature" ? "category" : column.role;
   // feature_columns must name every feature, which is possible only if all are listed.
   const canBeFeature =
-    column.role === "feature" || options.ignore_columns?.includes(column.name) || profile.columns.length === profile.column_count;
-  const featureRoles = column.table === "nodes" ? [...(canBeFeature ? ["feature"] : []), "category"] : [];
+    column.role === "feature" ||
+    options.ignore_columns?.includes(column.name) ||
+    profile.columns.length === profile.column_count;
+  const featureRoles =
+    column.table === "nodes" ? [...(canBeFeature ? ["feature"] : []), "category"] : [];
   const roles = [...new Set([...SINGLE_ROLES[column.table], ...featureRoles, "ignored", current])];
   const onchange = ({ target }) => onChange(withRole(options, column, target.value, profile));
   const attributes = { "aria-label": `Role of ${column.name} in the ${column.table}`, onchange };
-  return select(attributes, roles.map((role) => [role, roleTitle(role)]), current);
+  return select(
+    attributes,
+    roles.map((role) => [role, roleTitle(role)]),
+    current,
+  );
 }
 
 function withRole(options, { name, table, role: earlier }, role, profile) {
@@ -60,7 +74,9 @@ function withRole(options, { name, table, role: earlier }, role, profile) {
   if (role === "category") add("categorical_columns");
   const leftOutByGuess = earlier !== "feature" && !options.ignore_columns?.includes(name);
   if (role === "feature" && leftOutByGuess) {
-    next.feature_columns ??= profile.columns.filter((other) => other.role === "feature").map((other) => other.name);
+    next.feature_columns ??= profile.columns
+      .filter((other) => other.role === "feature")
+      .map((other) => other.name);
   }
   if (next.feature_columns) add("feature_columns");
   return next;

@@ -12,16 +12,25 @@ import { roleTitle } from "./options.js";
 const MOST_CLASSES = 12;
 const ROLE_TONES = { feature: "", ignored: "warn" };
 
-export const defaultKind = (profile) => (Object.keys(profile.classes).length > 1 ? "train" : "detect");
+export const defaultKind = (profile) =>
+  Object.keys(profile.classes).length > 1 ? "train" : "detect";
 
 export const profileStats = (profile) =>
   stats(
-    stat({ label: "Nodes", value: count(profile.nodes), note: `${count(profile.isolated)} without an edge` }),
-    stat({ label: "Edges", value: count(profile.edges), note: profile.weighted ? "undirected, weighted" : "undirected" }),
+    stat({
+      label: "Nodes",
+      value: count(profile.nodes),
+      note: `${count(profile.isolated)} without an edge`,
+    }),
+    stat({
+      label: "Edges",
+      value: count(profile.edges),
+      note: profile.weighted ? "undirected, weighted" : "undirected",
+    }),
     stat({
       label: "Features",
       value: count(profile.features),
-      note: profile.structural_features ? "made from the edges" : "with categories spelled out",
+      note: profile.structural_features ? "made from the edges" : "as the model sees them",
     }),
     stat({
       label: "Labelled",
@@ -32,15 +41,30 @@ export const profileStats = (profile) =>
 
 export function classesCard({ classes, labelled, homophily, split }) {
   if (!labelled) return null;
-  const all = Object.entries(classes).map(([label, nodes], index) => ({ label, nodes, colour: seriesColour(index) }));
+  const all = Object.entries(classes).map(([label, nodes], index) => ({
+    label,
+    nodes,
+    colour: seriesColour(index),
+  }));
   const largest = all.sort((one, other) => other.nodes - one.nodes).slice(0, MOST_CLASSES);
-  const rows = largest.map(({ nodes, ...row }) => ({ ...row, fraction: nodes / largest[0].nodes, text: count(nodes) }));
+  const rows = largest.map(({ nodes, ...row }) => ({
+    ...row,
+    fraction: nodes / largest[0].nodes,
+    text: count(nodes),
+  }));
   const parts = split && Object.entries(split).map(([part, nodes]) => `${count(nodes)} ${part}`);
   return card(
-    { title: "Classes", hint: all.length > rows.length && `The ${rows.length} largest of ${count(all.length)}.` },
+    {
+      title: "Classes",
+      hint: all.length > rows.length && `The ${rows.length} largest of ${count(all.length)}.`,
+    },
     barList(rows),
     facts([
-      homophily != null && ["Homophily", percent(homophily), "Edges between labelled nodes that stay in one class"],
+      homophily != null && [
+        "Homophily",
+        percent(homophily),
+        "Edges between labelled nodes that stay in one class",
+      ],
       ["Split", parts ? parts.join(" · ") : "Drawn for each job"],
     ]),
   );
@@ -48,11 +72,27 @@ export function classesCard({ classes, labelled, homophily, split }) {
 
 export function degreesCard({ degrees, components, largest_component: largest, nodes }) {
   if (!degrees) return null;
-  const names = degrees.histogram.map(({ low, high }) => (low === high ? count(low) : `${count(low)}–${count(high)}`));
+  const names = degrees.histogram.map(({ low, high }) =>
+    low === high ? count(low) : `${count(low)}–${count(high)}`,
+  );
   return card(
-    { title: "Connections", hint: `Mean degree ${number(degrees.mean)}, median ${number(degrees.median)}, highest ${count(degrees.max)}.` },
-    binnedCounts("neighbours", names, degrees.histogram.map((bin) => bin.nodes)),
-    components != null && facts([["Connected components", count(components), `The largest holds ${percent(largest / nodes)} of the nodes`]]),
+    {
+      title: "Connections",
+      hint: `Mean degree ${number(degrees.mean)}, median ${number(degrees.median)}, highest ${count(degrees.max)}.`,
+    },
+    binnedCounts(
+      "neighbours",
+      names,
+      degrees.histogram.map((bin) => bin.nodes),
+    ),
+    components != null &&
+      facts([
+        [
+          "Connected components",
+          count(components),
+          `The largest holds ${percent(largest / nodes)} of the nodes`,
+        ],
+      ]),
   );
 }
 
@@ -69,11 +109,19 @@ export function columnsCard({ columns, column_count: total }, role) {
     table(
       "Columns",
       [
-        { title: "Column", cell: (column) => twoLines(h("strong", named(column.name)), named(column.file || column.table)) },
+        {
+          title: "Column",
+          cell: (column) =>
+            twoLines(h("strong", named(column.name)), named(column.file || column.table)),
+        },
         { title: "Role", cell: role ?? roleBadge },
         { title: "Read as", look: "text", cell: readAs },
         { title: "Examples", look: "muted", cell: ({ examples }) => named(examples.join(", ")) },
-        { title: "Missing", look: "number", cell: ({ missing }) => (missing ? count(missing) : null) },
+        {
+          title: "Missing",
+          look: "number",
+          cell: ({ missing }) => (missing ? count(missing) : null),
+        },
       ],
       columns,
       { look: columns.length > 25 && "capped" },
@@ -82,7 +130,11 @@ export function columnsCard({ columns, column_count: total }, role) {
 }
 
 function readAs({ kind, distinct, width, note }) {
-  const type = present([kind, distinct && plural(distinct, "value"), width && `${count(width)} wide`]).join(", ");
+  const type = present([
+    kind,
+    distinct && plural(distinct, "value"),
+    width && `${count(width)} wide`,
+  ]).join(", ");
   if (type) return twoLines(type, note);
   return note && h("span.muted", note);
 }

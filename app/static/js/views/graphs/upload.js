@@ -19,7 +19,10 @@ import { classesCard, columnsCard, defaultKind, profileStats } from "./profile.j
 // A preview sends the files in full, so larger ones are previewed only on request.
 const PREVIEW_BYTES = 200e6;
 const REMEDIES = {
-  unknown_node: [["Drop those edges", { unknown_nodes: "drop" }], ["Create those nodes", { unknown_nodes: "create" }]],
+  unknown_node: [
+    ["Drop those edges", { unknown_nodes: "drop" }],
+    ["Create those nodes", { unknown_nodes: "create" }],
+  ],
 };
 
 let handedOver = [];
@@ -40,7 +43,13 @@ class Draft {
   #options = {};
   #sending = new AbortController();
   #name = h("input", { maxlength: 200, autocomplete: "off" });
-  #parts = { actions: h("div.row"), files: h("div.stack"), options: h("div"), state: h("div.stack"), preview: h("div.stack") };
+  #parts = {
+    actions: h("div.row"),
+    files: h("div.stack"),
+    options: h("div"),
+    state: h("div.stack"),
+    preview: h("div.stack"),
+  };
 
   constructor(page, properties) {
     Object.assign(this, { page, properties });
@@ -61,9 +70,18 @@ class Draft {
 
   #setFiles(entries) {
     this.#entries = entries;
-    const zone = dropZone((files) => this.add(files), entries.length > 0 && "slim");
-    const chosen = h("div.stack", fileList(entries, (changed) => this.#setFiles(changed)), labelled("Name", this.#name));
-    keepingFocus(this.#parts.files, () => fill(this.#parts.files, entries.length ? h("div.columns", chosen, zone) : zone));
+    const add = (files) => this.add(files);
+    const zone = entries.length
+      ? dropZone(add, "slim", "Drop further or corrected files here")
+      : dropZone(add);
+    const chosen = h(
+      "div.stack",
+      fileList(entries, (changed) => this.#setFiles(changed)),
+      labelled("Name", this.#name),
+    );
+    keepingFocus(this.#parts.files, () =>
+      fill(this.#parts.files, entries.length ? h("div.columns", chosen, zone) : zone),
+    );
     fill(this.#parts.preview);
     fill(
       this.#parts.actions,
@@ -94,21 +112,48 @@ class Draft {
     const size = this.#entries.reduce((sum, { file }) => sum + file.size, 0);
     if (!this.#entries.length) return fill(this.#parts.state);
     if (size <= PREVIEW_BYTES) return this.#preview();
-    const text = "A preview sends these large files once more. Storing them shows the same findings.";
-    return fill(this.#parts.state, notice("info", null, h("p", text), h("div.row", button("Preview", () => this.#preview()))));
+    const text =
+      "A preview sends these large files once more. Storing them shows the same findings.";
+    return fill(
+      this.#parts.state,
+      notice(
+        "info",
+        null,
+        h("p", text),
+        h(
+          "div.row",
+          button("Preview", () => this.#preview()),
+        ),
+      ),
+    );
   }
 
   async #preview() {
     const graph = await this.#send({ dry_run: true });
     if (!graph) return;
     const { profile } = graph;
-    const role = (column) => roleChoice(column, profile, this.#options, (options) => this.#correct(options));
+    const role = (column) =>
+      roleChoice(column, profile, this.#options, (options) => this.#correct(options));
     const unlabelled =
       !profile.labelled &&
-      notice("info", "No labels were found", h("p", "Suspect nodes can be found without them. If a column holds classes, set its role to Label."));
+      notice(
+        "info",
+        "No labels were found",
+        h(
+          "p",
+          "Suspect nodes can be found without them. If a column holds classes, set its role to Label.",
+        ),
+      );
     this.#name.placeholder = graph.name;
     keepingFocus(this.#parts.preview, () =>
-      fill(this.#parts.preview, profileStats(profile), warnings(graph.warnings), unlabelled, columnsCard(profile, role), classesCard(profile)),
+      fill(
+        this.#parts.preview,
+        profileStats(profile),
+        warnings(graph.warnings),
+        unlabelled,
+        columnsCard(profile, role),
+        classesCard(profile),
+      ),
     );
   }
 
@@ -135,7 +180,12 @@ class Draft {
     onProgress(0);
     preview.ariaBusy = "true";
     try {
-      const graph = await upload("graphs", formOf(this.#entries, { ...this.#options, ...extra }), onProgress, signal);
+      const graph = await upload(
+        "graphs",
+        formOf(this.#entries, { ...this.#options, ...extra }),
+        onProgress,
+        signal,
+      );
       fill(state);
       return graph;
     } catch (error) {
@@ -150,13 +200,18 @@ class Draft {
     const remedies = (REMEDIES[error.code] ?? []).map(([label, changes]) =>
       button(label, () => this.#correct({ ...this.#options, ...changes })),
     );
-    const mentioned = Object.keys(this.properties).some((name) => name.includes("_") && error.message.includes(name));
+    const mentioned = Object.keys(this.properties).some(
+      (name) => name.includes("_") && error.message.includes(name),
+    );
     const settings = button("Open the reading options", () => {
       this.settings.open = true;
       this.settings.querySelector("input").focus();
     });
     const actions = h("div.row", remedies, mentioned && !remedies.length && settings);
-    fill(this.#parts.state, errorNotice("These files could not be read", error, actions.firstChild && actions));
+    fill(
+      this.#parts.state,
+      errorNotice("These files could not be read", error, actions.firstChild && actions),
+    );
     this.#parts.state.scrollIntoView({ block: "nearest" });
   }
 }
@@ -172,5 +227,9 @@ function formOf(entries, options) {
 
 const progress = (fraction) =>
   fraction < 1
-    ? h("div.upload-progress", h("span", `Uploading, ${percent(fraction, 0)}`), progressBar(fraction, "Upload"))
+    ? h(
+        "div.upload-progress",
+        h("span", `Uploading, ${percent(fraction, 0)}`),
+        progressBar(fraction, "Upload"),
+      )
     : h("div.upload-progress", h("span", "Reading the files…"), progressBar(null, "Reading"));

@@ -1,6 +1,7 @@
 // Finished jobs side by side.
 
 import { get } from "../../api/http.js";
+import { namesOfGraphs } from "../../api/lookups.js";
 import { linkButton } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
@@ -12,25 +13,40 @@ import { curves } from "../../plots/curves.js";
 import { path, to } from "../../urls.js";
 import { METRICS } from "../result/quality.js";
 import { loadEpochs } from "./history.js";
-import { jobTitle, namesOfGraphs } from "./parts.js";
+import { jobTitle } from "./parts.js";
 import { settingsOf } from "./settings.js";
 
 const TOP = 100;
 
 export async function compareView({ query, signal }) {
   const ids = [...new Set(query.getAll("job"))];
-  const header = pageHeader({ trail: [["Jobs", to.jobs()]], title: `Compare ${plural(ids.length, "job")}` });
+  const header = pageHeader({
+    trail: [["Jobs", to.jobs()]],
+    title: `Compare ${plural(ids.length, "job")}`,
+  });
   if (ids.length < 2) {
-    return [header, card({}, empty("Tick two or more finished jobs", null, linkButton("Go to the jobs", to.jobs())))];
+    return [
+      header,
+      card(
+        {},
+        empty("Tick two or more finished jobs", null, linkButton("Go to the jobs", to.jobs())),
+      ),
+    ];
   }
   const entries = await Promise.all(ids.map((id, index) => load(id, index + 1, signal)));
-  const graphName = await namesOfGraphs(entries.map(({ job }) => job.graph_id), signal);
+  const graphName = await namesOfGraphs(
+    entries.map(({ job }) => job.graph_id),
+    signal,
+  );
   const runs = entries.filter(({ epochs }) => epochs.length);
   const differences = settingRows(entries);
   return [
     header,
     card(
-      { title: "Results", hint: "The best figure is in bold. Jobs are comparable if they share their test nodes." },
+      {
+        title: "Results",
+        hint: "The best figure is in bold. Jobs are comparable if they share their test nodes.",
+      },
       sideBySide("Results", entries, resultRows(entries, graphName)),
     ),
     card(
@@ -38,7 +54,13 @@ export async function compareView({ query, signal }) {
       differences.length ? sideBySide("Settings", entries, differences) : h("p.muted", "None."),
     ),
     runs.length > 0 &&
-      card({ title: "Training curves", hint: "On the validation nodes; for auto, of the chosen candidate." }, curves(() => runs).element),
+      card(
+        {
+          title: "Training curves",
+          hint: "On the validation nodes; for auto, of the chosen candidate.",
+        },
+        curves(() => runs).element,
+      ),
   ];
 }
 
@@ -48,13 +70,17 @@ async function load(id, place, signal) {
     get(path`jobs/${id}/result`, signal),
     loadEpochs(id, signal),
   ]);
-  const top = result.anomalies && (await get(path`jobs/${id}/nodes`, signal, { sort: "-anomaly_score", limit: TOP }));
+  const top =
+    result.anomalies &&
+    (await get(path`jobs/${id}/nodes`, signal, { sort: "-anomaly_score", limit: TOP }));
   return {
     job,
     result,
     name: `${place}. ${jobTitle(job)}`,
     suspects: top && new Set(top.items.map((node) => node.id)),
-    epochs: epochs.filter((epoch) => !result.selection || epoch.candidate === result.selection.chosen),
+    epochs: epochs.filter(
+      (epoch) => !result.selection || epoch.candidate === result.selection.chosen,
+    ),
   };
 }
 
@@ -67,9 +93,15 @@ function resultRows(entries, graphName) {
       ? [...suspects].filter((id) => first.suspects.has(id)).length
       : null;
   return [
-    row("Graph", ({ job }) => job.graph_id, (id) => h("a", { href: to.graph(id) }, named(graphName(id)))),
+    row(
+      "Graph",
+      ({ job }) => job.graph_id,
+      (id) => h("a", { href: to.graph(id) }, named(graphName(id))),
+    ),
     row("Chosen by auto", ({ result }) => result.selection?.chosen, String),
-    ...METRICS.map(({ key, title, show, best }) => row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, best)),
+    ...METRICS.map(({ key, title, show, best }) =>
+      row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, best),
+    ),
     row("Flagged nodes", ({ result }) => result.anomalies?.flagged, count),
     row(`Top ${TOP} suspects shared with the first job`, shared, count),
     row("Effective sample size", ({ result }) => result.debias?.effective_sample_size, number),
@@ -97,6 +129,10 @@ function sideBySide(label, entries, rows) {
     look: "number",
     cell: (row) => cell(row, index),
   }));
-  const names = { title: h("span.unseen", "Name"), look: "muted row-name", cell: (row) => row.name };
+  const names = {
+    title: h("span.unseen", "Name"),
+    look: "muted row-name",
+    cell: (row) => row.name,
+  };
   return table(label, [names, ...jobColumns], rows);
 }

@@ -15,10 +15,20 @@ const GENERAL = {
 /** `start` is a config to begin from. `update()` redraws the fields if the kind or model changed. */
 export function settingsForm(schema, defaults, start, readKind) {
   const element = h("div.stack");
-  const paramDefaults = (kind, model) => (kind === "train" ? defaults.models[model].params : (defaults.kinds[kind] ?? {}));
+  const paramDefaults = (kind, model) =>
+    kind === "train" ? defaults.models[model].params : (defaults.kinds[kind] ?? {});
   let shown = { general: [], params: [], experiment: null };
   let subject = null;
-  let typed = { ...start, params: changedParams(start.params, paramDefaults(start.kind, start.model ?? "auto")) };
+  let typed = {
+    ...start,
+    params: changedParams(start.params, paramDefaults(start.kind, start.model ?? "auto")),
+  };
+
+  // A null patience switches early stopping off, while an empty field asks for the default.
+  const keepsPatienceOff = () =>
+    subject === `train ${start.model}` &&
+    start.params.patience === null &&
+    defaults.models[start.model].params.patience;
 
   function update() {
     if (subject) typed = { ...start, ...current() };
@@ -27,11 +37,17 @@ export function settingsForm(schema, defaults, start, readKind) {
     subject = `${kind} ${model}`;
     const choices = { debias: defaults.models[model].debias };
     shown = {
-      general: GENERAL[kind].map((name) => schemaField(name, schema.job[name], { value: typed[name], choices: choices[name] })),
-      params: Object.entries(paramDefaults(kind, model)).map(([name, fallback]) =>
-        schemaField(name, schema.params[name], { value: typed.params?.[name], fallback }),
+      general: GENERAL[kind].map((name) =>
+        schemaField(name, schema.job[name], { value: typed[name], choices: choices[name] }),
       ),
-      experiment: kind === "experiment" ? experimentFields(schema.experiment, typed.experiment) : null,
+      params: Object.entries(paramDefaults(kind, model)).map(([name, fallback]) =>
+        schemaField(name, schema.params[name], {
+          value: typed.params?.[name],
+          fallback: name === "patience" && keepsPatienceOff() ? "off, as before" : fallback,
+        }),
+      ),
+      experiment:
+        kind === "experiment" ? experimentFields(schema.experiment, typed.experiment) : null,
     };
     draw(element, shown, kind === "train" ? model : kind);
   }
@@ -43,11 +59,12 @@ export function settingsForm(schema, defaults, start, readKind) {
 
   function read() {
     const { params, ...general } = current();
-    // Null is not the default here: it switches early stopping off, and has no field of its own.
-    if (start.params?.patience === null && subject === `train ${start.model}`) {
-      if (paramDefaults("train", start.model).patience) params.patience ??= null;
-    }
-    return { ...general, ...(Object.keys(params).length && { params }), experiment: shown.experiment?.read() };
+    if (keepsPatienceOff()) params.patience ??= null;
+    return {
+      ...general,
+      ...(Object.keys(params).length && { params }),
+      experiment: shown.experiment?.read(),
+    };
   }
   return { element, update, read };
 }
@@ -70,11 +87,17 @@ function draw(element, { general, params, experiment }, owner) {
 function experimentFields(properties, earlier) {
   const names = (list) => choicesOf(properties[list].items).find((choice) => choice.enum).enum;
   const fallback = (list) =>
-    earlier ? "those of the earlier job" : properties[list].default.map((entry) => entry.name ?? entry.model).join(", ");
+    earlier
+      ? "those of the earlier job"
+      : properties[list].default.map((entry) => entry.name ?? entry.model).join(", ");
   const fields = [
-    ...["models", "conditions"].map((list) => checkList(list, names(list), `With none ticked: ${fallback(list)}.`)),
+    ...["models", "conditions"].map((list) =>
+      checkList(list, names(list), `With none ticked: ${fallback(list)}.`),
+    ),
     ...["seeds", "metric", "inductive"].map((name) =>
-      schemaField(name, properties[name], { fallback: earlier?.[name] ?? properties[name].default }),
+      schemaField(name, properties[name], {
+        fallback: earlier?.[name] ?? properties[name].default,
+      }),
     ),
   ];
   return { fields, read: () => ({ ...earlier, ...readFields(fields) }) };

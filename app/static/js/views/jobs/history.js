@@ -17,7 +17,10 @@ export async function loadEpochs(jobId, signal, known = 0) {
 }
 
 const byCandidate = (epochs) =>
-  [...Map.groupBy(epochs, (epoch) => epoch.candidate ?? "")].map(([name, own]) => ({ name, epochs: own }));
+  [...Map.groupBy(epochs, (epoch) => epoch.candidate ?? "")].map(([name, own]) => ({
+    name,
+    epochs: own,
+  }));
 
 /** `update(job)` fetches the epochs that are new. Nothing shows until there is one. */
 export function liveCurves(page) {
@@ -32,8 +35,10 @@ export function liveCurves(page) {
     const added = await loadEpochs(job.id, page.signal, epochs.length);
     if (!added.length) return;
     epochs = epochs.concat(added);
-    const hint = job.config.model === "auto" && "One line for each candidate, on the validation nodes.";
-    if (!element.firstChild) fill(element, card({ title: "Training curves", hint }, drawing.element));
+    const hint =
+      job.config.model === "auto" && "One line for each candidate, on the validation nodes.";
+    if (!element.firstChild)
+      fill(element, card({ title: "Training curves", hint }, drawing.element));
     drawing.redraw();
   }
   return { element, update };

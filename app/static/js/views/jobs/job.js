@@ -2,6 +2,7 @@
 
 import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
+import { namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
 import { button, linkButton, menu } from "../../components/buttons.js";
 import { confirmDeletion } from "../../components/dialog.js";
@@ -14,7 +15,7 @@ import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { resultView } from "../result/result.js";
 import { liveCurves } from "./history.js";
-import { cancelButton, isActive, jobTitle, namesOfGraphs, progressText, runTime, statusBadge } from "./parts.js";
+import { cancelButton, isActive, jobTitle, progressText, runTime, statusBadge } from "./parts.js";
 import { settingsCard } from "./settings.js";
 
 const FORMATS = { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" };
@@ -56,29 +57,43 @@ const header = (job, graphName) =>
 
 function finishedActions(job) {
   async function remove() {
-    if (!(await confirmDeletion("job", "Its result goes with it. A model that it trained stays."))) return;
+    if (!(await confirmDeletion("job", "Its result goes with it. A model that it trained stays.")))
+      return;
     await send("DELETE", path`jobs/${job.id}`);
     navigate(to.jobs());
   }
   const save = (format) => download(path`jobs/${job.id}/export`, { format }, `${job.id}.${format}`);
-  const formats = Object.entries(FORMATS).map(([format, name]) => button(name, () => save(format), "quiet"));
+  const formats = Object.entries(FORMATS).map(([format, name]) =>
+    button(`All nodes as ${name}`, () => save(format), "quiet"),
+  );
   const succeeded = job.status === "succeeded";
   return [
     button("Delete", remove, "quiet"),
     linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary"),
-    succeeded && job.kind !== "experiment" && menu("Export all nodes", formats),
+    succeeded && job.kind !== "experiment" && menu("Export", formats),
   ];
 }
 
 function stateOf(job) {
-  if (job.status === "failed") return errorNotice("The job failed", job.error, h("small", job.error.code));
-  if (job.status === "cancelled") return notice("info", "The job was cancelled", h("p", "It has no result."));
-  if (job.status === "queued") return notice("info", "Waiting to start", h("p", prose(job.waiting_reason ?? "")));
+  if (job.status === "failed")
+    return errorNotice("The job failed", job.error, h("small", job.error.code));
+  if (job.status === "cancelled")
+    return notice("info", "The job was cancelled", h("p", "It has no result."));
+  if (job.status === "queued")
+    return notice("info", "Waiting to start", h("p", prose(job.waiting_reason ?? "")));
   const attempt = job.attempt > 1 ? `, attempt ${job.attempt}` : "";
   return card(
     {},
-    h("div.row.spread", h("h2", words(job.progress.stage ?? "running")), h("span.number", progressText(job))),
+    h(
+      "div.row.spread",
+      h("h2", words(job.progress.stage ?? "running")),
+      h("span.number", progressText(job)),
+    ),
     progressBar(job.progress.fraction, "Progress"),
-    h("p.muted", job.worker && `On ${job.worker}${attempt}. `, "The result will appear here, and the job goes on if you leave."),
+    h(
+      "p.muted",
+      job.worker && `On ${job.worker}${attempt}. `,
+      "The result will appear here, and the job goes on if you leave.",
+    ),
   );
 }

@@ -1,3 +1,4 @@
+import { namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { card, pageHeader, tabs } from "../../components/layout.js";
@@ -7,7 +8,7 @@ import { h, refresh } from "../../dom.js";
 import { plural, words } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
-import { jobsTable, namesOfGraphs } from "./parts.js";
+import { jobsTable } from "./parts.js";
 
 const STATUSES = [null, "queued", "running", "succeeded", "failed", "cancelled"];
 const WORKERS_INTERVAL_MS = 5000;
@@ -19,7 +20,10 @@ export async function jobsView(page) {
   const { pick, compare } = picker();
 
   async function showJobs(found) {
-    const graphName = await namesOfGraphs(found.items.map((job) => job.graph_id), page.signal);
+    const graphName = await namesOfGraphs(
+      found.items.map((job) => job.graph_id),
+      page.signal,
+    );
     refresh(
       list,
       found.total ? jobsTable(found.items, { graphName, pick }) : noJobs(status),
@@ -28,11 +32,25 @@ export async function jobsView(page) {
   }
   await Promise.all([
     watch(page, "jobs", { ...wanted, limit: pageLimit(page) }, showJobs),
-    watch(page, "workers", {}, (found) => refresh(workers, workerSummary(found)), WORKERS_INTERVAL_MS),
+    watch(
+      page,
+      "workers",
+      {},
+      (found) => refresh(workers, workerSummary(found)),
+      WORKERS_INTERVAL_MS,
+    ),
   ]);
-  const filters = STATUSES.map((one) => [words(one ?? "all"), to.jobs({ ...wanted, status: one }), one === status]);
+  const filters = STATUSES.map((one) => [
+    words(one ?? "all"),
+    to.jobs({ ...wanted, status: one }),
+    one === status,
+  ]);
   return [
-    pageHeader({ title: graphId ? "Jobs on one graph" : "Jobs", facts: [workers], actions: linkButton("New job", to.newJob(), "primary") }),
+    pageHeader({
+      title: graphId ? "Jobs on one graph" : "Jobs",
+      facts: [workers],
+      actions: linkButton("New job", to.newJob(), "primary"),
+    }),
     card({}, h("div.row.spread", tabs("Status", filters, "pills"), compare), list),
   ];
 }
@@ -56,7 +74,11 @@ function picker() {
 const noJobs = (status) =>
   status
     ? empty(`No job is ${status}`)
-    : empty("No jobs yet", "A job finds the suspect nodes of a graph.", linkButton("Choose a graph", to.graphs()));
+    : empty(
+        "No jobs yet",
+        "A job finds the suspect nodes of a graph.",
+        linkButton("Choose a graph", to.graphs()),
+      );
 
 function workerSummary({ items, total }) {
   if (!total) return "No worker is running";

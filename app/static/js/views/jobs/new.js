@@ -31,9 +31,17 @@ export async function newJobView({ query, signal }) {
   ]);
   const header = pageHeader({ trail: [["Jobs", to.jobs()]], title: "New job" });
   if (!graphs.total) {
-    return [header, card({}, empty("A job needs a graph", null, linkButton("Add a graph", to.graphs(), "primary")))];
+    return [
+      header,
+      card(
+        {},
+        empty("A job needs a graph", null, linkButton("Add a graph", to.graphs(), "primary")),
+      ),
+    ];
   }
-  const graph = graphs.items.find(({ id }) => id === (earlier?.graph_id ?? query.get("graph"))) ?? graphs.items[0];
+  const graph =
+    graphs.items.find(({ id }) => id === (earlier?.graph_id ?? query.get("graph"))) ??
+    graphs.items[0];
   const start = earlier?.config ?? {
     kind: query.has("model") ? "predict" : defaultKind(graph.profile),
     model_id: query.get("model"),
@@ -58,7 +66,13 @@ const modelOption = ({ id, name, config, created_at: time }) => [
 function kindChoice(chosen, modelCount) {
   const options = KINDS.map(([value, title, text]) => {
     const disabled = value === "predict" && !modelCount;
-    const input = h("input", { type: "radio", name: "kind", value, checked: value === chosen, disabled });
+    const input = h("input", {
+      type: "radio",
+      name: "kind",
+      value,
+      checked: value === chosen,
+      disabled,
+    });
     return h("label.choice", input, h("span", h("strong", title), h("small", text)));
   });
   const element = h("fieldset.field", h("legend", "What to do"), h("div.choices", options));
@@ -73,7 +87,12 @@ function jobForm({ graphChoice, modelChoice, kinds, settings, open }) {
     modelField.hidden = kinds.read() !== "predict";
     settings.update();
     const model = modelField.hidden ? {} : { model_id: modelChoice.value };
-    const config = { kind: kinds.read(), graph_id: graphChoice.value, ...model, ...settings.read() };
+    const config = {
+      kind: kinds.read(),
+      graph_id: graphChoice.value,
+      ...model,
+      ...settings.read(),
+    };
     request.value = JSON.stringify(config, null, 2);
   }
   const fields = h(
@@ -85,7 +104,8 @@ function jobForm({ graphChoice, modelChoice, kinds, settings, open }) {
     disclosure("Settings", open, settings.element),
   );
   update();
-  const help = "What is sent to `POST /v1/jobs`. Edit it for anything that the form lacks; a change above rewrites it.";
+  const help =
+    "What is sent to `POST /v1/jobs`. Edit it for anything that the form lacks; a change above rewrites it.";
   return card(
     {},
     form(

@@ -1,6 +1,6 @@
 // What several views say about a job, and do with one.
 
-import { find, send } from "../../api/http.js";
+import { send } from "../../api/http.js";
 import { button } from "../../components/buttons.js";
 import { badge, named } from "../../components/marks.js";
 import { progressBar } from "../../components/states.js";
@@ -25,11 +25,15 @@ export function modelTitle({ model, debias }) {
 export const jobTitle = (job) => job.name ?? TITLES[job.kind] ?? `Train ${modelTitle(job.config)}`;
 
 export const runTime = (job) =>
-  job.started_at && job.finished_at && duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000);
+  job.started_at &&
+  job.finished_at &&
+  duration((new Date(job.finished_at) - new Date(job.started_at)) / 1000);
 
 export function progressText({ kind, progress: { epoch, fraction, eta_seconds: eta } }) {
-  const step = epoch > 0 && (kind === "experiment" ? `${count(epoch)} runs done` : `epoch ${count(epoch)}`);
-  return present([percent(fraction, 0), step, eta != null && `about ${duration(eta)} left`]).join(" · ");
+  const step =
+    epoch > 0 && (kind === "experiment" ? `${count(epoch)} runs done` : `epoch ${count(epoch)}`);
+  const left = eta != null && (eta < 1 ? "almost done" : `about ${duration(eta, 0)} left`);
+  return present([percent(Math.min(fraction, 0.99), 0), step, left]).join(" · ");
 }
 
 export const cancelButton = (job, look) =>
@@ -37,15 +41,6 @@ export const cancelButton = (job, look) =>
 
 export async function submitJob(config) {
   navigate(to.job((await send("POST", "jobs", config)).id));
-}
-
-/** Graphs never change, so a name is fetched once. Resolves to a lookup by id. */
-const graphNames = new Map();
-export async function namesOfGraphs(ids, signal) {
-  const unknown = [...new Set(ids)].filter((id) => id && !graphNames.has(id));
-  const learn = async (id) => graphNames.set(id, (await find(path`graphs/${id}`, signal))?.name ?? id);
-  await Promise.all(unknown.map(learn));
-  return (id) => graphNames.get(id);
 }
 
 /** `graphName` adds a column of graphs, and `pick` one in front. */
@@ -56,7 +51,9 @@ export const jobsTable = (jobs, { graphName, pick } = {}) =>
       pick && { title: h("span.unseen", "Compare"), look: "shrink", cell: pick },
       {
         title: "Job",
-        cell: (job) => twoLines(h("a.strong", { href: to.job(job.id) }, named(jobTitle(job))), job.id),
+        look: "lead",
+        cell: (job) =>
+          twoLines(h("a.strong", { href: to.job(job.id) }, named(jobTitle(job))), job.id),
       },
       graphName && {
         title: "Graph",
@@ -65,7 +62,7 @@ export const jobsTable = (jobs, { graphName, pick } = {}) =>
       { title: "Status", cell: statusBadge },
       { title: "Progress", look: "text", cell: progressCell },
       { title: "Worker", look: "muted optional", cell: (job) => job.worker },
-      { title: "Created", look: "muted", cell: (job) => moment(job.created_at) },
+      { title: "Created", look: "muted optional", cell: (job) => moment(job.created_at) },
       {
         title: h("span.unseen", "Actions"),
         look: "shrink",
@@ -81,6 +78,7 @@ function progressCell(job) {
     return twoLines(progressBar(job.progress.fraction, "Progress"), progressText(job));
   }
   const ended = job.status === "succeeded" ? "Took" : "Stopped after";
-  const text = job.waiting_reason ?? job.error?.message ?? (runTime(job) && `${ended} ${runTime(job)}`);
+  const text =
+    job.waiting_reason ?? job.error?.message ?? (runTime(job) && `${ended} ${runTime(job)}`);
   return text && h("span.muted.clamped", { title: text }, text);
 }

@@ -16,8 +16,12 @@ export function settingsOf(config) {
 export const settingsCard = (config) =>
   card(
     { title: "Settings", hint: "As the API names them, with defaults filled in." },
-    h("dl.settings", settingsOf(config).map(([name, value]) => h("div", h("dt", name), h("dd", literal(value))))),
-    config.experiment && h("pre", { tabindex: 0 }, JSON.stringify(config.experiment, withoutNulls, 2)),
+    h(
+      "dl.settings",
+      settingsOf(config).map(([name, value]) => h("div", h("dt", name), h("dd", literal(value)))),
+    ),
+    config.experiment &&
+      h("pre", { tabindex: 0 }, JSON.stringify(config.experiment, withoutNulls, 2)),
   );
 
 export const withoutNulls = (_, value) => value ?? undefined;

@@ -1,5 +1,6 @@
 import { upload } from "../../api/files.js";
 import { get } from "../../api/http.js";
+import { namesOfGraphs } from "../../api/lookups.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
@@ -10,26 +11,48 @@ import { h } from "../../dom.js";
 import { count, fixed, moment, percent } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
-import { modelTitle, namesOfGraphs } from "../jobs/parts.js";
+import { modelTitle } from "../jobs/parts.js";
 
 export async function modelsView(page) {
   const found = await get("models", page.signal, { limit: pageLimit(page) });
-  const graphName = await namesOfGraphs(found.items.map((model) => model.graph_id), page.signal);
+  const graphName = await namesOfGraphs(
+    found.items.map((model) => model.graph_id),
+    page.signal,
+  );
   const columns = [
     {
       title: "Model",
-      cell: ({ id, name, config }) => twoLines(h("a.strong", { href: to.model(id) }, named(name ?? modelTitle(config))), id),
+      cell: ({ id, name, config }) =>
+        twoLines(h("a.strong", { href: to.model(id) }, named(name ?? modelTitle(config))), id),
     },
-    { title: "Trained on", cell: ({ graph_id: id }) => id && h("a", { href: to.graph(id) }, named(graphName(id))) },
+    {
+      title: "Trained on",
+      cell: ({ graph_id: id }) => id && h("a", { href: to.graph(id) }, named(graphName(id))),
+    },
     { title: "Classes", look: "number", cell: ({ classes }) => count(classes.length) },
-    { title: "Test accuracy", look: "number", cell: ({ metrics }) => percent(metrics?.test?.accuracy) },
+    {
+      title: "Test accuracy",
+      look: "number",
+      cell: ({ metrics }) => percent(metrics?.test?.accuracy),
+    },
     { title: "Test AUROC", look: "number", cell: ({ metrics }) => fixed(metrics?.test?.auroc, 3) },
     { title: "Created", look: "muted", cell: (model) => moment(model.created_at) },
   ];
-  const none = empty("No models yet", "Every training job that succeeds stores one.", linkButton("New job", to.newJob()));
+  const none = empty(
+    "No models yet",
+    "Every training job that succeeds stores one.",
+    linkButton("New job", to.newJob()),
+  );
   return [
-    pageHeader({ title: "Models", actions: button("Import a model", () => importModel(page.signal)) }),
-    card({}, found.total ? table("Models", columns, found.items) : none, showMore(found, (limit) => to.models({ limit }))),
+    pageHeader({
+      title: "Models",
+      actions: button("Import a model", () => importModel(page.signal)),
+    }),
+    card(
+      {},
+      found.total ? table("Models", columns, found.items) : none,
+      showMore(found, (limit) => to.models({ limit })),
+    ),
   ];
 }
 

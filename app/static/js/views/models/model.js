@@ -1,5 +1,6 @@
 import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
+import { namesOfGraphs } from "../../api/lookups.js";
 import { button, linkButton, menu } from "../../components/buttons.js";
 import { ask, confirmDeletion } from "../../components/dialog.js";
 import { labelled } from "../../components/fields.js";
@@ -9,7 +10,7 @@ import { h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { modelTitle, namesOfGraphs } from "../jobs/parts.js";
+import { modelTitle } from "../jobs/parts.js";
 import { settingsCard } from "../jobs/settings.js";
 import { metricsTable } from "../result/quality.js";
 import { whatIf } from "./what-if.js";
@@ -22,7 +23,12 @@ export async function modelView(page) {
       trail: [["Models", to.models()]],
       title: named(model.name ?? `Model ${modelTitle(model.config)}`),
       facts: [
-        model.graph_id && h("span", "Trained on ", h("a", { href: to.graph(model.graph_id) }, named(graphName(model.graph_id)))),
+        model.graph_id &&
+          h(
+            "span",
+            "Trained on ",
+            h("a", { href: to.graph(model.graph_id) }, named(graphName(model.graph_id))),
+          ),
         model.job_id && h("a", { href: to.job(model.job_id) }, "Its job"),
         plural(model.classes.length, "class", "classes"),
         plural(model.features, "feature"),
@@ -33,7 +39,8 @@ export async function modelView(page) {
     }),
     await whatIf(page, model),
     columns(
-      model.metrics?.test && card({ title: "Quality on the test nodes" }, metricsTable(model.metrics.test)),
+      model.metrics?.test &&
+        card({ title: "Quality on the test nodes" }, metricsTable(model.metrics.test)),
       settingsCard(model.config),
     ),
   ];
@@ -42,22 +49,34 @@ export async function modelView(page) {
 function actions({ id, name, graph_id: graphId }) {
   const route = path`models/${id}`;
   async function remove() {
-    if (!(await confirmDeletion("model", "Requests that name it will fail. Its job's result stays."))) return;
+    if (
+      !(await confirmDeletion("model", "Requests that name it will fail. Its job's result stays."))
+    )
+      return;
     await send("DELETE", route);
     navigate(to.models());
   }
   async function rename() {
     const input = h("input", { value: name, maxlength: 200, autofocus: true });
-    const help = "The API accepts it in place of the id. If another model has this name, it loses it.";
+    const help =
+      "The API accepts it in place of the id. If another model has this name, it loses it.";
     if (!(await ask("Name this model", "Save", labelled("Name", input, help)))) return;
     await send("PATCH", route, { name: input.value || null });
     await reload();
   }
-  const save = (label, whole) => button(label, () => download(`${route}/download`, { include_graph: whole }, `${id}.zip`), "quiet");
+  const save = (label, whole) =>
+    button(
+      label,
+      () => download(`${route}/download`, { include_graph: whole }, `${id}.zip`),
+      "quiet",
+    );
   return [
     button("Delete", remove, "quiet"),
     button("Rename", rename),
-    menu("Download", [graphId && save("With its training graph", true), save("The model alone", false)]),
+    menu("Download", [
+      graphId && save("With its training graph", true),
+      save("The model alone", false),
+    ]),
     linkButton("Score a graph", to.newJob({ model: id }), "primary"),
   ];
 }

@@ -4,7 +4,7 @@ import { get, send } from "../../api/http.js";
 import { form } from "../../components/buttons.js";
 import { labelled, parseJson } from "../../components/fields.js";
 import { card, disclosure } from "../../components/layout.js";
-import { badge, classChip, meter } from "../../components/marks.js";
+import { badge, classChip, meter, named } from "../../components/marks.js";
 import { errorNotice, warnings } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { rewriteAddress } from "../../router.js";
@@ -16,7 +16,11 @@ import { nodeEditor } from "./node-editor.js";
 const BLANK_REQUEST = { nodes: [{ id: "new", features: [] }], edges: [] };
 
 export async function whatIf(page, model) {
-  const answer = h("div.stack", { "aria-live": "polite" }, h("p.placeholder", "The prediction will appear here."));
+  const answer = h(
+    "div.stack",
+    { "aria-live": "polite" },
+    h("p.placeholder", "The prediction will appear here."),
+  );
   const showError = (error) => fill(answer, errorNotice("The node could not be scored", error));
   const predict = (body) => send("POST", path`models/${model.id}/predict`, body);
   const inputs = h("div.stack");
@@ -25,7 +29,10 @@ export async function whatIf(page, model) {
   async function score(request, before) {
     const [now, then] = await Promise.all([predict(request), before && predict(before)]);
     const verdicts = then
-      ? [verdict("As stored", then.items[0], model), verdict("With your changes", now.items[0], model)]
+      ? [
+          verdict("As stored", then.items[0], model),
+          verdict("With your changes", now.items[0], model),
+        ]
       : now.items.map((node) => verdict(node.id, node, model));
     fill(answer, warnings(now.warnings), verdicts);
   }
@@ -40,13 +47,18 @@ export async function whatIf(page, model) {
       showError,
       editor && h("div", { oninput: update }, editor.element),
       disclosure("Request as JSON", !editor, labelled("Request", request, help)),
-      h("div.row", h("button.button.primary", "Score it")),
+      h("div.row", h("button.button.primary", "Score", editor && named(editor.id))),
     );
   }
 
   if (model.graph_id) {
-    const [sample] = (await get(path`graphs/${model.graph_id}/nodes`, page.signal, { limit: 1 })).items;
-    const input = h("input", { value: page.query.get("node") ?? sample.id, required: true, autocomplete: "off" });
+    const [sample] = (await get(path`graphs/${model.graph_id}/nodes`, page.signal, { limit: 1 }))
+      .items;
+    const input = h("input", {
+      value: page.query.get("node") ?? sample.id,
+      required: true,
+      autocomplete: "off",
+    });
     const editing = h("div");
     async function load() {
       const id = input.value;
@@ -73,8 +85,17 @@ const verdict = (title, node, { classes }) =>
   h(
     "section.inset.stack",
     { "aria-label": title },
-    h("div.row.spread", h("h3", title), h("div.row", "Predicted", h("strong", classChip(node.prediction, classes)))),
+    h(
+      "div.row.spread",
+      h("h3", title),
+      h("div.row", "Predicted", h("strong", classChip(node.prediction, classes))),
+    ),
     probabilityBars(node, classes),
-    h("div.row", h("span.muted", "Anomaly score"), meter(node.anomaly_score, node.flagged), node.flagged && badge("Flagged", "bad")),
+    h(
+      "div.row",
+      h("span.muted", "Anomaly score"),
+      meter(node.anomaly_score, node.flagged),
+      node.flagged && badge("Flagged", "bad"),
+    ),
     reasonList(node),
   );

@@ -20,33 +20,56 @@ export async function loadAttributes(graphId, ids, signal) {
 /** Of a long row, such as a bag of words, only the first values that are set. */
 export function worthShowing(attributes) {
   const all = [...attributes];
-  return all.length <= MOST_FEATURES ? all : all.filter(([, value]) => value).slice(0, MOST_FEATURES);
+  return all.length <= MOST_FEATURES
+    ? all
+    : all.filter(([, value]) => value).slice(0, MOST_FEATURES);
 }
 
 export async function featuresCard(graphId, node, neighbours, signal) {
   let length = 0;
-  const fitting = neighbours.map(({ id }) => id).filter((id) => (length += encodeURIComponent(id).length) < MOST_ADDRESS_CHARACTERS);
+  const fitting = neighbours
+    .map(({ id }) => id)
+    .filter((id) => (length += encodeURIComponent(id).length) < MOST_ADDRESS_CHARACTERS);
   const [own, others] = await Promise.all([
     loadAttributes(graphId, [node.id], signal).then((found) => found.get(node.id)),
-    fitting.length ? loadAttributes(graphId, fitting, signal).then((found) => [...found.values()]) : [],
+    fitting.length
+      ? loadAttributes(graphId, fitting, signal).then((found) => [...found.values()])
+      : [],
   ]);
   if (!own?.size) return null;
   const rows = worthShowing(own);
   const around = (name) => others.map((other) => other.get(name)).filter((value) => value != null);
-  const cited = (name) => node.reasons?.some((text) => text.includes(`'${name}'`));
+  const cited = (name) => (node.reasons ?? []).some((text) => ` ${text}`.includes(` ${name} is `));
   const hint = [
     "As uploaded, before scaling.",
-    rows.length < own.size && ` Shown are ${count(rows.length)} of ${count(own.size)}; zeros are left out.`,
+    rows.length < own.size &&
+      ` Shown are ${count(rows.length)} of ${count(own.size)}; zeros are left out.`,
     others.length < node.degree && ` Compared with ${others.length} of its neighbours.`,
   ];
   const columns = [
     { title: "Feature", cell: ([name]) => named(name) },
-    { title: "This node", look: "number", cell: ([name, value]) => h("strong", { class: cited(name) && "worse" }, show(value)) },
-    others.length > 0 && { title: "Typical neighbour", hint: "The median, or the commonest value", look: "number", cell: ([name]) => typical(around(name)) },
-    others.length > 0 && { title: "Neighbours' range", look: "number muted", cell: ([name]) => range(around(name)) },
+    {
+      title: "This node",
+      look: "number",
+      cell: ([name, value]) => h("strong", { class: cited(name) && "worse" }, show(value)),
+    },
+    others.length > 0 && {
+      title: "Typical neighbour",
+      hint: "The median, or the commonest value",
+      look: "number",
+      cell: ([name]) => typical(around(name)),
+    },
+    others.length > 0 && {
+      title: "Neighbours' range",
+      look: "number muted",
+      cell: ([name]) => range(around(name)),
+    },
   ];
   const ordered = rows.toSorted(([one], [other]) => Number(cited(other)) - Number(cited(one)));
-  return card({ title: "Features", hint }, rows.length > 0 && table("Features", columns, ordered, { look: "capped" }));
+  return card(
+    { title: "Features", hint },
+    rows.length > 0 && table("Features", columns, ordered, { look: "capped" }),
+  );
 }
 
 function show(value) {
@@ -57,7 +80,10 @@ function show(value) {
 function typical(values) {
   if (!values.length) return null;
   if (typeof values[0] === "number") {
-    const [sorted, middle] = [values.toSorted((one, other) => one - other), (values.length - 1) / 2];
+    const [sorted, middle] = [
+      values.toSorted((one, other) => one - other),
+      (values.length - 1) / 2,
+    ];
     return number((sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2);
   }
   const groups = [...Map.groupBy(values.flat(), String).values()];
@@ -65,4 +91,8 @@ function typical(values) {
 }
 
 const range = (values) =>
-  typeof values[0] === "number" ? `${number(Math.min(...values))} to ${number(Math.max(...values))}` : null;
+  typeof values[0] === "number"
+    ? [...new Set([Math.min(...values), Math.max(...values)])]
+        .map((end) => number(end))
+        .join(" to ")
+    : null;

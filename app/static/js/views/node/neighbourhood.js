@@ -14,10 +14,14 @@ export function neighbourhood(node, neighbours, result, linkTo) {
   const title = "Neighbourhood";
   if (!neighbours.length) return card({ title }, empty("This node has no edges"));
   const field = node.prediction == null ? "label" : "prediction";
-  const names = [...new Set([node, ...neighbours].map((one) => one[field]))].filter((name) => name != null).sort();
+  const names = [...new Set([node, ...neighbours].map((one) => one[field]))]
+    .filter((name) => name != null)
+    .sort();
   const classes = [...new Set([...result.classes, ...names])];
   const colourOf = (name) => seriesColour(classes.indexOf(name));
-  const ordered = neighbours.toSorted((one, other) => classes.indexOf(one[field]) - classes.indexOf(other[field]));
+  const ordered = neighbours.toSorted(
+    (one, other) => classes.indexOf(one[field]) - classes.indexOf(other[field]),
+  );
   const crowded = ordered.length > MOST_LEVEL_NAMES;
   const height = crowded ? WIDTH : 400;
   const spoke = (other, index) => {
@@ -27,13 +31,18 @@ export function neighbourhood(node, neighbours, result, linkTo) {
   const hint = present([
     names.length > 0 && `Colour is the ${field}.`,
     "The ring fills with the anomaly score, in red if flagged. Click a neighbour to open it.",
-    node.degree > ordered.length && `These are the ${ordered.length} most suspect of ${count(node.degree)}.`,
+    node.degree > ordered.length &&
+      `These are the ${ordered.length} most suspect of ${count(node.degree)}.`,
   ]).join(" ");
   return card(
     { title, hint },
     svg(
       "svg.neighbourhood",
-      { viewBox: `${-WIDTH / 2} ${-height / 2} ${WIDTH} ${height}`, role: "group", "aria-label": "Drawing of the neighbourhood" },
+      {
+        viewBox: `${-WIDTH / 2} ${-height / 2} ${WIDTH} ${height}`,
+        role: "group",
+        "aria-label": "Drawing of the neighbourhood",
+      },
       ordered.map(spoke),
       svg("g", svg("title", describe(node)), disc(node, 24, colourOf(node[field]))),
     ),
@@ -44,17 +53,31 @@ export function neighbourhood(node, neighbours, result, linkTo) {
 function satellite(node, angle, crowded, colour, href) {
   const radius = crowded ? 6 : 12;
   const [across, down] = [Math.cos(angle), Math.sin(angle)];
-  const name = (attributes) => svg("text", { "dominant-baseline": "central", ...attributes }, shorten(node.id, 13));
+  const name = (attributes) =>
+    svg("text", { "dominant-baseline": "central", ...attributes }, shorten(node.id, 13));
   const [gap, side] = [radius + 11, across < 0 ? "end" : "start"];
   // In a crowd the names run along the spokes, and are turned over on the left to stay upright.
-  const turned = { transform: `rotate(${(angle * 180) / Math.PI + (across < 0 ? 180 : 0)})`, x: across < 0 ? -gap : gap, "text-anchor": side };
-  const level = { x: across * gap, y: down * (gap + 4), "text-anchor": Math.abs(across) < 0.2 ? "middle" : side };
+  const turned = {
+    transform: `rotate(${(angle * 180) / Math.PI + (across < 0 ? 180 : 0)})`,
+    x: across < 0 ? -gap : gap,
+    "text-anchor": side,
+  };
+  const level = {
+    x: across * gap,
+    y: down * (gap + 4),
+    "text-anchor": Math.abs(across) < 0.2 ? "middle" : side,
+  };
   return svg(
     "a",
     { href, "aria-label": describe(node) },
     svg("title", describe(node)),
     svg("line", { x2: RING * across, y2: RING * down }),
-    svg("g", { transform: `translate(${RING * across} ${RING * down})` }, disc(node, radius, colour), name(crowded ? turned : level)),
+    svg(
+      "g",
+      { transform: `translate(${RING * across} ${RING * down})` },
+      disc(node, radius, colour),
+      name(crowded ? turned : level),
+    ),
   );
 }
 

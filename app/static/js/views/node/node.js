@@ -1,6 +1,7 @@
 // One node: why it stands out, what the model makes of it, and what surrounds it.
 
 import { ApiError, find, get } from "../../api/http.js";
+import { resultOf } from "../../api/lookups.js";
 import { linkButton } from "../../components/buttons.js";
 import { icon } from "../../components/icons.js";
 import { card, columns, pageHeader } from "../../components/layout.js";
@@ -11,7 +12,7 @@ import { count, plural } from "../../format.js";
 import { path, to } from "../../urls.js";
 import { jobTitle } from "../jobs/parts.js";
 import { fieldsFor, nodeColumns } from "../result/node-columns.js";
-import { listOptions, listQuery, listTitle } from "../result/nodes.js";
+import { PAGE, listOptions, listQuery, listTitle } from "../result/nodes.js";
 import { featuresCard } from "./features.js";
 import { neighbourhood } from "./neighbourhood.js";
 import { predictionCard, reasonsCard } from "./verdict.js";
@@ -22,14 +23,12 @@ const SPLITS = { train: "Training node", val: "Validation node", test: "Test nod
 export async function nodeView({ params, query, signal }) {
   const id = query.get("id") ?? "";
   const nodes = (options) => get(path`jobs/${params.id}/nodes`, signal, options);
-  const [job, result, found] = await Promise.all([
-    get(path`jobs/${params.id}`, signal),
-    get(path`jobs/${params.id}/result`, signal),
-    nodes({ id }),
-  ]);
+  const [job, found] = await Promise.all([get(path`jobs/${params.id}`, signal), nodes({ id })]);
   const [node] = found.items;
-  if (!node) throw new ApiError(404, "not_found", `This job's graph has no node with the id “${id}”.`);
-  const [{ items: neighbours }, place, model] = await Promise.all([
+  if (!node)
+    throw new ApiError(404, "not_found", `This job's graph has no node with the id “${id}”.`);
+  const [result, { items: neighbours }, place, model] = await Promise.all([
+    resultOf(job, signal),
     nodes({ neighbours_of: id, sort: "-anomaly_score", limit: DRAWN }),
     placeInList(job, query, nodes),
     job.kind === "train" && job.model_id && find(path`models/${job.model_id}`, signal),
@@ -37,14 +36,25 @@ export async function nodeView({ params, query, signal }) {
   const linkTo = (other) => to.node(job.id, other.id);
   return [
     pageHeader({
-      trail: [["Jobs", to.jobs()], [named(jobTitle(job)), to.job(job.id)], ...(place ? [place.crumb] : [])],
-      title: named(node.id),
-      badges: [node.flagged && badge("Flagged", "bad"), node.guarded && badge("Guarded", "warn", "Its features were kept out of propagation")],
+      trail: [
+        ["Jobs", to.jobs()],
+        [named(jobTitle(job)), to.job(job.id)],
+        ...(place ? [place.crumb] : []),
+      ],
+      title: [h("span.muted", "Node "), named(node.id)],
+      badges: [
+        node.flagged && badge("Flagged", "bad"),
+        node.guarded && badge("Guarded", "warn", "Its features were kept out of propagation"),
+      ],
       facts: [SPLITS[node.split], plural(node.degree, "neighbour")],
       actions: [model && linkButton("What if…", to.model(model.id, { node: id })), place?.steps],
     }),
     columns(
-      h("div.stack", reasonsCard(node, result.anomalies?.threshold), predictionCard(node, result.classes)),
+      h(
+        "div.stack",
+        reasonsCard(node, result.anomalies?.threshold),
+        predictionCard(node, result.classes),
+      ),
       neighbourhood(node, neighbours, result, linkTo),
     ),
     await featuresCard(job.graph_id, node, neighbours, signal),
@@ -62,11 +72,22 @@ async function placeInList(job, query, nodes) {
   function step(cursor, side, label, key) {
     const other = items[cursor - first];
     const href = other && to.node(job.id, other.id, { ...options, list: tab, cursor });
-    const names = { "aria-label": label, title: `${label} (${key})`, "aria-keyshortcuts": other && key };
-    return h("a.button.square", { href, role: "link", "aria-disabled": !other && "true", ...names }, icon(side));
+    const names = {
+      "aria-label": label,
+      title: `${label} (${key})`,
+      "aria-keyshortcuts": other && key,
+    };
+    return h(
+      "a.button.square",
+      { href, role: "link", "aria-disabled": !other && "true", ...names },
+      icon(side),
+    );
   }
   return {
-    crumb: [listTitle(tab), to.job(job.id, tab, { ...options, cursor: null })],
+    crumb: [
+      listTitle(tab),
+      to.job(job.id, tab, { ...options, cursor: place - (place % PAGE) || null }),
+    ],
     steps: h(
       "div.row",
       step(place - 1, "left", "Previous node", "k"),
@@ -77,12 +98,26 @@ async function placeInList(job, query, nodes) {
 }
 
 function neighbourTable(job, node, neighbours, result, linkTo) {
-  const fields = fieldsFor(result, ["id", "anomaly_score", "reasons", "label", "prediction", "degree"]);
+  const why = neighbours.some(({ reasons }) => reasons?.length) ? ["reasons"] : [];
+  const fields = fieldsFor(result, [
+    "id",
+    "anomaly_score",
+    ...why,
+    "label",
+    "prediction",
+    "degree",
+  ]);
   const partial = node.degree > neighbours.length;
-  const hint = partial ? `The ${neighbours.length} most suspect of ${count(node.degree)}.` : "The most suspect come first.";
-  const aside = partial && linkButton("List them all", to.job(job.id, "suspects", { neighbours_of: node.id }), "small");
+  const hint = partial
+    ? `The ${neighbours.length} most suspect of ${count(node.degree)}.`
+    : "The most suspect come first.";
+  const aside =
+    partial &&
+    linkButton("List them all", to.job(job.id, "suspects", { neighbours_of: node.id }), "small");
   return card(
     { title: "Neighbours", hint, aside },
-    table("Neighbours", nodeColumns(result.classes, linkTo)(fields), neighbours, { look: "linked stacking" }),
+    table("Neighbours", nodeColumns(result.classes, linkTo)(fields), neighbours, {
+      look: "linked stacking",
+    }),
   );
 }

@@ -22,7 +22,11 @@ export const reasonsCard = (node, threshold) =>
 
 export const reasonList = ({ reasons, flagged }) =>
   reasons?.length
-    ? h("ul.sentences.reasons", { class: flagged && "alarming" }, reasons.map((text) => h("li", text)))
+    ? h(
+        "ul.sentences.reasons",
+        { class: flagged && "alarming" },
+        reasons.map((text) => h("li", text)),
+      )
     : h("p.muted", "Nothing about it stands out.");
 
 const gauge = ({ anomaly_score: score, flagged }, threshold) =>
@@ -41,8 +45,12 @@ export function predictionCard(node, classes) {
     probabilityBars(node, classes),
     facts([
       ["Uploaded label", classChip(node.label, classes) ?? h("span.muted", "None")],
-      row("label_suspicion", "Label suspicion", meter(node.label_suspicion, looksMislabelled(node))),
-      node.suggested_label !== node.label && row("suggested_label", "Looks like", classChip(node.suggested_label, classes)),
+      row(
+        "label_suspicion",
+        "Label suspicion",
+        meter(node.label_suspicion, looksMislabelled(node)),
+      ),
+      row("suggested_label", "Suggested label", classChip(node.suggested_label, classes)),
       row("sample_weight", "Sample weight", fixed(node.sample_weight)),
     ]),
   );
@@ -53,5 +61,10 @@ export const probabilityBars = ({ probabilities }, classes) =>
     Object.entries(probabilities)
       .sort(([, one], [, other]) => other - one)
       .slice(0, MOST_CLASSES)
-      .map(([label, fraction]) => ({ label, fraction, text: percent(fraction), colour: seriesColour(classes.indexOf(label)) })),
+      .map(([label, fraction]) => ({
+        label,
+        fraction,
+        text: percent(fraction),
+        colour: seriesColour(classes.indexOf(label)),
+      })),
   );

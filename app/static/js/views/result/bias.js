@@ -6,7 +6,7 @@ import { badge, named } from "../../components/marks.js";
 import { notice } from "../../components/states.js";
 import { table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
-import { number, percent, signed } from "../../format.js";
+import { fixed, number, percent, signed } from "../../format.js";
 import { histogram } from "../../plots/histogram.js";
 import { path } from "../../urls.js";
 import { EXPLANATIONS } from "./node-columns.js";
@@ -18,7 +18,11 @@ export async function biasTab({ page, job, result: { bias_report: report, debias
     debias &&
       columns(
         weightsCard(debias),
-        weights && card({ title: "Sample weight", hint: EXPLANATIONS.sample_weight }, histogram("Sample weight", weights)),
+        weights &&
+          card(
+            { title: "Sample weight", hint: EXPLANATIONS.sample_weight },
+            histogram("Sample weight", weights),
+          ),
       ),
   ];
 }
@@ -27,12 +31,29 @@ function reportCard(report) {
   const row = (contrast, title, hint, show) => contrast && { ...contrast, title, hint, show };
   const rows = present([
     row(report.degree, "Neighbours", "The mean degree", number),
-    row(report.neighbour_agreement, "Neighbour agreement", "Neighbours predicted to share the node's class", percent),
-    row(report.label_agreement, "Label agreement", "Neighbours predicted to have its label; against validation nodes", percent),
-    report.features.map((feature) => row(feature, named(feature.name), "Feature", number)),
+    row(
+      report.neighbour_agreement,
+      "Neighbour agreement",
+      "Neighbours predicted to share the node's class",
+      percent,
+    ),
+    row(
+      report.label_agreement,
+      "Label agreement",
+      "Neighbours predicted to have its label; against validation nodes",
+      percent,
+    ),
+    report.features.map((feature) =>
+      row(feature, named(feature.name), "A feature, as scaled for the model", (value) =>
+        fixed(value, 3),
+      ),
+    ),
   ]);
   return card(
-    { title: "Bias report", hint: "A model learns the wrong things if the labelled nodes are unlike the rest." },
+    {
+      title: "Bias report",
+      hint: "A model learns the wrong things if the labelled nodes are unlike the rest.",
+    },
     notice(report.biased ? "warn" : "good", null, h("p", report.summary)),
     rows.length > 0 &&
       table(
@@ -41,8 +62,16 @@ function reportCard(report) {
           { title: "Quantity", cell: ({ title, hint }) => twoLines(title, hint) },
           { title: "Training nodes", look: "number", cell: ({ labelled, show }) => show(labelled) },
           { title: "Other nodes", look: "number", cell: ({ rest, show }) => show(rest) },
-          { title: "Gap in standard deviations", look: "number", cell: ({ effect_size: gap }) => signed(gap, 2) },
-          { title: "Finding", cell: ({ notable }) => (notable ? badge("Notable", "warn") : h("span.muted", "Not notable")) },
+          {
+            title: "Gap in standard deviations",
+            look: "number",
+            cell: ({ effect_size: gap }) => signed(gap, 2),
+          },
+          {
+            title: "Finding",
+            cell: ({ notable }) =>
+              notable ? badge("Notable", "warn") : h("span.muted", "Not notable"),
+          },
         ],
         rows,
       ),
@@ -51,18 +80,29 @@ function reportCard(report) {
 
 function weightsCard(debias) {
   if (debias.effective_sample_size == null) {
-    return card({ title: "Debiasing" }, h("p.muted", "No sample weights were learned. To get them, set debias to dvd or use the model auto."));
+    return card(
+      { title: "Debiasing" },
+      h(
+        "p.muted",
+        "No sample weights were learned. To get them, set debias to dvd or use the model auto.",
+      ),
+    );
   }
   const hint = debias.applied
     ? "The model was trained with these weights."
     : "These weights were learned for inspection. The model was trained without them.";
-  const figure = (title, value, explanation) => value != null && [title, number(value), explanation];
+  const figure = (title, value, explanation) =>
+    value != null && [title, number(value), explanation];
   return card(
     { title: "Debiasing", hint },
     facts([
       ["Method", debias.method],
       figure("Effective sample size", debias.effective_sample_size, "(Σw)² / Σw²"),
-      figure("Correlation before", debias.correlation_before, "Between the embedding's dimensions, unweighted"),
+      figure(
+        "Correlation before",
+        debias.correlation_before,
+        "Between the embedding's dimensions, unweighted",
+      ),
       figure("Correlation after", debias.correlation_after, "The same with the weights"),
       figure("Mean weight as learned", debias.raw_mean_weight, "Before scaling to 1"),
     ]),

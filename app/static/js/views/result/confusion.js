@@ -13,13 +13,23 @@ export function confusion(matrix, classes, nodesOf) {
     const total = matrix[row].reduce((sum, nodes) => sum + nodes, 0);
     return classes.map((prediction, column) => {
       const nodes = matrix[row][column];
-      return { label, prediction, nodes, share: nodes / (total || 1), href: nodesOf(label, prediction) };
+      return {
+        label,
+        prediction,
+        nodes,
+        share: nodes / (total || 1),
+        href: nodesOf(label, prediction),
+      };
     });
   });
   if (classes.length > MOST_CLASSES) {
-    return card({ title: "Commonest confusions", hint: "There are too many classes for a matrix." }, pairs(rows, classes));
+    return card(
+      { title: "Commonest confusions", hint: "There are too many classes for a matrix." },
+      pairs(rows, classes),
+    );
   }
-  const hint = "Rows are labels and columns predictions, shaded by their share of the row. Click a cell for its nodes.";
+  const hint =
+    "Rows are labels and columns predictions, shaded by their share of the row. Click a cell for its nodes.";
   return card({ title: "Confusion matrix", hint }, grid(rows, classes));
 }
 
@@ -29,8 +39,20 @@ const grid = (rows, classes) =>
     h(
       "table.matrix",
       { "aria-label": "Confusion matrix" },
-      h("thead", h("tr", h("td"), classes.map((name) => h("th", { scope: "col" }, named(name))))),
-      h("tbody", rows.map((row) => h("tr", h("th", { scope: "row" }, classChip(row[0].label, classes)), row.map(cell)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          h("td"),
+          classes.map((name) => h("th", { scope: "col" }, named(name))),
+        ),
+      ),
+      h(
+        "tbody",
+        rows.map((row) =>
+          h("tr", h("th", { scope: "row" }, classChip(row[0].label, classes)), row.map(cell)),
+        ),
+      ),
     ),
   );
 

@@ -10,9 +10,22 @@ import { estimatesPlot } from "../../plots/estimates.js";
 import { rewriteAddress } from "../../router.js";
 import { to } from "../../urls.js";
 
-const SHARE = { show: percent, spread: (value) => fixed(100 * value, 1), gap: (value) => signed(100 * value, 1), tickformat: ".0%" };
-const SCORE = { show: (value) => fixed(value, 3), spread: (value) => fixed(value, 3), gap: (value) => signed(value, 3) };
-const AMOUNT = { show: number, spread: number, gap: (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}` };
+const SHARE = {
+  show: percent,
+  spread: (value) => fixed(100 * value, 1),
+  gap: (value) => signed(100 * value, 1),
+  tickformat: ".0%",
+};
+const SCORE = {
+  show: (value) => fixed(value, 3),
+  spread: (value) => fixed(value, 3),
+  gap: (value) => signed(value, 3),
+};
+const AMOUNT = {
+  show: number,
+  spread: number,
+  gap: (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}`,
+};
 
 // `rises` marks the figures where more is better.
 const FIGURES = new Map([
@@ -34,8 +47,12 @@ const FIGURES = new Map([
 
 export function experimentTab({ page, job, result: { experiment } }) {
   const { rows, findings, failures } = experiment;
-  const offered = [...FIGURES].filter(([key]) => rows.some((row) => row[key])).map(([key, { title }]) => [key, title]);
-  const first = [page.query.get("figure"), experiment.metric, "accuracy"].find((key) => offered.some(([own]) => own === key));
+  const offered = [...FIGURES]
+    .filter(([key]) => rows.some((row) => row[key]))
+    .map(([key, { title }]) => [key, title]);
+  const first = [page.query.get("figure"), experiment.metric, "accuracy"].find((key) =>
+    offered.some(([own]) => own === key),
+  );
   const body = h("div.stack", comparison(rows, first ?? "accuracy"));
   const onchange = ({ target }) => {
     rewriteAddress(to.job(job.id, "table", { figure: target.value }));
@@ -45,9 +62,27 @@ export function experimentTab({ page, job, result: { experiment } }) {
     "Means ± standard deviations over the seeds, on the test nodes. Below each is its difference from its base model, " +
     "in colour if the 95% interval leaves out zero.";
   return [
-    card({ title: "Models by conditions", hint, aside: labelled("Figure", select({ onchange }, offered, first)) }, body),
-    findings.length > 0 && card({ title: "Findings" }, h("ul.sentences", findings.map((text) => h("li", text)))),
-    failures.length > 0 && card({ title: "Runs that failed", hint: "The table stands without them." }, failureTable(failures)),
+    card(
+      {
+        title: "Models by conditions",
+        hint,
+        aside: labelled("Figure", select({ onchange }, offered, first)),
+      },
+      body,
+    ),
+    findings.length > 0 &&
+      card(
+        { title: "Findings" },
+        h(
+          "ul.sentences",
+          findings.map((text) => h("li", text)),
+        ),
+      ),
+    failures.length > 0 &&
+      card(
+        { title: "Runs that failed", hint: "The table stands without them." },
+        failureTable(failures),
+      ),
   ];
 }
 
@@ -55,7 +90,8 @@ function comparison(rows, key) {
   const figure = FIGURES.get(key);
   const distinct = (field) => [...new Set(rows.map((row) => row[field]))];
   const [models, conditions] = [distinct("model"), distinct("condition")];
-  const rowAt = (model, condition) => rows.find((row) => row.model === model && row.condition === condition);
+  const rowAt = (model, condition) =>
+    rows.find((row) => row.model === model && row.condition === condition);
   const column = (condition) => ({
     title: named(condition),
     look: "number",
@@ -63,7 +99,11 @@ function comparison(rows, key) {
   });
   return [
     estimatesPlot(figure, models, conditions, (model, condition) => rowAt(model, condition)?.[key]),
-    table(figure.title, [{ title: "Model", cell: (model) => h("strong", named(model)) }, ...conditions.map(column)], models),
+    table(
+      figure.title,
+      [{ title: "Model", cell: (model) => h("strong", named(model)) }, ...conditions.map(column)],
+      models,
+    ),
   ];
 }
 
@@ -75,7 +115,10 @@ function estimateCell(row, key, { show, spread, gap, rises }) {
   const [low, high] = difference.interval ?? [0, 0];
   const tone = rises && ((low > 0 && "better") || (high < 0 && "worse"));
   const title = difference.interval && `95% interval: ${gap(low)} to ${gap(high)}`;
-  return twoLines(value, h("span", { class: tone, title }, `${gap(difference.mean)} against `, h("bdi", row.base)));
+  return twoLines(
+    value,
+    h("span", { class: tone, title }, `${gap(difference.mean)} against `, h("bdi", row.base)),
+  );
 }
 
 const failureTable = (failures) =>

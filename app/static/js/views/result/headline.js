@@ -8,7 +8,8 @@ import { path, to } from "../../urls.js";
 export async function headline({ page, job, result }) {
   const { anomalies, bias_report: bias, drift, experiment, timing } = result;
   const link = (tab) => to.job(job.id, tab);
-  const nodes = anomalies && (await get(path`jobs/${job.id}/nodes`, page.signal, { limit: 1 })).total;
+  const nodes =
+    anomalies && (await get(path`jobs/${job.id}/nodes`, page.signal, { limit: 1 })).total;
   return stats(
     anomalies &&
       stat({
@@ -23,7 +24,9 @@ export async function headline({ page, job, result }) {
       stat({
         label: "Label bias",
         value: bias.biased ? "Found" : "None found",
-        note: `${plural(bias.labelled, "label")}, worth ${count(bias.effective_sample_size)} random ones`,
+        note: bias.biased
+          ? `${plural(bias.labelled, "label")} are worth ${count(bias.effective_sample_size)} unbiased ones`
+          : `among ${plural(bias.labelled, "training label")}`,
         tone: bias.biased && "warn",
         href: link("bias"),
       }),
@@ -39,13 +42,17 @@ export async function headline({ page, job, result }) {
       stat({
         label: "Runs",
         value: count(experiment.finished_runs),
-        note: experiment.failures.length ? `${count(experiment.failures.length)} more failed` : "none failed",
+        note: experiment.failures.length
+          ? `${count(experiment.failures.length)} more failed`
+          : "none failed",
         tone: experiment.failures.length > 0 && "warn",
       }),
     stat({
       label: "Computing time",
       value: duration(timing.train_seconds),
-      note: result.selection ? `on ${timing.device}; chose ${result.selection.chosen}` : `on ${timing.device}`,
+      note: result.selection
+        ? `on ${timing.device}; chose ${result.selection.chosen}`
+        : `on ${timing.device}`,
       href: result.kind === "train" && link("training"),
     }),
   );
@@ -58,7 +65,10 @@ function quality({ metrics, selection, classes }, href) {
   const own = metrics[split];
   const key = classes.length === 2 && own.auroc != null ? "auroc" : "accuracy";
   const baseline = selection?.baseline_metrics?.[split]?.[key];
-  const gain = key === "auroc" ? signed(own[key] - baseline, 3) : `${signed(100 * (own[key] - baseline), 1)} points`;
+  const gain =
+    key === "auroc"
+      ? signed(own[key] - baseline, 3)
+      : `${signed(100 * (own[key] - baseline), 1)} points`;
   return stat({
     label: `${{ test: "Test", val: "Validation", train: "Training" }[split]} ${key === "auroc" ? "AUROC" : key}`,
     value: key === "auroc" ? fixed(own.auroc, 3) : percent(own.accuracy),

@@ -1,4 +1,4 @@
-// How well the model classifies, beside plain GCN where `auto` trained one.
+// How well the model classifies, beside plain GCN.
 
 import { card, columns, facts, tabs } from "../../components/layout.js";
 import { classChip } from "../../components/marks.js";
@@ -6,6 +6,7 @@ import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, fixed, percent, plural, signed } from "../../format.js";
 import { to } from "../../urls.js";
+import { baselineOf } from "./baseline.js";
 import { confusion } from "./confusion.js";
 
 const SPLITS = { test: "Test", val: "Validation", train: "Training" };
@@ -14,23 +15,71 @@ const points = (gap) => `${signed(100 * gap, 1)} points`;
 const thousandths = (gap) => signed(gap, 3);
 
 export const METRICS = [
-  { key: "accuracy", title: "Accuracy", hint: "Share predicted right", show: percent, gap: points, best: Math.max },
-  { key: "macro_f1", title: "Macro F1", hint: "Every class counts the same", show: three, gap: thousandths, best: Math.max },
-  { key: "auroc", title: "AUROC", hint: "Ranking; guessing gives 0.5", show: three, gap: thousandths, best: Math.max },
-  { key: "auprc", title: "AUPRC", hint: "Average precision", show: three, gap: thousandths, best: Math.max },
-  { key: "calibration_error", title: "Calibration error", hint: "Lower is better", show: three, gap: thousandths, best: Math.min },
+  {
+    key: "accuracy",
+    title: "Accuracy",
+    hint: "Share predicted right",
+    show: percent,
+    gap: points,
+    best: Math.max,
+  },
+  {
+    key: "macro_f1",
+    title: "Macro F1",
+    hint: "Every class counts the same",
+    show: three,
+    gap: thousandths,
+    best: Math.max,
+  },
+  {
+    key: "auroc",
+    title: "AUROC",
+    hint: "Ranking; guessing gives 0.5",
+    show: three,
+    gap: thousandths,
+    best: Math.max,
+  },
+  {
+    key: "auprc",
+    title: "AUPRC",
+    hint: "Average precision",
+    show: three,
+    gap: thousandths,
+    best: Math.max,
+  },
+  {
+    key: "calibration_error",
+    title: "Calibration error",
+    hint: "Lower is better",
+    show: three,
+    gap: thousandths,
+    best: Math.min,
+  },
 ];
 
-export function qualityTab({ page, job, result }) {
+export async function qualityTab({ page, job, result }) {
+  const baseline = await baselineOf(job, result, page.signal);
   const offered = Object.keys(SPLITS).filter((name) => result.metrics[name]);
   const split = offered.find((name) => name === page.query.get("split")) ?? offered[0];
   const own = result.metrics[split];
-  const links = offered.map((name) => [SPLITS[name], to.job(job.id, "quality", { split: name }), name === split]);
+  const links = offered.map((name) => [
+    SPLITS[name],
+    to.job(job.id, "quality", { split: name }),
+    name === split,
+  ]);
   const nodesOf = (label, prediction) => to.job(job.id, "nodes", { split, label, prediction });
   return [
-    h("div.row", tabs("Split", links, "pills"), h("span.muted", plural(own.nodes, "labelled node"))),
+    h(
+      "div.row",
+      tabs("Split", links, "pills"),
+      h("span.muted", plural(own.nodes, "labelled node")),
+    ),
     columns(
-      card({ title: "Metrics" }, metricsTable(own, result.selection?.baseline_metrics?.[split]), rareClass(own)),
+      card(
+        { title: "Metrics", aside: baseline.offer },
+        metricsTable(own, baseline.metrics?.[split]),
+        rareClass(own),
+      ),
       card({ title: "By class" }, classTable(own, result.classes)),
     ),
     confusion(own.confusion_matrix, result.classes, nodesOf),
@@ -43,8 +92,16 @@ export const metricsTable = (own, baseline) =>
     [
       { title: "Metric", cell: ({ title, hint }) => twoLines(title, hint) },
       { title: "This model", look: "number", cell: ({ key, show }) => h("strong", show(own[key])) },
-      baseline && { title: "Plain GCN", look: "number", cell: ({ key, show }) => show(baseline[key]) },
-      baseline && { title: "Difference", look: "number", cell: (metric) => difference(metric, own, baseline) },
+      baseline && {
+        title: "Plain GCN",
+        look: "number",
+        cell: ({ key, show }) => show(baseline[key]),
+      },
+      baseline && {
+        title: "Difference",
+        look: "number",
+        cell: (metric) => difference(metric, own, baseline),
+      },
     ],
     METRICS.filter(({ key }) => own[key] != null),
   );
@@ -60,13 +117,20 @@ function rareClass({ positive_class: name, base_rate: rate, precision_at_k: tops
   if (name == null) return null;
   return facts([
     [["Share of ", h("bdi", name)], percent(rate), "The AUPRC of guessing"],
-    ...Object.entries(tops ?? {}).map(([k, precision]) => [`Among the ${count(Number(k))} likeliest`, percent(precision)]),
+    ...Object.entries(tops ?? {}).map(([k, precision]) => [
+      `Among the ${count(Number(k))} likeliest`,
+      percent(precision),
+    ]),
   ]);
 }
 
 function classTable(own, classes) {
   const figures = new Map(Object.entries(own.per_class));
-  const column = (title, key, show) => ({ title, look: "number", cell: (name) => show(figures.get(name)[key]) });
+  const column = (title, key, show) => ({
+    title,
+    look: "number",
+    cell: (name) => show(figures.get(name)[key]),
+  });
   return table(
     "By class",
     [

@@ -1,10 +1,10 @@
 // A job that succeeded: the headline figures, then one tab for each question.
 
-import { get } from "../../api/http.js";
+import { resultOf } from "../../api/lookups.js";
 import { tabs } from "../../components/layout.js";
 import { warnings } from "../../components/states.js";
 import { present } from "../../dom.js";
-import { path, to } from "../../urls.js";
+import { to } from "../../urls.js";
 import { settingsCard } from "../jobs/settings.js";
 import { biasTab } from "./bias.js";
 import { experimentTab } from "./experiment.js";
@@ -15,7 +15,7 @@ import { driftTab, scoresTab } from "./scores.js";
 import { trainingTab } from "./training.js";
 
 export async function resultView(page, job) {
-  const result = await get(path`jobs/${job.id}/result`, page.signal);
+  const result = await resultOf(job, page.signal);
   const offered = tabsOf(result);
   const current = offered.find(({ name }) => name === page.params.tab) ?? offered[0];
   const subject = { page, job, result };
@@ -28,7 +28,9 @@ function tabsOf({ kind, metrics, bias_report: bias, debias, drift, experiment })
   const tab = (name, title, view) => ({ name, title, view });
   const labelled = metrics && Object.values(metrics).some(Boolean);
   return present([
-    experiment ? tab("table", "Findings", experimentTab) : tab("suspects", "Suspect nodes", nodesTab("suspects")),
+    experiment
+      ? tab("table", "Findings", experimentTab)
+      : tab("suspects", "Suspect nodes", nodesTab("suspects")),
     kind === "train" && tab("labels", "Doubtful labels", nodesTab("labels")),
     !experiment && tab("nodes", "All nodes", nodesTab("nodes")),
     labelled && tab("quality", "Quality", qualityTab),

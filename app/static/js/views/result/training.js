@@ -26,16 +26,25 @@ export async function trainingTab({ page, job, result: { selection, timing } }) 
 }
 
 function candidates({ chosen, metric, candidates: all }) {
-  const [title, show] = metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
+  const [title, show] =
+    metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
   const outcome = ({ name, status }) => [
     name === chosen && badge("Chosen", "good"),
     status !== "trained" && badge(status === "skipped" ? "Skipped" : "Cut short", "warn"),
   ];
-  const settings = ({ model, debias, params }) => JSON.stringify({ model, debias, params }, null, 1);
+  const settings = ({ model, debias, params }) =>
+    JSON.stringify({ model, debias, params }, null, 1);
   return table(
     "Candidates",
     [
-      { title: "Candidate", cell: (one) => twoLines(h("span.row", h("span", { title: settings(one) }, one.name), outcome(one)), one.note) },
+      {
+        title: "Candidate",
+        cell: (one) =>
+          twoLines(
+            h("span.row", h("span", { title: settings(one) }, one.name), outcome(one)),
+            one.note,
+          ),
+      },
       { title: `Validation ${title}`, look: "number", cell: (one) => show(one.val_score) },
       { title: "Epochs", look: "number", cell: (one) => count(one.epochs) },
       { title: "Time", look: "number", cell: (one) => duration(one.seconds) },

@@ -1,0 +1,25 @@
+// What many views look up.
+
+import { path } from "../urls.js";
+import { find, get } from "./http.js";
+
+// A stored graph never changes, so each is fetched once.
+const graphs = new Map();
+
+async function graphOf(id, signal) {
+  if (!graphs.has(id)) graphs.set(id, await find(path`graphs/${id}`, signal));
+  return graphs.get(id);
+}
+
+/** Resolves to a function from id to name. */
+export async function namesOfGraphs(ids, signal) {
+  await Promise.all([...new Set(ids)].filter(Boolean).map((id) => graphOf(id, signal)));
+  return (id) => graphs.get(id)?.name ?? id;
+}
+
+/** A job's result. One that predicts no classes gets those of its graph, for filters and colours. */
+export async function resultOf(job, signal) {
+  const result = await get(path`jobs/${job.id}/result`, signal);
+  if (result.classes.length) return result;
+  return { ...result, classes: Object.keys((await graphOf(job.graph_id, signal)).profile.classes) };
+}
