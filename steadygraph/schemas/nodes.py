@@ -51,7 +51,7 @@ class NodeRow(Schema):
         "For training nodes, from 0 to 1; higher means the label is more likely wrong.", 0.88, None
     )
     suggested_label: str | None = documented(
-        "For training nodes: the class predicted without seeing their label.", "fraud", None
+        "For a training node whose label is suspect: the likelier class.", "fraud", None
     )
 
 
