@@ -1,4 +1,4 @@
-"""Replay a chain of small GPU kernels with one launch. On a small graph, launches are AMP's cost."""
+"""Replay a chain of small GPU kernels with one launch. Launches are most of AMP's cost."""
 
 from collections.abc import Callable
 from typing import Any

@@ -24,7 +24,8 @@ SHARED_DEFAULTS: dict[str, Any] = {
     "weight_averaging": 0.0,
     "lambda1": 1.0,
     "lambda2": 0.1,
-    "weighting": "raw",
+    # Raw weights shrink to a tenth, and L2 then flattens all but the backbones of the DGNN paper.
+    "weighting": "rescaled",
     "guard": False,
     "contamination": None,
 }
@@ -41,13 +42,17 @@ class Backbone:
 
 
 BACKBONES: dict[str, Backbone] = {
-    "gcn": Backbone({"hidden": 32, "residual": False, "bias": True}, ("none", "vd", "dvd", "gnm")),
+    "gcn": Backbone(
+        {"hidden": 32, "residual": False, "bias": True, "weighting": "raw"},
+        ("none", "vd", "dvd", "gnm"),
+    ),
     "gat": Backbone(
         {
             "hidden": 8,
             "heads": 8,
             "output_heads": 1,
             "separate_attention": None,
+            "weighting": "raw",
             "dropout": 0.6,
             "learning_rate": 0.005,
             "residual": False,
