@@ -11,7 +11,10 @@ Settings = dict[str, Any]
 
 BASELINE = "gcn"
 
-_SHARED: Settings = {"validate_every": 5, "weight_averaging": 0.95, "weighting": "rescaled"}
+# With the published λ2 = 0.1, DVD lowers its loss by shrinking all weights, and at mean 1 they
+# can raise the correlation. A large λ2 holds the mean, so they have to decorrelate.
+_WEIGHTS: Settings = {"weighting": "rescaled", "lambda2": 100.0}
+_SHARED: Settings = _WEIGHTS | {"validate_every": 5, "weight_averaging": 0.95}
 _DROPOUT = {"words": 0.6, "vectors": 0.3, "table": 0.1}
 
 
@@ -29,7 +32,7 @@ class Recipe:
 
 def baseline(job: ModelConfig) -> Recipe:
     """GCN as published, apart from the user's own settings."""
-    plain = _recipe(BASELINE, {}, job, consistency=0.0)
+    plain = _recipe(BASELINE, _WEIGHTS, job, consistency=0.0)
     return replace(plain, eligible=job.debias != "dvd" and not job.params.consistency)
 
 
@@ -79,7 +82,7 @@ def _smoothing(profile: Profile) -> dict[str, Settings]:
             "consistency": 1.5,
             "class_alignment": 0.5,
         }
-    return plans | {"airgnn": base}
+    return plans | {"airgnn": base | {"amp_lambda": 0.5}}
 
 
 def _sages(profile: Profile) -> dict[str, Settings]:

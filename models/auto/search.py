@@ -102,10 +102,11 @@ class _Search:
             record.note, self.cut_short = "Too little of the time budget was left.", True
             return None
         params, until = recipe.config.params, time.monotonic() + share * left
+        # Stop at a validated epoch, or the last few could never be the best.
+        stride = min(required(params.validate_every), FEWEST_EPOCHS)
 
         def stop(epoch: int) -> bool:
-            # Only at a validated epoch, or the last few could never be the best.
-            can_stop = epoch >= FEWEST_EPOCHS and epoch % required(params.validate_every) == 0
+            can_stop = epoch >= FEWEST_EPOCHS and epoch % stride == 0
             if can_stop and epoch < required(params.epochs) and time.monotonic() > until:
                 record.status, self.cut_short = "cut_short", True
             return record.status == "cut_short"

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.labels.ridge import Ridge
@@ -82,8 +81,8 @@ def _contrasts(
     mean = _column_sums(x) / total
     inside = _column_sums(x[labelled]) / count
     outside = (mean * total - inside * count) / (total - count)
-    variance = np.maximum(_column_sums(x * x) / total - mean**2, 0)
-    highest, lowest = (_as_array(extreme) for extreme in (x.max(axis=0), x.min(axis=0)))
+    variance = np.maximum(_column_sums(x**2) / total - mean**2, 0)
+    highest, lowest = _extremes(x)
     varies = (highest > lowest) & (variance > 0)
     effect = np.divide(inside - outside, np.sqrt(variance), np.zeros_like(mean), where=varies)
 
@@ -110,8 +109,17 @@ def _column_sums(x: Matrix | NDArray[np.floating]) -> NDArray[np.float64]:
     return np.bincount(x.indices, x.data, x.shape[1]).astype(np.float64)
 
 
-def _as_array(values: NDArray[np.floating] | sparse.coo_array) -> NDArray[np.floating]:
-    return values if isinstance(values, np.ndarray) else values.toarray().ravel()
+def _extremes(x: Matrix | NDArray[np.floating]) -> NDArray[np.floating]:
+    """Each column's highest and lowest value. SciPy's `max` would transpose the matrix first."""
+    if isinstance(x, np.ndarray):
+        return np.stack([x.max(axis=0), x.min(axis=0)])
+    extremes = np.zeros((2, x.shape[1]), x.dtype)
+    # A column that is stored in full has no zero to start from.
+    full = np.bincount(x.indices, minlength=x.shape[1]) == x.shape[0]
+    extremes[:, full] = [[-np.inf], [np.inf]]
+    np.maximum.at(extremes[0], x.indices, x.data)
+    np.minimum.at(extremes[1], x.indices, x.data)
+    return extremes
 
 
 def _effective_size(

@@ -89,7 +89,7 @@ def _compress(x: Matrix, width: int, rng: np.random.Generator) -> Floats:
     if x.shape[1] <= width:
         return x if isinstance(x, np.ndarray) else x.toarray()
     if not isinstance(x, np.ndarray):
-        lengths = np.sqrt((x * x).sum(axis=1))
+        lengths = np.sqrt((x**2).sum(axis=1))
         x = sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x
     axes = rng.standard_normal((x.shape[1], width), dtype=np.float32)
     for _ in range(2):

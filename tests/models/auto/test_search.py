@@ -50,6 +50,7 @@ def test_lists_every_candidate_beside_gcn(searched):
     assert selection.baseline_metrics.val.accuracy == pytest.approx(by_name["gcn"].val_score)
     assert selection.val_score > by_name["mlp"].val_score
     assert not selection.cut_short
+    assert best.debias.correlation_after < best.debias.correlation_before
 
 
 def test_a_listed_candidate_can_be_trained_again_by_name(graph, searched):
