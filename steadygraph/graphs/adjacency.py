@@ -28,10 +28,10 @@ def build_adjacency(
         weights = None if weights is None else weights[keep]
 
     if weights is None:
-        upper, rule = _distinct_pairs(source, target, node_count), ""
+        adjacency, rule = _distinct_pairs(source, target, node_count), ""
     else:
-        upper, rule = _weighted_pairs(source, target, weights, node_count)
-    if merged := len(source) - upper.nnz:
+        adjacency, rule = _weighted_pairs(source, target, weights, node_count)
+    if merged := len(source) - adjacency.nnz // 2:
         notices.append(
             Notice(
                 "duplicate_edges",
@@ -39,20 +39,22 @@ def build_adjacency(
                 f"with one edge a pair.{rule}",
             )
         )
-    adjacency = sparse.csr_array(upper + upper.T)
-    adjacency.sort_indices()
     return adjacency, notices
 
 
 def _distinct_pairs(source: Positions, target: Positions, node_count: int) -> sparse.csr_array:
-    # Sorting one packed key is several times quicker than SciPy's merging of duplicates.
-    keys = np.minimum(source, target).astype(np.int64)
-    keys <<= 32
-    keys |= np.maximum(source, target).astype(np.int32, copy=False)
+    # Sorting packed (row, column) keys is several times quicker than SciPy's merge and transpose.
+    keys = np.empty(2 * len(source), np.int64)
+    for half, rows, columns in zip(
+        keys.reshape(2, -1), (source, target), (target, source), strict=True
+    ):
+        half[:] = rows
+        half <<= 32
+        half |= columns.astype(np.int32, copy=False)
     keys.sort()
     first = np.ones(len(keys), dtype=bool)
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    keys = keys[first]
+    keys = keys if first.all() else keys[first]
     indptr = np.searchsorted(keys, np.arange(node_count + 1, dtype=np.int64) << 32)
     return sparse.csr_array(
         (np.ones(len(keys), np.float32), keys.astype(np.int32), indptr.astype(np.int32)),
@@ -84,4 +86,5 @@ def _weighted_pairs(
         upper, rule = up + down, " Their weights are added."
     single = np.finfo(np.float32)
     upper.data = upper.data.clip(single.tiny, single.max)
-    return sparse.csr_array(upper.astype(np.float32)), rule
+    upper = upper.astype(np.float32)
+    return sparse.csr_array(upper + upper.T).sorted_indices(), rule

@@ -1,9 +1,10 @@
 """Ids, edges, and tables that join by id."""
 
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadygraph.graphs.adjacency import build_adjacency
@@ -150,6 +151,16 @@ def test_the_profile():
         "f1": ("nodes", "feature"),
         "f2": ("nodes", "ignored"),
     }
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 24), st.integers(0, 24)), min_size=15, max_size=40))
+def test_components_equal_those_of_networkx(pairs):
+    reference = nx.empty_graph(25)
+    reference.add_edges_from(pairs)
+    sizes = [len(component) for component in nx.connected_components(reference)]
+    profile = upload(file={"nodes": list(range(25)), "edges": pairs}).profile
+    assert (profile["components"], profile["largest_component"]) == (len(sizes), max(sizes))
 
 
 def test_the_profile_of_a_wide_table_is_bounded():

@@ -36,7 +36,7 @@ def id_text(table: Table, name: str, role: str) -> pl.Series:
             problem = ", a float too large to have kept every digit. Export the ids as text."
             raise table.refuse(column, rounded, problem, "invalid_id")
     text = as_text(column)
-    if table.typed_by_hand:
+    if table.typed_by_hand and text.str.contains_any(list(PADDING)).any():
         text = text.str.strip_chars(PADDING)
     if (blank := (text == "").fill_null(True)).any():
         problem = f", but every row needs its {role}. Fill it in, or remove a row that is no data."

@@ -4,11 +4,13 @@ This is most of the work in a large upload. A table of 4-byte positions, probed 
 stays in the processor's cache far better than a join's does, and is two to four times quicker.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_BATCH = 2**20
+_BATCH = 2**18
 
 
 def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
@@ -18,11 +20,15 @@ def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
         ids = ids.rechunk()
         hashes = _hashes(ids)
         slots = _hash_table(hashes)
-        for start in range(0, len(names), _BATCH):
+
+        def look_up(start: int) -> None:
             batch = names.slice(start, _BATCH)
             found = _probe(slots, hashes, _hashes(batch)).clip(0)
             equal = (ids.gather(found) == batch).to_numpy()
             positions[start : start + _BATCH] = np.where(equal, found, -1)
+
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            list(pool.map(look_up, range(0, len(names), _BATCH)))
     # The join settles whatever is left, so two ids with one hash do no harm.
     if len(left := np.flatnonzero(positions < 0)):
         known = pl.DataFrame({"id": ids}).with_row_index("position")

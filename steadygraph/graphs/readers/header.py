@@ -62,7 +62,7 @@ def tidy(table: Table, reading: Reading) -> Table:
     """Drop what a text table or a sheet holds beside its data."""
     first = table.frame.to_series(0).cast(pl.String)
     # Only rows that begin like a stray one are looked at in full, which keeps this quick.
-    doubtful = first.is_null() | (first == table.names[0]) | (first.str.slice(0, 1) <= "%")
+    doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
     doubtful |= first.str.starts_with("```")
     if doubtful.any():
         rows = doubtful.arg_true()
