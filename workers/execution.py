@@ -140,7 +140,6 @@ class Execution:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.
                 shutil.copytree(folder, task.checkpoint_folder / name, dirs_exist_ok=True)
-                log.info("Resuming from a checkpoint")
         return task
 
     def _on_event(self, event: dict[str, Any]) -> None:

@@ -84,7 +84,10 @@ class Transcript:
     def load(self, key: str) -> bytes | None:
         """What an earlier attempt saved."""
         file = self._folder / _file_name(key) / "state"
-        return file.read_bytes() if file.exists() else None
+        if not file.exists():
+            return None
+        log.info("Resuming from a checkpoint")
+        return file.read_bytes()
 
     def flush(self) -> None:
         if step := self._unsent:

@@ -26,7 +26,9 @@ class WarmTrainer:
         self._slot = slot
         self._start_seconds = max(settings.stall_seconds, 600)
         limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
-        self._child = Child("steadygraph.workers.trainer", settings.environment() | limits)
+        # By default OpenMP spins for milliseconds at a barrier, which is dear on shared cores.
+        spin = {} if "OMP_WAIT_POLICY" in os.environ else {"GOMP_SPINCOUNT": "2000"}
+        self._child = Child("steadygraph.workers.trainer", spin | settings.environment() | limits)
         self._is_warm = False
 
     def start(self) -> None:
