@@ -59,6 +59,8 @@ class Limits(BaseModel):
 
     max_upload_bytes: int = 8 * 2**30
     max_expanded_bytes: int = 16 * 2**30
+    max_expansion_ratio: int = 500
+    """How many times its size an archive may unpack to, once that is over 1 GiB."""
     max_nodes: int = 20_000_000
     max_edges: int = 200_000_000
     max_features: int = 1_000_000

@@ -10,9 +10,17 @@ from steadygraph.graphs.graph import Notice
 from steadygraph.graphs.table import Table
 
 Limit = Literal[
-    "upload_bytes", "expanded_bytes", "nodes", "edges", "features", "classes", "nesting"
+    "expansion_ratio",
+    "upload_bytes",
+    "expanded_bytes",
+    "nodes",
+    "edges",
+    "features",
+    "classes",
+    "nesting",
 ]
 MOST_NOTICES_OF_A_KIND = 10
+_UNITS = {"nesting": "levels of nesting", "expansion_ratio": "times its size in content"}
 
 
 @dataclass
@@ -37,7 +45,7 @@ class Reading:
     def check(self, limit: Limit, count: int, holder: str) -> None:
         most = getattr(self.limits, f"max_{limit}")
         if count > most:
-            unit = {"nesting": "levels of nesting"}.get(limit, limit.replace("_", " "))
+            unit = _UNITS.get(limit, limit.replace("_", " "))
             raise TooLargeError(
                 f"{holder} has more than {most:,} {unit}, the limit max_{limit}. Send less, or "
                 f"start the service with a higher STEADYGRAPH_MAX_{limit.upper()}.",

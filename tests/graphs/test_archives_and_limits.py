@@ -10,6 +10,7 @@ import pytest
 
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import TooLargeError
+from steadygraph.graphs.readers import archives
 from steadygraph.graphs.upload import UploadedFile, read_upload
 from tests.support.formats import WRITERS, random_tables
 from tests.support.uploads import (
@@ -140,6 +141,12 @@ TOO_MUCH = [
 def test_a_small_file_cannot_ask_for_too_much(limit, file):
     limits = {"max_upload_bytes": 100_000, "max_expanded_bytes": 1_000_000}
     assert limit in refusal(file=file, limits=limits, error=TooLargeError).detail
+
+
+def test_an_archive_of_next_to_nothing_is_stopped_before_the_size_limit(monkeypatch):
+    monkeypatch.setattr(archives, "HARMLESS_BYTES", 1000)
+    for file in (gzip.compress(ZEROS), zipped({"edges.csv": ZEROS})):
+        assert "max_expansion_ratio" in refusal(file=file, error=TooLargeError).detail
 
 
 def test_brackets_inside_json_text_are_not_nesting():

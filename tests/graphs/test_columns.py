@@ -160,6 +160,11 @@ def test_captions_and_coordinates_are_not_classes():
     assert refusal(table(label=[n / 7 for n in rows]), label_column="label").code == "invalid_label"
 
 
+def test_a_class_column_wins_over_a_caption():
+    text = table(Label=["Ann", "Bo", "Cy"], Class=["x", "y", "x"])
+    assert labels_of(read(text).graph) == ["x", "y", "x"]
+
+
 def test_a_label_or_split_never_becomes_a_feature():
     truth = ["good", "bad"] * 15
     text = table(

@@ -26,6 +26,8 @@ SAVED_AS = {
     "padded": NODES.replace(",", " , "),
     "quoted and padded": '"' + NODES.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "decimal commas": NODES.replace(",", ";").replace(".", ","),
+    "decimal commas below titles with commas": "Konten, März\nStand, heute\n\n"
+    + NODES.replace(",", ";").replace(".", ","),
     "sep line": "sep=;\n" + NODES.replace(",", ";"),
     "title": "Accounts, March 2026\n\n" + NODES,
     "title padded by a spreadsheet": "Accounts,,,\n,,,\n" + NODES,

@@ -94,7 +94,7 @@ def features_of(graph):
         name: [None if np.isnan(value) else float(str(value)) for value in values]
         for name, values in zip(graph.attributes.number_names, dense.T, strict=True)
     }
-    return columns | graph.attributes.others.to_dict(as_series=False)
+    return columns | {other.name: other.to_list() for other in graph.attributes.filled_others}
 
 
 def assert_is_sample(result):

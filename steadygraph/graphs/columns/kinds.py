@@ -130,6 +130,7 @@ def _categories(text: pl.Series) -> Column:
     count, distinct = len(values), values.n_unique()
     named = roles.is_id_like(text.name) or roles.key(text.name) in _NAMES
     wordy = values.head(1000).str.count_matches(" ").sum() >= 4 * min(count, 1000)
-    if distinct > count / 2 and (distinct > FEW_VALUES or named or wordy or distinct == count >= 8):
+    serial = distinct == count and count >= (4 if values.str.contains(r"[\d@]").all() else 8)
+    if distinct > count / 2 and (distinct > FEW_VALUES or named or wordy or serial):
         return Column("text" if wordy else "id")
     return Column("category", text)

@@ -137,7 +137,8 @@ def _why_no_classes(table: Table, text: pl.Series, ids: pl.Series) -> str | None
         return "it has no values"
     if text.name == table.declared.get("label") and distinct == 1:
         return "all nodes have the same one"
-    fewest = 3 if text.name == table.declared.get("caption") else 10
+    has_rival = len(table.aliases(roles.LABEL)) > 1
+    fewest = 3 if has_rival or text.name == table.declared.get("caption") else 10
     named = distinct >= 0.9 * count and count >= fewest
     if named or (count >= 3 and (text == ids).all()):
         return "nearly every node has its own value, as with a name"

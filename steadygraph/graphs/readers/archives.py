@@ -18,6 +18,7 @@ from steadygraph.graphs.reading import Reading
 
 MOST_MEMBERS = 1000
 DEEPEST_ARCHIVE = 4
+HARMLESS_BYTES = 2**30
 _CHUNK = 2**20
 _CELL_BYTES = 32
 _COLUMN = re.compile(rb' r="([A-Z]{1,7})\d')
@@ -45,7 +46,7 @@ def unpack(path: Path, name: str, reading: Reading, depth: int = 0) -> list[tupl
         if opener:
             inner = re.sub(r"\.(gz|gzip|bz2|xz|zst)$", "", name, flags=re.I)
             with opener(path) as stream:
-                members = [(_copy(stream, name, reading), inner)]
+                members = [(_copy(stream, path, name, reading), inner)]
         elif head[257:262] == b"ustar":
             members = list(_tar_members(path, name, reading))
         elif head.startswith(b"PK\x03\x04") and zip_kind(path, name) == "zip":
@@ -103,7 +104,7 @@ def _zip_members(path: Path, title: str, reading: Reading) -> Iterator[tuple[Pat
             is_link = member.external_attr >> 28 == 0xA
             if not member.is_dir() and not is_link and not _NOT_DATA.search(name):
                 with archive.open(member) as file:
-                    yield _copy(file, title, reading), _short_name(name)
+                    yield _copy(file, path, title, reading), _short_name(name)
 
 
 def _tar_members(path: Path, title: str, reading: Reading) -> Iterator[tuple[Path, str]]:
@@ -115,7 +116,7 @@ def _tar_members(path: Path, title: str, reading: Reading) -> Iterator[tuple[Pat
             _check_count(count, title)
             wanted = member.isfile() and not _NOT_DATA.search(member.name)
             if wanted and (file := archive.extractfile(member)):
-                yield _copy(file, title, reading), _short_name(member.name)
+                yield _copy(file, path, title, reading), _short_name(member.name)
     if path.parent == reading.scratch:
         path.unlink()
 
@@ -131,10 +132,12 @@ def _check_count(count: int, title: str) -> None:
         raise TooLargeError(f"{title} holds more than {MOST_MEMBERS:,} files. Send just the graph.")
 
 
-def _copy(source: IO[bytes], title: str, reading: Reading) -> Path:
-    path = reading.new_file()
+def _copy(source: IO[bytes], archive: Path, title: str, reading: Reading) -> Path:
+    path, packed = reading.new_file(), archive.stat().st_size
     with path.open("wb") as target:
         while chunk := source.read(_CHUNK):
             reading.expand(len(chunk), title)
             target.write(chunk)
+            if target.tell() > HARMLESS_BYTES:
+                reading.check("expansion_ratio", target.tell() // packed, title)
     return path

@@ -120,13 +120,17 @@ def _find_separator(lines: list[str]) -> str:
     lines = [line for line in lines[:200] if line.strip() and not _COMMENT.match(line)]
 
     def agreement(separator: str) -> float:
-        widths = [len(row) for _, row in _split(lines, separator, strict=False)]
-        if not widths:
+        rows = [row for _, row in _split(lines, separator, strict=False)]
+        widths = [len(row) for row in rows]
+        width, count = Counter(widths[len(widths) // 4 :] or [0]).most_common(1)[0]
+        if width < 2:
             return 0
-        width, count = Counter(widths[len(widths) // 4 :]).most_common(1)[0]
-        split = sum(found > 1 for found in widths) / len(widths)
+        score = (sum(found > 1 for found in widths) + count / 10) / len(widths)
         # Spaces stand inside cells too, so any other separator that splits most rows wins.
-        return (width > 1) * (split + count / len(widths) / 10) * (0.6 if separator == " " else 1)
+        if separator == " ":
+            return 0.6 * score
+        cells = (cell for row in rows[:10] if len(row) == width for cell in row[:5] + row[-2:])
+        return score + 0.3 * any(roles.key(cell) in roles.KNOWN for cell in cells)
 
     if lines and all(line.rstrip().endswith("}") and " {" in line for line in lines):
         return " "
