@@ -42,8 +42,8 @@ def corrupt(
     numbers, others = attributes.numbers, attributes.others
     if numbers.shape[1] == 0 and (others.width == 0 or kind == "adversarial"):
         raise InvalidInputError(
-            f"The graph has no features that {kind!r} could corrupt. Upload node features, or leave this "
-            "condition out.",
+            f"The graph has no features that {kind!r} could corrupt. Upload node features, "
+            "or leave this condition out.",
             code="nothing_to_corrupt",
         )
     if kind == "swap":

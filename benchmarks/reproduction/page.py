@@ -1,0 +1,16 @@
+"""Fill the page's template with the figures in the journal."""
+
+from pathlib import Path
+from string import Template
+
+from benchmarks.report import hardware
+from benchmarks.reproduction import airgnn, dgnn
+from benchmarks.reproduction.journal import Journal
+from benchmarks.reproduction.plots import draw_all
+
+
+def write_page(journal: Journal, docs: Path) -> None:
+    draw_all(journal, docs / "reproduction")
+    template = Template((Path(__file__).parent / "template.md").read_text(encoding="utf-8"))
+    parts = dgnn.sections(journal) | airgnn.sections(journal) | {"hardware": hardware()}
+    (docs / "reproduction.md").write_text(template.substitute(parts), encoding="utf-8")
