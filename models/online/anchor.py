@@ -21,7 +21,8 @@ from steadygraph.models.view import View
 TOLERANCE = 1e-3
 """How far probabilities and β may be from those of a pass over the whole changed graph."""
 
-_FIRST_LEAK = 2e-2
+# With these, the worst error in random changes to Cora and to generated graphs is about 1e-4.
+_FIRST_LEAK = 6e-3
 _LEAK_FACTOR = 8
 _NEGLIGIBLE_LEAK = 1e-6
 _INDEX_BYTES_FOR_A_NODE = 64
@@ -105,7 +106,8 @@ class Anchor:
         and how sensitive the network. Each round cuts the leak, and so the error, several times,
         so what remains is a fraction of the last round's move.
         """
-        region = core.grown_until(_FIRST_LEAK)
+        # Growth serves the leakiest nodes first, so in a batch the others need a head start.
+        region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
         reading = self._replay(region, inputs)
         while region.leak > _NEGLIGIBLE_LEAK:
             region = region.grown_until(region.leak / _LEAK_FACTOR)

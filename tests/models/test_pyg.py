@@ -1,5 +1,8 @@
 """The models and the AMP layer, used straight from PyG."""
 
+import re
+from pathlib import Path
+
 import pytest
 import torch
 from torch_geometric.data import Data
@@ -43,6 +46,15 @@ def test_a_model_is_trained_stored_and_used(tmp_path):
     torch.testing.assert_close(loaded.predict(data).beta, model.nodes.beta)
     other = data_of(seed=1)
     assert (loaded.predict(other).prediction == other.y).float().mean() > 0.55
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs" / "inference.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert (names["rows"].prediction == names["data"].y).float().mean() > 0.5
+    assert names["beta"].shape == (34,)
 
 
 def test_a_wrong_setting_is_named():
