@@ -33,7 +33,7 @@ LABELLED = (*PLANETOID, "amazon_photo", "tolokers")
 BOND = ("inj_cora", "reddit", "books")
 KINDS: tuple[Corruption, ...] = ("noise", "missing", "swap", "adversarial")
 REPEATED = ("cora", "citeseer")
-"""The others are slower to train, and get one draw."""
+"""The others are slower to train, and get one upload that holds all four kinds."""
 
 Mask = NDArray[np.bool_]
 Row = list[str]
@@ -41,7 +41,7 @@ Row = list[str]
 
 @dataclass(frozen=True)
 class Draw:
-    """A graph in which a tenth of the test nodes are corrupt."""
+    """A graph with corrupt test nodes. `test` leaves out those with another kind of corruption."""
 
     graph: Graph
     test: Mask
@@ -58,12 +58,19 @@ class Draw:
         return right[self.corrupted].mean(), right[self.test & ~self.corrupted].mean()
 
 
-def draw(graph: Graph, kind: Corruption, seed: int) -> Draw:
+def draw(graph: Graph, kinds: Sequence[Corruption], seed: int) -> dict[Corruption, Draw]:
+    """One upload, in which a single kind strikes 10% of the test nodes, or several 5% each."""
     random = np.random.default_rng(seed)
     test = (graph.split == TEST) & (graph.labels != UNLABELLED)
-    victims = pick_victims(test, 0.1, random)
-    corrupted = np.isin(np.arange(graph.node_count), victims)
-    return Draw(corrupt(graph, kind, victims, random), test, corrupted)
+    victims = pick_victims(test, 0.1 if len(kinds) == 1 else 0.05 * len(kinds), random)
+    struck = {}
+    # Noise comes last, as it would mislead the attacker and the choice of rows to swap in.
+    parts = np.array_split(random.permutation(victims), len(kinds))
+    for kind, nodes in zip(reversed(kinds), parts, strict=True):
+        graph = corrupt(graph, kind, np.sort(nodes), random)
+        struck[kind] = np.isin(np.arange(graph.node_count), nodes)
+    test[victims] = False
+    return {kind: Draw(graph, test | struck[kind], struck[kind]) for kind in kinds}
 
 
 def degree_plus_norm(graph: Graph) -> NDArray[np.float64]:
@@ -98,36 +105,40 @@ class Tables:
         clean = train(graph, ModelConfig())
         rates = clean.nodes.flagged, clean.nodes.guarded, detected(graph).flagged
         self.clean.append([name, *(f"{share(mask):.2%}" for mask in rates)])
-        for kind in KINDS:
-            cases = [draw(graph, kind, seed) for seed in range(draws)]
-            results = [train(case.graph, ModelConfig()).nodes for case in cases]
-            figures = list(map(_detection_figures, cases, results))
-            self.detection.append([name, kind, str(draws), *means(figures)])
-            print(*self.detection[-1], flush=True)
-            if kind == "noise":
-                accuracies = [
-                    (*case.accuracies(clean.nodes), *case.accuracies(nodes))
-                    for case, nodes in zip(cases, results, strict=True)
-                ]
-                self.accuracy.append([name, "in the upload", str(draws), *means(accuracies)])
-                self.accuracy.extend([name, *row] for row in _noise_after_training(graph, clean))
+        later = _noise_after_training(graph, clean, 10 if name in REPEATED else 1)
+        self.accuracy.extend([name, *row] for row in later)
+        uploads = [draw(graph, KINDS, 0)]
+        if name in REPEATED:
+            uploads = [draw(graph, [kind], seed) for kind in KINDS for seed in range(draws)]
+        figures: dict[Corruption, list[list[float]]] = {kind: [] for kind in KINDS}
+        accuracies = []
+        for cases in uploads:
+            uploaded = next(iter(cases.values())).graph
+            nodes, without_labels = train(uploaded, ModelConfig()).nodes, detected(uploaded)
+            for kind, case in cases.items():
+                figures[kind].append(_detection_figures(case, nodes, without_labels))
+                print(name, kind, *means(figures[kind][-1:]), flush=True)
+            if noisy := cases.get("noise"):
+                accuracies.append((*noisy.accuracies(clean.nodes), *noisy.accuracies(nodes)))
+        count = str(len(accuracies))
+        self.detection.extend([name, kind, count, *means(figures[kind])] for kind in KINDS)
+        self.accuracy.append([name, "in the upload", count, *means(accuracies)])
 
 
-def _detection_figures(case: Draw, nodes: NodeScores) -> list[float]:
-    without_labels = detected(case.graph)
+def _detection_figures(case: Draw, nodes: NodeScores, without_labels: NodeScores) -> list[float]:
     scores = nodes.anomaly_score, nodes.beta, degree_plus_norm(case.graph)
     return [
         *map(case.auroc, (*scores, without_labels.anomaly_score)),
         share(nodes.flagged, case.corrupted),
-        share(nodes.flagged, ~case.corrupted),
+        share(nodes.flagged, case.test & ~case.corrupted),
     ]
 
 
-def _noise_after_training(graph: Graph, clean: Outcome, draws: int = 10) -> Iterator[Row]:
+def _noise_after_training(graph: Graph, clean: Outcome, draws: int) -> Iterator[Row]:
     guarded = clean.model
     assert isinstance(guarded, TrainedModel)
     unguarded = replace(guarded, classifier=replace(guarded.classifier, guard=None))
-    cases = [draw(graph, "noise", seed) for seed in range(draws)]
+    cases = [draw(graph, ["noise"], seed)["noise"] for seed in range(draws)]
     for when, model in (("after training", guarded), ("after training, no guard", unguarded)):
         accuracies = [
             (*case.accuracies(clean.nodes), *case.accuracies(predict(model, case.graph).nodes))
@@ -146,21 +157,9 @@ def bond_row(name: str, folder: Path | None) -> Row:
     return [name, *aurocs, f"{share(nodes.flagged):.2%}", f"{share(nodes.flagged, outliers):.2%}"]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of NPZ files")
-    parser.add_argument("--graphs", nargs="+", choices=LABELLED + BOND)
-    parser.add_argument("--draws", type=int, default=3, help="for Cora and Citeseer")
-    options = parser.parse_args()
-
-    tables, bond = Tables([], [], []), []
-    for name in options.graphs or (LABELLED + BOND if options.data else PLANETOID):
-        if name in BOND:
-            bond.append(bond_row(name, options.data))
-        else:
-            tables.add(name, load(name, options.data), options.draws if name in REPEATED else 1)
+def report(tables: Tables, bond: list[Row]) -> str:
     scores = ["`anomaly_score`", "β alone", "Degree plus norm"]
-    flags = ["Corrupt nodes flagged", "Others flagged"]
+    flags = ["Corrupt nodes flagged", "Other test nodes flagged"]
     accuracies = ["Noisy nodes, before", "Others, before", "Noisy nodes", "Others"]
     parts = [
         table(["Graph", "Corruption", "Draws", *scores, "`detect`", *flags], tables.detection),
@@ -169,10 +168,25 @@ def main() -> None:
         table(["Graph", *scores, "Nodes flagged", "Outliers flagged"], bond),
         hardware(),
     ]
-    report = "\n\n".join(parts)
+    return "\n\n".join(parts)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of NPZ files")
+    parser.add_argument("--graphs", nargs="+", choices=LABELLED + BOND)
+    parser.add_argument("--draws", type=int, default=3, help="for Cora and Citeseer")
+    options = parser.parse_args()
+
     OUT.mkdir(exist_ok=True)
-    (OUT / "anomalies.md").write_text(f"{report}\n")
-    print(report)
+    tables, bond = Tables([], [], []), []
+    for name in options.graphs or (BOND + LABELLED if options.data else PLANETOID):
+        if name in BOND:
+            bond.append(bond_row(name, options.data))
+        else:
+            tables.add(name, load(name, options.data), options.draws if name in REPEATED else 1)
+        (OUT / "anomalies.md").write_text(f"{report(tables, bond)}\n")
+    print(report(tables, bond))
 
 
 if __name__ == "__main__":

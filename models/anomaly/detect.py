@@ -47,14 +47,16 @@ def detect(graph: Graph, params: Params, runtime: Runtime) -> Outcome:
     silenced = np.where(guard.check(features)[:, None], 0, embedded)
     smoothed, beta, residual = _propagate(graph, silenced, params, runtime.device)
     runtime.on_step(Step(0.6, "counting triangles"))
+    own_logits = embedded @ centres
     evidence = Evidence(
         features,
         graph.adjacency,
         graph.ids,
-        own_logits=embedded @ centres,
+        own_logits=own_logits,
         logits=smoothed @ centres,
         residual=residual,
         triangles=shared_neighbours(graph.adjacency),
+        groups=np.where(clusters == UNLABELLED, own_logits.argmax(axis=1), clusters),
     )
 
     runtime.on_step(Step(0.8, "scoring"))

@@ -40,6 +40,8 @@ class Evidence:
     """AMP's, for at least the first k rows."""
     triangles: Floats | None = None
     """Neighbours shared per edge, for the first k rows."""
+    groups: Nodes | None = None
+    """For the first k rows, the class among which each is judged; by default the predicted one."""
 
     @property
     def count(self) -> int:
@@ -68,6 +70,7 @@ class Evidence:
             logits=taken(self.logits),
             residual=taken(self.residual),
             triangles=taken(self.triangles),
+            groups=taken(self.groups),
         )
 
 

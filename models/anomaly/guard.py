@@ -11,6 +11,7 @@ from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.models.anomaly.combination import Combination, near_limit
 from steadygraph.models.anomaly.evidence import Floats, Mask, sampled_rows, take
 from steadygraph.models.anomaly.layout import Layout, row_sums
+from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
 from steadygraph.models.anomaly.state import Stored
 
@@ -42,7 +43,7 @@ class Guard:
     layout: Layout
     numbers: Ranges
     sizes: Ranges
-    """Of the logarithms of a bag's word count and length."""
+    """Of the two columns that `_sizes` gives."""
     combination: Combination
     limits: Floats
     """For `EMPTY` and `IMPOSSIBLE`, 0 if that is a fault and else 1; then the combination's."""
@@ -56,8 +57,8 @@ class Guard:
         rows = np.union1d(sampled_rows(features.raw), _some_of_each_class(labels))
         if len(rows) < len(labels):
             features, labels = take(features, rows), labels[rows]
-        sizes, negative = _bag_sizes(layout, features)
         numbers = layout.numbers_of(features.raw)
+        sizes, negative = _sizes(layout, features, numbers)
         impossible = negative | has_broken_flags(numbers[:, layout.flags])
         empty = _empty_rows(layout, features, numbers, sizes)
         limits = np.ones(3, np.float32)
@@ -101,8 +102,8 @@ class Guard:
         if self.layout.structural:
             return found
         found.signals[:, MISSING] = features.missing
-        sizes, negative = _bag_sizes(self.layout, features)
         numbers = self.layout.numbers_of(features.raw)
+        sizes, negative = _sizes(self.layout, features, numbers)
         empty = _empty_rows(self.layout, features, numbers, sizes)
         found.faults[:, EMPTY] = empty > self.limits[EMPTY]
         if self.layout.numbers:
@@ -112,6 +113,8 @@ class Guard:
             found.signals[:, SIZE] = self.sizes.in_scales(sizes).max(axis=1)
             # A short text is poor evidence but does no harm, so only long ones are faults.
             found.faults[:, SIZE] = (sizes - self.sizes.centre > self.sizes.limit[1]).any(axis=1)
+        else:  # Large numbers are the other signals' concern.
+            found.signals[:, SIZE] = (self.sizes.centre[0] - sizes[:, 0]) / self.sizes.scale[0, 0]
         found.faults[:, IMPOSSIBLE] &= not self.limits[IMPOSSIBLE]
         # An empty row or a wild cell brings other oddities with it, which say nothing more.
         found.faults[:, COMBINATION] &= ~found.faults[:, VALUE]
@@ -150,15 +153,23 @@ def has_broken_flags(flags: Floats) -> Mask:
     return np.asarray((fractions.sum(axis=1) > 1) & outside.any(axis=1))
 
 
-def _bag_sizes(layout: Layout, features: Features) -> tuple[Floats, Mask]:
-    """Log word count and log length (NaN for an empty bag), and which rows have negative words."""
-    count = len(features.blank)
-    if not layout.has_bag or layout.structural:
-        return np.full((count, 2), np.nan), np.zeros(count, bool)
-    bag = layout.bag_of(features.raw)
-    squares = row_sums(np.square(bag.data, dtype=np.float64), bag)
-    sizes = np.column_stack([row_sums(bag.data != 0, bag), np.sqrt(squares)])
-    return np.log(np.where(sizes > 0, sizes, np.nan)), row_sums(bag.data < 0, bag) > 0
+def _sizes(layout: Layout, features: Features, numbers: Floats) -> tuple[Floats, Mask]:
+    """Two logarithms of each row's size (NaN if it has none), and which have negative words.
+
+    They are a bag's word count and length. Without a bag, both are the distance from a row of
+    zeros, near which faint noise lies in a table of large numbers.
+    """
+    sizes, negative = np.zeros((len(numbers), 2)), np.zeros(len(numbers), bool)
+    width = len(layout.zeros)
+    if layout.has_bag and not layout.structural:
+        bag = layout.bag_of(features.raw)
+        squares = row_sums(np.square(bag.data, dtype=np.float64), bag)
+        sizes = np.column_stack([row_sums(bag.data != 0, bag), np.sqrt(squares)])
+        negative = row_sums(bag.data < 0, bag) > 0
+    elif width >= _FEWEST_ZEROS:
+        lengths = np.sqrt(squared_lengths(numbers[:, :width] - layout.zeros) / width)
+        sizes += np.where(lengths > 0, lengths + 0.02, 0)[:, None]
+    return np.log(np.where(sizes > 0, sizes, np.nan)), negative
 
 
 def _some_of_each_class(labels: NDArray[np.integer]) -> NDArray[np.intp]:

@@ -79,6 +79,11 @@ def _combination(suspect: Suspect) -> list[str]:
 
 
 def _size(suspect: Suspect) -> list[str]:
+    if not suspect.layout.has_bag:
+        usual = suspect.signals.guard.numbers.centre[: len(suspect.layout.zeros)]
+        columns = strongest(np.abs(usual - suspect.layout.zeros) * ~suspect.imputed[: len(usual)])
+        examples = f": {suspect.cells(columns)}" if columns else ""
+        return [f"Its numbers are all much nearer to zero than other nodes'{examples}."]
     ranges, words = suspect.signals.guard.sizes, suspect.words
     sizes = np.array([np.count_nonzero(words), np.linalg.norm(words.astype(np.float64))])
     by_count, by_length = ranges.in_scales(np.log(sizes))

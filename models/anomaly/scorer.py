@@ -14,7 +14,7 @@ from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.reasons import Explainer
-from steadygraph.models.anomaly.signals import CAUSES, Signals
+from steadygraph.models.anomaly.signals import CAUSES, CLASS_GAP, NEIGHBOURS, RESIDUAL, Signals
 from steadygraph.models.anomaly.state import Arrays, Stored, flatten
 from steadygraph.schemas.anomalies import AnomalySummary
 
@@ -35,6 +35,8 @@ _CURVES = dict.fromkeys(CAUSES, (1.5, 1.7)) | {
 _ONSETS, _SLOPES = np.array(list(_CURVES.values()), np.float32).T
 _LEAST_BAR = 8.0
 _MOST_BAR = 16.0
+_FAULT = 48.0
+"""What a fault adds, which no bar exceeds."""
 _FLAGGED_IF_CLEAN = 0.01
 _EXPLAINED_FROM = 0.45
 
@@ -89,10 +91,7 @@ class Scorer:
         sample = evidence.sample()
         width = 0 if sample.logits is None else sample.logits.shape[1]
         signals, scores = Signals.fit(sample, guard, width)
-        totals = _surprises(scores).sum(axis=1)
-        # Real data has long tails, so the bar rises with them, but not so far as to excuse a fault.
-        tail = np.quantile(totals, 1 - _FLAGGED_IF_CLEAN) if len(totals) else 0
-        return cls(signals, transform, tuple(classes), float(np.clip(tail, _LEAST_BAR, _MOST_BAR)))
+        return cls(signals, transform, tuple(classes), _bar(_surprises(scores)))
 
     def with_threshold(self, threshold: float) -> Self:
         return replace(self, threshold=threshold)
@@ -102,7 +101,7 @@ class Scorer:
         reading = self.signals.read(evidence)
         surprises = _surprises(reading.scores)
         faulty = ~reading.sound[: evidence.count]
-        totals = surprises.sum(axis=1, dtype=np.float64) + 3 * _MOST_BAR * faulty
+        totals = surprises.sum(axis=1, dtype=np.float64) + _FAULT * faulty
         scores = (totals / (totals + self.bar)).astype(np.float32)
         if contamination is None:
             threshold, flagged = self.threshold, scores >= self.threshold
@@ -157,6 +156,18 @@ def _surprises(scores: Floats) -> Floats:
     surprises = np.logaddexp(0, _SLOPES * (scores - _ONSETS))
     flattened: Floats = 20 * np.arcsinh(surprises / 20)
     return flattened
+
+
+def _bar(surprises: Floats) -> float:
+    """The bar rises with a graph's long tails, but not so far as to excuse wrong values.
+
+    Merely differing from one's neighbours may be common, and then it raises the bar further.
+    """
+    if not len(surprises):
+        return _LEAST_BAR
+    differing = surprises[:, [CLASS_GAP, RESIDUAL, NEIGHBOURS]].sum(axis=1)
+    tail, mismatch = np.quantile([surprises.sum(axis=1), differing], 1 - _FLAGGED_IF_CLEAN, axis=1)
+    return float(np.clip(tail, _LEAST_BAR, np.clip(1.1 * mismatch, _MOST_BAR, _FAULT)))
 
 
 def _top_share(scores: NDArray[np.float32], share: float) -> tuple[float, Mask]:

@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import nnls
 
 from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surroundings
 from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Scales
-from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
+from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
 from steadygraph.models.anomaly.state import Stored
 
@@ -163,8 +162,10 @@ def _blended(measured: Floats, blend: Floats, scales: Scales, degrees: Floats) -
     return scores
 
 
-def _groups(evidence: Evidence) -> NDArray[np.intp]:
+def _groups(evidence: Evidence) -> Nodes:
+    if evidence.groups is not None:
+        return evidence.groups[: evidence.count]
     if evidence.logits is None:
         return np.zeros(evidence.count, np.intp)
-    groups: NDArray[np.intp] = evidence.logits[: evidence.count].argmax(axis=1)
+    groups: Nodes = evidence.logits[: evidence.count].argmax(axis=1)
     return groups

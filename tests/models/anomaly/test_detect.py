@@ -138,6 +138,16 @@ def test_zeroed_numbers_are_flagged_though_a_category_remains():
     assert said(nodes, VICTIMS[0]) == "All of its numbers are zero: age, amount, height and 5 more."
 
 
+def test_faint_noise_among_large_correlated_numbers_is_flagged():
+    random = np.random.default_rng(0)
+    hidden = random.normal(size=(NODES, 10)) + 2 * random.normal(size=(3, 10))[CLASSES]
+    numbers = 100 + 20 * (hidden @ random.normal(size=(10, 200)) + random.normal(size=(NODES, 200)))
+    graph = graph_of(numbers, random_edges(CLASSES, 3000, 0.9, random), CLASSES)
+    nodes = detected(spoiled(graph, "noise")).nodes
+    assert nodes.flagged[VICTIMS].mean() > 0.9
+    assert "much nearer to zero" in said(nodes, VICTIMS[0])
+
+
 def test_one_category_that_most_neighbours_share_gives_few_flags():
     graph = table_graph()
     attributes = Attributes(np.empty((NODES, 0), np.float32), (), graph.attributes.others)
