@@ -13,7 +13,7 @@ from steadygraph.models.cuda_graphs import Replayed
 from steadygraph.models.kernels import diffusion as kernels
 from steadygraph.models.kernels import products
 from steadygraph.models.kernels.diffusion import Rule
-from steadygraph.models.kernels.jit import Differentiable, Floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, Floats, empty, has_kernels, parts_for
 from steadygraph.models.operators import Operator
 from steadygraph.models.view import View
 
@@ -75,7 +75,7 @@ def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor,
     """Without gradient, one kernel a step, each reading its rows through `view.sources`."""
     operator, (rows, width) = view.operator(), x_in.shape
     start = _padded(x_in)
-    x, gaps, buffers = start, _empty(*start.shape), [_empty(*start.shape) for _ in range(2)]
+    x, gaps, buffers = start, empty(*start.shape), [empty(*start.shape) for _ in range(2)]
     parts = parts_for(operator.work(rows, start.shape[1]))
     for step in range(steps):
         sources, x = view.sources(torch.from_numpy(x)).numpy(), buffers[step % 2]
@@ -87,13 +87,10 @@ def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor,
 
 def _padded(x: Tensor) -> Floats:
     rows, width = x.shape
-    result = torch.zeros(rows, 8 if width <= 8 else -(-width // 16) * 16).numpy()
+    result = empty(rows, 8 if width <= 8 else -(-width // 16) * 16)
+    result.fill(0)
     result[:, :width] = x.detach().numpy()
     return result
-
-
-def _empty(*shape: int) -> Floats:
-    return torch.empty(shape).numpy()  # Torch aligns memory to cache lines; NumPy does not.
 
 
 class _Fused(Differentiable):
@@ -103,11 +100,11 @@ class _Fused(Differentiable):
     ) -> tuple[Tensor, Tensor]:
         x = start = _padded(x_in)
         width = start.shape[1]
-        buffers = [_empty(rows[1], width) for _ in range(2)]
-        shared = None if training else _empty(rows[1], width)
+        buffers = [empty(rows[1], width) for _ in range(2)]
+        shared = None if training else empty(rows[1], width)
         ctx.gaps = []
         for step, count in enumerate(rows[1:]):
-            gaps = _empty(count, width) if shared is None else shared[:count]
+            gaps = empty(count, width) if shared is None else shared[:count]
             out = buffers[step % 2][:count]
             parts = parts_for(operator.work(count, width))
             kernels.step(parts, operator.arrays, rule, start, x, gaps, out)
@@ -124,16 +121,17 @@ class _Fused(Differentiable):
         operator: Operator = ctx.operator
         later = _padded(gradients[0])
         targets, width = later.shape
-        by_input = torch.zeros(ctx.shape[0], width)
-        buffers = [_empty(ctx.shape[0], width) for _ in range(2)]
+        by_input = empty(ctx.shape[0], width)
+        by_input.fill(0)
+        buffers = [empty(ctx.shape[0], width) for _ in range(2)]
         # The last step's gradient is given, not gathered, which is a product with I.
         matrix = np.arange(targets + 1), np.arange(targets, dtype="u4"), np.ones(targets, "f4")
         for step, gaps in enumerate(reversed(ctx.gaps)):
             out = buffers[step % 2][: len(gaps)]
             parts = parts_for(operator.work(len(gaps), width))
-            kernels.step_back(parts, matrix, ctx.rule, later, gaps, by_input.numpy(), out)
+            kernels.step_back(parts, matrix, ctx.rule, later, gaps, by_input, out)
             later, matrix = out, operator.transposed
         by_first_x = buffers[len(ctx.gaps) % 2]
         products.gather(parts, matrix, later, by_first_x)
-        by_input += torch.from_numpy(by_first_x)
-        return by_input[:, : ctx.shape[1]], None, None, None, None
+        by_input += by_first_x
+        return torch.from_numpy(by_input[:, : ctx.shape[1]]), None, None, None, None

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from steadygraph.models.kernels import elementwise
-from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, empty, floats, has_kernels, parts_for
 from steadygraph.models.kernels.products import Drop
 
 KEEP_ALL: Drop = (0, 0, 1.0)
@@ -32,19 +32,19 @@ def dropout(x: Tensor, rate: float) -> Tensor:
 
 def relu_dropout(x: Tensor, rate: float) -> Tensor:
     """`dropout(relu(x), rate)` in one pass."""
-    if not rate or not has_kernels(x):
+    if not has_kernels(x):
         return dropout(torch.relu(x), rate)
     result: Tensor = _Dropout.run(x, draw(rate), True)
     return result
 
 
 def _masked(x: Tensor, gate: Tensor | None, drop: Drop) -> Tensor:
-    out = torch.empty(x.shape)
+    out = empty(*x.shape)
     values = floats(x).ravel()
-    gates = values if gate is None else floats(gate).ravel()
+    gates = values if gate is None or gate is x else floats(gate).ravel()
     parts = parts_for(4 * len(values))
-    elementwise.mask(parts, values, gates, int(gate is not None), drop, out.numpy().ravel())
-    return out
+    elementwise.mask(parts, values, gates, int(gate is not None), drop, out.ravel())
+    return torch.from_numpy(out)
 
 
 class _Dropout(Differentiable):

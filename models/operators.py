@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from steadygraph.models.dropout import draw
 from steadygraph.models.kernels import products
-from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, empty, floats, has_kernels, parts_for
 from steadygraph.models.kernels.products import Csr, Drop
 
 
@@ -108,11 +108,11 @@ class _Projection(Differentiable):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, bias: Tensor | None, x: Csr, drop: Drop) -> Tensor:
         width = weight.shape[1]
-        out = torch.empty(len(x[0]) - 1, width)
+        out = empty(len(x[0]) - 1, width)
         offset = np.zeros(width, np.float32) if bias is None else floats(bias)
-        products.project(parts_for(len(x[1]) * width), x, drop, floats(weight), offset, out.numpy())
+        products.project(parts_for(len(x[1]) * width), x, drop, floats(weight), offset, out)
         ctx.x, ctx.drop, ctx.shape = x, drop, weight.shape
-        return out
+        return torch.from_numpy(out)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None, None]:
@@ -194,10 +194,10 @@ class Operator:
 
 
 def _gathered(operator: Operator, arrays: Csr, dense: Tensor, rows: int) -> Tensor:
-    out = torch.empty(rows, dense.shape[1])
+    out = empty(rows, dense.shape[1])
     parts = parts_for(operator.work(min(rows, len(dense)), dense.shape[1]))
-    products.gather(parts, arrays, floats(dense), out.numpy())
-    return out
+    products.gather(parts, arrays, floats(dense), out)
+    return torch.from_numpy(out)
 
 
 class _Propagation(Differentiable):

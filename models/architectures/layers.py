@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from steadygraph.models.dropout import dropout
 from steadygraph.models.kernels import narrow
-from steadygraph.models.kernels.jit import Differentiable, floats, has_kernels, parts_for
+from steadygraph.models.kernels.jit import Differentiable, empty, floats, has_kernels, parts_for
 from steadygraph.models.operators import SparseRows
 
 
@@ -61,17 +61,17 @@ class _Narrow(Differentiable):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         values, ctx.weight = floats(x), floats(weight).T.copy()
-        out = torch.empty(len(values), len(ctx.weight))
+        out = empty(len(values), len(ctx.weight))
         offset = np.zeros(len(ctx.weight), np.float32) if bias is None else floats(bias)
         ctx.parts = parts_for(len(values) * ctx.weight.size)
-        narrow.transform(ctx.parts, values, ctx.weight, offset, out.numpy())
+        narrow.transform(ctx.parts, values, ctx.weight, offset, out)
         ctx.save_for_backward(x)
-        return out
+        return torch.from_numpy(out)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         x, slopes = floats(ctx.saved_tensors[0]), floats(gradient)
-        by_x, shares = torch.empty(x.shape), torch.zeros(ctx.parts, *ctx.weight.shape).numpy()
-        narrow.transform_back(ctx.parts, x, ctx.weight, slopes, by_x.numpy(), shares)
+        by_x, shares = empty(*x.shape), np.zeros((ctx.parts, *ctx.weight.shape), np.float32)
+        narrow.transform_back(ctx.parts, x, ctx.weight, slopes, by_x, shares)
         by_bias = torch.from_numpy(np.einsum("ij->j", slopes)) if ctx.needs_input_grad[2] else None
-        return by_x, torch.from_numpy(shares.sum(0).T.copy()), by_bias
+        return torch.from_numpy(by_x), torch.from_numpy(shares.sum(0).T.copy()), by_bias

@@ -1,6 +1,7 @@
 """How kernels are compiled, cached on disk and spread over threads."""
 
 import functools
+import math
 import os
 import tempfile
 from collections.abc import Callable
@@ -43,6 +44,20 @@ def floats(tensor: Tensor) -> Floats:
     """The tensor's memory, copied only if it is not contiguous."""
     array = tensor.numpy(force=True)
     return array if array.flags.c_contiguous else np.ascontiguousarray(array)
+
+
+def empty(*shape: int) -> Floats:
+    """An array that starts at a cache line.
+
+    NumPy asks Linux for huge pages, and torch does not. On a large graph that saves most of the
+    page faults, and of the address translations when neighbours are read.
+    """
+    size = math.prod(shape)
+    if size < 1024:
+        return np.empty(shape, np.float32)
+    block = np.empty(size + 16, np.float32)
+    start = -block.__array_interface__["data"][0] % 64 // 4
+    return block[start : start + size].reshape(shape)
 
 
 class Differentiable(torch.autograd.Function):

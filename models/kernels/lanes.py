@@ -135,6 +135,17 @@ def store(typing: Any, value: Any, array: Any, offset: Any, count: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache. An offset out of bounds does no harm."""
+
+    def write(code: _Emitter) -> Any:
+        address = code.address(0, 1, ir.IntType(8))
+        code.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+    return _emit(types.none(array, offset), write)
+
+
+@intrinsic
 def total(typing: Any, value: Any) -> Any:
     """The sum of the lanes."""
 

@@ -11,6 +11,7 @@ from steadygraph.models.kernels.lanes import (
     load,
     lowest_bit,
     multiply,
+    prefetch,
     store,
     zeros8,
     zeros32,
@@ -21,6 +22,9 @@ Csr = tuple[Starts, Indices, Floats]
 Drop = tuple[int, int, float]
 """Dropout's seed and cut, as `kept_bits` takes them, and the factor for what it keeps."""
 
+_FLOATS_THAT_FIT_THE_CACHE = 1_000_000
+_AHEAD = 32  # In a larger matrix, rows are asked for this many entries before their turn.
+
 
 @inlined
 def row_product(
@@ -29,6 +33,10 @@ def row_product(
     """Add one sparse row, cut off at `len(dense)`, times `count` columns of `dense`."""
     starts, indices, values = matrix
     limit, width = dense.shape
+    if dense.size > _FLOATS_THAT_FIT_THE_CACHE:
+        last = len(indices)
+        for ahead in range(min(starts[row] + _AHEAD, last), min(starts[row + 1] + _AHEAD, last)):
+            prefetch(dense, indices[np.uint64(ahead)] * width + column)
     for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
         source = np.int64(indices[entry])
         if source >= limit:  # The indices are sorted.

@@ -23,12 +23,14 @@ SHARED_DEFAULTS: dict[str, Any] = {
     "class_alignment": 0.0,
     "weight_averaging": 0.0,
     "lambda1": 1.0,
-    "lambda2": 0.1,
-    # Raw weights shrink to a tenth, and L2 then flattens all but the backbones of the DGNN paper.
+    "lambda2": 100.0,
     "weighting": "rescaled",
     "guard": False,
     "contamination": None,
 }
+
+# These weights shrink to a tenth, which acts as ten times the L2. Only GCN and GAT bear that.
+_DGNN_WEIGHTS: dict[str, Any] = {"lambda2": 0.1, "weighting": "raw"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Backbone:
 
 BACKBONES: dict[str, Backbone] = {
     "gcn": Backbone(
-        {"hidden": 32, "residual": False, "bias": True, "weighting": "raw"},
+        {"hidden": 32, "residual": False, "bias": True, **_DGNN_WEIGHTS},
         ("none", "vd", "dvd", "gnm"),
     ),
     "gat": Backbone(
@@ -52,7 +54,7 @@ BACKBONES: dict[str, Backbone] = {
             "heads": 8,
             "output_heads": 1,
             "separate_attention": None,
-            "weighting": "raw",
+            **_DGNN_WEIGHTS,
             "dropout": 0.6,
             "learning_rate": 0.005,
             "residual": False,
