@@ -16,41 +16,47 @@ from steadygraph.store.store import Store
 
 _CHECK_SECONDS = 1800.0
 _WAIT_SECONDS = 60.0
-_CHECKS_AT_ONCE = threading.BoundedSemaphore(2)  # Each process holds torch and a graph.
+_CHECKS_AT_ONCE = 2  # Each process holds torch and a graph.
 
 
-def import_bundle(store: Store, bundle: Path, name: str | None) -> ModelInfo:
-    """Files are written beside `bundle`. A training graph that is already stored is used again."""
-    model_folder, graph_folder = bundle.with_name("model"), bundle.with_name("graph")
-    paths = {"bundle": bundle, "model_folder": model_folder, "graph_folder": graph_folder}
-    checked = _check(store.settings, {key: str(path) for key, path in paths.items()})
-    card = ModelCard.model_validate_json(json.dumps(checked["card"]))
+class ModelImporter:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store = store
+        self._limits = settings.limits
+        self._room = threading.BoundedSemaphore(_CHECKS_AT_ONCE)
 
-    graph = store.graphs.find(checked["fingerprint"])
-    if graph is not None or checked["graph"] is None:
-        return store.models.add(model_folder, card, graph.id if graph else None, name)
-    sent = GraphInfo.model_validate(checked["graph"])
-    graph_id = store.graphs.add(
-        graph_folder, sent.name[:200], sent.profile, sent.warnings, checked["fingerprint"]
-    ).id
-    assert graph_id is not None
-    try:
-        return store.models.add(model_folder, card, graph_id, name)
-    except BaseException:
-        with suppress(SteadygraphError):
-            store.graphs.delete(graph_id)
-        raise
+    def add(self, bundle: Path, name: str | None) -> ModelInfo:
+        """Files are written beside `bundle`. An identical stored graph is used again."""
+        graphs, models = self._store.graphs, self._store.models
+        model_folder, graph_folder = bundle.with_name("model"), bundle.with_name("graph")
+        checked = self._check(bundle=bundle, model_folder=model_folder, graph_folder=graph_folder)
+        card = ModelCard.model_validate_json(json.dumps(checked["card"]))
 
+        graph = graphs.find(checked["fingerprint"])
+        if graph is not None or checked["graph"] is None:
+            return models.add(model_folder, card, graph.id if graph else None, name)
+        sent = GraphInfo.model_validate(checked["graph"])
+        graph_id = graphs.add(
+            graph_folder, sent.name[:200], sent.profile, sent.warnings, checked["fingerprint"]
+        ).id
+        assert graph_id is not None
+        try:
+            return models.add(model_folder, card, graph_id, name)
+        except BaseException:
+            with suppress(SteadygraphError):
+                graphs.delete(graph_id)
+            raise
 
-def _check(settings: Settings, paths: dict[str, str]) -> dict[str, Any]:
-    if not _CHECKS_AT_ONCE.acquire(timeout=_WAIT_SECONDS):
-        raise UnavailableError("Other models are being imported; try again.", code="overloaded")
-    child = Child("steadygraph.workers.importer")
-    try:
-        request = paths | {"limits": settings.limits.model_dump()}
-        return dict(child.call(request, timeout=_CHECK_SECONDS))
-    except ChildDiedError:
-        raise damaged("reading it crashed the checking process, or used up the memory") from None
-    finally:
-        child.stop()
-        _CHECKS_AT_ONCE.release()
+    def _check(self, **paths: Path) -> dict[str, Any]:
+        if not self._room.acquire(timeout=_WAIT_SECONDS):
+            raise UnavailableError("Other models are being imported; try again.", code="overloaded")
+        child = Child("steadygraph.workers.importer")
+        try:
+            request = {key: str(path) for key, path in paths.items()}
+            limits = {"limits": self._limits.model_dump()}
+            return dict(child.call(request | limits, timeout=_CHECK_SECONDS))
+        except ChildDiedError:
+            raise damaged("reading it crashed the checking process, or used up memory") from None
+        finally:
+            child.stop()
+            self._room.release()

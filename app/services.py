@@ -4,11 +4,12 @@ from functools import lru_cache
 from typing import Annotated
 
 from fastapi import Depends, Request
-from steadygraph.broker import Broker
 
 from steadygraph.app.job_reader import JobReader
+from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
+from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.settings import Settings
@@ -26,6 +27,7 @@ class Services:
         self.store = Store.open(settings)
         self.broker = Broker(settings)
         self.parsers = Parsers(settings, self.store)
+        self.importer = ModelImporter(self.store, settings)
         self.predictor = Predictor(self.store, settings)
         self.job_reader = JobReader(self.store.jobs.get)
         self._reconciler = Reconciler(self.store, self.broker)

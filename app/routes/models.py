@@ -6,7 +6,6 @@ from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from steadygraph.app.model_import import import_bundle
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.receive import receive_files
@@ -119,7 +118,7 @@ async def import_model(
         if not received.files:
             raise InvalidInputError("The form holds no file. Send `file`.", code="no_file")
         bundle = received.files["file"][0]
-        model = await to_thread.run_sync(import_bundle, services.store, bundle, name)
+        model = await to_thread.run_sync(services.importer.add, bundle, name)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model
 

@@ -24,7 +24,7 @@ TOLERANCE = 1e-3
 # With these, the worst error in random changes to Cora and to generated graphs is about 1e-4.
 _FIRST_LEAK = 6e-3
 _LEAK_FACTOR = 8
-_NEGLIGIBLE_LEAK = 1e-6
+_NEGLIGIBLE_LEAK = 1e-5
 _INDEX_BYTES_FOR_A_NODE = 64
 
 

@@ -28,6 +28,11 @@ _NO_GRAPH = (
     "The model's training graph is not stored here. To attach nodes to it, import the model from "
     "a download that includes the graph."
 )
+_ONLY_SENT_EDGES = Notice(
+    "unfamiliar_graph",
+    "The model was trained without features, so it knows a node by the ids of its neighbours in "
+    "the training graph. A standalone graph tells it little unless it has those ids.",
+)
 
 
 class OnlineModel:
@@ -70,6 +75,7 @@ class OnlineModel:
         adjacency = rows.as_matrix(count)
         if self._transform.structural:
             features = self._from_edges(request, change, ids.gather(rows.columns).to_list())
+            features.notices.append(_ONLY_SENT_EDGES)
         else:
             features = self._transform.apply_records(list(map(self._attributes, request.records)))
         notices = [*request.notices, *change.notices, *features.notices]
