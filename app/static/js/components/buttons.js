@@ -51,16 +51,20 @@ function toast(error) {
   setTimeout(dismiss, TOAST_MS);
 }
 
-/** A button that opens a short list of others. */
-export function menu(label, items) {
-  const list = h("details.menu", h("summary.button", label), h("div", items));
+/** A button that opens a short list of [text, action], and is busy while the action runs. */
+export function menu(label, entries) {
+  const opener = h("summary.button", label);
+  function close() {
+    list.open = false;
+    opener.focus();
+    return opener;
+  }
+  const item = ([text, action]) =>
+    h("button.button.quiet", { type: "button", onclick: guarded(action, toast, close) }, text);
+  const list = h("details.menu", opener, h("div", entries.map(item)));
   list.addEventListener("focusout", (event) => {
     if (event.relatedTarget && !list.contains(event.relatedTarget)) list.open = false;
   });
-  list.addEventListener("keydown", (event) => {
-    if (event.key !== "Escape") return;
-    list.open = false;
-    list.firstChild.focus();
-  });
+  list.addEventListener("keydown", (event) => event.key === "Escape" && close());
   return list;
 }

@@ -39,7 +39,7 @@ export function optionsForm(properties, options, onChange) {
   return fieldGrid(fields);
 }
 
-/** A choice of role for one column. `onChange` gets the options that bring it about. */
+/** A choice of role for one column. `onChange` gets a function from options to new options. */
 export function roleChoice(column, profile, options, onChange) {
   const forced = options.categorical_columns?.includes(column.name);
   const current = forced && column.role === "feature" ? "category" : column.role;
@@ -51,7 +51,8 @@ export function roleChoice(column, profile, options, onChange) {
   const featureRoles =
     column.table === "nodes" ? [...(canBeFeature ? ["feature"] : []), "category"] : [];
   const roles = [...new Set([...SINGLE_ROLES[column.table], ...featureRoles, "ignored", current])];
-  const onchange = ({ target }) => onChange(withRole(options, column, target.value, profile));
+  const onchange = ({ target }) =>
+    onChange((latest) => withRole(latest, column, target.value, profile));
   const attributes = { "aria-label": `Role of ${column.name} in the ${column.table}`, onchange };
   return select(
     attributes,

@@ -109,6 +109,7 @@ class Draft {
 
   #changed() {
     this.#sending.abort();
+    this.#parts.preview.ariaBusy = null;
     const size = this.#entries.reduce((sum, { file }) => sum + file.size, 0);
     if (!this.#entries.length) return fill(this.#parts.state);
     if (size <= PREVIEW_BYTES) return this.#preview();
@@ -133,7 +134,7 @@ class Draft {
     if (!graph) return;
     const { profile } = graph;
     const role = (column) =>
-      roleChoice(column, profile, this.#options, (options) => this.#correct(options));
+      roleChoice(column, profile, this.#options, (change) => this.#correct(change(this.#options)));
     const unlabelled =
       !profile.labelled &&
       notice(

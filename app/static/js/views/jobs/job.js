@@ -63,9 +63,10 @@ function finishedActions(job) {
     navigate(to.jobs());
   }
   const save = (format) => download(path`jobs/${job.id}/export`, { format }, `${job.id}.${format}`);
-  const formats = Object.entries(FORMATS).map(([format, name]) =>
-    button(`All nodes as ${name}`, () => save(format), "quiet"),
-  );
+  const formats = Object.entries(FORMATS).map(([format, name]) => [
+    `All nodes as ${name}`,
+    () => save(format),
+  ]);
   const succeeded = job.status === "succeeded";
   return [
     button("Delete", remove, "quiet"),

@@ -64,19 +64,13 @@ function actions({ id, name, graph_id: graphId }) {
     await send("PATCH", route, { name: input.value || null });
     await reload();
   }
-  const save = (label, whole) =>
-    button(
-      label,
-      () => download(`${route}/download`, { include_graph: whole }, `${id}.zip`),
-      "quiet",
-    );
+  const save = (whole) => () =>
+    download(`${route}/download`, { include_graph: whole }, `${id}.zip`);
+  const withGraph = graphId ? [["With its training graph", save(true)]] : [];
   return [
     button("Delete", remove, "quiet"),
     button("Rename", rename),
-    menu("Download", [
-      graphId && save("With its training graph", true),
-      save("The model alone", false),
-    ]),
+    menu("Download", [...withGraph, ["The model alone", save(false)]]),
     linkButton("Score a graph", to.newJob({ model: id }), "primary"),
   ];
 }

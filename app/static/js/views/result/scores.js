@@ -23,7 +23,7 @@ const CAUSES = {
   combination: "An odd combination",
   size: "Too many or few features",
   missing: "Missing values",
-  padding: "Features that do not belong",
+  padding: "Too many common words",
   classes: "Resembles another class",
   residual: "Pulls against its neighbours",
   clique: "In a dense cluster",
