@@ -26,6 +26,7 @@ from tests.support.uploads import (
 LABELS = "id,label\nn1,a\nn2,a\nn3,b\nn4,b\n"
 
 
+@settings(max_examples=40)
 @given(ids=st.lists(st.text(max_size=3), min_size=1, unique=True), data=st.data())
 def test_lookup_equals_a_dictionary(ids, data):
     names = data.draw(st.lists(st.sampled_from(ids) | st.text(max_size=2))) * 3

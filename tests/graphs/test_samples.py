@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from steadygraph.config.model import ModelConfig
+from steadygraph.models.train import train
 from tests.support.uploads import refusal, upload
 
 CASES = sorted((Path(__file__).parent / "inputs").iterdir())
@@ -56,8 +58,12 @@ def test_awkward_upload(case):
 )
 def test_public_files(real_data, files, options, counts):
     found = {field: named(next((real_data / "files").glob(name))) for field, name in files.items()}
-    profile = upload(**found, **options).profile
+    result = upload(**found, **options)
+    profile = result.profile
     assert (profile["nodes"], profile["edges"], len(profile["classes"])) == counts
+    if profile["classes"]:
+        config = ModelConfig.model_validate({"model": "gcn", "params": {"epochs": 30}})
+        assert train(result.graph, config).result.metrics.train.auroc > 0.55
 
 
 def test_cora_is_the_same_sparse_graph_as_text_and_as_npz(real_data):
