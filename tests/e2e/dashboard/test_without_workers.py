@@ -1,0 +1,196 @@
+"""Uploads, forms, keys and polling, on services where no job ever starts."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
+from tests.support.service import Service
+
+NODES = "id,kind,zip,age\n" + "".join(
+    f"n{i},{'ab'[i % 2]},{1000 + i % 3},{i * i % 17}\n" for i in range(30)
+)
+EDGES = "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30))
+KEY, READ_KEY = "full-key-0123456789abcdef", "read-key-0123456789abcdef"
+
+
+@pytest.fixture(scope="module")
+def idle(tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("idle"), workers=0) as running:
+        yield running
+
+
+def stored_graph(page, service):
+    button(page, "Store only").click()
+    expect(button(page, "Find suspect nodes")).to_be_visible()
+    return service.get(f"/v1/graphs/{page.url.rpartition('/')[2]}")
+
+
+def test_corrections_in_the_preview_reach_the_stored_graph(page, idle):
+    def set_role(column, role, becomes):
+        with page.expect_response("**/v1/graphs"):
+            page.get_by_label(f"Role of {column} in the nodes").select_option(role)
+        expect(page.get_by_text("Reading the files")).to_be_hidden()
+        expect(page.get_by_role("main")).to_contain_text(becomes)
+
+    before = idle.get("/v1/graphs")["total"]
+    page.goto(idle.url)
+    choose_files(page, edges=EDGES, nodes=NODES)
+    expect(page.get_by_text("No labels were found")).to_be_visible()
+    set_role("kind", "label", "in 2 classes")
+    set_role("zip", "category", "category, 3 values")
+    set_role("age", "ignored", "Left out by")
+    page.get_by_label("Name", exact=True).fill("corrected")
+    assert idle.get("/v1/graphs")["total"] == before
+
+    graph = stored_graph(page, idle)
+    read = {
+        column["name"]: column["kind"] or column["role"] for column in graph["profile"]["columns"]
+    }
+    assert graph["name"] == "corrected"
+    assert (read["kind"], read["zip"], read["age"]) == ("label", "category", "ignored")
+
+
+def test_a_refused_upload_says_why_and_offers_a_way_out(page, idle, expected_errors):
+    expected_errors.append("status of 422")
+    page.goto(idle.url)
+    choose_files(page, nodes=NODES + "n0,a,1000,1\n", edges=EDGES + "n0,ghost\n")
+    expect(page.get_by_role("alert")).to_contain_text("'n0'")
+    choose_files(page, nodes=NODES)
+    expect(page.get_by_role("alert")).to_contain_text("'ghost'")
+    button(page, "Drop those edges").click()
+    expect(rows(page, "Columns").first).to_be_visible()
+
+    graph = stored_graph(page, idle)
+    assert (graph["profile"]["nodes"], graph["profile"]["edges"]) == (30, 30)
+    expect(page.get_by_text(graph["warnings"][0]["message"])).to_be_visible()
+
+
+def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, expected_errors):
+    expected_errors.append("status of 422")
+    page.goto(f"{idle.url}/#/jobs/new?graph={idle.upload()['id']}")
+    page.get_by_text("Settings", exact=True).click()
+    page.get_by_label("Model", exact=True).select_option("gat")
+    page.get_by_label("Heads", exact=True).fill("2")
+    page.get_by_label("Model", exact=True).select_option("airgnn")
+    expect(page.get_by_label("Heads", exact=True)).to_have_count(0)
+    expect(page.get_by_label("Amp lambda")).to_have_accessible_description(re.compile("AMP"))
+    page.get_by_label("Amp lambda").fill("1")
+    button(page, "Start the job").click()
+    expect(page.get_by_role("alert")).to_contain_text("params.amp_lambda")
+
+    page.get_by_label("Amp lambda").fill("0.25")
+    button(page, "Start the job").click()
+    expect(page.get_by_text("No worker is ready")).to_be_visible()
+    job = idle.job(job_in_address(page))
+    assert (job["config"]["model"], job["config"]["params"]["amp_lambda"]) == ("airgnn", 0.25)
+
+    link(page.get_by_role("banner"), "Jobs").click()
+    row = rows(page, "Jobs").filter(has_text=job["id"])
+    button(row, "Cancel").click()
+    expect(row).to_contain_text("Cancelled")
+
+
+def test_polling_uses_etags_and_rests_while_the_tab_is_hidden(page, idle):
+    def set_hidden(hidden):
+        page.evaluate(
+            """hidden => {
+                Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+                document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    job = idle.submit(idle.upload())
+    page.clock.install()
+    with page.expect_response(
+        lambda response: job["id"] in response.url and response.status == 304
+    ):
+        page.goto(f"{idle.url}/#/jobs/{job['id']}")
+    set_hidden(True)
+    polls = []
+    page.on("request", lambda request: polls.append(request.url))
+    for _ in range(10):
+        page.clock.run_for(60_000)
+    assert len(polls) <= 1  # One may have been on its way.
+
+    idle.cancel(job)
+    set_hidden(False)
+    expect(page.get_by_text("The job was cancelled")).to_be_visible()
+
+
+def test_polling_outlasts_a_restart(page, idle, expected_errors):
+    expected_errors.append("net::ERR_")
+    job = idle.submit(idle.upload())
+    page.goto(f"{idle.url}/#/jobs/{job['id']}")
+    expect(page.get_by_text("Waiting to start")).to_be_visible()
+    outage = page.get_by_text("The service does not answer")
+    idle.stop()
+    try:
+        expect(outage).to_be_visible()
+    finally:
+        idle.start()
+    idle.cancel(job)
+    expect(page.get_by_text("The job was cancelled")).to_be_visible()
+    expect(outage).to_be_hidden()
+
+
+def test_deleting_asks_first_and_says_what_stands_in_the_way(page, idle, expected_errors):
+    def delete():
+        button(page.get_by_role("main"), "Delete").click()
+        button(page.get_by_role("dialog"), "Delete").click()
+
+    expected_errors.append("status of (404|409)")
+    graph = idle.upload()
+    job = idle.cancel(idle.submit(graph))
+    page.goto(f"{idle.url}/#/graphs/{graph['id']}")
+    delete()
+    expect(page.locator("#toasts")).to_contain_text(job["id"])
+    rows(page, "Jobs").get_by_role("link").click()
+    expect(page.get_by_text("The job was cancelled")).to_be_visible()
+    delete()
+    expect_title(page, "Jobs")
+    page.go_back()
+    expect_title(page, "Not found")
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(page, idle):
+    root = page.locator("html")
+    page.emulate_media(color_scheme="dark")
+    page.goto(f"{idle.url}/#/no/such/page")
+    expect_title(page, "Not found")
+    expect(root).to_have_css("color-scheme", "dark")
+    button(page, "Switch between light and dark").click()
+    page.reload()
+    expect(root).to_have_attribute("data-theme", "light")
+
+
+def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
+    page, tmp_path, expected_errors
+):
+    def enter(key):
+        page.get_by_label("Key", exact=True).fill(key)
+        page.keyboard.press("Enter")
+
+    expected_errors.append("status of (401|403)")
+    with Service(tmp_path, workers=0, api_keys=KEY, read_keys=READ_KEY) as guarded:
+        page.goto(guarded.url)
+        button(page, "Cancel").click()
+        button(page, "Enter a key").click()
+        enter("wrong")
+        expect(page.get_by_text("does not know that key")).to_be_visible()
+        enter(READ_KEY)
+        button(page, "Try the example graph").click()
+        expect(page.locator("#toasts")).to_contain_text("read-only")
+
+        button(page, "API key").click()
+        with page.expect_response("**/v1/graphs?*"):
+            enter(KEY)
+        page.reload()
+        button(page, "Try the example graph").click()
+        expect_title(page, "example")
+        page.goto(f"{guarded.url}/#/graphs/new")
+        choose_files(page, edges=EDGES)
+        expect(rows(page, "Columns").first).to_be_visible()
+        assert KEY not in page.evaluate("JSON.stringify(localStorage)")
