@@ -48,6 +48,7 @@ class WarmTrainer:
             self._is_warm = True
 
     def compute(self, task: Task, on_event: Emit, on_tick: Callable[[], None]) -> Any:
+        self.make_ready(on_tick)  # It may have died since the claim.
         request = {"task": task.model_dump(mode="json")}
         return self._child.call(request, on_event=on_event, on_tick=on_tick)
 

@@ -91,7 +91,7 @@ class Deployment:
 
     @contextlib.contextmanager
     def paused(self, worker):
-        """Stop the worker outside a write, since SQLite cannot take a lock from a frozen process."""
+        """Stop the worker outside a write: SQLite cannot take a lock from a frozen process."""
 
         def caught_outside_a_write():
             worker.process.send_signal(signal.SIGSTOP)

@@ -18,7 +18,7 @@ import pytest
 FINAL = ("succeeded", "failed", "cancelled")
 PATIENCE_SECONDS = 180
 QUICK = {"model": "gcn", "params": {"epochs": 5}}
-ENDLESS = {"model": "gcn", "params": {"epochs": 100_000, "patience": None}}
+ENDLESS = {"model": "gcn", "params": {"epochs": 1_000_000, "patience": None}}
 
 
 def until(condition, what="the condition", seconds=PATIENCE_SECONDS):

@@ -1,0 +1,86 @@
+"""docker-compose.yml, as Compose itself reads it. No container engine is needed."""
+
+import contextlib
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.servers import Postgres, Redis, program
+from tests.support.service import QUICK, Process, Service
+
+ROOT = Path(__file__).parents[2]
+SECRETS = {
+    "POSTGRES_PASSWORD": "p@ss/word#1",
+    "REDIS_PASSWORD": "redis0password",
+    "STEADYGRAPH_API_KEYS": "the-full-key",
+}
+
+
+def compose_config(secrets):
+    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "gpu"]
+    return subprocess.run(
+        [*command, "config", "--format", "json"],
+        cwd=ROOT,
+        env={"PATH": os.environ["PATH"], **secrets},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.fixture(scope="module")
+def services():
+    config = compose_config(SECRETS)
+    assert config.returncode == 0, config.stderr
+    return json.loads(config.stdout)["services"]
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_no_secret_has_a_default(name):
+    config = compose_config({key: value for key, value in SECRETS.items() if key != name})
+    assert config.returncode != 0
+    assert name in config.stderr
+
+
+def test_only_the_api_is_published_and_everything_restarts(services):
+    assert [name for name, service in services.items() if "ports" in service] == ["api"]
+    assert {service["restart"] for service in services.values()} == {"unless-stopped"}
+    assert services["gpu-worker"]["profiles"] == ["gpu"]
+    assert services["gpu-worker"]["environment"] == services["worker"]["environment"]
+
+
+def test_its_commands_and_environment_run_a_job_as_plain_processes(services, tmp_path):
+    database = services["postgres"]["environment"]
+    with contextlib.ExitStack() as running:
+        start = running.enter_context
+        postgres = start(Postgres(database["POSTGRES_USER"], database["POSTGRES_PASSWORD"]))
+        postgres.execute(f"CREATE DATABASE {database['POSTGRES_DB']}")
+        redis = start(Redis(services["redis"]["command"][1:], SECRETS["REDIS_PASSWORD"]))
+        api = Service(tmp_path / "api", command="api", api_keys=SECRETS["STEADYGRAPH_API_KEYS"])
+        worker = Process([], tmp_path / "worker.log", data_dir=tmp_path / "worker")
+        # What the container network and volumes would provide.
+        places = {
+            "postgres:5432": f"127.0.0.1:{postgres.port}",
+            "redis:6379": f"127.0.0.1:{redis.port}",
+            "/files": str(tmp_path / "files"),
+            "0.0.0.0": "127.0.0.1",
+            "8000": str(api.http.base_url.port),
+        }
+        for process, service in ((worker, services["worker"]), (api, services["api"])):
+            process.arguments = [places.get(word, word) for word in service["command"]]
+            process.environment |= {k: moved(v, places) for k, v in service["environment"].items()}
+            start(process)
+
+        assert len(api.nodes(api.run(api.upload(), **QUICK))) == 60
+        assert httpx.get(f"{api.url}/v1/jobs", trust_env=False).status_code == 401
+        assert redis.client().config_get("appendonly") == {"appendonly": "yes"}
+        assert list(tmp_path.glob("*/*.db")) == list(tmp_path.glob("*/*/*.db")) == []
+    assert not any(secret in api.log() + worker.log() for secret in SECRETS.values())
+
+
+def moved(value, places):
+    old = next((old for old in places if old in value), None)
+    return value.replace(old, places[old]) if old else value
