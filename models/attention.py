@@ -20,7 +20,7 @@ def attention_shares(operator: Operator, source: Tensor, target: Tensor) -> Tens
         operator.require_sources(len(target), len(source))
         result: Tensor = _Softmax.run(source, target, operator)
         return result
-    senders, receivers, offsets = _entries(operator, len(target))
+    (senders, receivers), offsets = operator.edges(len(target))
     scores = functional.leaky_relu(source[senders] + target[receivers], kernels.SLOPE)
     scores = scores + offsets[:, None]
     highest = torch.full_like(target, -torch.inf).scatter_reduce(
@@ -36,15 +36,9 @@ def attend(operator: Operator, shares: Tensor, values: Tensor, rows: int) -> Ten
         operator.require_sources(rows, len(values))
         result: Tensor = _Mix.run(shares, values, operator, rows)
         return result
-    senders, receivers, _ = _entries(operator, rows)
+    senders, receivers = operator.edges(rows)[0]
     messages = values[senders].unflatten(1, (shares.shape[1], -1)) * shares[:, :, None]
     return values.new_zeros(rows, values.shape[1]).index_add(0, receivers, messages.flatten(1))
-
-
-def _entries(operator: Operator, rows: int) -> tuple[Tensor, Tensor, Tensor]:
-    (senders, receivers), values = operator.edges
-    count = operator.entries(rows)
-    return senders[:count], receivers[:count], values[:count]
 
 
 class _Softmax(Differentiable):

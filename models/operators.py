@@ -183,9 +183,13 @@ class Operator:
             self._blocks[shape] = _DeviceMatrix(whole[:rows, : len(dense)], self.device)
         return self._blocks[shape].multiply(dense)
 
+    def edges(self, rows: int) -> tuple[Tensor, Tensor]:
+        """The entries of the first `rows` rows: their columns over their rows, and the values."""
+        edge_index, values = self._all_edges
+        return edge_index[:, : self.entries(rows)], values[: self.entries(rows)]
+
     @cached_property
-    def edges(self) -> tuple[Tensor, Tensor]:
-        """Sources over targets, sorted by target, and the values."""
+    def _all_edges(self) -> tuple[Tensor, Tensor]:
         starts, indices, values = self.arrays
         edge_index = np.stack([indices.astype(np.int64), _row_of_each_entry(starts)])
         return torch.from_numpy(edge_index).to(self.device), torch.from_numpy(values).to(

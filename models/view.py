@@ -169,9 +169,9 @@ class View:
         root = np.sqrt(inverse)
         return Operator.scaled(self.adjacency, root, root, loops, self.device)
 
-    def edges(self, kind: Normalisation = "symmetric") -> tuple[Tensor, Tensor]:
-        """`edge_index` and normalised `edge_weight` for a PyG layer with `normalize=False`."""
-        return self.operator(kind).edges
+    def edges(self, hops_left: int, kind: Normalisation = "symmetric") -> tuple[Tensor, Tensor]:
+        """One step's `edge_index` and `edge_weight`, for a PyG layer with `normalize=False`."""
+        return self.operator(kind).edges(self.rows(hops_left))
 
     def isolated(self) -> "View":
         """The targets alone, without edges and without the guard."""

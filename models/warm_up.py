@@ -1,5 +1,9 @@
 """Pay for loading kernels before the first job arrives."""
 
+from dataclasses import replace
+
+from scipy import sparse
+
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.graphs.synthetic import random_graph
@@ -12,4 +16,6 @@ def warm_up(device: str = "cpu") -> None:
     """On a fresh install this compiles them, which takes several seconds; later it reads them."""
     problem = prepare(random_graph(60, 120, 8, 3, 0))
     config = ModelConfig(model="airgnn", debias="dvd", params=Params(epochs=1))
-    fit(problem, config, Runtime(device=device))
+    # Sparse features take every kernel that dense ones do, and two more.
+    features = replace(problem.features, x=sparse.csr_array(problem.features.x))
+    fit(replace(problem, features=features), config, Runtime(device=device))

@@ -7,6 +7,7 @@ import pytest
 import torch
 from scipy import sparse
 from torch_geometric.nn import APPNP, GATConv, GCNConv
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import from_scipy_sparse_matrix
 
 from steadygraph.models.architectures.network import Sizes, build_network
@@ -59,6 +60,15 @@ def test_gcn_equals_pyg_with_edge_weights():
     first.lin.weight.data, first.bias.data = network.first.weight.T, network.first_bias
     last.lin.weight.data, last.bias.data = network.last_weight().T, network.later[0].bias
     assert_same(network(View(X, EDGES)).logits, last(first(DENSE, *edges).relu(), *edges))
+
+
+def test_pyg_layers_run_on_a_pruned_view():
+    view, layer = View.around(X, EDGES, TARGETS, 2), GCNConv(FEATURES, FEATURES, normalize=False)
+    h, expected = view.dense_x, DENSE
+    for hops_left in (1, 0):
+        h = layer(view.sources(h), *view.edges(hops_left))[: view.rows(hops_left)]
+        expected = layer(expected, *gcn_norm(*from_scipy_sparse_matrix(EDGES), NODES))
+    assert_same(h, expected[TARGETS])
 
 
 def test_appnp_equals_pyg_with_edge_weights():
