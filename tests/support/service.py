@@ -24,7 +24,10 @@ ENDLESS = {"model": "gcn", "params": {"epochs": 1_000_000, "patience": None}}
 def until(condition, what="the condition", seconds=PATIENCE_SECONDS):
     """Wait for `condition()` to be true, and return it. A refused connection counts as false."""
     deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
+    is_late = False
+    while not is_late:
+        # Judged before the look, so that a test that was suspended still gets a last one.
+        is_late = time.monotonic() > deadline
         with contextlib.suppress(httpx.TransportError):
             if value := condition():
                 return value
