@@ -16,22 +16,22 @@ from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.train import train
 
 
-def seconds(run: Callable[[Graph, ModelConfig], object], graph: Graph, model: str) -> str:
-    """After a short run, so that neither side pays for imports or compilation."""
+def seconds(run: Callable[[Graph, ModelConfig], object], graph: Graph, model: str) -> list[str]:
+    """Wall-clock and CPU, after a short run that pays for imports and compilation."""
     run(graph, ModelConfig(model=model, params=Params(epochs=2)).resolved())
-    started = time.perf_counter()
+    wall, cpu = time.perf_counter(), time.process_time()
     run(graph, ModelConfig(model=model).resolved())
-    return f"{time.perf_counter() - started:.1f}"
+    return [f"{time.perf_counter() - wall:.1f}", f"{time.process_time() - cpu:.1f}"]
 
 
 def beside_stock_gcn(graph: Graph) -> str:
     from benchmarks.baselines import stock  # Importing PyG takes seconds.
 
     rows = [
-        ["auto, with scoring and label review", seconds(train, graph, "auto")],
-        ["stock PyG GCN, 200 epochs", seconds(stock.train, graph, "gcn")],
+        ["auto, with scoring and label review", *seconds(train, graph, "auto")],
+        ["stock PyG GCN, 200 epochs", *seconds(stock.train, graph, "gcn")],
     ]
-    return table(["Cora", "seconds"], rows)
+    return table(["Cora", "seconds", "CPU seconds"], rows)
 
 
 def within_budget(nodes: int, budget: float) -> str:
