@@ -105,7 +105,7 @@ def running(database_url: str | None, broker_url: str | None) -> Iterator[tuple[
         )
         cluster = Cluster(settings)
         try:
-            with Client(cluster.url, retries=0) as client:
+            with Client(cluster.url, timeout_seconds=600, retries=0) as client:
                 wait_for_workers(cluster, client)
                 yield cluster, client
         finally:
