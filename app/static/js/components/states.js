@@ -24,7 +24,7 @@ export const warnings = (messages) =>
     null,
     h(
       "ul",
-      messages.map(({ message }) => h("li", message)),
+      messages.map(({ message }) => h("li", prose(message))),
     ),
   );
 

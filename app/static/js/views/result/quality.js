@@ -78,9 +78,8 @@ export async function qualityTab({ page, job, result }) {
       card(
         { title: "Metrics", aside: baseline.offer },
         metricsTable(own, baseline.metrics?.[split]),
-        rareClass(own),
       ),
-      card({ title: "By class" }, classTable(own, result.classes)),
+      h("div.stack", card({ title: "By class" }, classTable(own, result.classes)), rareClass(own)),
     ),
     confusion(own.confusion_matrix, result.classes, nodesOf),
   ];
@@ -115,13 +114,17 @@ function difference({ key, gap, best }, own, baseline) {
 
 function rareClass({ positive_class: name, base_rate: rate, precision_at_k: tops }) {
   if (name == null) return null;
-  return facts([
-    [["Share of ", h("bdi", name)], percent(rate), "The AUPRC of guessing"],
-    ...Object.entries(tops ?? {}).map(([k, precision]) => [
-      `Among the ${count(Number(k))} likeliest`,
-      percent(precision),
+  const hint = ["How many nodes are labelled ", h("strong", h("bdi", name)), "."];
+  return card(
+    { title: "Finding the rarer class", hint },
+    facts([
+      ["Among all", percent(rate), "The AUPRC of guessing"],
+      ...Object.entries(tops ?? {}).map(([k, precision]) => [
+        `Among the ${count(Number(k))} likeliest`,
+        percent(precision),
+      ]),
     ]),
-  ]);
+  );
 }
 
 function classTable(own, classes) {
