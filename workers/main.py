@@ -16,7 +16,7 @@ from typing import Any
 from steadygraph.broker import GENERAL_QUEUE, GPU_QUEUE, TASK, consumer_app
 from steadygraph.errors import InvalidInputError, SteadygraphError
 from steadygraph.logs import configure_logging
-from steadygraph.processes import when_parent_ends
+from steadygraph.processes import ChildDiedError, when_parent_ends
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
 from steadygraph.workers.execution import StoppingError
@@ -41,6 +41,9 @@ def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
             return _work(Worker(store, trainer, stopping), trainer, settings, stopping)
     except StoppingError:
         return 0
+    except ChildDiedError as error:
+        log.error("The trainer died while starting", extra={"status": error.returncode})
+        return 1
     finally:
         trainer.stop()
 
