@@ -1,0 +1,53 @@
+"""What any release stored still opens, whole."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.service import Service
+from tests.support.stored_sample import WHAT_IF
+
+SAMPLES = sorted((Path(__file__).parent / "stored").glob("*.zip"))
+
+
+def assert_keeps(now, then, where):
+    """Later releases may add fields, but not drop or change one."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_keeps(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        for at, (new, old) in enumerate(zip(now, then, strict=True)):
+            assert_keeps(new, old, f"{where}[{at}]")
+    else:
+        assert now == then, where
+
+
+def assert_scores_alike(service, model, then):
+    [now], [then] = (
+        service.http.post(f"{model}/predict", json=WHAT_IF).json()["items"],
+        then["items"],
+    )
+    assert now["probabilities"] == pytest.approx(then["probabilities"], abs=1e-3), model
+    assert now["anomaly_score"] == pytest.approx(then["anomaly_score"], abs=1e-2), model
+
+
+def test_there_is_a_sample():
+    assert SAMPLES
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.stem)
+def test_a_data_folder_and_a_download_give_their_old_answers(sample, tmp_path):
+    with zipfile.ZipFile(sample) as archive:
+        archive.extractall(tmp_path)
+    answers = json.loads((tmp_path / "answers.json").read_text())
+    with Service(tmp_path, workers=0) as service:
+        for path, then in answers["stored"].items():
+            assert_keeps(service.get(path), then, path)
+        for model, then in answers["scored"].items():
+            assert_scores_alike(service, model, then)
+        imported = service.http.post("/v1/models", content=(tmp_path / "model.zip").read_bytes())
+        assert_scores_alike(
+            service, imported.headers["location"], next(iter(answers["scored"].values()))
+        )
