@@ -1,6 +1,8 @@
 """Turns what a Python user has in hand into files and records that the service reads."""
 
+import math
 import os
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -39,9 +41,11 @@ def as_file(source: Any, field: str, folder: Path) -> Path:
 
 
 def as_records(source: Any) -> list[Any]:
-    """The rows of a frame, or the entries of any other collection."""
-    if isinstance(source, pl.DataFrame):
-        return source.to_dicts()
+    """The rows of a frame, one record alone, or the entries of any other collection."""
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        return source.lazy().collect().to_dicts()
+    if isinstance(source, dict):
+        return [source]
     if _comes_from(source, "pandas"):
         frame = source.reset_index() if source.index.name else source
         return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
@@ -50,14 +54,31 @@ def as_records(source: Any) -> list[Any]:
 
 def to_json(content: Any) -> bytes:
     try:
-        return orjson.dumps(content, _plain, _JSON_OPTIONS)
+        text = orjson.dumps(content, _plain, _JSON_OPTIONS)
     except TypeError as error:
         raise InvalidInputError(f"This cannot be sent as JSON: {error}.") from None
+    # orjson writes an infinity as null, which the service would take for a missing value.
+    if b"null" in text and _holds_infinity(content):
+        raise InvalidInputError(
+            "A number is infinite. Correct it, or make it None to have it imputed.",
+            code="invalid_number",
+        )
+    return text
+
+
+def _holds_infinity(value: Any) -> bool:
+    if isinstance(value, float | Decimal):
+        return math.isinf(value)
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        return any(map(_holds_infinity, value.values() if isinstance(value, dict) else value))
+    return hasattr(value, "tolist") and _holds_infinity(value.tolist())
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return list(value)
+    if isinstance(value, Decimal):  # Databases give amounts and long ids in this form.
+        return orjson.Fragment(f"{value:f}") if value.is_finite() else float(value)
     return value.isoformat() if hasattr(value, "isoformat") else value.tolist()
 
 

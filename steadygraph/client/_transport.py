@@ -53,7 +53,7 @@ class Transport:
         headers: Mapping[str, str] | None = None,
     ) -> Any:
         """A request that does no harm if it arrives twice. Returns the JSON answer."""
-        request = self._http.build_request(
+        request = self._request(
             method,
             path,
             params=_given(query or {}),
@@ -70,7 +70,7 @@ class Transport:
             }
             # Reading a large upload takes as long as it takes.
             timeout = httpx.Timeout(self._http.timeout.connect, read=None)
-            request = self._http.build_request(
+            request = self._request(
                 "POST", path, params=_given(query), files=parts, timeout=timeout
             )
             return _json(self._send(request, repeatable=False))
@@ -88,7 +88,7 @@ class Transport:
 
     def download(self, path: str, query: Mapping[str, Any], target: Path) -> Path:
         """Save the answer as `target`, which is left alone unless all of it arrives."""
-        request = self._http.build_request("GET", path, params=_given(query))
+        request = self._request("GET", path, params=_given(query))
         response = self._send(request, repeatable=True, stream=True)
         partial = target.with_name(f"{target.name}.partial")
         try:
@@ -102,6 +102,12 @@ class Transport:
         finally:
             response.close()
             partial.unlink(missing_ok=True)
+
+    def _request(self, method: str, path: str, **parts: Any) -> httpx.Request:
+        try:
+            return self._http.build_request(method, path, **parts)
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise InvalidInputError(f"An option or header cannot be sent: {error}.") from None
 
     def _send(
         self, request: httpx.Request, *, repeatable: bool, stream: bool = False

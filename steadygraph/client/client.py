@@ -6,6 +6,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -24,6 +25,9 @@ from steadygraph.schemas.nodes import NodeDetail
 from steadygraph.schemas.results import JobResult
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+
+# Proxies commonly refuse a request line over 8 KiB.
+_MOST_ID_CHARACTERS = 7_000
 
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
 _FilePath = str | os.PathLike[str]
@@ -178,10 +182,16 @@ class Client:
         **filters: Any,
     ) -> pl.DataFrame:
         """Node rows, all of them unless `limit` is given. `filters` are the API's."""
-        if ids is not None and not len(ids):
+        path, query = _path("jobs", job, "nodes"), {"sort": sort, **filters}
+        if ids is None:
+            return node_frame(self._transport.items(path, query, limit))
+        wanted = {ids} if isinstance(ids, str) else set(map(str, ids))
+        if not wanted:
             return node_frame([])
-        query = {"sort": sort, "id": None if ids is None else list(ids), **filters}
-        return node_frame(self._transport.items(_path("jobs", job, "nodes"), query, limit))
+        if sum(len(f"&id={segment(node)}") for node in wanted) <= _MOST_ID_CHARACTERS:
+            return node_frame(self._transport.items(path, query | {"id": sorted(wanted)}, limit))
+        rows = (row for row in self._transport.items(path, query, None) if row["id"] in wanted)
+        return node_frame(islice(rows, limit))
 
     def anomalies(self, job: Job | str, *, limit: int | None = 20, **filters: Any) -> pl.DataFrame:
         """The most suspect nodes, in that order."""
@@ -225,7 +235,6 @@ class Client:
     def _list(
         self, schema: type[_Parsed], path: str, limit: int | None = None, **query: Any
     ) -> list[_Parsed]:
-
         return [_parse(schema, item) for item in self._transport.items(path, query, limit)]
 
 

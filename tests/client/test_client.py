@@ -1,5 +1,6 @@
 import socket
 import threading
+from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -10,7 +11,7 @@ import polars as pl
 import pytest
 
 from steadygraph import errors
-from steadygraph.client import Client, _transport
+from steadygraph.client import Client, _convert, _transport
 from tests.support.http import two_rings
 
 QUICK = {"model": "gcn", "params": {"epochs": 5}}
@@ -93,6 +94,33 @@ def test_rows_are_paged_into_one_frame(client, job, monkeypatch):
     )
     assert [client.node(job, node).id for node in ("..", "a/b")] == ["..", "a/b"]
     assert client.history(job)["epoch"].to_list() == [1, 2, 3, 4, 5]
+
+
+def test_any_number_of_ids_can_be_asked_for(client, job):
+    assert client.nodes(job, ids="a/b")["id"].to_list() == ["a/b"]
+    many = ["n1", "a/b", "n2", *(f"absent-{number}" for number in range(10_000))]
+    assert client.nodes(job, ids=many, sort="-id", limit=2)["id"].to_list() == ["n2", "n1"]
+
+
+@pytest.mark.parametrize("wrap", [dict, lambda record: pl.LazyFrame([record])])
+def test_a_record_from_a_database_keeps_its_digits(wrap):
+    record = {"id": Decimal("123456789012345678901"), "balance": Decimal("10.25")}
+    sent = _convert.to_json(_convert.as_records(wrap(record)))
+    assert sent == b'[{"id":123456789012345678901,"balance":10.25}]'
+
+
+@pytest.mark.parametrize("value", [np.inf, np.float32("-inf"), np.array([1, np.inf])])
+def test_an_infinity_is_not_sent_as_a_missing_value(value):
+    assert _convert.to_json([np.nan, np.str_("a"), None]) == b'[null,"a",null]'
+    with pytest.raises(errors.InvalidInputError, match="infinite"):
+        _convert.to_json({"nodes": [{"id": "a", "features": value}]})
+
+
+def test_what_http_cannot_carry_is_an_own_error(client):
+    with pytest.raises(errors.InvalidInputError, match="too long"):
+        client.nodes("j_none", search="x" * 70_000)
+    with pytest.raises(errors.InvalidInputError, match="cannot be sent"):
+        client.submit("g_none", idempotency_key="nächtlich")
 
 
 def test_a_model_is_named_moved_and_used(client, job, tmp_path):
