@@ -116,6 +116,14 @@ def handle_errors(app: FastAPI) -> None:
         code, detail = _ROUTING.get(error.status_code, ("invalid_request", error.detail))
         return problem(error.status_code, code, detail, error.headers)
 
+    @app.exception_handler(UnicodeEncodeError)
+    async def broken_text(_: Request, error: UnicodeEncodeError) -> Response:
+        # JSON can spell a lone surrogate, and pydantic fails on a message that quotes one.
+        if error.encoding != "utf-8":
+            raise error
+        detail = "The body's text holds half of a surrogate pair. Send whole characters."
+        return problem(422, "malformed_json", detail)
+
     @app.exception_handler(ClientDisconnect)
     async def client_gone(_: Request, __: ClientDisconnect) -> Response:
         return problem(400, "aborted", "The connection closed before the request was complete.")

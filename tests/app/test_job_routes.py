@@ -56,6 +56,13 @@ def test_a_submission_answers_with_the_filled_in_job(service, graph_id):
         ({"kind": "detect", "model": "gcn"}, "takes no model"),
         ({"kind": "experiment", "seed": 3}, "experiment.seeds"),
         ({"name": "\ud800"}, "name"),
+        (
+            {
+                "kind": "experiment",
+                "experiment": {"models": [{"model": "gcn", "params": {"epochs": "\ud800"}}]},
+            },
+            "surrogate",
+        ),
     ],
 )
 def test_a_bad_job_is_refused_by_name(service, graph_id, fields, mention):
