@@ -129,14 +129,15 @@ def _correlation_table(to_base: dict[str, Table]) -> str:
     for form, graph in product(FORMS, PLANETOID):
         row = to_base[graph][form, "heavy"]
         before, after = row.correlation_before, row.correlation_after
+        effective = number(row.effective_sample_size, ".1f")
         lines.append(
             [
                 f"{form}, {graph.title()}",
                 number(before, ".3g"),
                 number(after, ".3g"),
-                f"{after.mean / before.mean - 1:+.1%}" if before and after else ABSENT,
+                f"{after.mean / before.mean - 1:+.2%}" if before and after else ABSENT,
                 number(row.raw_mean_weight, ".2f"),
-                f"{number(row.effective_sample_size, '.1f')} of {number(row.training_nodes, '.0f')}",
+                f"{effective} of {number(row.training_nodes, '.0f')}",
             ]
         )
     header = ["Heavy bias", "Unweighted", "Weighted", "Change", "Mean weight", "Effective nodes"]
@@ -154,7 +155,7 @@ def _correlation_check(to_base: dict[str, Table]) -> str:
         return ABSENT
     return (
         f"The learned weights lower ‖C‖² in {sum(fall > 0 for fall in falls)} of {len(falls)} "
-        f"combinations of form, graph and bias; the fall ranges from {min(falls):.1%} to "
+        f"combinations of form, graph and bias; the fall ranges from {min(falls):.3%} to "
         f"{max(falls):.1%}"
     )
 
