@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 from steadygraph.graphs.example import generate_example
+from tests.support.servers import program
 from tests.support.service import Process, free_port, until
 
 ROOT = Path(__file__).parents[2]
@@ -29,6 +30,7 @@ def run(command, folder, url):
 
 
 def test_the_shell_examples(service, tmp_path):
+    program("curl")
     script = blocks("bash", service.url)
     printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
     assert '"anomaly_score":' in printed
