@@ -36,12 +36,13 @@ def sections(journal: Journal) -> dict[str, str]:
 
 def _accuracy_table(rows: dict[str, Table]) -> str:
     lines = []
-    for graph, model in product(PLANETOID, ("AirGNN", *RIVALS)):
+    for graph, model in product(PLANETOID, ("AirGNN", *_FIXED, *RIVALS)):
         if (model, "clean") in rows[graph]:
             cells = [percent(rows[graph][model, "clean"].accuracy)]
             for row in (rows[graph][model, _NOISE], rows[graph][model, "raw noise"]):
                 cells += [percent(row.abnormal_accuracy), percent(row.normal_accuracy)]
-            lines.append([f"{model}, {graph.title()}", *cells])
+            name = f"AirGNN at {model}" if model in _FIXED else model
+            lines.append([f"{name}, {graph.title()}", *cells])
     header = ["", "Clean", "Noisy nodes", "Normal nodes", "Noisy, raw", "Normal, raw"]
     return table(header, lines)
 

@@ -68,7 +68,8 @@ def robustness(graph: str) -> Study:
     rivals = ["APPNP", "GCN", "GAT"] + ["GCNII"] * (graph == "cora")
     models = [_model(name, name.lower(), graph) for name in rivals]
     models += [_model(f"λ = {each}", "airgnn", graph, amp_lambda=each) for each in AMP_LAMBDAS]
-    models.append(_model("AirGNN", "airgnn", graph) | {"grid": {"amp_lambda": list(AMP_LAMBDAS)}})
+    chosen = {"grid": {"amp_lambda": list(AMP_LAMBDAS)}, "base": "APPNP"}
+    models.append(_model("AirGNN", "airgnn", graph) | chosen)
     conditions: list[Spec] = [{"name": "clean"}, {"name": "raw noise", "corruption": "noise"}]
     conditions += [_noise(share) for share in NOISE_SHARES]
     conditions += [

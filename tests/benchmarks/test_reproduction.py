@@ -24,6 +24,11 @@ def test_the_journal_resumes_after_a_line_that_was_cut_short(tmp_path):
     assert resumed.find("pubmed", first) is None
 
 
+def test_airgnn_is_compared_with_appnp_and_not_with_itself():
+    config = studies.robustness("cora").config
+    assert {model.title: config.base_of(model) for model in config.models}["AirGNN"] == "APPNP"
+
+
 def test_the_page_shows_what_has_run_and_marks_the_rest(tmp_path):
     journal = Journal(tmp_path / "journal")
     for run in studies.weighted("cora", "gcn").config.runs()[:2]:
