@@ -39,7 +39,9 @@ def baseline(job: ModelConfig) -> Recipe:
 def contenders(profile: Profile, job: ModelConfig) -> list[Recipe]:
     """The likeliest winner comes first."""
     smoothing, sages = _smoothing(profile), _sages(profile)
-    sage_first = profile.heterophilous or (profile.features == "table" and profile.many_labels)
+    # On a large graph, GraphSAGE's slow epochs would use up the budget before APPNP had its turn.
+    well_labelled_table = profile.features == "table" and profile.many_labels and not profile.large
+    sage_first = profile.heterophilous or well_labelled_table
     plans = sages | smoothing if sage_first else smoothing | sages
     plans["mlp"] = _perceptron(profile)
     recipes = [_recipe(name, settings, job) for name, settings in plans.items()]

@@ -9,7 +9,7 @@ from steadygraph.config.params import Params
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.auto import search
+from steadygraph.models.auto import profile, search
 from steadygraph.models.auto.search import FEWEST_EPOCHS, select
 from steadygraph.models.outcome import Runtime
 from steadygraph.models.train import train
@@ -127,6 +127,13 @@ def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
     assert all(entry.status == "skipped" and "budget" in entry.note for entry in others)
     assert selection.cut_short
     assert best.epochs == FEWEST_EPOCHS
+
+
+def test_a_large_graph_starts_with_the_cheap_candidates(monkeypatch):
+    monkeypatch.setattr(profile, "_LARGE_FROM", 0)
+    _, selection = auto(replace(random_graph(600, 2000, 6, 2), split=None), debias="none", epochs=3)
+    names = [candidate.name for candidate in selection.candidates]
+    assert names == ["gcn", "appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
 
 
 def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):
