@@ -21,9 +21,8 @@ class Replay:
             side = torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
-                for _ in range(
-                    3
-                ):  # Libraries set themselves up at first use, which no graph may do.
+                # Libraries set themselves up at first use, which no graph may do.
+                for _ in range(3):
                     function(*self._inputs)
             torch.cuda.current_stream().wait_stream(side)
             with torch.cuda.graph(self._graph, stream=side):
@@ -43,7 +42,10 @@ class Replayed:
     pass cannot overwrite what the first one's gradient needs.
     """
 
-    def __init__(self, function: Callable[[Tensor], Pair], example: Tensor) -> None:
+    def __init__(self, function: Callable[[Tensor], Pair], example: Tensor, reads: object) -> None:
+        """`reads` owns the other tensors of `function`, which a graph knows only by address."""
+        self._reads = reads
+
         def gradient(x: Tensor, by_output: Tensor) -> tuple[Tensor, ...]:
             with torch.enable_grad():
                 free = x.detach().requires_grad_()

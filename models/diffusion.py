@@ -28,7 +28,9 @@ def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, T
     """
     if view.stepwise and has_kernels(x_in) and not x_in.requires_grad:
         return _stepwise(x_in, view, steps, rule)
-    if x_in.is_cuda and not view.stepwise and x_in.numel() <= _MOST_VALUES_TO_REPLAY:
+    # A replay captures a backward pass, which inference mode forbids.
+    may_replay = x_in.is_cuda and not (view.stepwise or torch.is_inference_mode_enabled())
+    if may_replay and x_in.numel() <= _MOST_VALUES_TO_REPLAY:
         return _replayed(x_in, view, steps, rule)
     if view.stepwise or not has_kernels(x_in):
         return _plain(x_in, view, steps, rule)
@@ -67,7 +69,7 @@ def _replayed(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor,
     if key not in known:
         known[key] = None
         return plain(x_in)
-    known[key] = replayed = known[key] or Replayed(plain, x_in)
+    known[key] = replayed = known[key] or Replayed(plain, x_in, reads=view.operator())
     return replayed(x_in)
 
 

@@ -44,13 +44,19 @@ def estimate_bytes(problem: Problem, config: ModelConfig, device: str = "cpu") -
     x = problem.features.x
     stored = x.size if isinstance(x, np.ndarray) else 2 * x.nnz
     embedding = len(network.last_weight()) if config.debias in ("vd", "dvd") else 0
+    # With one layer the embeddings are the features themselves, made dense.
+    embedded_rows = 5 * len(problem.train) + (3 * rows if layers == 1 else 0)
+    # Only the CPU's kernel avoids a message for each edge.
+    per_head = 1 if device == "cpu" else 1 + 2 * (params.hidden or 1)
     floats = {
         # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.
         "the weights": 7 * sum(parameter.numel() for parameter in network.parameters()),
         "hidden layers": width * max(passes * rows * 2 * layers, 2 * nodes),
         "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), 6 * nodes),
-        "attention": heads * max(passes * (view.adjacency.nnz + rows) * (layers + 1), edges),
-        "debiasing": embedding * (5 * embedding + 5 * len(problem.train)),
+        "attention": heads
+        * per_head
+        * max(passes * (view.adjacency.nnz + rows) * (layers + 1), edges),
+        "debiasing": embedding * (5 * embedding + embedded_rows),
         "the graph": 2 * stored + 8 * edges,
     }
     return {cause: _FLOAT * count for cause, count in floats.items()}

@@ -129,8 +129,11 @@ class View:
         """`values` with the rows of guarded nodes set to zero."""
         if self.guarded is None:
             return values
-        guarded = torch.tensor(self.guarded[: len(values), None], device=self.device)
-        return values.masked_fill(guarded, 0)
+        return values.masked_fill(self._guarded_on_device[: len(values), None], 0)
+
+    @cached_property
+    def _guarded_on_device(self) -> Tensor:
+        return torch.tensor(self.guarded, device=self.device)
 
     def propagate(self, h: Tensor, hops_left: int, kind: Normalisation = "symmetric") -> Tensor:
         """One step: at least `rows(hops_left + 1)` rows go in, `rows(hops_left)` come out."""

@@ -14,6 +14,7 @@ from steadygraph.models.auto.profile import Profile
 from steadygraph.models.calibration import fit_temperature
 from steadygraph.models.debiasing import learn_weights
 from steadygraph.models.forward import run_network
+from steadygraph.models.memory import require_memory
 from steadygraph.models.metrics import evaluate
 from steadygraph.models.outcome import Runtime, Step
 from steadygraph.models.training.loop import Fit, fit
@@ -68,6 +69,7 @@ def select(
     chosen = winner.fit
     if chosen.sample_weights is None:
         runtime.on_step(Step(1.0, "learning sample weights"))
+        require_memory(problem, chosen.config.model_copy(update={"debias": "dvd"}), runtime.device)
         weights, summary = learn_weights(chosen.network, problem, chosen.config, runtime.device)
         chosen = replace(chosen, sample_weights=weights, debias=summary)
     return chosen, Selection(
@@ -118,7 +120,8 @@ class _Search:
             if fault.code not in _ONE_CANDIDATE_FAULTS:
                 raise
             record.status, record.note = "skipped", fault.detail
-            self._faults.append(fault.with_traceback(None))
+            # A new error, because the caught one keeps the failed fit's tensors alive.
+            self._faults.append(JobError(fault.detail, code=fault.code))
             return None
         trial = _Trial(recipe, done, self.judge.marks(done.val_logits))
         record.val_score, record.epochs, record.seconds = trial.score, done.epochs, done.seconds

@@ -120,7 +120,9 @@ def _run_epochs(
 ) -> tuple[list[Epoch], int]:
     """The history and the epoch whose weights the network is left with."""
     params = config.params
-    limit, patience = required(params.epochs), params.patience or math.inf
+    limit = required(params.epochs)
+    # Patience cannot run out before the next validation has had its chance.
+    patience = max(params.patience or math.inf, required(params.validate_every))
     best = _Best(trainer, params)
     state = [*best.live, *best.kept, *trainer.passing_state()]
     checkpoint = Checkpoint(problem, config, runtime, state)

@@ -90,6 +90,11 @@ def test_one_seed_gives_one_result_and_leaves_the_generator_alone():
     assert torch.equal(torch.get_rng_state(), before)
 
 
+def test_patience_waits_for_the_next_validation():
+    result = fit(PROBLEM, config_of("gcn", epochs=15, patience=2, validate_every=5))
+    assert (result.epochs, result.best_epoch) == (15, 15)
+
+
 @pytest.mark.parametrize("select_by", ["loss", "accuracy"])
 def test_early_stopping_keeps_the_best_epoch(select_by):
     params = {"learning_rate": 0.2, "weight_decay": 0.0}
