@@ -35,15 +35,13 @@ class Parsers:
     def stop(self) -> None:
         self._pool.stop()
 
-    async def add_graph(
-        self, files: Files, options: UploadOptions, name: str, scratch: Path
-    ) -> GraphInfo:
+    async def add_graph(self, files: Files, options: UploadOptions, scratch: Path) -> GraphInfo:
         """Read `files`, or the example if there are none, and store the graph."""
         folder = scratch / "graph"
         parsed = await to_thread.run_sync(self._parse, files, options, folder, limiter=self._turns)
         if options.dry_run:
-            return GraphInfo(id=None, name=name, created_at=datetime.now(UTC), **parsed)
-        return await to_thread.run_sync(lambda: self._store.graphs.add(folder, name, **parsed))
+            return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
+        return await to_thread.run_sync(lambda: self._store.graphs.add(folder, **parsed))
 
     def _parse(self, files: Files, options: UploadOptions, folder: Path) -> dict[str, Any]:
         request: dict[str, Any] = {

@@ -20,7 +20,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
     files = files or generate_example().write(folder.parent)
     upload = read_upload(files, options, settings.limits, folder.parent)
-    answer = {"profile": upload.profile, "warnings": [asdict(notice) for notice in upload.notices]}
+    warnings = [asdict(notice) for notice in upload.notices]
+    answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
         return answer
     folder.mkdir()

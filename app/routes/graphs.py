@@ -1,7 +1,6 @@
 """Uploading, listing and deleting graphs."""
 
 from collections.abc import Iterable
-from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -94,8 +93,7 @@ async def upload_graph(
             raise InvalidInputError(
                 "The form holds no file. Send `file`, or `nodes` and `edges`.", code="no_file"
             )
-        name = options.name or _name_from(filename for _, filename in received.files.values())
-        graph = await services.parsers.add_graph(received.files, options, name, scratch)
+        graph = await services.parsers.add_graph(received.files, options, scratch)
     return _located(graph, response)
 
 
@@ -103,7 +101,7 @@ async def upload_graph(
 async def add_example_graph(response: Response, services: Uses) -> GraphInfo:
     """Store a generated payment network with biased labels and planted abnormal accounts."""
     with services.store.scratch() as scratch:
-        graph = await services.parsers.add_graph({}, UploadOptions(), "example", scratch)
+        graph = await services.parsers.add_graph({}, UploadOptions(name="example"), scratch)
     return _located(graph, response)
 
 
@@ -149,11 +147,6 @@ def _options(pairs: Iterable[tuple[str, str]]) -> UploadOptions:
         return UploadOptions.model_validate(values)
     except ValidationError as error:
         raise invalid_request(error.errors()) from None
-
-
-def _name_from(filenames: Iterable[str]) -> str:
-    stem = PurePosixPath(next(iter(filenames)).replace("\\", "/")).stem
-    return "".join(filter(str.isprintable, stem))[:200] or "graph"
 
 
 def _located(graph: GraphInfo, response: Response) -> GraphInfo:

@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
-from steadygraph.graphs.columns.ids import id_text, locate, without_float_points
+from steadygraph.graphs.columns.ids import (
+    id_text,
+    locate,
+    locate_noting_floats,
+    without_float_points,
+)
 from steadygraph.graphs.edge_columns import find_ends, named_ends
 from steadygraph.graphs.node_ids import (
     best_column,
@@ -21,6 +26,8 @@ from steadygraph.graphs.node_ids import (
 from steadygraph.graphs.reading import Reading
 from steadygraph.graphs.table import Table, Tables, numbered
 from steadygraph.graphs.wording import counted, listed, quote
+
+_NULL_WORDS = ("NULL", "null", "\\N", "NaN", "nan", "None", "NA", "N/A", "#N/A", "<NA>")
 
 
 @dataclass(frozen=True)
@@ -100,6 +107,12 @@ def _from_edges_alone(edges: Table, reading: Reading) -> Linked:
     texts = [without_float_points(text, edges, reading) for text in _end_texts(edges, columns)]
     ids = _in_natural_order(pl.concat([text.rename("id").unique() for text in texts]).unique())
     reading.check("nodes", len(ids), edges.title)
+    if len(nulls := ids.filter(ids.is_in(_NULL_WORDS))):
+        reading.warn(
+            "doubtful_id",
+            f"{listed(nulls)} in {edges.title} is read as a node. If it means 'no value', remove "
+            "those rows: they join nodes that have nothing in common.",
+        )
     ends = np.stack([locate(text, ids) for text in texts])
     nodes = Table(ids.to_frame(), edges.title, numbered("node"))
     return Linked(ids, [nodes], [["id"]], edges, columns, ends)
@@ -137,12 +150,13 @@ def _locate_ends(
 ) -> tuple[Table, NDArray[np.int32], pl.Series]:
     """The edge table, its ends as positions, and the ids of nodes to create."""
     texts = _end_texts(edges, columns)
-    ends = np.stack([locate(text, ids) for text in texts])
+    ends = np.stack([locate_noting_floats(text, ids, edges, reading) for text in texts])
     unknown = ends < 0
     if not unknown.any():
         return edges, ends, ids.clear()
     guessed = not edges.headed and reading.options.header is None
-    if guessed and edges.height > 1 and unknown[:, 0].all() and not unknown[:, 1:].any():
+    only_the_top = edges.height > 1 and unknown[:, 0].all() and not unknown[:, 1:].any()
+    if guessed and only_the_top and not _are_shaped_like_ids(texts, ids):
         top = listed(text[0] for text in texts)
         reading.warn("title_skipped", f"Read {top} at the top of {edges.title} as a header.")
         return edges.take(np.arange(1, edges.height)), ends[:, 1:], ids.clear()
@@ -172,6 +186,14 @@ def _locate_ends(
     message = f"Created {counted(len(created), 'node')} that only edges name, such as {examples}."
     reading.warn("unknown_nodes", message)
     return edges, ends, created
+
+
+def _are_shaped_like_ids(texts: list[pl.Series], ids: pl.Series) -> bool:
+    """Whether the first edge's ends differ from ids only in digits. pandas' header is 0 and 1."""
+    top = pl.Series([text[0] for text in texts])
+    shapes = ids.head(1000).str.replace_all(r"\d+", "0")
+    alike = top.str.replace_all(r"\d+", "0").is_in(shapes.implode()).all()
+    return alike and top.to_list() != ["0", "1"]
 
 
 def _near_miss(name: str, ids: pl.Series) -> str:

@@ -14,7 +14,7 @@ from steadygraph.graphs.columns.ids import (
     share_found,
     without_float_points,
 )
-from steadygraph.graphs.columns.text import clean, is_plain
+from steadygraph.graphs.columns.text import are_floated_integers, clean, is_plain, without_point
 from steadygraph.graphs.reading import Reading
 from steadygraph.graphs.table import Table
 from steadygraph.graphs.wording import counted, listed, quote
@@ -33,13 +33,17 @@ def named_id(table: Table, reading: Reading) -> str | None:
 def guess_id(table: Table, ends: pl.Series, reading: Reading) -> tuple[Table, str]:
     """The column that holds the ends of the edges, or else the row numbers if those do."""
     first = table.names[0] if table.names else None
+    numbers = pl.int_range(table.height, eager=True).rename(ROW_NUMBER)
     name = best_column(table, ends, 0.5)
+    # A feature of small whole numbers can hold the ends by chance.
+    unlikely = name not in (None, first) and not roles.is_id_like(name or "")
+    if name and unlikely and share_found(ends, table.frame[name]) < share_found(ends, numbers) == 1:
+        name = None
     if name is None and first and (not table.headed or roles.is_id_like(first)):
         name = (
             first if is_plain(column := table.frame[first]) and column.is_unique().all() else None
         )
     if name is None:
-        numbers = pl.int_range(table.height, eager=True).rename(ROW_NUMBER)
         if len(ends) and share_found(ends, numbers) < 1:
             raise InvalidInputError(
                 f"No column of {table.title} holds distinct ids that the edges use; it has "
@@ -76,7 +80,9 @@ def check_id_column(table: Table, ids: pl.Series, ends: pl.Series, reading: Read
     """Refuse if the edges clearly use another column, before they are dropped as unknown."""
     if "key" in table.declared:
         return
-    better = best_column(table, ends, max(0.9, share_found(ends, ids)))
+    # Ends that only lost their leading zeros still mean these ids.
+    own = max(share_found(ends, ids), share_found(ends, ids.str.strip_chars_start("0")))
+    better = best_column(table, ends, max(0.9, own))
     chosen = reading.options.id_column is not None and reading.options.unknown_nodes != "error"
     if better is not None and better != ids.name and not chosen:
         raise InvalidInputError(
@@ -97,10 +103,16 @@ def distinct_ids(table: Table, name: str, reading: Reading) -> tuple[Table, pl.S
         merged = counted(len(ids) - int(firsts.sum()), "row")
         reading.warn("duplicate_rows", f"Dropped {merged} of {table.title} repeating another.")
         table, ids = table.keep(firsts), ids.filter(firsts)
-    whole = without_float_points(ids, table, reading)
-    if whole is not ids and whole.n_unique() < len(whole):
-        raise duplicate_error(whole, table)
-    return table, whole
+    if not are_floated_integers(ids):
+        return table, ids
+    if not (twins := without_point(ids).is_duplicated()).any():
+        return table, without_float_points(ids, table, reading)
+    reading.warn(
+        "similar_ids",
+        f"Ids are text, so {listed(ids.filter(twins).sort(), 4)} in {table.title} are separate "
+        "nodes. If a float column changed some of them, export the ids as text.",
+    )
+    return table, ids
 
 
 def without_totals(

@@ -1,5 +1,7 @@
 """What a graph holds, and how its columns were read."""
 
+import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from steadygraph.graphs.table import Table
 from steadygraph.graphs.wording import LONGEST_VALUE, counted, listed
 
 MOST_COLUMNS = 200
+_OUTCOME = re.compile("fraud|label|class|target|outcome|anomal|outlier|illicit|churn|spam", re.I)
 
 
 def profile_graph(graph: Graph, reading: Reading) -> dict[str, Any]:
@@ -52,7 +55,9 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, reading: Reading) -
         )
     if not graph.edge_count:
         reading.warn("no_edges", "The graph has no edges, so only features can be used.")
-    candidates = [
+    flags = compress(transform.scaled_names, transform.scaler.unchanged)
+    candidates = [name for name in flags if _OUTCOME.search(name)]
+    candidates += [
         column["name"]
         for column in reading.columns
         if column["kind"] == "boolean" or 2 <= column.get("distinct", 0) <= 50
@@ -61,7 +66,7 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, reading: Reading) -
         reading.warn(
             "no_labels",
             f"No column is read as the label. To train, set label_column, perhaps to one of "
-            f"{listed(candidates)}.",
+            f"{listed(dict.fromkeys(candidates))}.",
         )
     idle = int(np.count_nonzero((graph.split == TRAIN) & (graph.labels == UNLABELLED)))
     if idle and graph.classes:

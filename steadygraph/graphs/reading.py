@@ -31,6 +31,8 @@ class Reading:
     notices: list[Notice] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     """How each column was read, for the profile."""
+    name: str = ""
+    """What the file calls the graph, if anything."""
     expanded_bytes: int = 0
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)

@@ -51,7 +51,7 @@ KNOWN = frozenset(
 )
 
 _INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
-_ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx))$|[a-z](Id|ID)$")
+_ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx|phone|ssn))$|[a-z](Id|ID)$")
 
 
 def key(name: str) -> str:

@@ -22,7 +22,8 @@ _IMPORT_TYPES = (
     "boolean|date|datetime|localdatetime|time|localtime|duration|point"
 )
 _IMPORT_HEADER = re.compile(
-    rf"(?P<name>.*):(?P<type>{_IMPORT_TYPES})(\([^()]*\))?(?P<list>\[\])?(\{{.*\}})?", re.I
+    rf"(?P<name>.*):(?P<type>{_IMPORT_TYPES})(\((?P<space>[^()]*)\))?(?P<list>\[\])?(\{{.*\}})?",
+    re.I,
 )
 _IMPORT_ROLES = {"id": "id", "start_id": "source", "end_id": "target", "label": "label"}
 _NEPTUNE_ROLES = {"~id": "id", "~from": "source", "~to": "target", "~label": "label"}
@@ -49,6 +50,8 @@ class Table:
     typed_by_hand: bool = False
     """Whether this is a text table or a sheet, where padding and stray rows mean nothing."""
     separator: str | None = None
+    id_spaces: dict[str, str] = field(default_factory=dict)
+    """The Neo4j id space of each column that names one, as `:ID(Person)` does."""
 
     @property
     def height(self) -> int:
@@ -144,17 +147,20 @@ def with_import_headers(table: Table) -> Table:
     if not any(":" in name or name.startswith("~") for name in table.names):
         return table
     columns: dict[str, pl.Series] = {}
-    declared = {}
+    declared, spaces = {}, {}
     for column in table.frame:
         match, name = _IMPORT_HEADER.fullmatch(column.name), plain_name(column.name)
         name = column.name if name in columns or name in table.frame else name
         if role := header_role(column.name):
             declared[role] = name
+            if match and match["space"] and role != "label":
+                spaces[name] = match["space"]
         if match and match["type"].lower() == "ignore":
             continue
         is_list = match and match["list"] and column.dtype == pl.String
         columns[name] = _split_list(column, match["type"]) if match and is_list else column
-    return replace(table, frame=pl.DataFrame(columns), declared=declared | table.declared)
+    frame = pl.DataFrame(columns)
+    return replace(table, frame=frame, declared=declared | table.declared, id_spaces=spaces)
 
 
 def _split_list(column: pl.Series, item_type: str) -> pl.Series:

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from steadygraph.config.upload import Limits, UploadOptions
@@ -27,6 +27,7 @@ class Upload:
     graph: Graph
     notices: list[Notice]
     profile: dict[str, Any]
+    name: str
 
 
 def read_upload(
@@ -39,7 +40,9 @@ def read_upload(
     with _reading(options, limits, scratch) as reading:
         graph = _read(files, reading)
         profile = profile_graph(graph, reading)
-    return Upload(graph, reading.notices, profile)
+    stem = PurePosixPath(_title(next(iter(files.values())).filename)).stem
+    name = options.name or _printable(reading.name)[:200] or stem or "graph"
+    return Upload(graph, reading.notices, profile, name)
 
 
 def read_graph(path: Path) -> Graph:
@@ -56,8 +59,11 @@ def _read(files: Mapping[str, UploadedFile], reading: Reading) -> Graph:
 
 
 def _title(filename: str) -> str:
-    name = filename.replace("\\", "/").rpartition("/")[2]
-    return "".join(filter(str.isprintable, name))[-120:]
+    return _printable(filename.replace("\\", "/").rpartition("/")[2])[-120:]
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 @contextmanager

@@ -32,6 +32,12 @@ def test_a_graph_is_stored_listed_and_deleted(service):
     problem(service.http.get(f"{location}/nodes"), 404)
 
 
+def test_a_json_graph_may_name_itself(service):
+    body = two_rings() | {"name": "two\x00 rings"}
+    for query, name in (("", "two rings"), ("&name=given", "given")):
+        assert service.http.post(f"/v1/graphs?dry_run=1{query}", json=body).json()["name"] == name
+
+
 def test_options_come_from_the_query_and_the_form(service):
     graph = service.http.post(
         "/v1/graphs?label_column=kind", files=TABLES, data={"ignore_columns": ["note"]}

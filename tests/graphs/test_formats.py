@@ -91,6 +91,7 @@ def test_json_dialects(document):
         ('{"nodes": [\n{"id": "a"},]}', "malformed_file", "line 2"),
         ('{"nodes": [{"id": "\\ud800"}]}', "malformed_file", "surrogate"),
         ({"nodes": [{"id": "a"}], "edgs": []}, "unknown_field", "'edgs'"),
+        ({"nodes": ["a"], "options": {"missing": "error"}}, "unknown_field", "options.missing"),
         ({"nodes": 3, "edges": []}, "not_a_graph", "nodes"),
         ({"nodes": [], "edges": []}, "empty_graph", "no nodes"),
         ({}, "not_a_graph", "nodes"),

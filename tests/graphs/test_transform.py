@@ -213,3 +213,11 @@ def test_structural_features_tell_communities_apart_and_are_local():
 def test_a_stored_transform_that_cannot_be_used_is_refused(transform, change):
     with pytest.raises(InvalidInputError):
         FeatureTransform.from_json(transform.to_json() | change)
+
+
+def test_rare_categories_of_the_training_graph_draw_no_warning():
+    nodes = "id,city\n" + "".join(f"n{at},city {at % 300}\n" for at in range(900))
+    graph = upload(nodes).graph
+    features = FeatureTransform.fit(graph).apply(graph)
+    assert features.x[:, [features.names.index("city=(other)")]].sum() == 3 * (300 - 256)
+    assert features.notices == []

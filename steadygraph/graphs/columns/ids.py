@@ -60,6 +60,18 @@ def without_float_points(text: pl.Series, table: Table, reading: Reading) -> pl.
     return whole
 
 
+def locate_noting_floats(
+    names: pl.Series, ids: pl.Series, table: Table, reading: Reading
+) -> NDArray[np.int32]:
+    """As `locate`, with a warning if a name such as "12.0" is taken for the id "12"."""
+    positions = positions_in(names, ids)
+    if len(unmatched := np.flatnonzero(positions < 0)):
+        rest = names.gather(unmatched)
+        positions[unmatched] = locate(rest, ids)
+        without_float_points(rest.filter(positions[unmatched] >= 0), table, reading)
+    return positions
+
+
 def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
     positions = positions_in(names, ids)

@@ -25,6 +25,8 @@ NO_LABEL = {"nan", "null", "n/a", "<na>", "#n/a", "\\n", "?", "unknown", "unlabe
 _INTEGER = re.compile(r"-?\d{1,18}")
 _FRACTION = r"^-?\d*[.,]\d+([eE][-+]?\d+)?$"
 _FEWEST_FOR_A_COPY = 20
+_FEWEST_TO_REPEAT = 4
+"""Among this many labels, classes would be expected to show one value twice."""
 
 
 def read_labels(tables: list[Table], ids: pl.Series, choices: Choices, reading: Reading) -> Labels:
@@ -35,7 +37,7 @@ def read_labels(tables: list[Table], ids: pl.Series, choices: Choices, reading: 
     choices.take(table, text.name, "label")
     text = _without_markers(text, table, reading)
     distinct = text.drop_nulls().unique()
-    if _is_continuous(distinct):
+    if _is_continuous(distinct, text.count()):
         raise InvalidInputError(
             f"Column {quote(text.name)} of {table.title} holds measurements such as "
             f"{listed(distinct.sort().head(3))}, not classes. Group them into classes, choose "
@@ -109,8 +111,9 @@ def _label_text(table: Table, name: str) -> pl.Series:
     return text
 
 
-def _is_continuous(distinct: pl.Series) -> bool:
-    return len(distinct) > 10 and distinct.str.contains(_FRACTION).sum() * 2 > len(distinct)
+def _is_continuous(distinct: pl.Series, count: int) -> bool:
+    many = len(distinct) > 10 or len(distinct) == count >= _FEWEST_TO_REPEAT
+    return many and distinct.str.contains(_FRACTION).sum() * 2 > len(distinct)
 
 
 def _is_discrete(table: Table, text: pl.Series) -> bool:
@@ -127,7 +130,10 @@ def _is_discrete(table: Table, text: pl.Series) -> bool:
             return False
     most = max(10, len(values) // 4)
     if roles.key(text.name) == "y" and table.aliases(["x"]):
-        most = min(10, len(values) // 2)
+        most = 2 if distinct.is_in(["-1", "0", "1"]).all() else 0
+        most = max(most, min(10, len(values) // 4))
+    elif table.headed and len(values) >= _FEWEST_TO_REPEAT:
+        most = min(most, len(values) - 1)
     return len(distinct) <= most or not numeric
 
 
@@ -138,7 +144,11 @@ def _why_no_classes(table: Table, text: pl.Series, ids: pl.Series) -> str | None
     if text.name == table.declared.get("label") and distinct == 1:
         return "all nodes have the same one"
     has_rival = len(table.aliases(roles.LABEL)) > 1
-    fewest = 3 if has_rival or text.name == table.declared.get("caption") else 10
+    from_gephi = table.names[:2] == ["Id", "Label"] and not are_integers(text)
+    is_caption = from_gephi or text.name == table.declared.get("caption")
+    fewest = 3 if has_rival or is_caption else 10
+    if text.drop_nulls().head(10).str.contains(" ").all():
+        fewest = min(fewest, _FEWEST_TO_REPEAT)
     named = distinct >= 0.9 * count and count >= fewest
     if named or (count >= 3 and (text == ids).all()):
         return "nearly every node has its own value, as with a name"

@@ -40,9 +40,14 @@ def read_list(
     if numbers is None and is_vector:
         raise _not_numbers(column, items, lengths, table)
     # Whole numbers in lists of many lengths are codes; a few odd lengths are a fault.
-    if numbers is None or (
-        not is_vector and ragged.sum() > 0.1 * len(column) and _are_codes(numbers, column)
-    ):
+    if numbers is None:
+        return _tags(column, items, lengths)
+    if not is_vector and ragged.sum() > 0.1 * len(column) and _are_codes(numbers, column):
+        reading.warn(
+            "columns_guessed",
+            f"The lists in {quote(column.name)} of {table.title} differ in length, so their "
+            "numbers are read as codes. If they are vectors, give all the same length.",
+        )
         return _tags(column, items, lengths)
     if ragged.any():
         row, sound = ragged.arg_true()[0], (~ragged).arg_true()[0]

@@ -106,12 +106,12 @@ def match_graph(columns: Columns, graph: Graph) -> Inputs:
 
 
 def unseen_notices(vocabulary: Vocabulary, unseen: list[str]) -> list[Notice]:
-    if not unseen:
+    # A model with an "(other)" feature was trained on rare values, and a new one is just another.
+    if not unseen or vocabulary.has_other:
         return []
-    reading = "count as '(other)'" if vocabulary.has_other else "match none of its known values"
     message = (
         f"The model has no feature for {listed(unseen)} in column {quote(vocabulary.column)}: "
-        f"such values {reading}."
+        "such values match none of its known values."
     )
     return [Notice("unseen_category", message)]
 

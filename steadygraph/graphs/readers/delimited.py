@@ -20,6 +20,7 @@ from steadygraph.graphs.readers.failures import malformed
 from steadygraph.graphs.readers.header import Header, Row, find_header, tidy
 from steadygraph.graphs.reading import Limit, Reading
 from steadygraph.graphs.table import Table, header_role, plain_name
+from steadygraph.graphs.wording import counted
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 _SAMPLE_LINES = 1000
@@ -27,6 +28,7 @@ _SAMPLE_BYTES = 2**20
 _LARGE_BYTES = 2**20
 _BATCH_ROWS = 50_000
 _COMMENT = re.compile(r"[#%]+(\s|$)|##|%%|//\s|```")
+_NO_DATA = re.compile(rf"{_COMMENT.pattern}|\W*$|\(\d+ rows?")
 _SPACED_FIELD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\{.*\}|\S+)')
 _WHOLE = re.compile(r"(-?(0|[1-9]\d{0,14}))?")
 _DECIMAL = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")
@@ -64,7 +66,28 @@ def read_delimited(path: Path, title: str, reading: Reading, limit: Limit) -> Ta
         reading.check(limit, table.height, title)
         if frame.height != rows:
             break
+    if table.headed and table.frame.to_series(-1).has_nulls():
+        _warn_of_short_rows(path, layout, title, reading)
     return table
+
+
+def _warn_of_short_rows(path: Path, layout: _Layout, title: str, reading: Reading) -> None:
+    """Some exports leave out empty last fields, but a cut or a lost field looks the same."""
+    width = sum(not name.startswith("Unnamed: ") for name in layout.header.names)
+    separator, short, quoted = layout.separator, [], False
+    with path.open(encoding="utf-8") as file:
+        for number, line in islice(enumerate(file, 1), layout.skipped_lines, None):
+            continued = quoted
+            quoted ^= '"' in line and line.count('"') % 2 == 1
+            fields = len(line.split()) if separator == " " else line.count(separator) + 1
+            if fields < width and not (continued or quoted or _NO_DATA.match(line)):
+                short.append(number)
+    if short:
+        reading.warn(
+            "short_rows",
+            f"{title} has {counted(len(short), 'row')} with fewer fields than its header, the "
+            f"first on line {short[0]}. The last columns are read as empty there.",
+        )
 
 
 def _find_layout(path: Path, title: str, reading: Reading) -> _Layout:

@@ -14,6 +14,7 @@ from steadygraph.graphs import roles
 from steadygraph.graphs.edge_columns import named_ends
 from steadygraph.graphs.readers.archives import unpack
 from steadygraph.graphs.readers.formats import read_file
+from steadygraph.graphs.readers.id_spaces import spaces_of, with_spaces_apart
 from steadygraph.graphs.reading import Reading
 from steadygraph.graphs.table import Part, Table, Tables
 from steadygraph.graphs.wording import listed
@@ -144,6 +145,7 @@ def _warn_unused(tables: list[Table], reading: Reading) -> None:
 
 
 def _combine(parts: Sorted, reading: Reading) -> Tables:
+    parts = with_spaces_apart(parts, reading)
     edges = _stack_alike(parts["edges"], reading)
     if len(edges) > 1:
         raise InvalidInputError(
@@ -158,8 +160,10 @@ def _combine(parts: Sorted, reading: Reading) -> Tables:
 def _stack_alike(tables: list[Table], reading: Reading) -> list[Table]:
     """Parts of one table, or a database's files for each type of node or edge, become one."""
     groups: dict[object, list[Table]] = {}
+    several_types = len(spaces_of(tables)) > 1
     for position, table in enumerate(tables):
         imported = "label" in table.declared or "source" in table.declared
+        imported |= several_types and bool(table.id_spaces)
         likeness = "imported" if imported else frozenset(table.names)
         groups.setdefault(position if table.vector is not None else likeness, []).append(table)
     return [_stack(group, reading) if group[1:] else group[0] for group in groups.values()]

@@ -17,6 +17,8 @@ from steadygraph.graphs.wording import counted, quote
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
+"""What psql and sqlcmd print under the header and after the last row."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ def find_header(
     width = len(rows[start]) if present else max(map(len, body))
     reading.check("features", width - 8, title)
     if present:
-        return Header(_names(rows[start], body, title), start + 1, True)
+        return Header(_names(rows[start], body, title, reading), start + 1, True)
     if comment and len(comment) == width and _known_names(comment, body, known):
-        return Header(_names([cell.strip() for cell in comment], body, title), start, True)
+        return Header(_names([cell.strip() for cell in comment], body, title, reading), start, True)
     return Header([f"column_{number + 1}" for number in range(width)], start, False)
 
 
@@ -63,7 +65,8 @@ def tidy(table: Table, reading: Reading) -> Table:
     first = table.frame.to_series(0).cast(pl.String)
     # Only rows that begin like a stray one are looked at in full, which keeps this quick.
     doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
-    doubtful |= first.str.starts_with("```")
+    for start in ("```", "(", "--"):
+        doubtful |= first.str.starts_with(start)
     if doubtful.any():
         rows = doubtful.arg_true()
         stray = _stray_rows(table, table.frame[rows], reading)
@@ -88,13 +91,16 @@ def _stray_rows(table: Table, rows: pl.DataFrame, reading: Reading) -> pl.Series
     comment = first.str.contains(r"^([#%]\s|```)") & alone
     if table.separator == " ":
         comment |= first.is_in(["#", "%"])
+    line = cells.select(pl.concat_str(pl.all(), separator=" ")).to_series()
+    comment |= line.str.contains(_DATABASE_DECORATION)
     repeated = first == table.names[0]
     for column in cells.get_columns()[1:3]:
         repeated &= column == column.name
     if count := int((comment | repeated).sum()):
         reading.warn(
             "rows_skipped",
-            f"Skipped {counted(count, 'row')} of comments or repeated headers in {table.title}.",
+            f"Skipped {counted(count, 'row')} of comments, footers or repeated headers in "
+            f"{table.title}.",
         )
     return comment | repeated | (alone & (first == ""))
 
@@ -117,6 +123,8 @@ def _known_names(row: Row, below: list[Row], known: frozenset[str]) -> int:
     names = [cell for cell in row if header_role(cell) or roles.key(plain_name(cell)) in known]
     if not names:
         return 0
+    if tuple(map(roles.key, row[:2])) == roles.ENDS[0]:  # even if nodes have these names too
+        return len(names)
     values = {_shape(cell) for other in below[:200] if other != row for cell in other[:20]}
     return sum(_shape(name) not in values and not _NUMBER.fullmatch(name) for name in names)
 
@@ -193,12 +201,22 @@ def _looks_like_names(row: Row, below: list[Row]) -> bool:
 def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
     """R writes row names with no header cell above them."""
     longer = all(len(other) == len(row) + 1 and other[-1] for other in body)
-    return longer and len(body) > 2 and [other[0] for other in body[:3]] == ["1", "2", "3"]
+    firsts = [other[0] for other in body]
+    if not longer or firsts[:3] != ["1", "2", "3"] or len(set(firsts)) < len(firsts):
+        return False
+    # A few edges from 1, 2 and 3 with a nameless weight look the same.
+    is_edges = tuple(map(roles.key, row[:2])) in roles.ENDS
+    return not (is_edges and len(body) < 10 and all(_NUMBER.fullmatch(other[-1]) for other in body))
 
 
-def _names(row: Row, body: list[Row], title: str) -> list[str]:
+def _names(row: Row, body: list[Row], title: str, reading: Reading) -> list[str]:
     if _lacks_cell_for_row_names(row, [other for other in body if any(other)]):
         row = ["", *row]
+        reading.warn(
+            "columns_guessed",
+            f"The rows of {title} have one field more than its header, so the first is read as a "
+            "row number, as R writes it. If it is not, give every column a name.",
+        )
     names = [safe_name(" ".join(cell.split()) or f"Unnamed: {at}") for at, cell in enumerate(row)]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:

@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 import polars as pl
 
+from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs import roles
 from steadygraph.graphs.readers.failures import malformed
@@ -41,6 +42,8 @@ def read_json(path: Path, title: str, reading: Reading, part: Part | None) -> Ta
         inner = document.get("elements", document.get("graph"))
         if isinstance(inner, dict) and "nodes" in inner and "nodes" not in document:
             document = inner
+        if (frame_rows := _data_frame_rows(document)) is not None:
+            return _table(frame_rows, title, numbered("entry"), reading)
         if any(isinstance(document.get(key), list | dict) for key in NODE_KEYS + EDGE_KEYS):
             return _graph(document, title, reading)
         if document and all(isinstance(value, list | dict) for value in document.values()):
@@ -55,6 +58,24 @@ def read_json(path: Path, title: str, reading: Reading, part: Part | None) -> Ta
     if not isinstance(document, list):
         raise InvalidInputError(f"{title} must hold an object or a list.", code="not_a_graph")
     return _table(document, title, numbered("entry"), reading)
+
+
+def _data_frame_rows(document: dict[str, Any]) -> list[Any] | None:
+    """The records of pandas' `orient="table"` or `orient="split"`."""
+    rows, names = document.get("data"), document.get("columns")
+    if not isinstance(rows, list) or not set(document) <= {"data", "schema", "columns", "index"}:
+        return None
+    if isinstance(document.get("schema"), dict):
+        return rows
+    if not isinstance(names, list) or len(set(map(str, names))) < len(names):
+        return None
+    if not all(isinstance(row, list) and len(row) == len(names) for row in rows):
+        return None
+    records = [dict(zip(map(str, names), row, strict=True)) for row in rows]
+    index = document.get("index")
+    if isinstance(index, list) and len(index) == len(rows):
+        return [{"index": name} | record for name, record in zip(index, records, strict=True)]
+    return records
 
 
 def _depth(text: bytes) -> int:
@@ -96,12 +117,17 @@ def _parse(text: bytes, title: str, first_line: int) -> Any:
 
 
 def _graph(document: dict[str, Any], title: str, reading: Reading) -> Tables:
-    if unknown := set(document) - {*NODE_KEYS, *EDGE_KEYS, "adjacency", *_METADATA}:
+    unknown = set(document) - {*NODE_KEYS, *EDGE_KEYS, "adjacency", *_METADATA}
+    if isinstance(options := document.get("options"), dict):  # graphology has its own here
+        unknown |= {f"options.{key}" for key in options if key in UploadOptions.model_fields}
+    if unknown:
         raise InvalidInputError(
             f'{title} has unknown fields: {listed(sorted(unknown))}. A graph has "nodes" and '
             '"edges"; send options as query parameters.',
             code="unknown_field",
         )
+    if isinstance(name := document.get("name"), str):
+        reading.name = name
     nodes, edges = _member(document, NODE_KEYS, title), _member(document, EDGE_KEYS, title)
     if isinstance(nodes, dict):
         nodes = [{"id": key} | (v if isinstance(v, dict) else {}) for key, v in nodes.items()]
