@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from steadygraph.graphs.upload import read_graph
 
 from benchmarks.report import OUT
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.upload import read_graph
 
 PLANETOID = ("cora", "citeseer", "pubmed")
 
