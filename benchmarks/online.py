@@ -36,8 +36,7 @@ def newcomers(graph: Graph) -> list[bytes]:
     """Each new node has the features and the neighbours of a random stored one."""
     bodies = []
     for node in np.random.default_rng(0).integers(graph.node_count, size=WARM_UP + REQUESTS):
-        row = graph.attributes.numbers[[node]]
-        features = (row.toarray() if sparse.issparse(row) else row)[0].tolist()
+        features = sparse.csr_array(graph.attributes.numbers[[node]]).toarray()[0].tolist()
         edges = [["new", other] for other in graph.ids.gather(graph.adjacency[[node]].indices)]
         bodies.append(
             orjson.dumps({"nodes": [{"id": "new", "features": features}], "edges": edges})

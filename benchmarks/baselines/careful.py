@@ -31,7 +31,8 @@ class Csr:
         self.column_order = None if symmetric else torch.tensor(columns.data)
 
     def times(self, dense: Tensor, values: Tensor | None = None) -> Tensor:
-        result: Tensor = _Product.apply(dense, self, self.values if values is None else values)
+        values = self.values if values is None else values
+        result: Tensor = _Product.apply(dense, self, values)  # type: ignore[no-untyped-call]
         return result
 
 

@@ -1,6 +1,7 @@
 """The training schedule that both baselines follow, which is steadygraph's own."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ class Task:
 
 def adam(model: nn.Module, decayed: nn.Module, params: Params, fused: bool) -> torch.optim.Adam:
     penalised = set(decayed.parameters())
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": list(decayed.parameters()), "weight_decay": params.weight_decay},
         {"params": [weight for weight in model.parameters() if weight not in penalised]},
     ]

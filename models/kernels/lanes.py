@@ -22,15 +22,15 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 _FLOAT, _BIT, _INT, _LONG = ir.FloatType(), ir.IntType(1), ir.IntType(32), ir.IntType(64)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self, count: int) -> None:
         self.count = count
         self.llvm = ir.VectorType(_FLOAT, count)
-        super().__init__(f"Lanes{count}")  # type: ignore[no-untyped-call]
+        super().__init__(f"Lanes{count}")
 
 
 @register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _LanesType) -> None:
         super().__init__(manager, kind, kind.llvm)  # type: ignore[no-untyped-call]
 

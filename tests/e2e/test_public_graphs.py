@@ -40,5 +40,5 @@ def test_airgnn_on_cora(client, cora):
 @pytest.mark.parametrize(("name", "least"), [("citeseer", 0.66), ("pubmed", 0.75)])
 def test_the_other_citation_graphs_train(client, real_data, name, least):
     graph = client.upload(real_data / "benchmarks" / f"{name}.npz")
-    job = client.train(graph, model="airgnn", debias="dvd", params={"epochs": 100})
+    job = client.train(graph, model="airgnn", debias="dvd")
     assert client.result(job).metrics.test.accuracy >= least
