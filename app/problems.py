@@ -10,8 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from steadygraph.errors import InvalidInputError, SteadygraphError
-from steadygraph.processes import disk_full_error, is_disk_full
+from steadygraph.errors import InvalidInputError, SteadygraphError, disk_full_error, is_disk_full
 from steadygraph.schemas.common import Problem
 from steadygraph.schemas.statuses import status_of
 

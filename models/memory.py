@@ -48,6 +48,9 @@ def estimate_bytes(problem: Problem, config: ModelConfig, device: str = "cpu") -
     embedded_rows = 5 * len(problem.train) + (3 * rows if layers == 1 else 0)
     # Only the CPU's kernel avoids a message for each edge.
     per_head = 1 if device == "cpu" else 1 + 2 * (params.hidden or 1)
+    # Off the CPU, each size of ring has a matrix and a transpose; validation has about as many.
+    rings = {view.rows(hops) for hops in range(network.hops + 1)} if device != "cpu" else set()
+    ring_entries = 2 * sum(int(view.adjacency.indptr[end]) + end for end in rings)
     floats = {
         # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.
         "the weights": 7 * sum(parameter.numel() for parameter in network.parameters()),
@@ -57,7 +60,7 @@ def estimate_bytes(problem: Problem, config: ModelConfig, device: str = "cpu") -
         * per_head
         * max(passes * (view.adjacency.nnz + rows) * (layers + 1), edges),
         "debiasing": embedding * (5 * embedding + embedded_rows),
-        "the graph": 2 * stored + 8 * edges,
+        "the graph": 2 * stored + 8 * edges + 7 * ring_entries,
     }
     return {cause: _FLOAT * count for cause, count in floats.items()}
 

@@ -71,3 +71,21 @@ class JobError(SteadygraphError):
     """A job cannot produce a result, and trying again unchanged would not help."""
 
     code = "job_failed"
+
+
+# Polars, NumPy, SQLite and S3 report a full disk in words only, without an errno.
+_DISK_FULL_PHRASES = (
+    "no space left", "quota exceeded", "file too large", "requested and", "disk is full",
+    "storagefull", "storage backend has reached",
+)  # fmt: skip
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return any(phrase in str(error).lower() for phrase in _DISK_FULL_PHRASES)
+
+
+def disk_full_error() -> StorageFullError:
+    return StorageFullError(
+        "The service's storage is full. Delete graphs, jobs or models that are no longer needed, "
+        "or give it more room, then try again."
+    )

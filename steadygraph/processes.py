@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
 from steadygraph import errors
-from steadygraph.errors import SteadygraphError, UnavailableError
+from steadygraph.errors import SteadygraphError, UnavailableError, disk_full_error, is_disk_full
 
 log = logging.getLogger(__name__)
 
@@ -195,24 +195,6 @@ def _describe(error: Exception) -> tuple[str, str, str]:
         return errors.TooLargeError.__name__, "out_of_memory", detail
     detail = f"An unexpected {type(error).__name__} occurred; the service's log has the details."
     return SteadygraphError.__name__, SteadygraphError.code, detail
-
-
-# Polars, NumPy, SQLite and S3 report a full disk in words only, without an errno.
-_DISK_FULL_PHRASES = (
-    "no space left", "quota exceeded", "file too large", "requested and", "disk is full",
-    "storagefull", "storage backend has reached",
-)  # fmt: skip
-
-
-def is_disk_full(error: BaseException) -> bool:
-    return any(phrase in str(error).lower() for phrase in _DISK_FULL_PHRASES)
-
-
-def disk_full_error() -> errors.StorageFullError:
-    return errors.StorageFullError(
-        "The service's storage is full. Delete graphs, jobs or models that are no longer needed, "
-        "or give it more room, then try again."
-    )
 
 
 def _frame(message: Any) -> bytes:

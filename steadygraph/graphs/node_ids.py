@@ -97,7 +97,7 @@ def distinct_ids(table: Table, name: str, reading: Reading) -> tuple[Table, pl.S
     ids = id_text(table, name, "id")
     if ids.n_unique() < len(ids):
         firsts = ids.is_first_distinct()
-        repeated = table.frame.filter(ids.is_duplicated())
+        repeated = table.frame.with_columns(ids.alias(name)).filter(ids.is_duplicated())
         if not table.typed_by_hand or repeated.n_unique() != repeated[name].n_unique():
             raise duplicate_error(ids, table)
         merged = counted(len(ids) - int(firsts.sum()), "row")

@@ -28,8 +28,13 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql import Executable
 from sqlalchemy.sql.expression import FunctionElement
 
-from steadygraph.errors import InvalidInputError, SteadygraphError, UnavailableError
-from steadygraph.processes import disk_full_error, is_disk_full
+from steadygraph.errors import (
+    InvalidInputError,
+    SteadygraphError,
+    UnavailableError,
+    disk_full_error,
+    is_disk_full,
+)
 from steadygraph.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,14 @@ from typing import Any, Protocol
 
 import fsspec
 
-from steadygraph.errors import ConflictError, InvalidInputError, SteadygraphError, UnavailableError
-from steadygraph.processes import disk_full_error, is_disk_full
+from steadygraph.errors import (
+    ConflictError,
+    InvalidInputError,
+    SteadygraphError,
+    UnavailableError,
+    disk_full_error,
+    is_disk_full,
+)
 from steadygraph.settings import Settings
 from steadygraph.store.scratch import ScratchSpace
 

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from steadygraph.errors import SteadygraphError
-from steadygraph.processes import disk_full_error, is_disk_full
+from steadygraph.errors import SteadygraphError, disk_full_error, is_disk_full
 
 
 class ScratchSpace:

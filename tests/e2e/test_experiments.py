@@ -40,7 +40,11 @@ def test_runs_spread_over_the_workers_and_a_cancel_stops_them_all(pair, graph):
 
     pair.cancel(job)
     assert pair.wait(job)["status"] == "cancelled"
-    until(lambda: not any(each["job_id"] for each in workers(pair)), "both to stop")
+    # Only a worker that has stopped computing can take another job.
+    others = [pair.submit(graph, **ENDLESS) for _ in range(2)]
+    until(lambda: all(pair.job(each)["progress"]["epoch"] for each in others), "both to be free")
+    for each in others:
+        pair.cancel(each)
 
 
 def test_the_default_models_and_conditions_give_a_full_table(pair, graph):

@@ -179,6 +179,30 @@ def test_a_label_or_split_never_becomes_a_feature():
     assert "label_leak" in codes(result)
 
 
+def test_a_corrected_label_does_not_hide_a_copy():
+    truth = ["good", "bad"] * 50
+    result = read(table(label=["bad", *truth[1:]], copy=truth, code=[7, 8] * 50))
+    assert list(features_of(result.graph)) == ["code"]
+    assert "label_leak" in codes(result)
+
+
+def test_a_rare_flag_is_no_copy_of_a_rare_label():
+    label, flag = [1] * 4 + [0] * 396, [0, 0, 1, 1, 1] + [0] * 395
+    result = read(table(label=label, flag=flag))
+    assert list(features_of(result.graph)) == ["flag"]
+    assert "label_leak" not in codes(result)
+
+
+@pytest.mark.parametrize(
+    ("start", "step", "lost"),
+    [(1_700_000_000_000, 1000, True), (1_700_000_000.5, 1, True), (1_700_000_000, 86_400, False)],
+)
+def test_numbers_that_differ_in_late_digits_draw_a_warning(start, step, lost):
+    same = [1] * 50
+    text = table(a=same, b=same, seen=[start + step * at for at in range(50)], c=same)
+    assert ("lost_precision" in codes(read(text))) == lost
+
+
 def test_classes_spelled_almost_alike_draw_a_warning():
     assert "similar_labels" in codes(read(table(label=["Fraud", "fraud", "ok"])))
 

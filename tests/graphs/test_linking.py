@@ -128,6 +128,7 @@ def test_features_as_lists_of_indices():
     [
         ("id,f1\nn1,1\nn9,2\n", "unknown_node"),
         ("id,f1\nn1,1\nn1,2\n", "duplicate_id"),
+        ("id,f1\n n1,1\nn1,2\n", "duplicate_id"),
         ("id,f1\nn1,1\nn2,2\n", "duplicate_column"),
         ("g1,g2\n1,2\n", "no_id_column"),
         ({"n1": [0, 1, 0], "n2": [1, 1], "n3": [0, 0, 1]}, "ragged_features"),

@@ -62,8 +62,9 @@ def test_public_files(real_data, files, options, counts):
     profile = result.profile
     assert (profile["nodes"], profile["edges"], len(profile["classes"])) == counts
     if profile["classes"]:
-        config = ModelConfig.model_validate({"model": "gcn", "params": {"epochs": 30}})
-        assert train(result.graph, config).result.metrics.train.auroc > 0.55
+        test = train(result.graph, ModelConfig(model="gcn")).result.metrics.test
+        largest_class = max(map(sum, test.confusion_matrix))
+        assert test.accuracy > largest_class / test.nodes
 
 
 def test_cora_is_the_same_sparse_graph_as_text_and_as_npz(real_data):

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from steadygraph.config.model import ModelConfig
 from steadygraph.models import cuda_graphs, diffusion
 from steadygraph.models.outcome import Runtime
+from steadygraph.models.train import train
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.problem import prepare
 from steadygraph.models.training.trainer import Trainer
@@ -57,3 +59,14 @@ def test_an_epoch_never_waits_for_the_gpu(model):
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert all(figure.is_cuda for figure in figures)
+
+
+@needs_gpu
+@pytest.mark.parametrize(
+    "fields",
+    [{"model": "auto"}, {"model": "planetoid"}, {"model": "gcn", "debias": "gnm"}],
+    ids=lambda fields: fields["model"],
+)
+def test_a_whole_job_learns_on_the_gpu(fields):
+    result = train(topic_graph(), ModelConfig(**fields), Runtime("cuda")).result
+    assert result.metrics.test.accuracy > 0.6

@@ -1,7 +1,7 @@
 """`steadygraph serve`: its workers, its restarts, and the jobs that cannot succeed."""
 
+import ipaddress
 import signal
-import socket
 import subprocess
 import sys
 from functools import partial
@@ -134,7 +134,7 @@ def test_only_loopback_is_served_without_keys():
     with pytest.raises(InvalidInputError, match="STEADYGRAPH_API_KEYS"):
         listen(Settings(), "0.0.0.0", 0)
     with listen(Settings(), "localhost", 0) as taken:
-        assert taken.family in (socket.AF_INET, socket.AF_INET6)
+        assert ipaddress.ip_address(taken.getsockname()[0]).is_loopback
         with pytest.raises(InvalidInputError, match="Choose another"):
             listen(Settings(), "localhost", taken.getsockname()[1])
 

@@ -59,6 +59,7 @@ class _Gathered:
                 self.empty[name] = pl.Series(name, dtype=pl.String).clear(len(numbers))
             else:
                 self._add_numbers(table, name, column.kind, numbers.reshape(-1, 1), (name,))
+                self._check_precision(name, values)
         else:
             details = (
                 {"distinct": values.drop_nulls().n_unique()} if column.kind == "category" else {}
@@ -111,6 +112,15 @@ class _Gathered:
         self.blocks.append(block)
         self.names += names
         self.reading.check("features", len(self.names), "The graph")
+
+    def _check_precision(self, name: str, values: pl.Series) -> None:
+        sample = values.gather_every(max(1, len(values) // 1000))
+        if sample.cast(pl.Float32).n_unique() * 2 <= sample.n_unique():
+            self.reading.warn(
+                "lost_precision",
+                f"The values of column {quote(name)} differ only beyond the seven digits that are "
+                "kept. Subtract their common part, or write timestamps as dates.",
+            )
 
     def _note(self, table: Table, name: str, kind: str, gaps: int, first: int | None) -> None:
         if name in self.titles:

@@ -25,6 +25,8 @@ NO_LABEL = {"nan", "null", "n/a", "<na>", "#n/a", "\\n", "?", "unknown", "unlabe
 _INTEGER = re.compile(r"-?\d{1,18}")
 _FRACTION = r"^-?\d*[.,]\d+([eE][-+]?\d+)?$"
 _FEWEST_FOR_A_COPY = 20
+_COPY_TOLERANCE = 0.05
+"""Labels get corrected after a copy of them was made."""
 _FEWEST_TO_REPEAT = 4
 """Among this many labels, classes would be expected to show one value twice."""
 
@@ -204,16 +206,18 @@ def _find_copies(text: pl.Series, tables: list[Table], choices: Choices, reading
     classes = text.drop_nulls().n_unique()
     if len(rows) < max(_FEWEST_FOR_A_COPY, 4 * classes) or classes < 2:
         return
-    few = rows.gather_every(max(1, len(rows) // 200))
+    labelled = pl.DataFrame({"row": rows, "label": text.gather(rows)})
+    few = labelled.filter(pl.int_range(pl.len()).over("label") < 50)["row"]
     for table in tables:
         for column in table.frame.get_columns()[:500]:
             if not choices.is_free(table, column.name) or not is_plain(column):
                 continue
-            if not all(_pair_off(text.gather(some), column.gather(some)) for some in (few, rows)):
+            if not _gives_away(text.gather(few), column.gather(few), 4 * _COPY_TOLERANCE):
                 continue
-            if (clean(column.gather(rows)) == text.gather(rows)).all(ignore_nulls=False):
-                choices.leave_out(table, column.name, "it is a copy of the label")
-            else:
+            labels, values = labelled["label"], column.gather(rows)
+            if clean(values).ne_missing(labels).sum() <= _COPY_TOLERANCE * _minority(labels):
+                choices.leave_out(table, column.name, "it is a copy of the label, or nearly")
+            elif _gives_away(labels, values, _COPY_TOLERANCE):
                 reading.warn(
                     "label_leak",
                     f"Column {quote(column.name)} has one value for each class, so it gives the "
@@ -221,7 +225,15 @@ def _find_copies(text: pl.Series, tables: list[Table], choices: Choices, reading
                 )
 
 
-def _pair_off(labels: pl.Series, values: pl.Series) -> bool:
-    if values.n_unique() != labels.n_unique():
+def _gives_away(labels: pl.Series, values: pl.Series, tolerance: float) -> bool:
+    """Whether a value for each class, and perhaps one for gaps, tells nearly every label."""
+    if not 0 <= values.n_unique() - labels.n_unique() <= 1:
         return False
-    return pl.DataFrame({"label": labels, "value": values}).n_unique() == labels.n_unique()
+    pairs = pl.DataFrame({"label": labels, "value": values}).group_by("value", "label").len()
+    told = pairs.group_by("value").agg(pl.col("len").max())["len"].sum()
+    return len(labels) - told <= tolerance * _minority(labels)
+
+
+def _minority(labels: pl.Series) -> int:
+    """How many labels a constant guess gets wrong. Any rare flag agrees with rare labels."""
+    return len(labels) - int(labels.unique_counts().to_numpy().max())

@@ -236,7 +236,9 @@ def _number_types(layout: _Layout, reading: Reading) -> dict[str, type[pl.DataTy
         elif all(map(_DECIMAL.fullmatch, values)) and any(
             "." in value and not _GROUPED.fullmatch(value) for value in values
         ):
-            types[name] = pl.Float32
+            # Large numbers keep their digits until they are checked for a loss of precision.
+            is_small = all(len(value.partition(".")[0]) < 6 for value in values)
+            types[name] = pl.Float32 if is_small else pl.Float64
     return types
 
 
