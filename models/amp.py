@@ -31,4 +31,7 @@ class AdaptiveMessagePassing(nn.Module):
         """The targets' X, and the last step's β and residual ‖Y_i − X_in,i‖₂ without gradient."""
         smoothed, gap = diffuse(x, view, self.steps, self._rule)
         residual = torch.linalg.vector_norm(gap, dim=1)
+        if view.guarded is not None and not self.training:
+            # Faint neighbours would leave β at 0, and a guarded node with no evidence at all.
+            smoothed = view.where_guarded(x[: len(gap)] + gap, smoothed)
         return smoothed, beta_of(residual, self._rule), residual

@@ -34,6 +34,7 @@ class Reading:
     own_logits: Floats
     beta: Floats | None
     residual: Floats | None
+    uses_edges: bool
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ class Classifier:
             rows = np.flatnonzero(view.guarded)
             residual[rows] = np.linalg.norm(own[rows] - outputs.logits[rows], axis=1)
             beta[rows] = 1
-        scaled = torch.from_numpy(outputs.logits) / self.temperature
-        return Reading(outputs.logits, scaled.softmax(dim=1).numpy(), own, beta, residual)
+        probabilities = (torch.from_numpy(outputs.logits) / self.temperature).softmax(dim=1).numpy()
+        return Reading(outputs.logits, probabilities, own, beta, residual, self.network.hops > 0)
 
 
 def evidence_of(
@@ -94,6 +95,7 @@ def evidence_of(
         own_logits=reading.own_logits[:count],
         logits=reading.logits[:count],
         residual=None if reading.residual is None else reading.residual[:count],
+        uses_edges=reading.uses_edges,
     )
 
 

@@ -14,7 +14,7 @@ from steadygraph.models.drift import Moments, find_drift
 from steadygraph.models.memory import device_errors
 from steadygraph.models.metrics import evaluate
 from steadygraph.models.outcome import Outcome, Runtime, Step
-from steadygraph.models.trained import TrainedModel, as_messages
+from steadygraph.models.trained import MISSING_WEIGHTS, TrainedModel, as_messages
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.results import JobResult, Timing
@@ -47,6 +47,8 @@ def predict(
         positive = _positive_class(model.card.metrics)
         metrics = evaluate(nodes.probabilities, model.classes, graph, split, positive)
     notices += [*_unknown_classes(graph, model), *features.notices, *_drift_notices(drift)]
+    if model.origin.weighted and graph.adjacency.nnz and not graph.weighted:
+        notices.append(MISSING_WEIGHTS)
     result = JobResult(
         kind="predict",
         classes=model.card.classes,

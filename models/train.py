@@ -78,7 +78,7 @@ def train(graph: Graph, config: ModelConfig, runtime: Runtime | None = None) -> 
         features=problem.sizes.features,
         metrics=metrics,
     )
-    origin = Origin(fingerprint(graph), problem.split, Moments.of(features.raw))
+    origin = Origin(fingerprint(graph), problem.split, Moments.of(features.raw), graph.weighted)
     model = TrainedModel(card, classifier, scorer, origin)
     nodes, anomalies = model.judge(reading, evidence, config.params.contamination)
     if config.params.contamination is not None:

@@ -26,6 +26,11 @@ from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.models import ModelCard
 
+MISSING_WEIGHTS = Notice(
+    "missing_weights",
+    "The model was trained with edge weights, and edges here have none, so they count as 1.",
+)
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -34,9 +39,11 @@ class Origin:
     fingerprint: str
     split: NDArray[np.int8]
     moments: Moments
+    weighted: bool
+    """Whether any edge had a weight other than 1."""
 
     @classmethod
-    def restore(cls, fingerprint: str, stored: Stored, features: int) -> Self:
+    def restore(cls, description: dict[str, Any], stored: Stored, features: int) -> Self:
         split = stored.arrays[f"{stored.prefix}split"]
         if (
             split.dtype != np.int8
@@ -46,7 +53,8 @@ class Origin:
             raise ValueError("its split is wrong")
         parts = (stored / "moments").array
         moments = (parts(name, features) for name in ("mean", "deviation", "non_zero"))
-        return cls(str(fingerprint), split, Moments(len(split), *moments))
+        fingerprint, weighted = str(description["training_graph"]), description.get("weighted")
+        return cls(fingerprint, split, Moments(len(split), *moments), bool(weighted))
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,7 @@ class TrainedModel:
             "temperature": classifier.temperature,
             "adds_beta": classifier.adds_beta,
             "training_graph": self.origin.fingerprint,
+            "weighted": self.origin.weighted,
             "anomaly": anomaly,
             "transform": classifier.transform.to_json(),
         }
@@ -144,7 +153,7 @@ class TrainedModel:
                 adds_beta=bool(stored["adds_beta"]),
             )
             remembered = Stored(files.calibration) / "origin"
-            origin = Origin.restore(stored["training_graph"], remembered, card.features)
+            origin = Origin.restore(stored, remembered, card.features)
         return cls(card, classifier, scorer, origin)
 
 

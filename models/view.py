@@ -131,6 +131,9 @@ class View:
             return values
         return values.masked_fill(self._guarded_on_device[: len(values), None], 0)
 
+    def where_guarded(self, values: Tensor, otherwise: Tensor) -> Tensor:
+        return torch.where(self._guarded_on_device[: len(values), None], values, otherwise)
+
     @cached_property
     def _guarded_on_device(self) -> Tensor:
         return torch.tensor(self.guarded, device=self.device)

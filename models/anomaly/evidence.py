@@ -42,6 +42,8 @@ class Evidence:
     """Neighbours shared per edge, for the first k rows."""
     groups: Nodes | None = None
     """For the first k rows, the class among which each is judged; by default the predicted one."""
+    uses_edges: bool = True
+    """Whether the model's output for a node depends on its neighbours."""
 
     @property
     def count(self) -> int:

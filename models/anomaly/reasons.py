@@ -12,6 +12,10 @@ from steadygraph.models.anomaly.signals import CAUSES, Reading, Signals
 from steadygraph.models.anomaly.suspect import Suspect
 
 GUARDED = "Its features were kept out of propagation, so it is classified from its neighbours."
+GUARDED_WITHOUT_EDGES = (
+    "Its features were kept out of the model, which does not use edges, so its prediction has "
+    "nothing to rest on."
+)
 GUARDED_ALONE = (
     "Its features were kept out of propagation and it has no sound neighbours, so its prediction "
     "has little to rest on."
@@ -51,7 +55,8 @@ class Explainer:
         if not sentences:  # A fixed contamination rate flags ordinary nodes too.
             sentences = ["No single thing about it stands out, but its score is among the highest."]
         if self.evidence.guarded is not None and self.evidence.guarded[node]:
-            sentences.append(GUARDED if len(suspect.neighbours) else GUARDED_ALONE)
+            with_edges = GUARDED if len(suspect.neighbours) else GUARDED_ALONE
+            sentences.append(with_edges if self.evidence.uses_edges else GUARDED_WITHOUT_EDGES)
         return sentences
 
     def _causes(self, node: int, surprises: Floats) -> list[int]:

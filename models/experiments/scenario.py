@@ -122,9 +122,9 @@ def _three_way_split(graph: Graph, seed: int) -> NDArray[np.int8]:
     split, _ = choose_split(graph, seed, need_validation=True)
     if not all((labelled & (split == part)).any() for part in (VAL, TEST)):
         raise JobError(
-            "An experiment needs labelled nodes for training, validation and test, and this graph "
-            f"has only {int(labelled.sum())} to divide. Label at least three nodes of each class, "
-            "or check label_column and split_column.",
+            "An experiment needs labelled nodes for training, validation and test, and this "
+            f"graph's {int(labelled.sum())} do not cover all three. Label at least three nodes of "
+            "each class, and see that a split leaves some to training.",
             code="too_few_labels",
         )
     return split

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.graphs.features.matching import extra_notice
-from steadygraph.graphs.features.records import record_of
+from steadygraph.graphs.features.records import names_a_column, record_of
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph, Notice
 from steadygraph.graphs.node_scores import NodeScores
@@ -21,7 +21,7 @@ from steadygraph.models.online.answer import Answer
 from steadygraph.models.online.change import Change, apply_edges
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.trained import MISSING_WEIGHTS, TrainedModel
 
 _NOT_FEATURES = ("label", "split")
 _NO_GRAPH = (
@@ -48,6 +48,8 @@ class OnlineModel:
         self.size_bytes = weights + (self._anchor.size_bytes if self._anchor else 0)
 
     def score(self, request: Request) -> Answer:
+        if self._model.origin.weighted and any(edge.weight is None for edge in request.edges):
+            request = replace(request, notices=[*request.notices, MISSING_WEIGHTS])
         ends = [node for edge in request.edges for node in edge[:2]]
         named = list(dict.fromkeys([*request.ids, *ends]))
         if request.standalone or self._anchor is None:
@@ -123,12 +125,7 @@ class OnlineModel:
     def _what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
         sent, columns = self._attributes(record), self._transform.columns
         # A warning would be too quiet here: the answer would say that the change does nothing.
-        if sent and all(
-            columns.position(name) is None
-            and columns.vector(name) is None
-            and not isinstance(value, dict)
-            for name, value in sent.items()
-        ):
+        if sent and not names_a_column(columns, sent):
             raise InvalidInputError(
                 f"Node {quote(graph.ids[node])} changes only {listed(sent)}, which the model was "
                 f"trained without. It takes {listed(columns.names)}.",

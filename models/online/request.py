@@ -83,7 +83,7 @@ def _list(fields: dict[str, Any], name: str, most: int) -> list[Any]:
 def _node_id(node: Any, number: int) -> str:
     if not isinstance(node, dict):
         raise _invalid(f"Node {number} is {quote(node)}; a node is an object with an 'id'.")
-    return id_of(node.get("id"), f"The id of node {number}")
+    return id_of(node.get("id"), f"The field 'id' of node {number}")
 
 
 def _edge(edge: Any, number: int) -> Edge:
@@ -95,8 +95,8 @@ def _edge(edge: Any, number: int) -> Edge:
             "'source' and 'target'."
         )
     return Edge(
-        id_of(edge.get("source"), f"The source of edge {number}"),
-        id_of(edge.get("target"), f"The target of edge {number}"),
+        id_of(edge.get("source"), f"The field 'source' of edge {number}"),
+        id_of(edge.get("target"), f"The field 'target' of edge {number}"),
         None if edge.get("weight") is None else _weight(edge["weight"], number),
     )
 

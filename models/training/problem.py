@@ -124,8 +124,8 @@ def _require_two_classes(graph: Graph, train: NDArray[np.bool_]) -> None:
         have = f"all have the class {graph.classes[found[0]]!r}" if len(found) else "have no labels"
         raise JobError(
             f"Training needs at least two classes, but the training nodes {have}. Label nodes of "
-            "more classes, check label_column and split_column, or use kind 'detect', which "
-            "needs no labels.",
+            "more classes, see that the split leaves them to training, check label_column, or use "
+            "kind 'detect', which needs no labels.",
             code="too_few_classes",
         )
 

@@ -2,6 +2,8 @@
 
 import math
 import os
+from collections.abc import Iterable
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -47,9 +49,12 @@ def as_records(source: Any) -> list[Any]:
     if isinstance(source, dict):
         return [source]
     if _comes_from(source, "pandas"):
+        source = source.to_frame().T if source.ndim == 1 else source
         frame = source.reset_index() if source.index.name else source
         return list(frame.astype(object).where(frame.notna(), None).to_dict("records"))
-    return list(source)
+    if source is not None and not isinstance(source, Iterable):
+        raise InvalidInputError(f"Pass a frame or records, not a {type(source).__name__}.")
+    return [] if source is None else list(source)
 
 
 def to_json(content: Any) -> bytes:
@@ -79,6 +84,8 @@ def _plain(value: Any) -> Any:
         return list(value)
     if isinstance(value, Decimal):  # Databases give amounts and long ids in this form.
         return orjson.Fragment(f"{value:f}") if value.is_finite() else float(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
     return value.isoformat() if hasattr(value, "isoformat") else value.tolist()
 
 

@@ -74,6 +74,10 @@ class Graph:
     def degrees(self) -> NDArray[np.int32]:
         return np.asarray(np.diff(self.adjacency.indptr), dtype=np.int32)
 
+    @property
+    def weighted(self) -> bool:
+        return bool((self.adjacency.data != 1).any())
+
     def subgraph(self, nodes: NDArray[np.integer]) -> Self:
         """These nodes, in this order, and the edges among them."""
         adjacency = self.adjacency[nodes][:, nodes]

@@ -36,7 +36,7 @@ def profile_graph(graph: Graph, reading: Reading) -> dict[str, Any]:
         "classes": dict(zip(graph.classes, sizes, strict=True)),
         "isolated": int((degrees == 0).sum()),
         "homophily": _homophily(graph),
-        "weighted": bool((graph.adjacency.data != 1).any()),
+        "weighted": graph.weighted,
         "structural_features": transform.structural,
         "split": _split_counts(graph),
         "degrees": _degrees(degrees),

@@ -200,3 +200,9 @@ def test_an_upload_that_may_have_arrived_is_not_sent_again(lossy):
     with pytest.raises(errors.UnavailableError):
         client.upload(two_rings())
     assert len(delivered) == 1
+
+
+def test_a_row_a_duration_and_no_edges_become_records():
+    frame = pd.DataFrame({"id": ["a"], "idle": [pd.Timedelta(minutes=2)]})
+    assert _convert.to_json(_convert.as_records(frame.iloc[0])) == b'[{"id":"a","idle":120.0}]'
+    assert _convert.as_records(None) == []

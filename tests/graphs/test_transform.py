@@ -221,3 +221,31 @@ def test_rare_categories_of_the_training_graph_draw_no_warning():
     features = FeatureTransform.fit(graph).apply(graph)
     assert features.x[:, [features.names.index("city=(other)")]].sum() == 3 * (300 - 256)
     assert features.notices == []
+
+
+@pytest.mark.parametrize("constant", [0, 5])
+def test_a_wild_value_in_a_constant_column_does_not_set_its_own_scale(constant):
+    numbers = np.full((120, 1), constant)
+    numbers[:3] = 1_000_000
+    assert features(numbers).x[:3].min() > 10
+
+
+def column_graph(values):
+    rows = "".join(f"n{row + 1},{row},{value}\n" for row, value in enumerate(values))
+    return upload(f"id,age,state\n{rows}", "source,target\nn1,n2\n").graph
+
+
+@pytest.mark.parametrize(
+    ("trained", "kept"), [(["N", "N", "Y", "Y"], 2), (["yes", "no", "pending"] * 3, 2)]
+)
+def test_a_batch_that_lacks_some_values_is_read_as_in_training(trained, kept):
+    graph = column_graph(trained)
+    transform = FeatureTransform.fit(graph)
+    batch = transform.apply(column_graph(trained[:kept]))
+    np.testing.assert_array_equal(batch.x, transform.apply(graph).x[:kept])
+
+
+def test_a_category_that_looks_like_no_value_draws_a_warning():
+    transform = FeatureTransform.fit(column_graph(["NA", "EU"] * 3))
+    (notice,) = transform.apply(column_graph(["NA", "NA"])).notices
+    assert "categorical_columns=state" in notice.message

@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.columns.numbers import parse_booleans
+from steadygraph.graphs.columns.text import without_missing_words
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.graph import Attributes, Graph, Matrix, Notice, vector_names
+from steadygraph.graphs.values import FALSE_WORDS, TRUE_WORDS
 from steadygraph.graphs.wording import counted, listed, quote
 
 DAY_ZERO = datetime(2020, 1, 1)
@@ -123,7 +126,8 @@ def extra_notice(names: Sequence[str]) -> Notice:
 def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
     return InvalidInputError(
         f"{holder} has {counted(given, 'feature')}, and the model was trained on {expected:,}. "
-        "Send the same features, in the same order.",
+        "Send the same features, in the same order. An upload with features by index needs the "
+        "last index on some node, if only with the value 0.",
         code="feature_mismatch",
     )
 
@@ -164,15 +168,27 @@ def _numbers(names: tuple[str, ...], places: list[int], attributes: Attributes) 
     numbers, count = attributes.numbers, len(attributes.number_names)
     if places == list(range(count)):
         return numbers
-    for name, place in zip(names, places, strict=True):
-        if place >= count and (column := _column(attributes, place)).count():
-            raise _other_kind(name, "numbers", column)
-    if max(places, default=-1) >= count:
-        gaps = np.full((numbers.shape[0], 1), np.nan, np.float32)
+    order = np.array(places, dtype=np.intp)
+    if len(texts := np.flatnonzero(order >= count)):
+        flags = np.column_stack(
+            [_as_flags(names[at], _column(attributes, places[at])) for at in texts]
+        )
         dense = isinstance(numbers, np.ndarray)
-        numbers = np.c_[numbers, gaps] if dense else sparse.hstack([numbers, gaps], format="csr")
-    chosen = numbers[:, np.minimum(np.array(places, dtype=np.intp), count)]
+        numbers = np.c_[numbers, flags] if dense else sparse.hstack([numbers, flags], format="csr")
+        order[texts] = count + np.arange(len(texts))
+    chosen = numbers[:, order]
     return chosen if isinstance(chosen, np.ndarray) else chosen.sorted_indices()
+
+
+def _as_flags(name: str, column: pl.Series) -> NDArray[np.float32]:
+    """An upload takes a column with no values, or with "N" alone, for text."""
+    if not column.count():
+        return np.full(len(column), np.nan, np.float32)
+    if column.dtype == pl.String:
+        text = without_missing_words(column)
+        if (flags := parse_booleans(text)).count() == text.count():
+            return flags.cast(pl.Float32).to_numpy()
+    raise _other_kind(name, "numbers", column)
 
 
 def _find(
@@ -221,16 +237,33 @@ def _as_dates(name: str, column: pl.Series) -> pl.Series:
 
 
 def _as_text(vocabulary: Vocabulary, column: pl.Series, notices: list[Notice]) -> pl.Series:
+    if not column.count():
+        message = (
+            f"Column {quote(column.name)} has no values here. If a word such as 'NA' is one of its "
+            f"categories, upload the graph again with categorical_columns={column.name}."
+        )
+        notices.append(Notice("missing_values", message))
     if column.dtype == pl.String or (column.dtype == pl.List and vocabulary.kind == "tags"):
         return column
     if column.dtype.is_float():
         # Codes such as 1, 2, "2b" look like numbers in a file that happens to lack "2b".
         text = column.cast(pl.String).str.strip_suffix(".0")
+        text = text.replace(_boolean_spellings(vocabulary))
         if text.drop_nulls().is_in(vocabulary.values).all():
             message = f"Column {quote(column.name)} was read as categories, as in training."
             notices.append(Notice("column_retyped", message))
             return text
     raise _other_kind(vocabulary.column, "categories", column)
+
+
+def _boolean_spellings(vocabulary: Vocabulary) -> dict[str, str]:
+    """Categories such as yes, no and pending look like booleans in a file that lacks the last."""
+    spellings = {}
+    for digit, words in (("1", TRUE_WORDS), ("0", FALSE_WORDS)):
+        found = [value for value in vocabulary.values if value.casefold() in words]
+        if len(found) == 1 and digit not in vocabulary.values:
+            spellings[digit] = found[0]
+    return spellings
 
 
 def _other_kind(name: str, expected: str, column: pl.Series) -> InvalidInputError:

@@ -1,5 +1,6 @@
 """A few JSON nodes as model input, equal to what a stored graph of them would give."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,8 @@ from steadygraph.graphs.values import LARGEST_NUMBER, date_of, number_of, text_o
 from steadygraph.graphs.wording import listed, quote
 
 Record = Mapping[str, Any]
+
+_MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 
 
 def record_of(attributes: Attributes, node: int) -> dict[str, Any]:
@@ -44,12 +47,25 @@ def match_records(columns: Columns, records: Sequence[Record]) -> Inputs:
         notices += matching.unseen_notices(vocabulary, unseen)
     if reader.extra:
         notices.append(matching.extra_notice(list(reader.extra)))
+    if reader.ambiguous:
+        message = (
+            f"In {listed(reader.ambiguous)}, the point in text such as '1.234' was read as a "
+            "decimal point, not as a mark of thousands. Send JSON numbers to leave no doubt."
+        )
+        notices.append(Notice("ambiguous_number", message))
     if not reader.given.all():
         lacking = (columns.names[place] for place in np.flatnonzero(~reader.given.all(axis=0)))
         message = f"Some nodes lack {listed(lacking)}; the usual value in training was used."
         notices.append(Notice("missing_values", message))
     absent = [sum(lists[row] is None for lists in reader.texts) for row in range(len(records))]
     return Inputs(reader.numbers, reader.days, texts, np.array(absent, dtype=float), notices)
+
+
+def names_a_column(columns: Columns, record: Record) -> bool:
+    """Whether any field of the record, at any depth, is one that the model reads."""
+    reader = _Reader(columns, 1)
+    reader.read_fields(0, record, "", [])
+    return bool(reader.given.any())
 
 
 class _Reader:
@@ -60,10 +76,11 @@ class _Reader:
         self.texts: list[list[list[str] | None]] = [[None] * count for _ in columns.texts]
         self.given = np.zeros((count, len(columns.names)), dtype=bool)
         self.extra: dict[str, None] = {}
+        self.ambiguous: dict[str, None] = {}
 
     def read(self, row: int, record: Record) -> None:
         unknown: list[str] = []
-        self._read_fields(row, record, "", unknown)
+        self.read_fields(row, record, "", unknown)
         self.extra |= dict.fromkeys(unknown)
         given = self.given[row]
         # An unknown name beside a lacking one is most likely a misspelling of it.
@@ -76,7 +93,7 @@ class _Reader:
                 code="feature_mismatch",
             )
 
-    def _read_fields(self, row: int, record: Record, prefix: str, unknown: list[str]) -> None:
+    def read_fields(self, row: int, record: Record, prefix: str, unknown: list[str]) -> None:
         for key, value in record.items():
             name = prefix + key
             if (place := self.columns.position(name)) is not None:
@@ -88,7 +105,7 @@ class _Reader:
             elif name == "features" and isinstance(value, dict) and all(map(str.isdecimal, value)):
                 self._read_entries(row, value)
             elif isinstance(value, dict):
-                self._read_fields(row, value, "" if name == "features" else f"{name}.", unknown)
+                self.read_fields(row, value, "" if name == "features" else f"{name}.", unknown)
             else:
                 unknown.append(name)
 
@@ -133,6 +150,8 @@ class _Reader:
         try:
             if date_place < 0:
                 self.numbers[row, place] = number_of(value)
+                if isinstance(value, str) and _MAYBE_THOUSANDS.fullmatch(value):
+                    self.ambiguous[self.columns.names[place]] = None
             elif text_place < 0:
                 self.days[row, date_place] = matching.days_of(date_of(value))
             else:

@@ -10,6 +10,7 @@ LINEAR_RANGE = 5.0
 """Beyond this many standard deviations values grow logarithmically: far, but not crushing."""
 HEAVY_SKEW = 3.0
 """A tail is heavy if the 90th percentile lies this much further from the median than the 10th."""
+_FEWEST_FOR_A_SCALE = 6
 _BLOCK_CELLS = 2**18
 
 
@@ -84,7 +85,9 @@ def _fit_column(values: NDArray[np.float64]) -> tuple[float, ...]:
     if lower == upper:
         # Nearly constant: the usual departure from the constant counts as one unit.
         departures = np.abs(values[values != median] - median)
-        unit = np.median(departures) if len(departures) else abs(median) or 1
+        unit = np.median(departures) if len(departures) else np.inf
+        if len(departures) < _FEWEST_FOR_A_SCALE:  # Or a wild value would set its own scale.
+            unit = min(unit, abs(median) or 1)
         return median, median, _storable(unit), False, 0, 1
 
     heavy = upper - median > HEAVY_SKEW * (median - lower)

@@ -123,5 +123,5 @@ def test_the_rarer_class_stays_positive_when_a_redraw_balances_the_classes():
 @pytest.mark.parametrize("labelled", [0, 3])
 def test_too_few_labels_are_refused(labelled):
     labels = np.where(np.arange(GRAPH.node_count) < labelled, GRAPH.labels, UNLABELLED)
-    with pytest.raises(JobError, match=f"has only {labelled} "):
+    with pytest.raises(JobError, match=f"graph's {labelled} "):
         Scenario(replace(GRAPH, labels=labels, split=None), Condition(), 0, False)

@@ -105,7 +105,7 @@ def test_a_standalone_graph_ignores_stored_nodes_with_the_same_ids(features):
     assert changed_graph(nothing, body).node_count == 4
     assert max(gaps(stored, online, nothing, body).values()) < 1e-5
     doubts = [notice.code for notice in ask(online, body).notices]
-    assert doubts == (["unfamiliar_graph"] if features == "none" else [])
+    assert doubts == ["missing_weights"] + ["unfamiliar_graph"] * (features == "none")
 
 
 def test_the_work_does_not_grow_with_the_graph(monkeypatch):

@@ -1,6 +1,7 @@
 """What a request means, and how a wrong one is refused."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -11,6 +12,7 @@ from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.online.request import read_request
 from steadygraph.models.predict import predict
 from steadygraph.models.train import train
+from steadygraph.models.trained import TrainedModel
 from steadygraph.schemas.nodes import Predictions
 from steadygraph.store.node_rows import as_frame, node_rows
 from tests.support.changes import accounts, ask
@@ -110,12 +112,13 @@ def test_doubtful_input_draws_a_warning(online, node, edges, code):
         ({"nodes": [{"id": "misspelt"}]}, "feature_mismatch", "age"),
         ({"nodes": [{"id": "new", "agee": 3, "spend": 2}]}, "feature_mismatch", "agee"),
         ({"nodes": [{"id": "a1", "agee": 3}]}, "feature_mismatch", "agee"),
+        ({"nodes": [{"id": "a1", "attributes": {"age": 3}}]}, "feature_mismatch", "attributes"),
         ({"nodes": [{"id": "a1", "features": [1, 2, 3]}]}, "feature_mismatch", "features"),
         ({"nodes": [NEW | {"age": "old"}]}, "feature_mismatch", "age"),
         ({"nodes": [NEW | {"age": 1e300}]}, "feature_mismatch", "age"),
         ({"nodes": [NEW, NEW]}, "duplicate_ids", "new"),
         ({"nodes": [{"age": 3}]}, "invalid_id", "node 1"),
-        ({"nodes": [NEW], "edges": [{"source": "new"}]}, "invalid_id", "target of edge 1"),
+        ({"nodes": [NEW], "edges": [{"source": "new"}]}, "invalid_id", "'target' of edge 1"),
         ({"nodes": [NEW], "edges": [["new", "a1", -1]]}, "invalid_weight", "edge 1"),
         ({"nodes": [NEW], "edges": [["new", "a1", "nan"]]}, "invalid_weight", "edge 1"),
         ({"nodes": [NEW], "edges": ["new"]}, "invalid_request", "pair"),
@@ -147,3 +150,37 @@ def test_without_its_graph_a_model_scores_only_standalone_graphs(model, online):
     assert reply["items"] == answer(alone, [NEW], standalone=True)["items"]
     with pytest.raises(ConflictError, match="includes the graph"):
         answer(alone, [NEW], [["new", "a1"]])
+
+
+def test_text_that_may_hold_thousands_draws_a_warning(online):
+    assert codes(answer(online, [NEW | {"spend": "2.013"}])) == ["ambiguous_number"]
+    assert codes(answer(online, [NEW | {"spend": "20.13"}])) == []
+
+
+def test_edges_without_the_weights_of_training_draw_a_warning(read, tmp_path):
+    plain = read(accounts())
+    graph = replace(plain, adjacency=plain.adjacency * 50)
+    train(graph, ModelConfig(model="gcn", params={"epochs": 3})).model.save(tmp_path)
+    model = TrainedModel.load(tmp_path)
+    online = OnlineModel(model, graph)
+    assert codes(answer(online, [NEW], [["new", "a1"]])) == ["missing_weights"]
+    assert codes(answer(online, [NEW], [["new", "a1", 50]])) == []
+    assert "missing_weights" in [each.code for each in predict(model, plain).result.warnings]
+
+
+def test_a_guarded_node_follows_even_a_faint_neighbour(read):
+    config = {"model": "airgnn", "params": {"epochs": 20, "guard": True, "amp_lambda": 0.9}}
+    online = OnlineModel(train(read(accounts()), ModelConfig(**config)).model, read(accounts()))
+    for neighbour in ("a1", "a2"):
+        nodes = [NEW | {"age": 9e6}, {"id": neighbour}]
+        wild, sound = answer(online, nodes, [["new", neighbour]])["items"]
+        assert wild["guarded"]
+        assert wild["confidence"] > 0.5
+        assert wild["prediction"] == sound["prediction"]
+
+
+def test_a_model_without_edges_does_not_claim_to_use_them(read):
+    config = ModelConfig(model="mlp", params={"epochs": 3, "guard": True})
+    online = OnlineModel(train(read(accounts()), config).model, read(accounts()))
+    (row,) = answer(online, [NEW | {"age": 9e6}], [["new", "a1"]])["items"]
+    assert "does not use edges" in row["reasons"][-1]
