@@ -1,16 +1,18 @@
-"""Reads jobs for pollers, so that many polls of one job cost one query."""
+"""Reads jobs for pollers, so that many polls cost one query."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 from anyio import to_thread
 
 from steadygraph.app.conditional import Tagged
-from steadygraph.errors import UnavailableError
 from steadygraph.schemas.jobs import FINAL_STATUSES, Job
+from steadygraph.store.rows import not_found
 
 _POLL_SECONDS = 0.04
+_MOST_IN_A_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Snapshot:
 class JobReader:
     """A poll joins only a read that has not begun, so it never sees a state older than itself."""
 
-    def __init__(self, get_job: Callable[[str], Job]) -> None:
-        self._get_job = get_job
+    def __init__(self, get_jobs: Callable[[list[str]], dict[str, Job]]) -> None:
+        self._get_jobs = get_jobs
         self._waiting: dict[str, list[asyncio.Future[Snapshot]]] = {}
         self._reading: asyncio.Task[None] | None = None
 
@@ -44,7 +46,8 @@ class JobReader:
 
     async def _serve_waiting(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting, {}
+            oldest = list(islice(self._waiting, _MOST_IN_A_QUERY))
+            batch = {job_id: self._waiting.pop(job_id) for job_id in oldest}
             outcomes = await to_thread.run_sync(self._read_all, list(batch))
             for answers, outcome in zip(batch.values(), outcomes, strict=True):
                 for answer in (answer for answer in answers if not answer.done()):
@@ -54,14 +57,11 @@ class JobReader:
                         answer.set_result(outcome)
 
     def _read_all(self, job_ids: list[str]) -> list[Snapshot | Exception]:
-        outcomes: list[Snapshot | Exception] = []
-        for job_id in job_ids:
-            try:
-                job = self._get_job(job_id)
-                outcomes.append(Snapshot(Tagged.of(job), job.status in FINAL_STATUSES))
-            except UnavailableError as error:
-                # Each further read would wait out the same time-out.
-                return outcomes + [error] * (len(job_ids) - len(outcomes))
-            except Exception as error:
-                outcomes.append(error)
-        return outcomes
+        try:
+            found = {
+                job_id: Snapshot(Tagged.of(job), job.status in FINAL_STATUSES)
+                for job_id, job in self._get_jobs(job_ids).items()
+            }
+        except Exception as error:
+            return [error] * len(job_ids)
+        return [found.get(job_id) or not_found("job", job_id) for job_id in job_ids]

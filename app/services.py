@@ -29,7 +29,7 @@ class Services:
         self.parsers = Parsers(settings, self.store)
         self.importer = ModelImporter(self.store, settings)
         self.predictor = Predictor(self.store, settings)
-        self.job_reader = JobReader(self.store.jobs.get)
+        self.job_reader = JobReader(self.store.jobs.get_many)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
         self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)

@@ -42,6 +42,7 @@ VISIBLE_JOBS = select(
 ).where(jobs.c.parent_id.is_(None))  # fmt: skip
 
 ONE_JOB = VISIBLE_JOBS.where(jobs.c.id == bindparam("id"))
+SOME_JOBS = VISIBLE_JOBS.where(jobs.c.id.in_(bindparam("ids", expanding=True)))
 
 
 @lru_cache(maxsize=1024)

@@ -15,7 +15,7 @@ from steadygraph.schemas.results import JobResult
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.graphs import read_graph_info
-from steadygraph.store.job_view import ONE_JOB, VISIBLE_JOBS, parse_config, to_job
+from steadygraph.store.job_view import ONE_JOB, SOME_JOBS, VISIBLE_JOBS, parse_config, to_job
 from steadygraph.store.models import read_model_info
 from steadygraph.store.rows import looks_like_id, new_id, newest_first, not_found, storable, to_json
 from steadygraph.store.tables import epochs, jobs, models
@@ -63,6 +63,11 @@ class Jobs:
         if looks_like_id(job_id) and (rows := self._database.read(ONE_JOB, {"id": job_id})):
             return to_job(rows[0])
         raise not_found("job", job_id)
+
+    def get_many(self, job_ids: Sequence[str]) -> dict[str, Job]:
+        """Those of the jobs that exist, from one query."""
+        ids = [job_id for job_id in job_ids if looks_like_id(job_id)]
+        return {row.id: to_job(row) for row in self._database.read(SOME_JOBS, {"ids": ids})}
 
     def list(
         self,

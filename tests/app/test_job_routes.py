@@ -1,5 +1,6 @@
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import polars as pl
@@ -193,3 +194,11 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(service, done):
     assert 'route="/v1/jobs/{job_id}/nodes/{node_id}",status="200"' in text
     for name in ("queue_depth", 'jobs{status="succeeded"}', "job_run_seconds_count", "workers{"):
         assert f"\nsteadygraph_{name}" in text
+
+
+def test_polls_that_share_a_query_each_get_their_own_answer(service, client, graph_id, done):
+    ids = [done.rpartition("/")[2], client.train(graph_id, **QUICK).id, "j_0123456789abcdef", "x"]
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda id_: service.http.get(f"/v1/jobs/{id_}"), ids * 20))
+    assert [answer.status_code for answer in answers] == [200, 200, 404, 404] * 20
+    assert [answer.json().get("id") for answer in answers] == [*ids[:2], None, None] * 20
