@@ -9,7 +9,6 @@ import statistics
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -55,37 +54,33 @@ CONTESTS: dict[str, list[tuple[str, Train, str]]] = {
 }
 
 
-def measure(
-    graph: Graph, train: Train, settings: dict[str, Any], epochs: int, seeds: int
-) -> tuple[float, list[float]]:
-    """The median seconds, and each seed's accuracy."""
-
-    def config(seed: int, epochs: int) -> ModelConfig:
-        params = {"epochs": epochs, "patience": None}
-        return ModelConfig.model_validate(settings | {"seed": seed, "params": params}).resolved()
-
-    train(graph, config(0, 2))
-    seconds, accuracies = [], []
-    for seed in range(seeds):
-        started = time.perf_counter()
-        accuracies.append(train(graph, config(seed, epochs)))
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds), accuracies
+def config_of(model: str, debias: str, seed: int, epochs: int) -> ModelConfig:
+    params = {"epochs": epochs, "patience": None}
+    settings = {"model": model, "debias": debias, "seed": seed, "params": params}
+    return ModelConfig.model_validate(settings).resolved()
 
 
 def contest(name: str, graph: Graph, model: str, options: argparse.Namespace) -> list[list[object]]:
+    """The contestants take turns, so that a slow minute of the machine falls on all of them."""
+    runs: dict[str, list[tuple[float, float]]] = {}
+    for seed in range(options.seeds):
+        for label, train, debias in CONTESTS[model]:
+            if train is stock.train and seed >= options.stock_seeds:
+                continue
+            if seed == 0:
+                train(graph, config_of(model, debias, 0, 2))
+            started = time.perf_counter()
+            accuracy = train(graph, config_of(model, debias, seed, options.epochs))
+            runs.setdefault(label, []).append((time.perf_counter() - started, accuracy))
     rows: list[list[object]] = []
     reference = None
-    for label, train, debias in CONTESTS[model]:
-        seeds = options.stock_seeds if train is stock.train else options.seeds
-        if not seeds:
-            continue
-        settings = {"model": model, "debias": debias}
-        seconds, accuracies = measure(graph, train, settings, options.epochs, seeds)
+    for label, figures in runs.items():
+        times, accuracies = zip(*figures, strict=True)
+        seconds = statistics.median(times)
         reference = reference or seconds
-        spread = f" ± {statistics.stdev(accuracies):.3f}" if seeds > 1 else ""
-        accuracy = f"{statistics.mean(accuracies):.3f}{spread}"
-        rows.append([name, label, f"{seconds:.2f}", f"{seconds / reference:.2f}", accuracy, seeds])
+        spread = f" ± {statistics.stdev(accuracies):.3f}" if len(times) > 1 else ""
+        cells = f"{seconds:.2f}", f"{seconds / reference:.2f}"
+        rows.append([name, label, *cells, f"{statistics.mean(accuracies):.3f}{spread}", len(times)])
     return rows
 
 

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from steadygraph.models.dropout import dropout
 from steadygraph.models.kernels import narrow
 from steadygraph.models.kernels.jit import Differentiable, empty, floats, has_kernels, parts_for
+from steadygraph.models.kernels.recycling import LARGE
 from steadygraph.models.operators import SparseRows
 
 
@@ -54,7 +55,28 @@ def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if outputs <= narrow.MOST_OUTPUTS < inputs == x.shape[1] and has_kernels(x):
         result: Tensor = _Narrow.run(x, weight, bias)
         return result
+    if len(x) * outputs >= LARGE and has_kernels(x):
+        product: Tensor = _Large.run(x, weight, bias)
+        return product
     return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+class _Large(Differentiable):
+    """Torch's own product, into memory that is in huge pages and is recycled."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        out = torch.from_numpy(empty(len(x), weight.shape[1]))
+        return (
+            torch.mm(x, weight, out=out) if bias is None else torch.addmm(bias, x, weight, out=out)
+        )
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, Tensor | None]:
+        x, weight = ctx.saved_tensors
+        by_x = gradient @ weight.T if ctx.needs_input_grad[0] else None
+        return by_x, x.T @ gradient, gradient.sum(0) if ctx.needs_input_grad[2] else None
 
 
 class _Narrow(Differentiable):

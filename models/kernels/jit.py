@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from steadygraph.models.kernels.lanes import intrinsic
+from steadygraph.models.kernels.recycling import allocate
 
 Floats = NDArray[np.float32]
 Starts = NDArray[np.int64]
@@ -55,7 +56,7 @@ def empty(*shape: int) -> Floats:
     size = math.prod(shape)
     if size < 1024:
         return np.empty(shape, np.float32)
-    block = np.empty(size + 16, np.float32)
+    block = allocate(size + 16)
     start = -block.__array_interface__["data"][0] % 64 // 4
     return block[start : start + size].reshape(shape)
 

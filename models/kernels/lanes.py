@@ -129,7 +129,13 @@ def store(typing: Any, value: Any, array: Any, offset: Any, count: Any) -> Any:
     def write(code: _Emitter) -> Any:
         target, mask = code.address(1, 2, value.llvm), code.first_lanes(3, value.count)
         name = f"llvm.masked.store.v{value.count}f32.p0"
-        code.call(name, ir.VoidType(), code.values[0], target, _INT(4), mask)
+        is_whole = code.ir.icmp_signed(">=", code.scalar(3, types.int64), _LONG(value.count))
+        # On AMD processors a masked store is many times slower, even with every lane set.
+        with code.ir.if_else(is_whole, likely=True) as (whole, partial):
+            with whole:
+                code.ir.store(code.values[0], target, align=4)
+            with partial:
+                code.call(name, ir.VoidType(), code.values[0], target, _INT(4), mask)
 
     return _emit(types.none(value, array, offset, count), write)
 

@@ -15,6 +15,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.errors import JobError
 from steadygraph.models.architectures.network import Network
 from steadygraph.models.debiasing import summarise_weights, training_embeddings
+from steadygraph.models.kernels.recycling import recycling
 from steadygraph.models.memory import device_errors, require_memory
 from steadygraph.models.outcome import Runtime, Step
 from steadygraph.models.training.checkpoint import Checkpoint, generators
@@ -62,7 +63,7 @@ def fit(
     with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
         require_memory(problem, config, runtime.device)
         trainer = Trainer(problem, config, runtime.device)
-        with _threads_for(trainer.work):
+        with _threads_for(trainer.work), recycling():
             history, best_epoch = _run_epochs(trainer, problem, config, runtime, name, stop)
         val_logits = np.empty((0, len(problem.classes)), np.float32)
         val_loss = val_accuracy = None
