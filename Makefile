@@ -9,8 +9,11 @@ INPUTS := pyproject.toml constraints.txt
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
 
+# The tests start hundreds of processes, so bytecode is written once even where Python is told not
+# to. The long files of real services go first, so that neither core idles at the end.
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/python -m compileall -q steadygraph steadygraph/app steadygraph/models steadygraph/workers
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

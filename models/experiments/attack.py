@@ -9,7 +9,6 @@ harmful end of its column's range.
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph, Matrix
@@ -58,6 +57,9 @@ class _Slopes:
 def _harmful_slopes(
     graph: Graph, numbers: sparse.csr_array, ranges: NDArray[np.float32], targets: NDArray[np.intp]
 ) -> _Slopes:
+    # Only attacks need it, and it would add a third to every trainer's start.
+    from sklearn.linear_model import LogisticRegression
+
     known = graph.labels != UNLABELLED
     train = np.flatnonzero(known if graph.split is None else known & (graph.split == TRAIN))
     train = train[_spread(len(train))]

@@ -35,6 +35,7 @@ def test_airgnn_on_cora(client, cora):
     accuracy, rows = three_seeds(client, cora, "airgnn")
     assert accuracy >= 0.82
     assert rows["beta"].is_between(0, 1).sum() == 2708
+    assert rows["beta"].std() > 0
 
 
 @pytest.mark.parametrize(("name", "least"), [("citeseer", 0.66), ("pubmed", 0.75)])

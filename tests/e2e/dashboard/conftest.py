@@ -36,7 +36,9 @@ def expected_errors():
 @pytest.fixture
 def page(browser, expected_errors):
     """Fails its test on any other console error, and on a request to another host."""
-    context = browser.new_context(viewport={"width": 1280, "height": 800}, color_scheme="light")
+    context = browser.new_context(
+        viewport={"width": 1280, "height": 800}, color_scheme="light", reduced_motion="reduce"
+    )
     context.set_default_timeout(PATIENCE_SECONDS * 1000)
     opened, errors, addresses = context.new_page(), [], []
     opened.on("console", lambda message: message.type == "error" and errors.append(message.text))

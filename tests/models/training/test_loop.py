@@ -11,7 +11,6 @@ from steadygraph.config.backbones import BACKBONES
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.graphs.upload import read_graph
 from steadygraph.models.forward import run_network
 from steadygraph.models.outcome import Runtime
 from steadygraph.models.training.loop import fit
@@ -189,17 +188,3 @@ def test_warming_up_changes_no_result():
     before = fit(PROBLEM, config_of("airgnn", epochs=3))
     warm_up()
     assert_identical(fit(PROBLEM, config_of("airgnn", epochs=3)), before)
-
-
-@pytest.mark.parametrize(("model", "floor"), [("dgnn", 0.80), ("airgnn", 0.82)])
-def test_accuracy_on_cora(real_data, model, floor):
-    problem = prepare(read_graph(real_data / "benchmarks" / "cora.npz"))
-    results = [fit(problem, config_of(model, seed=seed)) for seed in range(3)]
-    assert np.mean([accuracy_on_test_nodes(problem, result) for result in results]) >= floor
-    if model == "dgnn":
-        assert len(results[0].sample_weights) == 140
-        assert results[0].sample_weights.std() > 0
-    else:
-        beta = outputs(problem, results[0]).beta
-        assert beta.shape == (2708,)
-        assert 0 <= beta.min() < beta.max() <= 1
