@@ -43,16 +43,9 @@ AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 
 _WAIT_SECONDS = 20
-_BEGIN = {
-    "sqlite": "BEGIN IMMEDIATE",
-    # The idle timeout frees the lock from a writer that was frozen or cut off while it held it.
-    "postgresql": (
-        "BEGIN ISOLATION LEVEL READ COMMITTED; "
-        "SET LOCAL idle_in_transaction_session_timeout = '10s'; "
-        f"SET LOCAL lock_timeout = '{_WAIT_SECONDS}s'; "
-        "SELECT pg_advisory_xact_lock(hashtext('steadygraph'))"
-    ),
-}
+_SILENT_SECONDS = 10
+_LOCK_KEY = "hashtext('steadygraph')"
+_LOCK_TIMED_OUT = "55P03"
 _OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError, exc.TimeoutError)
 
 
@@ -101,7 +94,10 @@ class Database:
         try:
             with self._engine.connect() as connection:
                 try:
-                    connection.exec_driver_sql(_BEGIN[self._engine.name])
+                    if self._engine.name == "sqlite":
+                        connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    else:
+                        _begin_on_postgresql(connection)
                     yield connection
                     connection.commit()
                 except BaseException:
@@ -114,6 +110,31 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _begin_on_postgresql(connection: Connection) -> None:
+    """Take the lock, from a writer that was frozen or cut off while it held it if need be."""
+    begin = (
+        "BEGIN ISOLATION LEVEL READ COMMITTED; "
+        f"SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_SECONDS}s'; "
+        f"SET LOCAL lock_timeout = '{_SILENT_SECONDS + 1}s'; "
+        f"SELECT pg_advisory_xact_lock({_LOCK_KEY})"
+    )
+    try:
+        connection.exec_driver_sql(begin)
+    except exc.OperationalError as error:
+        if getattr(error.orig, "sqlstate", None) != _LOCK_TIMED_OUT:
+            raise
+        connection.rollback()
+        # The idle timeout does not run within a batch of statements, or while rows are sent.
+        connection.exec_driver_sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
+            "WHERE locktype = 'advisory' AND granted AND datname = current_database() "
+            f"AND objsubid = 1 AND ((classid::bigint << 32) | objid::bigint) = {_LOCK_KEY} "
+            "AND wait_event_type = 'Client' "
+            f"AND state_change < now() - interval '{_SILENT_SECONDS}s'"
+        )
+        connection.exec_driver_sql(begin)
 
 
 def _sqlite_engine(url: URL) -> Engine:
