@@ -4,16 +4,21 @@ BIN := .venv/bin
 # The package's own editable install does not notice a new dependency, so stamps track it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: run test lint
+.PHONY: run test test-faults bytecode lint
 
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
 
-# The tests start hundreds of processes, so bytecode is written once even where Python is told not
-# to. The long files of real services go first, so that neither core idles at the end.
-test: .venv/installed-dev
+# The long files of real services go first, so that neither core idles at the end.
+test: bytecode
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults'
+
+test-faults: bytecode
+	$(BIN)/pytest -n 2 --dist loadgroup -m faults tests/workers
+
+# The tests start hundreds of processes, so it is written once even where Python is told not to.
+bytecode: .venv/installed-dev
 	$(BIN)/python -m compileall -q steadygraph steadygraph/app steadygraph/models steadygraph/workers
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

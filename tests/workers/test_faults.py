@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 from steadygraph.broker import Broker
-from tests.support.deployment import LEASE_SECONDS, LONG, TRAINER, Deployment
+from tests.support.deployment import CLUSTER, EMBEDDED, LEASE_SECONDS, LONG, TRAINER, Deployment
 from tests.support.service import ENDLESS, QUICK, is_running, until
 
-on_cluster = pytest.mark.parametrize("site", ["cluster"], indirect=True)
+pytestmark = pytest.mark.faults
+on_cluster = pytest.mark.parametrize("site", [CLUSTER], indirect=True)
 
 
-@pytest.fixture(scope="module", params=["cluster", "embedded"])
+@pytest.fixture(scope="module", params=[CLUSTER, EMBEDDED])
 def site(request, tmp_path_factory):
     stores = None
     if request.param == "cluster":

@@ -9,6 +9,8 @@ import pytest
 from tests.support.servers import program
 from tests.support.service import QUICK, Service, small_graph
 
+pytestmark = pytest.mark.faults
+
 MOUNT = 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@"'
 
 
