@@ -8,7 +8,7 @@ const orDash =
     value == null ? DASH : format(value, ...rest);
 
 export const count = orDash((value) => Math.round(value).toLocaleString("en"));
-export const fixed = orDash((value, digits = 2) => value.toFixed(digits));
+export const fixed = orDash((value, digits = 2) => Number(value.toFixed(digits)).toFixed(digits));
 export const percent = orDash((value, digits = 1) => `${(100 * value).toFixed(digits)}%`);
 
 /** A percentage that never rounds a small share down to nothing. */

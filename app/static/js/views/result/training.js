@@ -11,7 +11,11 @@ export async function trainingTab({ page, job, result: { selection, timing } }) 
   const curves = liveCurves(page);
   await curves.update(job);
   return [
-    selection && card({ title: "Candidates", hint: selection.reason }, candidates(selection)),
+    selection &&
+      card(
+        { title: "Candidates", hint: `Chosen: ${selection.chosen}. ${selection.reason}` },
+        candidates(selection),
+      ),
     curves.element,
     card(
       { title: "Run" },
