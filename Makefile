@@ -9,7 +9,7 @@ INPUTS := pyproject.toml constraints.txt
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
 
-# The long files of real services go first, so that neither core idles at the end.
+# --no-loadscope-reorder keeps the order that tests/conftest.py sets.
 test: bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults'
 

@@ -21,7 +21,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.parent.name not in ("workers", "e2e"))
+    """The long files of real services go first, so that neither core idles at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/workers/", "tests/e2e/")))
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import signal
 import sqlite3
 
 import psutil
-import pytest
 
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
@@ -15,9 +14,6 @@ from tests.support.service import FINAL, Process, Service, small_graph, until
 
 TRAINER = "steadygraph.workers.trainer"
 LEASE_SECONDS = 4
-# The tests of one size share a deployment, so they must stay in one process.
-CLUSTER = pytest.param("cluster", marks=pytest.mark.xdist_group("cluster"))
-EMBEDDED = pytest.param("embedded", marks=pytest.mark.xdist_group("embedded"))
 # Long enough to be interrupted, with every kind of state that a checkpoint has to hold.
 LONG = {"model": "airgnn", "debias": "dvd", "params": {"epochs": 600, "patience": None}}
 

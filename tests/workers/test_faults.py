@@ -9,8 +9,12 @@ from pathlib import Path
 import pytest
 
 from steadygraph.broker import Broker
-from tests.support.deployment import CLUSTER, EMBEDDED, LEASE_SECONDS, LONG, TRAINER, Deployment
+from tests.support.deployment import LEASE_SECONDS, LONG, TRAINER, Deployment
 from tests.support.service import ENDLESS, QUICK, is_running, until
+
+# The tests of one size share a deployment, so they must stay in one process.
+CLUSTER = pytest.param("cluster", marks=pytest.mark.xdist_group("cluster"))
+EMBEDDED = pytest.param("embedded", marks=pytest.mark.xdist_group("embedded"))
 
 pytestmark = pytest.mark.faults
 on_cluster = pytest.mark.parametrize("site", [CLUSTER], indirect=True)
