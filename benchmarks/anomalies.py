@@ -21,12 +21,12 @@ from steadygraph.config.job import JobConfig
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.graph import TEST, UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.models.anomaly.detect import detect
 from steadygraph.models.experiments.corruptions import corrupt, pick_victims
-from steadygraph.models.outcome import Outcome, Runtime
-from steadygraph.models.predict import predict
-from steadygraph.models.train import train
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.jobs.detect import detect
+from steadygraph.models.jobs.predict import predict
+from steadygraph.models.jobs.train import train
+from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.runtime import Outcome, Runtime
 from steadygraph.models.training.split import choose_split
 
 LABELLED = (*PLANETOID, "amazon_photo", "tolokers")
@@ -136,7 +136,7 @@ def _detection_figures(case: Draw, nodes: NodeScores, without_labels: NodeScores
 
 def _noise_after_training(graph: Graph, clean: Outcome, draws: int) -> Iterator[Row]:
     guarded = clean.model
-    assert isinstance(guarded, TrainedModel)
+    assert isinstance(guarded, StoredModel)
     unguarded = replace(guarded, classifier=replace(guarded.classifier, guard=None))
     cases = [draw(graph, ["noise"], seed)["noise"] for seed in range(draws)]
     for when, model in (("after training", guarded), ("after training, no guard", unguarded)):

@@ -22,10 +22,10 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import NO_SPLIT, TRAIN, UNLABELLED, Graph
 from steadygraph.models.experiments.selection import select_labels
+from steadygraph.models.fitted.metrics import ranking_quality
+from steadygraph.models.jobs.train import train
 from steadygraph.models.labels.review import review_labels
-from steadygraph.models.metrics import ranking_quality
-from steadygraph.models.train import train
-from steadygraph.models.training.problem import prepare
+from steadygraph.models.training.dataset import prepare
 
 JOURNAL = OUT / "auto.jsonl"
 HEAVY_BIAS = 0.9

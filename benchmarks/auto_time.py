@@ -13,7 +13,7 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
 
 
 def seconds(run: Callable[[Graph, ModelConfig], object], graph: Graph, model: str) -> list[str]:

@@ -25,7 +25,7 @@ import psutil
 from benchmarks.report import hardware, table
 from steadygraph.client import Client
 from steadygraph.errors import UnavailableError
-from steadygraph.graphs.example import generate_example
+from steadygraph.ingest.example import generate_example
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import FINAL_STATUSES, Job
 from steadygraph.settings import Settings

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.report import OUT
 from steadygraph.graphs.graph import Graph
-from steadygraph.graphs.upload import read_graph
+from steadygraph.ingest.upload import read_graph
 
 PLANETOID = ("cora", "citeseer", "pubmed")
 

@@ -23,7 +23,7 @@ from benchmarks.report import OUT, hardware, table
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.graphs.storage import fingerprint, save_graph
 from steadygraph.graphs.synthetic import random_edges
-from steadygraph.graphs.upload import UploadedFile, read_upload
+from steadygraph.ingest.upload import UploadedFile, read_upload
 
 SIZES = (100_000, 1_000_000)
 EDGES_PER_NODE = 10

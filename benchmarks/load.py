@@ -20,7 +20,7 @@ from benchmarks.datasets import locate
 from benchmarks.report import hardware, table
 from steadygraph.cli.embedded import embedded_service
 from steadygraph.client import Client
-from steadygraph.graphs.example import generate_example
+from steadygraph.ingest.example import generate_example
 
 CLIENTS = 200
 SECONDS = 5.0

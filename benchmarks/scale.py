@@ -19,14 +19,14 @@ from benchmarks.datasets import load
 from benchmarks.report import hardware, table
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.forward import run_network
-from steadygraph.models.memory import estimate_bytes
-from steadygraph.models.outcome import Runtime, Step
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
+from steadygraph.models.jobs.warm_up import warm_up
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import prepare
+from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.problem import prepare
-from steadygraph.models.view import View
-from steadygraph.models.warm_up import warm_up
+from steadygraph.models.training.memory import estimate_bytes
+from steadygraph.models.training.runtime import Runtime, Step
 
 CASES = ("100000:airgnn", "1000000:airgnn", "nell:dgnn", "pubmed:airgnn")
 
@@ -51,11 +51,11 @@ def measure(case: str, options: argparse.Namespace) -> list[object]:
     if options.whole_job:
         train(graph, config, Runtime(on_step=tick))
     else:
-        problem = prepare(graph)
-        added = sum(estimate_bytes(problem, config).values())
+        dataset = prepare(graph)
+        added = sum(estimate_bytes(dataset, config).values())
         estimate = f"{(psutil.Process().memory_info().rss + added) / 1e9:.2f}"
-        network = fit(problem, config, Runtime(on_step=tick)).network
-        run_network(network, View(problem.features.x, graph.adjacency))
+        network = fit(dataset, config, Runtime(on_step=tick)).network
+        run_network(network, View(dataset.features.x, graph.adjacency))
     seconds, epoch = time.perf_counter() - started, np.median(np.diff(ticks))
     figures = [f"{1000 * epoch:.1f}", f"{seconds:.1f}", f"{_peak_bytes() / 1e9:.2f}", estimate]
     return [f"{name}, {model}", f"{graph.node_count:,}", f"{graph.edge_count:,}", *figures]

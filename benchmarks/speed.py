@@ -17,20 +17,20 @@ from benchmarks.datasets import PLANETOID, load
 from benchmarks.report import hardware, table
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.graph import TEST, Graph
-from steadygraph.models.forward import run_network
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import prepare
+from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.problem import prepare
-from steadygraph.models.view import View
 
 Train = Callable[[Graph, ModelConfig], float]
 
 
 def ours(graph: Graph, config: ModelConfig) -> float:
-    problem = prepare(graph, config.seed)
-    network = fit(problem, config).network
-    logits = run_network(network, View(problem.features.x, graph.adjacency)).logits
-    test = (problem.split == TEST) & (graph.labels >= 0)
-    return float((logits.argmax(axis=1) == problem.labels)[test].mean())
+    dataset = prepare(graph, config.seed)
+    network = fit(dataset, config).network
+    logits = run_network(network, View(dataset.features.x, graph.adjacency)).logits
+    test = (dataset.split == TEST) & (graph.labels >= 0)
+    return float((logits.argmax(axis=1) == dataset.labels)[test].mean())
 
 
 # For each backbone: name, trainer and debiasing. Ratios are to the first.

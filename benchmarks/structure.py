@@ -13,8 +13,8 @@ from benchmarks.report import hardware, table
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.graphs.graph import Attributes, Graph
-from steadygraph.graphs.upload import UploadedFile, read_upload
-from steadygraph.models.train import train
+from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.models.jobs.train import train
 
 GRAPHS = {
     "lastfm": ("lastfm_asia_target.csv", "lastfm_asia_edges.csv"),

@@ -19,14 +19,14 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import build_adjacency
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.graphs.pyg import write_data_as_npz
-from steadygraph.graphs.upload import UploadedFile, read_upload
-from steadygraph.models.amp import AdaptiveMessagePassing
-from steadygraph.models.outcome import Runtime
-from steadygraph.models.predict import predict
-from steadygraph.models.train import train
-from steadygraph.models.trained import TrainedModel
-from steadygraph.models.view import View
+from steadygraph.ingest.pyg import write_data_as_npz
+from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.models.jobs.predict import predict
+from steadygraph.models.jobs.train import train
+from steadygraph.models.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.ops.view import View
+from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.results import JobResult
 
 _TENSOR_COLUMNS = (
@@ -46,7 +46,7 @@ class Model:
     nodes: Data | None = None
     """The training graph's rows, with sample weights and label suspicion; None after `load`."""
 
-    def __init__(self, trained: TrainedModel) -> None:
+    def __init__(self, trained: StoredModel) -> None:
         self._trained = trained
 
     @classmethod
@@ -60,7 +60,7 @@ class Model:
             raise InvalidInputError(f"{where}: {fault['msg']}.", code="invalid_request") from None
         outcome = train(_graph_of(data), checked, Runtime(device))
         _warn(message.message for message in outcome.result.warnings)
-        assert isinstance(outcome.model, TrainedModel)
+        assert isinstance(outcome.model, StoredModel)
         model = cls(outcome.model)
         model.result, model.nodes = outcome.result, _rows_of(outcome.nodes)
         return model
@@ -68,7 +68,7 @@ class Model:
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """From a folder written by `save`, or an unzipped download from the service."""
-        return cls(TrainedModel.load(Path(folder)))
+        return cls(StoredModel.load(Path(folder)))
 
     @property
     def classes(self) -> list[str]:

@@ -28,10 +28,10 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
 
     # Importing torch takes seconds, which a file that is no model at all should not cost.
     from steadygraph.models.online.model import OnlineModel
-    from steadygraph.models.trained import TrainedModel
+    from steadygraph.models.stored import StoredModel
 
     with _as_damage("its parts do not fit each other"):
-        model = TrainedModel.load(model_files)
+        model = StoredModel.load(model_files)
         OnlineModel(model, graph).try_out()
     model.save(Path(request["model_folder"]))
     if graph is not None:

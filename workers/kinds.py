@@ -10,13 +10,13 @@ from steadygraph.config.job import JobConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
-from steadygraph.models.anomaly.detect import detect
 from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.summary import summarise
-from steadygraph.models.outcome import Outcome, Runtime, Step
-from steadygraph.models.predict import predict
-from steadygraph.models.train import train
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.jobs.detect import detect
+from steadygraph.models.jobs.predict import predict
+from steadygraph.models.jobs.train import train
+from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.runtime import Outcome, Runtime, Step
 from steadygraph.schemas.common import Message, Schema
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
@@ -45,7 +45,7 @@ def _detect(task: Task, runtime: Runtime) -> Any:
 def _predict(task: Task, runtime: Runtime) -> Any:
     assert task.model_folder is not None
     config, graph = _inputs(task)
-    model = TrainedModel.load(task.model_folder)
+    model = StoredModel.load(task.model_folder)
     return _write(task, graph, predict(model, graph, config.params, runtime), runtime)
 
 

@@ -1,13 +1,12 @@
 """The process that reads uploads for the API, so that a parser's crash costs one upload."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from steadygraph.config.upload import UploadOptions
-from steadygraph.graphs.example import generate_example
 from steadygraph.graphs.storage import fingerprint, save_graph
-from steadygraph.graphs.upload import UploadedFile, read_upload
+from steadygraph.ingest.example import generate_example
+from steadygraph.ingest.upload import UploadedFile, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests
 from steadygraph.settings import Settings
@@ -20,7 +19,7 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
     files = files or generate_example().write(folder.parent)
     upload = read_upload(files, options, settings.limits, folder.parent)
-    warnings = [asdict(notice) for notice in upload.notices]
+    warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
         return answer

@@ -12,7 +12,7 @@ from steadygraph.logs import configure_logging
 from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.online.region import load_kernels
 from steadygraph.models.online.request import read_request
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.stored import StoredModel
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
 
@@ -57,7 +57,7 @@ class Handler:
             if "model_folder" not in message:
                 return None
             graph = message["graph_folder"] and load_graph(Path(message["graph_folder"]))
-            model = OnlineModel(TrainedModel.load(Path(message["model_folder"])), graph)
+            model = OnlineModel(StoredModel.load(Path(message["model_folder"])), graph)
             self._cache.add(model_id, model)
         return model.score(request).as_json()
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from steadygraph.errors import JobError
-from steadygraph.models.outcome import Runtime, Step
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.processes import Emit
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ import torch
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.logs import configure_logging, log_context
-from steadygraph.models.memory import device_errors
-from steadygraph.models.warm_up import warm_up
+from steadygraph.models.jobs.warm_up import warm_up
+from steadygraph.models.training.memory import device_errors
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
 from steadygraph.workers.kinds import KINDS

@@ -16,7 +16,7 @@ from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
 from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.kernels.jit import allocating
+from steadygraph.models.ops.jit import allocating
 
 MISMATCHES = ("words", "features", "own classes")
 WORDS, FEATURES, CLASSES = range(len(MISMATCHES))

@@ -13,7 +13,7 @@ from steadygraph.models.anomaly.evidence import Floats, Mask
 from steadygraph.models.anomaly.layout import Layout, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
 from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.kernels.jit import allocating
+from steadygraph.models.ops.jit import allocating
 
 DIMENSIONS = 16
 _LARGEST_VALUE = 4.0

@@ -25,7 +25,7 @@ def _neighbours(suspect: Suspect) -> list[str]:
 def _class_gap(suspect: Suspect) -> list[str]:
     if not len(suspect.neighbours):
         return [f"Its features are unusually one-sided{_favoured(suspect)}."]
-    if suspect.layout.structural or suspect.reading.scores[suspect.node, NEIGHBOURS] > 1:
+    if suspect.layout.structural or suspect.measurements.scores[suspect.node, NEIGHBOURS] > 1:
         return _neighbours(suspect)  # It says the same in plainer terms.
     return _classes(suspect) or [
         f"Its features are more one-sided{_favoured(suspect)} than {_named(suspect)} would lead "
@@ -46,8 +46,11 @@ def _classes(suspect: Suspect) -> list[str]:
         return []
     own, theirs = int(own_logits[suspect.node].argmax()), logits[suspect.neighbours].argmax(axis=1)
     usual = int(np.bincount(theirs).argmax())
-    reading, node = suspect.reading, suspect.node
-    if own == usual or max(reading.mismatches[node, CLASSES], reading.scores[node, CLASS_GAP]) < 1:
+    measurements, node = suspect.measurements, suspect.node
+    if (
+        own == usual
+        or max(measurements.mismatches[node, CLASSES], measurements.scores[node, CLASS_GAP]) < 1
+    ):
         return []
     agreeing = suspect.neighbours[theirs == usual]
     some = "" if len(agreeing) == len(theirs) else f"{len(agreeing):,} of "

@@ -8,7 +8,7 @@ import polars as pl
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.anomaly import neighbour_reasons, row_reasons
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Nodes
-from steadygraph.models.anomaly.signals import CAUSES, Reading, Signals
+from steadygraph.models.anomaly.signals import CAUSES, Measurements, Signals
 from steadygraph.models.anomaly.suspect import Suspect
 
 GUARDED = "Its features were kept out of propagation, so it is classified from its neighbours."
@@ -34,7 +34,7 @@ class Explainer:
     transform: FeatureTransform
     classes: tuple[str, ...]
     evidence: Evidence
-    reading: Reading
+    measurements: Measurements
 
     def explain(self, nodes: Nodes, surprises: Floats) -> pl.Series:
         """A list for every scored node, empty for all but `nodes`."""
@@ -47,7 +47,7 @@ class Explainer:
 
     def _sentences(self, node: int, surprises: Floats) -> list[str]:
         suspect = Suspect(
-            node, self.evidence, self.reading, self.signals, self.transform, self.classes
+            node, self.evidence, self.measurements, self.signals, self.transform, self.classes
         )
         causes = self._causes(node, surprises)
         written = (text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect))
@@ -61,7 +61,7 @@ class Explainer:
 
     def _causes(self, node: int, surprises: Floats) -> list[int]:
         ranked: list[int] = np.argsort(-surprises, kind="stable")[:_MOST_CAUSES].tolist()
-        faults = np.flatnonzero(self.reading.faults[node]).tolist()
+        faults = np.flatnonzero(self.measurements.faults[node]).tolist()
         if faults:  # Whatever else is odd about the row follows from these.
             return faults[:_MOST_CAUSES]
         return [cause for cause in ranked if surprises[cause] > _NOTABLE]

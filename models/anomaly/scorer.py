@@ -98,9 +98,9 @@ class Scorer:
 
     def score(self, evidence: Evidence, contamination: float | None = None) -> Findings:
         """With `contamination`, that share of the scored nodes is flagged."""
-        reading = self.signals.read(evidence)
-        surprises = _surprises(reading.scores)
-        faulty = ~reading.sound[: evidence.count]
+        measurements = self.signals.read(evidence)
+        surprises = _surprises(measurements.scores)
+        faulty = ~measurements.sound[: evidence.count]
         totals = surprises.sum(axis=1, dtype=np.float64) + _FAULT * faulty
         scores = (totals / (totals + self.bar)).astype(np.float32)
         if contamination is None:
@@ -110,9 +110,9 @@ class Scorer:
 
         guarded = None if evidence.guarded is None else evidence.guarded[: evidence.count]
         explained = flagged | (scores >= _EXPLAINED_FROM)
-        explainer = Explainer(self.signals, self.transform, self.classes, evidence, reading)
+        explainer = Explainer(self.signals, self.transform, self.classes, evidence, measurements)
         reasons = explainer.explain(np.flatnonzero(explained), surprises)
-        causes = np.where(faulty, reading.faults.argmax(axis=1), surprises.argmax(axis=1))
+        causes = np.where(faulty, measurements.faults.argmax(axis=1), surprises.argmax(axis=1))
         return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
 
     def to_state(self) -> tuple[dict[str, Any], Arrays]:

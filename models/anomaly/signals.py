@@ -32,7 +32,7 @@ _HUB_FACTOR = 3
 
 
 @dataclass(frozen=True)
-class Reading:
+class Measurements:
     """Of the scored nodes; `sound` and `near` also cover their neighbours."""
 
     scores: Floats
@@ -90,7 +90,7 @@ class Signals:
         centres = self.scales.centres[_MEASURED.index(cause)]
         return float(np.interp(np.log1p(degree), self.scales.log_degrees, centres))
 
-    def read(self, evidence: Evidence) -> Reading:
+    def read(self, evidence: Evidence) -> Measurements:
         inspection = self.guard.inspect(evidence.features)
         sound = ~inspection.faulty
         near = self.agreement.surroundings(evidence, sound)
@@ -98,7 +98,7 @@ class Signals:
             _measure(evidence, inspection, self.agreement, near), near.counts
         )
         scores = _blended(measured, self.blend, self.scales, near.counts)
-        return Reading(
+        return Measurements(
             self.allowances.apply(scores, _groups(evidence)),
             measured[:, NEIGHBOURS:] * (self.blend > 0),
             inspection.faults[: evidence.count],

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.models.kernels.jit import allocating
+from steadygraph.models.ops.jit import allocating
 
 _PAIRS = 45
 """Up to ten neighbours every pair is looked at; of more, this many."""

@@ -11,7 +11,7 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.layout import Layout
-from steadygraph.models.anomaly.signals import Reading, Signals
+from steadygraph.models.anomaly.signals import Measurements, Signals
 
 NAMED = 3
 """How many features or neighbours a sentence names."""
@@ -22,7 +22,7 @@ _LONGEST_NAME = 80
 class Suspect:
     node: int
     evidence: Evidence
-    reading: Reading
+    measurements: Measurements
     signals: Signals
     transform: FeatureTransform
     classes: tuple[str, ...]
@@ -59,7 +59,7 @@ class Suspect:
         """Those without a fault of their own."""
         edges = self.evidence.adjacency
         nodes: Nodes = edges.indices[edges.indptr[self.node] : edges.indptr[self.node + 1]]
-        return nodes[self.reading.sound[nodes]]
+        return nodes[self.measurements.sound[nodes]]
 
     @cached_property
     def neighbour_rows(self) -> Matrix:

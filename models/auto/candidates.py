@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from steadygraph.config.model import ModelConfig, default_params
 from steadygraph.config.params import Params
-from steadygraph.models.auto.profile import Profile
+from steadygraph.models.auto.traits import Traits
 
 Settings = dict[str, Any]
 
@@ -36,45 +36,45 @@ def baseline(job: ModelConfig) -> Recipe:
     return replace(plain, eligible=job.debias != "dvd" and not job.params.consistency)
 
 
-def contenders(profile: Profile, job: ModelConfig) -> list[Recipe]:
+def contenders(traits: Traits, job: ModelConfig) -> list[Recipe]:
     """The likeliest winner comes first."""
-    smoothing, sages = _smoothing(profile), _sages(profile)
+    smoothing, sages = _smoothing(traits), _sages(traits)
     # On a large graph, GraphSAGE's slow epochs would use up the budget before APPNP had its turn.
-    well_labelled_table = profile.features == "table" and profile.many_labels and not profile.large
-    sage_first = profile.heterophilous or well_labelled_table
+    well_labelled_table = traits.features == "table" and traits.many_labels and not traits.large
+    sage_first = traits.heterophilous or well_labelled_table
     plans = sages | smoothing if sage_first else smoothing | sages
-    plans["mlp"] = _perceptron(profile)
+    plans["mlp"] = _perceptron(traits)
     recipes = [_recipe(name, settings, job) for name, settings in plans.items()]
     return [recipe.with_dvd() if job.debias == "dvd" else recipe for recipe in recipes]
 
 
-def _perceptron(profile: Profile) -> Settings:
+def _perceptron(traits: Traits) -> Settings:
     # Like a prior, the decay matters less the more labels there are. With many classes each has
     # a smaller part of the loss, and the same decay would flatten it.
-    evidence = max(profile.labels, 20 * profile.classes)
+    evidence = max(traits.labels, 20 * traits.classes)
     return _SHARED | {
         "epochs": 200,
         "patience": None,
-        "select_by": "accuracy" if profile.classes > 2 else "loss",
-        "hidden": _width(profile),
+        "select_by": "accuracy" if traits.classes > 2 else "loss",
+        "hidden": _width(traits),
         "learning_rate": 0.03,
         "weight_decay": float(f"{min(0.6 / evidence, 5e-3):.2g}"),
-        "dropout": _DROPOUT[profile.features],
-        "unit_rows": profile.features != "table",
+        "dropout": _DROPOUT[traits.features],
+        "unit_rows": traits.features != "table",
     }
 
 
-def _smoothing(profile: Profile) -> dict[str, Settings]:
+def _smoothing(traits: Traits) -> dict[str, Settings]:
     """Perceptrons whose logits are spread over the graph, with consistency training."""
-    base = _perceptron(profile) | {"consistency": 2.5, "class_alignment": 0.8}
-    if profile.heterophilous:
+    base = _perceptron(traits) | {"consistency": 2.5, "class_alignment": 0.8}
+    if traits.heterophilous:
         return {"appnp-near": base | {"steps": 3, "alpha": 0.5, "consistency": 0.5}}
-    if not profile.many_labels:
+    if not traits.many_labels:
         # Validation nodes that share the labels' bias favour the first epochs, before
         # consistency has undone it.
         base |= {"select_by": "last", "validate_every": 10}
     plans = {"appnp": base}
-    if profile.features == "words" and not profile.large:
+    if traits.features == "words" and not traits.large:
         # Held back by noise rather than by decay, which takes longer and keeps rarer words.
         plans["appnp-wide"] = base | {
             "epochs": 400,
@@ -87,31 +87,31 @@ def _smoothing(profile: Profile) -> dict[str, Settings]:
     return plans | {"airgnn": base | {"amp_lambda": 0.5}}
 
 
-def _sages(profile: Profile) -> dict[str, Settings]:
+def _sages(traits: Traits) -> dict[str, Settings]:
     """The deep form needs a table or many labels; otherwise it only learns them by heart."""
-    table = profile.features == "table"
+    table = traits.features == "table"
     base = _SHARED | {
         "epochs": 200 if table else 100,
         "patience": 50,
-        "hidden": _width(profile),
+        "hidden": _width(traits),
         "weight_averaging": 0.9,
         "dropout": 0.2 if table else 0.5,
         "unit_rows": not table,
     }
     deep = base | {
-        "layers": 3 if table and not profile.large else 2,
+        "layers": 3 if table and not traits.large else 2,
         "weight_decay": 0.0 if table else 5e-4,
         "residual": True,
         "normalise": True,
     }
-    plain = base | {"learning_rate": 0.02, "weight_decay": _perceptron(profile)["weight_decay"]}
-    if not (table or profile.many_labels):
+    plain = base | {"learning_rate": 0.02, "weight_decay": _perceptron(traits)["weight_decay"]}
+    if not (table or traits.many_labels):
         return {"sage": plain}
-    return {"sage-residual": deep} | ({} if profile.large else {"sage": plain})
+    return {"sage-residual": deep} | ({} if traits.large else {"sage": plain})
 
 
-def _width(profile: Profile) -> int:
-    return 32 if profile.classes <= 10 else 64
+def _width(traits: Traits) -> int:
+    return 32 if traits.classes <= 10 else 64
 
 
 def _recipe(name: str, settings: Settings, job: ModelConfig, **fixed: Any) -> Recipe:

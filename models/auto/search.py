@@ -10,16 +10,16 @@ from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.models.auto.candidates import BASELINE, Recipe, baseline, contenders
 from steadygraph.models.auto.judge import Judge, Marks, choose
-from steadygraph.models.auto.profile import Profile
-from steadygraph.models.calibration import fit_temperature
-from steadygraph.models.debiasing import learn_weights
-from steadygraph.models.forward import run_network
-from steadygraph.models.memory import require_memory
-from steadygraph.models.metrics import evaluate
-from steadygraph.models.outcome import Runtime, Step
+from steadygraph.models.auto.traits import Traits
+from steadygraph.models.fitted.calibration import fit_temperature
+from steadygraph.models.fitted.metrics import evaluate
+from steadygraph.models.methods.debiasing import learn_weights
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import Fit, fit
-from steadygraph.models.training.problem import Problem
-from steadygraph.models.view import View
+from steadygraph.models.training.memory import require_memory
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.selection import Candidate, Selection
 
@@ -44,22 +44,22 @@ class _Trial:
 
 
 def select(
-    problem: Problem, config: ModelConfig, runtime: Runtime | None = None
+    dataset: Dataset, config: ModelConfig, runtime: Runtime | None = None
 ) -> tuple[Fit, Selection]:
     """The winner, which always has DVD sample weights, and the record of the search.
 
     Each fit keeps its own checkpoints, so a retry takes every candidate up where it was saved.
     """
     runtime, config = runtime or Runtime(), config.resolved()
-    recipes = contenders(Profile.of(problem), config)
-    can_compare = len(problem.val) > 0
+    recipes = contenders(Traits.of(dataset), config)
+    can_compare = len(dataset.val) > 0
     recipes = recipes if can_compare else recipes[:1]
     tries_dvd = can_compare and config.debias is None
     budget = required(config.params.time_budget_seconds)
-    search = _Search(problem, runtime, budget, 1 + len(recipes) + tries_dvd)
+    search = _Search(dataset, runtime, budget, 1 + len(recipes) + tries_dvd)
 
     plain = search.run(baseline(config), _BASELINE_SHARE)
-    baseline_metrics = plain and _metrics(plain.fit, problem, runtime.device)
+    baseline_metrics = plain and _metrics(plain.fit, dataset, runtime.device)
     for recipe in recipes:
         search.run(recipe, _CONTENDER_SHARE)
     if tries_dvd:
@@ -69,8 +69,8 @@ def select(
     chosen = winner.fit
     if chosen.sample_weights is None:
         runtime.on_step(Step(1.0, "learning sample weights"))
-        require_memory(problem, chosen.config.model_copy(update={"debias": "dvd"}), runtime.device)
-        weights, summary = learn_weights(chosen.network, problem, chosen.config, runtime.device)
+        require_memory(dataset, chosen.config.model_copy(update={"debias": "dvd"}), runtime.device)
+        weights, summary = learn_weights(chosen.network, dataset, chosen.config, runtime.device)
         chosen = replace(chosen, sample_weights=weights, debias=summary)
     return chosen, Selection(
         chosen=winner.recipe.name,
@@ -86,11 +86,11 @@ def select(
 
 
 class _Search:
-    def __init__(self, problem: Problem, runtime: Runtime, budget: float, planned: int) -> None:
-        self.judge = Judge(problem.labels[problem.val], len(problem.classes))
+    def __init__(self, dataset: Dataset, runtime: Runtime, budget: float, planned: int) -> None:
+        self.judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
         self.records: list[Candidate] = []
         self.cut_short = False
-        self._problem, self._runtime, self._planned = problem, runtime, planned
+        self._dataset, self._runtime, self._planned = dataset, runtime, planned
         self._deadline = time.monotonic() + budget
         self._trials: list[_Trial] = []
         self._faults: list[JobError] = []
@@ -115,7 +115,7 @@ class _Search:
 
         record.status = "trained"
         try:
-            done = fit(self._problem, recipe.config, self._part(), name=recipe.name, stop=stop)
+            done = fit(self._dataset, recipe.config, self._part(), name=recipe.name, stop=stop)
         except JobError as fault:
             if fault.code not in _ONE_CANDIDATE_FAULTS:
                 raise
@@ -182,10 +182,10 @@ def _record(recipe: Recipe) -> Candidate:
     )
 
 
-def _metrics(done: Fit, problem: Problem, device: str) -> Metrics:
+def _metrics(done: Fit, dataset: Dataset, device: str) -> Metrics:
     """Calibrated and guarded as the winner will be, so that the two compare fairly."""
-    graph = problem.graph
-    view = View(problem.features.x, graph.adjacency, guarded=problem.guarded, device=device)
-    temperature = fit_temperature(done.val_logits, problem.labels[problem.val])
+    graph = dataset.graph
+    view = View(dataset.features.x, graph.adjacency, guarded=dataset.guarded, device=device)
+    temperature = fit_temperature(done.val_logits, dataset.labels[dataset.val])
     probabilities = softmax(run_network(done.network, view).logits / temperature, axis=1)
-    return evaluate(probabilities, problem.classes, graph, problem.split)
+    return evaluate(probabilities, dataset.classes, graph, dataset.split)

@@ -10,14 +10,14 @@ from scipy.special import softmax
 from steadygraph.config.experiment import Metric, Run
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
-from steadygraph.models.classifier import Classifier, Reading
 from steadygraph.models.experiments.scenario import Sample, Scenario
-from steadygraph.models.memory import device_errors
-from steadygraph.models.metrics import evaluate, split_metrics
-from steadygraph.models.outcome import Runtime, Step
-from steadygraph.models.train import fit_model
+from steadygraph.models.fitted.classifier import Classifier, Estimate
+from steadygraph.models.fitted.metrics import evaluate, split_metrics
+from steadygraph.models.jobs.train import fit_model
+from steadygraph.models.ops.view import View
 from steadygraph.models.training.loop import Fit
-from steadygraph.models.view import View
+from steadygraph.models.training.memory import device_errors
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.metrics import SplitMetrics
@@ -36,12 +36,12 @@ def execute(graph: Graph, run: Run, runtime: Runtime) -> RunRecord:
 
 def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
     """`scenario` may serve every run of the same seed and conditions."""
-    problem, config = scenario.problem, run.config().resolved()
+    dataset, config = scenario.dataset, run.config().resolved()
     started = time.perf_counter()
-    fitted = fit_model(problem, config, runtime)
+    fitted = fit_model(dataset, config, runtime)
     trained = fitted.fit
     of_training = _present(trained.debias.model_dump(include=_DEBIAS_FIGURES)) | {
-        "training_nodes": len(problem.train),
+        "training_nodes": len(dataset.train),
         "train_seconds": time.perf_counter() - started,
     }
     record = RunRecord(index=run.index, validation=_validation(scenario, trained), figures=[])
@@ -54,12 +54,12 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
             record.unscored[position] = Message(code=error.code, message=error.detail)
             record.figures.append({})
             continue
-        reading = _read(fitted.classifier, sample, problem.graph, runtime.device)
-        record.figures.append(of_training | _test_figures(scenario, sample, reading))
+        estimate = _read(fitted.classifier, sample, dataset.graph, runtime.device)
+        record.figures.append(of_training | _test_figures(scenario, sample, estimate))
     return record
 
 
-def _read(classifier: Classifier, sample: Sample, graph: Graph, device: str) -> Reading:
+def _read(classifier: Classifier, sample: Sample, graph: Graph, device: str) -> Estimate:
     guarded = classifier.guarded(sample.features)
     with device_errors():
         return classifier.read(
@@ -68,26 +68,26 @@ def _read(classifier: Classifier, sample: Sample, graph: Graph, device: str) -> 
 
 
 def _validation(scenario: Scenario, trained: Fit) -> dict[str, float]:
-    problem = scenario.problem
-    probabilities, labels = softmax(trained.val_logits, axis=1), problem.labels[problem.val]
-    return _quality(split_metrics(probabilities, labels, problem.classes, scenario.positive_class))
+    dataset = scenario.dataset
+    probabilities, labels = softmax(trained.val_logits, axis=1), dataset.labels[dataset.val]
+    return _quality(split_metrics(probabilities, labels, dataset.classes, scenario.positive_class))
 
 
-def _test_figures(scenario: Scenario, sample: Sample, reading: Reading) -> dict[str, float]:
-    problem, graph, test = scenario.problem, scenario.problem.graph, scenario.test
-    only_test = np.where(problem.split == TEST, TEST, NO_SPLIT).astype(np.int8)
+def _test_figures(scenario: Scenario, sample: Sample, estimate: Estimate) -> dict[str, float]:
+    dataset, graph, test = scenario.dataset, scenario.dataset.graph, scenario.test
+    only_test = np.where(dataset.split == TEST, TEST, NO_SPLIT).astype(np.int8)
     metrics = evaluate(
-        reading.probabilities, problem.classes, graph, only_test, scenario.positive_class
+        estimate.probabilities, dataset.classes, graph, only_test, scenario.positive_class
     )
     assert metrics.test is not None
     figures = _quality(metrics.test)
 
-    right = reading.logits[test].argmax(axis=1) == problem.labels[test]
+    right = estimate.logits[test].argmax(axis=1) == dataset.labels[test]
     for group, members in (("abnormal", sample.abnormal), ("normal", ~sample.abnormal)):
         if members.any():
             figures[f"{group}_accuracy"] = float(right[members].mean())
-            if reading.beta is not None:
-                figures[f"{group}_beta"] = float(reading.beta[test[members]].mean())
+            if estimate.beta is not None:
+                figures[f"{group}_beta"] = float(estimate.beta[test[members]].mean())
     return figures
 
 

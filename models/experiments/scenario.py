@@ -12,7 +12,7 @@ from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
 from steadygraph.models.experiments.corruptions import Nodes, corrupt, pick_victims, with_noise
 from steadygraph.models.experiments.selection import UNBIASED, select_labels
-from steadygraph.models.training.problem import Problem, prepare
+from steadygraph.models.training.dataset import Dataset, prepare
 from steadygraph.models.training.split import choose_split
 
 
@@ -41,12 +41,12 @@ class Scenario:
         self._original = replace(graph, split=_three_way_split(graph, seed))
         self._graph = self._redrawn(condition) if condition.redraws_labels else self._original
         self.test = np.flatnonzero((self._graph.split == TEST) & (graph.labels != UNLABELLED))
-        self.problem = self._prepared(condition, inductive)
+        self.dataset = self._prepared(condition, inductive)
 
     @property
     def positive_class(self) -> str | None:
         """Of two classes, the rarer before any redraw made them equally common."""
-        graph, classes = self._original, self.problem.classes
+        graph, classes = self._original, self.dataset.classes
         if len(classes) != 2:
             return None
         labels = graph.labels[(graph.split == TRAIN) & (graph.labels != UNLABELLED)]
@@ -54,24 +54,24 @@ class Scenario:
 
     def sample(self, condition: Condition) -> Sample:
         """`condition` must agree with the scenario's own in all that training sees."""
-        features = self.problem.features
+        features = self.dataset.features
         if condition.corruption is None:
             return Sample(features, np.zeros(len(self.test), dtype=bool))
         victims = self._victims(condition)
         if condition.when == "after_training" and condition.after_normalisation:
             features = self._with_noise(features, victims)
         elif condition.when == "after_training":
-            features = self.problem.transform.apply(self._corrupted(condition, victims))
+            features = self.dataset.transform.apply(self._corrupted(condition, victims))
         return Sample(features, np.isin(self.test, victims))
 
-    def _prepared(self, condition: Condition, inductive: bool) -> Problem:
+    def _prepared(self, condition: Condition, inductive: bool) -> Dataset:
         if condition.when == "after_training":
             return prepare(self._graph, self._seed, inductive)
         victims = self._victims(condition)
         if not condition.after_normalisation:
             return prepare(self._corrupted(condition, victims), self._seed, inductive)
-        problem = prepare(self._graph, self._seed, inductive)
-        return replace(problem, features=self._with_noise(problem.features, victims))
+        dataset = prepare(self._graph, self._seed, inductive)
+        return replace(dataset, features=self._with_noise(dataset.features, victims))
 
     def _redrawn(self, condition: Condition) -> Graph:
         return select_labels(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.labels.ridge import Ridge
-from steadygraph.models.training.problem import Problem
+from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.selection import BiasReport, Contrast
 
 NOTABLE_EFFECT = 0.2
@@ -19,10 +19,10 @@ _FOLDS = 5
 Mask = NDArray[np.bool_]
 
 
-def bias_report(problem: Problem, ridge: Ridge, rng: np.random.Generator) -> BiasReport:
-    degrees, count = problem.graph.degrees, len(problem.train)
+def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> BiasReport:
+    degrees, count = dataset.graph.degrees, len(dataset.train)
     labelled, validating = np.zeros((2, len(degrees)), bool)
-    labelled[problem.train] = validating[problem.val] = True
+    labelled[dataset.train] = validating[dataset.val] = True
     report = BiasReport(summary="", biased=False, labelled=count, effective_sample_size=count)
     if labelled.all():
         report.summary = "Every node is a training node, so there are none to compare them with."
@@ -30,14 +30,14 @@ def bias_report(problem: Problem, ridge: Ridge, rng: np.random.Generator) -> Bia
 
     (degree,) = _contrasts(np.log1p(degrees)[:, None], ["degree"], labelled)
     degree.labelled, degree.rest = float(degrees[labelled].mean()), float(degrees[~labelled].mean())
-    predicted, given = _agreement(problem, ridge, rng)
+    predicted, given = _agreement(dataset, ridge, rng)
     linked = degrees > 0
     report.degree = degree
     report.neighbour_agreement = _contrast("neighbour agreement", predicted, labelled, linked)
     report.label_agreement = _contrast(
         "label agreement", given, labelled, linked & (labelled | validating)
     )
-    report.features = _contrasts(problem.features.raw, problem.features.names, labelled)
+    report.features = _contrasts(dataset.features.raw, dataset.features.names, labelled)
     report.effective_sample_size = _effective_size(labelled, degrees, predicted)
     findings = _findings(report)
     report.biased = bool(findings)
@@ -45,20 +45,20 @@ def bias_report(problem: Problem, ridge: Ridge, rng: np.random.Generator) -> Bia
     return report
 
 
-def _agreement(problem: Problem, ridge: Ridge, rng: np.random.Generator) -> NDArray[np.float64]:
+def _agreement(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> NDArray[np.float64]:
     """The shares of each node's neighbours predicted to have its predicted class, and its label.
 
     Both ends of an edge are predicted without the node's label. Otherwise a label would move the
     predictions around it, and randomly drawn labels would look biased.
     """
-    folds = rng.integers(_FOLDS, size=problem.graph.node_count)
+    folds = rng.integers(_FOLDS, size=dataset.graph.node_count)
     shares = np.zeros((2, len(folds)))
     for fold in range(_FOLDS):
         members = folds == fold
         predictions = ridge.scores_without(members).argmax(axis=1)
-        rows = problem.graph.adjacency[np.flatnonzero(members)]
+        rows = dataset.graph.adjacency[np.flatnonzero(members)]
         degrees = np.diff(rows.indptr)
-        for share, classes in zip(shares, (predictions, problem.labels), strict=True):
+        for share, classes in zip(shares, (predictions, dataset.labels), strict=True):
             same = np.repeat(classes[members], degrees) == predictions[rows.indices]
             running = np.concatenate([[0], np.cumsum(same)])
             share[members] = np.diff(running[rows.indptr]) / np.maximum(degrees, 1)

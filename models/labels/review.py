@@ -9,8 +9,8 @@ from scipy import sparse
 from steadygraph.models.labels.bias import bias_report
 from steadygraph.models.labels.ridge import Ridge, describe_nodes
 from steadygraph.models.labels.suspicion import judge_labels, neighbour_votes
-from steadygraph.models.training.problem import Problem
-from steadygraph.models.view import weighted_degrees
+from steadygraph.models.ops.view import weighted_degrees
+from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.selection import BiasReport
 
 
@@ -23,13 +23,13 @@ class LabelReview:
     bias: BiasReport
 
 
-def review_labels(problem: Problem, seed: int = 0) -> LabelReview:
+def review_labels(dataset: Dataset, seed: int = 0) -> LabelReview:
     """Uses no trained network, which would have learned the labels' errors."""
     rng = np.random.default_rng(seed)
-    adjacency, features = problem.graph.adjacency, problem.features
-    train, count = problem.train, problem.graph.node_count
-    labels = problem.labels[train]
-    targets = np.zeros((len(train), len(problem.classes)), np.float32)
+    adjacency, features = dataset.graph.adjacency, dataset.features
+    train, count = dataset.train, dataset.graph.node_count
+    labels = dataset.labels[train]
+    targets = np.zeros((len(train), len(dataset.classes)), np.float32)
     targets[np.arange(len(train)), labels] = 1
     targets -= targets.mean(axis=0)
 
@@ -39,7 +39,7 @@ def review_labels(problem: Problem, seed: int = 0) -> LabelReview:
     votes = neighbour_votes(mean, train, targets)
     suspicion, suggested = np.full(count, np.nan, np.float32), np.full(count, -1, np.int32)
     suspicion[train], suggested[train] = judge_labels(scores, votes, labels, rng)
-    return LabelReview(suspicion, suggested, bias_report(problem, ridge, rng))
+    return LabelReview(suspicion, suggested, bias_report(dataset, ridge, rng))
 
 
 def _neighbour_mean(adjacency: sparse.csr_array) -> sparse.csr_array:

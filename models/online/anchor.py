@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.models.anomaly.evidence import Evidence
-from steadygraph.models.classifier import Classifier, Floats, Reading, evidence_of
-from steadygraph.models.forward import own_logits
+from steadygraph.models.fitted.classifier import Classifier, Estimate, Floats, evidence_of
 from steadygraph.models.online.change import Change
 from steadygraph.models.online.ids import IdIndex
 from steadygraph.models.online.region import Region, Terrain
 from steadygraph.models.online.replay import RecordingView, ReplayView
 from steadygraph.models.online.rows import Positions, Rows, with_rows
-from steadygraph.models.view import View
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.forward import own_logits
 
 TOLERANCE = 1e-3
 """How far probabilities and β may be from those of a pass over the whole changed graph."""
@@ -77,7 +77,7 @@ class Anchor:
 
     def read(
         self, change: Change, sent: int, changed: Features, new_ids: list[str]
-    ) -> tuple[Reading, Evidence]:
+    ) -> tuple[Estimate, Evidence]:
         """About the first `sent` nodes of `change`, whose first features are now `changed`."""
         count = len(changed.missing)
         alone = View(changed.x, Rows.empty(count).as_matrix(count), degrees=np.zeros(count))
@@ -86,7 +86,7 @@ class Anchor:
         others, stored = core.inner[count:], self._features
         inputs = _Inputs(changed.x, self._classifier.guarded(changed), own)
         inputs = inputs.followed_by(self._stored, others)
-        reading = self._settle(core, sent, inputs)
+        estimate = self._settle(core, sent, inputs)
 
         features = replace(
             changed,
@@ -97,9 +97,9 @@ class Anchor:
         )
         ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
         edges = core.edges_of_first(sent)
-        return reading, evidence_of(reading, features, edges, ids, inputs.guarded)
+        return estimate, evidence_of(estimate, features, edges, ids, inputs.guarded)
 
-    def _settle(self, core: Region, sent: int, inputs: _Inputs) -> Reading:
+    def _settle(self, core: Region, sent: int, inputs: _Inputs) -> Estimate:
         """Widen the region until the answer stops moving.
 
         The leak knows only the edges. Comparing answers also takes in how large the change is,
@@ -108,21 +108,21 @@ class Anchor:
         """
         # Growth serves the leakiest nodes first, so in a batch the others need a head start.
         region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
-        reading = self._replay(region, inputs)
+        estimate = self._replay(region, inputs)
         while region.leak > _NEGLIGIBLE_LEAK:
             region = region.grown_until(region.leak / _LEAK_FACTOR)
-            earlier, reading = reading, self._replay(region, inputs)
-            if _distance(earlier, reading, sent) < TOLERANCE / 2:
+            earlier, estimate = estimate, self._replay(region, inputs)
+            if _distance(earlier, estimate, sent) < TOLERANCE / 2:
                 break
-        return reading
+        return estimate
 
-    def _replay(self, region: Region, first: _Inputs) -> Reading:
+    def _replay(self, region: Region, first: _Inputs) -> Estimate:
         inputs = first.followed_by(self._stored, region.inner[len(first.own_logits) :])
         view = ReplayView(inputs.x, region, inputs.guarded, self._record)
         return self._classifier.read(view, inputs.own_logits)
 
 
-def _distance(first: Reading, second: Reading, count: int) -> float:
+def _distance(first: Estimate, second: Estimate, count: int) -> float:
     gap = np.abs(first.probabilities[:count] - second.probabilities[:count]).max()
     if first.beta is not None and second.beta is not None:
         gap = max(gap, np.abs(first.beta[:count] - second.beta[:count]).max())

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import orjson
 
-from steadygraph.graphs.graph import SPLIT_NAMES, Notice
+from steadygraph.graphs.graph import SPLIT_NAMES
 from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.schemas.common import Message
 from steadygraph.schemas.nodes import NodeRow
 
 _EMPTY_ROW = dict.fromkeys(NodeRow.model_fields)
@@ -22,13 +23,13 @@ class Answer:
     labels: list[str | None]
     degrees: list[int]
     scores: NodeScores
-    notices: list[Notice]
+    warnings: list[Message]
 
     def as_json(self) -> str:
         """Written by hand: for a row or two, a data frame costs as much as the network."""
         assert self.scores.reasons is not None
         rows = [self._row(*entry) for entry in enumerate(self.scores.reasons.to_list())]
-        content = {"items": rows, "warnings": self.notices}
+        content = {"items": rows, "warnings": [each.model_dump() for each in self.warnings]}
         return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
     def _row(self, node: int, reasons: list[str]) -> dict[str, Any]:

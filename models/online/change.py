@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.adjacency import build_adjacency
-from steadygraph.graphs.graph import Notice
 from steadygraph.models.online.rows import Positions, Reals, Rows
+from steadygraph.schemas.common import Message
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Change:
     """Their edges after the change."""
     sizes: Reals
     """How much each changed, from 0 to 1."""
-    notices: list[Notice]
+    warnings: list[Message]
 
     @cached_property
     def degrees(self) -> Reals:
@@ -41,17 +41,17 @@ def apply_edges(
     """
     before = Rows.of(stored, nodes)
     weighted = weights > 0
-    replacing, notices = _merged(ends[weighted], weights[weighted], nodes)
-    adding, more_notices = _merged(ends[np.isnan(weights)], None, nodes)
+    replacing, warnings = _merged(ends[weighted], weights[weighted], nodes)
+    adding, more_warnings = _merged(ends[np.isnan(weights)], None, nodes)
     removing = _merged(ends[weights == 0], None, nodes)[0]
     removing.weights[:] = 0
     after = _first_of_each([replacing, removing, before, adding])
     sizes = _relative_change(before, after)
     sizes[:sent] = 1
-    return Change(nodes, after, sizes, notices + more_notices)
+    return Change(nodes, after, sizes, warnings + more_warnings)
 
 
-def _merged(ends: Positions, weights: Reals | None, nodes: Positions) -> tuple[Rows, list[Notice]]:
+def _merged(ends: Positions, weights: Reals | None, nodes: Positions) -> tuple[Rows, list[Message]]:
     """The edges in both directions, with repeats merged as in an upload."""
     if not len(ends):
         return Rows.empty(len(nodes)), []
@@ -60,8 +60,8 @@ def _merged(ends: Positions, weights: Reals | None, nodes: Positions) -> tuple[R
     if weights is None and len(distinct) == len(keys):  # The usual case, at a tenth of the cost.
         starts = np.searchsorted(distinct, np.arange(len(nodes) + 1) << 32)
         return Rows(starts, nodes[distinct & 0xFFFFFFFF], np.ones(len(keys), np.float32)), []
-    matrix, notices = build_adjacency(ends[:, 0], ends[:, 1], weights, len(nodes))
-    return Rows(matrix.indptr.astype(np.int64), nodes[matrix.indices], matrix.data), notices
+    matrix, warnings = build_adjacency(ends[:, 0], ends[:, 1], weights, len(nodes))
+    return Rows(matrix.indptr.astype(np.int64), nodes[matrix.indices], matrix.data), warnings
 
 
 def _first_of_each(layers: list[Rows]) -> Rows:

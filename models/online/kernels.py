@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.models.kernels.jit import Floats, allocating, inlined
 from steadygraph.models.online.rows import Positions, Reals
+from steadygraph.models.ops.jit import Floats, allocating, inlined
 
 Csr = tuple[NDArray[np.integer], NDArray[np.integer], Floats]
 

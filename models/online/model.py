@@ -9,10 +9,10 @@ import polars as pl
 from scipy import sparse
 
 from steadygraph.errors import ConflictError, InvalidInputError
-from steadygraph.graphs.features.matching import extra_notice
+from steadygraph.graphs.features.matching import extra_warning
 from steadygraph.graphs.features.records import names_a_column, record_of
 from steadygraph.graphs.features.transform import Features
-from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph, Notice
+from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.values import text_of
 from steadygraph.graphs.wording import listed, quote
@@ -21,24 +21,25 @@ from steadygraph.models.online.answer import Answer
 from steadygraph.models.online.change import Change, apply_edges
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
-from steadygraph.models.trained import MISSING_WEIGHTS, TrainedModel
+from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
+from steadygraph.schemas.common import Message
 
 _NOT_FEATURES = ("label", "split")
 _NO_GRAPH = (
     "The model's training graph is not stored here. To attach nodes to it, import the model from "
     "a download that includes the graph."
 )
-_ONLY_SENT_EDGES = Notice(
-    "unfamiliar_graph",
-    "The model was trained without features, so it knows a node by the ids of its neighbours in "
-    "the training graph. A standalone graph tells it little unless it has those ids.",
+_ONLY_SENT_EDGES = Message(
+    code="unfamiliar_graph",
+    message="The model was trained without features, so it knows a node by the ids of its "
+    "neighbours in the training graph. A standalone graph tells it little unless it has those ids.",
 )
 
 
 class OnlineModel:
     """`graph` is the model's training graph, if that is at hand."""
 
-    def __init__(self, model: TrainedModel, graph: Graph | None) -> None:
+    def __init__(self, model: StoredModel, graph: Graph | None) -> None:
         self._model = model
         self._transform = model.classifier.transform
         self._anchor = None if graph is None else Anchor(model.classifier, graph)
@@ -49,7 +50,7 @@ class OnlineModel:
 
     def score(self, request: Request) -> Answer:
         if self._model.origin.weighted and any(edge.weight is None for edge in request.edges):
-            request = replace(request, notices=[*request.notices, MISSING_WEIGHTS])
+            request = replace(request, warnings=[*request.warnings, MISSING_WEIGHTS])
         ends = [node for edge in request.edges for node in edge[:2]]
         named = list(dict.fromkeys([*request.ids, *ends]))
         if request.standalone or self._anchor is None:
@@ -59,7 +60,7 @@ class OnlineModel:
     def try_out(self) -> None:
         """Score a node without values, which passes through every part of the model."""
         record = {} if self._transform.structural else dict.fromkeys(self._transform.columns.names)
-        self.score(Request([""], [record], [], standalone=False, notices=[]))
+        self.score(Request([""], [record], [], standalone=False, warnings=[]))
 
     def _score_alone(self, request: Request, unknown: list[str]) -> Answer:
         if unknown and not request.standalone:
@@ -77,15 +78,15 @@ class OnlineModel:
         adjacency = rows.as_matrix(count)
         if self._transform.structural:
             features = self._from_edges(request, change, ids.gather(rows.columns).to_list())
-            features.notices.append(_ONLY_SENT_EDGES)
+            features.warnings.append(_ONLY_SENT_EDGES)
         else:
             features = self._transform.apply_records(list(map(self._attributes, request.records)))
-        notices = [*request.notices, *change.notices, *features.notices]
+        warnings = [*request.warnings, *change.warnings, *features.warnings]
         if not request.standalone:
             alone = "The nodes were scored as a graph of their own."
-            notices.append(Notice("no_training_graph", f"{alone} {_NO_GRAPH}"))
+            warnings.append(Message(code="no_training_graph", message=f"{alone} {_NO_GRAPH}"))
         scores = self._model.score(features, adjacency, ids)[0]
-        return _answer(request, [None] * count, change, scores, notices)
+        return _answer(request, [None] * count, change, scores, warnings)
 
     def _score_attached(self, request: Request, named: list[str], anchor: Anchor) -> Answer:
         graph, sent = anchor.graph, len(request.ids)
@@ -110,8 +111,8 @@ class OnlineModel:
         split = np.where(stored < 0, NO_SPLIT, self._model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
         names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
-        notices = [*request.notices, *change.notices, *features.notices]
-        return _answer(request, names, change, replace(scores, split=split), notices)
+        warnings = [*request.warnings, *change.warnings, *features.warnings]
+        return _answer(request, names, change, replace(scores, split=split), warnings)
 
     def _attributes(self, record: dict[str, Any]) -> dict[str, Any]:
         """A column called "label" or "split" is a feature only if the model was trained on it."""
@@ -141,7 +142,7 @@ class OnlineModel:
         )
         given = (name for record in request.records for name in self._attributes(record))
         if unused := list(dict.fromkeys(given)):
-            features.notices.append(extra_notice(unused))
+            features.warnings.append(extra_warning(unused))
         return features
 
 
@@ -160,14 +161,14 @@ def _answer(
     stored_labels: list[str | None],
     change: Change,
     scores: NodeScores,
-    notices: list[Notice],
+    warnings: list[Message],
 ) -> Answer:
     labels = [
         text_of(record["label"]) if "label" in record else stored
         for record, stored in zip(request.records, stored_labels, strict=True)
     ]
     degrees = np.diff(change.rows.starts[: len(labels) + 1]).tolist()
-    return Answer(request.ids, labels, degrees, scores, notices)
+    return Answer(request.ids, labels, degrees, scores, warnings)
 
 
 def _unknown_nodes(ids: list[str], where: str) -> InvalidInputError:

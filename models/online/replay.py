@@ -8,8 +8,8 @@ from torch import Tensor
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.online.region import Region
-from steadygraph.models.operators import Operator
-from steadygraph.models.view import Normalisation, View
+from steadygraph.models.ops.operators import Operator
+from steadygraph.models.ops.view import Normalisation, View
 
 
 class RecordingView(View):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import orjson
 
 from steadygraph.errors import InvalidInputError, TooLargeError
-from steadygraph.graphs.graph import Notice
 from steadygraph.graphs.values import id_of, number_of
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.schemas.common import Message
 
 _FIELDS = ("nodes", "edges", "standalone")
 _EDGE_FIELDS = ("source", "target", "weight")
@@ -28,7 +28,7 @@ class Request:
     """Each node's fields other than its id."""
     edges: list[Edge]
     standalone: bool
-    notices: list[Notice]
+    warnings: list[Message]
 
 
 def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
@@ -113,11 +113,11 @@ def _weight(value: Any, number: int) -> float:
     )
 
 
-def _unused_edge_fields(edges: list[Any]) -> list[Notice]:
+def _unused_edge_fields(edges: list[Any]) -> list[Message]:
     keys = (key for edge in edges if isinstance(edge, dict) for key in edge)
     if unused := [key for key in dict.fromkeys(keys) if key not in _EDGE_FIELDS]:
         message = f"Not used, as an edge has only {listed(_EDGE_FIELDS)}: {listed(unused)}."
-        return [Notice("extra_columns", message)]
+        return [Message(code="extra_columns", message=message)]
     return []
 
 

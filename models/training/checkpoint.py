@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from steadygraph.config.model import ModelConfig
-from steadygraph.models.outcome import Runtime
-from steadygraph.models.training.problem import Problem
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.jobs import Epoch
 
 FORMAT_VERSION = 1
@@ -23,10 +23,10 @@ class Checkpoint:
     """Saves `tensors`, torch's generators and the history, and restores them in place."""
 
     def __init__(
-        self, problem: Problem, config: ModelConfig, runtime: Runtime, tensors: list[Tensor]
+        self, dataset: Dataset, config: ModelConfig, runtime: Runtime, tensors: list[Tensor]
     ) -> None:
         self._store = runtime.checkpoints
-        self._key = "" if self._store is None else _key(problem, config, runtime.device)
+        self._key = "" if self._store is None else _key(dataset, config, runtime.device)
         self._tensors = tensors
         self._generators = generators(runtime.device)
 
@@ -79,22 +79,22 @@ def generators(device: str) -> list[torch.Generator]:
     return [torch.default_generator, torch.cuda.default_generators[index]]
 
 
-def _key(problem: Problem, config: ModelConfig, device: str) -> str:
+def _key(dataset: Dataset, config: ModelConfig, device: str) -> str:
     """One job may fit many times, so the key covers all that a fit depends on.
 
     It covers the format too: another release finds no state and starts afresh.
     """
-    x, edges = problem.features.x, problem.graph.adjacency
+    x, edges = dataset.features.x, dataset.graph.adjacency
     arrays = [
-        problem.train,
-        problem.val,
-        problem.labels,
-        problem.visible,
+        dataset.train,
+        dataset.val,
+        dataset.labels,
+        dataset.visible,
         edges.indices,
         edges.data,
     ]
     arrays += [x] if isinstance(x, np.ndarray) else [x.indices, x.data]
-    arrays += [] if problem.guarded is None else [problem.guarded]
+    arrays += [] if dataset.guarded is None else [dataset.guarded]
     sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     text = f"{FORMAT_VERSION} {torch.device(device).type} {sums} {config.model_dump_json()}"
     return f"fit-{hashlib.sha256(text.encode()).hexdigest()[:24]}"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from steadygraph.config.params import required
-from steadygraph.models.architectures.network import Network, Output
-from steadygraph.models.view import View
+from steadygraph.models.backbones.network import Network, Output
+from steadygraph.models.ops.view import View
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Pass:
 
 
 class Hook(nn.Module):
-    """Built as `Hook(problem, params, network)` under the job's seed, then moved to the device.
+    """Built as `Hook(dataset, params, network)` under the job's seed, then moved to the device.
 
     Its parameters are trained with the network's, without weight decay. Whatever else it learns
     belongs in buffers: checkpoints and the best epoch keep its `state_dict` and nothing more.

@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.errors import JobError
-from steadygraph.models.architectures.network import Network
-from steadygraph.models.debiasing import summarise_weights, training_embeddings
-from steadygraph.models.kernels.recycling import recycling
-from steadygraph.models.memory import device_errors, require_memory
-from steadygraph.models.outcome import Runtime, Step
+from steadygraph.models.backbones.network import Network
+from steadygraph.models.methods.debiasing import summarise_weights, training_embeddings
+from steadygraph.models.ops.recycling import recycling
 from steadygraph.models.training.checkpoint import Checkpoint, generators
-from steadygraph.models.training.problem import Problem
-from steadygraph.models.training.trainer import Trainer
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.learner import Learner
+from steadygraph.models.training.memory import device_errors, require_memory
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
@@ -34,20 +34,20 @@ class Fit:
     network: Network
     config: ModelConfig
     sample_weights: NDArray[np.float32] | None
-    """At mean 1, in the order of `problem.train`; None without debiasing."""
+    """At mean 1, in the order of `dataset.train`; None without debiasing."""
     debias: DebiasSummary
     epochs: int
     best_epoch: int
     history: list[Epoch]
     val_logits: NDArray[np.float32]
-    """In the order of `problem.val`."""
+    """In the order of `dataset.val`."""
     val_loss: float | None
     val_accuracy: float | None
     seconds: float
 
 
 def fit(
-    problem: Problem,
+    dataset: Dataset,
     config: ModelConfig,
     runtime: Runtime | None = None,
     *,
@@ -61,23 +61,23 @@ def fit(
     started = time.perf_counter()
     runtime, config = runtime or Runtime(), config.resolved()
     with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
-        require_memory(problem, config, runtime.device)
-        trainer = Trainer(problem, config, runtime.device)
-        with _threads_for(trainer.work), recycling():
-            history, best_epoch = _run_epochs(trainer, problem, config, runtime, name, stop)
-        val_logits = np.empty((0, len(problem.classes)), np.float32)
+        require_memory(dataset, config, runtime.device)
+        learner = Learner(dataset, config, runtime.device)
+        with _threads_for(learner.work), recycling():
+            history, best_epoch = _run_epochs(learner, dataset, config, runtime, name, stop)
+        val_logits = np.empty((0, len(dataset.classes)), np.float32)
         val_loss = val_accuracy = None
-        if len(problem.val):
-            loss, accuracy, logits = trainer.validate()
+        if len(dataset.val):
+            loss, accuracy, logits = learner.validate()
             val_logits, val_loss, val_accuracy = logits.cpu().numpy(), float(loss), float(accuracy)
         weights, debias = None, DebiasSummary(method="none", applied=False)
-        if trainer.weighting is not None:
-            h = training_embeddings(trainer.network, problem, runtime.device)
-            raw = trainer.weighting.learned_weights()
+        if learner.weighting is not None:
+            h = training_embeddings(learner.network, dataset, runtime.device)
+            raw = learner.weighting.learned_weights()
             weights, debias = summarise_weights(raw, h, required(config.debias), applied=True)
             _require_finite([debias.correlation_after], len(history), config.params)
     return Fit(
-        network=trainer.network.eval(),
+        network=learner.network.eval(),
         config=config,
         sample_weights=weights,
         debias=debias,
@@ -94,8 +94,8 @@ def fit(
 class _Best:
     """The epoch with the best validation score so far, and a copy of its weights."""
 
-    def __init__(self, trainer: Trainer, params: Params) -> None:
-        self.live = list(trainer.modules.state_dict().values())
+    def __init__(self, learner: Learner, params: Params) -> None:
+        self.live = list(learner.modules.state_dict().values())
         self.kept = [tensor.clone() for tensor in self.live]
         self.epoch = 0
         self._by_accuracy = params.select_by == "accuracy"
@@ -112,8 +112,8 @@ class _Best:
 
 
 def _run_epochs(
-    trainer: Trainer,
-    problem: Problem,
+    learner: Learner,
+    dataset: Dataset,
     config: ModelConfig,
     runtime: Runtime,
     name: str | None,
@@ -124,9 +124,9 @@ def _run_epochs(
     limit = required(params.epochs)
     # Patience cannot run out before the next validation has had its chance.
     patience = max(params.patience or math.inf, required(params.validate_every))
-    best = _Best(trainer, params)
-    state = [*best.live, *best.kept, *trainer.passing_state()]
-    checkpoint = Checkpoint(problem, config, runtime, state)
+    best = _Best(learner, params)
+    state = [*best.live, *best.kept, *learner.passing_state()]
+    checkpoint = Checkpoint(dataset, config, runtime, state)
     history = checkpoint.restore(name)
     for epoch in history:
         best.improved_by(epoch)
@@ -135,7 +135,7 @@ def _run_epochs(
     while len(history) < limit and not (best.epoch and len(history) - best.epoch >= patience):
         number = len(history) + 1
         due = number % required(params.validate_every) == 0 or number == limit
-        history.append(_one_epoch(trainer, number, due and len(problem.val) > 0, name, params))
+        history.append(_one_epoch(learner, number, due and len(dataset.val) > 0, name, params))
         if best.improved_by(history[-1]):
             _copy(best.live, best.kept)
         checkpoint.save_if_due(history)
@@ -147,14 +147,14 @@ def _run_epochs(
         _copy(best.kept, best.live)
         return history, best.epoch
     # No loss has yet been computed with the weights of the last step.
-    _require_finite([trainer.final_loss()], len(history), params)
+    _require_finite([learner.final_loss()], len(history), params)
     return history, len(history)
 
 
 def _one_epoch(
-    trainer: Trainer, number: int, validate: bool, name: str | None, params: Params
+    learner: Learner, number: int, validate: bool, name: str | None, params: Params
 ) -> Epoch:
-    figures = [*trainer.train(number), *(trainer.validate()[:2] if validate else ())]
+    figures = [*learner.train(number), *(learner.validate()[:2] if validate else ())]
     # Only here does the host wait for a GPU.
     loss, accuracy, *val = map(float, figures)
     _require_finite([loss, *val], number, params)

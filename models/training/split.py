@@ -3,19 +3,20 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph, Notice
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.schemas.common import Message
 
 HELD_OUT_SHARE = 0.2
 
 
 def choose_split(
     graph: Graph, seed: int, need_validation: bool
-) -> tuple[NDArray[np.int8], list[Notice]]:
+) -> tuple[NDArray[np.int8], list[Message]]:
     """The graph's own split where it names training nodes, completed by a seeded stratified one."""
     random = np.random.default_rng(seed)
     labelled = graph.labels != UNLABELLED
     split = np.zeros(graph.node_count, np.int8) if graph.split is None else np.array(graph.split)
-    notices = []
+    warnings = []
 
     def lacks(part: int) -> bool:
         return not (labelled & (split == part)).any()
@@ -26,16 +27,20 @@ def choose_split(
         _hold_out(split, graph.labels, free, [part for part in (VAL, TEST) if lacks(part)], random)
         if graph.split is not None:
             message = "The split names no labelled training node, so they were drawn from the "
-            notices.append(Notice("split_completed", message + "labelled nodes outside it."))
+            warnings.append(
+                Message(code="split_completed", message=message + "labelled nodes outside it.")
+            )
     elif need_validation and lacks(VAL):
         _hold_out(split, graph.labels, np.flatnonzero(labelled & (split == TRAIN)), [VAL], random)
         if not lacks(VAL):
             message = "The split names no labelled validation node, so a fifth of the training "
-            notices.append(Notice("split_completed", message + "nodes was held out."))
+            warnings.append(
+                Message(code="split_completed", message=message + "nodes was held out.")
+            )
     if lacks(VAL):
         message = "No labelled node is left for validation, so the last epoch was kept."
-        notices.append(Notice("no_validation", message))
-    return split, notices
+        warnings.append(Message(code="no_validation", message=message))
+    return split, warnings
 
 
 def _hold_out(

@@ -16,7 +16,7 @@ def example(
     folder: Annotated[Path, Argument(file_okay=False, help="Where to write them.")] = Path(),
 ) -> None:
     """Write an example graph as nodes.csv and edges.csv."""
-    from steadygraph.graphs.example import generate_example
+    from steadygraph.ingest.example import generate_example
 
     for name in ("nodes.csv", "edges.csv"):
         if (folder / name).exists():
@@ -28,7 +28,7 @@ def example(
 
 def run_example(url: str, api_key: str | None) -> None:
     """Train on the example graph, unless an earlier start did, and print what was found."""
-    from steadygraph.graphs.example import generate_example
+    from steadygraph.ingest.example import generate_example
 
     with options.connect(url, api_key) as client:
         graph = next((graph for graph in client.graphs() if graph.name == _GRAPH_NAME), None)

@@ -27,7 +27,7 @@ def as_file(source: Any, field: str, folder: Path) -> Path:
     elif _comes_from(source, "pandas"):
         path = _write_pandas(source, folder / field)
     elif _comes_from(source, "torch_geometric"):
-        from steadygraph.graphs.pyg import write_data_as_npz
+        from steadygraph.ingest.pyg import write_data_as_npz
 
         write_data_as_npz(source, path := folder / f"{field}.npz")
     elif _comes_from(source, "networkx"):

@@ -1,6 +1,6 @@
 """The table of backbones and their published defaults.
 
-A new backbone is one entry here and one file of the same name in `models/architectures`.
+A new backbone is one entry here and one file of the same name in `models/backbones`.
 """
 
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ _DGNN_WEIGHTS: dict[str, Any] = {"lambda2": 0.1, "weighting": "raw"}
 
 
 @dataclass(frozen=True)
-class Backbone:
+class BackboneDefaults:
     """`defaults` overrides the shared ones, and its other keys are this backbone's own params."""
 
     defaults: dict[str, Any]
@@ -43,12 +43,12 @@ class Backbone:
     """Shared params that mean nothing to it."""
 
 
-BACKBONES: dict[str, Backbone] = {
-    "gcn": Backbone(
+BACKBONES: dict[str, BackboneDefaults] = {
+    "gcn": BackboneDefaults(
         {"hidden": 32, "residual": False, "bias": True, **_DGNN_WEIGHTS},
         ("none", "vd", "dvd", "gnm"),
     ),
-    "gat": Backbone(
+    "gat": BackboneDefaults(
         {
             "hidden": 8,
             "heads": 8,
@@ -61,7 +61,7 @@ BACKBONES: dict[str, Backbone] = {
         },
         ("none", "vd", "dvd", "gnm"),
     ),
-    "airgnn": Backbone(
+    "airgnn": BackboneDefaults(
         {
             "epochs": 1000,
             "patience": 100,
@@ -71,14 +71,14 @@ BACKBONES: dict[str, Backbone] = {
             "unit_rows": False,
         }
     ),
-    "appnp": Backbone(
+    "appnp": BackboneDefaults(
         {"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1, "unit_rows": False}
     ),
-    "sage": Backbone({"residual": False, "normalise": False, "unit_rows": False}),
-    "gcnii": Backbone(
+    "sage": BackboneDefaults({"residual": False, "normalise": False, "unit_rows": False}),
+    "gcnii": BackboneDefaults(
         {"epochs": 1000, "patience": 100, "layers": 16, "dropout": 0.6, "alpha": 0.1, "theta": 0.5}
     ),
-    "sgc": Backbone(
+    "sgc": BackboneDefaults(
         {
             "epochs": 100,
             "dropout": 0.0,
@@ -88,7 +88,7 @@ BACKBONES: dict[str, Backbone] = {
         },
         refuses=("hidden", "layers"),
     ),
-    "chebyshev": Backbone({"hidden": 16, "steps": 2, "residual": False}),
-    "mlp": Backbone({"residual": False, "unit_rows": False}),
-    "planetoid": Backbone({"learning_rate": 0.03}, ("none",), refuses=("layers",)),
+    "chebyshev": BackboneDefaults({"hidden": 16, "steps": 2, "residual": False}),
+    "mlp": BackboneDefaults({"residual": False, "unit_rows": False}),
+    "planetoid": BackboneDefaults({"learning_rate": 0.03}, ("none",), refuses=("layers",)),
 }

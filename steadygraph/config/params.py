@@ -77,7 +77,7 @@ class TrainingParams(Strict):
     )
 
 
-class ArchitectureParams(Strict):
+class BackboneParams(Strict):
     """Settings that only some models take; the others refuse them."""
 
     residual: bool | None = documented("Add residual connections between layers.", True, None)
@@ -135,5 +135,5 @@ class AutoParams(Strict):
     )
 
 
-class Params(AutoParams, ScoringParams, ArchitectureParams, TrainingParams):
+class Params(AutoParams, ScoringParams, BackboneParams, TrainingParams):
     """Model and training settings. One left out takes the model's default."""

@@ -4,24 +4,28 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.graph import Notice
 from steadygraph.graphs.wording import counted
+from steadygraph.schemas.common import Message
 
 Positions = NDArray[np.integer]
 
 
 def build_adjacency(
     source: Positions, target: Positions, weights: NDArray[np.float64] | None, node_count: int
-) -> tuple[sparse.csr_array, list[Notice]]:
+) -> tuple[sparse.csr_array, list[Message]]:
     """Drop self-loops and weightless edges, and merge the edges that join one pair."""
-    notices = []
+    warnings = []
     keep = source != target
     if loops := len(keep) - int(keep.sum()):
-        notices.append(Notice("self_loops", f"Dropped {counted(loops, 'self-loop')}."))
+        warnings.append(
+            Message(code="self_loops", message=f"Dropped {counted(loops, 'self-loop')}.")
+        )
     if weights is not None and (weightless := int((keep & (weights == 0)).sum())):
         keep &= weights != 0
-        notices.append(
-            Notice("zero_weights", f"Dropped {counted(weightless, 'edge')} of weight 0.")
+        warnings.append(
+            Message(
+                code="zero_weights", message=f"Dropped {counted(weightless, 'edge')} of weight 0."
+            )
         )
     if not keep.all():
         source, target = source[keep], target[keep]
@@ -32,14 +36,14 @@ def build_adjacency(
     else:
         adjacency, rule = _weighted_pairs(source, target, weights, node_count)
     if merged := len(source) - adjacency.nnz // 2:
-        notices.append(
-            Notice(
-                "duplicate_edges",
-                f"Merged {counted(merged, 'repeated or reversed edge')}: graphs are undirected, "
-                f"with one edge a pair.{rule}",
+        warnings.append(
+            Message(
+                code="duplicate_edges",
+                message=f"Merged {counted(merged, 'repeated or reversed edge')}: graphs are "
+                f"undirected, with one edge a pair.{rule}",
             )
         )
-    return adjacency, notices
+    return adjacency, warnings
 
 
 def _distinct_pairs(source: Positions, target: Positions, node_count: int) -> sparse.csr_array:

@@ -21,14 +21,6 @@ def vector_names(column: str, length: int) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Notice:
-    """A repair or doubt that the user should hear of."""
-
-    code: str
-    message: str
-
-
-@dataclass(frozen=True)
 class Attributes:
     """Node features as uploaded. A fitted `FeatureTransform` turns them into model input."""
 

@@ -33,6 +33,8 @@ class Page(Schema, Generic[Item]):
 class Message(Schema):
     """A warning or a job's error."""
 
+    model_config = ConfigDict(frozen=True)
+
     code: str = documented("A stable name for this kind of message.", "duplicate_edges")
     message: str = documented("What happened, in words.", "3 repeated edges were merged.")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from steadygraph.graphs.example import generate_example
+from steadygraph.ingest.example import generate_example
 from tests.support.servers import program
 from tests.support.service import Process, free_port, until
 

@@ -132,7 +132,7 @@ def test_records_equal_the_stored_graph(transform):
         result = transform.apply_records(records)
         assert np.array_equal(dense(result.x), dense(expected.x))
         assert np.array_equal(result.missing, expected.missing)
-        assert not result.notices
+        assert not result.warnings
 
 
 def test_vectors_as_records_equal_the_stored_graph():
@@ -153,25 +153,25 @@ def test_columns_match_by_name_in_any_order_or_case(transform):
     others = [{key.upper(): node[key] for key in reversed(node)} | {"new": 1} for node in NODES]
     result = transform.apply(uploaded(others))
     assert np.array_equal(dense(result.x), dense(transform.apply(uploaded(NODES)).x))
-    assert [notice.code for notice in result.notices] == ["extra_columns"]
+    assert [warning.code for warning in result.warnings] == ["extra_columns"]
 
 
 @pytest.mark.parametrize(
-    ("change", "notice"),
+    ("change", "warning"),
     [
         ({"zone": "new"}, "unseen_category"),
         ({"zone": 7}, None),
         (dict.fromkeys(["age", "zone", "since", "tags"]), None),
     ],
 )
-def test_new_data_that_can_be_used(transform, change, notice):
+def test_new_data_that_can_be_used(transform, change, warning):
     record = {key: value for key, value in NODES[0].items() if key != "id"} | change
     online, stored = (
         transform.apply_records([record]),
         transform.apply(uploaded([record | {"id": 1}])),
     )
     assert np.array_equal(dense(online.x), dense(stored.x))
-    assert [found.code for found in online.notices] == ([notice] if notice else [])
+    assert [found.code for found in online.warnings] == ([warning] if warning else [])
 
 
 @pytest.mark.parametrize("change", [{"age": "old"}, {"since": 5}, {"zone": ["x"]}, {"age": [1, 2]}])
@@ -185,7 +185,7 @@ def test_a_column_of_another_kind_is_refused(transform, change):
 
 def test_a_lacking_column_is_never_passed_over(transform):
     lacking = {key: value for key, value in NODES[0].items() if key not in ("id", "age")}
-    assert [notice.code for notice in transform.apply_records([lacking]).notices] == [
+    assert [warning.code for warning in transform.apply_records([lacking]).warnings] == [
         "missing_values"
     ]
     with pytest.raises(InvalidInputError, match=r"'age'.*'agee'"):
@@ -204,7 +204,7 @@ def test_structural_features_tell_communities_apart_and_are_local():
     neighbours = graph.ids.gather(graph.adjacency[[5]].indices).to_list()
     assert np.array_equal(fitted.apply_neighbours([neighbours]).x.toarray(), x[[5]].toarray())
     stranger = fitted.apply(upload(file=EDGES).graph)
-    assert [notice.code for notice in stranger.notices] == ["unfamiliar_graph"]
+    assert [warning.code for warning in stranger.warnings] == ["unfamiliar_graph"]
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,7 @@ def test_rare_categories_of_the_training_graph_draw_no_warning():
     graph = upload(nodes).graph
     features = FeatureTransform.fit(graph).apply(graph)
     assert features.x[:, [features.names.index("city=(other)")]].sum() == 3 * (300 - 256)
-    assert features.notices == []
+    assert features.warnings == []
 
 
 @pytest.mark.parametrize("constant", [0, 5])
@@ -247,5 +247,5 @@ def test_a_batch_that_lacks_some_values_is_read_as_in_training(trained, kept):
 
 def test_a_category_that_looks_like_no_value_draws_a_warning():
     transform = FeatureTransform.fit(column_graph(["NA", "EU"] * 3))
-    (notice,) = transform.apply(column_graph(["NA", "NA"])).notices
-    assert "categorical_columns=state" in notice.message
+    (warning,) = transform.apply(column_graph(["NA", "NA"])).warnings
+    assert "categorical_columns=state" in warning.message

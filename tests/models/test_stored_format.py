@@ -6,7 +6,7 @@ import numpy as np
 
 from steadygraph.graphs.storage import load_graph
 from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.stored import StoredModel
 from steadygraph.store.model_bundle import unpack
 from tests.support.changes import ask
 
@@ -21,7 +21,7 @@ TRAINING_RESULT = {
 def test_format_1_still_opens(tmp_path):
     download = Path(__file__).parent / "stored" / "format1.zip"
     unpack(download, tmp_path / "model", tmp_path / "graph", most_bytes=10**6)
-    online = OnlineModel(TrainedModel.load(tmp_path / "model"), load_graph(tmp_path / "graph"))
+    online = OnlineModel(StoredModel.load(tmp_path / "model"), load_graph(tmp_path / "graph"))
 
     scores = ask(online, {"nodes": [{"id": node} for node in TRAINING_RESULT]}).scores
     found = np.column_stack([scores.probabilities[:, 0], scores.beta])

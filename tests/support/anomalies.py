@@ -9,8 +9,8 @@ from scipy import sparse
 from steadygraph.config.params import Params
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, VAL, Attributes, Graph
 from steadygraph.graphs.synthetic import random_edges
-from steadygraph.models.anomaly.detect import detect
-from steadygraph.models.outcome import Runtime
+from steadygraph.models.jobs.detect import detect
+from steadygraph.models.training.runtime import Runtime
 
 NODES = 900
 CLASSES = np.arange(NODES, dtype=np.int32) % 3

@@ -12,7 +12,7 @@ import pytest
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.storage import check_graph
-from steadygraph.graphs.upload import UploadedFile, read_upload
+from steadygraph.ingest.upload import UploadedFile, read_upload
 from steadygraph.schemas.graphs import Profile
 
 NODES = "id,f1,f2,label\nn1,0.5,4,a\nn2,1.5,3,a\nn3,2.5,2,b\nn4,3.5,1,b\n"
@@ -70,7 +70,7 @@ def zipped(members):
 
 
 def codes(result):
-    return {notice.code for notice in result.notices}
+    return {warning.code for warning in result.warnings}
 
 
 def edges_of(graph):

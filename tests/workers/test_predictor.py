@@ -5,8 +5,8 @@ import pytest
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.graphs.storage import save_graph
+from steadygraph.models.jobs.train import train
 from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.train import train
 from steadygraph.settings import Settings
 from steadygraph.workers.predictor import Handler
 from tests.support.changes import awkward_graph

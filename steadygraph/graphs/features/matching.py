@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.columns.numbers import parse_booleans
-from steadygraph.graphs.columns.text import without_missing_words
+from steadygraph.graphs.cells import parse_booleans, without_missing_words
 from steadygraph.graphs.features.vocabulary import Vocabulary
-from steadygraph.graphs.graph import Attributes, Graph, Matrix, Notice, vector_names
+from steadygraph.graphs.graph import Attributes, Graph, Matrix, vector_names
 from steadygraph.graphs.values import FALSE_WORDS, TRUE_WORDS
 from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.schemas.common import Message
 
 DAY_ZERO = datetime(2020, 1, 1)
 """Dates become days from here: near enough that float32 keeps recent ones to the minute."""
@@ -70,7 +70,7 @@ class Inputs:
     texts: list[sparse.csr_array]
     absent: NDArray[np.float64]
     """Each node's number of text columns without a value."""
-    notices: list[Notice]
+    warnings: list[Message]
 
 
 def is_unnamed(names: tuple[str, ...]) -> bool:
@@ -90,25 +90,25 @@ def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float32]:
 
 def match_graph(columns: Columns, graph: Graph) -> Inputs:
     attributes = graph.attributes
-    notices: list[Notice] = []
+    warnings: list[Message] = []
     given = attributes.number_names
     if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
-        given = _match_by_position(columns, given, notices)
-    found = _find(columns, given, attributes, notices)
+        given = _match_by_position(columns, given, warnings)
+    found = _find(columns, given, attributes, warnings)
     number_count, date_count = len(columns.numbers), len(columns.dates)
     numbers = _numbers(columns.numbers, found[:number_count], attributes)
     rest = [_column(attributes, place) for place in found[number_count:]]
     dates = list(map(_as_dates, columns.dates, rest))
     texts, absent = [], np.zeros(graph.node_count)
     for vocabulary, column in zip(columns.texts, rest[date_count:], strict=True):
-        matrix, unseen = vocabulary.encode_column(_as_text(vocabulary, column, notices))
+        matrix, unseen = vocabulary.encode_column(_as_text(vocabulary, column, warnings))
         texts.append(matrix)
         absent += column.is_null().to_numpy()
-        notices += unseen_notices(vocabulary, unseen)
-    return Inputs(numbers, day_columns(dates, graph.node_count), texts, absent, notices)
+        warnings += unseen_notices(vocabulary, unseen)
+    return Inputs(numbers, day_columns(dates, graph.node_count), texts, absent, warnings)
 
 
-def unseen_notices(vocabulary: Vocabulary, unseen: list[str]) -> list[Notice]:
+def unseen_notices(vocabulary: Vocabulary, unseen: list[str]) -> list[Message]:
     # A model with an "(other)" feature was trained on rare values, and a new one is just another.
     if not unseen or vocabulary.has_other:
         return []
@@ -116,11 +116,14 @@ def unseen_notices(vocabulary: Vocabulary, unseen: list[str]) -> list[Notice]:
         f"The model has no feature for {listed(unseen)} in column {quote(vocabulary.column)}: "
         "such values match none of its known values."
     )
-    return [Notice("unseen_category", message)]
+    return [Message(code="unseen_category", message=message)]
 
 
-def extra_notice(names: Sequence[str]) -> Notice:
-    return Notice("extra_columns", f"Not used, as the model was trained without: {listed(names)}.")
+def extra_warning(names: Sequence[str]) -> Message:
+    return Message(
+        code="extra_columns",
+        message=f"Not used, as the model was trained without: {listed(names)}.",
+    )
 
 
 def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
@@ -132,11 +135,11 @@ def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
     )
 
 
-def structure_notices(landmarks: Vocabulary, graph: Graph) -> list[Notice]:
-    notices = []
+def structure_warnings(landmarks: Vocabulary, graph: Graph) -> list[Message]:
+    warnings = []
     others = (column.name for column in graph.attributes.filled_others)
     if names := (*graph.attributes.number_names, *others):
-        notices.append(extra_notice(names))
+        warnings.append(extra_warning(names))
     shared = int(graph.ids.is_in(landmarks.values).sum())
     if shared < min(len(landmarks.values), graph.node_count) / 2:
         message = (
@@ -144,12 +147,12 @@ def structure_notices(landmarks: Vocabulary, graph: Graph) -> list[Notice]:
             f"neighbours. Only {shared:,} of the {len(landmarks.values):,} ids that it knows are "
             "in this graph, so its predictions rest on little more than degrees."
         )
-        notices.append(Notice("unfamiliar_graph", message))
-    return notices
+        warnings.append(Message(code="unfamiliar_graph", message=message))
+    return warnings
 
 
 def _match_by_position(
-    columns: Columns, given: tuple[str, ...], notices: list[Notice]
+    columns: Columns, given: tuple[str, ...], warnings: list[Message]
 ) -> tuple[str, ...]:
     """A plain vector has no names to match, so only its length can be checked."""
     if set(columns.numbers) < set(given) and not is_unnamed(given):
@@ -160,7 +163,7 @@ def _match_by_position(
         f"Features were matched by position, as one side has no names: {listed(given, 3)} "
         f"stand for {listed(columns.numbers, 3)}."
     )
-    notices.append(Notice("matched_by_position", message))
+    warnings.append(Message(code="matched_by_position", message=message))
     return columns.numbers
 
 
@@ -192,7 +195,7 @@ def _as_flags(name: str, column: pl.Series) -> NDArray[np.float32]:
 
 
 def _find(
-    columns: Columns, number_names: tuple[str, ...], attributes: Attributes, notices: list[Notice]
+    columns: Columns, number_names: tuple[str, ...], attributes: Attributes, warnings: list[Message]
 ) -> list[int]:
     """For each of the model's columns, its place among the numbers and then the others."""
     given = (*number_names, *attributes.others.columns)
@@ -213,7 +216,7 @@ def _find(
             code="feature_mismatch",
         )
     if extra:
-        notices.append(extra_notice(extra))
+        warnings.append(extra_warning(extra))
     return found
 
 
@@ -236,13 +239,13 @@ def _as_dates(name: str, column: pl.Series) -> pl.Series:
     )
 
 
-def _as_text(vocabulary: Vocabulary, column: pl.Series, notices: list[Notice]) -> pl.Series:
+def _as_text(vocabulary: Vocabulary, column: pl.Series, warnings: list[Message]) -> pl.Series:
     if not column.count():
         message = (
             f"Column {quote(column.name)} has no values here. If a word such as 'NA' is one of its "
             f"categories, upload the graph again with categorical_columns={column.name}."
         )
-        notices.append(Notice("missing_values", message))
+        warnings.append(Message(code="missing_values", message=message))
     if column.dtype == pl.String or (column.dtype == pl.List and vocabulary.kind == "tags"):
         return column
     if column.dtype.is_float():
@@ -251,7 +254,7 @@ def _as_text(vocabulary: Vocabulary, column: pl.Series, notices: list[Notice]) -
         text = text.replace(_boolean_spellings(vocabulary))
         if text.drop_nulls().is_in(vocabulary.values).all():
             message = f"Column {quote(column.name)} was read as categories, as in training."
-            notices.append(Notice("column_retyped", message))
+            warnings.append(Message(code="column_retyped", message=message))
             return text
     raise _other_kind(vocabulary.column, "categories", column)
 

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features import matching
 from steadygraph.graphs.features.matching import Columns, Inputs
-from steadygraph.graphs.graph import Attributes, Notice
+from steadygraph.graphs.graph import Attributes
 from steadygraph.graphs.values import LARGEST_NUMBER, date_of, number_of, text_of
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.schemas.common import Message
 
 Record = Mapping[str, Any]
 
@@ -40,25 +41,25 @@ def match_records(columns: Columns, records: Sequence[Record]) -> Inputs:
     reader = _Reader(columns, len(records))
     for row, record in enumerate(records):
         reader.read(row, record)
-    texts, notices = [], []
+    texts, warnings = [], []
     for vocabulary, lists in zip(columns.texts, reader.texts, strict=True):
         matrix, unseen = vocabulary.encode_lists([values or () for values in lists])
         texts.append(matrix)
-        notices += matching.unseen_notices(vocabulary, unseen)
+        warnings += matching.unseen_notices(vocabulary, unseen)
     if reader.extra:
-        notices.append(matching.extra_notice(list(reader.extra)))
+        warnings.append(matching.extra_warning(list(reader.extra)))
     if reader.ambiguous:
         message = (
             f"In {listed(reader.ambiguous)}, the point in text such as '1.234' was read as a "
             "decimal point, not as a mark of thousands. Send JSON numbers to leave no doubt."
         )
-        notices.append(Notice("ambiguous_number", message))
+        warnings.append(Message(code="ambiguous_number", message=message))
     if not reader.given.all():
         lacking = (columns.names[place] for place in np.flatnonzero(~reader.given.all(axis=0)))
         message = f"Some nodes lack {listed(lacking)}; the usual value in training was used."
-        notices.append(Notice("missing_values", message))
+        warnings.append(Message(code="missing_values", message=message))
     absent = [sum(lists[row] is None for lists in reader.texts) for row in range(len(records))]
-    return Inputs(reader.numbers, reader.days, texts, np.array(absent, dtype=float), notices)
+    return Inputs(reader.numbers, reader.days, texts, np.array(absent, dtype=float), warnings)
 
 
 def names_a_column(columns: Columns, record: Record) -> bool:

@@ -16,7 +16,8 @@ from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.features.words import normalise_rows, sample_rows, word_columns
-from steadygraph.graphs.graph import Graph, Matrix, Notice
+from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.schemas.common import Message
 
 FORMAT_VERSION = 1
 OFTEN_MISSING = 0.01
@@ -35,10 +36,10 @@ class Features:
     """Each node's share of cells that had no value."""
     blank: NDArray[np.bool_]
     """Nodes whose numbers are all zero or missing, and that have no date, category or tag."""
-    notices: list[Notice]
+    warnings: list[Message]
 
 
-class Output(NamedTuple):
+class FeatureColumn(NamedTuple):
     """One column of model input."""
 
     name: str
@@ -101,21 +102,24 @@ class FeatureTransform:
         return (*(self.number_names[position] for position in self.measures), *self.date_names)
 
     @cached_property
-    def outputs(self) -> tuple[Output, ...]:
+    def outputs(self) -> tuple[FeatureColumn, ...]:
         scaled, flags = self.scaled_names, self.scaler.unchanged
         kinds = ["flag" if flag else "number" for flag in flags[: len(self.measures)]]
         kinds += ["date"] * len(self.date_names)
         texts = [
-            Output(name, text.column, text.kind)
+            FeatureColumn(name, text.column, text.kind)
             for text in self.vocabularies
             for name in text.names
         ]
         words = (self.number_names[position] for position in self.words)
         return (
-            *map(Output, scaled, scaled, kinds),
-            *(Output(f"{scaled[at]} is missing", scaled[at], "missing") for at in self.marked),
+            *map(FeatureColumn, scaled, scaled, kinds),
+            *(
+                FeatureColumn(f"{scaled[at]} is missing", scaled[at], "missing")
+                for at in self.marked
+            ),
             *(output for output in texts if output.kind == "category"),
-            *(Output(word, word, "word") for word in words),
+            *(FeatureColumn(word, word, "word") for word in words),
             *(output for output in texts if output.kind != "category"),
         )
 
@@ -150,7 +154,7 @@ class FeatureTransform:
             return self._encode(matching.match_graph(self.columns, graph))
         neighbours = self.vocabularies[0].encode_neighbours(graph)
         inputs = _structure(graph.degrees, neighbours)
-        inputs.notices.extend(matching.structure_notices(self.vocabularies[0], graph))
+        inputs.warnings.extend(matching.structure_warnings(self.vocabularies[0], graph))
         return self._encode(inputs)
 
     def apply_neighbours(self, neighbours: Sequence[Sequence[str]]) -> Features:
@@ -179,7 +183,7 @@ class FeatureTransform:
         for block in (*categories, *bags):
             blank &= np.diff(block.indptr) == 0
         missing = (absent / cells).astype(np.float32)
-        return Features(x, raw, self.names, missing, blank, inputs.notices)
+        return Features(x, raw, self.names, missing, blank, inputs.warnings)
 
     def to_json(self) -> dict[str, Any]:
         return {

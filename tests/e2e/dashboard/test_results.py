@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from steadygraph.graphs.example import generate_example
+from steadygraph.ingest.example import generate_example
 from tests.support.browsing import (
     button,
     downloaded,

@@ -7,7 +7,7 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.experiments.corruptions import corrupt, replace_rows
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
 from tests.support.anomalies import (
     CLASSES,
     NODES,

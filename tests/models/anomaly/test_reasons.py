@@ -8,7 +8,7 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.models.anomaly.suspect import listed, number
 from steadygraph.models.experiments.corruptions import replace_rows
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
 from tests.support.anomalies import (
     CLASSES,
     detected,

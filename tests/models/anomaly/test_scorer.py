@@ -13,7 +13,7 @@ from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.experiments.corruptions import corrupt
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
 from tests.support.anomalies import CLASSES, NODES, said, table_graph, with_numbers, word_graph
 
 SWAPPED, EMPTIED = np.arange(0, 40, 4), np.arange(41, 50, 4)

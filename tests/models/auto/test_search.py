@@ -9,12 +9,12 @@ from steadygraph.config.params import Params
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.auto import profile, search
+from steadygraph.models.auto import search, traits
 from steadygraph.models.auto.search import FEWEST_EPOCHS, select
-from steadygraph.models.outcome import Runtime
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
+from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.problem import prepare
+from steadygraph.models.training.runtime import Runtime
 from tests.support.topics import topic_graph
 
 
@@ -130,17 +130,17 @@ def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
 
 
 def test_a_large_graph_starts_with_the_cheap_candidates(monkeypatch):
-    monkeypatch.setattr(profile, "_LARGE_FROM", 0)
+    monkeypatch.setattr(traits, "_LARGE_FROM", 0)
     _, selection = auto(replace(random_graph(600, 2000, 6, 2), split=None), debias="none", epochs=3)
     names = [candidate.name for candidate in selection.candidates]
     assert names == ["gcn", "appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
 
 
 def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):
-    def fit_all_but_sage(problem, config, *args, **options):
+    def fit_all_but_sage(dataset, config, *args, **options):
         if config.model == "sage":
             raise JobError("No memory.", code="insufficient_memory")
-        return fit(problem, config, *args, **options)
+        return fit(dataset, config, *args, **options)
 
     monkeypatch.setattr(search, "fit", fit_all_but_sage)
     _, selection = auto(graph, epochs=5)

@@ -11,8 +11,8 @@ from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Att
 from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.scenario import Scenario
 from steadygraph.models.experiments.summary import summarise
-from steadygraph.models.outcome import Runtime
-from steadygraph.models.train import train
+from steadygraph.models.jobs.train import train
+from steadygraph.models.training.runtime import Runtime
 from tests.support.topics import topic_graph
 
 GRAPH = topic_graph()
@@ -93,13 +93,13 @@ def test_test_labels_and_corruptions_leave_validation_alone():
 )
 def test_training_sees_a_corruption_only_if_it_comes_before(kind, when):
     condition = Condition(when=when, bias=0.7, **kind)
-    clean = Scenario(GRAPH, Condition(bias=0.7), 0, False).problem
+    clean = Scenario(GRAPH, Condition(bias=0.7), 0, False).dataset
     scenario = Scenario(GRAPH, condition, 0, False)
     sample = scenario.sample(condition)
-    seen = changed_rows(scenario.problem.features, clean.features)
+    seen = changed_rows(scenario.dataset.features, clean.features)
     scored = changed_rows(sample.features, clean.features)
 
-    assert (scenario.problem.train == clean.train).all()
+    assert (scenario.dataset.train == clean.train).all()
     assert np.intersect1d(scored, scenario.test).tolist() == scenario.test[sample.abnormal].tolist()
     assert sample.abnormal.sum() == 12
     assert (len(seen), len(scored)) == ((30, 30) if when == "before_training" else (0, 12))
@@ -110,7 +110,7 @@ def test_a_partial_split_is_completed(parts):
     split = np.where(np.isin(GRAPH.split, parts), GRAPH.split, NO_SPLIT).astype(np.int8)
     labels = np.where(split == NO_SPLIT, UNLABELLED, GRAPH.labels)
     scenario = Scenario(replace(GRAPH, split=split, labels=labels), Condition(), 0, False)
-    completed = scenario.problem.split
+    completed = scenario.dataset.split
     assert set(completed[labels != UNLABELLED]) == {TRAIN, VAL, TEST}
     assert (completed[split > TRAIN] == split[split > TRAIN]).all()
 

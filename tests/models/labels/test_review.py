@@ -8,13 +8,13 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.graphs.upload import read_graph
+from steadygraph.ingest.upload import read_graph
 from steadygraph.models.experiments.selection import select_labels
+from steadygraph.models.fitted.metrics import ranking_quality
 from steadygraph.models.labels.review import review_labels
 from steadygraph.models.labels.ridge import Ridge
 from steadygraph.models.labels.suspicion import neighbour_votes
-from steadygraph.models.metrics import ranking_quality
-from steadygraph.models.training.problem import prepare
+from steadygraph.models.training.dataset import prepare
 from tests.support.topics import topic_graph
 
 

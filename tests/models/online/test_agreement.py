@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from steadygraph.config.backbones import BACKBONES
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.synthetic import random_graph
+from steadygraph.models.jobs.train import train
 from steadygraph.models.online.anchor import TOLERANCE
 from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.online.replay import ReplayView
 from steadygraph.models.online.rows import Rows
-from steadygraph.models.train import train
 from tests.support.changes import ask, awkward_graph, changed_graph, gaps, vector_of
 
 NODES = 900
@@ -104,7 +104,7 @@ def test_a_standalone_graph_ignores_stored_nodes_with_the_same_ids(features):
     nothing = graph.subgraph(np.arange(0))
     assert changed_graph(nothing, body).node_count == 4
     assert max(gaps(stored, online, nothing, body).values()) < 1e-5
-    doubts = [notice.code for notice in ask(online, body).notices]
+    doubts = [warning.code for warning in ask(online, body).warnings]
     assert doubts == ["missing_weights"] + ["unfamiliar_graph"] * (features == "none")
 
 

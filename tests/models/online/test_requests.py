@@ -7,12 +7,12 @@ import pytest
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import ConflictError, InvalidInputError, TooLargeError
-from steadygraph.graphs.upload import read_graph
+from steadygraph.ingest.upload import read_graph
+from steadygraph.models.jobs.predict import predict
+from steadygraph.models.jobs.train import train
 from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.online.request import read_request
-from steadygraph.models.predict import predict
-from steadygraph.models.train import train
-from steadygraph.models.trained import TrainedModel
+from steadygraph.models.stored import StoredModel
 from steadygraph.schemas.nodes import Predictions
 from steadygraph.store.node_rows import as_frame, node_rows
 from tests.support.changes import accounts, ask
@@ -161,7 +161,7 @@ def test_edges_without_the_weights_of_training_draw_a_warning(read, tmp_path):
     plain = read(accounts())
     graph = replace(plain, adjacency=plain.adjacency * 50)
     train(graph, ModelConfig(model="gcn", params={"epochs": 3})).model.save(tmp_path)
-    model = TrainedModel.load(tmp_path)
+    model = StoredModel.load(tmp_path)
     online = OnlineModel(model, graph)
     assert codes(answer(online, [NEW], [["new", "a1"]])) == ["missing_weights"]
     assert codes(answer(online, [NEW], [["new", "a1", 50]])) == []

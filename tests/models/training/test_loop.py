@@ -11,12 +11,12 @@ from steadygraph.config.backbones import BACKBONES
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.forward import run_network
-from steadygraph.models.outcome import Runtime
+from steadygraph.models.jobs.warm_up import warm_up
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import prepare
+from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.problem import prepare
-from steadygraph.models.view import View
-from steadygraph.models.warm_up import warm_up
+from steadygraph.models.training.runtime import Runtime
 from tests.support.equations import assert_same, config_of
 from tests.support.topics import topic_graph
 
@@ -24,13 +24,13 @@ PROBLEM = prepare(topic_graph())
 COMBINATIONS = [(name, debias) for name, entry in BACKBONES.items() for debias in entry.debias]
 
 
-def outputs(problem, result):
-    return run_network(result.network, View(problem.features.x, problem.graph.adjacency))
+def outputs(dataset, result):
+    return run_network(result.network, View(dataset.features.x, dataset.graph.adjacency))
 
 
-def accuracy_on_test_nodes(problem, result):
-    right = outputs(problem, result).logits.argmax(axis=1) == problem.labels
-    return right[problem.split == TEST].mean()
+def accuracy_on_test_nodes(dataset, result):
+    right = outputs(dataset, result).logits.argmax(axis=1) == dataset.labels
+    return right[dataset.split == TEST].mean()
 
 
 def assert_identical(one, other):
@@ -73,10 +73,10 @@ def test_four_nodes_without_edges_or_validation_train(model, debias, inductive):
     split = np.full(4, TEST, np.int8)
     split[np.unique(graph.labels, return_index=True)[1]] = TRAIN
     graph = replace(graph, adjacency=sparse.csr_array((4, 4), dtype=np.float32), split=split)
-    problem = prepare(graph, inductive=inductive)
-    result = fit(problem, config_of(model, debias, epochs=3, consistency=0.5))
+    dataset = prepare(graph, inductive=inductive)
+    result = fit(dataset, config_of(model, debias, epochs=3, consistency=0.5))
     assert (result.epochs, result.best_epoch, result.val_loss) == (3, 3, None)
-    assert np.isfinite(outputs(problem, result).logits).all()
+    assert np.isfinite(outputs(dataset, result).logits).all()
 
 
 def test_one_seed_gives_one_result_and_leaves_the_generator_alone():
@@ -132,13 +132,13 @@ def test_weight_averaging_keeps_a_running_average():
 
 def test_balanced_class_weights_find_more_of_a_rare_class():
     graph = random_graph(2000, 2000, 4, 12)
-    problem = prepare(
+    dataset = prepare(
         replace(graph, labels=(graph.labels == 0).astype(np.int32), classes=("ok", "rare"))
     )
 
     def recall(class_weights):
-        result = fit(problem, config_of("mlp", epochs=60, class_weights=class_weights))
-        return outputs(problem, result).logits.argmax(axis=1)[problem.labels == 1].mean()
+        result = fit(dataset, config_of("mlp", epochs=60, class_weights=class_weights))
+        return outputs(dataset, result).logits.argmax(axis=1)[dataset.labels == 1].mean()
 
     assert recall("balanced") > recall("none") + 0.2
 
@@ -178,9 +178,9 @@ def test_damaged_checkpoints_and_those_of_other_fits_are_ignored():
 @pytest.mark.parametrize("model", ["dgnn", "gat", "airgnn"])
 @pytest.mark.parametrize("validate", [True, False])
 def test_a_non_finite_loss_fails_with_advice(model, validate):
-    problem = PROBLEM if validate else replace(PROBLEM, val=PROBLEM.val[:0])
+    dataset = PROBLEM if validate else replace(PROBLEM, val=PROBLEM.val[:0])
     with pytest.raises(JobError, match=r"epoch 1\. Lower params\.learning_rate") as caught:
-        fit(problem, config_of(model, epochs=1, learning_rate=1e30))
+        fit(dataset, config_of(model, epochs=1, learning_rate=1e30))
     assert caught.value.code == "non_finite_loss"
 
 

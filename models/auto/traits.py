@@ -1,0 +1,59 @@
+"""What `auto` reads from a graph to choose its candidates. No test label is among it."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from steadygraph.models.training.dataset import Dataset
+
+_BAG_KINDS = ("word", "tags", "neighbours")
+_WIDE_FROM = 100
+_MANY_LABELS_PER_CLASS = 100
+_FEWEST_EDGES = 100
+_HOMOPHILOUS_FROM = 0.3
+_LARGE_FROM = 20_000_000
+
+
+@dataclass(frozen=True)
+class Traits:
+    features: Literal["words", "vectors", "table"]
+    """Sparse and wide, dense and wide, or narrow."""
+    heterophilous: bool
+    """Whether edges between training nodes show that neighbours often differ."""
+    large: bool
+    """Whether an epoch takes so long that near-duplicates of a candidate are not worth it."""
+    labels: int
+    classes: int
+
+    @property
+    def many_labels(self) -> bool:
+        return self.labels > _MANY_LABELS_PER_CLASS * self.classes
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        x, graph = dataset.features.x, dataset.graph
+        stored = x.size  # Of a sparse matrix, only the entries that it stores.
+        bag = sum(output.kind in _BAG_KINDS for output in dataset.transform.outputs)
+        # A graph without features has one more column beside its neighbours: the degree.
+        words = bag >= max(x.shape[1] - 1, _WIDE_FROM)
+        homophily = _adjusted_homophily(dataset)
+        return cls(
+            features="words" if words else "vectors" if x.shape[1] >= _WIDE_FROM else "table",
+            heterophilous=homophily is not None and homophily < _HOMOPHILOUS_FROM,
+            large=stored + graph.adjacency.nnz + 20 * graph.node_count >= _LARGE_FROM,
+            labels=len(dataset.train),
+            classes=len(dataset.classes),
+        )
+
+
+def _adjusted_homophily(dataset: Dataset) -> float | None:
+    """1 if linked training nodes always share a class, 0 if by chance; None on too few edges."""
+    among = dataset.graph.adjacency[dataset.train][:, dataset.train]
+    if among.nnz < 2 * _FEWEST_EDGES:
+        return None
+    labels = dataset.labels[dataset.train]
+    ends = labels[among.indices]
+    same = np.mean(np.repeat(labels, np.diff(among.indptr)) == ends)
+    chance = np.square(np.bincount(ends) / len(ends)).sum()
+    return float((same - chance) / (1 - chance)) if chance < 1 else None

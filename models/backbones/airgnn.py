@@ -1,0 +1,21 @@
+"""AirGNN (Liu et al., NeurIPS 2021): adaptive message passing on an MLP's logits."""
+
+from steadygraph.config.params import Params, required
+from steadygraph.models.backbones.mlp import Mlp
+from steadygraph.models.backbones.network import Output, Sizes
+from steadygraph.models.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.ops.view import View
+
+
+class AirGnn(Mlp):
+    def __init__(self, params: Params, sizes: Sizes) -> None:
+        super().__init__(params, sizes)
+        self.hops = required(params.steps)
+        self.amp = AdaptiveMessagePassing(self.hops, required(params.amp_lambda))
+
+    def propagate(self, own: Output, view: View) -> Output:
+        logits, beta, residual = self.amp(view.silence_guarded(own.logits), view)
+        return Output(logits, own.embeddings[: len(logits)], beta, residual)
+
+
+NETWORK = AirGnn

@@ -1,0 +1,22 @@
+"""APPNP (Gasteiger et al., ICLR 2019): K steps of X = (1 − α) Ã X + α X_in on an MLP's logits."""
+
+from steadygraph.config.params import Params, required
+from steadygraph.models.backbones.mlp import Mlp
+from steadygraph.models.backbones.network import Output, Sizes
+from steadygraph.models.ops.diffusion import diffuse
+from steadygraph.models.ops.view import View
+
+
+class Appnp(Mlp):
+    def __init__(self, params: Params, sizes: Sizes) -> None:
+        super().__init__(params, sizes)
+        self.hops = required(params.steps)
+        self.alpha = required(params.alpha)
+
+    def propagate(self, own: Output, view: View) -> Output:
+        x_in = view.silence_guarded(own.logits)
+        logits, _ = diffuse(x_in, view, self.hops, (1.0 - self.alpha, 0.0))
+        return Output(logits, own.embeddings[: len(logits)])
+
+
+NETWORK = Appnp

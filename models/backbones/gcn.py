@@ -1,0 +1,53 @@
+"""GCN (Kipf and Welling, ICLR 2017): H' = relu(Ã H W + b), with L2 on the first layer alone."""
+
+from collections.abc import Iterable
+
+from torch import Tensor, nn
+
+from steadygraph.config.params import Params, required
+from steadygraph.models.backbones.layers import Linear
+from steadygraph.models.backbones.network import Network, Output, Sizes
+from steadygraph.models.ops.dropout import relu_dropout
+from steadygraph.models.ops.view import View
+
+
+class Gcn(Network):
+    """Later layers propagate before they transform, so the embeddings are Ã H."""
+
+    def __init__(self, params: Params, sizes: Sizes) -> None:
+        super().__init__()
+        self.hops = required(params.layers)
+        self.dropout = required(params.dropout)
+        self.residual = bool(params.residual)
+        hidden = required(params.hidden)
+        widths = [hidden] * (self.hops - 1) + [sizes.classes]
+        self.first = Linear(sizes.features, widths[0], bias=False, dropout=self.dropout)
+        bias = bool(params.bias)
+        self.first_bias = nn.Parameter(self.first.weight.new_zeros(widths[0])) if bias else None
+        self.later = nn.ModuleList(Linear(hidden, width, bias=bias) for width in widths[1:])
+
+    def forward(self, view: View) -> Output:
+        rate = self.dropout if self.training else 0.0
+        h = view.propagate(self.first(view.x), self.hops - 1)
+        if self.first_bias is not None:
+            h = h.add_(self.first_bias)
+        embeddings = h
+        for depth, layer in enumerate(self.later, start=2):
+            embeddings = view.propagate(relu_dropout(h, rate), self.hops - depth)
+            skip = self.residual and depth < self.hops
+            h = layer(embeddings) + h[: len(embeddings)] if skip else layer(embeddings)
+        return Output(h, embeddings)
+
+    def embeddings(self, view: View, output: Output) -> Tensor:
+        return output.embeddings if self.later else view.propagate(view.dense_x, 0)
+
+    def last_weight(self) -> Tensor:
+        last = self.later[-1] if self.later else self.first
+        assert isinstance(last, Linear)
+        return last.weight
+
+    def decayed_parameters(self) -> Iterable[nn.Parameter]:
+        return [self.first.weight, *([] if self.first_bias is None else [self.first_bias])]
+
+
+NETWORK = Gcn

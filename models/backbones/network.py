@@ -1,0 +1,78 @@
+"""What every backbone offers to training, scoring and storage."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+
+from torch import Tensor, nn
+
+from steadygraph.config.params import Params
+from steadygraph.models.ops.view import View
+
+
+@dataclass(frozen=True)
+class Sizes:
+    features: int
+    classes: int
+
+
+@dataclass
+class Output:
+    """One pass of a network. Each tensor has a row for each of the view's targets."""
+
+    logits: Tensor
+    embeddings: Tensor
+    """What enters the last layer."""
+    beta: Tensor | None = None
+    residual: Tensor | None = None
+
+
+class Network(nn.Module):
+    """A backbone. Its file names it in `NETWORK`; it is built as `NETWORK(params, sizes)`.
+
+    The file may also name a `training.hooks.Hook` in `HOOK`, which then joins every fit.
+    A network keeps nothing of any graph, and takes its randomness from torch's global generator.
+    """
+
+    hops: int
+    """How far from a node its output looks."""
+    normalises_alpha = False
+    """Whether DVD scales α to sum to 1."""
+
+    def forward(self, view: View) -> Output:
+        raise NotImplementedError
+
+    def __call__(self, view: View) -> Output:
+        # Skips the dispatch of module hooks, which shows in an epoch of a small graph.
+        return self.forward(view)
+
+    def last_weight(self) -> Tensor:
+        """W, embedding width x classes."""
+        raise NotImplementedError
+
+    def embeddings(self, view: View, output: Output) -> Tensor:
+        """H, which W multiplies. Override it where a pass does not come by H for free."""
+        return output.embeddings
+
+    def own_logits(self, view: View) -> Tensor:
+        """What each target's own features say, with no neighbours and no guard."""
+        return self(view.isolated()).logits
+
+    def decayed_parameters(self) -> Iterable[nn.Parameter]:
+        """Those that `weight_decay` applies to."""
+        return self.parameters()
+
+    def extra_loss(self, view: View, output: Output) -> Tensor | None:
+        """A term of the backbone's own, added to the cross-entropy."""
+        return None
+
+
+def backbone_module(backbone: str) -> ModuleType:
+    """Imported only when needed, because a file that imports PyG takes seconds."""
+    return import_module(f"steadygraph.models.backbones.{backbone}")
+
+
+def build_network(backbone: str, params: Params, sizes: Sizes) -> Network:
+    network: Network = backbone_module(backbone).NETWORK(params, sizes)
+    return network

@@ -1,0 +1,1 @@
+"""Estimators: what a fit leaves, and its files."""

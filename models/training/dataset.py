@@ -1,0 +1,166 @@
+"""A graph made ready for training, once for any number of fits."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+from steadygraph.errors import JobError
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.models.backbones.network import Sizes
+from steadygraph.models.ops.view import Nodes, View
+from steadygraph.models.training.split import choose_split
+from steadygraph.schemas.common import Message
+
+Role = Literal["train", "visible", "val"]
+
+_CACHED_VIEWS = 4
+_NODES_THAT_FIT_THE_CACHE = 50_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Node positions are the graph's. `dataclasses.replace` gives a variant with its own views."""
+
+    graph: Graph
+    inductive: bool
+    split: NDArray[np.int8]
+    classes: tuple[str, ...]
+    """Those seen among training and validation labels, so a test label changes nothing."""
+    labels: NDArray[np.int32]
+    """Positions in `classes`; `UNLABELLED` also for a class that the model does not have."""
+    train: Nodes
+    """The labelled training nodes, in the order of `Fit.sample_weights`; not sorted."""
+    val: Nodes
+    """The labelled validation nodes. There may be none."""
+    visible: NDArray[np.bool_]
+    """The nodes that training may see: if inductive, neither validation nor test nodes."""
+    transform: FeatureTransform
+    """Fitted on the visible nodes."""
+    features: Features
+    """Of all nodes."""
+    warnings: tuple[Message, ...]
+    """About the split and the classes; those about features are in `features.warnings`."""
+    rank: Nodes
+    """The order in which kernels visit nodes fastest."""
+    guarded: NDArray[np.bool_] | None = None
+    """Nodes whose features are kept out of propagation, in training too."""
+    _views: dict[tuple[Role, int, str], View] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def sizes(self) -> Sizes:
+        return Sizes(self.features.x.shape[1], len(self.classes))
+
+    def view(self, role: Role, hops: int, device: str = "cpu") -> View:
+        """Around the training nodes, all visible nodes (training ones first) or validation nodes.
+
+        If inductive, training sees only visible nodes, and validation all but the test nodes.
+        """
+        key = (role, 0 if role == "visible" else hops, device)
+        view = self._views.pop(key, None) or self._build_view(*key)
+        self._views[key] = view
+        if len(self._views) > _CACHED_VIEWS:
+            del self._views[next(iter(self._views))]
+        return view
+
+    def _build_view(self, role: Role, hops: int, device: str) -> View:
+        x, adjacency = self.features.x, self.graph.adjacency
+        if self.inductive:
+            seen = self.split != TEST if role == "val" else self.visible
+            adjacency = _edges_among(adjacency, seen)
+            if self.transform.structural:  # Such features would tell of the hidden edges.
+                x = self.transform.apply(replace(self.graph, adjacency=adjacency)).x
+        targets = self.val if role == "val" else self.train
+        if role == "visible":
+            others = self.visible.copy()
+            others[self.train] = False
+            targets = np.concatenate([targets, _ranked(others, self.rank)])
+        return View.around(
+            x, adjacency, targets, hops, guarded=self.guarded, rank=self.rank, device=device
+        )
+
+
+def prepare(
+    graph: Graph, seed: int = 0, inductive: bool = False, *, need_validation: bool = False
+) -> Dataset:
+    """`need_validation` holds out training nodes if the graph's split has no validation nodes."""
+    split, warnings = choose_split(graph, seed, need_validation)
+    labelled = graph.labels != UNLABELLED
+    train, val = labelled & (split == TRAIN), labelled & (split == VAL)
+    _require_two_classes(graph, train)
+    seen = np.unique(graph.labels[train | val])
+    positions = np.full(len(graph.classes) + 1, UNLABELLED, np.int32)  # The last serves -1.
+    positions[seen] = np.arange(len(seen))
+
+    visible = (split != VAL) & (split != TEST) if inductive else np.ones(graph.node_count, bool)
+    transform = FeatureTransform.fit(
+        graph.subgraph(np.flatnonzero(visible)) if inductive else graph
+    )
+    rank = _visiting_rank(
+        _edges_among(graph.adjacency, split != TEST) if inductive else graph.adjacency
+    )
+    return Dataset(
+        graph=graph,
+        inductive=inductive,
+        split=split,
+        classes=tuple(graph.classes[label] for label in seen),
+        labels=positions[graph.labels],
+        train=_ranked(train, rank),
+        val=_ranked(val, rank),
+        visible=visible,
+        transform=transform,
+        features=transform.apply(graph),
+        warnings=(*warnings, *_untrained_classes(graph, train, labelled & (split > TRAIN))),
+        rank=rank,
+    )
+
+
+def _require_two_classes(graph: Graph, train: NDArray[np.bool_]) -> None:
+    found = np.unique(graph.labels[train])
+    if len(found) < 2:
+        have = f"all have the class {graph.classes[found[0]]!r}" if len(found) else "have no labels"
+        raise JobError(
+            f"Training needs at least two classes, but the training nodes {have}. Label nodes of "
+            "more classes, see that the split leaves them to training, check label_column, or use "
+            "kind 'detect', which needs no labels.",
+            code="too_few_classes",
+        )
+
+
+def _untrained_classes(
+    graph: Graph, train: NDArray[np.bool_], held_out: NDArray[np.bool_]
+) -> list[Message]:
+    absent = np.setdiff1d(graph.labels[held_out], graph.labels[train])
+    if not len(absent):
+        return []
+    names = ", ".join(repr(graph.classes[label]) for label in absent[:5])
+    more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
+    message = f"No training node has the class {names}{more}, so the model cannot learn it."
+    return [Message(code="untrained_classes", message=message)]
+
+
+def _ranked(chosen: NDArray[np.bool_], rank: Nodes) -> Nodes:
+    nodes = np.flatnonzero(chosen)
+    return nodes[np.argsort(rank[nodes], kind="stable")]
+
+
+def _visiting_rank(adjacency: sparse.csr_array) -> Nodes:
+    """Small graphs go by degree, so that the processor predicts the length of each row's loop.
+
+    Large ones go by reverse Cuthill-McKee, which puts neighbours close together in memory.
+    """
+    if adjacency.shape[0] <= _NODES_THAT_FIT_THE_CACHE:
+        return np.asarray(np.diff(adjacency.indptr))
+    return np.argsort(reverse_cuthill_mckee(adjacency.copy(), symmetric_mode=True))
+
+
+def _edges_among(adjacency: sparse.csr_array, kept: NDArray[np.bool_]) -> sparse.csr_array:
+    """`adjacency` with the other nodes left in place but cut off."""
+    result = adjacency.copy()
+    result.data *= np.repeat(kept, np.diff(adjacency.indptr)) & kept[adjacency.indices]
+    result.eliminate_zeros()
+    return result

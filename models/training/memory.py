@@ -1,0 +1,126 @@
+"""Refuse a fit that cannot fit in memory before it starts, and explain one that runs out."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+
+from steadygraph.config.model import ModelConfig, backbone_of
+from steadygraph.errors import JobError
+from steadygraph.models.backbones.network import build_network
+from steadygraph.models.training.dataset import Dataset
+
+_FLOAT = 4
+_ADVICE = {
+    "the weights": "lower params.hidden or params.layers, or upload fewer feature columns",
+    "hidden layers": "lower params.hidden or params.layers",
+    "propagation": "lower params.steps, or use fewer classes",
+    "attention": "lower params.heads, or choose a model without attention",
+    "debiasing": "lower params.hidden, use two or more layers, or set debias to 'none'",
+    "the graph": "upload fewer nodes, edges or feature columns",
+}
+_CGROUP_FILES = (
+    ("", "memory.max", "memory.current", "inactive_file"),
+    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+)
+
+
+def estimate_bytes(dataset: Dataset, config: ModelConfig, device: str = "cpu") -> dict[str, int]:
+    """What training and then scoring all nodes add to the prepared dataset, by cause."""
+    params, sizes = config.params, dataset.sizes
+    with torch.device("meta"):
+        network = build_network(backbone_of(config.model), params, sizes)
+    view = dataset.view("visible" if params.consistency else "train", network.hops, device)
+    passes = 2 if params.consistency else 1
+    nodes, rows = dataset.graph.node_count, len(view.nodes)
+    edges = dataset.graph.adjacency.nnz + nodes
+    width = (params.hidden or sizes.classes) * (params.heads or 1)
+    layers, heads = params.layers or 1, max(params.heads or 0, params.output_heads or 0)
+    classes = max(sizes.classes, 8) * (params.output_heads or 1)
+    x = dataset.features.x
+    stored = x.size if isinstance(x, np.ndarray) else 2 * x.nnz
+    embedding = len(network.last_weight()) if config.debias in ("vd", "dvd") else 0
+    # With one layer the embeddings are the features themselves, made dense.
+    embedded_rows = 5 * len(dataset.train) + (3 * rows if layers == 1 else 0)
+    # Only the CPU's kernel avoids a message for each edge.
+    per_head = 1 if device == "cpu" else 1 + 2 * (params.hidden or 1)
+    # Off the CPU, each size of ring has a matrix and a transpose; validation has about as many.
+    rings = {view.rows(hops) for hops in range(network.hops + 1)} if device != "cpu" else set()
+    ring_entries = 2 * sum(int(view.adjacency.indptr[end]) + end for end in rings)
+    floats = {
+        # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.
+        "the weights": 7 * sum(parameter.numel() for parameter in network.parameters()),
+        "hidden layers": width * max(passes * rows * 2 * layers, 2 * nodes),
+        "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), 6 * nodes),
+        "attention": heads
+        * per_head
+        * max(passes * (view.adjacency.nnz + rows) * (layers + 1), edges),
+        "debiasing": embedding * (5 * embedding + embedded_rows),
+        "the graph": 2 * stored + 8 * edges + 7 * ring_entries,
+    }
+    return {cause: _FLOAT * count for cause, count in floats.items()}
+
+
+def require_memory(dataset: Dataset, config: ModelConfig, device: str) -> None:
+    causes = estimate_bytes(dataset, config, device)
+    needed, free = sum(causes.values()), free_bytes(device)
+    if needed > free:
+        largest = max(causes, key=causes.__getitem__)
+        raise JobError(
+            f"Training needs about {_amount(needed)} of memory, and {_amount(free)} is free on "
+            f"this worker's {'CPU' if device == 'cpu' else 'GPU'}. {_amount(causes[largest])} of "
+            f"it is for {largest}: {_ADVICE[largest]}. Or run a worker with more memory.",
+            code="insufficient_memory",
+        )
+
+
+def free_bytes(device: str) -> int:
+    if device != "cpu":
+        held_but_unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + held_but_unused
+    room = cgroup_room(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+    return min([int(psutil.virtual_memory().available), *room])
+
+
+def cgroup_room(membership: Path, root: Path) -> Iterator[int]:
+    """The bytes left under each limit on this process's cgroup and its ancestors, v2 or v1."""
+    for controller, limit, usage, reclaimable in _CGROUP_FILES:
+        own = re.search(rf"^\d+:{controller}:/(.*)$", _text(membership), re.MULTILINE)
+        group = Path(own[1] if own else "")
+        for folder in (root / controller / path for path in (group, *group.parents)):
+            most, used = _text(folder / limit).strip(), _text(folder / usage).strip()
+            if most.isdigit() and used.isdigit():
+                cache = re.search(rf"^{reclaimable} (\d+)", _text(folder / "memory.stat"), re.M)
+                yield max(int(most) - int(used) + (int(cache[1]) if cache else 0), 0)
+
+
+@contextmanager
+def device_errors() -> Iterator[None]:
+    """Turn a failed allocation into a job error that says what to change."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        on_gpu = isinstance(error, torch.OutOfMemoryError) or "CUDA error: out of mem" in str(error)
+        if not (on_gpu or isinstance(error, MemoryError) or "can't allocate memory" in str(error)):
+            raise
+        other = "submit the job with device 'cpu'" if on_gpu else "run a worker with more memory"
+        raise JobError(
+            f"The {'GPU' if on_gpu else 'worker'} ran out of memory. Lower params.hidden, "
+            f"params.layers or params.steps, or {other}.",
+            code="out_of_memory",
+        ) from error
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
+def _amount(count: int) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:.0f} MB"

@@ -1,0 +1,1 @@
+"""From uploaded files to tables, to the roles of their columns, to a graph."""

@@ -1,0 +1,174 @@
+"""The feature columns of the node tables, gathered into `Attributes`."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.words import word_columns
+from steadygraph.graphs.graph import Attributes, Matrix, vector_names
+from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest.columns.choices import Choices
+from steadygraph.ingest.columns.kinds import Column, read_column
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+_LEFT_OUT = {
+    "id": "nearly every node has its own value, as with an id",
+    "text": "it is free text",
+    "empty": "it has no values",
+    "other": "its values are not numbers, text, dates or lists of those",
+}
+_BLOCK_CELLS = 2**18
+
+
+def read_attributes(tables: list[Table], choices: Choices, intake: Intake) -> Attributes:
+    gathered = _Gathered(intake)
+    for table in tables:
+        for series in table.frame:
+            if (use := choices.use_of(table, series.name)) is not None:
+                wanted, categorical = use != "auto", use == "category"
+                column = read_column(series, table, intake, wanted=wanted, categorical=categorical)
+                gathered.add(table, series.name, column, wanted)
+        if table.vector is not None and choices.use_of(table, "features"):
+            gathered.add_vector(table, "features", table.vector)
+    return gathered.finish(tables[0].height)
+
+
+class _Gathered:
+    def __init__(self, intake: Intake) -> None:
+        self.intake = intake
+        self.blocks: list[Matrix] = []
+        self.names: list[str] = []
+        self.others: list[pl.Series] = []
+        self.empty: dict[str, pl.Series] = {}
+        self.titles: dict[str, str] = {}
+        self.gaps: dict[str, int] = {}
+
+    def add(self, table: Table, name: str, column: Column, wanted: bool) -> None:
+        values = column.values
+        if isinstance(values, np.ndarray):
+            self.add_vector(table, name, values)
+        elif values is None:
+            self._leave_out(table, name, column.kind)
+        elif column.kind in ("number", "boolean"):
+            numbers = values.cast(pl.Float32).to_numpy()
+            if not wanted and np.isnan(numbers).all():
+                self._leave_out(table, name, "empty")
+                self.empty[name] = pl.Series(name, dtype=pl.String).clear(len(numbers))
+            else:
+                self._add_numbers(table, name, column.kind, numbers.reshape(-1, 1), (name,))
+                self._check_precision(name, values)
+        else:
+            details = (
+                {"distinct": values.drop_nulls().n_unique()} if column.kind == "category" else {}
+            )
+            self._note(table, name, column.kind, values.null_count(), values.is_null().arg_max())
+            self.intake.columns[-1] |= details
+            self.others.append(values.rename(name))
+
+    def add_vector(self, table: Table, name: str, matrix: Matrix) -> None:
+        if matrix.shape[1]:
+            self._add_numbers(table, name, "vector", matrix, vector_names(name, matrix.shape[1]))
+            self.intake.columns[-1]["width"] = matrix.shape[1]
+
+    def finish(self, height: int) -> Attributes:
+        if self.gaps:
+            self.intake.warn(
+                "missing_values",
+                f"Imputed {counted(sum(self.gaps.values()), 'missing value')} in "
+                f"{listed(self.gaps)}. Set missing=error to refuse them instead.",
+            )
+        names = [*self.names, *(column.name for column in self.others)]
+        if len(set(names)) < len(names):
+            raise InvalidInputError(
+                "A column is named like an entry of a list column. Rename it.",
+                code="duplicate_column",
+            )
+        self.intake.check("features", len(names), "The graph")
+        empty = [column for name, column in self.empty.items() if name not in self.titles]
+        numbers = _side_by_side(self.blocks, height)
+        if isinstance(numbers, np.ndarray) and word_columns(numbers).any():
+            numbers = sparse.csr_array(numbers)
+        return Attributes(numbers, tuple(self.names), pl.DataFrame(self.others + empty))
+
+    def _add_numbers(
+        self, table: Table, name: str, kind: str, block: Matrix, names: tuple[str, ...]
+    ) -> None:
+        cells = block.reshape(-1) if isinstance(block, np.ndarray) else block.data
+        gaps, first = 0, None
+        if not np.isfinite(cells).all():
+            if (infinite := np.isinf(cells)).any():
+                row, column = _position(block, int(infinite.argmax()))
+                raise InvalidInputError(
+                    f"{quote(names[column])} on {table.where(row)} is infinite, or beyond 3.4e38. "
+                    "Correct it, or leave it empty to have it imputed.",
+                    code="invalid_number",
+                )
+            absent = np.isnan(cells)
+            gaps, first = int(absent.sum()), _position(block, int(absent.argmax()))[0]
+        self._note(table, name, kind, gaps, first)
+        self.blocks.append(block)
+        self.names += names
+        self.intake.check("features", len(self.names), "The graph")
+
+    def _check_precision(self, name: str, values: pl.Series) -> None:
+        sample = values.gather_every(max(1, len(values) // 1000))
+        if sample.cast(pl.Float32).n_unique() * 2 <= sample.n_unique():
+            self.intake.warn(
+                "lost_precision",
+                f"The values of column {quote(name)} differ only beyond the seven digits that are "
+                "kept. Subtract their common part, or write timestamps as dates.",
+            )
+
+    def _note(self, table: Table, name: str, kind: str, gaps: int, first: int | None) -> None:
+        if name in self.titles:
+            raise InvalidInputError(
+                f"Column {quote(name)} is in both {self.titles[name]} and {table.title}. Rename or "
+                "remove one.",
+                code="duplicate_column",
+            )
+        self.titles[name] = table.title
+        if gaps and self.intake.options.missing == "error":
+            raise InvalidInputError(
+                f"Column {quote(name)} has {counted(gaps, 'missing value')}, the first on "
+                f"{table.where(first or 0)}. Fill them in, or set missing=impute.",
+                code="missing_values",
+            )
+        if gaps:
+            self.gaps[name] = gaps
+        self.intake.record(table, name, "feature", kind, missing=gaps)
+
+    def _leave_out(self, table: Table, name: str, kind: str) -> None:
+        reason = _LEFT_OUT[kind]
+        advice = " Name it in feature_columns to use it." if kind in ("id", "text") else ""
+        message = f"Left out column {quote(name)} of {table.title}: {reason}.{advice}"
+        self.intake.warn("column_left_out", message)
+        self.intake.record(table, name, "ignored", note=f"Left out: {reason}.")
+
+
+def _position(block: Matrix, cell: int) -> tuple[int, int]:
+    if isinstance(block, np.ndarray):
+        return divmod(cell, int(block.shape[1]))
+    return int(np.searchsorted(block.indptr, cell, side="right")) - 1, int(block.indices[cell])
+
+
+def _side_by_side(blocks: list[Matrix], height: int) -> Matrix:
+    if len(blocks) == 1 and sparse.issparse(blocks[0]):
+        return blocks[0]
+    if any(map(sparse.issparse, blocks)):
+        return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+    if len(blocks) == 1:
+        return np.require(blocks[0], requirements=["C", "W"])
+    return _dense_side_by_side(blocks, height)
+
+
+def _dense_side_by_side(blocks: list[NDArray[np.float32]], height: int) -> NDArray[np.float32]:
+    """A band of rows at a time, as writing whole columns would miss the cache on every value."""
+    matrix = np.empty((height, sum(block.shape[1] for block in blocks)), np.float32)
+    step = max(1024, _BLOCK_CELLS // max(1, matrix.shape[1]))
+    for start in range(0, height if blocks else 0, step):
+        band = slice(start, start + step)
+        matrix[band] = np.concatenate([block[band].T for block in blocks]).T
+    return matrix

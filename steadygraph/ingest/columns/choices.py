@@ -1,0 +1,94 @@
+"""Which columns the options name, and which are already taken by a role."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+_NEVER_FEATURES = frozenset((*roles.LABEL, *roles.SPLIT, *sum(roles.MASKS, ()), "id", "nodeid"))
+
+
+def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str]:
+    for table in tables:
+        if (found := table.find(name)) is not None:
+            return table, found
+        if name == "features" and table.vector is not None and option.endswith("columns"):
+            return table, name
+    names = [column for table in tables for column in table.names]
+    close = get_close_matches(name, names[:2000], 1)
+    raise InvalidInputError(
+        f"{option} names {quote(name)}, which is not a column of "
+        f"{' or '.join(dict.fromkeys(table.title for table in tables))}. "
+        + (f"Did you mean {quote(close[0])}? " if close else "")
+        + f"The columns are {listed(names, 20) or 'unnamed'}.",
+        code="unknown_column",
+    )
+
+
+def find_columns(tables: list[Table], values: Iterable[str], option: str) -> set[str]:
+    """Values are comma-separated, unless a column's own name has the comma."""
+    names: list[str] = []
+    for value in values:
+        whole = any(value in table.frame for table in tables)
+        names += [value] if whole else filter(None, roles.split_names([value]))
+    return {find_column(tables, name, option)[1] for name in names}
+
+
+class Choices:
+    def __init__(self, nodes: list[Table], ignored: set[str], intake: Intake) -> None:
+        options = intake.options
+        self.intake = intake
+        self.ignored = ignored
+        self.categorical = find_columns(nodes, options.categorical_columns, "categorical_columns")
+        self.only = None
+        if options.feature_columns is not None:
+            self.only = find_columns(nodes, options.feature_columns, "feature_columns")
+        self._roles: dict[tuple[int, str], str] = {}
+
+    def is_free(self, table: Table, name: str) -> bool:
+        """Whether a role may be guessed for this column."""
+        named = name in self.ignored or name in self.categorical or name in (self.only or ())
+        return not named and (id(table), name) not in self._roles
+
+    def take(self, table: Table, name: str, role: str, note: str | None = None) -> None:
+        earlier = self._roles.get((id(table), name))
+        if earlier or name in (self.only or ()):
+            raise InvalidInputError(
+                f"Column {quote(name)} cannot be both the {role} and "
+                f"{f'the {earlier}' if earlier else 'a feature'}. Name another column for one.",
+                code="column_conflict",
+            )
+        self._roles[id(table), name] = role
+        self.intake.record(table, name, role, note=note)
+
+    def leave_out(self, table: Table, name: str, reason: str) -> None:
+        self.take(table, name, "ignored", f"Left out: {reason}.")
+        self.intake.warn(
+            "column_left_out",
+            f"Left out column {quote(name)} of {table.title}: {reason}. Name it in feature_columns "
+            "to use it.",
+        )
+
+    def use_of(self, table: Table, name: str) -> Literal["auto", "wanted", "category"] | None:
+        """How a column becomes a feature, or None if it does not."""
+        if (id(table), name) in self._roles:
+            return None
+        if name in self.ignored or (self.only is not None and name not in self.only):
+            self.intake.record(table, name, "ignored", note="Left out by the options.")
+            return None
+        if name in self.categorical:
+            return "category"
+        if self.only is not None:
+            return "wanted"
+        if roles.is_index(name):
+            self.leave_out(table, name, "it is a row index")
+        elif roles.key(name) in _NEVER_FEATURES:
+            self.leave_out(table, name, "its name says that it is an id, a label or a split")
+        else:
+            return "auto"
+        return None

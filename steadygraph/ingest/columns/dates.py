@@ -1,0 +1,68 @@
+"""Dates and times as they are typed, in UTC where they name a zone."""
+
+import polars as pl
+
+from steadygraph.graphs.cells import without
+from steadygraph.graphs.wording import quote
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+DATETIME = pl.Datetime("us")
+_SHAPES = {
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?": ("%Y-%m-%d",),
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}": ("%d-%m-%Y", "%m-%d-%Y"),
+    r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d": ("%d-%m-%y", "%m-%d-%y"),
+    r"\d\d?[- ][A-Za-z]{3,9}[- ]\d{4}": ("%d-%B-%Y",),
+    r"\d\d?-[A-Za-z]{3}-\d\d": ("%d-%b-%y",),
+    r"[A-Za-z]{3,9} \d\d?,? \d{4}": ("%B-%d-%Y",),
+}
+_TIMES = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S%p", "%I:%M%p")
+
+
+def parse_dates(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
+    """Clean text as dates, with null where a value is not one."""
+    dates = pl.Series(text.name, dtype=DATETIME).clear(len(text))
+    sample = text.drop_nulls().head(200)
+    for shape, layouts in _SHAPES.items():
+        pattern = rf"^({shape})(?:,?[T ](\d.*))?$"
+        if sample.str.contains(pattern).any():
+            day = text.str.extract(pattern, 1).str.replace_all("[-/., ]+", "-")
+            time = text.str.extract(pattern, 2).fill_null("00:00:00").str.replace_all(" ", "")
+            stamps = day + " " + time.str.replace("(Z|UTC|GMT)$", "+00:00")
+            readings = [_parse(stamps, layout) for layout in layouts]
+            dates = dates.fill_null(_choose(readings, text, table, intake))
+    return dates
+
+
+def as_datetime(column: pl.Series) -> pl.Series:
+    """In UTC. A year outside 1 to 9999 cannot be shown, and counts as missing."""
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    years = column.dt.year()
+    return without(column, ~years.is_between(1, 9999).fill_null(False)).cast(DATETIME)
+
+
+def _parse(stamps: pl.Series, layout: str) -> pl.Series:
+    dates = pl.Series(stamps.name, dtype=DATETIME).clear(len(stamps))
+    for time in _TIMES:
+        if dates.count() < stamps.count():
+            parsed = stamps.str.to_datetime(f"{layout} {time}", time_unit="us", strict=False)
+            dates = dates.fill_null(as_datetime(parsed))
+    return dates
+
+
+def _choose(readings: list[pl.Series], text: pl.Series, table: Table, intake: Intake) -> pl.Series:
+    day_first, month_first = readings[0], readings[-1]
+    if day_first.count() != month_first.count() or day_first.equals(month_first):
+        return max(readings, key=pl.Series.count)
+    if intake.options.day_first is not None:
+        return day_first if intake.options.day_first else month_first
+    row = (day_first != month_first).arg_true().first()
+    if not isinstance(row, int) or "." in text[row][:6]:
+        return day_first
+    intake.warn(
+        "ambiguous_date",
+        f"In column {quote(text.name)} of {table.title}, {text[row]} was read as "
+        f"{month_first[row]:%d %B %Y}. If the day comes first, set day_first=true.",
+    )
+    return month_first

@@ -1,0 +1,104 @@
+"""Node ids: always text, never numbers that could be rounded or lose a zero."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import (
+    are_floated_integers,
+    as_text,
+    clean,
+    is_plain,
+    without,
+    without_point,
+)
+from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, PADDING
+from steadygraph.graphs.wording import quote
+from steadygraph.ingest.columns.lookup import positions_in
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+_SPREADSHEET_ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+
+
+def id_text(table: Table, name: str, role: str) -> pl.Series:
+    """The column as text, refused unless every row has an id. `role` is id, source or target."""
+    column = table.frame[name]
+    if not is_plain(column) or column.dtype == pl.Boolean:
+        problem = f", but the {role} must be text or a whole number."
+        raise table.refuse(
+            column, column.is_not_null() | column.is_null().all(), problem, "invalid_id"
+        )
+    if column.dtype.is_float():
+        exact = 2**24 if column.dtype == pl.Float32 else LARGEST_EXACT_FLOAT
+        if (rounded := column.fill_nan(None).abs() > exact).any():
+            problem = ", a float too large to have kept every digit. Export the ids as text."
+            raise table.refuse(column, rounded, problem, "invalid_id")
+    text = as_text(column)
+    if table.typed_by_hand and text.str.contains_any(list(PADDING)).any():
+        text = text.str.strip_chars(PADDING)
+    if (blank := (text == "").fill_null(True)).any():
+        problem = f", but every row needs its {role}. Fill it in, or remove a row that is no data."
+        raise table.refuse(without(text, blank), blank, problem, "missing_id")
+    if (rounded := text.head(1000).str.contains(_SPREADSHEET_ROUNDED)).any():
+        problem = ": a spreadsheet has rounded this id. Format the column as text and export again."
+        raise table.refuse(text, rounded, problem, "invalid_id")
+    return text
+
+
+def without_float_points(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
+    if not are_floated_integers(text):
+        return text
+    whole = without_point(text)
+    example = text.filter(text != whole)[0]
+    intake.warn(
+        "float_ids",
+        f"Column {quote(text.name)} of {table.title} has ids such as {example}, which were read "
+        "as whole numbers.",
+    )
+    return whole
+
+
+def locate_noting_floats(
+    names: pl.Series, ids: pl.Series, table: Table, intake: Intake
+) -> NDArray[np.int32]:
+    """As `locate`, with a warning if a name such as "12.0" is taken for the id "12"."""
+    positions = positions_in(names, ids)
+    if len(unmatched := np.flatnonzero(positions < 0)):
+        rest = names.gather(unmatched)
+        positions[unmatched] = locate(rest, ids)
+        without_float_points(rest.filter(positions[unmatched] >= 0), table, intake)
+    return positions
+
+
+def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
+    """Each name's position among distinct ids, or -1."""
+    positions = positions_in(names, ids)
+    unmatched = np.flatnonzero(positions < 0)
+    if len(unmatched) and (loose := _loosely(ids)).n_unique() == len(ids):
+        positions[unmatched] = positions_in(_loosely(names.gather(unmatched)), loose)
+    return positions
+
+
+def share_found(names: pl.Series, ids: pl.Series) -> float:
+    """How many of a sample of the names are among the ids; neither need be distinct or text."""
+    if not is_plain(names) or not is_plain(ids) or not len(names):
+        return 0.0
+    sample = _loosely(names.gather_every(max(1, len(names) // 2000)))
+    return float(sample.is_in(_loosely(ids).implode()).sum()) / len(sample)
+
+
+def _loosely(text: pl.Series) -> pl.Series:
+    return without_point(clean(text)).fill_null("")
+
+
+def duplicate_error(ids: pl.Series, table: Table) -> InvalidInputError:
+    repeats = (~ids.is_first_distinct()).arg_true()
+    first = (ids == ids[repeats[0]]).arg_true()[0]
+    others = f" {len(repeats) - 1:,} more rows repeat an id." if len(repeats) > 1 else ""
+    return InvalidInputError(
+        f"The id {quote(ids[first])} is on both {table.place(first)} and {table.where(repeats[0])}."
+        f"{others} Give each node one row, or set id_column if {quote(ids.name)} is not the id.",
+        code="duplicate_id",
+    )

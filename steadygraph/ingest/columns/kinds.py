@@ -1,0 +1,137 @@
+"""Deciding what one feature column holds, and reading it as that."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.graphs.cells import (
+    are_floated_integers,
+    clean,
+    is_plain,
+    parse_booleans,
+    without_missing_words,
+    without_point,
+)
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.dates import parse_dates
+from steadygraph.ingest.columns.lists import parse_lists, read_list
+from steadygraph.ingest.columns.numbers import parse_numbers
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+FEW_VALUES = 20
+_NAMES = {"name", "title", "description", "desc", "email", "url", "notes", "comment", "text", "bio"}
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: str
+    """number, boolean, vector, category, date or tags; or, left out: id, text, empty or other."""
+    values: pl.Series | NDArray[np.float32] | None = None
+
+
+def read_column(
+    column: pl.Series, table: Table, intake: Intake, *, wanted: bool, categorical: bool
+) -> Column:
+    """`wanted` columns are kept even if they look like ids or prose."""
+    dtype = column.dtype
+    if dtype in (pl.List, pl.Array):
+        as_tags = categorical or table.declared.get("tags") == column.name
+        return _list_column(column, table, intake, as_tags)
+    if dtype == pl.Duration:
+        return Column("number", column.dt.total_milliseconds() / 1000)
+    if not is_plain(column):
+        return Column("other")
+    if categorical:
+        return _forced_categories(clean(column), table, intake)
+    if dtype == pl.Boolean:
+        return Column("boolean", column)
+    if dtype.is_numeric():
+        return _number_column(column.cast(pl.Float64) if dtype.is_decimal() else column, wanted)
+    if dtype == pl.Datetime:
+        return Column("date", column)
+    if dtype == pl.Time:
+        return Column("number", column.to_physical() / 1e9)
+    return _text_column(clean(column), table, intake, wanted)
+
+
+def _list_column(column: pl.Series, table: Table, intake: Intake, as_tags: bool) -> Column:
+    values = read_list(column, table, intake, as_tags=as_tags)
+    if values is None:
+        return Column("other")
+    return Column("tags" if isinstance(values, pl.Series) else "vector", values)
+
+
+def _forced_categories(text: pl.Series, table: Table, intake: Intake) -> Column:
+    if text.count() and (lists := parse_lists(text)) is not None:
+        return _list_column(lists, table, intake, as_tags=True)
+    return Column("category", without_point(text) if are_floated_integers(text) else text)
+
+
+def _number_column(numbers: pl.Series, wanted: bool) -> Column:
+    if not wanted and roles.is_id_like(numbers.name):
+        whole = not numbers.dtype.is_float() or (numbers == numbers.round()).all()
+        if whole and numbers.n_unique() >= 0.9 * len(numbers):
+            return Column("id")
+    return Column("number", numbers)
+
+
+def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) -> Column:
+    present = without_missing_words(text)
+    if not (count := present.count()):
+        return Column("number", present.cast(pl.Float64))
+    sample = present.drop_nulls()
+    sample = sample.gather_every(max(1, count // 500))
+    if _are_booleans(sample) and _are_booleans(present.drop_nulls()):
+        return Column("boolean", parse_booleans(present))
+    if parse_lists(sample) is not None and (lists := parse_lists(present)) is not None:
+        return _list_column(lists, table, intake, as_tags=False)
+    if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not _are_codes(sample):
+        numbers = parse_numbers(present, table, intake)
+        if _fits(numbers, present, table, "a number"):
+            return _number_column(numbers, wanted)
+        dates = parse_dates(present, table, intake)
+        if _fits(dates, present, table, "a date"):
+            return Column("date", dates)
+    return Column("category", text) if wanted else _categories(text)
+
+
+def _are_booleans(words: pl.Series) -> bool:
+    words = words.unique()
+    lone_letter = len(words) == 1 and len(words[0]) == 1  # "F" alone is more likely a sex
+    return not (lone_letter or words.is_in(["0", "1"]).all() or parse_booleans(words).has_nulls())
+
+
+def _are_codes(text: pl.Series) -> bool:
+    """Postcodes and account numbers: digits alone, some of them with a leading zero."""
+    return bool(text.str.contains(r"^\d+$").all() and text.str.contains(r"^0\d\d").any())
+
+
+def _fits(parsed: pl.Series, text: pl.Series, table: Table, expected: str) -> bool:
+    """Whether all values parsed. If nearly all did, the rest are faults, not categories."""
+    bad = parsed.is_null() & text.is_not_null()
+    if not bad.any():
+        return True
+    odd, count = text.filter(bad), text.count()
+    kinds = parsed.n_unique() + odd.n_unique()
+    graded = kinds <= FEW_VALUES and len(odd) >= 3 * odd.n_unique()  # such as 1, 2, "3+"
+    if parsed.count() * 2 > count and odd.n_unique() <= max(2, 0.05 * count) and not graded:
+        advice = (
+            f", which is not {expected} as the other values are. Correct or empty it, or name the "
+            "column in categorical_columns or ignore_columns."
+        )
+        raise table.refuse(text, bad, advice, "invalid_number")
+    return False
+
+
+def _categories(text: pl.Series) -> Column:
+    values = text.drop_nulls()
+    count, distinct = len(values), values.n_unique()
+    named = roles.is_id_like(text.name) or roles.key(text.name) in _NAMES
+    wordy = values.head(1000).str.count_matches(" ").sum() >= 4 * min(count, 1000)
+    serial = distinct == count and count >= (4 if values.str.contains(r"[\d@]").all() else 8)
+    if distinct > count / 2 and (distinct > FEW_VALUES or named or wordy or serial):
+        return Column("text" if wordy else "id")
+    return Column("category", text)

@@ -1,0 +1,180 @@
+"""The columns of an edge table: its two ends and its weights."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.values import LARGEST_NUMBER
+from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.choices import find_column
+from steadygraph.ingest.columns.ids import share_found
+from steadygraph.ingest.columns.numbers import read_numbers
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+_EARLIEST_TIMESTAMP = 1e8
+_OPPOSITES = (*roles.ENDS[:3], ("sender", "receiver"), ("orig", "dest"))
+_NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
+
+
+def named_ends(table: Table, intake: Intake) -> tuple[str, str] | None:
+    """The ends, if the options, the format or the usual names give both."""
+    pairs = [(table.declared.get("source"), table.declared.get("target"))]
+    for keys in roles.ENDS:
+        if len(found := table.aliases(keys)) == 2:
+            pairs.append((found[0], found[1]))
+    source, target = next((pair for pair in pairs if all(pair)), (None, None))
+    options = intake.options
+    source = source if options.source_column is None else table.find(options.source_column)
+    target = target if options.target_column is None else table.find(options.target_column)
+    return None if source is None or target is None else (source, target)
+
+
+def find_ends(table: Table, ids: pl.Series | None, intake: Intake) -> tuple[str, str]:
+    """`ids` are the node ids, if they are known yet."""
+    options = intake.options
+    given = [
+        None if name is None else find_column([table], name, option)[1]
+        for name, option in (
+            (options.source_column, "source_column"),
+            (options.target_column, "target_column"),
+        )
+    ]
+    if not (ends := named_ends(table, intake)):
+        guesses = [name for name in _guess_ends(table, ids) if name not in given]
+        ends = (given[0] or guesses.pop(0), given[1] or guesses.pop(0))
+        what = "no usual names for the ends of an edge" if table.headed else "no header"
+        intake.warn(
+            "columns_guessed",
+            f"{table.title} has {what}, so edges join {quote(ends[0])} and {quote(ends[1])}. Set "
+            f"source_column and target_column{'' if table.headed else ', or header,'} if wrong.",
+        )
+    if ends[0] == ends[1]:
+        raise InvalidInputError(
+            f"Column {quote(ends[0])} cannot be both source and target.", code="column_conflict"
+        )
+    return ends
+
+
+def _mirrored_names(table: Table) -> list[str]:
+    """Such as from_account and to_account, where only one pair of columns is named so."""
+    pairs = [
+        [name, other]
+        for name in table.names[:50]
+        for first, second in _OPPOSITES
+        if first in (key := roles.key(name)) and not _NOT_AN_END.search(key)
+        for other in table.aliases([key.replace(first, second, 1)])
+    ]
+    pairs = [pair for pair in pairs if roles.is_id_like(pair[0])] or pairs
+    return pairs[0] if len(pairs) == 1 else []
+
+
+def _guess_ends(table: Table, ids: pl.Series | None) -> list[str]:
+    width, height = table.frame.width, table.height
+    if not table.headed and width > 4 and height in (2, width, width - 1, width + 1):
+        raise InvalidInputError(
+            f"{table.title} looks like a {height} x {width} matrix. List one edge a row, as source "
+            "and target; if it does, set source_column=column_1 and target_column=column_2.",
+            code="no_edge_columns",
+        )
+    if mirrored := _mirrored_names(table):
+        return mirrored
+    taken = table.aliases((*roles.WEIGHT, "id", "edgeid"))
+    names = [name for name in table.names[:50] if name not in taken and not roles.is_index(name)]
+    columns = [table.frame[name] for name in names]
+    is_nodes = table.aliases(roles.ID) and table.aliases(roles.LABEL + roles.SPLIT) and ids is None
+    if len(names) >= 2 and not is_nodes:
+        if not table.headed or (
+            len(names) == 2 and width - len(taken) <= 3 and not table.aliases(["id"])
+        ):
+            return names[:2]
+        if ids is not None:
+            matching = [column.name for column in columns if share_found(column, ids) > 0.5]
+            if len(matching) == 2 or matching[:2] == names[:2]:
+                return matching[:2]
+        elif not taken and share_found(columns[0], columns[1]) > 0.2:
+            return names[:2]
+    raise InvalidInputError(
+        f"Cannot tell which columns of {table.title} are the source and the target of an edge; it "
+        f"has {listed(table.names, 20) or 'none'}. Set source_column and target_column. If it is a "
+        "table of nodes, send it as `nodes`, with the edges as `edges`.",
+        code="no_edge_columns",
+    )
+
+
+def read_weights(
+    table: Table, ends: tuple[str, str], ignored: set[str], intake: Intake
+) -> NDArray[np.float64] | None:
+    intake.record(table, ends[0], "source")
+    intake.record(table, ends[1], "target")
+    rest = [name for name in table.names if name not in ends]
+    column = _weight_column(table, [name for name in rest if name not in ignored], intake)
+    unused = [name for name in rest if column is None or name != column.name]
+    for name in unused:
+        intake.record(table, name, "ignored", note="Edges have only ends and a weight.")
+    if column is None:
+        _suggest_weights(table, [name for name in unused if name not in ignored], intake)
+        return None
+    advice = "Correct it, or name the column in ignore_columns to have no weights."
+    if not is_plain(column) or column.name in ends:
+        raise InvalidInputError(
+            f"Column {quote(column.name)} of {table.title} cannot be the weight. {advice}",
+            code="invalid_weight",
+        )
+    weights = read_numbers(column, table, intake, f"It is the edge's weight. {advice}")
+    if (bad := (weights < 0) | (weights > LARGEST_NUMBER)).any():
+        problem = f", but a weight must be finite and not negative. {advice}"
+        raise table.refuse(column, bad, problem, "invalid_weight")
+    intake.record(table, column.name, "weight", "number", missing=weights.null_count())
+    if weights.has_nulls():
+        lacking = counted(weights.null_count(), "edge")
+        intake.warn("missing_weights", f"Gave weight 1 to {lacking} without one.")
+    return weights.fill_null(1).to_numpy() if weights.count() else None
+
+
+def _weight_column(table: Table, free: list[str], intake: Intake) -> pl.Series | None:
+    if intake.options.weight_column is not None:
+        return table.frame[find_column([table], intake.options.weight_column, "weight_column")[1]]
+    for name in (*table.aliases(roles.WEIGHT), table.declared.get("weight")):
+        if name in free:
+            return table.frame[name]
+    if table.headed or len(free) != 1:
+        return None
+    text = clean(table.frame[free[0]])
+    if text.str.contains(r"^\{.*\}$").all():  # as networkx writes an edge's attributes
+        return (
+            text.str.extract(r"""['"]weight['"]: (?:np\.\w+\()?([^,)}]+)""")
+            if text.str.contains("weight").any()
+            else None
+        )
+    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if numbers.has_nulls() or not numbers.is_between(0, _EARLIEST_TIMESTAMP, "none").all():
+        return None
+    intake.warn(
+        "columns_guessed",
+        f"Read the third column of {table.title} as edge weights. If it is something else, set "
+        f"ignore_columns={free[0]}.",
+    )
+    return text
+
+
+def _suggest_weights(table: Table, names: list[str], intake: Intake) -> None:
+    samples = [table.frame[name].head(100) for name in names[:50] if not roles.is_id_like(name)]
+    numeric = [
+        sample.name
+        for sample in samples
+        if is_plain(sample)
+        and not roles.is_index(sample.name)
+        and 0 < clean(sample).cast(pl.Float64, strict=False).count() == sample.count()
+    ]
+    if numeric:
+        intake.warn(
+            "edge_columns_unused",
+            f"Edges are unweighted; {listed(numeric)} of {table.title} "
+            f"{'is' if len(numeric) == 1 else 'are'} not used. Set weight_column to weigh by one.",
+        )

@@ -1,0 +1,72 @@
+"""What is known and noted while one upload is read."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from steadygraph.config.upload import Limits, UploadOptions
+from steadygraph.errors import TooLargeError
+from steadygraph.ingest.table import Table
+from steadygraph.schemas.common import Message
+
+Limit = Literal[
+    "expansion_ratio",
+    "upload_bytes",
+    "expanded_bytes",
+    "nodes",
+    "edges",
+    "features",
+    "classes",
+    "nesting",
+]
+MOST_WARNINGS_OF_A_KIND = 10
+_UNITS = {"nesting": "levels of nesting", "expansion_ratio": "times its size in content"}
+
+
+@dataclass
+class Intake:
+    options: UploadOptions
+    limits: Limits
+    scratch: Path
+    warnings: list[Message] = field(default_factory=list)
+    columns: list[dict[str, Any]] = field(default_factory=list)
+    """How each column was read, for the profile."""
+    name: str = ""
+    """What the file calls the graph, if anything."""
+    expanded_bytes: int = 0
+    _scratch_files: int = 0
+    _kinds: dict[str, int] = field(default_factory=dict)
+
+    def warn(self, code: str, message: str) -> None:
+        count = self._kinds[code] = self._kinds.get(code, 0) + 1
+        if count <= MOST_WARNINGS_OF_A_KIND:
+            self.warnings.append(Message(code=code, message=message))
+        elif count == MOST_WARNINGS_OF_A_KIND + 1:
+            self.warnings.append(
+                Message(code=code, message="More warnings of this kind are left out.")
+            )
+
+    def check(self, limit: Limit, count: int, holder: str) -> None:
+        most = getattr(self.limits, f"max_{limit}")
+        if count > most:
+            unit = _UNITS.get(limit, limit.replace("_", " "))
+            raise TooLargeError(
+                f"{holder} has more than {most:,} {unit}, the limit max_{limit}. Send less, or "
+                f"start the service with a higher STEADYGRAPH_MAX_{limit.upper()}.",
+                code="too_large",
+            )
+
+    def expand(self, size: int, holder: str) -> None:
+        """Count bytes that decompression is about to produce."""
+        self.expanded_bytes += size
+        self.check("expanded_bytes", self.expanded_bytes, holder)
+
+    def new_file(self) -> Path:
+        """Scratch files are numbered, so that no name from an upload reaches the disk."""
+        self._scratch_files += 1
+        return self.scratch / str(self._scratch_files)
+
+    def record(
+        self, table: Table, name: str, role: str, kind: str | None = None, **details: Any
+    ) -> None:
+        self.columns.append({"table": table, "name": name, "role": role, "kind": kind, **details})

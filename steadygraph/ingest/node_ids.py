@@ -1,0 +1,135 @@
+"""Which column of a node table holds the ids that the edges use."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import are_floated_integers, clean, is_plain, without_point
+from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.choices import find_column
+from steadygraph.ingest.columns.ids import (
+    duplicate_error,
+    id_text,
+    share_found,
+    without_float_points,
+)
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+ROW_NUMBER = "(row number)"
+_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "average", "mean"}
+_MOST_CANDIDATES = 100
+
+
+def named_id(table: Table, intake: Intake) -> str | None:
+    if intake.options.id_column is not None:
+        return find_column([table], intake.options.id_column, "id_column")[1]
+    return table.declared.get("id") or next(iter(table.aliases(roles.ID)), None)
+
+
+def guess_id(table: Table, ends: pl.Series, intake: Intake) -> tuple[Table, str]:
+    """The column that holds the ends of the edges, or else the row numbers if those do."""
+    first = table.names[0] if table.names else None
+    numbers = pl.int_range(table.height, eager=True).rename(ROW_NUMBER)
+    name = best_column(table, ends, 0.5)
+    # A feature of small whole numbers can hold the ends by chance.
+    unlikely = name not in (None, first) and not roles.is_id_like(name or "")
+    if name and unlikely and share_found(ends, table.frame[name]) < share_found(ends, numbers) == 1:
+        name = None
+    if name is None and first and (not table.headed or roles.is_id_like(first)):
+        name = (
+            first if is_plain(column := table.frame[first]) and column.is_unique().all() else None
+        )
+    if name is None:
+        if len(ends) and share_found(ends, numbers) < 1:
+            raise InvalidInputError(
+                f"No column of {table.title} holds distinct ids that the edges use; it has "
+                f"{listed(table.names, 20) or 'none'}. Name one 'id', or set id_column.",
+                code="no_id_column",
+            )
+        table, name = replace(table, frame=table.frame.with_columns(numbers)), ROW_NUMBER
+    what = "no column named 'id'" if table.headed else "no header"
+    source = "row numbers, from 0" if name == ROW_NUMBER else f"in {quote(name)}"
+    intake.warn(
+        "columns_guessed",
+        f"{table.title} has {what}, so the ids are {source}. Set id_column to change that.",
+    )
+    return table, name
+
+
+def best_column(table: Table, ends: pl.Series, to_beat: float) -> str | None:
+    """The column of mostly distinct values that holds the greatest share of `ends`."""
+    best = None
+    for column in table.frame.get_columns()[: _MOST_CANDIDATES if table.headed else 1]:
+        head = column.head(1000)
+        if not is_plain(column) or head.n_unique() < 0.7 * len(head):
+            continue
+        share = share_found(ends, column)
+        # A row index holds any small number, so it yields to a later column that does as well.
+        if share > to_beat or (
+            share == to_beat and best and roles.is_index(best) and roles.is_id_like(column.name)
+        ):
+            best, to_beat = column.name, share
+    return best
+
+
+def check_id_column(table: Table, ids: pl.Series, ends: pl.Series, intake: Intake) -> None:
+    """Refuse if the edges clearly use another column, before they are dropped as unknown."""
+    if "key" in table.declared:
+        return
+    # Ends that only lost their leading zeros still mean these ids.
+    own = max(share_found(ends, ids), share_found(ends, ids.str.strip_chars_start("0")))
+    better = best_column(table, ends, max(0.9, own))
+    chosen = intake.options.id_column is not None and intake.options.unknown_nodes != "error"
+    if better is not None and better != ids.name and not chosen:
+        raise InvalidInputError(
+            f"The edges use the values in column {quote(better)} of {table.title}, not those in "
+            f"{quote(ids.name)}. Set id_column={better}.",
+            code="wrong_id_column",
+        )
+
+
+def distinct_ids(table: Table, name: str, intake: Intake) -> tuple[Table, pl.Series]:
+    """The table, less rows of a text table that repeat another exactly, and its ids."""
+    ids = id_text(table, name, "id")
+    if ids.n_unique() < len(ids):
+        firsts = ids.is_first_distinct()
+        repeated = table.frame.with_columns(ids.alias(name)).filter(ids.is_duplicated())
+        if not table.typed_by_hand or repeated.n_unique() != repeated[name].n_unique():
+            raise duplicate_error(ids, table)
+        merged = counted(len(ids) - int(firsts.sum()), "row")
+        intake.warn("duplicate_rows", f"Dropped {merged} of {table.title} repeating another.")
+        table, ids = table.keep(firsts), ids.filter(firsts)
+    if not are_floated_integers(ids):
+        return table, ids
+    if not (twins := without_point(ids).is_duplicated()).any():
+        return table, without_float_points(ids, table, intake)
+    intake.warn(
+        "similar_ids",
+        f"Ids are text, so {listed(ids.filter(twins).sort(), 4)} in {table.title} are separate "
+        "nodes. If a float column changed some of them, export the ids as text.",
+    )
+    return table, ids
+
+
+def without_totals(
+    table: Table, name: str, edges: Table, ends: tuple[str, str], intake: Intake
+) -> Table:
+    """Drop a last row that says "Total" in its first or id column, unless an edge leads to it."""
+    if not table.typed_by_hand or table.height < 2:
+        return table
+    last = table.frame.tail(1)
+    cells = [clean(last[column])[0] for column in (name, table.names[0]) if is_plain(last[column])]
+    own = cells[0] if cells else None
+    word = own or next(filter(None, cells), "")
+    if roles.key(word) not in _TOTALS:
+        return table
+    texts = (edges.frame[end] for end in ends if edges.frame[end].dtype == pl.String)
+    if own and any((text == own).any() for text in texts):
+        return table
+    place = table.where(table.height - 1)
+    intake.warn("rows_skipped", f"Skipped {place}, {quote(word)}, as a row of totals.")
+    return table.take(np.arange(table.height - 1))

@@ -1,0 +1,58 @@
+"""Workbooks: each sheet that holds something is a table."""
+
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.wording import quote
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.failures import reading_as
+from steadygraph.ingest.readers.header import find_header, tidy
+from steadygraph.ingest.table import Table
+
+_SAMPLE_ROWS = 300
+
+
+def read_workbook(path: Path, title: str, intake: Intake) -> dict[str, Table]:
+    with reading_as(title, "Excel"):
+        book = fastexcel.read_excel(path.read_bytes())
+        grids = {name: _cells(book, name) for name in book.sheet_names}
+    tables = {
+        name: _sheet_table(grid, f"sheet {quote(name)} in {title}", intake)
+        for name, grid in grids.items()
+        if grid.height and grid.width
+    }
+    if not tables:
+        raise InvalidInputError(f"{title} has no sheet with data.", code="empty_file")
+    return tables
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """A visible sheet as text. The library rounds to nine decimals there, so those are put back."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    if sheet.visible != "visible":
+        return pl.DataFrame()
+    numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, exact in zip(sheet.to_polars(), numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        columns.append(exact.cast(pl.String).zip_with(rounded, text) if rounded.any() else text)
+    return pl.DataFrame(columns)
+
+
+def _sheet_table(grid: pl.DataFrame, title: str, intake: Intake) -> Table:
+    grid = pl.DataFrame([column for column in grid if column.count()] or grid)
+    rows = [[cell or "" for cell in row] for row in grid.head(_SAMPLE_ROWS).rows()]
+    header = find_header(rows, title, intake)
+    frame = grid.slice(header.first_row)
+    frame.columns = header.names
+    table = Table(
+        frame,
+        title,
+        lambda row: f"row {header.first_row + row + 1}",
+        headed=header.present,
+        typed_by_hand=True,
+    )
+    return tidy(table, intake)

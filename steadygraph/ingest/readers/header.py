@@ -1,0 +1,226 @@
+"""Finding the column names among the first rows of a text table or a sheet."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from statistics import median_low
+
+import polars as pl
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.values import MISSING_WORDS, PADDING
+from steadygraph.graphs.wording import counted, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table, header_role, plain_name, safe_name, with_import_headers
+
+Row = list[str]
+LONGEST_PREAMBLE = 30
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
+"""What psql and sqlcmd print under the header and after the last row."""
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    first_row: int
+    """Where the data begins among the rows given."""
+    present: bool
+
+
+def find_header(rows: list[Row], title: str, intake: Intake, comment: Row | None = None) -> Header:
+    """`comment` is the comment just above the rows, which may hold the names."""
+    rows = [[cell.strip(PADDING) for cell in row] for row in rows]
+    if not any(map(any, rows)):
+        raise InvalidInputError(f"{title} is empty. Export it again.", code="empty_file")
+    known = roles.KNOWN | roles.named_keys(intake.options)
+    wanted = intake.options.header
+    start = None if wanted is False else _row_with_known_names(rows, known)
+    present = start is not None
+    if start is None:
+        start = _first_full_row(rows)
+        present = _looks_like_names(rows[start], rows[start + 1 :]) if wanted is None else wanted
+    if skipped := [row for row in rows[:start] if any(row)]:
+        intake.warn(
+            "title_skipped",
+            f"Skipped {counted(len(skipped), 'row')} above the table in {title}, beginning with "
+            f"{quote(' '.join(skipped[0]).strip())}.",
+        )
+
+    body = rows[start + present :]
+    width = len(rows[start]) if present else max(map(len, body))
+    intake.check("features", width - 8, title)
+    if present:
+        return Header(_names(rows[start], body, title, intake), start + 1, True)
+    if comment and len(comment) == width and _known_names(comment, body, known):
+        return Header(_names([cell.strip() for cell in comment], body, title, intake), start, True)
+    return Header([f"column_{number + 1}" for number in range(width)], start, False)
+
+
+def tidy(table: Table, intake: Intake) -> Table:
+    """Drop what a text table or a sheet holds beside its data."""
+    first = table.frame.to_series(0).cast(pl.String)
+    # Only rows that begin like a stray one are looked at in full, which keeps this quick.
+    doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
+    for start in ("```", "(", "--"):
+        doubtful |= first.str.starts_with(start)
+    if doubtful.any():
+        rows = doubtful.arg_true()
+        stray = _stray_rows(table, table.frame[rows], intake)
+        table = table.keep(~doubtful.scatter(rows, stray))
+    unnamed = (name for name in table.names if not table.headed or name.startswith("Unnamed: "))
+    empty = [name for name in unnamed if _is_empty(table.frame[name])]
+    if empty and len(empty) < table.frame.width:
+        table = replace(table, frame=table.frame.drop(pl.selectors.by_name(empty)))
+    return with_import_headers(table)
+
+
+def _is_empty(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return not column.count()
+    return all((part.str.strip_chars(PADDING) == "").all() for part in (column.head(10), column))
+
+
+def _stray_rows(table: Table, rows: pl.DataFrame, intake: Intake) -> pl.Series:
+    cells = rows.select(pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null(""))
+    first = cells.to_series(0)
+    alone = cells.select(pl.sum_horizontal(pl.all() != "")).to_series() == (first != "")
+    comment = first.str.contains(r"^([#%]\s|```)") & alone
+    if table.separator == " ":
+        comment |= first.is_in(["#", "%"])
+    line = cells.select(pl.concat_str(pl.all(), separator=" ")).to_series()
+    comment |= line.str.contains(_DATABASE_DECORATION)
+    repeated = first == table.names[0]
+    for column in cells.get_columns()[1:3]:
+        repeated &= column == column.name
+    if count := int((comment | repeated).sum()):
+        intake.warn(
+            "rows_skipped",
+            f"Skipped {counted(count, 'row')} of comments, footers or repeated headers in "
+            f"{table.title}.",
+        )
+    return comment | repeated | (alone & (first == ""))
+
+
+def _filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = [_filled(row) for row in rows if any(row)]
+    return median_low(widths[len(widths) // 2 :])
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
+
+
+def _known_names(row: Row, below: list[Row], known: frozenset[str]) -> int:
+    """How many cells name a role. `node1` does not, above `node2` and `node3`."""
+    names = [cell for cell in row if header_role(cell) or roles.key(plain_name(cell)) in known]
+    if not names:
+        return 0
+    if tuple(map(roles.key, row[:2])) == roles.ENDS[0]:  # even if nodes have these names too
+        return len(names)
+    values = {_shape(cell) for other in below[:200] if other != row for cell in other[:20]}
+    return sum(_shape(name) not in values and not _NUMBER.fullmatch(name) for name in names)
+
+
+def _row_with_known_names(rows: list[Row], known: frozenset[str]) -> int | None:
+    usual, full_rows_above = _usual_width(rows), 0
+    for position, row in enumerate(rows[:LONGEST_PREAMBLE]):
+        below = rows[position + 1 :]
+        count = _known_names(row, below, known) if _filled(row) >= 0.6 * usual else 0
+        # Words such as "class" occur in data too, so below a full row more proof is needed.
+        proven = not full_rows_above or (count >= 2 and not any(map(_NUMBER.fullmatch, row)))
+        if count and (proven or _breaks_type(row, below)) and not _is_detail(row, below, known):
+            return position
+        full_rows_above = full_rows_above + (_filled(row) >= usual) if any(row) else 0
+    return None
+
+
+def _is_detail(row: Row, below: list[Row], known: frozenset[str]) -> bool:
+    """Whether this is a line such as "Source: CRM", with a better header soon after."""
+    if _filled(row) > 2:
+        return False
+    own = _known_names(row, below, known)
+    return own < 2 and any(
+        _known_names(other, below[position + 1 :], known) >= 2
+        for position, other in enumerate(below[:10])
+    )
+
+
+def _first_full_row(rows: list[Row]) -> int:
+    usual = _usual_width(rows)
+    filled = [position for position, row in enumerate(rows) if any(row)]
+    for position in filled[:LONGEST_PREAMBLE]:
+        row = rows[position]
+        if _filled(row) * 2 > usual or not row[0] or _NUMBER.fullmatch(row[0]):
+            return position
+    return filled[0]
+
+
+def _columns_below(row: Row, below: list[Row]) -> list[tuple[str, list[str]]]:
+    body = [other for other in below[:200] if other != row]
+    columns = [
+        (cell, [other[at] for other in body if len(other) > at and other[at]])
+        for at, cell in enumerate(row)
+        if at < 50 or at == len(row) - 1
+    ]
+    return [(cell, values) for cell, values in columns if values]
+
+
+def _breaks_type(row: Row, below: list[Row]) -> bool:
+    """Whether text stands above a column of numbers."""
+    return any(
+        cell.casefold() not in MISSING_WORDS
+        and not _NUMBER.fullmatch(cell)
+        and sum(bool(_NUMBER.fullmatch(value)) for value in values) > 0.8 * len(values)
+        for cell, values in _columns_below(row, below)
+    )
+
+
+def _looks_like_names(row: Row, below: list[Row]) -> bool:
+    counting = [str(number) for number in range(len(row))]
+    if (row == counting and len(row) > 3) or (not row[0] and row[1:] == counting[:-1]):
+        return True
+    if any(map(_NUMBER.fullmatch, row)):
+        return _breaks_type(row[:1], below)
+    if not row[0] or _breaks_type(row, below):
+        return True
+    columns = _columns_below(row, below)
+    shapes = {_shape(value) for _, values in columns for value in values}
+    if any(_shape(cell) in shapes for cell in row):
+        return False
+    return any(len({_shape(value) for value in values}) * 2 <= len(values) for _, values in columns)
+
+
+def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
+    """R writes row names with no header cell above them."""
+    longer = all(len(other) == len(row) + 1 and other[-1] for other in body)
+    firsts = [other[0] for other in body]
+    if not longer or firsts[:3] != ["1", "2", "3"] or len(set(firsts)) < len(firsts):
+        return False
+    # A few edges from 1, 2 and 3 with a nameless weight look the same.
+    is_edges = tuple(map(roles.key, row[:2])) in roles.ENDS
+    return not (is_edges and len(body) < 10 and all(_NUMBER.fullmatch(other[-1]) for other in body))
+
+
+def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:
+    if _lacks_cell_for_row_names(row, [other for other in body if any(other)]):
+        row = ["", *row]
+        intake.warn(
+            "columns_guessed",
+            f"The rows of {title} have one field more than its header, so the first is read as a "
+            "row number, as R writes it. If it is not, give every column a name.",
+        )
+    names = [safe_name(" ".join(cell.split()) or f"Unnamed: {at}") for at, cell in enumerate(row)]
+    name, count = Counter(names).most_common(1)[0]
+    if count > 1:
+        raise InvalidInputError(
+            f"{title} has {count} columns named {quote(name)}. Rename all but one, or set "
+            "header=false if its first row is data.",
+            code="duplicate_column",
+        )
+    return names

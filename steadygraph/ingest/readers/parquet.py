@@ -1,0 +1,67 @@
+"""Parquet files."""
+
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from steadygraph.ingest.columns.dates import as_datetime
+from steadygraph.ingest.intake import Intake, Limit
+from steadygraph.ingest.readers.failures import reading_as
+from steadygraph.ingest.table import Table, numbered, safe_name, with_import_headers
+
+
+def read_parquet(path: Path, title: str, intake: Intake, limit: Limit) -> Table:
+    # PyArrow checks a damaged file where Polars may try to allocate whatever size it claims.
+    with reading_as(title, "Parquet"), pq.ParquetFile(path) as file:
+        _check_size(file.metadata, title, intake, limit)
+        arrow = file.read()
+        arrow.validate(full=True)
+        frame = pl.DataFrame(_flatten(arrow))
+        index = _range_index(file.schema_arrow.pandas_metadata, frame)
+        dates = [as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)]
+    return with_import_headers(Table(frame.with_columns(*dates, *index), title, numbered("row")))
+
+
+def _check_size(metadata: pq.FileMetaData, title: str, intake: Intake, limit: Limit) -> None:
+    intake.check(limit, metadata.num_rows, title)
+    intake.check("features", metadata.num_columns - 8, title)
+    columns = range(metadata.num_columns)
+    paths = (metadata.schema.column(column).path for column in columns)
+    intake.check("nesting", max((path.count(".") for path in paths), default=0), title)
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        # A run of equal values takes next to no room in the file, and four bytes each in memory.
+        values = sum(group.column(column).num_values for column in columns)
+        intake.expand(max(group.total_byte_size, 4 * values), title)
+
+
+def _flatten(arrow: pa.Table) -> pa.Table:
+    """A struct's fields become columns."""
+    while any(pa.types.is_struct(field.type) for field in arrow.schema):
+        arrow = arrow.flatten()
+    names = [safe_name(name.removeprefix("features.")) for name in arrow.column_names]
+    return pa.table(list(map(_plain, arrow.columns)), names)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The types that Polars lacks, as ones that it has."""
+    if pa.types.is_timestamp(column.type):  # Its zone may be a bare offset; its values are UTC.
+        return column.cast(pa.timestamp(column.type.unit))
+    if pa.types.is_decimal256(column.type):
+        return column.cast(pa.string())
+    if not isinstance(column.type, pa.BaseExtensionType):
+        return column
+    if column.type.extension_name == "arrow.uuid":
+        return pa.chunked_array([[value and str(value) for value in column.to_pylist()]], "string")
+    return column.cast(column.type.storage_type)
+
+
+def _range_index(pandas: dict[str, list[object]] | None, frame: pl.DataFrame) -> list[pl.Series]:
+    """pandas stores an index that counts evenly as a note, not as a column."""
+    for index in (pandas or {}).get("index_columns", []):
+        if isinstance(index, dict) and (index["name"] or (index["start"], index["step"]) != (0, 1)):
+            name = safe_name(str(index["name"] or "__index_level_0__"))
+            values = pl.int_range(frame.height, eager=True) * index["step"] + index["start"]
+            return [] if name in frame else [values.rename(name)]
+    return []

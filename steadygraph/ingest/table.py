@@ -1,0 +1,171 @@
+"""What every reader produces: tables that remember where their rows came from."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.wording import quote
+from steadygraph.ingest import roles
+
+Part = Literal["nodes", "edges", "features"]
+
+_IMPORT_TYPES = (
+    "id|start_id|end_id|label|type|ignore|string|char|int|long|short|byte|float|double|bool|"
+    "boolean|date|datetime|localdatetime|time|localtime|duration|point"
+)
+_IMPORT_HEADER = re.compile(
+    rf"(?P<name>.*):(?P<type>{_IMPORT_TYPES})(\((?P<space>[^()]*)\))?(?P<list>\[\])?(\{{.*\}})?",
+    re.I,
+)
+_IMPORT_ROLES = {"id": "id", "start_id": "source", "end_id": "target", "label": "label"}
+_NEPTUNE_ROLES = {"~id": "id", "~from": "source", "~to": "target", "~label": "label"}
+
+
+def numbered(noun: str) -> Callable[[int], str]:
+    return lambda row: f"{noun} {row + 1}"
+
+
+@dataclass(frozen=True)
+class Table:
+    frame: pl.DataFrame
+    title: str
+    """The file or sheet, for messages."""
+    place: Callable[[int], str]
+    """A row's position as a user would look for it: "line 5"."""
+    declared: dict[str, str] = field(default_factory=dict)
+    """Columns by the role that the format gives them: id, source, target and weight; `key`, if
+    edges refer to another column than the id; `classes`, if they surely are; `label`, a node's
+    type in a database; `caption`, a name to draw beside it; and `tags`."""
+    vector: Matrix | None = None
+    """Nameless features, one row for each row of `frame`."""
+    headed: bool = True
+    typed_by_hand: bool = False
+    """Whether this is a text table or a sheet, where padding and stray rows mean nothing."""
+    separator: str | None = None
+    id_spaces: dict[str, str] = field(default_factory=dict)
+    """The Neo4j id space of each column that names one, as `:ID(Person)` does."""
+
+    @property
+    def height(self) -> int:
+        return self.frame.height if self.vector is None else int(self.vector.shape[0])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.frame.columns
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {roles.key(name): name for name in reversed(self.names)}
+
+    def find(self, name: str) -> str | None:
+        """The column that a user means by this name."""
+        for spelling in (name, plain_name(name), safe_name(name)):
+            if spelling in self.frame:
+                return spelling
+        return self._by_key.get(roles.key(name)) if roles.key(name) else None
+
+    def aliases(self, keys: Iterable[str]) -> list[str]:
+        return [self._by_key[key] for key in keys if key in self._by_key]
+
+    def where(self, row: int) -> str:
+        return f"{self.place(int(row))} of {self.title}"
+
+    def refuse(self, column: pl.Series, bad: pl.Series, problem: str, code: str) -> Exception:
+        """An error about the first bad cell of a column."""
+        rows = bad.arg_true()
+        others = f" {len(rows) - 1:,} more rows have the same problem." if len(rows) > 1 else ""
+        value = column.slice(rows[0], 1).to_list()[0]
+        return InvalidInputError(
+            f"Column {quote(column.name)} on {self.where(rows[0])} is "
+            f"{'empty' if value is None else quote(value)}{problem}{others}",
+            code=code,
+        )
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        """These rows, in this order; -1 gives a row without values."""
+        absent, place = rows < 0, self.place
+        frame, vector = self.frame, self.vector
+        if frame.width:
+            positions = pl.Series(rows.clip(0), dtype=pl.UInt32)
+            frame = frame.select(pl.all().gather(positions.scatter(np.flatnonzero(absent), None)))
+        if isinstance(vector, np.ndarray):
+            vector = vector[rows]
+            vector[absent] = np.nan
+        elif vector is not None:
+            vector = vector[rows.clip(0)]
+            vector.data[np.repeat(absent, np.diff(vector.indptr))] = 0
+            vector.eliminate_zeros()
+        return replace(
+            self,
+            frame=frame,
+            vector=vector,
+            place=lambda row: place(int(rows[row])) if rows[row] >= 0 else "a row missing",
+        )
+
+    def keep(self, wanted: pl.Series) -> Self:
+        return self if wanted.all() else self.take(wanted.arg_true().to_numpy().astype(np.int64))
+
+
+@dataclass(frozen=True)
+class Tables:
+    """One graph. The first node table decides which nodes exist; the others join it by id."""
+
+    nodes: list[Table]
+    edges: Table
+    by_position: bool = False
+    """Whether edges name row numbers of the node table."""
+
+
+def safe_name(name: str) -> str:
+    """Polars takes "*" and "^…$" for patterns, and an empty name for none."""
+    if not name:
+        return "Unnamed: 0"
+    return f"({name})" if name == "*" or (name[0], name[-1]) == ("^", "$") else name
+
+
+def plain_name(header: str) -> str:
+    """A Neo4j or Neptune header without its type: "age:int" is "age"."""
+    match = _IMPORT_HEADER.fullmatch(header)
+    return safe_name(match["name"]) if match and match["name"] else header
+
+
+def header_role(header: str) -> str | None:
+    match = _IMPORT_HEADER.fullmatch(header)
+    return _IMPORT_ROLES.get(match["type"].lower()) if match else _NEPTUNE_ROLES.get(header)
+
+
+def with_import_headers(table: Table) -> Table:
+    """Apply what Neo4j and Neptune headers say: roles, lists, and columns to ignore."""
+    if not any(":" in name or name.startswith("~") for name in table.names):
+        return table
+    columns: dict[str, pl.Series] = {}
+    declared, spaces = {}, {}
+    for column in table.frame:
+        match, name = _IMPORT_HEADER.fullmatch(column.name), plain_name(column.name)
+        name = column.name if name in columns or name in table.frame else name
+        if role := header_role(column.name):
+            declared[role] = name
+            if match and match["space"] and role != "label":
+                spaces[name] = match["space"]
+        if match and match["type"].lower() == "ignore":
+            continue
+        is_list = match and match["list"] and column.dtype == pl.String
+        columns[name] = _split_list(column, match["type"]) if match and is_list else column
+    frame = pl.DataFrame(columns)
+    return replace(table, frame=frame, declared=declared | table.declared, id_spaces=spaces)
+
+
+def _split_list(column: pl.Series, item_type: str) -> pl.Series:
+    items = column.str.split(";")
+    if item_type.lower() in ("string", "char"):
+        return items
+    numbers = items.cast(pl.List(pl.Float64), strict=False)
+    return numbers if numbers.explode().null_count() == items.explode().null_count() else items

@@ -1,0 +1,79 @@
+"""From uploaded files to a graph, its profile, and a warning for every repair."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from steadygraph.config.upload import Limits, UploadOptions
+from steadygraph.errors import TooLargeError
+from steadygraph.graphs.graph import Graph
+from steadygraph.ingest.assembly import assemble
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.profile import profile_graph
+from steadygraph.ingest.readers.gather import gather_tables
+from steadygraph.schemas.common import Message
+
+
+@dataclass(frozen=True)
+class UploadedFile:
+    path: Path
+    filename: str
+
+
+@dataclass(frozen=True)
+class Upload:
+    graph: Graph
+    warnings: list[Message]
+    profile: dict[str, Any]
+    name: str
+
+
+def read_upload(
+    files: Mapping[str, UploadedFile],
+    options: UploadOptions,
+    limits: Limits,
+    scratch: Path | None = None,
+) -> Upload:
+    """Read `file`, or `edges` with `nodes` and `features`. Archives unpack under `scratch`."""
+    with _intake(options, limits, scratch) as intake:
+        graph = _read(files, intake)
+        profile = profile_graph(graph, intake)
+    stem = PurePosixPath(_title(next(iter(files.values())).filename)).stem
+    name = options.name or _printable(intake.name)[:200] or stem or "graph"
+    return Upload(graph, intake.warnings, profile, name)
+
+
+def read_graph(path: Path) -> Graph:
+    """One file, read with the default options."""
+    with _intake(UploadOptions(), Limits(), None) as intake:
+        return _read({"file": UploadedFile(path, path.name)}, intake)
+
+
+def _read(files: Mapping[str, UploadedFile], intake: Intake) -> Graph:
+    size = sum(file.path.stat().st_size for file in files.values())
+    intake.check("upload_bytes", size, "The upload")
+    named = {field: (file.path, _title(file.filename) or field) for field, file in files.items()}
+    return assemble(gather_tables(named, intake), intake)
+
+
+def _title(filename: str) -> str:
+    return _printable(filename.replace("\\", "/").rpartition("/")[2])[-120:]
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
+
+
+@contextmanager
+def _intake(options: UploadOptions, limits: Limits, scratch: Path | None) -> Iterator[Intake]:
+    with tempfile.TemporaryDirectory(prefix="steadygraph-", dir=scratch) as folder:
+        try:
+            yield Intake(options, limits, Path(folder))
+        except MemoryError as error:
+            raise TooLargeError(
+                "The graph does not fit in this service's memory. Send it as Parquet or NPZ, which "
+                "need the least, or send a smaller one."
+            ) from error

@@ -1,0 +1,75 @@
+"""Awkward uploads with their expected outcome, and public files as their authors ship them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.models.jobs.train import train
+from tests.support.uploads import refusal, upload
+
+CASES = sorted((Path(__file__).parent / "inputs").iterdir())
+
+
+def named(path):
+    return path.name, path.read_bytes()
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_awkward_upload(case):
+    expected = json.loads((case / "expected.json").read_text())
+    files = {path.stem: named(path) for path in case.iterdir() if path.stem != "expected"}
+    if expected["status"] == 422:
+        detail = refusal(**files).detail
+        assert [word for word in expected["mentions"] if word not in detail] == []
+        return
+    result = upload(**files)
+    assert {key: result.profile[key] for key in expected["profile"]} == expected["profile"]
+    assert bool(result.warnings) == expected.get("warns", False)
+    if "ids" in expected:
+        assert result.graph.ids.to_list() == expected["ids"]
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "counts"),
+    [
+        ({"file": "cora.tgz"}, {}, (2708, 5278, 7)),
+        (
+            {
+                "nodes": "twitch-ptbr/PTBR_target.csv",
+                "edges": "twitch-ptbr/PTBR_edges.csv",
+                "features": "twitch-ptbr/PTBR.json",
+            },
+            {"id_column": "new_id", "label_column": "mature"},
+            (1912, 31299, 2),
+        ),
+        ({"nodes": "lastfm/*target.csv", "edges": "lastfm/*edges.csv"}, {}, (7624, 27806, 18)),
+        ({"nodes": "email*/*labels.txt", "edges": "email*/*core.txt"}, {}, (1005, 16064, 42)),
+        ({"nodes": "air-routes/*nodes.csv", "edges": "air*/*edges.csv"}, {}, (3749, 32496, 4)),
+        ({"nodes": "neo4j/nodes.csv", "edges": "neo4j/relationships.csv"}, {}, (300, 4749, 0)),
+        ({"file": "polblogs.gml"}, {"label_column": "value"}, (1490, 16715, 2)),
+        ({"file": "polbooks.gml"}, {"label_column": "value"}, (105, 441, 3)),
+        ({"file": "polbooks.gml"}, {}, (105, 441, 0)),
+        ({"file": "les-miserables.gexf"}, {"label_column": "modularity_class"}, (77, 254, 9)),
+        ({"file": "airlines.graphml"}, {}, (235, 1297, 0)),
+    ],
+    ids=lambda value: next(iter(value.values()), "") if isinstance(value, dict) else "",
+)
+def test_public_files(real_data, files, options, counts):
+    found = {field: named(next((real_data / "files").glob(name))) for field, name in files.items()}
+    result = upload(**found, **options)
+    profile = result.profile
+    assert (profile["nodes"], profile["edges"], len(profile["classes"])) == counts
+    if profile["classes"]:
+        test = train(result.graph, ModelConfig(model="gcn")).result.metrics.test
+        largest_class = max(map(sum, test.confusion_matrix))
+        assert test.accuracy > largest_class / test.nodes
+
+
+def test_cora_is_the_same_sparse_graph_as_text_and_as_npz(real_data):
+    for path in ("files/cora.tgz", "benchmarks/cora.npz"):
+        result = upload(file=named(real_data / path))
+        assert result.graph.attributes.numbers.nnz == 49216
+        assert (result.profile["features"], result.profile["components"]) == (1433, 78)
+        assert result.profile["homophily"] == pytest.approx(0.81, abs=0.001)
