@@ -1,12 +1,15 @@
 """A graph in memory, as every reader produces it and every model takes it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeAlias
+from functools import cached_property
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
+
+from steadygraph.graphs.edges import Categories, EdgeRows
 
 Matrix: TypeAlias = NDArray[np.float32] | sparse.csr_array
 
@@ -42,7 +45,7 @@ class Attributes:
 
 @dataclass(frozen=True)
 class Graph:
-    """An undirected graph. Nodes are addressed by position; `ids` holds the user's names."""
+    """Nodes are addressed by position; `ids` holds the user's names."""
 
     ids: pl.Series
     adjacency: sparse.csr_array
@@ -53,6 +56,24 @@ class Graph:
     classes: tuple[str, ...]
     split: NDArray[np.int8] | None = None
     """`NO_SPLIT`, `TRAIN`, `VAL` or `TEST` for each node; None if the upload gave no split."""
+    edge_rows: EdgeRows | None = None
+    """None if only `adjacency` was kept, as in storage format 1. Read it through `edges`."""
+    node_types: Categories | None = None
+    node_times: NDArray[np.float64] | None = None
+    """NaN marks a node without one."""
+    dated: bool = False
+    """Whether times, of nodes and edges, are seconds since 1970 in UTC, not the user's own unit."""
+    type_column: str | None = None
+    time_column: str | None = None
+    """The node columns that types and times came from. They stay among `attributes`."""
+    first_labels: NDArray[np.int32] | None = None
+    """`labels` before any append or verdict. Splits are drawn from these, so test nodes stay."""
+    inclusion: NDArray[np.float32] | None = None
+    """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
+
+    @cached_property
+    def edges(self) -> EdgeRows:
+        return EdgeRows.of_pairs(self.adjacency) if self.edge_rows is None else self.edge_rows
 
     @property
     def node_count(self) -> int:
@@ -74,11 +95,20 @@ class Graph:
         """These nodes, in this order, and the edges among them."""
         adjacency = self.adjacency[nodes][:, nodes]
         adjacency.sort_indices()
+
+        def theirs(values: Any) -> Any:
+            return None if values is None else values.take(nodes)
+
         return replace(
             self,
             ids=self.ids.gather(nodes),
             adjacency=adjacency,
             attributes=self.attributes.take(nodes),
             labels=self.labels[nodes],
-            split=None if self.split is None else self.split[nodes],
+            split=theirs(self.split),
+            edge_rows=None if self.edge_rows is None else self.edge_rows.among(nodes),
+            node_types=theirs(self.node_types),
+            node_times=theirs(self.node_times),
+            first_labels=theirs(self.first_labels),
+            inclusion=theirs(self.inclusion),
         )

@@ -31,3 +31,7 @@ class NodeScores:
     label_suspicion: NDArray[np.float32] | None = None
     suggested_label: NDArray[np.int32] | None = None
     """Positions in `classes`, or -1."""
+    risk: NDArray[np.float64] | None = None
+    """The calibrated probability of the positive class, in full precision so that none tie."""
+    alert: NDArray[np.bool_] | None = None
+    """Whether the risk reaches the job's threshold."""

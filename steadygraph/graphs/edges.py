@@ -1,0 +1,109 @@
+"""Edge rows as they were sent. The symmetric adjacency is a view made from them."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+NO_CATEGORY = -1
+
+
+@dataclass(frozen=True)
+class Categories:
+    """One of a few names for each row."""
+
+    codes: NDArray[np.int32]
+    """Positions in `names`, or `NO_CATEGORY`."""
+    names: tuple[str, ...]
+
+    def take(self, rows: NDArray[Any]) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+
+@dataclass(frozen=True)
+class Incidence:
+    """Edge rows by one of their ends: node i has `rows[starts[i] : starts[i + 1]]`, ascending."""
+
+    starts: NDArray[np.int64]
+    rows: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, ends: NDArray[np.int32], node_count: int) -> Self:
+        starts = np.zeros(node_count + 1, np.int64)
+        np.cumsum(np.bincount(ends, minlength=node_count), out=starts[1:])
+        keys = ends.astype(np.int64) << 32 | np.arange(len(ends))
+        keys.sort()
+        return cls(starts, keys.astype(np.int32))
+
+    def at(self, node: int) -> NDArray[np.int32]:
+        return self.rows[self.starts[node] : self.starts[node + 1]]
+
+
+@dataclass(frozen=True)
+class EdgeRows:
+    """Every row in the order sent, with repeats and self-loops. Ends are node positions."""
+
+    node_count: int
+    source: NDArray[np.int32]
+    target: NDArray[np.int32]
+    directed: bool = False
+    """Whether source and target differ in meaning."""
+    types: Categories | None = None
+    times: NDArray[np.float64] | None = None
+    """In the unit that `Graph.dated` tells. NaN marks a row without one."""
+    numbers: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    """Numeric attributes to learn from, the weight among them. NaN marks a missing value."""
+    categories: dict[str, Categories] = field(default_factory=dict)
+    """Categorical attributes to learn from."""
+    weight_column: str | None = None
+    """Which of `numbers` weights the adjacency."""
+    unused: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Columns that are kept to be read back, and not learned from."""
+
+    @classmethod
+    def of_pairs(cls, adjacency: sparse.csr_array) -> Self:
+        """One undirected row for each linked pair, for a graph that kept nothing more."""
+        upper = sparse.triu(adjacency, format="coo")
+        weighted = bool((upper.data != 1).any())
+        return cls(
+            adjacency.shape[0],
+            upper.row.astype(np.int32),
+            upper.col.astype(np.int32),
+            numbers={"weight": upper.data.astype(np.float64)} if weighted else {},
+            weight_column="weight" if weighted else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    @cached_property
+    def leaving(self) -> Incidence:
+        return Incidence.of(self.source, self.node_count)
+
+    @cached_property
+    def arriving(self) -> Incidence:
+        return Incidence.of(self.target, self.node_count)
+
+    def take(self, rows: NDArray[np.integer]) -> Self:
+        return replace(
+            self,
+            source=self.source[rows],
+            target=self.target[rows],
+            types=None if self.types is None else self.types.take(rows),
+            times=None if self.times is None else self.times[rows],
+            numbers={name: values[rows] for name, values in self.numbers.items()},
+            categories={name: values.take(rows) for name, values in self.categories.items()},
+            unused=self.unused[rows] if self.unused.width else self.unused,
+        )
+
+    def among(self, nodes: NDArray[np.integer]) -> Self:
+        """The rows between these distinct nodes, whose positions become their places here."""
+        places = np.full(self.node_count, -1, np.int32)
+        places[nodes] = np.arange(len(nodes))
+        kept = self.take(np.flatnonzero((places[self.source] >= 0) & (places[self.target] >= 0)))
+        source, target = places[kept.source], places[kept.target]
+        return replace(kept, node_count=len(nodes), source=source, target=target)
