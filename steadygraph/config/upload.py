@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict
 from steadygraph.config.base import documented
 from steadygraph.config.job import NAME_PATTERN
 
+_TYPE_PATTERN = r"^[^\s:\x00-\x1f][^:\x00-\x1f]{0,59}$"
+
 
 class UploadOptions(BaseModel):
     """Options arrive as query parameters or form fields, so text is converted."""
@@ -22,6 +24,42 @@ class UploadOptions(BaseModel):
     source_column: str | None = documented("The column of one end of an edge.", "payer", None)
     target_column: str | None = documented("The column of the other end.", "payee", None)
     weight_column: str | None = documented("The column of edge weights.", "amount", None)
+    type_column: str | None = documented("The column of node types.", "kind", None)
+    edge_type_column: str | None = documented("The column of edge types.", "channel", None)
+    time_column: str | None = documented(
+        "The column of node times: dates, or numbers in any one unit.", "opened", None
+    )
+    edge_time_column: str | None = documented("The column of edge times.", "paid_at", None)
+    edge_columns: list[str] | None = documented(
+        "Learn from only these edge attributes; repeated or comma-separated.", ["amount"], None
+    )
+    text_columns: list[str] | None = documented(
+        "The node columns of free text to learn from; empty for none.", ["notes"], None
+    )
+    text_model: str | None = documented(
+        "A sentence-embedding model for the text columns, by hub id or folder.",
+        "minishlab/potion-base-8M",
+        None,
+        max_length=500,
+    )
+    directed: bool | None = documented(
+        "Whether source and target differ in meaning; told from the file if not given.", True, None
+    )
+    source_type: str | None = documented(
+        "The type of every source, which is put before its id: `user:1`.",
+        "user",
+        None,
+        pattern=_TYPE_PATTERN,
+    )
+    target_type: str | None = documented(
+        "The type of every target, likewise.", "item", None, pattern=_TYPE_PATTERN
+    )
+    layout: Literal["edge_list", "adjacency_list", "adjacency_matrix"] | None = documented(
+        "How a table lists the edges, where its content does not tell.", "adjacency_list", None
+    )
+    first_row: int | None = documented(
+        "The number that edges give the first of nodes without ids: 0 or 1.", 1, None, ge=0, le=1
+    )
     feature_columns: list[str] | None = documented(
         "Use only these columns as features; repeated or comma-separated.", ["age", "country"], None
     )
@@ -42,6 +80,9 @@ class UploadOptions(BaseModel):
     )
     header: bool | None = documented(
         "Whether tables have a row of column names; guessed if not given.", False, None
+    )
+    encoding: str | None = documented(
+        "The text encoding of the files; guessed if not given.", "cp1252", None, max_length=40
     )
     decimal: Literal["point", "comma"] | None = documented(
         "The decimal mark, for values such as 1,234 that could have either.", "comma", None

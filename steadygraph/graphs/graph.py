@@ -32,6 +32,10 @@ class Attributes:
     number_names: tuple[str, ...]
     others: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Categories (String), dates (Datetime) and tags (List of String), one row a node."""
+    texts: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """Prose (String), one row a node."""
+    text_model: str | None = None
+    """The sentence-embedding model that the upload asked for, by hub id or folder."""
 
     @property
     def filled_others(self) -> list[pl.Series]:
@@ -39,8 +43,8 @@ class Attributes:
         return [column for column in self.others if column.count()]
 
     def take(self, nodes: NDArray[np.integer]) -> Self:
-        others = self.others[nodes] if self.others.width else self.others
-        return replace(self, numbers=self.numbers[nodes], others=others)
+        others, texts = (part[nodes] if part.width else part for part in (self.others, self.texts))
+        return replace(self, numbers=self.numbers[nodes], others=others, texts=texts)
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,8 @@ class Intake:
     """How each column was read, for the profile."""
     name: str = ""
     """What the file calls the graph, if anything."""
+    appending: bool = False
+    """Whether the files add to a stored graph, so that any part may be absent."""
     expanded_bytes: int = 0
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)

@@ -1,6 +1,9 @@
 """Stored graphs and their profiles."""
 
 from datetime import datetime
+from typing import Self
+
+from pydantic import model_validator
 
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
@@ -13,10 +16,12 @@ class ColumnReading(Schema):
     file: str = documented("The file or sheet that it came from.", "accounts.csv", "")
     name: str = documented("The name to use in the upload's options.", "balance")
     role: str = documented(
-        "`id`, `label`, `split`, `source`, `target`, `weight`, `feature` or `ignored`.", "feature"
+        "`id`, `label`, `split`, `feature` or `ignored`; of edges also `source`, `target`, "
+        "`weight`, `type`, `time` or `attribute`.",
+        "feature",
     )
     kind: str | None = documented(
-        "For a feature: `number`, `boolean`, `category`, `date`, `vector` or `tags`.",
+        "For a feature: `number`, `boolean`, `category`, `date`, `vector`, `tags` or `text`.",
         "number",
         None,
     )
@@ -49,7 +54,20 @@ class Profile(Schema):
 
     nodes: int = documented("Number of nodes.", 2708)
     edges: int = documented("Distinct unordered pairs, without self-loops.", 5278)
-    features: int = documented("Number of model inputs, with categories spelled out.", 1433)
+    edge_rows: int | None = documented(
+        "Edge rows as sent, with repeats and self-loops. Pairs, if only those were kept.",
+        5429,
+        None,
+    )
+    directed: bool = documented("Whether source and target differ in meaning.", True, False)
+    node_types: dict[str, int] = documented("Nodes of each type.", {"account": 2708}, {})
+    edge_types: dict[str, int] = documented("Edge rows of each type.", {"transfer": 5429}, {})
+    time_range: tuple[float, float] | tuple[str, str] | None = documented(
+        "The first and last time of any node or edge: numbers, or ISO 8601 in UTC.",
+        ["2026-01-05", "2026-03-29"],
+        None,
+    )
+    features: int = documented("The nodes' own model inputs, with categories spelled out.", 1433)
     labelled: int = documented("Nodes with a label.", 2708)
     classes: dict[str, int] = documented("Nodes in each class.", {"Theory": 351})
     isolated: int = documented("Nodes without an edge.", 0)
@@ -70,6 +88,12 @@ class Profile(Schema):
         "How columns were read: the first 200, with features last.", [], []
     )
     column_count: int = documented("Number of columns, listed or not.", 8, 0)
+
+    @model_validator(mode="after")
+    def _count_pairs_as_rows(self) -> Self:
+        if self.edge_rows is None:
+            object.__setattr__(self, "edge_rows", self.edges)
+        return self
 
 
 class GraphInfo(Schema):
