@@ -1,11 +1,13 @@
 """The one path from tables, in whatever format they came, to a graph."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import build_adjacency
 from steadygraph.graphs.graph import Graph
 from steadygraph.ingest.columns.attributes import read_attributes
@@ -20,9 +22,12 @@ from steadygraph.schemas.common import Message
 
 
 def assemble(tables: Tables, intake: Intake) -> Graph:
-    intake.check("edges", tables.edges.height, tables.edges.title)
+    if tables.edges[1:] or tables.labels:
+        raise InvalidInputError("Send one table of edges, and no `labels`.", code="wrong_files")
+    tables = replace(tables, nodes=tables.nodes + tables.features)
+    intake.check("edges", tables.edges[0].height, tables.edges[0].title)
     ignored = find_columns(
-        [*tables.nodes, tables.edges], intake.options.ignore_columns, "ignore_columns"
+        [*tables.nodes, *tables.edges], intake.options.ignore_columns, "ignore_columns"
     )
     linked = link(tables, intake)
     weights = read_weights(linked.edges, linked.end_columns, ignored, intake)

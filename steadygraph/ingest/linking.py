@@ -46,8 +46,8 @@ class Linked:
 def link(tables: Tables, intake: Intake) -> Linked:
     creates_all = intake.options.unknown_nodes == "create" and not tables.by_position
     if not tables.nodes or (creates_all and not any(table.height for table in tables.nodes)):
-        return _from_edges_alone(tables.edges, intake)
-    nodes, edges = tables.nodes[0], tables.edges
+        return _from_edges_alone(tables.edges[0], intake)
+    nodes, edges = tables.nodes[0], tables.edges[0]
     intake.check("nodes", nodes.height, nodes.title)
     if not nodes.height:
         raise InvalidInputError(f"{nodes.title} has no nodes.", code="empty_graph")

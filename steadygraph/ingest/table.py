@@ -15,7 +15,7 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 
-Part = Literal["nodes", "edges", "features"]
+Part = Literal["nodes", "edges", "features", "labels"]
 
 _IMPORT_TYPES = (
     "id|start_id|end_id|label|type|ignore|string|char|int|long|short|byte|float|double|bool|"
@@ -41,9 +41,10 @@ class Table:
     place: Callable[[int], str]
     """A row's position as a user would look for it: "line 5"."""
     declared: dict[str, str] = field(default_factory=dict)
-    """Columns by the role that the format gives them: id, source, target and weight; `key`, if
-    edges refer to another column than the id; `classes`, if they surely are; `label`, a node's
-    type in a database; `caption`, a name to draw beside it; and `tags`."""
+    """Columns by the role that the format gives them: id, source, target, weight, type and
+    time; `key`, if edges refer to another column than the id; `classes`, if they surely are;
+    `label`, a node's type in a database, which may be its class; `caption`, a name to draw beside
+    it; and `tags`."""
     vector: Matrix | None = None
     """Nameless features, one row for each row of `frame`."""
     headed: bool = True
@@ -52,6 +53,8 @@ class Table:
     separator: str | None = None
     id_spaces: dict[str, str] = field(default_factory=dict)
     """The Neo4j id space of each column that names one, as `:ID(Person)` does."""
+    name: str = ""
+    """The sheet, or the file without its suffixes: what its type of node or edge is called."""
 
     @property
     def height(self) -> int:
@@ -116,12 +119,20 @@ class Table:
 
 @dataclass(frozen=True)
 class Tables:
-    """One graph. The first node table decides which nodes exist; the others join it by id."""
+    """One graph. Files of one part with the same columns are already one table."""
 
     nodes: list[Table]
-    edges: Table
+    """The longest first. They may be types of node, or more columns for the same nodes."""
+    edges: list[Table]
+    """At least one."""
     by_position: bool = False
-    """Whether edges name row numbers of the node table."""
+    """Whether edges name row numbers of the only node table."""
+    features: list[Table] = field(default_factory=list)
+    """Further columns, joined by id or else by order. There may be no node table beside them."""
+    labels: list[Table] = field(default_factory=list)
+    """Ids and classes. A table of one column lists the known positives."""
+    directed: bool | None = None
+    """The file's own word, if it has one."""
 
 
 def safe_name(name: str) -> str:

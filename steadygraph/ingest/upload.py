@@ -1,7 +1,7 @@
 """From uploaded files to a graph, its profile, and a warning for every repair."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -23,6 +23,10 @@ class UploadedFile:
     filename: str
 
 
+Files = Mapping[str, UploadedFile | Sequence[UploadedFile]]
+"""By form field, each of which may be sent several times."""
+
+
 @dataclass(frozen=True)
 class Upload:
     graph: Graph
@@ -32,16 +36,16 @@ class Upload:
 
 
 def read_upload(
-    files: Mapping[str, UploadedFile],
+    files: Files,
     options: UploadOptions,
     limits: Limits,
     scratch: Path | None = None,
 ) -> Upload:
-    """Read `file`, or `edges` with `nodes` and `features`. Archives unpack under `scratch`."""
+    """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
         graph = _read(files, intake)
         profile = profile_graph(graph, intake)
-    stem = PurePosixPath(_title(next(iter(files.values())).filename)).stem
+    stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
     return Upload(graph, intake.warnings, profile, name)
 
@@ -52,10 +56,20 @@ def read_graph(path: Path) -> Graph:
         return _read({"file": UploadedFile(path, path.name)}, intake)
 
 
-def _read(files: Mapping[str, UploadedFile], intake: Intake) -> Graph:
-    size = sum(file.path.stat().st_size for file in files.values())
+def _each(files: Files) -> list[tuple[str, UploadedFile]]:
+    return [
+        (field, file)
+        for field, sent in files.items()
+        for file in ([sent] if isinstance(sent, UploadedFile) else sent)
+    ]
+
+
+def _read(files: Files, intake: Intake) -> Graph:
+    size = sum(file.path.stat().st_size for _, file in _each(files))
     intake.check("upload_bytes", size, "The upload")
-    named = {field: (file.path, _title(file.filename) or field) for field, file in files.items()}
+    named: dict[str, list[tuple[Path, str]]] = {}
+    for field, file in _each(files):
+        named.setdefault(field, []).append((file.path, _title(file.filename) or field))
     return assemble(gather_tables(named, intake), intake)
 
 

@@ -20,17 +20,21 @@ EDGES = "source,target\nn1,n2\nn2,n3\nn3,n4\n"
 PATH = {("n1", "n2"): 1, ("n2", "n3"): 1, ("n3", "n4"): 1}
 
 
-def upload(nodes=None, edges=EDGES, features=None, file=None, limits=None, **options):
-    """Each file is text, bytes, a JSON value, or a pair of a file name and one of those."""
+def upload(nodes=None, edges=EDGES, features=None, file=None, labels=None, limits=None, **options):
+    """Each file is text, bytes, a JSON value, or a pair of a file name and one of those.
+
+    A list of such pairs sends its field several times.
+    """
     given = {"file": file} if file is not None else {"nodes": nodes, "edges": edges}
     with tempfile.TemporaryDirectory() as folder:
         files = {}
-        for field, content in (given | {"features": features}).items():
-            if content is not None:
+        for field, sent in (given | {"features": features, "labels": labels}).items():
+            several = isinstance(sent, list) and sent and isinstance(sent[0], tuple)
+            for number, content in enumerate(sent if several else [sent] * (sent is not None)):
                 name, body = content if isinstance(content, tuple) else (field, content)
-                path = Path(folder) / field
+                path = Path(folder) / f"{field}{number}"
                 path.write_bytes(as_bytes(body))
-                files[field] = UploadedFile(path, name)
+                files.setdefault(field, []).append(UploadedFile(path, name))
         result = read_upload(files, UploadOptions(**options), Limits(**limits or {}))
     check_graph(result.graph)
     json.dumps(Profile(**result.profile).model_dump(), allow_nan=False)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -19,7 +19,7 @@ from steadygraph.ingest.readers.formats import read_file
 from steadygraph.ingest.readers.id_spaces import spaces_of, with_spaces_apart
 from steadygraph.ingest.table import Part, Table, Tables
 
-_PARTS: tuple[Part, ...] = ("nodes", "edges", "features")
+_PARTS: tuple[Part, ...] = ("nodes", "edges", "features", "labels")
 _NAME_HINTS: dict[Part, str] = {
     "edges": r"edge|relation|(?<![a-z])(links?|rels?|cites|arcs|kanten)(?![a-z])",
     "features": r"feat|attrib|embedding",
@@ -28,29 +28,29 @@ _NAME_HINTS: dict[Part, str] = {
 Sorted = dict[Part, list[Table]]
 
 
-def gather_tables(files: Mapping[str, tuple[Path, str]], intake: Intake) -> Tables:
-    """`files` holds each form field's path and file name."""
+def gather_tables(files: Mapping[str, Sequence[tuple[Path, str]]], intake: Intake) -> Tables:
+    """`files` holds the path and the name of each form field's files."""
     fields = set(files)
     if fields != {"file"} and ("edges" not in fields or not fields <= set(_PARTS)):
         raise InvalidInputError(
-            "Send either one `file`, or `edges` with optional `nodes` and `features`; this upload "
-            f"has {listed(sorted(fields)) or 'no file'}.",
+            "Send either `file`, or `edges` with optional `nodes`, `features` and `labels`; this "
+            f"upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
     if "file" in files:
-        found = _read_all(*files["file"], intake, None)
+        found = _read_all(files["file"], intake, None)
         return found if isinstance(found, Tables) else _combine(_sort(found, intake), intake)
     parts: Sorted = {part: [] for part in _PARTS}
     for part in _PARTS:
-        if part in files:
-            parts[part] = _read_part(*files[part], intake, part)
+        for path, name in files.get(part, ()):
+            parts[part] += _read_part(path, name, intake, part)
     return _combine(parts, intake)
 
 
 def _read_all(
-    path: Path, name: str, intake: Intake, part: Part | None
+    files: Sequence[tuple[Path, str]], intake: Intake, part: Part | None
 ) -> Tables | list[tuple[str, Table]]:
-    members = unpack(path, name, intake)
+    members = [member for path, name in files for member in unpack(path, name, intake)]
     graphs: dict[str, Tables] = {}
     tables: list[tuple[str, Table]] = []
     for member, inner in members:
@@ -58,10 +58,11 @@ def _read_all(
         if isinstance(found, Tables):
             graphs[f"{inner} ({len(graphs) + 1})" if inner in graphs else inner] = found
         else:
-            tables += found.items()
+            tables += [(key, replace(table, name=_stem(key))) for key, table in found.items()]
     if len(graphs) > 1 or not (graphs or tables):
         raise InvalidInputError(
-            f"{name} must hold one graph, and holds {listed(graphs) or 'no data files'}.",
+            f"{', '.join(name for _, name in files)} must hold one graph, and holds "
+            f"{listed(graphs) or 'no data files'}.",
             code="wrong_files",
         )
     if graphs and tables:
@@ -70,9 +71,9 @@ def _read_all(
 
 
 def _read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
-    found = _read_all(path, name, intake, part)
+    found = _read_all([(path, name)], intake, part)
     if isinstance(found, Tables):
-        tables = [found.edges] if part == "edges" else found.nodes
+        tables = found.edges if part == "edges" else found.nodes
         if found.by_position or not tables or (part == "edges" and found.nodes):
             raise InvalidInputError(
                 f"{name} holds a whole graph. Send it alone, as `file`.", code="wrong_files"
@@ -85,6 +86,10 @@ def _read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]
         _warn_unused(unplaced, intake)
         return chosen
     return [table for _, table in found]
+
+
+def _stem(name: str) -> str:
+    return name.partition("/")[0].rsplit(".", 1)[0] or name
 
 
 def _hint(name: str) -> Part | None:
@@ -146,15 +151,9 @@ def _warn_unused(tables: list[Table], intake: Intake) -> None:
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:
     parts = with_spaces_apart(parts, intake)
-    edges = _stack_alike(parts["edges"], intake)
-    if len(edges) > 1:
-        raise InvalidInputError(
-            f"There are edge tables with different columns: {listed(t.title for t in edges)}. "
-            "Send one, or give them the same columns.",
-            code="wrong_files",
-        )
-    nodes = sorted(_stack_alike(parts["nodes"], intake), key=lambda table: -table.height)
-    return Tables(nodes + _stack_alike(parts["features"], intake), edges[0])
+    nodes, edges, features, labels = (_stack_alike(parts[part], intake) for part in _PARTS)
+    nodes.sort(key=lambda table: -table.height)
+    return Tables(nodes, edges, features=features, labels=labels)
 
 
 def _stack_alike(tables: list[Table], intake: Intake) -> list[Table]:

@@ -35,12 +35,12 @@ def read_gml(path: Path, title: str, intake: Intake) -> Tables:
         for kind, required in (("node", ["id"]), ("edge", ["source", "target"]))
     )
     tables = graph_tables(nodes, edges, title, intake)
-    node_table, edge_table = tables.nodes[0], tables.edges
+    node_table, edge_table = tables.nodes[0], tables.edges[0]
     if "value" in edge_table.frame and "weight" not in edge_table.frame:
         edge_table = replace(edge_table, declared=edge_table.declared | {"weight": "value"})
     if len(document) == 1 and intake.options.label_column != "label" and _is_renumbered(nodes):
         node_table = replace(node_table, declared={"id": "label", "key": "id"})
-    return Tables([node_table], edge_table)
+    return Tables([node_table], [edge_table])
 
 
 def _is_renumbered(nodes: list[dict[str, Any]]) -> bool:

@@ -141,10 +141,10 @@ def _graph(document: dict[str, Any], title: str, intake: Intake) -> Tables:
     intake.check("edges", len(edges or ()), title)
     edge_table = _edge_table(edges or [], title, numbered("edge"), intake)
     if nodes is None:
-        return Tables([], edge_table)
+        return Tables([], [edge_table])
     records = [node if isinstance(node, dict | list) else {"id": node} for node in nodes]
     node_table = records_table(records, title, numbered("node"), intake)
-    return Tables([node_table], edge_table)
+    return Tables([node_table], [edge_table])
 
 
 def _member(document: dict[str, Any], keys: tuple[str, ...], title: str) -> Any:

@@ -43,7 +43,7 @@ def read_npz(path: Path, title: str, intake: Intake) -> Tables:
     columns += [_column(key, arrays[key], title) for key in _MASKS if key in arrays]
     declared = {"id": "ids"} | ({"classes": "y"} if "y" in arrays else {})
     nodes = Table(pl.DataFrame(columns), title, _row, declared, features)
-    return Tables([nodes], edges, by_position=True)
+    return Tables([nodes], [edges], by_position=True)
 
 
 def read_npy(path: Path, title: str, intake: Intake) -> Table:

@@ -52,7 +52,7 @@ def graph_tables(
         edge_table = replace(edge_table, frame=pl.DataFrame(schema=dict.fromkeys(ends, pl.String)))
     node_table = records_table(nodes, title, numbered("node"), intake)
     declared = {"id": "id", "key": "id", "caption": "label"}
-    return Tables([replace(node_table, declared=declared)], replace(edge_table, declared=ends))
+    return Tables([replace(node_table, declared=declared)], [replace(edge_table, declared=ends)])
 
 
 def series_of(name: str, values: Sequence[Any]) -> pl.Series:
