@@ -6,18 +6,11 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 
-from steadygraph.client import Client
 from tests.support.http import problem, two_rings
 
 IDS = ["a/b", "100%", "x y?z#", "line\nbreak", "ünï😀", "..", "=1+1"]
 QUICK = {"model": "airgnn", "debias": "dvd", "params": {"epochs": 20, "patience": None}}
 ENDLESS = {"model": "gcn", "params": {"epochs": 1_000_000}}
-
-
-@pytest.fixture(scope="module")
-def client(service):
-    with Client(service.url) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -196,8 +189,8 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(service, done):
         assert f"\nsteadygraph_{name}" in text
 
 
-def test_polls_that_share_a_query_each_get_their_own_answer(service, client, graph_id, done):
-    ids = [done.rpartition("/")[2], client.train(graph_id, **QUICK).id, "j_0123456789abcdef", "x"]
+def test_polls_that_share_a_query_each_get_their_own_answer(service, quick_job, done):
+    ids = [done.rpartition("/")[2], quick_job["id"], "j_0123456789abcdef", "x"]
     with ThreadPoolExecutor(16) as pool:
         answers = list(pool.map(lambda id_: service.http.get(f"/v1/jobs/{id_}"), ids * 20))
     assert [answer.status_code for answer in answers] == [200, 200, 404, 404] * 20

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.changes import accounts
 from tests.support.http import problem
-from tests.support.service import ENDLESS, QUICK, Service, until
+from tests.support.service import ENDLESS, QUICK, until
 
 PREDICTOR = "steadygraph.workers.predictor"
 NEW = {"id": "new", "age": 30, "spend": 150, "country": "BR", "joined": "2024-02-01"}
@@ -21,8 +21,8 @@ REQUEST = {"nodes": [NEW, {"id": "a4", "age": 25}], "edges": [["new", "a3"], ["n
 
 
 @pytest.fixture(scope="module")
-def job(service):
-    return service.run(service.upload(accounts()), params={"epochs": 20})
+def job(accounts_job):
+    return accounts_job
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +33,6 @@ def path(job):
 @pytest.fixture(scope="module")
 def download(service, path):
     return service.http.get(f"{path}/download").content
-
-
-@pytest.fixture(scope="module")
-def empty(tmp_path_factory):
-    settings = {"online_queue": 1, "max_expanded_bytes": 10_000_000}
-    with Service(tmp_path_factory.mktemp("empty"), workers=0, **settings) as running:
-        yield running
 
 
 def score(service, model, body=REQUEST):
@@ -146,11 +139,11 @@ def npy(array):
         (lambda file: repacked(file, {"weights.safetensors": b"none"}), 422, "damaged"),
     ],
 )
-def test_a_damaged_import_is_refused_and_leaves_nothing(empty, download, damage, status, mention):
-    before = [empty.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")]
-    assert mention in problem(empty.http.post("/v1/models", content=damage(download)), status)
-    assert [empty.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")] == before
-    assert not list(empty.data_dir.parent.rglob("outside.json"))
+def test_a_damaged_import_is_refused_and_leaves_nothing(idle, download, damage, status, mention):
+    before = [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")]
+    assert mention in problem(idle.http.post("/v1/models", content=damage(download)), status)
+    assert [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")] == before
+    assert not list(idle.data_dir.parent.rglob("outside.json"))
 
 
 def test_a_model_without_its_graph_finds_an_identical_one(service, job, path):
@@ -161,30 +154,28 @@ def test_a_model_without_its_graph_finds_an_identical_one(service, job, path):
     assert score(service, copy["id"]) == score(service, job["model_id"])
 
 
-def test_an_imported_model_scores_alike_through_restarts_and_overload(
-    service, job, empty, download
-):
-    response = empty.http.post("/v1/models", files={"file": download}, data={"name": "moved"})
+def test_an_imported_model_scores_alike_through_restarts_and_overload(service, job, idle, download):
+    response = idle.http.post("/v1/models", files={"file": download}, data={"name": "moved"})
     model = response.json()
     assert (response.status_code, response.headers["location"]) == (
         201,
         f"/v1/models/{model['id']}",
     )
     assert (model["job_id"], model["metrics"]) == (None, service.result(job)["metrics"])
-    graph = empty.get(f"/v1/graphs/{model['graph_id']}")
+    graph = idle.get(f"/v1/graphs/{model['graph_id']}")
     assert graph["profile"] == service.get(f"/v1/graphs/{job['graph_id']}")["profile"]
 
-    empty.stop()
-    empty.start()
-    (first,) = until(lambda: empty.descendants(PREDICTOR), "the predictor to start unasked")
+    idle.stop()
+    idle.start()
+    (first,) = until(lambda: idle.descendants(PREDICTOR), "the predictor to start unasked")
     first.kill()
     expected = score(service, job["model_id"])
-    assert score(empty, "moved") == expected
+    assert score(idle, "moved") == expected
 
     # With the predictor paused, one request is in hand, one waits, and the third is turned away.
-    (second,) = empty.descendants(PREDICTOR)
+    (second,) = idle.descendants(PREDICTOR)
     second.send_signal(signal.SIGSTOP)
-    url = f"{empty.url}/v1/models/moved/predict"
+    url = f"{idle.url}/v1/models/moved/predict"
     with ThreadPoolExecutor(3) as pool:
         try:
             sent = [

@@ -3,9 +3,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-from steadygraph.client import Client
-from tests.support.http import two_rings
-
 CHECKS = (
     "not_a_server_error,status_code_conformance,"
     "content_type_conformance,response_schema_conformance"
@@ -15,18 +12,18 @@ CHECKS = (
 CONFIG = """
 [[operations]]
 include-method = "GET"
-parameters = {{ "path.job_id" = "{job.id}", "path.graph_id" = "{job.graph_id}", "query.wait" = 0, "path.model_id" = "{job.model_id}" }}
+parameters = {{ "path.job_id" = "{id}", "path.graph_id" = "{graph_id}", "query.wait" = 0, "path.model_id" = "{model_id}" }}
 
 [[operations]]
 include-operation-id = "predict_online"
-parameters = {{ "path.model_id" = "{job.model_id}" }}
+parameters = {{ "path.model_id" = "{model_id}" }}
 """  # noqa: E501
 
 
-def test_generated_requests_meet_no_server_error_and_no_schema_violation(service, tmp_path):
-    with Client(service.url) as client:
-        job = client.train(client.upload(two_rings()), params={"epochs": 5})
-    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(job=job))
+def test_generated_requests_meet_no_server_error_and_no_schema_violation(
+    service, accounts_job, tmp_path
+):
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(**accounts_job))
     run = subprocess.run(
         [
             Path(sys.executable).with_name("schemathesis"),

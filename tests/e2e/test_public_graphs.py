@@ -4,14 +4,6 @@ from statistics import mean
 
 import pytest
 
-from steadygraph.client import Client
-
-
-@pytest.fixture(scope="module")
-def client(service):
-    with Client(service.url) as client:
-        yield client
-
 
 @pytest.fixture(scope="module")
 def cora(client, real_data):

@@ -208,8 +208,49 @@ def _id(resource):
     return resource if isinstance(resource, str) else resource["id"]
 
 
+# What follows is started or run once in each pytest process. Read it, and add to it, but do not
+# delete, rename or give verdicts on what a fixture made.
+
+
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
-    """One service for the whole run: leave no job running on it."""
+    """A service with one worker: leave no job running on it."""
     with Service(tmp_path_factory.mktemp("service")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def idle(tmp_path_factory):
+    """A service without workers and with tight limits. It may be restarted."""
+    limits = {"online_queue": 1, "max_expanded_bytes": 10_000_000}
+    with Service(tmp_path_factory.mktemp("idle"), workers=0, **limits) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def client(service):
+    from steadygraph.client import Client
+
+    with Client(service.url) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="session")
+def quick_job(service):
+    """`QUICK` on `small_graph()`, as JSON."""
+    return service.run(service.upload(), **QUICK)
+
+
+@pytest.fixture(scope="session")
+def accounts_job(service):
+    """A short `auto` job on `accounts()`, as JSON."""
+    from tests.support.changes import accounts
+
+    return service.run(service.upload(accounts()), params={"epochs": 20})
+
+
+@pytest.fixture(scope="session")
+def example_job(service):
+    """A short `auto` job on the example graph, as JSON."""
+    graph = service.http.post("/v1/graphs/example").json()
+    return service.run(graph, params={"epochs": 10}, name="reviewed")

@@ -21,13 +21,8 @@ from tests.support.service import ENDLESS, QUICK, small_graph
 
 
 @pytest.fixture(scope="module")
-def example(service):
-    return service.http.post("/v1/graphs/example").json()
-
-
-@pytest.fixture(scope="module")
-def trained(service, example):
-    return service.run(example, model="auto", params={"epochs": 10}, name="reviewed")
+def trained(example_job):
+    return example_job
 
 
 def test_two_files_lead_to_a_suspect_its_reasons_and_an_export(page, service, tmp_path):

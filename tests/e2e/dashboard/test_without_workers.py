@@ -2,7 +2,6 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
@@ -13,12 +12,6 @@ NODES = "id,kind,zip,age\n" + "".join(
 )
 EDGES = "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30))
 KEY, READ_KEY = "full-key-0123456789abcdef", "read-key-0123456789abcdef"
-
-
-@pytest.fixture(scope="module")
-def idle(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("idle"), workers=0) as running:
-        yield running
 
 
 def stored_graph(page, service):
