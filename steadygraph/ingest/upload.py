@@ -12,8 +12,8 @@ from steadygraph.errors import TooLargeError
 from steadygraph.graphs.graph import Graph
 from steadygraph.ingest.assembly import assemble
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.profile import profile_graph
 from steadygraph.ingest.readers.gather import gather_tables
+from steadygraph.ingest.report import report
 from steadygraph.schemas.common import Message
 
 
@@ -44,7 +44,7 @@ def read_upload(
     """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
         graph = _read(files, intake)
-        profile = profile_graph(graph, intake)
+        profile = report(graph, intake)
     stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
     return Upload(graph, intake.warnings, profile, name)

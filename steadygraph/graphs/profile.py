@@ -1,0 +1,81 @@
+"""What a graph holds, in numbers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, Graph
+
+
+def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
+    labelled = graph.labels[graph.labels != UNLABELLED]
+    sizes = np.bincount(labelled, minlength=len(graph.classes)).tolist()
+    degrees = graph.degrees
+    component_sizes = _component_sizes(graph.adjacency)
+    return {
+        "nodes": graph.node_count,
+        "edges": graph.edge_count,
+        "features": transform.width,
+        "labelled": len(labelled),
+        "classes": dict(zip(graph.classes, sizes, strict=True)),
+        "isolated": int((degrees == 0).sum()),
+        "homophily": _homophily(graph),
+        "weighted": graph.weighted,
+        "structural_features": transform.structural,
+        "split": _split_counts(graph),
+        "degrees": _degrees(degrees),
+        "components": len(component_sizes),
+        "largest_component": int(component_sizes.max()),
+    }
+
+
+def _component_sizes(adjacency: sparse.csr_array) -> NDArray[np.intp]:
+    """Two edges a node already join most of a graph; only the rest needs all of its edges."""
+    indptr, indices = adjacency.indptr, adjacency.indices
+    linked = np.flatnonzero(np.diff(indptr))
+    two_edges = np.tile(linked, 2), indices[np.r_[indptr[linked], indptr[linked + 1] - 1]]
+    piece = _components(*two_edges, adjacency.shape[0])
+    rest = np.flatnonzero(piece != np.bincount(piece).argmax())
+    edges = adjacency[rest].tocoo()
+    return np.bincount(
+        _components(piece[rest[edges.row]], piece[edges.col], piece.max() + 1)[piece]
+    )
+
+
+def _components(
+    source: NDArray[np.integer], target: NDArray[np.integer], count: int
+) -> NDArray[np.int32]:
+    edges = sparse.coo_array((np.ones(len(source)), (source, target)), shape=(count, count))
+    return np.asarray(connected_components(edges, directed=False)[1])
+
+
+def _homophily(graph: Graph) -> float | None:
+    labels = graph.labels.astype(np.int16 if len(graph.classes) < 2**15 else np.int32)
+    own, other = np.repeat(labels, graph.degrees), labels.take(graph.adjacency.indices)
+    both = (own != UNLABELLED) & (other != UNLABELLED)
+    count = np.count_nonzero(both)
+    return round(float(np.count_nonzero(both & (own == other)) / count), 4) if count else None
+
+
+def _split_counts(graph: Graph) -> dict[str | None, int] | None:
+    if graph.split is None:
+        return None
+    return {SPLIT_NAMES[part]: int((graph.split == part).sum()) for part in (TRAIN, VAL, TEST)}
+
+
+def _degrees(degrees: NDArray[np.int32]) -> dict[str, Any]:
+    """The histogram's bins double in width: 0, 1, 2 to 3, 4 to 7, and so on."""
+    counts = np.bincount(np.frexp(degrees)[1]).tolist()
+    return {
+        "mean": round(float(degrees.mean()), 2),
+        "median": float(np.median(degrees)),
+        "max": int(degrees.max()),
+        "histogram": [
+            {"low": 2**bits // 2, "high": 2**bits - 1, "nodes": count}
+            for bits, count in enumerate(counts)
+        ],
+    }
