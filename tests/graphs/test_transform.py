@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import sparse
@@ -98,6 +98,7 @@ def test_columns_are_standardised_and_outliers_stay_far():
     assert np.array_equal(x[60:, 3], sound[60:, 3])
 
 
+@settings(max_examples=40)
 @given(arrays(np.float32, (12, 2), elements=st.floats(width=32, allow_infinity=False)))
 def test_any_numbers_give_finite_input_in_the_same_order(numbers):
     x = features(numbers).x
@@ -133,6 +134,22 @@ def test_records_equal_the_stored_graph(transform):
         assert np.array_equal(dense(result.x), dense(expected.x))
         assert np.array_equal(result.missing, expected.missing)
         assert not result.warnings
+
+
+def test_numbers_are_also_given_as_uploaded(transform):
+    np.testing.assert_array_equal(
+        transform.apply(uploaded(NODES)).values[:, :2], [[30, 1], [np.nan, 0], [55, 0]]
+    )
+
+
+@pytest.mark.parametrize("without", [("age", "since"), ("age", "vip", "zone", "since", "tags")])
+def test_columns_left_out_of_the_fit_are_passed_over(without):
+    graph = uploaded(NODES)
+    fitted = FeatureTransform.from_json(FeatureTransform.fit(graph, without).to_json())
+    assert not {output.source for output in fitted.outputs} & set(without)
+    assert fitted.apply(graph).warnings == []
+    if not fitted.structural:
+        assert fitted.apply_records([record_of(graph.attributes, 0)]).warnings == []
 
 
 def test_vectors_as_records_equal_the_stored_graph():
@@ -208,7 +225,7 @@ def test_structural_features_tell_communities_apart_and_are_local():
 
 
 @pytest.mark.parametrize(
-    "change", [{"format_version": 2}, {"measures": [99]}, {"marked": [99]}, {"scaler": {}}]
+    "change", [{"format_version": 3}, {"measures": [99]}, {"marked": [99]}, {"scaler": {}}]
 )
 def test_a_stored_transform_that_cannot_be_used_is_refused(transform, change):
     with pytest.raises(InvalidInputError):

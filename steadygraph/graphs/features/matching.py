@@ -29,6 +29,7 @@ class Columns:
     numbers: tuple[str, ...]
     dates: tuple[str, ...]
     texts: tuple[Vocabulary, ...]
+    ignored: tuple[str, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -107,7 +107,7 @@ class _Reader:
                 self._read_entries(row, value)
             elif isinstance(value, dict):
                 self.read_fields(row, value, "" if name == "features" else f"{name}.", unknown)
-            else:
+            elif name not in self.columns.ignored:
                 unknown.append(name)
 
     def _read_vector(

@@ -1,7 +1,7 @@
 """From a graph's attributes to model input, the same way for training and for new data."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -16,10 +16,10 @@ from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.features.words import normalise_rows, sample_rows, word_columns
-from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.graphs.graph import Attributes, Graph, Matrix
 from steadygraph.schemas.common import Message
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 OFTEN_MISSING = 0.01
 """A column that lacks this share of its values also gets a 0/1 column that says where."""
 WIDEST_DENSE_CATEGORIES = 128
@@ -37,6 +37,8 @@ class Features:
     blank: NDArray[np.bool_]
     """Nodes whose numbers are all zero or missing, and that have no date, category or tag."""
     warnings: list[Message]
+    values: NDArray[np.float32]
+    """The columns of `scaled_names` as uploaded, with NaN where missing; a date is in days."""
 
 
 class FeatureColumn(NamedTuple):
@@ -63,15 +65,17 @@ class FeatureTransform:
     """Positions, among the scaled columns, of those with a missing-value mark."""
     vocabularies: tuple[Vocabulary, ...]
     """Categories first, as in the output."""
+    ignored: tuple[str, ...] = ()
+    """Columns of the training graph that were left out, and that new data may have or lack."""
 
     @classmethod
-    def fit(cls, graph: Graph) -> Self:
-        numbers, others = graph.attributes.numbers, graph.attributes.filled_others
+    def fit(cls, graph: Graph, without: Collection[str] = ()) -> Self:
+        attributes, ignored = _without(graph.attributes, without), tuple(without)
+        numbers, others = attributes.numbers, attributes.filled_others
         if not numbers.shape[1] and not others:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
-            return cls(
-                ("degree",), (), np.arange(1), scaler, (), (Vocabulary.of_neighbours(graph),)
-            )
+            landmarks = Vocabulary.of_neighbours(graph)
+            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,), ignored)
 
         measures = np.flatnonzero(~word_columns(numbers))
         dates = [column for column in others if column.dtype == pl.Datetime]
@@ -80,12 +84,13 @@ class FeatureTransform:
         gaps = np.isnan(sample).sum(axis=0) / max(len(sample), 1)
         texts = [Vocabulary.of_column(column) for column in others if column.dtype != pl.Datetime]
         return cls(
-            number_names=graph.attributes.number_names,
+            number_names=attributes.number_names,
             date_names=tuple(column.name for column in dates),
             measures=measures,
             scaler=Scaler.fit(sample),
             marked=tuple(np.flatnonzero((gaps >= OFTEN_MISSING) & (gaps < 1)).tolist()),
             vocabularies=tuple(sorted(texts, key=lambda text: text.kind != "category")),
+            ignored=ignored,
         )
 
     @property
@@ -146,10 +151,11 @@ class FeatureTransform:
 
     @cached_property
     def columns(self) -> matching.Columns:
-        return matching.Columns(self.number_names, self.date_names, self.vocabularies)
+        return matching.Columns(self.number_names, self.date_names, self.vocabularies, self.ignored)
 
     def apply(self, graph: Graph) -> Features:
         """Columns are matched by name. One that is absent, or of another kind, is refused."""
+        graph = replace(graph, attributes=_without(graph.attributes, self.ignored))
         if not self.structural:
             return self._encode(matching.match_graph(self.columns, graph))
         neighbours = self.vocabularies[0].encode_neighbours(graph)
@@ -183,7 +189,7 @@ class FeatureTransform:
         for block in (*categories, *bags):
             blank &= np.diff(block.indptr) == 0
         missing = (absent / cells).astype(np.float32)
-        return Features(x, raw, self.names, missing, blank, inputs.warnings)
+        return Features(x, raw, self.names, missing, blank, inputs.warnings, values)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -196,6 +202,7 @@ class FeatureTransform:
             "vocabularies": [
                 asdict(text) | {"values": list(text.values)} for text in self.vocabularies
             ],
+            "ignored": list(self.ignored),
         }
 
     @classmethod
@@ -216,6 +223,7 @@ class FeatureTransform:
                     Vocabulary(**text | {"values": tuple(map(str, text["values"]))})
                     for text in stored["vocabularies"]
                 ),
+                ignored=tuple(map(str, stored.get("ignored", ()))),
             )
             transform._check()
         except (LookupError, TypeError, ValueError, OverflowError) as error:
@@ -233,6 +241,19 @@ class FeatureTransform:
             or any(len(text.positions) != len(text.values) for text in self.vocabularies)
         ):
             raise ValueError("the parts disagree")
+
+
+def _without(attributes: Attributes, names: Collection[str]) -> Attributes:
+    if not names:
+        return attributes
+    kept = [place for place, name in enumerate(attributes.number_names) if name not in names]
+    whole = len(kept) == len(attributes.number_names)
+    return replace(
+        attributes,
+        numbers=attributes.numbers if whole else attributes.numbers[:, kept],
+        number_names=tuple(attributes.number_names[place] for place in kept),
+        others=attributes.others.select(c for c in attributes.others if c.name not in names),
+    )
 
 
 def _degree_column(degrees: NDArray[np.integer]) -> NDArray[np.float32]:
