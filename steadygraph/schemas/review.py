@@ -1,0 +1,161 @@
+"""What a reviewer asks of a finished job: why, who else, and what to label next."""
+
+from typing import Literal
+
+from steadygraph.config.base import documented
+from steadygraph.schemas.common import Message, Schema
+
+Cell = bool | int | float | str | None
+SuggestionReason = Literal["high_risk", "uncertain", "unlike_labelled", "random"]
+
+MOST_EXPLAINED = 100
+"""Nodes in one request."""
+
+
+class Contribution(Schema):
+    """One column's part in a prediction."""
+
+    name: str = documented("The column, the node's own or made from its edges.", "senders")
+    value: Cell = documented("The node's value, in the upload's units; null if missing.", 41)
+    effect: float = documented(
+        "Its push in log-odds: toward `toward` if positive, away if negative.", 2.31
+    )
+    text: str = documented("The same in words.", "received from 41 accounts; typical is 2")
+
+
+class NeighbourEffect(Schema):
+    """One neighbour's part in a prediction."""
+
+    id: str = documented("The neighbour's id.", "acct-7")
+    effect: float = documented("How far the log-odds fall without the edges to it.", 0.84)
+
+
+class Explanation(Schema):
+    """Why the model scored a node as it did."""
+
+    toward: str = documented(
+        "The class explained: the positive one, or without one the predicted.", "fraud"
+    )
+    contributions: list[Contribution] = documented(
+        "The columns that moved it most, the largest effect first.",
+        [{"name": "senders", "value": 41, "effect": 2.31, "text": "received from 41 accounts"}],
+    )
+    neighbours: list[NeighbourEffect] = documented(
+        "The neighbours that mattered, the largest effect first.", [{"id": "acct-7", "effect": 0.8}]
+    )
+    paths: list[list[str]] = documented(
+        "Shortest paths from the node to the nearest nodes known to be of that class.",
+        [["acct-1041", "acct-7", "acct-90"]],
+    )
+
+
+class Group(Schema):
+    """A ring: risky nodes that are linked, directly or through nodes that they share."""
+
+    id: str = documented("Its name within this job.", "ring-1")
+    size: int = documented("How many members it has.", 3)
+    risk: float = documented("The members' mean risk, as the job scored them.", 0.93)
+    members: list[str] = documented("Their ids, the riskiest first.", ["acct-7", "acct-90", "a-3"])
+    known_members: list[str] = documented(
+        "The members known to be positive, by a label or a verdict.", ["acct-90"]
+    )
+    via: list[str] = documented(
+        "Nodes that join members without being one, such as a shared card.", ["card-12"]
+    )
+    edge_rows: int = documented("Edge rows among the members and `via`.", 14)
+    flow: float | None = documented(
+        "The sum of `flow_column` over those rows, or over the members if it is theirs.", 9120.5
+    )
+    flow_column: str | None = documented("The amount or weight; null if there is none.", "amount")
+
+
+class SubgraphNode(Schema):
+    """A node of a neighbourhood, with the job's scores."""
+
+    id: str = documented("The node's id.", "acct-7")
+    hops: int = documented("Its distance from the nearest node asked for.", 1)
+    type: str | None = documented("Its type.", "account")
+    label: str | None = documented("Its label, or its latest verdict.", "fraud")
+    degree: int = documented("Its neighbours in the whole graph.", 4)
+    prediction: str | None = documented("The most probable class.", "fraud")
+    confidence: float | None = documented("The probability of that class.", 0.91)
+    risk: float | None = documented("The probability of the positive class.", 0.91)
+    alert: bool | None = documented("Whether the risk reaches the threshold.", True)
+    anomaly_score: float | None = documented("From 0 to 1; higher is more suspect.", 0.4)
+
+
+class SubgraphEdge(Schema):
+    """An edge row, as it was sent."""
+
+    source: str = documented("The id at its start.", "acct-7")
+    target: str = documented("The id at its end.", "acct-90")
+    type: str | None = documented("Its type.", "transfer")
+    time: float | str | None = documented("A date in UTC, or a number.", "2026-01-15T09:30:00Z")
+    attributes: dict[str, Cell] = documented("Its other columns.", {"amount": 120.5})
+
+
+class Subgraph(Schema):
+    """A bounded neighbourhood."""
+
+    directed: bool = documented("Whether source and target differ in meaning.", True)
+    truncated: bool = documented("Whether a limit left out nodes or edge rows.", False)
+    warnings: list[Message] = documented("What was left out.", [], [])
+    nodes: list[SubgraphNode] = documented("The nearest first, then the riskiest.", [])
+    edges: list[SubgraphEdge] = documented("The rows among them, in the order sent.", [])
+
+
+class Suggestion(Schema):
+    """A node drawn for review."""
+
+    id: str = documented("The node's id.", "acct-1041")
+    reason: SuggestionReason = documented("The part of the batch that it was drawn for.", "random")
+    inclusion_probability: float = documented("Its exact chance to be in the batch.", 0.02)
+    risk: float | None = documented("The probability of the positive class.", 0.31)
+
+
+class Suggestions(Schema):
+    """What is left to review of a job's batch."""
+
+    items: list[Suggestion] = documented("In random order: review them from the top.", [])
+    total: int = documented("How many of the batch have no verdict yet.", 50)
+    drawn: int = documented("How many the batch has.", 50)
+    population: int = documented("The unlabelled nodes that it was drawn from.", 18_000)
+    recorded: bool = documented(
+        "Whether the draw is on record, so that its verdicts give weights and estimates. "
+        "A read key records none.",
+        True,
+    )
+
+
+class Interval(Schema):
+    """An estimate with its 90% interval."""
+
+    estimate: float = documented("The estimate.", 0.021)
+    low: float = documented("The interval's lower end.", 0.012)
+    high: float = documented("Its upper end.", 0.034)
+
+
+_INTERVAL = {"estimate": 0.021, "low": 0.012, "high": 0.034}
+
+
+class Estimates(Schema):
+    """What verdicts on suggested nodes say of the nodes that a job had no label for.
+
+    A figure is null until the verdicts support it; `warnings` says what is missing.
+    """
+
+    population: int = documented("The nodes of the labelled types without a label.", 18_000)
+    batches: int = documented("The batches that the figures rest on.", 3)
+    reviewed: int = documented("Their verdicts.", 150)
+    positive_class: str | None = documented("The class that is looked for.", "fraud")
+    base_rate: Interval | None = documented("Its share of the population.", _INTERVAL, None)
+    positives_left: Interval | None = documented(
+        "How many of them have no verdict yet.", {"estimate": 380, "low": 220, "high": 610}, None
+    )
+    precision: Interval | None = documented("Of this job's alerts there.", _INTERVAL, None)
+    recall: Interval | None = documented("Of this job's alerts there.", _INTERVAL, None)
+    accuracy: Interval | None = documented("Of this job's predictions there.", _INTERVAL, None)
+    class_shares: dict[str, Interval] = documented(
+        "Each class's share of the population.", {"fraud": _INTERVAL}, {}
+    )
+    warnings: list[Message] = documented("What limits the figures.", [], [])
