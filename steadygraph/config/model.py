@@ -1,6 +1,6 @@
 """A model with its settings: what training needs besides the graph."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -8,13 +8,23 @@ from steadygraph.config.backbones import BACKBONES, SHARED_DEFAULTS, Debias
 from steadygraph.config.base import Strict, documented
 from steadygraph.config.params import Params
 
-MODEL_NAMES = ("auto", "dgnn", *BACKBONES)
+Effort = Literal["fast", "balanced", "best"]
 
+_TREES = {"epochs": 2000, "patience": 50, "learning_rate": 0.05, "edge_activity": True}
+_TREES_SHARE = ("class_weights", "lambda1", "lambda2", "guard", "contamination")
 # Null leaves the choice to each candidate.
-AUTO_DEFAULTS: dict[str, Any] = dict.fromkeys(SHARED_DEFAULTS) | {
-    "guard": True,
-    "time_budget_seconds": 300.0,
+_AUTO = dict.fromkeys(SHARED_DEFAULTS) | {"guard": True, "edge_activity": True}
+
+_NOT_NETWORKS: dict[str, tuple[dict[str, Any], tuple[Debias, ...]]] = {
+    "auto": (_AUTO | {"time_budget_seconds": 300.0}, ("none", "dvd")),
+    "trees": (
+        _TREES | {name: SHARED_DEFAULTS[name] for name in _TREES_SHARE},
+        ("none", "vd", "dvd"),
+    ),
 }
+"""The params, with their defaults, and the `debias` values of each."""
+
+MODEL_NAMES = (*_NOT_NETWORKS, "dgnn", *BACKBONES)
 
 
 def _known_model(name: str) -> str:
@@ -34,17 +44,17 @@ def backbone_of(model: str) -> str:
 
 def allowed_debias(model: str) -> tuple[Debias, ...]:
     """The first is a named model's default."""
-    if model == "auto":
-        return ("none", "dvd")
+    if model in _NOT_NETWORKS:
+        return _NOT_NETWORKS[model][1]
     return ("dvd",) if model == "dgnn" else BACKBONES[model].debias
 
 
 def default_params(model: str) -> dict[str, Any]:
     """Every param that `model` takes, with its default."""
-    if model == "auto":
-        return dict(AUTO_DEFAULTS)
+    if model in _NOT_NETWORKS:
+        return dict(_NOT_NETWORKS[model][0])
     backbone = BACKBONES[backbone_of(model)]
-    defaults = SHARED_DEFAULTS | backbone.defaults
+    defaults = SHARED_DEFAULTS | {"edge_activity": False} | backbone.defaults
     return {name: value for name, value in defaults.items() if name not in backbone.refuses}
 
 
@@ -65,7 +75,7 @@ class ModelConfig(Strict):
     """Which model to train, and how."""
 
     model: ModelName = documented(
-        "`auto` tries several candidates and picks on validation; `dgnn` is GCN with DVD.",
+        "`auto` tries trees and networks and combines the best; `dgnn` is GCN with DVD.",
         "airgnn",
         "auto",
     )
@@ -78,6 +88,42 @@ class ModelConfig(Strict):
     inductive: bool = documented("Hide validation and test nodes while training.", False, False)
     seed: int = documented("Seeds the split, weights and dropout.", 0, 0, ge=0, le=2**32 - 1)
     params: Params = documented("Model and training settings.", {"epochs": 200}, Params())
+    effort: Effort = documented(
+        "For `auto`: `fast` trains trees alone, and `best` tries more candidates.",
+        "fast",
+        "balanced",
+    )
+    positive_class: str | None = documented(
+        "The class that is looked for. Left out, it is the rarer of two, or the only one.",
+        "fraud",
+        None,
+        max_length=1000,
+    )
+    positives_only: bool | None = documented(
+        "Treat unlabelled nodes of the positives' type as a mixture of both classes. Left out, it "
+        "is true if the upload had one class.",
+        True,
+        None,
+    )
+    split_by: Literal["random", "time"] | None = documented(
+        "`time` trains on the earliest nodes and tests on the latest. Left out, the graph's own "
+        "split is used, and without one a random one.",
+        "time",
+        None,
+    )
+    alert_budget: int | None = documented(
+        "Set the threshold so that this many unlabelled nodes are alerts.",
+        100,
+        None,
+        ge=1,
+        le=10**9,
+    )
+    target_precision: float | None = documented(
+        "Set the lowest threshold that has this precision on validation.", 0.9, None, gt=0, le=1
+    )
+    refit: bool = documented(
+        "After evaluation, train again on all labels, and keep that model.", True, False
+    )
 
     @model_validator(mode="after")
     def _check_combination(self) -> Self:
@@ -86,6 +132,10 @@ class ModelConfig(Strict):
             raise ValueError(
                 f"debias {self.debias!r} does not apply to {self.model}; use {' or '.join(allowed)}"
             )
+        if self.effort != "balanced" and self.model != "auto":
+            raise ValueError(f"effort applies to model 'auto', not to {self.model}")
+        if self.alert_budget is not None and self.target_precision is not None:
+            raise ValueError("alert_budget and target_precision both set the threshold; keep one")
         self._filled_params()
         return self
 

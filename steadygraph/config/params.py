@@ -17,7 +17,9 @@ def required(value: Value | None) -> Value:
 class TrainingParams(Strict):
     """Settings that every trained model takes."""
 
-    epochs: int | None = documented("Most training epochs.", 200, None, ge=1, le=1_000_000)
+    epochs: int | None = documented(
+        "Most epochs, or boosting rounds.", 200, None, ge=1, le=1_000_000
+    )
     patience: int | None = documented(
         "Stop after this many epochs without a better validation score; null never stops early.",
         100,
@@ -31,11 +33,16 @@ class TrainingParams(Strict):
     validate_every: int | None = documented(
         "Score the validation nodes once in this many epochs.", 1, None, ge=1, le=1_000_000
     )
-    learning_rate: float | None = documented("Adam's step size.", 0.01, None, gt=0)
+    learning_rate: float | None = documented("The size of a step.", 0.01, None, gt=0)
     weight_decay: float | None = documented("L2 penalty.", 5e-4, None, ge=0, le=1000)
     hidden: int | None = documented("Hidden width (per head in GAT).", 64, None, ge=1, le=8192)
     layers: int | None = documented("Depth of the network.", 2, None, ge=1, le=128)
     dropout: float | None = documented("Dropout rate.", 0.5, None, ge=0, lt=1)
+    edge_activity: bool | None = documented(
+        "Learn from the edges' direction, types, times and attributes, and from nearby labels.",
+        True,
+        None,
+    )
     class_weights: Literal["none", "balanced"] | None = documented(
         "`balanced` weights each class by the inverse of its share of the training nodes.",
         "balanced",

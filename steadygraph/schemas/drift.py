@@ -14,6 +14,7 @@ class FeatureDrift(Schema):
     spread_ratio: float | None = documented(
         "Its standard deviation over that in training; null if it was constant then.", 1.1, None
     )
+    blank_change: float = documented("How much its share of missing values rose.", 0.6, 0.0)
     message: str = documented(
         "The change in words.", "'amount' is 1.3 standard deviations higher than in training."
     )

@@ -21,9 +21,9 @@ class SplitMetrics(Schema):
     macro_f1: float = documented("Mean F1 over the classes.", 0.81)
     auroc: float | None = documented("Area under the ROC curve; mean over classes.", 0.96, None)
     auprc: float | None = documented(
-        "Average precision: of the positive class if there are two, else the mean.", 0.87, None
+        "Average precision: of the positive class, or without one the mean.", 0.87, None
     )
-    positive_class: str | None = documented("Two classes: the rarer in training.", "fraud", None)
+    positive_class: str | None = documented("The class that is looked for.", "fraud", None)
     base_rate: float | None = documented("Its share: the AUPRC of guessing.", 0.04, None)
     precision_at_k: dict[str, float] | None = documented(
         "Its share among the k nodes most likely to have it, by k.", {"100": 0.62}, None

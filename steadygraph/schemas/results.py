@@ -15,7 +15,7 @@ class Timing(Schema):
 
     train_seconds: float = documented("Time spent computing, without queueing or storing.", 1.4)
     fit_seconds: float | None = documented(
-        "The part of that spent fitting networks, without scoring nodes.", 1.1, None
+        "The part of that spent fitting, without scoring nodes.", 1.1, None
     )
     epochs: int = documented("Epochs trained.", 200, 0)
     best_epoch: int | None = documented("The epoch whose weights were kept.", 187, None)
@@ -33,12 +33,46 @@ class DebiasSummary(Schema):
     correlation_after: float | None = documented("‖C‖² with the weights at mean 1.", 0.44, None)
 
 
+class OperatingPoint(Schema):
+    """The risk from which a node is an alert, and what to expect of the alerts."""
+
+    threshold: float = documented("The lowest risk of an alert.", 0.41)
+    rule: str = documented(
+        "What set it: `best_f1`, `alert_budget` or `target_precision`.", "best_f1"
+    )
+    alerts: int = documented("Unlabelled nodes that reach it.", 120)
+    measured_on: str | None = documented(
+        "The nodes behind the next two figures: `test`, or `val` if no test node is positive.",
+        "test",
+        None,
+    )
+    precision: float | None = documented("Share of their alerts that are positive.", 0.9, None)
+    recall: float | None = documented("Share of their positives that are alerts.", 0.7, None)
+
+
+class Mixture(Schema):
+    """What positives-only training estimates of the unlabelled nodes."""
+
+    known_positives: int = documented("Nodes that are labelled positive.", 120)
+    label_frequency: float = documented("The share of all positives that are labelled.", 0.6)
+    remaining_positives: int = documented("Positives among the unlabelled nodes.", 80)
+
+
 class JobResult(Schema):
     """What a job found. A part that its kind does not produce is null."""
 
     kind: JobKind = documented("The job's kind.", "train")
     classes: list[str] = documented("The classes, in the confusion matrix's order.", ["a", "b"], [])
     metrics: Metrics | None = documented("Quality on the labelled nodes.", None, None)
+    positive_class: str | None = documented("The class that `risk` is about.", "fraud", None)
+    operating_point: OperatingPoint | None = documented("The alerts' threshold.", None, None)
+    positives_only: bool = documented(
+        "Whether the metrics count unlabelled nodes as not positive.", False, False
+    )
+    mixture: Mixture | None = documented("With `positives_only`: what remains.", None, None)
+    beta_applied: bool | None = documented(
+        "Whether β shaped the predictions; if false it is only a diagnostic.", True, None
+    )
     timing: Timing = documented("What it cost.", {"train_seconds": 1.4, "device": "cpu"})
     debias: DebiasSummary | None = documented("The sample weights as a whole.", None, None)
     selection: Selection | None = documented("With `auto`: the candidates tried.", None, None)

@@ -13,7 +13,7 @@ class Candidate(Schema):
     """One model that `auto` considered."""
 
     name: str = documented("Its name here and in the training curves.", "appnp+consistency")
-    model: str = documented("Its backbone.", "appnp")
+    model: str = documented("`trees`, or its backbone.", "appnp")
     debias: str = documented("The sample weights that it trains with.", "none")
     params: dict[str, bool | int | float | str | None] = documented(
         "With `model` and `debias`, these train it again by name.", {"hidden": 64}
@@ -25,18 +25,19 @@ class Candidate(Schema):
     val_score: float | None = documented("The selection metric on validation nodes.", 0.81, None)
     epochs: int = documented("Epochs trained.", 200, 0)
     seconds: float = documented("Time spent on it.", 0.9, 0.0)
+    share: float = documented("Its share in the final model, from 0 to 1.", 0.6, 0.0)
 
 
 class Selection(Schema):
     """What `auto` tried, and what it kept."""
 
-    chosen: str = documented("The name of the candidate that was kept.", "appnp+consistency")
+    chosen: str = documented("The candidate with the largest share.", "appnp+consistency")
     reason: str = documented("Why, in words.", "It had the best validation accuracy.")
     metric: SelectionMetric = documented("AUROC for two classes, else accuracy.", "accuracy")
-    val_score: float | None = documented("The chosen candidate's score.", 0.81, None)
+    val_score: float | None = documented("The final model's score.", 0.81, None)
     baseline_val_score: float | None = documented("Plain GCN's score.", 0.75, None)
     baseline_metrics: Metrics | None = documented("Plain GCN's quality in full.", None, None)
-    candidates: list[Candidate] = documented("In the order of training; GCN is one.", [])
+    candidates: list[Candidate] = documented("In the order of training.", [])
     time_budget_seconds: float = documented("The time that the search was allowed.", 300.0)
     cut_short: bool = documented(
         "Whether the budget ended a candidate early or left one out. If so, the same seed may "
