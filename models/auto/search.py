@@ -13,13 +13,13 @@ from steadygraph.models.auto.judge import Judge, Marks, choose
 from steadygraph.models.auto.traits import Traits
 from steadygraph.models.fitted.calibration import fit_temperature
 from steadygraph.models.fitted.metrics import evaluate
-from steadygraph.models.methods.debiasing import learn_weights
 from steadygraph.models.ops.view import View
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import Fit, fit
 from steadygraph.models.training.memory import require_memory
 from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.models.training.weighting import learn_weights
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.selection import Candidate, Selection
 

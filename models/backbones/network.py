@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from types import ModuleType
 
 from torch import Tensor, nn
 
@@ -31,7 +30,6 @@ class Output:
 class Network(nn.Module):
     """A backbone. Its file names it in `NETWORK`; it is built as `NETWORK(params, sizes)`.
 
-    The file may also name a `training.hooks.Hook` in `HOOK`, which then joins every fit.
     A network keeps nothing of any graph, and takes its randomness from torch's global generator.
     """
 
@@ -68,11 +66,6 @@ class Network(nn.Module):
         return None
 
 
-def backbone_module(backbone: str) -> ModuleType:
-    """Imported only when needed, because a file that imports PyG takes seconds."""
-    return import_module(f"steadygraph.models.backbones.{backbone}")
-
-
 def build_network(backbone: str, params: Params, sizes: Sizes) -> Network:
-    network: Network = backbone_module(backbone).NETWORK(params, sizes)
-    return network
+    kind: type[Network] = import_module(f"steadygraph.models.backbones.{backbone}").NETWORK
+    return kind(params, sizes)

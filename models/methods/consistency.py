@@ -11,14 +11,10 @@ Alignment (Berthelot et al., ICLR 2020) keeps one class from swallowing the othe
 sharpening does when the labels sit on the borders between classes.
 """
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.network import Network
-from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.hooks import Hook, Pass
 
 TEMPERATURE = 0.2
 MEMORY = 0.8
@@ -27,31 +23,27 @@ RAMP_SHARE, LONGEST_RAMP = 0.4, 100
 """The weight grows over this share of the epochs, because the first predictions are guesses."""
 
 
-class Consistency(Hook):
+class Consistency(nn.Module):
     """Tensors are classes x nodes: torch reduces over a short last axis very slowly."""
 
-    trains_on_all_nodes = True
     average: Tensor
     shares: Tensor
 
-    def __init__(self, dataset: Dataset, params: Params, network: Network) -> None:
+    def __init__(self, params: Params, class_counts: Tensor, nodes: int) -> None:
         super().__init__()
         self.weight = required(params.consistency)
         self.alignment = required(params.class_alignment)
         self.ramp_epochs = min(RAMP_SHARE * required(params.epochs), LONGEST_RAMP)
-        classes = len(dataset.classes)
-        counts = np.bincount(dataset.labels[dataset.train], minlength=classes)
-        if params.class_weights == "balanced":
-            counts = np.sign(counts)
-        self.register_buffer("shares", torch.tensor(counts / counts.sum()).float()[:, None])
-        self.register_buffer("average", torch.ones(classes, int(dataset.visible.sum())) / classes)
+        counts = class_counts.sign() if params.class_weights == "balanced" else class_counts
+        self.register_buffer("shares", (counts.double() / counts.sum()).float()[:, None])
+        self.register_buffer("average", torch.ones(len(counts), nodes) / len(counts))
 
-    def loss(self, current: Pass) -> Tensor:
-        predicted = current.output.logits.T.contiguous().softmax(dim=0)
+    def loss(self, logits: Tensor, epoch: int) -> Tensor:
+        predicted = logits.T.contiguous().softmax(dim=0)
         with torch.no_grad():
             targets = self._targets()
             self.average.lerp_(predicted, 1 - MEMORY)
-        weight = self.weight * min(current.epoch / self.ramp_epochs, 1)
+        weight = self.weight * min(epoch / self.ramp_epochs, 1)
         error = torch.nn.functional.mse_loss(predicted, targets, reduction="sum")
         return error * (weight / predicted.shape[1])
 

@@ -2,11 +2,22 @@
 
 from dataclasses import dataclass
 
+import torch
+from scipy import sparse
 from torch import Tensor, nn
+from torch.nn import functional
 
-from steadygraph.config.params import required
+from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.network import Network, Output
+from steadygraph.models.backbones.planetoid import Planetoid
+from steadygraph.models.methods.consistency import Consistency
+from steadygraph.models.methods.contexts import Contexts
 from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import Dataset
+
+# Planetoid's authors pretrain on contexts alone. A heavy weight does the same job in a single
+# phase: it keeps the few labels from shaping the embedding.
+_CONTEXT_WEIGHT = 30
 
 
 @dataclass(frozen=True)
@@ -23,7 +34,7 @@ class Pass:
 
 
 class Hook(nn.Module):
-    """Built as `Hook(dataset, params, network)` under the job's seed, then moved to the device.
+    """Built under the job's seed, then moved to the device.
 
     Its parameters are trained with the network's, without weight decay. Whatever else it learns
     belongs in buffers: checkpoints and the best epoch keep its `state_dict` and nothing more.
@@ -46,3 +57,40 @@ class Hook(nn.Module):
 
     def after_step(self, current: Pass) -> None:
         """Called without gradients, once the network has taken its step."""
+
+
+class ConsistencyTraining(Hook):
+    trains_on_all_nodes = True
+
+    def __init__(self, dataset: Dataset, params: Params) -> None:
+        super().__init__()
+        counts = torch.tensor(dataset.labels[dataset.train]).bincount(None, len(dataset.classes))
+        self.method = Consistency(params, counts, int(dataset.visible.sum()))
+
+    def loss(self, current: Pass) -> Tensor:
+        return self.method.loss(current.output.logits, current.epoch)
+
+
+class ContextPrediction(Hook):
+    """Trains Planetoid's embedding by negative sampling."""
+
+    def __init__(self, dataset: Dataset, params: Params) -> None:
+        super().__init__()
+        self.visible = dataset.view("visible", 0)
+        labels = torch.from_numpy(dataset.labels[dataset.train]).long()
+        self.contexts = Contexts(self.visible.adjacency, labels)
+        self.vectors = nn.Parameter(torch.zeros(self.visible.rows(0), required(params.hidden)))
+
+    def loss(self, current: Pass) -> Tensor:
+        assert isinstance(current.network, Planetoid)
+        (nodes, contexts), device = self.contexts.draw(), current.view.device
+        no_edges = sparse.csr_array((len(nodes), len(nodes)), dtype="float32")
+        x = View(self.visible.features[nodes.numpy()], no_edges, device=device).x
+        embedded = current.network.encoder(x).relu()
+        true, false = (functional.embedding(contexts.to(device), self.vectors) * embedded).sum(2)
+        return _CONTEXT_WEIGHT * (functional.softplus(-true) + functional.softplus(false)).mean()
+
+
+def loss_hooks(dataset: Dataset, params: Params, network: Network) -> list[Hook]:
+    hooks: list[Hook] = [ConsistencyTraining(dataset, params)] if params.consistency else []
+    return [*hooks, ContextPrediction(dataset, params)] if isinstance(network, Planetoid) else hooks

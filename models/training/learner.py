@@ -8,15 +8,13 @@ from torch import Tensor, nn
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.network import Network, backbone_module, build_network
-from steadygraph.models.methods.consistency import Consistency
-from steadygraph.models.methods.debiasing import Decorrelation
-from steadygraph.models.methods.gnm import Gnm
+from steadygraph.models.backbones.network import Network, build_network
 from steadygraph.models.ops.view import Nodes, View
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.hooks import Hook, Pass
+from steadygraph.models.training.hooks import Hook, Pass, loss_hooks
 from steadygraph.models.training.loss import Figure, cross_entropy, node_weights
 from steadygraph.models.training.optimiser import Adam
+from steadygraph.models.training.weighting import Decorrelation, Gnm
 
 
 class Learner:
@@ -25,8 +23,8 @@ class Learner:
     def __init__(self, dataset: Dataset, config: ModelConfig, device: str) -> None:
         params = config.params
         self._live = build_network(backbone_of(config.model), params, dataset.sizes)
-        self.weighting = _weighting(dataset, config, self._live)
-        self.hooks = _loss_hooks(dataset, config, self._live)
+        self.weighting = _weighting(dataset, config)
+        self.hooks = loss_hooks(dataset, params, self._live)
         if self.weighting is not None:
             self.hooks.append(self.weighting)
         learners = nn.ModuleList([self._live, *self.hooks]).to(device)
@@ -122,14 +120,7 @@ def _work(view: View, network: Network, params: Params) -> int:
     return int(view.features.size * width + dense + edges)
 
 
-def _weighting(dataset: Dataset, config: ModelConfig, network: Network) -> Hook | None:
+def _weighting(dataset: Dataset, config: ModelConfig) -> Hook | None:
     if config.debias in ("vd", "dvd"):
         return Decorrelation(dataset, config.params, differentiated=config.debias == "dvd")
-    return Gnm(dataset, config.params, network) if config.debias == "gnm" else None
-
-
-def _loss_hooks(dataset: Dataset, config: ModelConfig, network: Network) -> list[Hook]:
-    kinds = [Consistency] if config.params.consistency else []
-    if own := getattr(backbone_module(backbone_of(config.model)), "HOOK", None):
-        kinds.append(own)
-    return [kind(dataset, config.params, network) for kind in kinds]
+    return Gnm(dataset, config.params) if config.debias == "gnm" else None

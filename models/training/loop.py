@@ -14,13 +14,13 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.errors import JobError
 from steadygraph.models.backbones.network import Network
-from steadygraph.models.methods.debiasing import summarise_weights, training_embeddings
 from steadygraph.models.ops.recycling import recycling
 from steadygraph.models.training.checkpoint import Checkpoint, generators
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.learner import Learner
 from steadygraph.models.training.memory import device_errors, require_memory
 from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.models.training.weighting import summarise_weights, training_embeddings
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
@@ -54,12 +54,12 @@ def fit(
     name: str | None = None,
     stop: Callable[[int], bool] | None = None,
 ) -> Fit:
-    """Train the backbone that `config` names. One seed gives one result on one machine.
+    """Train the backbone that the resolved `config` names. A seed repeats on one machine.
 
     `name` labels the epochs in the history. If `stop(epoch)` is true, that epoch is the last.
     """
     started = time.perf_counter()
-    runtime, config = runtime or Runtime(), config.resolved()
+    runtime = runtime or Runtime()
     with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
         require_memory(dataset, config, runtime.device)
         learner = Learner(dataset, config, runtime.device)

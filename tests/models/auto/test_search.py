@@ -57,7 +57,9 @@ def test_a_listed_candidate_can_be_trained_again_by_name(graph, searched):
     best, selection, _ = searched
     (listed,) = [entry for entry in selection.candidates if entry.name == selection.chosen]
     config = ModelConfig(model=listed.model, debias=listed.debias, params=Params(**listed.params))
-    np.testing.assert_array_equal(fit(prepare(graph), config).val_logits, best.val_logits)
+    np.testing.assert_array_equal(
+        fit(prepare(graph), config.resolved()).val_logits, best.val_logits
+    )
 
 
 def test_progress_only_grows_and_names_the_candidates(searched):

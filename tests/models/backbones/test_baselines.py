@@ -80,7 +80,7 @@ def test_gcnii_equals_pyg(alpha):
 def fitted(graph, model, debias=None, **params):
     dataset = prepare(graph)
     config = ModelConfig.model_validate({"model": model, "debias": debias, "params": params})
-    return dataset, fit(dataset, config)
+    return dataset, fit(dataset, config.resolved())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -22,10 +20,10 @@ def appnp(**params):
 def test_the_loss_is_the_documented_one(alignment):
     dataset = prepare(topic_graph(60))
     params = appnp(epochs=10, consistency=2.0, class_alignment=alignment).params
-    hook = Consistency(dataset, params, network=None)
+    hook = Consistency(params, torch.tensor(dataset.labels[dataset.train]).bincount(), 60)
     first, second = torch.tensor(np.random.default_rng(0).normal(size=(2, 60, 3))).float()
-    hook.loss(SimpleNamespace(epoch=1, output=SimpleNamespace(logits=first)))
-    loss = hook.loss(SimpleNamespace(epoch=2, output=SimpleNamespace(logits=second)))
+    hook.loss(first, 1)
+    loss = hook.loss(second, 2)
 
     targets = (0.8 / 3 + 0.2 * first.softmax(1).numpy()) ** 5
     targets /= targets.sum(axis=1, keepdims=True)

@@ -9,11 +9,10 @@ from steadygraph.models.methods.debiasing import (
     confounder_weights,
     decorrelation_gradient,
     decorrelation_loss,
-    learn_weights,
-    training_embeddings,
 )
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
+from steadygraph.models.training.weighting import learn_weights, training_embeddings
 from tests.support.equations import assert_same, config_of, dense_operator, leaves, noise
 from tests.support.topics import topic_graph
 
