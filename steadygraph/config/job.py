@@ -19,6 +19,7 @@ PARAMS_BY_KIND: dict[str, dict[str, Any]] = {
     "predict": {"contamination": None},
     "experiment": {},
 }
+_FOR_TRAINING = tuple(name for name in ModelConfig.model_fields if name not in ("seed", "params"))
 
 
 class JobConfig(ModelConfig):
@@ -48,6 +49,13 @@ class JobConfig(ModelConfig):
         gt=0,
         le=2_592_000,
     )
+    verdicts: int | None = documented(
+        "How many entries of the graph's log of verdicts to use. Left out, it is all that there "
+        "are at submission, so that a job's `config` repeats its result.",
+        20,
+        None,
+        ge=0,
+    )
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -56,7 +64,7 @@ class JobConfig(ModelConfig):
         if self.experiment is not None and self.kind != "experiment":
             raise ValueError("experiment is taken only by kind 'experiment'")
         if self.kind != "train":
-            self._refuse(("model", "debias", "inductive"), "it applies to kind 'train'")
+            self._refuse(_FOR_TRAINING, "it applies to kind 'train'")
         if self.kind == "experiment":
             self._refuse(("seed",), "set experiment.seeds")
         return self

@@ -101,6 +101,9 @@ class GraphInfo(Schema):
 
     id: str | None = documented("The graph's id; null in a dry run.", EXAMPLE_GRAPH_ID)
     name: str = documented("The name given at upload, or the file's.", "accounts")
+    parent_id: str | None = documented(
+        "The graph that it was appended to, for as long as that exists.", EXAMPLE_GRAPH_ID, None
+    )
     created_at: datetime = documented("When it was stored.", EXAMPLE_TIME)
     profile: Profile = documented("What it holds.", {"nodes": 2708, "edges": 5278})
     warnings: list[Message] = documented("Every repair made while reading it.", [])

@@ -18,8 +18,8 @@ from steadygraph.schemas.jobs import Progress
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store import transitions
 from steadygraph.store.database import NOW, Database
-from steadygraph.store.folders import Folders
-from steadygraph.store.models import insert_model, model_key
+from steadygraph.store.folders import Folders, model_key
+from steadygraph.store.models import insert_model
 from steadygraph.store.rows import new_id, storable, to_json
 from steadygraph.store.tables import checkpoints, epochs, jobs
 

@@ -82,6 +82,14 @@ class Folders:
             connection.execute(delete(loose_folders).where(loose_folders.c.folder.in_(gone)))
 
 
+def graph_key(graph_id: str) -> str:
+    return f"graphs/{graph_id}"
+
+
+def model_key(model_id: str) -> str:
+    return f"models/{model_id}"
+
+
 def release(connection: Connection, keys: Iterable[str]) -> None:
     """Mark folders for removal, as part of the transaction that deletes their owners."""
     if rows := [{"folder": key} for key in keys]:

@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, insert, select, update
 
-from steadygraph.errors import ConflictError
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.graphs import GraphInfo, Profile
+from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
-from steadygraph.store.folders import Folders
+from steadygraph.store.folders import Folders, graph_key
+from steadygraph.store.lineage import descend
 from steadygraph.store.rows import new_id, newest_first, not_found, storable, to_json, to_time
-from steadygraph.store.tables import graphs, jobs, models
+from steadygraph.store.tables import graphs
 
 
 class Graphs:
@@ -28,8 +29,9 @@ class Graphs:
         profile: Profile | Mapping[str, Any],
         warnings: Sequence[Message | Mapping[str, Any]],
         fingerprint: str,
+        parent_id: str | None = None,
     ) -> GraphInfo:
-        """Store the graph saved in `folder`."""
+        """Store the graph saved in `folder`, as a later version of `parent_id` if given."""
         graph_id = new_id("g")
         row = insert(graphs).values(
             id=graph_id,
@@ -38,9 +40,13 @@ class Graphs:
             fingerprint=storable(fingerprint),
             profile=to_json(Profile.model_validate(profile)),
             warnings=to_json(list(warnings)),
+            parent_id=parent_id,
         )
-        with self._folders.adding({_key(graph_id): folder}) as connection:
+        with self._folders.adding({graph_key(graph_id): folder}) as connection:
             connection.execute(row)
+            if parent_id is not None:
+                read_graph_info(connection, parent_id)
+                descend(connection, graph_id, parent_id)
             return read_graph_info(connection, graph_id)
 
     def get(self, graph_id: str) -> GraphInfo:
@@ -61,14 +67,21 @@ class Graphs:
     def folder(self, graph_id: str) -> Path:
         if not self._database.read(select(graphs.c.seq).where(graphs.c.id == storable(graph_id))):
             raise not_found("graph", graph_id)
-        return self._folders.local(_key(graph_id))
+        return self._folders.local(graph_key(graph_id))
 
-    def delete(self, graph_id: str) -> None:
+    def rename(self, graph_id: str, name: str) -> GraphInfo:
+        with self._database.write() as connection:
+            renaming = update(graphs).where(graphs.c.id == storable(graph_id))
+            connection.execute(renaming.values(name=storable(name)))
+            return read_graph_info(connection, graph_id)
+
+    def delete(self, graph_id: str, cascade: bool = False) -> None:
+        """`cascade` takes its finished jobs and its models along. Later versions stay whole."""
         with self._folders.removing() as (connection, keys):
             read_graph_info(connection, graph_id)
-            _refuse_if_used(connection, graph_id)
-            connection.execute(delete(graphs).where(graphs.c.id == graph_id))
-            keys.append(_key(graph_id))
+            if cascade:
+                keys += removal.empty_graph(connection, graph_id)
+            keys += removal.remove_graph(connection, graph_id)
 
 
 def read_graph_info(connection: Connection, graph_id: str) -> GraphInfo:
@@ -78,29 +91,11 @@ def read_graph_info(connection: Connection, graph_id: str) -> GraphInfo:
     return _to_info(row)
 
 
-def _refuse_if_used(connection: Connection, graph_id: str) -> None:
-    its_jobs = select(jobs.c.id).where(jobs.c.graph_id == graph_id, jobs.c.parent_id.is_(None))
-    its_models = select(models.c.id).where(models.c.graph_id == graph_id)
-    users = []
-    for kind, query in (("job", its_jobs), ("model", its_models)):
-        ids = connection.scalars(query).all()
-        users += [f"{kind} {user}" for user in ids[:5]]
-        if len(ids) > 5:
-            users.append(f"{len(ids) - 5} more {kind}s")
-    if users:
-        raise ConflictError(
-            f"Graph {graph_id} is needed by {', '.join(users)}. Delete those first.", code="in_use"
-        )
-
-
-def _key(graph_id: str) -> str:
-    return f"graphs/{graph_id}"
-
-
 def _to_info(row: AnyRow) -> GraphInfo:
     return GraphInfo(
         id=row.id,
         name=row.name,
+        parent_id=row.parent_id,
         created_at=to_time(row.created_at),
         profile=json.loads(row.profile),
         warnings=json.loads(row.warnings),

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select
 
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
@@ -12,13 +12,14 @@ from steadygraph.schemas.common import Page
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
 from steadygraph.schemas.results import JobResult
+from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.job_view import ONE_JOB, SOME_JOBS, VISIBLE_JOBS, parse_config, to_job
 from steadygraph.store.models import read_model_info
 from steadygraph.store.rows import looks_like_id, new_id, newest_first, not_found, storable, to_json
-from steadygraph.store.tables import epochs, jobs, models
+from steadygraph.store.tables import epochs, jobs
 from steadygraph.store.transitions import add_runs, finish
 
 
@@ -104,10 +105,7 @@ class Jobs:
                     f"Job {job_id} is {job.status}. Cancel it or let it finish, then delete it.",
                     code="job_not_finished",
                 )
-            if folder := connection.scalar(select(jobs.c.result_folder).where(jobs.c.id == job_id)):
-                keys.append(folder)
-            connection.execute(update(models).where(models.c.job_id == job_id).values(job_id=None))
-            connection.execute(delete(jobs).where(jobs.c.id == job_id))
+            keys += removal.remove_job(connection, job_id)
 
     def history(self, job_id: str, after: int = 0) -> Sequence[Epoch]:
         """The training curves without their first `after` points. They only ever grow."""

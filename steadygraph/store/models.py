@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, insert, select, update
 
-from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.common import Page
-from steadygraph.schemas.jobs import FINAL_STATUSES
 from steadygraph.schemas.models import ModelCard, ModelInfo
+from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
-from steadygraph.store.folders import Folders
+from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.rows import (
     looks_like_id,
@@ -20,7 +20,7 @@ from steadygraph.store.rows import (
     to_json,
     to_time,
 )
-from steadygraph.store.tables import jobs, models
+from steadygraph.store.tables import models
 
 
 class Models:
@@ -62,28 +62,13 @@ class Models:
 
     def delete(self, key: str) -> None:
         with self._folders.removing() as (connection, keys):
-            model_id = read_model_info(connection, key).id
-            unfinished = select(jobs.c.id).where(
-                jobs.c.model_id == model_id, jobs.c.status.not_in(FINAL_STATUSES)
-            )
-            if users := connection.scalars(unfinished.limit(5)).all():
-                raise ConflictError(
-                    f"Model {model_id} is needed by job {', job '.join(users)}. "
-                    "Wait for that to finish, or cancel it.",
-                    code="in_use",
-                )
-            connection.execute(delete(models).where(models.c.id == model_id))
-            keys.append(model_key(model_id))
+            keys += removal.remove_model(connection, read_model_info(connection, key).id)
 
     def _row(self, key: str) -> AnyRow:
         rows = self._database.read(_by_id_or_name(key))
         if not rows:
             raise not_found("model", key)
         return rows[0]
-
-
-def model_key(model_id: str) -> str:
-    return f"models/{model_id}"
 
 
 def insert_model(

@@ -22,6 +22,7 @@ from steadygraph.store.models import Models
 from steadygraph.store.queue import Queue
 from steadygraph.store.scratch import ScratchSpace
 from steadygraph.store.tables import graphs
+from steadygraph.store.verdicts import Verdicts
 from steadygraph.store.workers import Workers
 
 _START_SECONDS = 60
@@ -35,6 +36,7 @@ class Store:
         self._files = open_files(settings, self.scratch_space)
         self.folders = Folders(database, self._files, settings.orphan_seconds)
         self.graphs = Graphs(database, self.folders)
+        self.verdicts = Verdicts(database)
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings.max_queued_jobs)
         self.queue = Queue(database, self.folders, settings.lease_seconds)

@@ -28,10 +28,15 @@ metadata = MetaData(
 )
 
 
+def _seq() -> Column[Any]:
+    """Writers take turns, so rows become visible in this order."""
+    return Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
 def _identity() -> tuple[Column[Any], ...]:
     """`seq` orders lists and is what a cursor holds; `id` is what users see."""
     return (
-        Column("seq", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+        _seq(),
         Column("id", Text, nullable=False, unique=True),
         Column("created_at", Double, nullable=False),
     )
@@ -45,6 +50,41 @@ graphs = Table(
     Column("fingerprint", Text, nullable=False, index=True),
     Column("profile", Text, nullable=False),
     Column("warnings", Text, nullable=False),
+    Column("parent_id", Text, index=True),
+    sqlite_autoincrement=True,
+)
+
+# Every graph that a graph was appended to, directly or not. An ancestor may have been deleted.
+ancestors = Table(
+    "ancestors",
+    metadata,
+    Column("graph_id", ForeignKey("graphs.id", ondelete="CASCADE"), primary_key=True),
+    Column("ancestor_id", Text, primary_key=True, index=True),
+)
+
+# Draws and verdicts outlive their graph for as long as one of its descendants does.
+draws = Table(
+    "draws",
+    metadata,
+    _seq(),
+    Column("created_at", Double, nullable=False),
+    Column("graph_id", Text, nullable=False),
+    Column("job_id", Text, nullable=False, index=True),
+    Column("batch", Text, nullable=False),
+    Index(None, "graph_id", "seq"),
+    sqlite_autoincrement=True,
+)
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    _seq(),
+    Column("created_at", Double, nullable=False),
+    Column("graph_id", Text, nullable=False),
+    Column("node_id", Text, nullable=False),
+    Column("label", Text),
+    Column("note", Text),
+    Index(None, "graph_id", "seq"),
     sqlite_autoincrement=True,
 )
 
@@ -107,6 +147,31 @@ checkpoints = Table(
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("name", Text, primary_key=True),
     Column("folder", Text, nullable=False),
+)
+
+# An outbox. A row outlives its job until it is delivered or given up.
+webhooks = Table(
+    "webhooks",
+    metadata,
+    Column("job_id", Text, primary_key=True),
+    Column("url", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Column("attempts", Integer, nullable=False, default=0),
+    # Null once it is delivered or given up.
+    Column("due_at", Double, index=True),
+    Column("delivered_at", Double),
+    Column("error", Text),
+)
+
+# How long deleted jobs waited and ran, so that the histograms of /metrics never fall.
+job_times = Table(
+    "job_times",
+    metadata,
+    Column("measure", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("bucket", Integer, primary_key=True),
+    Column("count", BigInteger, nullable=False),
+    Column("seconds", Double, nullable=False),
 )
 
 workers = Table(

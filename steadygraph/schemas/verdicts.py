@@ -1,0 +1,59 @@
+"""What reviewers decided about nodes."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from steadygraph.config.base import Strict, documented
+from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
+
+MAX_VERDICTS = 100_000
+MAX_NOTE_LENGTH = 2_000
+
+
+def _as_text(value: Any) -> Any:
+    """An upload reads the id 7 as "7" and the class true as "true", so a verdict does too."""
+    return str(value).lower() if isinstance(value, int) else value
+
+
+Name = Annotated[str, BeforeValidator(_as_text)]
+
+
+class NewVerdict(Strict):
+    """A decision about one node."""
+
+    id: Name = documented("The node's id.", "acct-7")
+    label: Name | None = documented("Its class; null withdraws the verdict before.", "fraud")
+    note: str | None = documented(
+        "Why, or by whom.", "Confirmed by the bank.", None, max_length=MAX_NOTE_LENGTH
+    )
+
+
+class NewVerdicts(Strict):
+    """Verdicts to add to a graph's log: all of them, or none if one is wrong."""
+
+    items: list[NewVerdict] = documented(
+        "In order; of two on one node, the later counts.",
+        [{"id": "acct-7", "label": "fraud"}],
+        min_length=1,
+        max_length=MAX_VERDICTS,
+    )
+
+
+class Verdict(Schema):
+    """An entry of a graph's log of verdicts."""
+
+    id: str = documented("The node's id.", "acct-7")
+    label: str | None = documented("Its class; null withdraws the verdict before.", "fraud")
+    note: str | None = documented("Why, or by whom.", "Confirmed by the bank.", None)
+    created_at: datetime = documented("When it was recorded.", EXAMPLE_TIME)
+    graph_id: str = documented("The version of the graph that it was given on.", EXAMPLE_GRAPH_ID)
+
+
+class AddedVerdicts(Schema):
+    """What one request added to the log."""
+
+    items: list[Verdict] = documented("The new entries.", [])
+    total: int = documented("How many entries the log now has.", 20)
+    warnings: list[Message] = documented("Every repair made while reading a file.", [])

@@ -1,0 +1,35 @@
+"""The versions of a graph. Each sees the verdicts and draws of all that came before it.
+
+That includes those recorded after the append, since a team goes on reviewing last week's queue
+while this week's graph trains. Nothing passes the other way.
+"""
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, literal, select, update
+
+from steadygraph.store.rows import storable
+from steadygraph.store.tables import ancestors, draws, graphs, verdicts
+
+
+def seen_by(log: Table, graph_id: str) -> ColumnElement[bool]:
+    """Which rows of `verdicts` or `draws` belong to this graph."""
+    graph_id = storable(graph_id)
+    earlier = select(ancestors.c.ancestor_id).where(ancestors.c.graph_id == graph_id)
+    return log.c.graph_id.in_(earlier.union_all(select(literal(graph_id))))
+
+
+def descend(connection: Connection, graph_id: str, parent_id: str) -> None:
+    inherited = select(literal(graph_id), ancestors.c.ancestor_id)
+    connection.execute(
+        insert(ancestors).from_select(
+            ancestors.c.keys(), inherited.where(ancestors.c.graph_id == parent_id)
+        )
+    )
+    connection.execute(insert(ancestors).values(graph_id=graph_id, ancestor_id=parent_id))
+
+
+def forget(connection: Connection, graph_id: str) -> None:
+    """Once a graph is deleted: drop what no remaining graph sees."""
+    connection.execute(update(graphs).where(graphs.c.parent_id == graph_id).values(parent_id=None))
+    in_use = select(graphs.c.id).union(select(ancestors.c.ancestor_id))
+    for log in (verdicts, draws):
+        connection.execute(delete(log).where(log.c.graph_id.not_in(in_use)))

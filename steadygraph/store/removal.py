@@ -1,0 +1,85 @@
+"""Deleting rows, for users and for retention. Each function returns the folders that it frees."""
+
+from sqlalchemy import ColumnElement, Connection, delete, select, update
+
+from steadygraph.errors import ConflictError
+from steadygraph.schemas.jobs import FINAL_STATUSES
+from steadygraph.store.folders import graph_key, model_key
+from steadygraph.store.job_view import parse_config
+from steadygraph.store.lineage import forget
+from steadygraph.store.tables import graphs, jobs, models, webhooks
+
+_MOST_NAMED = 5
+_UNFINISHED = jobs.c.status.not_in(FINAL_STATUSES)
+_WAIT = "Wait for that to finish, or cancel it."
+
+
+def remove_job(connection: Connection, job_id: str) -> list[str]:
+    folder = connection.scalar(select(jobs.c.result_folder).where(jobs.c.id == job_id))
+    connection.execute(update(models).where(models.c.job_id == job_id).values(job_id=None))
+    connection.execute(
+        delete(webhooks).where(webhooks.c.job_id == job_id, webhooks.c.due_at.is_(None))
+    )
+    connection.execute(delete(jobs).where(jobs.c.id == job_id))
+    return [folder] if folder else []
+
+
+def remove_model(connection: Connection, model_id: str) -> list[str]:
+    if users := _jobs(connection, (jobs.c.model_id == model_id) & _UNFINISHED):
+        raise _in_use(_models(connection, models.c.id == model_id), users, _WAIT)
+    connection.execute(delete(models).where(models.c.id == model_id))
+    return [model_key(model_id)]
+
+
+def empty_graph(connection: Connection, graph_id: str) -> list[str]:
+    """Delete a graph's jobs and models, unless one is still at work."""
+    if users := _jobs(connection, (jobs.c.graph_id == graph_id) & _UNFINISHED):
+        raise _in_use(_graph(connection, graph_id), users, _WAIT)
+    its_jobs = select(jobs.c.id).where(jobs.c.graph_id == graph_id, jobs.c.parent_id.is_(None))
+    its_models = select(models.c.id).where(models.c.graph_id == graph_id)
+    folders = []
+    for remove, query in ((remove_job, its_jobs), (remove_model, its_models)):
+        for key in connection.scalars(query).all():
+            folders += remove(connection, key)
+    return folders
+
+
+def remove_graph(connection: Connection, graph_id: str) -> list[str]:
+    users = _jobs(connection, jobs.c.graph_id == graph_id)
+    users += _models(connection, models.c.graph_id == graph_id)
+    if users:
+        advice = "Delete those first, or all at once with cascade."
+        raise _in_use(_graph(connection, graph_id), users, advice)
+    connection.execute(delete(graphs).where(graphs.c.id == graph_id))
+    forget(connection, graph_id)
+    return [graph_key(graph_id)]
+
+
+def _graph(connection: Connection, graph_id: str) -> list[str]:
+    name = connection.scalar(select(graphs.c.name).where(graphs.c.id == graph_id))
+    return _named("graph", [(graph_id, name)])
+
+
+def _jobs(connection: Connection, which: ColumnElement[bool]) -> list[str]:
+    query = select(jobs.c.id, jobs.c.config).where(which, jobs.c.parent_id.is_(None))
+    rows = connection.execute(query.order_by(jobs.c.seq))
+    return _named("job", [(key, parse_config(config).name) for key, config in rows])
+
+
+def _models(connection: Connection, which: ColumnElement[bool]) -> list[str]:
+    rows = connection.execute(select(models).where(which).order_by(models.c.seq))
+    return _named("model", [(row.id, row.name) for row in rows])
+
+
+def _named(kind: str, things: list[tuple[str, str | None]]) -> list[str]:
+    """Those with a name come first, as they are the ones that somebody cares about."""
+    shown = sorted(things, key=lambda thing: thing[1] is None)[:_MOST_NAMED]
+    words = [f"{kind} {name!r} ({key})" if name else f"{kind} {key}" for key, name in shown]
+    if rest := len(things) - len(shown):
+        words.append(f"{rest} more {kind}{'s' * (rest > 1)}")
+    return words
+
+
+def _in_use(needed: list[str], users: list[str], advice: str) -> ConflictError:
+    subject = needed[0][0].upper() + needed[0][1:]
+    return ConflictError(f"{subject} is needed by {', '.join(users)}. {advice}", code="in_use")
