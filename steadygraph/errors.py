@@ -1,5 +1,11 @@
 """Every error that steadygraph raises on purpose. Each has a stable code and names its cause."""
 
+__all__ = [
+    "ConflictError", "ForbiddenError", "InvalidInputError", "JobError", "NotFoundError",
+    "QueueFullError", "SteadygraphError", "StorageFullError", "TooLargeError", "UnauthorizedError",
+    "UnavailableError",
+]  # fmt: skip
+
 
 class SteadygraphError(Exception):
     """`detail` is shown to users: it names the cause and the way out, and holds no path."""

@@ -31,17 +31,17 @@ def run_example(url: str, api_key: str | None) -> None:
     from steadygraph.ingest.example import generate_example
 
     with options.connect(url, api_key) as client:
-        graph = next((graph for graph in client.graphs() if graph.name == _GRAPH_NAME), None)
+        stored = {graph.id: graph for graph in client.graphs() if graph.name == _GRAPH_NAME}
+        done = client.jobs(status="succeeded") if stored else []
+        job = next((job for job in done if job.kind == "train" and job.graph_id in stored), None)
+        graph = stored[job.graph_id] if job else next(iter(stored.values()), None)
         if graph is None:
             tables = generate_example()
             graph = client.upload(tables.nodes, tables.edges, name=_GRAPH_NAME)
         display.show_graph(graph)
-        earlier = [
-            job for job in client.jobs(graph=graph, status="succeeded") if job.kind == "train"
-        ]
-        if not earlier:
+        if job is None:
             display.say("Training. The first job after an install also compiles the kernels.")
-        job = earlier[-1] if earlier else client.train(graph)
+            job = client.train(graph)
         metrics = client.result(job).metrics
         if metrics and metrics.test:
             display.say(f"Test accuracy: {metrics.test.accuracy:.3f}")

@@ -1,9 +1,11 @@
 import json
 import sys
+from contextlib import nullcontext
 
 import polars as pl
 import pytest
 
+from steadygraph.cli import embedded
 from steadygraph.cli.main import main
 from tests.support.http import two_rings
 
@@ -13,6 +15,8 @@ MARKUP = "[red]x\x1b[2J"
 @pytest.fixture
 def command(service, monkeypatch, capsys, tmp_path):
     monkeypatch.setenv("STEADYGRAPH_URL", service.url)
+    # The README's test starts the service that `run` brings along.
+    monkeypatch.setattr(embedded, "embedded_service", lambda *_, **__: nullcontext(service.url))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "graph.json").write_text(json.dumps(two_rings([MARKUP])))
 
@@ -52,10 +56,9 @@ def test_a_users_text_is_neither_markup_nor_a_control_code(command, graph_id):
     assert "\x1b" not in table
 
 
-def test_a_job_can_be_left_running_and_cancelled(command, graph_id):
-    job = command(
-        "train", graph_id, "--model", "gcn", "-p", "epochs=1000000", "--no-wait", "--json"
-    )
+def test_a_job_can_be_left_running_and_cancelled(command, idle, monkeypatch):
+    monkeypatch.setenv("STEADYGRAPH_URL", idle.url)
+    job = command("train", command("upload", "graph.json", "--json")["id"], "--no-wait", "--json")
     assert command("cancel", job["id"], "--json")["status"] == "cancelled"
 
 

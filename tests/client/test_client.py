@@ -1,5 +1,6 @@
 import socket
 import threading
+import typing
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -10,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import steadygraph.client
 from steadygraph import errors
 from steadygraph.client import Client, _convert, _transport
 from tests.support.http import two_rings
@@ -17,12 +19,6 @@ from tests.support.http import two_rings
 QUICK = {"model": "gcn", "params": {"epochs": 5}}
 NODES = {"id": ["a", "b", "c"], "size": [0.5, 1.5, 2.5], "label": ["x", "y", "x"]}
 EDGES = {"source": ["a", "b"], "target": ["b", "c"]}
-
-
-@pytest.fixture(scope="module")
-def client(service):
-    with Client(service.url) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -151,12 +147,25 @@ def test_errors_keep_their_kind_and_code(client, job):
         client.delete_graph(job.graph_id)
     with pytest.raises(errors.InvalidInputError, match="Cannot upload a int"):
         client.upload(7)
-    endless = client.submit(job.graph_id, model="gcn", params={"epochs": 1_000_000})
-    with pytest.raises(errors.UnavailableError, match="still"):
-        client.wait(endless, timeout_seconds=0)
-    client.cancel(endless)
-    with pytest.raises(errors.JobError, match="cancelled"):
-        client.wait(endless)
+
+
+def test_waiting_ends_with_a_timeout_or_a_cancellation(idle):
+    with Client(idle.url) as client:
+        queued = client.submit(client.upload(two_rings()), **QUICK)
+        with pytest.raises(errors.UnavailableError, match="still"):
+            client.wait(queued, timeout_seconds=0)
+        client.cancel(queued)
+        with pytest.raises(errors.JobError, match="cancelled"):
+            client.wait(queued)
+
+
+def test_what_is_returned_or_raised_is_exported():
+    methods = [method for name, method in vars(Client).items() if not name.startswith("_")]
+    returned = [typing.get_type_hints(method)["return"] for method in methods]
+    kinds = {kind for hint in returned for kind in (hint, *typing.get_args(hint))}
+    own = {kind.__name__ for kind in kinds if kind.__module__.startswith("steadygraph.")}
+    assert {"Job", "GraphInfo"} < own <= set(steadygraph.client.__all__)
+    assert set(errors.__all__) == {name for name in vars(errors) if name.endswith("Error")}
 
 
 def test_an_absent_service_is_named():

@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from steadygraph.cli.example import run_example
 from steadygraph.ingest.example import generate_example
 from tests.support.servers import program
 from tests.support.service import Process, free_port, until
@@ -51,12 +52,18 @@ def test_the_python_example(service, tmp_path):
 
 
 def test_serving_the_example_as_make_run_does(tmp_path):
-    port = free_port()
-    command = ["serve", "--example", "--port", port, "--data-dir", tmp_path / "data"]
+    port, data = free_port(), tmp_path / "data"
+    command = ["serve", "--example", "--workers", 0, "--port", port, "--data-dir", data]
     with Process(command, tmp_path / "serve.log") as serve:
-        until(lambda: "Dashboard: " in serve.log() or serve.process.poll() is not None)
-    printed = serve.log()
-    assert f"http://127.0.0.1:{port}" in printed
+        until(lambda: "Training." in serve.log() or serve.process.poll() is not None)
+    assert "1,500 nodes" in serve.log()
+
+
+def test_the_greeting_shows_an_earlier_job_on_the_example(service, example_job, capsys):
+    run_example(service.url, None)
+    printed = capsys.readouterr().out
+    assert "Training." not in printed
+    assert f"Dashboard: {service.url}" in printed
     assert float(re.search(r"Test accuracy: ([\d.]+)", printed)[1]) > 0.8
     assert sum(node in printed for node in generate_example().planted) >= 7
 
