@@ -1,24 +1,29 @@
 """Streams a request's body to disk. Nothing here parses the files it receives."""
 
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 from anyio import to_thread
 from fastapi import Request
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
+from multipart import (
+    MultipartError,
+    MultipartSegment,
+    ParserLimitReached,
+    PushMultipartParser,
+    parse_options_header,
+)
 
 from steadygraph.errors import InvalidInputError, TooLargeError
 
 _MAX_OPTION_BYTES = 2**20
+_MOST_PARTS = 25_000
 _WRITE_BYTES = 2**20
 _SUFFIXES = {
-    b"application/json": ".json",
-    b"application/x-ndjson": ".jsonl",
-    b"text/csv": ".csv",
-    b"text/tab-separated-values": ".tsv",
+    "application/json": ".json",
+    "application/x-ndjson": ".jsonl",
+    "text/csv": ".csv",
+    "text/tab-separated-values": ".tsv",
 }
 
 
@@ -35,13 +40,13 @@ async def receive_files(
     """Save a multipart form's files in `folder`. Any other body counts as the field `file`."""
     media_type, parameters = parse_options_header(request.headers.get("content-type", ""))
     blocks = _blocks(request, max_bytes)
-    if media_type.lower() == b"multipart/form-data":
-        return await _Form(folder, file_fields).read(parameters.get(b"boundary", b""), blocks)
+    if media_type == "multipart/form-data":
+        return await _read_form(_Form(folder, file_fields), parameters.get("boundary", ""), blocks)
     path = folder / "file"
     with path.open("wb") as file:
         async for block in blocks:
             await to_thread.run_sync(file.write, block)
-    return Received({"file": (path, "graph" + _SUFFIXES.get(media_type.lower(), ""))})
+    return Received({"file": (path, "graph" + _SUFFIXES.get(media_type, ""))})
 
 
 async def _blocks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
@@ -63,103 +68,67 @@ async def _blocks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
     yield bytes(pending)
 
 
+async def _read_form(form: "_Form", boundary: str, blocks: AsyncIterator[bytes]) -> Received:
+    try:
+        # Latin-1 lets any bytes through, for `_text` to read.
+        with PushMultipartParser(
+            boundary, max_segment_count=_MOST_PARTS, header_charset="latin-1"
+        ) as parser:
+            async for block in blocks:
+                await to_thread.run_sync(form.write, parser.parse(block))
+    except ParserLimitReached as error:
+        raise TooLargeError(f"The multipart form passes a limit: {error}.") from None
+    except MultipartError as error:
+        cause = "it ends before its closing boundary" if "end of" in str(error) else error.args[0]
+        raise _malformed(cause) from None
+    return Received(form.files, [(name, _text(value)) for name, value in form.options])
+
+
 class _Form:
     """Writes each file part straight to its place, where Starlette would spool and copy it."""
 
     def __init__(self, folder: Path, file_fields: Collection[str]) -> None:
+        self.files: dict[str, tuple[Path, str]] = {}
+        self.options: list[tuple[str, bytearray]] = []
         self._folder = folder
         self._file_fields = file_fields
-        self._received = Received()
-        self._headers = bytearray()
-        self._name = ""
-        self._file: BinaryIO | None = None
-        self._text = bytearray()
+        self._path: Path | None = None
         self._option_bytes = 0
-        self._complete = False
 
-    async def read(self, boundary: bytes, blocks: AsyncIterator[bytes]) -> Received:
-        if not boundary:
-            raise _malformed("its Content-Type names no boundary")
-        try:
-            parser = MultipartParser(
-                boundary,
-                {
-                    "on_header_field": self._on_header,
-                    "on_header_value": self._on_header,
-                    "on_header_end": lambda: self._headers.extend(b"\n"),
-                    "on_headers_finished": self._begin_part,
-                    "on_part_data": self._on_data,
-                    "on_part_end": self._end_part,
-                    "on_end": self._end_form,
-                },
-            )
-            async for block in blocks:
-                await to_thread.run_sync(parser.write, block)
-        except FormParserError as error:
-            raise _malformed(str(error)) from None
-        finally:
-            if self._file is not None:
-                self._file.close()
-        if not self._complete:
-            raise _malformed("it ends before its closing boundary")
-        return self._received
+    def write(self, events: Iterable[MultipartSegment | bytes | None]) -> None:
+        for event in events:
+            if isinstance(event, MultipartSegment):
+                self._path = self._begin(event)
+            elif event and self._path:
+                with self._path.open("ab") as file:
+                    file.write(event)
+            elif event:
+                self.options[-1][1].extend(event)
+                self._option_bytes += len(event)
+            if self._option_bytes > _MAX_OPTION_BYTES:
+                raise TooLargeError(
+                    f"The form's options pass the limit of {_MAX_OPTION_BYTES:,} bytes. "
+                    f"Send data in the fields {', '.join(self._file_fields)}."
+                )
 
-    def _on_header(self, data: bytes, start: int, end: int) -> None:
-        self._count_option_bytes(end - start)
-        self._headers += data[start:end]
-
-    def _begin_part(self) -> None:
-        name, filename = self._disposition()
-        self._name = name
+    def _begin(self, part: MultipartSegment) -> Path | None:
+        name = _text(part.name.encode("latin-1"))
         if name in self._file_fields:
-            if name in self._received.files:
+            if name in self.files:
                 raise _malformed(f"it has two {name!r} fields; send several files as one archive")
             path = self._folder / name
-            self._received.files[name] = (path, filename or name)
-            self._file = path.open("wb")
-        elif filename is not None:
+            path.touch()
+            self.files[name] = (path, _text((part.filename or name).encode("latin-1")))
+            return path
+        if part.filename is not None:
             known = ", ".join(self._file_fields)
             raise InvalidInputError(
                 f"The form field {name!r} takes no file; those that do are {known}.",
                 code="unknown_field",
             )
-
-    def _disposition(self) -> tuple[str, str | None]:
-        lines, self._headers = self._headers.split(b"\n"), bytearray()
-        key = b"content-disposition"
-        for line in lines:
-            if line.lower().startswith(key):
-                parameters = parse_options_header(bytes(line[len(key) :]))[1]
-                if b"name" in parameters:
-                    filename = parameters.get(b"filename")
-                    return _text(parameters[b"name"]), None if filename is None else _text(filename)
-        raise _malformed("one of its parts has no name")
-
-    def _on_data(self, data: bytes, start: int, end: int) -> None:
-        if self._file is not None:
-            self._file.write(data[start:end])
-        else:
-            self._count_option_bytes(end - start)
-            self._text += data[start:end]
-
-    def _end_part(self) -> None:
-        if self._file is not None:
-            self._file.close()
-            self._file = None
-        else:
-            self._received.options.append((self._name, _text(self._text)))
-            self._text = bytearray()
-
-    def _end_form(self) -> None:
-        self._complete = True
-
-    def _count_option_bytes(self, size: int) -> None:
-        self._option_bytes += size
-        if self._option_bytes > _MAX_OPTION_BYTES:
-            raise TooLargeError(
-                f"The form's options and headers pass the limit of {_MAX_OPTION_BYTES:,} bytes. "
-                f"Send data in the fields {', '.join(self._file_fields)}."
-            )
+        self.options.append((name, bytearray()))
+        self._option_bytes += len(name)
+        return None
 
 
 def _text(data: bytes | bytearray) -> str:

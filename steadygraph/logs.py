@@ -1,84 +1,74 @@
 """Structured logs: JSON lines for machines, plain lines on a terminal, and no secret in either."""
 
-import json
 import logging
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-from datetime import UTC, datetime
-from types import MappingProxyType
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
+
+from structlog import dev, processors, stdlib
+from structlog.contextvars import bound_contextvars, merge_contextvars
+from structlog.typing import EventDict
 
 if TYPE_CHECKING:
     from steadygraph.settings import Settings
 
-_context: ContextVar[Mapping[str, Any]] = ContextVar("log_context", default=MappingProxyType({}))
+log_context = bound_contextvars
+"""Adds fields such as `request_id` or `job_id` to everything logged inside the block."""
 
-_STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "color_message", "data"}
+_JSON_NAMES = {"event": "message", "timestamp": "time", "exception": "traceback"}
 _TALKATIVE_LIBRARIES = (
     "aiobotocore", "alembic", "botocore", "celery", "fsspec", "httpcore", "httpx", "kombu",
     "numba", "s3fs", "uvicorn",
 )  # fmt: skip
 
 
-@contextmanager
-def log_context(**fields: Any) -> Iterator[None]:
-    """Add fields such as `request_id` or `job_id` to everything logged inside the block."""
-    token = _context.set({**_context.get(), **fields})
-    try:
-        yield
-    finally:
-        _context.reset(token)
-
-
 def configure_logging(settings: "Settings", role: str) -> None:
     """Send this process's logs to stderr. A call's `extra` becomes fields of its line."""
-    as_json = settings.log_format == "json" or (
-        settings.log_format == "auto" and not sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty()
+    as_json = settings.log_format == "json" or (settings.log_format == "auto" and not on_terminal)
+    formatter = stdlib.ProcessorFormatter(
+        processors=[
+            merge_contextvars,
+            stdlib.ExtraAdder(),
+            stdlib.add_log_level,
+            processors.TimeStamper("iso" if as_json else "%H:%M:%S"),
+            processors.format_exc_info,
+            stdlib.ProcessorFormatter.remove_processors_meta,
+            partial(_own_fields, role, _JSON_NAMES if as_json else {}, _secrets(settings)),
+            # Quoting keeps a user's text from forging a line or steering the terminal.
+            processors.JSONRenderer()
+            if as_json
+            else dev.ConsoleRenderer(colors=on_terminal, repr_native_str=True, sort_keys=False),
+        ]
     )
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(role, as_json, _secrets(settings)))
+    handler.setFormatter(formatter)
     logging.basicConfig(handlers=[handler], level=settings.log_level.upper(), force=True)
     logging.captureWarnings(True)
     for library in _TALKATIVE_LIBRARIES:
         logging.getLogger(library).setLevel(max(logging.WARNING, logging.getLogger().level))
 
 
-class _Formatter(logging.Formatter):
-    def __init__(self, role: str, as_json: bool, secrets: Sequence[str]) -> None:
-        super().__init__()
-        self._role = role
-        self._as_json = as_json
-        self._secrets = secrets
+def _own_fields(
+    role: str, names: dict[str, str], secrets: Sequence[str], _: Any, __: str, fields: EventDict
+) -> EventDict:
+    # Uvicorn repeats its message in colour, and Celery attaches a task's arguments.
+    return {"role": role} | {
+        names.get(name, name): _hidden(value, secrets)
+        for name, value in fields.items()
+        if name not in ("color_message", "data", "message")
+    }
 
-    def format(self, record: logging.LogRecord) -> str:
-        extra = {k: v for k, v in vars(record).items() if k not in _STANDARD_ATTRIBUTES}
-        fields = {name: self._hide(value) for name, value in {**_context.get(), **extra}.items()}
-        message = self._hide(record.getMessage())
-        trace = self._hide(self.formatException(record.exc_info)) if record.exc_info else None
-        time = datetime.fromtimestamp(record.created, UTC)
-        if self._as_json:
-            head = {
-                "time": time.isoformat(timespec="milliseconds"),
-                "level": record.levelname.lower(),
-                "role": self._role,
-                "message": message,
-            }
-            return json.dumps(head | fields | ({"traceback": trace} if trace else {}))
-        # JSON quoting keeps a user's text from forging a line or steering the terminal.
-        pairs = "".join(f" {name}={json.dumps(value)}" for name, value in fields.items())
-        line = f"{time:%H:%M:%S} {record.levelname.lower():<7} {self._role}: {message}{pairs}"
-        return f"{line}\n{trace}" if trace else line
 
-    def _hide(self, value: Any) -> Any:
-        if value is None or isinstance(value, bool | int | float):
-            return value
-        text = str(value)
-        for secret in self._secrets:
-            text = text.replace(secret, "***")
-        return text
+def _hidden(value: Any, secrets: Sequence[str]) -> Any:
+    if value is None or isinstance(value, bool | int | float):
+        return value
+    text = str(value)
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text
 
 
 def _secrets(settings: "Settings") -> list[str]:

@@ -133,7 +133,14 @@ def test_a_file_name_is_only_a_name(service):
     assert (graph["name"], graph["profile"]["edges"]) == ("édges", 2)
 
 
-def test_the_example_graph_has_named_classes(service):
-    profile = service.http.post("/v1/graphs/example").json()["profile"]
+def test_a_part_without_a_file_name_is_a_file_of_any_size(service):
+    edges = EDGES + b"b,c\n" * 300_000
+    graph = service.http.post("/v1/graphs?dry_run=1", files={"edges": (None, edges)}).json()
+    assert graph["profile"]["edges"] == 2
+    problem(service.http.post("/v1/graphs", files=TABLES | {"name": (None, edges)}), 413)
+
+
+def test_the_example_graph_has_named_classes(service, example_job):
+    profile = service.get(f"/v1/graphs/{example_job['graph_id']}")["profile"]
     assert set(profile["classes"]) == {"household", "shop", "employer", "mule"}
     assert 0 < profile["labelled"] < profile["nodes"]
