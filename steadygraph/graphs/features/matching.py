@@ -1,7 +1,7 @@
 """Finding a model's columns in new data, which may have others, or type them differently."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import parse_booleans, without_missing_words
+from steadygraph.graphs.cells import as_text, parse_booleans, without_missing_words
+from steadygraph.graphs.features.prose import Prose
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.graph import Attributes, Graph, Matrix, vector_names
 from steadygraph.graphs.values import FALSE_WORDS, TRUE_WORDS
@@ -90,7 +91,9 @@ def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float32]:
 
 
 def match_graph(columns: Columns, graph: Graph) -> Inputs:
-    attributes = graph.attributes
+    # A few short texts may have been read as categories, or many categories as prose.
+    others = pl.DataFrame([*graph.attributes.others, *graph.attributes.texts])
+    attributes = replace(graph.attributes, others=others)
     warnings: list[Message] = []
     given = attributes.number_names
     if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
@@ -247,6 +250,8 @@ def _as_text(vocabulary: Vocabulary, column: pl.Series, warnings: list[Message])
             f"categories, upload the graph again with categorical_columns={column.name}."
         )
         warnings.append(Message(code="missing_values", message=message))
+    if isinstance(vocabulary, Prose):
+        return column.list.join(" ") if column.dtype == pl.List else as_text(column)
     if column.dtype == pl.String or (column.dtype == pl.List and vocabulary.kind == "tags"):
         return column
     if column.dtype.is_float():

@@ -30,7 +30,7 @@ def record_of(attributes: Attributes, node: int) -> dict[str, Any]:
         span = slice(numbers.indptr[node], numbers.indptr[node + 1])
         row[numbers.indices[span]] = numbers.data[span]
     record: dict[str, Any] = dict(zip(attributes.number_names, row.tolist(), strict=True))
-    for column in attributes.filled_others:
+    for column in (*attributes.filled_others, *attributes.texts):
         value = column.slice(node, 1).to_list()[0]
         record[column.name] = value.isoformat() if hasattr(value, "isoformat") else value
     return record

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features import matching
+from steadygraph.graphs.features.prose import Prose
 from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
@@ -54,7 +55,7 @@ class FeatureColumn(NamedTuple):
 @dataclass(frozen=True)
 class FeatureTransform:
     """Output columns, in order: scaled numbers and dates, missing-value marks, categories,
-    then the bag (words, tags or neighbours), whose rows are normalised."""
+    then the bag (words, tags, prose or neighbours), whose rows are normalised."""
 
     number_names: tuple[str, ...]
     date_names: tuple[str, ...]
@@ -72,7 +73,8 @@ class FeatureTransform:
     def fit(cls, graph: Graph, without: Collection[str] = ()) -> Self:
         attributes, ignored = _without(graph.attributes, without), tuple(without)
         numbers, others = attributes.numbers, attributes.filled_others
-        if not numbers.shape[1] and not others:
+        prose = [terms for terms in map(Prose.of_column, attributes.texts) if terms.width]
+        if not numbers.shape[1] and not others and not prose:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
             landmarks = Vocabulary.of_neighbours(graph)
             return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,), ignored)
@@ -89,7 +91,7 @@ class FeatureTransform:
             measures=measures,
             scaler=Scaler.fit(sample),
             marked=tuple(np.flatnonzero((gaps >= OFTEN_MISSING) & (gaps < 1)).tolist()),
-            vocabularies=tuple(sorted(texts, key=lambda text: text.kind != "category")),
+            vocabularies=tuple(sorted([*texts, *prose], key=lambda text: text.kind != "category")),
             ignored=ignored,
         )
 
@@ -180,10 +182,14 @@ class FeatureTransform:
 
         count = sum(text.kind == "category" for text in self.vocabularies)
         categories, bags = inputs.texts[:count], inputs.texts[count:]
+        weighted = [
+            text.weighted(bag) for text, bag in zip(self.vocabularies[count:], bags, strict=True)
+        ]
         if len(self.words):
             words, word_gaps = _sparse_columns(inputs.numbers, self.words)
-            bags, absent = [words, *bags], absent + word_gaps
-        x, raw = _join(table, categories, bags)
+            bags, weighted, absent = [words, *bags], [words, *weighted], absent + word_gaps
+        has_prose = any(isinstance(text, Prose) for text in self.vocabularies)
+        x, raw = _join(table, categories, bags, weighted, has_prose)
         cells = len(self.number_names) + len(self.date_names) + len(self.vocabularies)
         blank = ~((values != 0) & ~gaps).any(axis=1)
         for block in (*categories, *bags):
@@ -219,10 +225,7 @@ class FeatureTransform:
                 measures=np.array(stored["measures"], dtype=np.intp),
                 scaler=Scaler.from_json(stored["scaler"]),
                 marked=tuple(map(int, stored["marked"])),
-                vocabularies=tuple(
-                    Vocabulary(**text | {"values": tuple(map(str, text["values"]))})
-                    for text in stored["vocabularies"]
-                ),
+                vocabularies=tuple(map(_vocabulary, stored["vocabularies"])),
                 ignored=tuple(map(str, stored.get("ignored", ()))),
             )
             transform._check()
@@ -241,6 +244,16 @@ class FeatureTransform:
             or any(len(text.positions) != len(text.values) for text in self.vocabularies)
         ):
             raise ValueError("the parts disagree")
+
+
+def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
+    fields = stored | {"values": tuple(map(str, stored["values"]))}
+    if "weights" not in stored:
+        return Vocabulary(**fields)
+    prose = Prose(**fields | {"weights": tuple(map(float, stored["weights"]))})
+    if len(prose.weights) != prose.width or not all(0 < value < 100 for value in prose.weights):
+        raise ValueError("the weights do not fit the terms")
+    return prose
 
 
 def _without(attributes: Attributes, names: Collection[str]) -> Attributes:
@@ -292,18 +305,22 @@ def _sparse_columns(
 
 
 def _join(
-    table: NDArray[np.float32], categories: list[sparse.csr_array], bags: list[sparse.csr_array]
+    table: NDArray[np.float32],
+    categories: list[sparse.csr_array],
+    bags: list[sparse.csr_array],
+    weighted: list[sparse.csr_array],
+    has_prose: bool,
 ) -> tuple[Matrix, Matrix]:
     if not bags and sum(block.shape[1] for block in categories) <= WIDEST_DENSE_CATEGORIES:
         x = np.hstack([table, *(block.toarray() for block in categories)]) if categories else table
         return x, x
     front = [sparse.csr_array(table), *categories] if table.shape[1] else categories
     # Beside standardised columns, a bag that sums to 1 would be too faint to be learned from.
-    order = 2 if front else 1
+    order = 2 if front or has_prose else 1
     raw = _side_by_side([*front, *bags])
     if not bags:
         return raw, raw
-    return _side_by_side([*front, *(normalise_rows(bag, order) for bag in bags)]), raw
+    return _side_by_side([*front, *(normalise_rows(bag, order) for bag in weighted)]), raw
 
 
 def _side_by_side(blocks: list[sparse.csr_array]) -> sparse.csr_array:

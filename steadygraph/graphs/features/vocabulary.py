@@ -56,6 +56,10 @@ class Vocabulary:
     def positions(self) -> dict[str, int]:
         return {value: position for position, value in enumerate(self.values)}
 
+    def weighted(self, bag: sparse.csr_array) -> sparse.csr_array:
+        """An encoded matrix as it counts in model input, before its rows are normalised."""
+        return bag
+
     def encode_column(self, column: pl.Series) -> tuple[sparse.csr_array, list[str]]:
         """The 0/1 matrix, and the values that have no column of their own."""
         frame = pl.DataFrame({"value": column}).with_row_index("row")
