@@ -10,19 +10,23 @@ from steadygraph.errors import InvalidInputError
 
 _GRAPH_NAME = "example"
 _SHOWN_NODES = 10
+_TABLES = ("nodes", "edges", "known_bad", "new_edges")
 
 
 def example(
     folder: Annotated[Path, Argument(file_okay=False, help="Where to write them.")] = Path(),
 ) -> None:
-    """Write an example graph as nodes.csv and edges.csv."""
+    """Write an example graph of payments.
+
+    nodes.csv has the accounts, edges.csv their payments, known_bad.csv the accounts known to be mules, and new_edges.csv the next week's payments.
+    """  # noqa: E501
     from steadygraph.ingest.example import generate_example
 
-    for name in ("nodes.csv", "edges.csv"):
+    for name in (f"{table}.csv" for table in _TABLES):
         if (folder / name).exists():
             raise InvalidInputError(f"{folder / name} already exists. Name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    for file in generate_example().write(folder).values():
+    for file in generate_example().write(folder, _TABLES).values():
         display.say(f"Wrote {file.path}")
 
 

@@ -1,20 +1,19 @@
-"""A generated payment network with biased labels and planted abnormal accounts."""
+"""A generated payment network with biased labels, rings of mules and faulty account records."""
 
-import tempfile
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.config.upload import Limits, UploadOptions
-from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.synthetic import random_edges
-from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.ingest.example_payments import DAYS, FIRST_DAY, MULE, draw_payments, draw_rings
+from steadygraph.ingest.upload import UploadedFile
 
 _ACCOUNTS = 1500
-_PAYMENTS = 6000
+_PAIRS = 6000
 _PLANTED = 18
 _CLASS_SHARES = {"household": 0.45, "shop": 0.25, "employer": 0.18, "mule": 0.12}
 
@@ -39,23 +38,31 @@ _CHANNEL_ODDS = np.array([(0.6, 0.2, 0.2), (0.2, 0.2, 0.6), (0.1, 0.5, 0.4), (0.
 class Example:
     nodes: pl.DataFrame
     edges: pl.DataFrame
+    known_bad: pl.DataFrame
+    """The ids of the accounts that `nodes` labels as mules."""
+    new_edges: pl.DataFrame
+    """The payments of the week after `edges`."""
     planted: tuple[str, ...]
     """The accounts whose features were made wrong."""
+    mules: tuple[str, ...]
+    """All of them, known or not."""
 
-    def write(self, folder: Path) -> dict[str, UploadedFile]:
-        """Write nodes.csv and edges.csv, and return them as an upload."""
+    def write(
+        self, folder: Path, tables: tuple[str, ...] = ("nodes", "edges")
+    ) -> dict[str, UploadedFile]:
+        """Write each table as a CSV file of its name. The default ones are an upload."""
         files = {}
-        for field, table in (("nodes", self.nodes), ("edges", self.edges)):
-            path = folder / f"{field}.csv"
-            table.write_csv(path)
-            files[field] = UploadedFile(path, path.name)
+        for table in tables:
+            path = folder / f"{table}.csv"
+            getattr(self, table).write_csv(path, datetime_format="%Y-%m-%d %H:%M:%S")
+            files[table] = UploadedFile(path, path.name)
         return files
 
 
 def generate_example() -> Example:
     random = np.random.default_rng(0)
     kinds = random.choice(4, _ACCOUNTS, p=list(_CLASS_SHARES.values())).astype(np.int32)
-    edges = random_edges(kinds, _PAYMENTS, 0.62, random)
+    edges = random_edges(kinds, _PAIRS, 0.62, random)
     typical = np.array(list(_TYPICAL.values()), dtype=np.float64).T
     values = typical[kinds] * random.lognormal(0, 0.55, (_ACCOUNTS, len(_TYPICAL)))
     planted = random.choice(_ACCOUNTS, _PLANTED, replace=False)
@@ -74,13 +81,19 @@ def generate_example() -> Example:
             "split": split,
         }
     )
-    payments = pl.DataFrame({"source": ids[edges[0]], "target": ids[edges[1]]})
-    return Example(nodes, payments, tuple(ids[planted].tolist()))
-
-
-def example_graph() -> Graph:
-    with tempfile.TemporaryDirectory() as folder:
-        return read_upload(generate_example().write(Path(folder)), UploadOptions(), Limits()).graph
+    payments = draw_payments(kinds, edges, draw_rings(kinds, random), random)
+    payments = payments.with_columns(
+        pl.Series(end, ids[payments[end].to_numpy()]) for end in ("source", "target")
+    )
+    is_new = pl.col("time") >= FIRST_DAY + timedelta(DAYS)
+    return Example(
+        nodes=nodes,
+        edges=payments.filter(~is_new),
+        known_bad=nodes.filter(label="mule").select("id"),
+        new_edges=payments.filter(is_new),
+        planted=tuple(ids[planted].tolist()),
+        mules=tuple(ids[kinds == MULE].tolist()),
+    )
 
 
 def _plant_faults(
