@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -127,10 +127,10 @@ class _Projection(Differentiable):
 
 
 class Operator:
-    """A square sparse matrix whose pattern is symmetric, so that its transpose shares it."""
+    """A square sparse matrix with sorted indices. It need not be symmetric."""
 
-    def __init__(self, arrays: Csr, transposed: Csr, device: str = "cpu") -> None:
-        self.arrays, self.transposed = arrays, transposed
+    def __init__(self, arrays: Csr, device: str = "cpu") -> None:
+        self.arrays = arrays
         self.device = torch.device(device)
         self.size = len(arrays[0]) - 1
         self._blocks: dict[tuple[int, int], _DeviceMatrix] = {}
@@ -149,12 +149,24 @@ class Operator:
             adjacency = adjacency.sorted_indices()
         edges = _kernel_arrays(adjacency)
         size = adjacency.nnz + loops * len(left)
-        arrays = transposed = np.empty_like(edges[0]), np.empty(size, "u4"), np.empty(size, "f4")
+        arrays = np.empty_like(edges[0]), np.empty(size, "u4"), np.empty(size, "f4")
         products.scale_edges(edges, left, right, loops, arrays)
-        if left is not right:
-            transposed = *arrays[:2], np.empty(size, "f4")
-            products.scale_edges(edges, right, left, loops, transposed)
-        return cls(arrays, transposed, device)
+        return cls(arrays, device)
+
+    @property
+    def matrix(self) -> sparse.csr_array:
+        starts, indices, values = self.arrays
+        narrow = starts.astype(sparse.get_index_dtype(maxval=len(values)))  # Or SciPy would copy.
+        return sparse.csr_array((values, indices.view(np.int32), narrow), (self.size, self.size))
+
+    @cached_property
+    def transposed(self) -> Csr:
+        """Made at the first backward pass. What symmetry leaves the same is held only once."""
+        starts, indices, values = (
+            ours if np.array_equal(ours, theirs) else theirs
+            for ours, theirs in zip(self.arrays, _kernel_arrays(self.matrix.T.tocsr()), strict=True)
+        )
+        return cast(Csr, (starts, indices, values))
 
     def entries(self, rows: int) -> int:
         """How many values the first `rows` rows store."""
@@ -178,9 +190,7 @@ class Operator:
             return result
         shape = (rows, len(dense))
         if shape not in self._blocks:
-            starts, indices, values = self.arrays
-            whole = sparse.csr_array((values, indices, starts), (self.size, self.size))
-            self._blocks[shape] = _DeviceMatrix(whole[:rows, : len(dense)], self.device)
+            self._blocks[shape] = _DeviceMatrix(self.matrix[:rows, : len(dense)], self.device)
         return self._blocks[shape].multiply(dense)
 
     def edges(self, rows: int) -> tuple[Tensor, Tensor]:

@@ -28,6 +28,8 @@ class View:
     The targets come first, so the nodes within h hops are the first `rows(h)` rows, and each
     layer computes only the rows that later layers read. This is exact, because edges are
     normalised by the degrees of the whole graph.
+
+    Node i reads node j where `adjacency[i, j]` is stored, and its degree is the sum of row i.
     """
 
     stepwise = False

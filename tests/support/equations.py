@@ -17,6 +17,14 @@ def weighted_edges(nodes, seed=0, degree=3):
     return sparse.csr_array(upper + upper.T, dtype=np.float32)
 
 
+def directed_edges(nodes, seed=0):
+    """Some edges go one way, and the others have a different weight each way."""
+    both = weighted_edges(nodes, seed, degree=5)
+    both.data *= np.random.default_rng(seed).choice([0, 0.5, 2], both.nnz)
+    both.eliminate_zeros()
+    return both
+
+
 def dense_operator(adjacency, kind="symmetric"):
     a = torch.tensor(adjacency.toarray(), dtype=torch.float64)
     if kind == "symmetric":

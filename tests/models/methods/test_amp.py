@@ -1,4 +1,4 @@
-"""AMP against the paper's equations, written out node by node."""
+"""AMP against the paper's equations, written out with a dense matrix."""
 
 import numpy as np
 import pytest
@@ -10,13 +10,13 @@ from tests.support.equations import (
     assert_same,
     assert_same_with_gradients,
     dense_operator,
+    directed_edges,
     leaves,
     noise,
-    weighted_edges,
 )
 
 NODES = 40
-EDGES = weighted_edges(NODES)
+EDGES = directed_edges(NODES)  # The harder case for gradients; test_pyg.py has a symmetric one.
 NO_FEATURES = np.zeros((NODES, 1), np.float32)
 
 
@@ -25,15 +25,10 @@ def literal_amp(x_in, steps, lam):
     x = x_in
     for _ in range(steps):
         y = (1 - 2 * gamma * (1 - lam)) * x + 2 * gamma * (1 - lam) * (a @ x)
-        rows, betas, norms = [], [], []
-        for i in range(NODES):
-            norm = (y[i] - x_in[i]).square().sum().sqrt()
-            beta = 1 - gamma * lam / norm if norm > gamma * lam else torch.zeros(())
-            rows.append((1 - beta) * x_in[i] + beta * y[i])
-            betas.append(beta.item())
-            norms.append(norm.item())
-        x = torch.stack(rows)
-    return x, torch.tensor(betas), torch.tensor(norms)
+        norm = (y - x_in).norm(dim=1, keepdim=True)
+        beta = torch.where(norm > gamma * lam, 1 - gamma * lam / norm.clamp(min=1e-9), 0)
+        x = (1 - beta) * x_in + beta * y
+    return x, beta[:, 0], norm[:, 0]
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

@@ -6,6 +6,7 @@ import torch
 from scipy import sparse
 
 from steadygraph.models.backbones.layers import affine
+from steadygraph.models.ops.attention import attend, attention_shares
 from steadygraph.models.ops.dropout import dropout, relu_dropout
 from steadygraph.models.ops.operators import SparseRows
 from steadygraph.models.ops.view import View
@@ -15,6 +16,7 @@ from tests.support.equations import (
     assert_same,
     assert_same_with_gradients,
     dense_operator,
+    directed_edges,
     leaves,
     noise,
     weighted_edges,
@@ -33,15 +35,33 @@ def words(rows=300, columns=90):
 
 
 @both_paths
-@pytest.mark.parametrize("width", WIDTHS)
+@pytest.mark.parametrize("edges", [EDGES, directed_edges(300)], ids=["symmetric", "directed"])
 @pytest.mark.parametrize("kind", ["symmetric", "symmetric_without_loops", "mean"])
-def test_a_pruned_step_equals_the_dense_product(kind, width, dtype):
-    view = View.around(np.zeros((300, 1), np.float32), EDGES, np.array([5, 299, 17]), 3)
-    (h,) = leaves(noise(300, width), dtype=dtype)
-    (twin,) = leaves(h, dtype=torch.float64)
-    actual = view.propagate(h[view.nodes[: view.rows(2)]], 1, kind)
-    expected = (dense_operator(EDGES, kind) @ twin)[view.nodes[: view.rows(1)]]
-    assert_same_with_gradients(actual, [h], expected, [twin])
+def test_a_pruned_step_equals_the_dense_product(kind, edges, dtype):
+    view = View.around(np.zeros((300, 1), np.float32), edges, np.array([5, 299, 17]), 3)
+    for width in WIDTHS:
+        (h,) = leaves(noise(300, width), dtype=dtype)
+        (twin,) = leaves(h, dtype=torch.float64)
+        actual = view.propagate(h[view.nodes[: view.rows(2)]], 1, kind)
+        expected = (dense_operator(edges, kind) @ twin)[view.nodes[: view.rows(1)]]
+        assert_same_with_gradients(actual, [h], expected, [twin])
+
+
+def test_a_symmetric_operator_is_its_own_transpose():
+    operator = View(np.zeros((300, 1), np.float32), EDGES).operator()
+    assert all(map(np.shares_memory, operator.arrays, operator.transposed))
+
+
+@both_paths
+def test_attention_over_directed_edges_equals_a_dense_softmax(dtype):
+    edges = directed_edges(40)
+    operator = View(np.zeros((40, 1), np.float32), edges).operator("log_weights")
+    inputs = leaves(noise(40, 1), noise(40, 1, seed=1), noise(40, 5, seed=2), dtype=dtype)
+    source, target, values = twins = leaves(*inputs, dtype=torch.float64)
+    actual = attend(operator, attention_shares(operator, *inputs[:2]), inputs[2], 40)
+    scores = torch.nn.functional.leaky_relu(source.T + target, 0.2)
+    shares = (scores + (torch.tensor(edges.toarray()) + torch.eye(40)).log()).softmax(1)
+    assert_same_with_gradients(actual, inputs, shares @ values, twins)
 
 
 @both_paths
