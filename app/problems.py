@@ -3,10 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -15,6 +16,8 @@ from steadygraph.schemas.common import Problem
 from steadygraph.schemas.statuses import status_of
 
 MEDIA_TYPE = "application/problem+json"
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 _HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -63,6 +66,13 @@ def problem_for(error: SteadygraphError, headers: Mapping[str, str] | None = Non
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The `responses` of a route that can answer with these errors."""
     return {status: {"model": Problem, "description": _MEANINGS[status]} for status in statuses}
+
+
+def validated(schema: type[_Model], values: Any) -> _Model:
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
 
 
 def invalid_request(faults: Sequence[Any]) -> InvalidInputError:

@@ -9,10 +9,11 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
+from pydantic import SkipValidation
 
 from steadygraph.app.conditional import NOT_MODIFIED, Tagged
 from steadygraph.app.paging import Paging
-from steadygraph.app.problems import problems
+from steadygraph.app.problems import problems, validated
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.config.job import JobConfig
@@ -54,7 +55,8 @@ class HistoryQuery(Paging):
 
 @router.post("", status_code=202, responses=problems(404, 409, 413, 429, 507))
 def submit_job(
-    config: Annotated[JobConfig, Body(openapi_examples=_REQUESTS)],
+    # Validated below, in a thread: an experiment of many runs would hold up the event loop.
+    body: Annotated[SkipValidation[JobConfig], Body(openapi_examples=_REQUESTS)],
     response: Response,
     services: Uses,
     idempotency_key: Annotated[
@@ -67,7 +69,7 @@ def submit_job(
     ] = None,
 ) -> Job:
     """Queue a job. `Location` says where to poll it."""
-    job = services.store.jobs.submit(config, idempotency_key or None)
+    job = services.store.jobs.submit(validated(JobConfig, body), idempotency_key or None)
     log.info("Job accepted", extra={"job_id": job.id, "kind": job.kind})
     if job.status == "queued":
         services.broker.publish(job)

@@ -135,28 +135,32 @@ class ExperimentConfig(Strict):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        # First, as it bounds the cost of all that follows.
+        for settings in (self, *self.models):
+            for param in (*settings.params, *settings.grid):
+                if param not in Params.model_fields:
+                    raise ValueError(f"unknown param {param!r}")
         if (count := self.run_count()) > MAX_RUNS:
             raise ValueError(
                 f"this experiment has {count} runs and the limit is {MAX_RUNS}; "
                 "use fewer models, conditions, seeds or grid values"
             )
-        _refuse_repeats("model", (model.title for model in self.models))
+        titles = [model.title for model in self.models]
+        _refuse_repeats("model", titles)
         _refuse_repeats("condition", (condition.title for condition in self.conditions))
         _refuse_repeats("seed", self._seed_list())
         for param in (*self.params, *self.grid):
-            if param not in Params.model_fields:
-                raise ValueError(f"unknown param {param!r}")
             if not any(model.takes(param) for model in self.models):
                 raise ValueError(f"{param} applies to none of the experiment's models")
         _refuse_overlap(self.params, self.grid)
         for model in self.models:
-            self._check_model(model)
+            self._check_model(model, titles)
         return self
 
-    def _check_model(self, model: Contender) -> None:
+    def _check_model(self, model: Contender, titles: list[str]) -> None:
         _refuse_overlap(model.params, model.grid)
-        others = [other.title for other in self.models if other is not model]
-        if model.base is not None and model.base not in others:
+        if model.base is not None and (model.base == model.title or model.base not in titles):
+            others = [title for title in titles if title != model.title]
             raise ValueError(f"base {model.base!r} is not among the other models, {others}")
         for point in self._grid_points(model):
             try:

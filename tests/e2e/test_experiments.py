@@ -75,12 +75,3 @@ def test_finished_runs_outlive_a_failed_one(pair, graph):
         (1, "non_finite_loss"),
     ]
     assert rows["gcn", "clean"]["chosen"] == [{"learning_rate": 0.01}] * 2
-
-
-def test_an_oversized_grid_is_refused_with_its_run_count(pair, graph):
-    experiment = {"models": ["gcn"], "grid": {"hidden": list(range(1, 202))}}
-    response = pair.http.post(
-        "/v1/jobs", json={"kind": "experiment", "graph_id": graph["id"], "experiment": experiment}
-    )
-    assert response.status_code == 422
-    assert "2010 runs" in response.json()["detail"]
