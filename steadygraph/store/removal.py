@@ -4,6 +4,7 @@ from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from steadygraph.errors import ConflictError
 from steadygraph.schemas.jobs import FINAL_STATUSES
+from steadygraph.store.figures import keep_times
 from steadygraph.store.folders import graph_key, model_key
 from steadygraph.store.job_view import parse_config
 from steadygraph.store.lineage import forget
@@ -20,6 +21,7 @@ def remove_job(connection: Connection, job_id: str) -> list[str]:
     connection.execute(
         delete(webhooks).where(webhooks.c.job_id == job_id, webhooks.c.due_at.is_(None))
     )
+    keep_times(connection, jobs.c.id == job_id)
     connection.execute(delete(jobs).where(jobs.c.id == job_id))
     return [folder] if folder else []
 

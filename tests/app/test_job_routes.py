@@ -13,6 +13,10 @@ QUICK = {"model": "airgnn", "debias": "dvd", "params": {"epochs": 20, "patience"
 ENDLESS = {"model": "gcn", "params": {"epochs": 1_000_000}}
 
 
+def experiment(**fields):
+    return {"kind": "experiment", "experiment": fields}
+
+
 @pytest.fixture(scope="module")
 def graph_id(client):
     return client.upload(two_rings(IDS)).id
@@ -50,6 +54,9 @@ def test_a_submission_answers_with_the_filled_in_job(service, graph_id):
         ({"kind": "detect", "model": "gcn"}, "takes no model"),
         ({"kind": "experiment", "seed": 3}, "experiment.seeds"),
         ({"name": "\ud800"}, "name"),
+        (experiment(models=["gcn"] * 1000, grid={f"k{n}": [1] for n in range(4000)}), "'k0'"),
+        (experiment(models=[{"model": "gcn", "grid": {n: [1, 2] for n in range(20_000)}}]), "'0'"),
+        (experiment(models=["gcn"], grid={"hidden": list(range(1, 202))}), "2010 runs"),
         (
             {
                 "kind": "experiment",
@@ -187,6 +194,19 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(service, done):
     assert 'route="/v1/jobs/{job_id}/nodes/{node_id}",status="200"' in text
     for name in ("queue_depth", 'jobs{status="succeeded"}', "job_run_seconds_count", "workers{"):
         assert f"\nsteadygraph_{name}" in text
+
+
+def test_job_histograms_do_not_fall_when_a_job_is_deleted(service, graph_id):
+    def histograms():
+        lines = service.http.get("/metrics").text.splitlines()
+        return [line for line in lines if line.startswith("steadygraph_job_")]
+
+    jobs = [service.run(graph_id, kind="detect") for _ in range(2)]
+    before = histograms()
+    assert any('run_seconds_count{kind="detect"}' in line for line in before)
+    for job in jobs:
+        assert service.http.delete(f"/v1/jobs/{job['id']}").status_code == 204
+        assert histograms() == before
 
 
 def test_polls_that_share_a_query_each_get_their_own_answer(service, quick_job, done):
