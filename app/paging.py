@@ -1,9 +1,12 @@
 """The options that every list takes."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
 from steadygraph.config.base import documented
 from steadygraph.errors import InvalidInputError
+from steadygraph.schemas.common import Item, Page
 
 
 class Paging(BaseModel):
@@ -26,3 +29,7 @@ class Paging(BaseModel):
     def next_cursor(self, total: int) -> str | None:
         end = self.offset() + self.limit
         return str(end) if end < total else None
+
+    def page(self, everything: Sequence[Item]) -> Page[Item]:
+        items, total = list(everything[self.offset() :][: self.limit]), len(everything)
+        return Page(items=items, total=total, next_cursor=self.next_cursor(total))

@@ -1,6 +1,8 @@
 """The long-lived parts that routes work with."""
 
+from collections.abc import Hashable
 from functools import lru_cache
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -13,6 +15,7 @@ from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.settings import Settings
+from steadygraph.store.files import file_sizes
 from steadygraph.store.node_table import NodeTable
 from steadygraph.store.reconciler import Reconciler
 from steadygraph.store.store import Store
@@ -31,8 +34,10 @@ class Services:
         self.predictor = Predictor(self.store, settings)
         self.job_reader = JobReader(self.store.jobs.get_many)
         self._reconciler = Reconciler(self.store, self.broker)
-        self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
-        self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)
+        self._open_table = lru_cache(_OPEN_TABLES)(lambda folder, _: NodeTable(folder))
+        self._reviewed_table = lru_cache(_OPEN_TABLES)(self._with_verdicts)
+        self._open_graph = lru_cache(_OPEN_GRAPHS)(lambda folder, _: load_graph(folder))
+        self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
 
     def start(self) -> None:
         self.parsers.start()
@@ -46,20 +51,36 @@ class Services:
         self.store.close()
 
     def graph(self, graph_id: str) -> Graph:
-        return self._open_graph(self.store.graphs.folder(graph_id))
+        folder = self.store.graphs.folder(graph_id)
+        # Reading a mapped file that has been cut short would kill the process; loading it says so.
+        return self._open_graph(folder, tuple(file_sizes(folder).items()))
 
-    def delete_graph(self, graph_id: str) -> None:
-        self.store.graphs.delete(graph_id)
-        self._open_graph.cache_clear()
+    def delete_graph(self, graph_id: str, cascade: bool) -> None:
+        self.store.graphs.delete(graph_id, cascade)
+        self._close_files()
 
     def node_table(self, job_id: str) -> NodeTable:
+        """A job's rows, with its graph's current verdicts."""
         # The store is asked every time, because the job may have been deleted.
-        return self._open_table(self.store.jobs.result_folder(job_id))
+        folder = self.store.jobs.result_folder(job_id)
+        graph_id = self._graph_of(job_id)
+        key = folder, tuple(file_sizes(folder).items())
+        if count := self.store.verdicts.count(graph_id):
+            return self._reviewed_table(*key, graph_id, count)
+        return self._open_table(*key)
 
     def delete_job(self, job_id: str) -> None:
         self.store.jobs.delete(job_id)
-        # A deleted file keeps its disk space for as long as it is mapped.
-        self._open_table.cache_clear()
+        self._close_files()
+
+    def _with_verdicts(self, folder: Path, sizes: Hashable, graph_id: str, count: int) -> NodeTable:
+        verdicts = self.store.verdicts.current(graph_id, count)
+        return self._open_table(folder, sizes).with_verdicts(verdicts)
+
+    def _close_files(self) -> None:
+        """A deleted file keeps its disk space for as long as it is mapped."""
+        for opened in (self._open_graph, self._open_table, self._reviewed_table):
+            opened.cache_clear()
 
 
 async def _services(request: Request) -> Services:

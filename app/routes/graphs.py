@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Path, Query, Request, Response
-from pydantic import ValidationError
 
 from steadygraph.app.paging import Paging
-from steadygraph.app.problems import invalid_request, problems
+from steadygraph.app.problems import problems, validated
 from steadygraph.app.receive import receive_files
 from steadygraph.app.services import Uses
 from steadygraph.config.base import documented
@@ -129,9 +128,15 @@ def list_uploaded_nodes(
 
 
 @router.delete("/{graph_id}", status_code=204, responses=problems(404, 409))
-def delete_graph(graph_id: GraphId, services: Uses) -> None:
+def delete_graph(
+    graph_id: GraphId,
+    services: Uses,
+    cascade: Annotated[
+        bool, Query(description="Also delete its finished jobs and its models.", examples=[False])
+    ] = False,
+) -> None:
     """Delete a graph. While a job or model needs it, the answer is a 409 that names them."""
-    services.delete_graph(graph_id)
+    services.delete_graph(graph_id, cascade)
 
 
 def _options(pairs: Iterable[tuple[str, str]]) -> UploadOptions:
@@ -143,10 +148,7 @@ def _options(pairs: Iterable[tuple[str, str]]) -> UploadOptions:
             raise InvalidInputError(
                 f"The option {name} is given twice, with different values.", code="invalid_request"
             )
-    try:
-        return UploadOptions.model_validate(values)
-    except ValidationError as error:
-        raise invalid_request(error.errors()) from None
+    return validated(UploadOptions, values)
 
 
 def _located(graph: GraphInfo, response: Response) -> GraphInfo:

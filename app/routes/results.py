@@ -1,5 +1,6 @@
 """What a finished job found."""
 
+from itertools import chain
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,10 +16,18 @@ from steadygraph.app.routes.jobs import JobId
 from steadygraph.app.services import Uses
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Page
-from steadygraph.schemas.nodes import NUMERIC_FIELDS, Histograms, NodeDetail, NodeFilter, NodeRow
+from steadygraph.schemas.nodes import (
+    BY_PROBABILITY,
+    NUMERIC_FIELDS,
+    CurvePoint,
+    Histograms,
+    NodeDetail,
+    NodeFilter,
+    NodeRow,
+)
 from steadygraph.schemas.results import JobResult
-from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export
-from steadygraph.store.node_rows import as_frame
+from steadygraph.store.curve import MOST_POINTS, curve
+from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export, json_items
 from steadygraph.store.node_table import NodeTable, Positions
 
 
@@ -30,7 +39,8 @@ register_url_convertor("any_text", _AnyText())
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404, 409))
 
-_SORT_KEYS = [sign + name for name in ("id", *NUMERIC_FIELDS) for sign in ("-", "")]
+_SORT_FIELDS = ", ".join(("id", *NUMERIC_FIELDS, f"{BY_PROBABILITY}CLASS"))
+_UNSTREAMED_CELLS = 200_000
 _EXPORT_EXAMPLES = {
     "csv": "id,label,split,degree,…\n",
     "jsonl": '{"id":"a",…}\n',
@@ -39,22 +49,35 @@ _EXPORT_EXAMPLES = {
 _EXPORT_CONTENT = {MEDIA_TYPES[name]: {"example": _EXPORT_EXAMPLES[name]} for name in MEDIA_TYPES}
 
 
-class NodeQuery(Paging, NodeFilter):
+class _Ordered(NodeFilter):
     sort: str | None = documented(
-        "A field to sort by, descending with a leading `-`. Nulls come last. "
+        f"A field to sort by, descending with a leading `-`: {_SORT_FIELDS}. Nulls come last. "
         "Without it, nodes keep the upload's order.",
-        "-anomaly_score",
+        "-risk",
         None,
-        json_schema_extra={"enum": _SORT_KEYS},
     )
 
     @field_validator("sort")
     @classmethod
     def _known_field(cls, key: str | None) -> str | None:
-        if key is not None and key not in _SORT_KEYS:
-            fields = ", ".join(("id", *NUMERIC_FIELDS))
-            raise ValueError(f"cannot sort by {key!r}; use one of {fields}, with - for descending")
+        field = "id" if key is None else key.removeprefix("-")
+        if field not in ("id", *NUMERIC_FIELDS) and not field.startswith(BY_PROBABILITY):
+            raise ValueError(
+                f"cannot sort by {key!r}; use one of {_SORT_FIELDS}, with - for descending"
+            )
         return key
+
+
+class NodeQuery(Paging, _Ordered):
+    pass
+
+
+class ExportQuery(_Ordered):
+    format: ExportFormat = documented("The file format.", "csv", "csv")
+
+
+class CurveQuery(Paging):
+    limit: int = documented("The most points on a page.", 100, MOST_POINTS, ge=1, le=10_000)
 
 
 @router.get("/result")
@@ -68,8 +91,8 @@ def list_nodes(job_id: JobId, query: Annotated[NodeQuery, Query()], services: Us
     """One row for each node, filtered, sorted and paged."""
     table = services.node_table(job_id)
     positions, total = table.select(query, query.sort, query.offset(), query.limit)
-    items = orjson.Fragment(_rows_json(table, positions))
-    return _json({"items": items, "total": total, "next_cursor": query.next_cursor(total)})
+    head = {"total": total, "next_cursor": query.next_cursor(total)}
+    return _with_rows(head, "items", table, positions)
 
 
 @router.get("/nodes/{node_id:any_text}", response_model=NodeDetail)
@@ -84,9 +107,8 @@ def get_node(
     """One node's row, with the rows of its neighbours."""
     table = services.node_table(job_id)
     position = table.find(node_id)
-    positions = np.append(position, table.neighbours(position, limit))
-    row, *neighbours = orjson.loads(_rows_json(table, positions))
-    return _json(row | {"neighbours": neighbours})
+    row = orjson.loads(b"".join(json_items(table, np.array([position]))))
+    return _with_rows(row, "neighbours", table, table.neighbours(position, limit))
 
 
 @router.get("/histograms")
@@ -96,26 +118,34 @@ def get_histograms(job_id: JobId, services: Uses) -> Histograms:
     return Histograms(**{field: table.histogram(field) for field in Histograms.model_fields})
 
 
+@router.get("/curve")
+def get_curve(
+    job_id: JobId, query: Annotated[CurveQuery, Query()], services: Uses
+) -> Page[CurvePoint]:
+    """Precision and recall on the test nodes, from the highest threshold on the risk down."""
+    table, result = services.node_table(job_id), services.store.jobs.result(job_id)
+    return query.page(curve(table, result.positive_class, result.positives_only))
+
+
 @router.get("/export", response_class=Response, responses={200: {"content": _EXPORT_CONTENT}})
-def export_nodes(
-    job_id: JobId,
-    services: Uses,
-    file_format: Annotated[
-        ExportFormat, Query(alias="format", description="The file format.", examples=["csv"])
-    ] = "csv",
-) -> Response:
-    """All node rows as a file. In CSV, text that a spreadsheet would run gets a leading `'`."""
+def export_nodes(job_id: JobId, query: Annotated[ExportQuery, Query()], services: Uses) -> Response:
+    """The node rows as a file, filtered and sorted as in `/nodes`.
+
+    In CSV, text that a spreadsheet would run gets a leading `'`.
+    """
+    table = services.node_table(job_id)
+    positions, _ = table.select(query, query.sort, 0, len(table))
     return StreamingResponse(
-        export(services.node_table(job_id), file_format),
-        media_type=MEDIA_TYPES[file_format],
-        headers={"Content-Disposition": f'attachment; filename="{job_id}.{file_format}"'},
+        export(table, positions, query.format),
+        media_type=MEDIA_TYPES[query.format],
+        headers={"Content-Disposition": f'attachment; filename="{job_id}.{query.format}"'},
     )
 
 
-def _rows_json(table: NodeTable, positions: Positions) -> str:
-    return as_frame(table.rows(positions)).write_json()
-
-
-def _json(content: dict[str, Any]) -> Response:
-    # Rows skip pydantic, which would take longer than the query itself.
-    return Response(orjson.dumps(content), media_type="application/json")
+def _with_rows(head: dict[str, Any], key: str, table: NodeTable, positions: Positions) -> Response:
+    """`head` with rows under `key`. They skip pydantic, which takes longer than the query."""
+    opening = orjson.dumps(head | {key: []}).removesuffix(b"]}")
+    pieces = chain([opening], json_items(table, positions), [b"]}"])
+    if len(positions) * len(table.classes) > _UNSTREAMED_CELLS:
+        return StreamingResponse(pieces, media_type="application/json")
+    return Response(b"".join(pieces), media_type="application/json")

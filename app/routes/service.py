@@ -50,9 +50,7 @@ def get_metrics(request: Request, services: Uses) -> Response:
 @router.get("/v1/workers")
 def list_workers(paging: Annotated[Paging, Query()], services: Uses) -> Page[Worker]:
     """Live workers, their devices and their current jobs."""
-    workers = services.store.workers.list()
-    items = workers[paging.offset() :][: paging.limit]
-    return Page(items=items, total=len(workers), next_cursor=paging.next_cursor(len(workers)))
+    return paging.page(services.store.workers.list())
 
 
 @router.get("/v1/defaults")

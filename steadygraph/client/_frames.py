@@ -16,6 +16,7 @@ _TYPES: dict[str, Any] = {
     "probabilities": pl.Null,
     "flagged": pl.Boolean,
     "guarded": pl.Boolean,
+    "alert": pl.Boolean,
     "reasons": pl.List(pl.String),
 }
 

@@ -17,14 +17,16 @@ NUMERIC_FIELDS = (
     "residual",
     "anomaly_score",
     "label_suspicion",
+    "risk",
 )
+BY_PROBABILITY = "probability."
 
 
 class NodeRow(Schema):
     """One node. A field that the job does not produce is null."""
 
     id: str = documented("The node's id, as uploaded.", "acct-1041")
-    label: str | None = documented("The uploaded label.", "genuine", None)
+    label: str | None = documented("The label that the job knew.", "genuine", None)
     split: SplitName | None = documented("The node's part in this job.", "train", None)
     degree: int = documented("How many neighbours it has.", 4)
     prediction: str | None = documented("The most probable class.", "fraud", None)
@@ -52,6 +54,14 @@ class NodeRow(Schema):
     )
     suggested_label: str | None = documented(
         "For a training node whose label is suspect: the likelier class.", "fraud", None
+    )
+    type: str | None = documented("The kind of node, if the graph has kinds.", "account", None)
+    risk: float | None = documented(
+        "The calibrated probability of the positive class; null without one.", 0.93, None
+    )
+    alert: bool | None = documented("Whether the risk reaches the job's threshold.", True, None)
+    verdict: str | None = documented(
+        "The current verdict, even one given after the job ended.", "fraud", None
     )
 
 
@@ -102,6 +112,22 @@ class NodeFilter(BaseModel):
     label: str | None = documented("Only nodes with this label.", "genuine", None)
     prediction: str | None = documented("Only nodes with this prediction.", "fraud", None)
     min_score: float | None = documented("The lowest `anomaly_score`.", 0.9, None, ge=0, le=1)
+    labelled: bool | None = documented(
+        "Only nodes with a label or a verdict, or only those with neither.", False, None
+    )
+    alert: bool | None = documented("Only alerts, or only nodes below the threshold.", True, None)
+    type: str | None = documented("Only nodes of this kind.", "account", None)
+    verdict: str | None = documented("Only nodes with this current verdict.", "fraud", None)
+    min_risk: float | None = documented("The lowest `risk`.", 0.5, None, ge=0, le=1)
+
+
+class CurvePoint(Schema):
+    """What one threshold gives on the test nodes."""
+
+    threshold: float = documented("The lowest risk that raises an alert.", 0.62)
+    alerts: int = documented("How many test nodes reach it.", 40)
+    precision: float = documented("The share of those that are positive.", 0.85)
+    recall: float = documented("The share of the positive test nodes among them.", 0.68)
 
 
 class Histogram(Schema):
@@ -122,3 +148,4 @@ class Histograms(Schema):
     confidence: Histogram | None = documented("Of all nodes.", _EXAMPLE_HISTOGRAM)
     sample_weight: Histogram | None = documented("Of the training nodes.", _EXAMPLE_HISTOGRAM)
     label_suspicion: Histogram | None = documented("Of the training nodes.", _EXAMPLE_HISTOGRAM)
+    risk: Histogram | None = documented("Of the nodes that have one.", _EXAMPLE_HISTOGRAM, None)

@@ -1,15 +1,15 @@
-"""Streams all of a result's node rows as a file."""
+"""Streams node rows as a file, a few megabytes at a time however many classes a row has."""
 
 import io
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from steadygraph.store.node_rows import as_frame
-from steadygraph.store.node_table import NodeTable
+from steadygraph.store.node_rows import as_frame, spelled_out
+from steadygraph.store.node_table import NodeTable, Positions
 
 ExportFormat = Literal["csv", "jsonl", "parquet"]
 
@@ -19,21 +19,43 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 
-_BATCH_ROWS = 20_000
+_BATCH_BYTES = 8 * 2**20
+_ROW_BYTES = 500
+_NUMBER_BYTES = 16
+# Parquet's footer grows with row groups x columns, so its batches are longer than those of text.
+_PARQUET_CELL_BYTES = 2
 _FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
 _PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
-def export(table: NodeTable, file_format: ExportFormat) -> Iterator[bytes]:
-    frames = map(as_frame, table.batches(_BATCH_ROWS))
+def export(table: NodeTable, positions: Positions, file_format: ExportFormat) -> Iterator[bytes]:
     if file_format == "parquet":
-        return _parquet(frames)
+        return _parquet(_batches(table, positions, _PARQUET_CELL_BYTES * len(table.classes)))
+    frames = _frames(table, positions)
     if file_format == "jsonl":
         return (frame.write_ndjson().encode() for frame in frames)
     return (
         _flat(frame).write_csv(include_header=number == 0).encode()
         for number, frame in enumerate(frames)
     )
+
+
+def json_items(table: NodeTable, positions: Positions) -> Iterator[bytes]:
+    """The inside of a JSON array of rows, in pieces."""
+    for number, frame in enumerate(_frames(table, positions)):
+        yield (b"," if number else b"") + frame.write_json()[1:-1].encode()
+
+
+def _frames(table: NodeTable, positions: Positions) -> Iterator[pl.DataFrame]:
+    class_bytes = sum(len(name.encode()) + _NUMBER_BYTES for name in table.classes)
+    return map(as_frame, _batches(table, positions, class_bytes))
+
+
+def _batches(table: NodeTable, positions: Positions, class_bytes: int) -> Iterator[pa.RecordBatch]:
+    """At least one, so that a file without rows still has its columns."""
+    size = max(_BATCH_BYTES // (_ROW_BYTES + class_bytes), 1)
+    for start in range(0, max(len(positions), 1), size):
+        yield table.rows(positions[start : start + size])
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -52,31 +74,32 @@ def _inert(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
 
 
-class _Pipe(io.RawIOBase):
+class Pipe(io.RawIOBase):
     """A file whose bytes are handed on as they are written."""
 
     def __init__(self) -> None:
-        self._pending = bytearray()
+        self._pieces: list[bytes] = []
 
     def writable(self) -> bool:
         return True
 
-    def write(self, data: pa.Buffer) -> int:
-        self._pending += data
+    def write(self, data: Any) -> int:
+        self._pieces.append(bytes(data))
         return len(data)
 
     def drain(self) -> bytes:
-        written = bytes(self._pending)
-        self._pending.clear()
-        return written
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
 
 
-def _parquet(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
-    pipe = _Pipe()
+def _parquet(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+    pipe = Pipe()
     writer = None
-    for frame in frames:
-        rows = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
-        writer = writer or pq.ParquetWriter(pa.PythonFile(pipe, "w"), rows.schema)
+    for rows in map(spelled_out, batches):
+        # A dictionary for each class's probabilities would only cost memory.
+        writer = writer or pq.ParquetWriter(
+            pa.PythonFile(pipe, "w"), rows.schema, use_dictionary=rows.schema.names
+        )
         writer.write_table(rows)
         yield pipe.drain()
     if writer:

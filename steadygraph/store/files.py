@@ -51,6 +51,14 @@ def open_files(settings: Settings, scratch: ScratchSpace) -> Files:
     return DiskFiles(Path(url.removeprefix("file://")) if url else settings.data_dir / "files")
 
 
+def file_sizes(folder: Path) -> dict[str, int]:
+    """By name; none if the folder has just been deleted."""
+    try:
+        return {file.name: file.stat().st_size for file in sorted(folder.iterdir())}
+    except FileNotFoundError:
+        return {}
+
+
 class DiskFiles:
     def __init__(self, root: Path) -> None:
         self._root = root.expanduser().absolute()

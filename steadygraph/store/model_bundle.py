@@ -5,14 +5,13 @@ with the SHA-256 of each.
 """
 
 import hashlib
-import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -20,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.wording import quote
 from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.store.export import Pipe
 
 FORMAT = "steadygraph-model"
 FORMAT_VERSION = 1
@@ -86,37 +86,22 @@ def damaged(cause: str) -> InvalidInputError:
     )
 
 
-class _Outbox(io.RawIOBase):
-    """Collects what `zipfile` writes until it is sent."""
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def write(self, data: Any) -> int:
-        self._pieces.append(bytes(data))
-        return len(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-
 def _pieces(
     files: Mapping[str, IO[bytes]], graph: GraphInfo | None, stack: ExitStack
 ) -> Iterator[bytes]:
-    outbox, checksums = _Outbox(), {}
-    with stack, zipfile.ZipFile(outbox, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    pipe, checksums = Pipe(), {}
+    with stack, zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, file in files.items():
             digest = hashlib.sha256()
             with archive.open(name, "w", force_zip64=True) as member:
                 while block := file.read(_BLOCK_BYTES):
                     digest.update(block)
                     member.write(block)
-                    yield outbox.take()
+                    yield pipe.drain()
             checksums[name] = digest.hexdigest()
         manifest = Manifest(sha256=checksums, graph=graph)
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
-    yield outbox.take()
+    yield pipe.drain()
 
 
 def _read_manifest(archive: zipfile.ZipFile) -> Manifest:

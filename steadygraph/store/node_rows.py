@@ -1,19 +1,46 @@
 """Turns a job's scores into the columns of `schemas.nodes.NodeRow`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import SPLIT_NAMES
 from steadygraph.graphs.node_scores import NodeScores
 
 _NAME = pa.dictionary(pa.int32(), pa.large_string())
 _SPLITS = tuple(name for name in SPLIT_NAMES if name)
-_SENTENCES = pa.large_list(pa.large_string())
+_FIELDS = {
+    "id": pa.large_string(),
+    "label": _NAME,
+    "split": _NAME,
+    "degree": pa.int32(),
+    "prediction": _NAME,
+    "confidence": pa.float32(),
+    "probabilities": pa.null(),
+    "sample_weight": pa.float32(),
+    "beta": pa.float32(),
+    "residual": pa.float32(),
+    "anomaly_score": pa.float32(),
+    "flagged": pa.bool_(),
+    "guarded": pa.bool_(),
+    "reasons": pa.large_list(pa.large_string()),
+    "label_suspicion": pa.float32(),
+    "suggested_label": _NAME,
+    "type": _NAME,
+    "risk": pa.float64(),
+    "alert": pa.bool_(),
+    "verdict": _NAME,
+}
+_PLAIN_SCORES = (
+    "sample_weight", "beta", "residual", "anomaly_score", "flagged", "guarded", "label_suspicion",
+    "risk", "alert",
+)  # fmt: skip
 
 
 def node_rows(
@@ -22,43 +49,58 @@ def node_rows(
     label_names: Sequence[str],
     degrees: NDArray[np.int32],
     scores: NodeScores,
+    types: Categories | None = None,
 ) -> pa.RecordBatch:
     """One row a node. `labels` holds positions in `label_names`, or -1."""
-    probabilities = scores.probabilities
-    columns = {
-        "id": (pa.large_string(), _to_arrow(ids)),
-        "label": (_NAME, _names(labels, label_names)),
-        "split": (_NAME, None if scores.split is None else _names(scores.split - 1, _SPLITS)),
-        "degree": (pa.int32(), degrees),
-        "prediction": (_NAME, None),
-        "confidence": (pa.float32(), None),
-        "probabilities": (pa.null(), None),
-        "sample_weight": (pa.float32(), scores.sample_weight),
-        "beta": (pa.float32(), scores.beta),
-        "residual": (pa.float32(), scores.residual),
-        "anomaly_score": (pa.float32(), scores.anomaly_score),
-        "flagged": (pa.bool_(), scores.flagged),
-        "guarded": (pa.bool_(), scores.guarded),
-        "reasons": (_SENTENCES, None if scores.reasons is None else _to_arrow(scores.reasons)),
-        "label_suspicion": (pa.float32(), scores.label_suspicion),
-        "suggested_label": (_NAME, _names(scores.suggested_label, scores.classes)),
+    columns = {name: getattr(scores, name) for name in _PLAIN_SCORES} | {
+        "id": _to_arrow(ids),
+        "label": _names(labels, label_names),
+        "split": None if scores.split is None else _names(scores.split - 1, _SPLITS),
+        "degree": degrees,
+        "reasons": None if scores.reasons is None else _to_arrow(scores.reasons),
+        "suggested_label": _names(scores.suggested_label, scores.classes),
+        "type": None if types is None else _names(types.codes, types.names),
     }
-    arrays = {name: _column(values, kind, len(ids)) for name, (kind, values) in columns.items()}
-    if probabilities is not None:
+    arrays = {
+        name: _column(values, _FIELDS[name])
+        for name, values in columns.items()
+        if values is not None
+    }
+    if (probabilities := scores.probabilities) is not None:
         arrays["prediction"] = _names(probabilities.argmax(axis=1), scores.classes)
-        arrays["confidence"] = _column(probabilities.max(axis=1), pa.float32(), len(ids))
+        arrays["confidence"] = _column(probabilities.max(axis=1), pa.float32())
         arrays["probabilities"] = pa.StructArray.from_arrays(
-            [_column(column, pa.float32(), len(ids)) for column in probabilities.T], scores.classes
+            [_column(column, pa.float32()) for column in probabilities.T], scores.classes
         )
-    return pa.RecordBatch.from_pydict(arrays)
+    return completed(pa.RecordBatch.from_pydict(arrays))
+
+
+def completed(columns: pa.RecordBatch) -> pa.RecordBatch:
+    """Every field in its place: null if the job, or the release that ran it, did not produce it."""
+    return pa.RecordBatch.from_pydict(
+        {
+            name: columns[name] if name in columns.schema.names else pa.nulls(len(columns), kind)
+            for name, kind in _FIELDS.items()
+        }
+    )
+
+
+def with_verdicts(rows: pa.RecordBatch, verdicts: Mapping[str, str]) -> pa.RecordBatch:
+    ids, labels = (pa.array(part, pa.large_string()) for part in (verdicts, verdicts.values()))
+    column = labels.dictionary_encode().take(pc.index_in(rows["id"], ids))
+    return rows.set_column(rows.schema.get_field_index("verdict"), "verdict", column)
+
+
+def spelled_out(rows: pa.RecordBatch) -> pa.Table:
+    plain = [
+        column.dictionary_decode() if column.type == _NAME else column for column in rows.columns
+    ]
+    return pa.table(plain, names=rows.schema.names)
 
 
 def as_frame(rows: pa.RecordBatch) -> pl.DataFrame:
     """The rows with names spelled out, ready to be written as JSON or CSV."""
-    plain = [
-        column.dictionary_decode() if column.type == _NAME else column for column in rows.columns
-    ]
-    return pl.DataFrame(pa.table(plain, names=rows.schema.names))
+    return pl.DataFrame(spelled_out(rows))
 
 
 def _to_arrow(series: pl.Series) -> pa.Array:
@@ -73,11 +115,9 @@ def _names(positions: NDArray[np.integer] | None, names: Sequence[str]) -> pa.Ar
     )
 
 
-def _column(values: Any, kind: pa.DataType, length: int) -> pa.Array:
-    if values is None:
-        return pa.nulls(length, kind)
+def _column(values: Any, kind: pa.DataType) -> pa.Array:
     if isinstance(values, pa.Array):
         return values.cast(kind)
     # JSON has no NaN or Infinity.
-    absent = ~np.isfinite(values) if kind == pa.float32() else None
+    absent = ~np.isfinite(values) if pa.types.is_floating(kind) else None
     return pa.array(np.ascontiguousarray(values), kind, mask=absent)

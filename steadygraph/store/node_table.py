@@ -3,26 +3,31 @@
 A query touches only the pages it needs, so its cost hardly depends on the size of the graph.
 """
 
+import copy
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from steadygraph.errors import ConflictError, NotFoundError
+from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.schemas.nodes import NUMERIC_FIELDS, Histogram, NodeFilter
-from steadygraph.store.node_rows import node_rows
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.schemas.nodes import BY_PROBABILITY, NUMERIC_FIELDS, Histogram, NodeFilter
+from steadygraph.store.node_rows import completed, node_rows, with_verdicts
 
 FORMAT_VERSION = 1
 _FILE = "nodes.arrow"
 _NEIGHBOURS = "_neighbours"
 _SCAN_ROWS = 16_384
 _HISTOGRAM_BINS = 40
+_KEPT_CLASS_ORDERS = 4
 
 Positions = NDArray[np.integer]
 
@@ -31,8 +36,18 @@ def _order_column(field: str) -> str:
     return f"_order_{field}"
 
 
+def _descending(values: pa.Array) -> pa.Array:
+    return pc.array_sort_indices(values, order="descending").cast(pa.int32())
+
+
+def _class_order(probabilities: pa.StructArray, name: str) -> pa.Array:
+    return _descending(probabilities.field(name))
+
+
 def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
-    rows = node_rows(graph.ids, graph.labels, graph.classes, graph.degrees, scores)
+    rows = node_rows(
+        graph.ids, graph.labels, graph.classes, graph.degrees, scores, graph.node_types
+    )
     stored = rows.append_column(
         _NEIGHBOURS,
         pa.LargeListArray.from_arrays(
@@ -40,8 +55,7 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
         ),
     )
     for field in ("id", *NUMERIC_FIELDS):
-        order = pc.array_sort_indices(rows[field], order="descending")
-        stored = stored.append_column(_order_column(field), order.cast(pa.int32()))
+        stored = stored.append_column(_order_column(field), _descending(rows[field]))
     schema = stored.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
     with (folder / _FILE).open("wb") as file, pa.ipc.new_file(file, schema) as writer:
         writer.write_batch(stored)
@@ -51,26 +65,55 @@ class NodeTable:
     """Read access to what `write_node_table` wrote."""
 
     def __init__(self, folder: Path) -> None:
-        reader = pa.ipc.open_file(pa.memory_map(str(folder / _FILE)))
-        if int(reader.schema.metadata[b"format_version"]) > FORMAT_VERSION:
-            raise ConflictError(
-                "This result was written by a newer steadygraph. Upgrade the service to read it.",
-                code="newer_format",
-            )
-        self._stored = reader.get_batch(0)
-        self._rows = self._stored.select(
-            [name for name in self._stored.schema.names if not name.startswith("_")]
+        self._path = folder / _FILE
+        try:
+            file = pa.memory_map(str(self._path))
+            self._size = file.size()
+            reader = pa.ipc.open_file(file)
+            if int(reader.schema.metadata[b"format_version"]) > FORMAT_VERSION:
+                raise ConflictError(
+                    "This result was written by a newer steadygraph. Upgrade the service to read "
+                    "it.",
+                    code="newer_format",
+                )
+            self._stored = reader.get_batch(0)
+            self._stored.validate(full=True)  # A wrong offset would crash whatever follows it.
+        except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
+            raise _damaged() from error
+        self._rows = completed(self._stored)
+        # Not stored, as an index for each class would double the file.
+        self._class_order = lru_cache(_KEPT_CLASS_ORDERS)(
+            partial(_class_order, self._rows["probabilities"])
         )
 
     def __len__(self) -> int:
         return int(self._rows.num_rows)
 
-    def rows(self, positions: Positions) -> pa.RecordBatch:
-        return self._rows.take(positions)
+    @property
+    def classes(self) -> list[str]:
+        kind = self._rows["probabilities"].type
+        return [field.name for field in kind] if pa.types.is_struct(kind) else []
 
-    def batches(self, size: int) -> Iterator[pa.RecordBatch]:
-        for start in range(0, len(self), size):
-            yield self._rows.slice(start, size)
+    def check(self) -> None:
+        """Reading past the end of a mapped file that has been cut short would kill the process."""
+        try:
+            if self._path.stat().st_size < self._size:
+                raise _damaged()
+        except FileNotFoundError:
+            pass  # Deleted, which leaves the mapping whole.
+
+    def with_verdicts(self, verdicts: Mapping[str, str]) -> Self:
+        """The same table with these verdicts, by node id, on its rows."""
+        reviewed = copy.copy(self)
+        reviewed._rows = with_verdicts(self._rows, verdicts)
+        return reviewed
+
+    def column(self, field: str) -> pa.Array:
+        return self._rows[field]
+
+    def rows(self, positions: Positions) -> pa.RecordBatch:
+        self.check()
+        return self._rows.take(positions)
 
     def find(self, node_id: str) -> int:
         position = self._position(node_id)
@@ -81,14 +124,14 @@ class NodeTable:
     def neighbours(self, position: int, limit: int) -> Positions:
         """A node's neighbours, the most suspect first."""
         neighbours = self._stored[_NEIGHBOURS][position].values
-        order = pc.array_sort_indices(self._rows["anomaly_score"].take(neighbours), "descending")
+        order = _descending(self._rows["anomaly_score"].take(neighbours))
         return np.asarray(neighbours.take(order[:limit]))
 
     def select(
         self, wanted: NodeFilter, sort: str | None, offset: int, limit: int
     ) -> tuple[Positions, int]:
         """One page of the matching nodes, and how many match. Nulls sort last either way."""
-        matches = self._matches(wanted)
+        matches = self.matches(wanted)
         total = len(self) if matches is None else int(np.count_nonzero(matches))
         end = min(offset + limit, total)
         page: list[Positions] = [np.empty(0, np.int32)]
@@ -101,34 +144,8 @@ class NodeTable:
             passed += len(kept)
         return np.concatenate(page), total
 
-    def histogram(self, field: str) -> Histogram | None:
-        values = self._rows[field].drop_null().to_numpy().astype(np.float64)
-        if not len(values):
-            return None
-        is_share = field in ("anomaly_score", "beta", "confidence", "label_suspicion")
-        counts, edges = np.histogram(values, _HISTOGRAM_BINS, (0, 1) if is_share else None)
-        return Histogram(edges=edges.tolist(), counts=counts.tolist())
-
-    def _position(self, node_id: str) -> int | None:
-        ids, ascending = self._rows["id"], self._stored[_order_column("id")].to_numpy()[::-1]
-        rank = bisect_left(ascending, node_id, key=lambda position: ids[position].as_py())
-        if rank < len(self) and ids[ascending[rank]].as_py() == node_id:
-            return int(ascending[rank])
-        return None
-
-    def _in_order(self, sort: str | None) -> Iterator[Positions]:
-        if sort is None:
-            for start in range(0, len(self), _SCAN_ROWS):
-                yield np.arange(start, min(start + _SCAN_ROWS, len(self)))
-            return
-        field = sort.removeprefix("-")
-        descending = self._stored[_order_column(field)].to_numpy()
-        present, absent = np.split(descending, [len(self) - self._rows[field].null_count])
-        for part in (present if sort.startswith("-") else present[::-1], absent):
-            for start in range(0, len(part), _SCAN_ROWS):
-                yield part[start : start + _SCAN_ROWS]
-
-    def _matches(self, wanted: NodeFilter) -> NDArray[np.bool_] | None:
+    def matches(self, wanted: NodeFilter) -> NDArray[np.bool_] | None:
+        """Which nodes meet the conditions; None if there is no condition."""
         masks = [
             test.fill_null(False).to_numpy(zero_copy_only=False) for test in self._tests(wanted)
         ]
@@ -140,22 +157,74 @@ class NodeTable:
             masks.append(self._only(self.neighbours(self.find(wanted.neighbours_of), len(self))))
         return np.logical_and.reduce(masks) if masks else None
 
+    def histogram(self, field: str) -> Histogram | None:
+        values = self._rows[field].drop_null().to_numpy().astype(np.float64)
+        if not len(values):
+            return None
+        span = None if field == "sample_weight" else (0, 1)
+        counts, edges = np.histogram(values, _HISTOGRAM_BINS, span)
+        return Histogram(edges=edges.tolist(), counts=counts.tolist())
+
+    def _position(self, node_id: str) -> int | None:
+        ids, ascending = self._rows["id"], self._stored[_order_column("id")].to_numpy()[::-1]
+        rank = bisect_left(ascending, node_id, key=lambda position: ids[position].as_py())
+        if rank < len(self) and ids[ascending[rank]].as_py() == node_id:
+            return int(ascending[rank])
+        return None
+
+    def _in_order(self, sort: str | None) -> Iterator[Positions]:
+        index = None if sort is None else self._index(sort.removeprefix("-"))
+        if sort is None or index is None:
+            for start in range(0, len(self), _SCAN_ROWS):
+                yield np.arange(start, min(start + _SCAN_ROWS, len(self)))
+            return
+        descending, nulls = index
+        present, absent = np.split(descending.to_numpy(), [len(self) - nulls])
+        for part in (present if sort.startswith("-") else present[::-1], absent):
+            for start in range(0, len(part), _SCAN_ROWS):
+                yield part[start : start + _SCAN_ROWS]
+
+    def _index(self, field: str) -> tuple[pa.Array, int] | None:
+        """The positions in descending order and the number of nulls; None if all are null."""
+        if field.startswith(BY_PROBABILITY):
+            name, classes = field.removeprefix(BY_PROBABILITY), self.classes
+            if name not in classes:
+                known = f"Its classes are {listed(classes)}" if classes else "It predicts none"
+                raise InvalidInputError(
+                    f"sort: this job has no class {quote(name)}. {known}.", code="unknown_class"
+                )
+            return self._class_order(name), self._rows["probabilities"].field(name).null_count
+        nulls = self._rows[field].null_count
+        return None if nulls == len(self) else (self._stored[_order_column(field)], nulls)
+
     def _only(self, positions: Positions | list[int]) -> NDArray[np.bool_]:
         mask = np.zeros(len(self), dtype=np.bool_)
         mask[positions] = True
         return mask
 
     def _tests(self, wanted: NodeFilter) -> Iterator[pa.Array]:
-        for field in ("flagged", "guarded"):
+        rows = self._rows
+        for field in ("flagged", "guarded", "alert"):
             if (truth := getattr(wanted, field)) is not None:
-                yield self._rows[field] if truth else pc.invert(self._rows[field])
-        for field in ("split", "label", "prediction"):
+                yield rows[field] if truth else pc.invert(rows[field])
+        if wanted.labelled is not None:
+            labelled = pc.or_(rows["label"].is_valid(), rows["verdict"].is_valid())
+            yield labelled if wanted.labelled else pc.invert(labelled)
+        for field in ("split", "label", "prediction", "type", "verdict"):
             if (name := getattr(wanted, field)) is not None:
-                column = self._rows[field]
+                column = rows[field]
                 yield pc.equal(column.indices, column.dictionary.index(name).cast(pa.int32()))
-        if wanted.min_score is not None:
-            # In float32, so that a score copied from a row matches that row.
-            least = pa.scalar(wanted.min_score, pa.float32())
-            yield pc.greater_equal(self._rows["anomaly_score"], least)
+        for field, least in (("anomaly_score", wanted.min_score), ("risk", wanted.min_risk)):
+            if least is not None:
+                # In the column's own precision, so that a value copied from a row matches that row.
+                yield pc.greater_equal(rows[field], pa.scalar(least, rows[field].type))
         if wanted.search is not None:
-            yield pc.match_substring(self._rows["id"], wanted.search, ignore_case=True)
+            yield pc.match_substring(rows["id"], wanted.search, ignore_case=True)
+
+
+def _damaged() -> ConflictError:
+    return ConflictError(
+        "This job's node rows are damaged in the storage. Restore them from a backup, or submit "
+        "the job's config again.",
+        code="damaged_result",
+    )

@@ -9,11 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from steadygraph.errors import ConflictError, NotFoundError
+from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError
+from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.schemas.nodes import NUMERIC_FIELDS, NodeFilter, NodeRow
 from steadygraph.store import export, node_table
+from steadygraph.store.curve import curve
 from steadygraph.store.node_rows import as_frame
 from steadygraph.store.node_table import NodeTable, write_node_table
 
@@ -27,13 +29,15 @@ def graph():
     plain = random_graph(NODES, 150, 2, 3)
     ids = pl.Series([*AWKWARD_IDS, *plain.ids[len(AWKWARD_IDS) :]])
     labels = np.where(np.arange(NODES) % 7 == 6, -1, plain.labels).astype(np.int32)
-    return replace(plain, ids=ids, classes=CLASSES, labels=labels)
+    types = Categories(np.arange(NODES, dtype=np.int32) % 3 - 1, ("user", "shop"))
+    return replace(plain, ids=ids, classes=CLASSES, labels=labels, node_types=types)
 
 
 @pytest.fixture(scope="module")
 def scores(graph):
     random = np.random.default_rng(0)
     share = random.random((3, NODES), dtype=np.float32)
+    risk = np.where(np.arange(NODES) % 9, 1 - random.permutation(NODES) * 1e-12, np.nan)
     return NodeScores(
         classes=CLASSES,
         probabilities=random.dirichlet([1, 1, 1], NODES).astype(np.float32),
@@ -43,6 +47,8 @@ def scores(graph):
         anomaly_score=share[2],
         flagged=share[2] > 0.8,
         reasons=pl.Series([["=odd.", "Very."] if score > 0.8 else [] for score in share[2]]),
+        risk=risk,
+        alert=risk > 1 - 2e-11,
     )
 
 
@@ -52,8 +58,8 @@ def table(graph, scores, tmp_path_factory):
     write_node_table(graph, scores, folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(node_table, "_SCAN_ROWS", 7)
-        patch.setattr(export, "_BATCH_ROWS", 25)
-        yield NodeTable(folder)
+        patch.setattr(export, "_BATCH_BYTES", 14_000)
+        yield NodeTable(folder).with_verdicts({"-1": "*", "+a": "new", "nobody": "*"})
 
 
 def read(table, positions):
@@ -72,17 +78,23 @@ def test_rows_hold_what_was_written(table, graph, scores):
         assert list(row["probabilities"].values()) == pytest.approx(scores.probabilities[at])
         assert (row["sample_weight"] is None) == (row["split"] != "train")
         assert row["residual"] is None
+        assert row["type"] == (None, "user", "shop")[at % 3]
+        assert row["risk"] == (scores.risk[at] if at % 9 else None)
+        assert row["verdict"] == {1: "new", 6: "*"}.get(at)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
-    field=st.sampled_from(NUMERIC_FIELDS),
+    field=st.sampled_from([*NUMERIC_FIELDS, "probability.*"]),
     sign=st.sampled_from(["", "-"]),
     limit=st.integers(1, 25),
     equal=st.fixed_dictionaries(
         {},
         optional={
             "flagged": st.booleans(),
+            "alert": st.booleans(),
+            "labelled": st.booleans(),
+            "type": st.sampled_from(["user", "shop"]),
             "split": st.sampled_from(["train", "test"]),
             "label": st.sampled_from([*CLASSES, "unheard of"]),
             "prediction": st.sampled_from(CLASSES),
@@ -91,6 +103,9 @@ def test_rows_hold_what_was_written(table, graph, scores):
 )
 def test_pages_give_each_match_once_and_in_order(table, field, sign, limit, equal):
     everything = read(table, np.arange(NODES))
+    for row in everything:
+        row["labelled"] = bool(row["label"] or row["verdict"])
+        row["probability.*"] = row["probabilities"]["*"]
     expected = [row for row in everything if all(row[key] == equal[key] for key in equal)]
     found = []
     for offset in range(0, NODES + limit, limit):
@@ -135,8 +150,8 @@ def test_histograms_count_every_value(table):
     assert table.histogram("residual") is None
 
 
-def test_csv_text_is_never_a_formula(table):
-    text = b"".join(export.export(table, "csv")).decode()
+def test_csv_text_is_never_a_formula(table, scores):
+    text = b"".join(export.export(table, np.arange(NODES), "csv")).decode()
     rows = list(csv.DictReader(io.StringIO(text, newline="")))
     assert len(rows) == NODES
     assert [row["id"] for row in rows[:10]] == [
@@ -145,13 +160,14 @@ def test_csv_text_is_never_a_formula(table):
     assert {row["label"] for row in rows} == {"", "*", "'=cmd()", "^x$"}
     assert {row["reasons"] for row in rows} == {"", "'=odd. Very."}
     assert "probability_=cmd()" in rows[0]
+    assert [float(row["risk"]) for row in rows[1:9]] == scores.risk[1:9].tolist()
 
 
 def test_jsonl_and_parquet_keep_text_exactly(table):
     expected = read(table, np.arange(NODES))
-    lines = b"".join(export.export(table, "jsonl")).splitlines()
+    lines = b"".join(export.export(table, np.arange(NODES), "jsonl")).splitlines()
     assert [json.loads(line) for line in lines] == expected
-    frame = pl.read_parquet(b"".join(export.export(table, "parquet")))
+    frame = pl.read_parquet(b"".join(export.export(table, np.arange(NODES), "parquet")))
     assert json.loads(frame.write_json()) == expected
 
 
@@ -160,8 +176,44 @@ def test_a_result_without_predictions_exports(graph, tmp_path, file_format):
     write_node_table(graph, NodeScores(), tmp_path)
     table = NodeTable(tmp_path)
     reader = {"csv": pl.read_csv, "jsonl": pl.read_ndjson, "parquet": pl.read_parquet}[file_format]
-    assert reader(b"".join(export.export(table, file_format)))["prediction"].null_count() == NODES
+    assert (
+        reader(b"".join(export.export(table, np.arange(NODES), file_format)))[
+            "prediction"
+        ].null_count()
+        == NODES
+    )
     assert table.select(NodeFilter(prediction="*", flagged=False), "beta", 0, 5)[1] == 0
+    if file_format != "jsonl":
+        nothing = reader(b"".join(export.export(table, np.arange(0), file_format)))
+        assert (nothing.height, nothing.columns[0]) == (0, "id")
+
+
+def test_an_unknown_class_cannot_be_sorted_by(table):
+    with pytest.raises(InvalidInputError, match="classes are"):
+        table.select(NodeFilter(), "-probability.other", 0, 5)
+
+
+@pytest.mark.parametrize("positives_only", [False, True])
+@pytest.mark.parametrize("digits", [2, 15])
+def test_the_curve_is_that_of_the_test_nodes(tmp_path, positives_only, digits):
+    graph, random = random_graph(4000, 10, 1, 2), np.random.default_rng(0)
+    labels = random.integers(-1, 2, 4000).astype(np.int32)
+    split = random.choice([1, 3, 3, 3], 4000).astype(np.int8)
+    risk = ((random.random(4000) + (labels == 1) / 2) / 1.5).round(digits)
+    scores = NodeScores(split=split, risk=risk, alert=risk >= 0.5)
+    write_node_table(replace(graph, labels=labels, classes=("ok", "bad")), scores, tmp_path)
+    points = curve(NodeTable(tmp_path), "bad", positives_only)
+
+    counted = (split == 3) & (positives_only | (labels >= 0))
+    risk, bad = risk[counted], labels[counted] == 1
+    assert len(points) == len(set(risk)) if digits == 2 else 500 < len(points) <= 1000
+    for point in points:
+        raised = risk >= point.threshold
+        assert point.alerts == raised.sum()
+        assert (point.precision, point.recall) == (bad[raised].mean(), raised[bad].mean())
+    assert {(risk >= 0.5).sum(), len(risk)} <= {point.alerts for point in points}
+    with pytest.raises(ConflictError, match="none of its test nodes"):
+        curve(NodeTable(tmp_path), "absent", positives_only)
 
 
 def test_a_newer_format_is_refused(graph, tmp_path, monkeypatch):
