@@ -89,7 +89,7 @@ def test_json_dialects(document):
     ("document", "code", "word"),
     [
         ('{"nodes": [\n{"id": "a"},]}', "malformed_file", "line 2"),
-        ('{"nodes": [{"id": "\\ud800"}]}', "malformed_file", "surrogate"),
+        ('{"nodes": [{"id": "\\ud800"}]}', "malformed_file", "hex escape at line 1"),
         ({"nodes": [{"id": "a"}], "edgs": []}, "unknown_field", "'edgs'"),
         ({"nodes": ["a"], "options": {"missing": "error"}}, "unknown_field", "options.missing"),
         ({"nodes": 3, "edges": []}, "not_a_graph", "nodes"),

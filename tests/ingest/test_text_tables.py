@@ -20,6 +20,7 @@ SAVED_AS = {
     "cr": NODES.replace("\n", "\r"),
     "doubled cr": NODES.replace("\n", "\r\r\n"),
     "utf-16 without a mark": NODES.encode("utf-16-be"),
+    "utf-16-le without a mark": NODES.encode("utf-16-le"),
     "utf-32": NODES.encode("utf-32"),
     "pipes": NODES.replace(",", "|"),
     "aligned": NODES.replace(",", "    ").replace("\n", " \n  "),
@@ -109,12 +110,19 @@ def test_a_header_that_looks_like_an_edge_is_told_by_the_nodes_or_the_option():
 
 @pytest.mark.parametrize(
     ("encoding", "label"),
-    [("cp1252", "Größe café"), ("cp1251", "мошенничество и обман"), ("cp932", "不正な取引です")],
+    [("cp1252", "Hélène £5"), ("cp1251", "мошенничество и обман"), ("cp932", "不正な取引です")],
 )
 def test_a_legacy_encoding_is_guessed_aloud(encoding, label):
     result = upload(NODES.replace(",a\n", f",{label}\n").encode(encoding))
     assert labels_of(result.graph)[0] == label
-    assert "encoding_guessed" in codes(result)
+    assert "set encoding" in result.warnings[0].message
+
+
+def test_the_encoding_option_settles_a_guess():
+    nodes = NODES.replace(",a\n", ",Plzeň\n").encode("cp1250")
+    result = upload(nodes, encoding="windows-1250")
+    assert (labels_of(result.graph)[0], codes(result)) == ("Plzeň", set())
+    assert refusal(nodes, encoding="utf-8").code == "invalid_encoding"
 
 
 def test_a_quote_inside_an_unquoted_value_is_text():

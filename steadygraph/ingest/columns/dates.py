@@ -1,5 +1,7 @@
 """Dates and times as they are typed, in UTC where they name a zone."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from steadygraph.graphs.cells import without
@@ -17,19 +19,21 @@ _SHAPES = {
     r"[A-Za-z]{3,9} \d\d?,? \d{4}": ("%B-%d-%Y",),
 }
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S%p", "%I:%M%p")
+_ISO = ("%F", "%F %T", "%FT%T", "%F %T%.f", "%FT%T%.f", "%FT%T%.f%#z", "%F %T%.f%#z")
+"""What programs write, which is many times quicker to read as it stands."""
 
 
 def parse_dates(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     """Clean text as dates, with null where a value is not one."""
-    dates = pl.Series(text.name, dtype=DATETIME).clear(len(text))
     sample = text.drop_nulls().head(200)
-    for shape, layouts in _SHAPES.items():
+    dates = _parse(text, _ISO if sample.str.contains(r"^\d{4}-\d\d-").all() else ())
+    for shape, days in _SHAPES.items():
         pattern = rf"^({shape})(?:,?[T ](\d.*))?$"
-        if sample.str.contains(pattern).any():
+        if dates.count() < text.count() and sample.str.contains(pattern).any():
             day = text.str.extract(pattern, 1).str.replace_all("[-/., ]+", "-")
             time = text.str.extract(pattern, 2).fill_null("00:00:00").str.replace_all(" ", "")
             stamps = day + " " + time.str.replace("(Z|UTC|GMT)$", "+00:00")
-            readings = [_parse(stamps, layout) for layout in layouts]
+            readings = [_parse(stamps, [f"{date} {at}" for at in _TIMES]) for date in days]
             dates = dates.fill_null(_choose(readings, text, table, intake))
     return dates
 
@@ -42,12 +46,14 @@ def as_datetime(column: pl.Series) -> pl.Series:
     return without(column, ~years.is_between(1, 9999).fill_null(False)).cast(DATETIME)
 
 
-def _parse(stamps: pl.Series, layout: str) -> pl.Series:
+def _parse(stamps: pl.Series, layouts: Sequence[str]) -> pl.Series:
+    def read(text: pl.Series, layout: str) -> pl.Series:
+        return as_datetime(text.str.to_datetime(layout, time_unit="us", strict=False))
+
     dates = pl.Series(stamps.name, dtype=DATETIME).clear(len(stamps))
-    for time in _TIMES:
+    for layout in sorted(layouts, key=lambda layout: read(stamps.head(200), layout).null_count()):
         if dates.count() < stamps.count():
-            parsed = stamps.str.to_datetime(f"{layout} {time}", time_unit="us", strict=False)
-            dates = dates.fill_null(as_datetime(parsed))
+            dates = dates.fill_null(read(stamps, layout))
     return dates
 
 

@@ -49,7 +49,7 @@ def unpack(path: Path, name: str, intake: Intake, depth: int = 0) -> list[tuple[
                 members = [(_copy(stream, path, name, intake), inner)]
         elif head[257:262] == b"ustar":
             members = list(_tar_members(path, name, intake))
-        elif head.startswith(b"PK\x03\x04") and zip_kind(path, name) == "zip":
+        elif head.startswith(b"PK\x03\x04") and not _is_document(path):
             members = list(_zip_members(path, name, intake))
         else:
             return [(path, name)]
@@ -62,13 +62,12 @@ def unpack(path: Path, name: str, intake: Intake, depth: int = 0) -> list[tuple[
     return files
 
 
-def zip_kind(path: Path, title: str) -> str:
+def _is_document(path: Path) -> bool:
     """NPZ files and workbooks are zip files too."""
-    with reading_as(title, "as a zip file"), zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(path) as archive:
         names = archive.namelist()
-    if {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"} & set(names):
-        return "workbook"
-    return "npz" if names and all(name.endswith(".npy") for name in names) else "zip"
+    is_workbook = {"xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"} & set(names)
+    return bool(is_workbook or (names and all(name.endswith(".npy") for name in names)))
 
 
 def check_workbook(path: Path, title: str, intake: Intake) -> None:

@@ -1,5 +1,6 @@
 """Workbooks: each sheet that holds something is a table."""
 
+import zipfile
 from pathlib import Path
 
 import fastexcel
@@ -8,14 +9,17 @@ import polars as pl
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.archives import check_workbook
 from steadygraph.ingest.readers.failures import reading_as
 from steadygraph.ingest.readers.header import find_header, tidy
-from steadygraph.ingest.table import Table
+from steadygraph.ingest.table import Part, Table
 
 _SAMPLE_ROWS = 300
 
 
-def read_workbook(path: Path, title: str, intake: Intake) -> dict[str, Table]:
+def read_workbook(path: Path, title: str, intake: Intake, part: Part | None) -> dict[str, Table]:
+    if zipfile.is_zipfile(path):
+        check_workbook(path, title, intake)
     with reading_as(title, "Excel"):
         book = fastexcel.read_excel(path.read_bytes())
         grids = {name: _cells(book, name) for name in book.sheet_names}

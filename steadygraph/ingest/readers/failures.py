@@ -1,4 +1,4 @@
-"""A library's failure on a damaged file, as an error that a user can act on."""
+"""Damaged and oversized files, as errors that a user can act on."""
 
 import errno
 from collections.abc import Iterator
@@ -7,6 +7,15 @@ from contextlib import contextmanager
 import polars as pl
 
 from steadygraph.errors import InvalidInputError, SteadygraphError, StorageFullError
+from steadygraph.ingest.intake import Intake, Limit
+from steadygraph.ingest.table import Part
+
+
+def row_limit(part: Part | None, intake: Intake) -> Limit:
+    """A table of unknown use is held to the larger limit."""
+    if part is None:
+        return "edges" if intake.limits.max_edges >= intake.limits.max_nodes else "nodes"
+    return "edges" if part == "edges" else "nodes"
 
 
 def malformed(title: str, kind: str, problem: str) -> InvalidInputError:

@@ -1,13 +1,14 @@
 """Telling a file's format from its content, since names and content types are often wrong."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.ingest.intake import Intake, Limit
-from steadygraph.ingest.readers.archives import check_workbook, zip_kind
+from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.delimited import read_delimited
-from steadygraph.ingest.readers.encoding import as_utf8
+from steadygraph.ingest.readers.encoding import as_utf8, not_encoded
 from steadygraph.ingest.readers.excel import read_workbook
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.gml import read_gml
@@ -17,57 +18,63 @@ from steadygraph.ingest.readers.parquet import read_parquet
 from steadygraph.ingest.readers.xml_graphs import read_xml_graph
 from steadygraph.ingest.table import Part, Table, Tables
 
-_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[^\]\n]*\]\s*$|-?\d+\s*,))')
-_XML = re.compile(r"\s*<(\?xml|!|graphml|gexf|html)", re.I)
-_GML = re.compile(r"^\s*graph\s*\[", re.M)
-_BINARY_SUFFIXES = {".npz": "NPZ", ".parquet": "Parquet", ".xlsx": "Excel", ".zip": "as a zip file"}
+Found = Tables | Table | dict[str, Table]
+"""A whole graph, a table, or tables by name."""
 
 
-def read_file(
-    path: Path, name: str, intake: Intake, part: Part | None
-) -> Tables | dict[str, Table]:
-    """A whole graph, or tables by name. `part` is what the file is known to hold."""
-    with path.open("rb") as file:
-        magic = file.read(8)
-    edges_allowed = part == "edges" or (
-        part is None and intake.limits.max_edges >= intake.limits.max_nodes
-    )
-    limit: Limit = "edges" if edges_allowed else "nodes"
-    if magic.startswith(b"PK\x03\x04"):
-        if zip_kind(path, name) == "npz":
-            return read_npz(path, name, intake)
-        check_workbook(path, name, intake)
-        return read_workbook(path, name, intake)
-    if magic.startswith(b"\xd0\xcf\x11\xe0"):
-        return read_workbook(path, name, intake)
-    if magic.startswith(b"PAR1"):
-        return {name: read_parquet(path, name, intake, limit)}
-    if magic.startswith(b"\x93NUMPY"):
-        return {name: read_npy(path, name, intake)}
-    if re.match(rb"\x80[\x02-\x05]", magic):
+@dataclass(frozen=True)
+class Format:
+    read: Callable[[Path, str, Intake, Part | None], Found]
+    """Takes the file, its title, the intake, and the part that the file is known to hold."""
+    start: bytes
+    """A pattern that the file begins with."""
+    suffixes: tuple[str, ...] = ()
+
+
+BINARY = {
+    "NPZ": Format(read_npz, rb"(?s)PK\x03\x04.{26}[^\0]*\.npy", ("npz",)),
+    "Excel": Format(read_workbook, rb"PK\x03\x04|\xd0\xcf\x11\xe0", ("xlsx",)),
+    "Parquet": Format(read_parquet, rb"PAR1", ("parquet",)),
+    "NumPy": Format(read_npy, rb"\x93NUMPY"),
+}
+TEXT = (
+    Format(read_xml_graph, rb"(?i)\s*<(\?xml|!|graphml|gexf|html)", ("graphml", "gexf", "xml")),
+    Format(
+        read_json,
+        rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[^\]\n]*\]\s*$|-?\d+\s*,))',
+        ("json", "jsonl", "ndjson"),
+    ),
+    Format(read_gml, rb"(.*\n)*?[ \t]*graph\s*\[", ("gml",)),
+    Format(read_delimited, rb""),
+)
+"""These are given the file as UTF-8. The first that fits reads it."""
+
+
+def read_file(path: Path, name: str, intake: Intake, part: Part | None) -> Found:
+    head, suffix = _head(path), name.rpartition(".")[2].lower()
+    for known in BINARY.values():
+        if re.match(known.start, head):
+            return known.read(path, name, intake, part)
+    if re.match(rb"\x80[\x02-\x05]", head):
         raise InvalidInputError(
             f"{name} is a pickle, which could run code and is never read. Save it as NPZ, Parquet "
             "or CSV.",
             code="unknown_format",
         )
-    read = _read_text(as_utf8(path, name, intake), name, intake, part, limit)
-    return {name: read} if isinstance(read, Table) else read
-
-
-def _read_text(
-    path: Path, name: str, intake: Intake, part: Part | None, limit: Limit
-) -> Tables | Table:
-    with path.open(encoding="utf-8") as file:
-        head = file.read(4096)
-    suffix = "." + name.rpartition(".")[2].lower()
+    head = _head(path := as_utf8(path, name, intake))
     if not head.strip():
         raise InvalidInputError(f"{name} is empty. Export it again.", code="empty_file")
-    if _XML.match(head) or suffix in (".graphml", ".gexf", ".xml"):
-        return read_xml_graph(path, name, intake)
-    if _JSON.match(head) or suffix in (".json", ".jsonl", ".ndjson"):
-        return read_json(path, name, intake, part)
-    if _GML.search(head) or suffix == ".gml":
-        return read_gml(path, name, intake)
-    if suffix in _BINARY_SUFFIXES:
-        raise malformed(name, _BINARY_SUFFIXES[suffix], "it holds plain text. Export it again.")
-    return read_delimited(path, name, intake, limit)
+    read = next(f.read for f in TEXT if suffix in f.suffixes or re.match(f.start, head))
+    promised = [kind for kind, known in BINARY.items() if suffix in known.suffixes]
+    if read is read_delimited and (promised or suffix == "zip"):
+        kind = promised[0] if promised else "as a zip file"
+        raise malformed(name, kind, "it holds plain text. Export it again.")
+    try:
+        return read(path, name, intake, part)
+    except UnicodeDecodeError as error:
+        raise not_encoded(name, "UTF-8") from error
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)

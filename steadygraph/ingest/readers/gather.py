@@ -43,7 +43,7 @@ def gather_tables(files: Mapping[str, Sequence[tuple[Path, str]]], intake: Intak
     parts: Sorted = {part: [] for part in _PARTS}
     for part in _PARTS:
         for path, name in files.get(part, ()):
-            parts[part] += _read_part(path, name, intake, part)
+            parts[part] += read_part(path, name, intake, part)
     return _combine(parts, intake)
 
 
@@ -58,7 +58,8 @@ def _read_all(
         if isinstance(found, Tables):
             graphs[f"{inner} ({len(graphs) + 1})" if inner in graphs else inner] = found
         else:
-            tables += [(key, replace(table, name=_stem(key))) for key, table in found.items()]
+            named = {inner: found} if isinstance(found, Table) else found
+            tables += [(key, replace(table, name=_stem(key))) for key, table in named.items()]
     if len(graphs) > 1 or not (graphs or tables):
         raise InvalidInputError(
             f"{', '.join(name for _, name in files)} must hold one graph, and holds "
@@ -70,7 +71,7 @@ def _read_all(
     return next(iter(graphs.values())) if graphs else tables
 
 
-def _read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
+def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
     found = _read_all([(path, name)], intake, part)
     if isinstance(found, Tables):
         tables = found.edges if part == "edges" else found.nodes

@@ -10,7 +10,7 @@ from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.records import graph_tables
-from steadygraph.ingest.table import Tables
+from steadygraph.ingest.table import Part, Tables
 
 Pairs = list[tuple[str, Any]]
 
@@ -21,7 +21,7 @@ _DRAWING = ("graphics", "LabelGraphics")
 _LIST_START = "_networkx_list_start"
 
 
-def read_gml(path: Path, title: str, intake: Intake) -> Tables:
+def read_gml(path: Path, title: str, intake: Intake, part: Part | None) -> Tables:
     document = _parse(path.read_text(encoding="utf-8"), title, intake)
     graphs = [value for key, value in document if key == "graph" and isinstance(value, list)]
     if len(graphs) != 1:

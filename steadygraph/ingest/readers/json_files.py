@@ -1,6 +1,5 @@
 """JSON and JSON Lines: a whole graph, one table, or features keyed by node id."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -9,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import orjson
 import polars as pl
+from pydantic_core import from_json
 
 from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
@@ -25,7 +24,6 @@ NODE_KEYS = ("nodes", "vertices")
 EDGE_KEYS = ("edges", "links", "relationships")
 _METADATA = {"directed", "multigraph", "graph", "name", "meta", "metadata", "options"}
 _METADATA |= {"attributes", "data", "description", "version", "format_version", "generated_by"}
-_LONG_INTEGER = re.compile(rb"[:,\[]\s*-?\d{19}")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 
 
@@ -95,25 +93,11 @@ def _is_json_lines(text: bytes) -> bool:
 
 
 def _parse(text: bytes, title: str, first_line: int) -> Any:
-    # orjson is quicker, but refuses NaN and rounds integers beyond 64 bits.
-    if not _LONG_INTEGER.search(text):
-        try:
-            return orjson.loads(text)
-        except orjson.JSONDecodeError:
-            pass
     try:
-        document = json.loads(text.decode())
-        if b"\\ud" in text or b"\\uD" in text:
-            json.dumps(document, ensure_ascii=False).encode()
-    except json.JSONDecodeError as error:
-        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-        near = error.doc[max(0, error.pos - 20) : error.pos + 20]
-        problem = f"{error.msg.removesuffix(' at')} at {place}, near {quote(near)}."
-        raise malformed(title, "JSON", problem) from error
-    except (ValueError, RecursionError) as error:
-        problem = "it has half of a surrogate pair, or a number with thousands of digits."
-        raise malformed(title, "JSON", problem) from error
-    return document
+        return from_json(text, allow_inf_nan=True)
+    except ValueError as error:
+        problem = re.sub(r"(?<=line )\d+", lambda at: str(first_line + int(at[0]) - 1), str(error))
+        raise malformed(title, "JSON", f"{problem}.") from error
 
 
 def _graph(document: dict[str, Any], title: str, intake: Intake) -> Tables:

@@ -16,7 +16,7 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import malformed, reading_as
-from steadygraph.ingest.table import Table, Tables
+from steadygraph.ingest.table import Part, Table, Tables
 
 _CSR = ("attr_data", "attr_indices", "attr_indptr", "attr_shape")
 _MASKS = ("train_mask", "val_mask", "test_mask")
@@ -24,7 +24,7 @@ _KEYS = ("edge_index", "x", *_CSR, "y", *_MASKS, "edge_weight", "ids")
 Arrays = dict[str, NDArray[Any]]
 
 
-def read_npz(path: Path, title: str, intake: Intake) -> Tables:
+def read_npz(path: Path, title: str, intake: Intake, part: Part | None) -> Tables:
     arrays = _load(path, title, intake)
     edges = _edges(arrays, title, intake)
     features = _features(arrays, title, intake)
@@ -46,7 +46,7 @@ def read_npz(path: Path, title: str, intake: Intake) -> Tables:
     return Tables([nodes], [edges], by_position=True)
 
 
-def read_npy(path: Path, title: str, intake: Intake) -> Table:
+def read_npy(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
     """A matrix of features, whose rows follow the node table."""
     with reading_as(title, "NumPy"), path.open("rb") as file:
         matrix = _dense(_read_array(file, path.stat().st_size, "x", title), title, intake)

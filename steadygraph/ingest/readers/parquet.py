@@ -8,14 +8,14 @@ import pyarrow.parquet as pq
 
 from steadygraph.ingest.columns.dates import as_datetime
 from steadygraph.ingest.intake import Intake, Limit
-from steadygraph.ingest.readers.failures import reading_as
-from steadygraph.ingest.table import Table, numbered, safe_name, with_import_headers
+from steadygraph.ingest.readers.failures import reading_as, row_limit
+from steadygraph.ingest.table import Part, Table, numbered, safe_name, with_import_headers
 
 
-def read_parquet(path: Path, title: str, intake: Intake, limit: Limit) -> Table:
+def read_parquet(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
     # PyArrow checks a damaged file where Polars may try to allocate whatever size it claims.
     with reading_as(title, "Parquet"), pq.ParquetFile(path) as file:
-        _check_size(file.metadata, title, intake, limit)
+        _check_size(file.metadata, title, intake, row_limit(part, intake))
         arrow = file.read()
         arrow.validate(full=True)
         frame = pl.DataFrame(_flatten(arrow))

@@ -15,7 +15,7 @@ from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.records import graph_tables
-from steadygraph.ingest.table import Tables
+from steadygraph.ingest.table import Part, Tables
 
 _GEPHI_DRAWING = ("r", "g", "b", "x", "y", "z", "size")
 
@@ -57,7 +57,7 @@ class _Kind:
         return [item.strip(" '\"") for item in re.split(r"[|,;]", text.strip("[]")) if item]
 
 
-def read_xml_graph(path: Path, title: str, intake: Intake) -> Tables:
+def read_xml_graph(path: Path, title: str, intake: Intake, part: Part | None) -> Tables:
     nodes, edges = _Kind(own=("id",)), _Kind(own=("source", "target"))
     graphs = 0
     for element, parent in _elements(path, title, intake):

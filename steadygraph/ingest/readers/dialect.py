@@ -1,0 +1,101 @@
+"""How a text table is written: its separator, and the lines that come before its rows."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, islice, takewhile
+from pathlib import Path
+
+import clevercsv
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.ingest import roles
+from steadygraph.ingest.readers.failures import malformed
+from steadygraph.ingest.readers.header import Row
+
+SAMPLE_LINES = 1000
+COMMENT = re.compile(r"[#%]+(\s|$)|##|%%|//\s|```")
+_SEPARATORS = "\t;,|"
+_SAMPLE_BYTES = 2**20
+_SNIFFED_BYTES = 2**13
+_SPACED_FIELD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\{[^{}]*\}(?!\S)|\{\x27.*|\S+)')
+
+csv.field_size_limit(2**30)
+
+
+@dataclass(frozen=True)
+class Sample:
+    lines: list[str]
+    separator: str
+    start: int
+    """The number of lines before the first row."""
+    comment: Row | None
+    """The comment just above the rows, which may hold the names of the columns."""
+
+
+def read_sample(path: Path, title: str) -> Sample:
+    with path.open(encoding="utf-8") as file:
+        lines = list(islice(file, 5))
+        lines += file.readlines(_SAMPLE_BYTES)[: SAMPLE_LINES - 5]
+    stated = re.fullmatch(r'"?sep=(.)"?\n', lines[0])
+    start = 1 if stated else 0
+    while start < len(lines) and (COMMENT.match(lines[start]) or not lines[start].strip()):
+        start += 1
+    separator = stated[1] if stated else _sniff(lines[start:])
+    if separator in '"\0':
+        raise malformed(title, "CSV", "its sep= line names a character that cannot separate.")
+    start += _other_preamble(lines, start, separator, title)
+    above = lines[start - 1].lstrip("#%/ \t") if start and not stated else ""
+    return Sample(lines, separator, start, next(split([above], separator), (0, None))[1])
+
+
+def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:
+    """Each row, with the number of the line that it ends on."""
+    if separator == " ":
+        for number, line in enumerate(lines, 1):
+            if '"' in line or "{" in line:
+                fields = _SPACED_FIELD.findall(line)
+                yield number, [plain or quoted.replace('""', '"') for quoted, plain in fields]
+            else:
+                yield number, line.split()
+        return
+    # A space between a closing quote and the separator is padding, which strict mode refuses.
+    padded = re.compile(rf'(?<=") +(?={re.escape(separator)}|$)')
+    unpadded = (padded.sub("", line) if '" ' in line else line for line in lines)
+    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
+    for row in reader:
+        yield reader.line_num, row
+
+
+def _sniff(lines: list[str]) -> str:
+    # networkx ends a line with the edge's attributes in braces, which have separators of their own.
+    lines = [line[:_SNIFFED_BYTES] for line in lines[:200] if not COMMENT.match(line)]
+    lines = [re.sub(r" \{['}].*", "", line.rstrip("\n")) for line in lines if line.strip()]
+    fitting = sum(size <= _SNIFFED_BYTES for size in accumulate(map(len, lines)))
+    if not (lines := lines[: max(3, fitting)]) or roles.key(lines[0]) in roles.ID:
+        return ","
+    # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
+    everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]
+    offered = "\t" if "\t" in everywhere else _SEPARATORS + ("" if everywhere else " ")
+    dialect = clevercsv.Detector().detect(
+        "\n".join(lines).replace("\0", ""), delimiters=list(offered)
+    )
+    return (dialect and dialect.delimiter) or [*everywhere, ","][0]
+
+
+def _other_preamble(lines: list[str], start: int, separator: str, title: str) -> int:
+    """Lines that are no rows: Matrix Market's sizes, or comments with no space after the #."""
+    if lines and lines[0].startswith("%%MatrixMarket"):
+        return int(start < len(lines))
+    if start < len(lines) and re.match(
+        r"\*(vertices|network)|(di)?graph\b.*\{", lines[start], re.I
+    ):
+        raise InvalidInputError(
+            f"{title} is a Pajek or DOT file, which cannot be read. Export GraphML or CSV.",
+            code="unknown_format",
+        )
+    marked = list(takewhile(lambda line: line[0] in "#%", lines[start:]))
+    widths = [len(row) for _, row in split(lines[start : start + len(marked) + 1], separator)]
+    # Ids can begin with # too, as hashtags do, so a line as wide as the table is kept.
+    return max((at + 1 for at, width in enumerate(widths[:-1]) if width != widths[-1]), default=0)
