@@ -36,12 +36,6 @@ class UploadOptions(BaseModel):
     text_columns: list[str] | None = documented(
         "The node columns of free text to learn from; empty for none.", ["notes"], None
     )
-    text_model: str | None = documented(
-        "A sentence-embedding model for the text columns, by hub id or folder.",
-        "minishlab/potion-base-8M",
-        None,
-        max_length=500,
-    )
     directed: bool | None = documented(
         "Whether source and target differ in meaning; told from the file if not given.", True, None
     )

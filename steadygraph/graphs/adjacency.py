@@ -4,10 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.wording import counted
 from steadygraph.schemas.common import Message
 
 Positions = NDArray[np.integer]
+
+
+def adjacency_of(rows: EdgeRows) -> sparse.csr_array:
+    """The view that an upload of just these rows would have, as of `rows.take(earlier)`."""
+    return build_adjacency(rows.source, rows.target, rows.weights, rows.node_count)[0]
 
 
 def build_adjacency(
@@ -17,16 +23,12 @@ def build_adjacency(
     warnings = []
     keep = source != target
     if loops := len(keep) - int(keep.sum()):
-        warnings.append(
-            Message(code="self_loops", message=f"Dropped {counted(loops, 'self-loop')}.")
-        )
+        message = f"Left {counted(loops, 'self-loop')} out of the pairs of neighbours."
+        warnings.append(Message(code="self_loops", message=message))
     if weights is not None and (weightless := int((keep & (weights == 0)).sum())):
         keep &= weights != 0
-        warnings.append(
-            Message(
-                code="zero_weights", message=f"Dropped {counted(weightless, 'edge')} of weight 0."
-            )
-        )
+        message = f"Left {counted(weightless, 'edge')} of weight 0 out of the pairs of neighbours."
+        warnings.append(Message(code="zero_weights", message=message))
     if not keep.all():
         source, target = source[keep], target[keep]
         weights = None if weights is None else weights[keep]
@@ -36,13 +38,11 @@ def build_adjacency(
     else:
         adjacency, rule = _weighted_pairs(source, target, weights, node_count)
     if merged := len(source) - adjacency.nnz // 2:
-        warnings.append(
-            Message(
-                code="duplicate_edges",
-                message=f"Merged {counted(merged, 'repeated or reversed edge')}: graphs are "
-                f"undirected, with one edge a pair.{rule}",
-            )
+        message = (
+            f"Each pair of neighbours counts once in edges and degrees, which merges "
+            f"{counted(merged, 'repeated or reversed edge')}.{rule}"
         )
+        warnings.append(Message(code="duplicate_edges", message=message))
     return adjacency, warnings
 
 

@@ -10,6 +10,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 NO_CATEGORY = -1
+_BAND = 2**16
+
+
+def are_midnights(seconds: NDArray[np.float64]) -> bool:
+    """Whether times are dates without a time of day."""
+    return not any((part % 86_400 > 0).any() for part in (seconds[:1000], seconds[1000:]))
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,23 @@ class Categories:
 
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, codes=self.codes[rows])
+
+    def counts(self) -> dict[str, int]:
+        # Counting in bands keeps NumPy's widened copy of the codes in the cache.
+        counts = np.zeros(len(self.names) + 1, np.int64)
+        for start in range(0, len(self.codes), _BAND):
+            counts += np.bincount(self.codes[start : start + _BAND] + 1, minlength=len(counts))
+        return dict(zip(self.names, counts[1:].tolist(), strict=True))
+
+    def at(self, rows: NDArray[Any]) -> list[str | None]:
+        return [None if code < 0 else self.names[code] for code in self.codes[rows].tolist()]
+
+    def recoded(self, names: tuple[str, ...]) -> NDArray[np.int32]:
+        """The codes as positions in `names`, which holds all of its own."""
+        if names[: len(self.names)] == self.names:
+            return self.codes
+        places = {name: place for place, name in enumerate(names)}
+        return np.array([*map(places.get, self.names), NO_CATEGORY], np.int32)[self.codes]
 
 
 @dataclass(frozen=True)
@@ -62,7 +85,10 @@ class EdgeRows:
     weight_column: str | None = None
     """Which of `numbers` weights the adjacency."""
     unused: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Columns that are kept to be read back, and not learned from."""
+    """Columns that are kept to be read back, and not learned from. One that shares the name of an
+    attribute holds those of its cells that could not be read."""
+    flags: tuple[str, ...] = ()
+    """Which of `numbers` were sent as true and false."""
 
     @classmethod
     def of_pairs(cls, adjacency: sparse.csr_array) -> Self:
@@ -79,6 +105,41 @@ class EdgeRows:
 
     def __len__(self) -> int:
         return len(self.source)
+
+    @property
+    def weights(self) -> NDArray[np.float64] | None:
+        """Each row's weight in the adjacency, where a missing one is 1."""
+        if self.weight_column is None:
+            return None
+        weights = self.numbers[self.weight_column]
+        return np.where(np.isnan(weights), 1.0, weights)
+
+    def indexed(self, leaving: Incidence, arriving: Incidence) -> Self:
+        """These rows, with indexes that are already known."""
+        vars(self).update(leaving=leaving, arriving=arriving)
+        return self
+
+    def touching(self, node: int) -> NDArray[np.int32]:
+        """The rows with this node at either end, ascending."""
+        return np.union1d(self.leaving.at(node), self.arriving.at(node))
+
+    def are_mirrored(self) -> bool:
+        """Whether each row has a twin that runs the other way, alike in all else."""
+        if not np.array_equal(self.leaving.starts, self.arriving.starts):
+            return False
+        coded = (self.types, *self.categories.values())
+        rest = [self.times, *self.numbers.values(), *(part and part.codes for part in coded)]
+
+        def digests(*ends: NDArray[np.int32]) -> NDArray[np.uint64]:
+            columns = [column for column in (*ends, *rest) if column is not None]
+            frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+            return np.sort(frame.hash_rows().to_numpy())
+
+        return np.array_equal(digests(self.source, self.target), digests(self.target, self.source))
+
+    @cached_property
+    def on_whole_days(self) -> bool:
+        return self.times is not None and are_midnights(self.times)
 
     @cached_property
     def leaving(self) -> Incidence:

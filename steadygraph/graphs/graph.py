@@ -34,8 +34,6 @@ class Attributes:
     """Categories (String), dates (Datetime) and tags (List of String), one row a node."""
     texts: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Prose (String), one row a node."""
-    text_model: str | None = None
-    """The sentence-embedding model that the upload asked for, by hub id or folder."""
 
     @property
     def filled_others(self) -> list[pl.Series]:
@@ -74,6 +72,8 @@ class Graph:
     """`labels` before any append or verdict. Splits are drawn from these, so test nodes stay."""
     inclusion: NDArray[np.float32] | None = None
     """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """What the upload noted for a later append, as JSON values. It is no part of the content."""
 
     @cached_property
     def edges(self) -> EdgeRows:

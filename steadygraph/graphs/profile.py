@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from steadygraph.graphs.edge_records import shown_times
+from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, Graph
 
@@ -14,11 +16,16 @@ from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, 
 def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
     labelled = graph.labels[graph.labels != UNLABELLED]
     sizes = np.bincount(labelled, minlength=len(graph.classes)).tolist()
-    degrees = graph.degrees
+    degrees, rows = graph.degrees, graph.edge_rows
     component_sizes = _component_sizes(graph.adjacency)
     return {
         "nodes": graph.node_count,
         "edges": graph.edge_count,
+        "edge_rows": graph.edge_count if rows is None else len(rows),
+        "directed": rows is not None and rows.directed,
+        "node_types": graph.node_types.counts() if graph.node_types else {},
+        "edge_types": rows.types.counts() if rows and rows.types else {},
+        "time_range": _time_range(graph),
         "features": transform.width,
         "labelled": len(labelled),
         "classes": dict(zip(graph.classes, sizes, strict=True)),
@@ -31,6 +38,15 @@ def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
         "components": len(component_sizes),
         "largest_component": int(component_sizes.max()),
     }
+
+
+def _time_range(graph: Graph) -> list[Any] | None:
+    both = (graph.node_times, None if graph.edge_rows is None else graph.edge_rows.times)
+    timed = [times for times in both if times is not None and len(times)]
+    first = np.fmin.reduce([np.nan, *map(np.fmin.reduce, timed)])
+    last = np.fmax.reduce([np.nan, *map(np.fmax.reduce, timed)])
+    ends = np.array([first, last])
+    return None if np.isnan(first) else shown_times(ends, graph.dated, are_midnights(ends))
 
 
 def _component_sizes(adjacency: sparse.csr_array) -> NDArray[np.intp]:

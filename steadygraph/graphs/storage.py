@@ -1,8 +1,13 @@
-"""A graph as a flat folder of NumPy and Parquet files."""
+"""A graph as a flat folder of NumPy and Parquet files, and a digest of its content.
+
+Format 1 holds nodes and pairs. Format 2 adds edge rows, types, times and prose beside them.
+"""
 
 import hashlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,21 +18,40 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED, Attributes, Graph
+from steadygraph.graphs.edges import Categories, EdgeRows, Incidence
+from steadygraph.graphs.graph import Attributes, Graph
+from steadygraph.graphs.soundness import check_graph, damaged
 
-FORMAT_VERSION = 1
-OTHER_TYPES = (pl.String(), pl.Datetime("us"), pl.List(pl.String))
+__all__ = ["check_graph", "fingerprint", "has_fingerprint", "load_graph", "save_graph"]
+
+FORMAT_VERSION = 2
 _CSR_PARTS = ("data", "indices", "indptr")
+Arrays = dict[str, NDArray[Any]]
 
 
 def save_graph(graph: Graph, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name, array in _arrays(graph).items():
+    rows, attributes = graph.edge_rows, graph.attributes
+    arrays = _first_arrays(graph) | _later_arrays(graph) | _given(first_labels=graph.first_labels)
+    frames = {
+        "ids": graph.ids.to_frame("id"),
+        "others": attributes.others,
+        "texts": attributes.texts,
+    }
+    if rows is not None:
+        frames["edge_unused"] = rows.unused
+        for end, index in (("leaving", rows.leaving), ("arriving", rows.arriving)):
+            arrays |= {f"{end}_starts": index.starts, f"{end}_rows": index.rows}
+        _save_columns(folder / "edge_numbers.npy", list(rows.numbers.values()))
+        _save_columns(folder / "edge_categories.npy", [c.codes for c in rows.categories.values()])
+    for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
-    graph.ids.rename("id").to_frame().write_parquet(folder / "ids.parquet", compression="lz4")
-    if graph.attributes.others.width:
-        graph.attributes.others.write_parquet(folder / "others.parquet")
-    (folder / "graph.json").write_bytes(_header(graph))
+    frames = {name: frame for name, frame in frames.items() if frame.width}
+    for name, frame in frames.items():
+        frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
+    header = _first_header(graph) | _later_header(graph)
+    header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
+    (folder / "graph.json").write_bytes(orjson.dumps(header))
 
 
 def load_graph(folder: Path) -> Graph:
@@ -40,77 +64,96 @@ def load_graph(folder: Path) -> Graph:
                 f"reads formats up to {FORMAT_VERSION}. Upgrade steadygraph.",
                 code="unsupported_version",
             )
-        ids = pl.read_parquet(folder / "ids.parquet", glob=False)["id"].rechunk()
-        names = tuple(map(str, header["number_names"]))
+        ids = _load_frame(folder, "ids")["id"].rechunk()
+        names = _names(header["number_names"])
         numbers = (
             _load_csr(folder, "numbers", (len(ids), len(names)))
             if header["sparse"]
             else _load(folder, "numbers")
         )
-        others = (
-            pl.read_parquet(folder / "others.parquet", glob=False)
-            if header["other_names"]
-            else pl.DataFrame()
-        )
-        return Graph(
+        others = _load_frame(folder, "others", bool(header["other_names"]))
+        graph = Graph(
             ids=ids,
             adjacency=_load_csr(folder, "adjacency", (len(ids), len(ids))),
             attributes=Attributes(numbers, names, others),
             labels=_load(folder, "labels"),
-            classes=tuple(map(str, header["classes"])),
+            classes=_names(header["classes"]),
             split=_load(folder, "split") if header["has_split"] else None,
         )
-
-
-def check_graph(graph: Graph) -> None:
-    """Refuse a graph from outside unless everything that `Graph` promises holds."""
-    count, adjacency, attributes = graph.node_count, graph.adjacency, graph.attributes
-    ids, numbers, others = graph.ids, attributes.numbers, attributes.others
-    _require(ids.dtype == pl.String and not ids.has_nulls() and ids.n_unique() == count, "ids")
-
-    _require(adjacency.shape == (count, count) and _is_sound(adjacency), "edges")
-    _require(bool((np.isfinite(adjacency.data) & (adjacency.data > 0)).all()), "edge weights")
-    _require(not adjacency.diagonal().any() and not (adjacency != adjacency.T).nnz, "edges")
-
-    _require(numbers.shape == (count, len(attributes.number_names)), "features")
-    if isinstance(numbers, np.ndarray):
-        _require(numbers.dtype == np.float32 and not np.isinf(numbers).any(), "features")
-    else:
-        _require(_is_sound(numbers) and not np.isinf(numbers.data).any(), "features")
-    _require(not others.width or others.height == count, "features")
-    _require(all(dtype in OTHER_TYPES for dtype in others.dtypes), "features")
-
-    _require(_within(graph.labels, np.int32, count, UNLABELLED, len(graph.classes) - 1), "labels")
-    _require(graph.split is None or _within(graph.split, np.int8, count, NO_SPLIT, TEST), "split")
+        return graph if header["format_version"] == 1 else _with_later_parts(graph, folder, header)
 
 
 def fingerprint(graph: Graph) -> str:
-    """A digest of the content, the same for the same nodes, in order, from any file."""
-    digest = hashlib.sha256(_header(graph))
-    for name, array in _arrays(graph).items():
+    """A digest of the content, the same for the same nodes and rows, in order, from any file."""
+    if (rows := graph.edge_rows) is None:
+        return _first_fingerprint(graph)
+    arrays = [*_later_arrays(graph).values(), *rows.numbers.values()]
+    arrays += [column.codes for column in rows.categories.values()]
+    header = _later_header(graph) | {"type_column": None, "time_column": None}
+    digest = hashlib.sha256(orjson.dumps(header))
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(_first_fingerprint, graph)
+        for array in arrays:
+            digest.update(_bytes_of(array))
+        for part in graph.attributes.texts.iter_slices(100_000):
+            digest.update(part.write_ndjson().encode())
+        digest.update(first.result().encode())
+    return digest.hexdigest()
+
+
+def has_fingerprint(graph: Graph, digest: str) -> bool:
+    """Whether this is the graph that was given `digest`, when stored in this format or in 1."""
+    return digest == fingerprint(graph) or (
+        graph.edge_rows is not None and digest == _first_fingerprint(graph)
+    )
+
+
+def _first_fingerprint(graph: Graph) -> str:
+    """Of what format 1 holds. Stored models and the database keep these, so it cannot change."""
+    digest = hashlib.sha256(orjson.dumps(_first_header(graph)))
+    for name, array in _first_arrays(graph).items():
         digest.update(f"{name}{array.shape}".encode())
-        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-    for frame in (graph.ids.rename("id").to_frame(), graph.attributes.others):
+        digest.update(_bytes_of(array))
+    for frame in (graph.ids.to_frame("id"), graph.attributes.others):
         for rows in frame.iter_slices(100_000):
             digest.update(rows.write_ndjson().encode())
     return digest.hexdigest()
 
 
-def _header(graph: Graph) -> bytes:
-    return orjson.dumps(
-        {
-            "format_version": FORMAT_VERSION,
-            "classes": graph.classes,
-            "number_names": graph.attributes.number_names,
-            "other_names": graph.attributes.others.columns,
-            "sparse": sparse.issparse(graph.attributes.numbers),
-            "has_split": graph.split is not None,
+def _first_header(graph: Graph) -> dict[str, Any]:
+    return {
+        "format_version": 1,
+        "classes": graph.classes,
+        "number_names": graph.attributes.number_names,
+        "other_names": graph.attributes.others.columns,
+        "sparse": sparse.issparse(graph.attributes.numbers),
+        "has_split": graph.split is not None,
+    }
+
+
+def _later_header(graph: Graph) -> dict[str, Any]:
+    header: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "node_types": graph.node_types and graph.node_types.names,
+        "dated": graph.dated,
+        "type_column": graph.type_column,
+        "time_column": graph.time_column,
+        "edges": None,
+    }
+    if (rows := graph.edge_rows) is not None:
+        header["edges"] = {
+            "directed": rows.directed,
+            "types": rows.types and rows.types.names,
+            "numbers": list(rows.numbers),
+            "categories": {name: column.names for name, column in rows.categories.items()},
+            "weight_column": rows.weight_column,
+            "flags": rows.flags,
         }
-    )
+    return header
 
 
-def _arrays(graph: Graph) -> dict[str, NDArray[Any]]:
-    arrays: dict[str, NDArray[Any]] = {"labels": graph.labels}
+def _first_arrays(graph: Graph) -> Arrays:
+    arrays: Arrays = {"labels": graph.labels}
     for name, matrix in (("adjacency", graph.adjacency), ("numbers", graph.attributes.numbers)):
         if isinstance(matrix, np.ndarray):
             arrays[name] = np.ascontiguousarray(matrix)
@@ -119,9 +162,93 @@ def _arrays(graph: Graph) -> dict[str, NDArray[Any]]:
             arrays[f"{name}_data"] = matrix.data
             arrays[f"{name}_indices"] = matrix.indices.astype(index_type, copy=False)
             arrays[f"{name}_indptr"] = matrix.indptr.astype(index_type, copy=False)
-    if graph.split is not None:
-        arrays["split"] = graph.split
+    return arrays | _given(split=graph.split)
+
+
+def _later_arrays(graph: Graph) -> Arrays:
+    types = graph.node_types
+    arrays = _given(node_types=None if types is None else types.codes, node_times=graph.node_times)
+    if (rows := graph.edge_rows) is not None:
+        arrays |= _given(
+            edge_source=rows.source,
+            edge_target=rows.target,
+            edge_types=None if rows.types is None else rows.types.codes,
+            edge_times=rows.times,
+        )
     return arrays
+
+
+def _given(**arrays: NDArray[Any] | None) -> Arrays:
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def _save_columns(path: Path, columns: list[NDArray[Any]]) -> None:
+    """One array of columns x rows, written without first copying them side by side."""
+    if columns:
+        header = np.lib.format.header_data_from_array_1_0(columns[0])
+        with path.open("wb") as file:
+            shape = (len(columns), len(columns[0]))
+            np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
+            file.writelines(map(_bytes_of, columns))
+
+
+def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Graph:
+    parts = header["parts"]
+
+    def optional(name: str) -> Any:
+        return _load(folder, name) if name in parts else None
+
+    def categories(name: str, names: Any) -> Categories | None:
+        return None if names is None else Categories(_load(folder, name), _names(names))
+
+    def columns(name: str, names: Any) -> Iterator[tuple[str, Any]]:
+        return zip(_names(names), _load(folder, name) if names else (), strict=True)
+
+    def index(end: str) -> Incidence:
+        return Incidence(_load(folder, f"{end}_starts"), _load(folder, f"{end}_rows"))
+
+    rows = None
+    if edges := header["edges"]:
+        rows = EdgeRows(
+            node_count=graph.node_count,
+            source=_load(folder, "edge_source"),
+            target=_load(folder, "edge_target"),
+            directed=bool(edges["directed"]),
+            types=categories("edge_types", edges["types"]),
+            times=optional("edge_times"),
+            numbers=dict(columns("edge_numbers", edges["numbers"])),
+            categories={
+                name: Categories(codes, _names(edges["categories"][name]))
+                for name, codes in columns("edge_categories", edges["categories"])
+            },
+            weight_column=_name(edges["weight_column"]),
+            unused=_load_frame(folder, "edge_unused", "edge_unused" in parts),
+            flags=_names(edges["flags"]),
+        ).indexed(index("leaving"), index("arriving"))
+    return replace(
+        graph,
+        attributes=replace(graph.attributes, texts=_load_frame(folder, "texts", "texts" in parts)),
+        edge_rows=rows,
+        node_types=categories("node_types", header["node_types"]),
+        node_times=optional("node_times"),
+        dated=bool(header["dated"]),
+        type_column=_name(header["type_column"]),
+        time_column=_name(header["time_column"]),
+        first_labels=optional("first_labels"),
+        provenance=dict(header["provenance"]),
+    )
+
+
+def _names(values: Any) -> tuple[str, ...]:
+    return tuple(map(str, values))
+
+
+def _name(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def _load(folder: Path, name: str) -> NDArray[Any]:
@@ -133,34 +260,8 @@ def _load_csr(folder: Path, name: str, shape: tuple[int, int]) -> sparse.csr_arr
     return sparse.csr_array(parts, shape=shape)
 
 
-def _is_sound(matrix: sparse.csr_array) -> bool:
-    """Whether a kernel may follow the matrix's indices without checking them."""
-    indptr, indices = matrix.indptr, matrix.indices
-    return bool(
-        matrix.dtype == np.float32
-        and indptr[0] == 0
-        and indptr[-1] == len(indices) == len(matrix.data)
-        and (indptr[1:] >= indptr[:-1]).all()
-        and (not len(indices) or (indices.min() >= 0 and indices.max() < matrix.shape[1]))
-        and matrix.has_canonical_format
-    )
-
-
-def _within(array: NDArray[Any], dtype: type, count: int, low: int, high: int) -> bool:
-    sized = array.dtype == dtype and array.shape == (count,)
-    return bool(sized and ((array >= low) & (array <= high)).all())
-
-
-def _require(holds: bool, part: str) -> None:
-    if not holds:
-        raise _damaged(part)
-
-
-def _damaged(part: str) -> InvalidInputError:
-    return InvalidInputError(
-        f"The stored graph is damaged (its {part}). Upload or import it again.",
-        code="damaged_graph",
-    )
+def _load_frame(folder: Path, name: str, stored: bool = True) -> pl.DataFrame:
+    return pl.read_parquet(folder / f"{name}.parquet", glob=False) if stored else pl.DataFrame()
 
 
 @contextmanager
@@ -176,4 +277,4 @@ def _as_damage() -> Iterator[None]:
         pl.exceptions.PolarsError,
         pl.exceptions.PanicException,
     ) as error:
-        raise _damaged("files") from error
+        raise damaged("files") from error

@@ -1,23 +1,17 @@
-"""The columns of an edge table: its two ends and its weights."""
+"""Which columns of an edge table are its two ends."""
 
 import re
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
-from steadygraph.graphs.values import LARGEST_NUMBER
-from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_column
 from steadygraph.ingest.columns.ids import share_found
-from steadygraph.ingest.columns.numbers import read_numbers
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
-_EARLIEST_TIMESTAMP = 1e8
 _OPPOSITES = (*roles.ENDS[:3], ("sender", "receiver"), ("orig", "dest"))
 _NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
 
@@ -105,76 +99,3 @@ def _guess_ends(table: Table, ids: pl.Series | None) -> list[str]:
         "table of nodes, send it as `nodes`, with the edges as `edges`.",
         code="no_edge_columns",
     )
-
-
-def read_weights(
-    table: Table, ends: tuple[str, str], ignored: set[str], intake: Intake
-) -> NDArray[np.float64] | None:
-    intake.record(table, ends[0], "source")
-    intake.record(table, ends[1], "target")
-    rest = [name for name in table.names if name not in ends]
-    column = _weight_column(table, [name for name in rest if name not in ignored], intake)
-    unused = [name for name in rest if column is None or name != column.name]
-    for name in unused:
-        intake.record(table, name, "ignored", note="Edges have only ends and a weight.")
-    if column is None:
-        _suggest_weights(table, [name for name in unused if name not in ignored], intake)
-        return None
-    advice = "Correct it, or name the column in ignore_columns to have no weights."
-    if not is_plain(column) or column.name in ends:
-        raise InvalidInputError(
-            f"Column {quote(column.name)} of {table.title} cannot be the weight. {advice}",
-            code="invalid_weight",
-        )
-    weights = read_numbers(column, table, intake, f"It is the edge's weight. {advice}")
-    if (bad := (weights < 0) | (weights > LARGEST_NUMBER)).any():
-        problem = f", but a weight must be finite and not negative. {advice}"
-        raise table.refuse(column, bad, problem, "invalid_weight")
-    intake.record(table, column.name, "weight", "number", missing=weights.null_count())
-    if weights.has_nulls():
-        lacking = counted(weights.null_count(), "edge")
-        intake.warn("missing_weights", f"Gave weight 1 to {lacking} without one.")
-    return weights.fill_null(1).to_numpy() if weights.count() else None
-
-
-def _weight_column(table: Table, free: list[str], intake: Intake) -> pl.Series | None:
-    if intake.options.weight_column is not None:
-        return table.frame[find_column([table], intake.options.weight_column, "weight_column")[1]]
-    for name in (*table.aliases(roles.WEIGHT), table.declared.get("weight")):
-        if name in free:
-            return table.frame[name]
-    if table.headed or len(free) != 1:
-        return None
-    text = clean(table.frame[free[0]])
-    if text.str.contains(r"^\{.*\}$").all():  # as networkx writes an edge's attributes
-        return (
-            text.str.extract(r"""['"]weight['"]: (?:np\.\w+\()?([^,)}]+)""")
-            if text.str.contains("weight").any()
-            else None
-        )
-    numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
-    if numbers.has_nulls() or not numbers.is_between(0, _EARLIEST_TIMESTAMP, "none").all():
-        return None
-    intake.warn(
-        "columns_guessed",
-        f"Read the third column of {table.title} as edge weights. If it is something else, set "
-        f"ignore_columns={free[0]}.",
-    )
-    return text
-
-
-def _suggest_weights(table: Table, names: list[str], intake: Intake) -> None:
-    samples = [table.frame[name].head(100) for name in names[:50] if not roles.is_id_like(name)]
-    numeric = [
-        sample.name
-        for sample in samples
-        if is_plain(sample)
-        and not roles.is_index(sample.name)
-        and 0 < clean(sample).cast(pl.Float64, strict=False).count() == sample.count()
-    ]
-    if numeric:
-        intake.warn(
-            "edge_columns_unused",
-            f"Edges are unweighted; {listed(numeric)} of {table.title} "
-            f"{'is' if len(numeric) == 1 else 'are'} not used. Set weight_column to weigh by one.",
-        )

@@ -35,6 +35,8 @@ class Intake:
     """What the file calls the graph, if anything."""
     appending: bool = False
     """Whether the files add to a stored graph, so that any part may be absent."""
+    dated: bool | None = None
+    """Whether times are dates, once there are any."""
     expanded_bytes: int = 0
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)

@@ -39,7 +39,8 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> 
     candidates += [
         column["name"]
         for column in intake.columns
-        if column["kind"] == "boolean" or 2 <= column.get("distinct", 0) <= 50
+        if column["role"] == "feature"
+        and (column["kind"] == "boolean" or 2 <= column.get("distinct", 0) <= 50)
     ]
     if not graph.classes and candidates:
         intake.warn(
@@ -55,7 +56,7 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> 
 
 def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list[dict[str, Any]]:
     """Features come last, so that a very wide table does not crowd out the other roles."""
-    order = {"ignored": 1, "feature": 2}
+    order = {"attribute": 1, "ignored": 1, "feature": 2}
     shown = sorted(columns, key=lambda column: order.get(column["role"], 0))[:MOST_COLUMNS]
     scaler, notes = transform.scaler, {}
     for name, flag, heavy in zip(
@@ -70,16 +71,18 @@ def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list
             return column.get("note")
         if column["kind"] in ("category", "tags"):
             return "One 0/1 feature for each value."
+        if column["kind"] == "text":
+            return "Prose, encoded when a model is trained."
         if column["kind"] == "vector":
             is_bag = f"{column['name']}[{column['width'] - 1}]" not in notes
             return "A bag of words, whose rows are normalised." if is_bag else "Scaled by entry."
         return notes.get(column["name"], bag)
 
-    edges = next(column["table"] for column in columns if column["role"] == "source")
+    edges = {id(column["table"]) for column in columns if column["role"] == "source"}
     return [
         column
         | {
-            "table": "edges" if column["table"] is edges else "nodes",
+            "table": "edges" if id(column["table"]) in edges else "nodes",
             "file": column["table"].title,
             "name": column["name"][:200],
             "examples": _examples(column["table"], column["name"]),

@@ -36,6 +36,15 @@ ENDS = (
     ("u", "v"),
 )
 WEIGHT = ("weight", "weights", "edgeweight")
+ROW_NAMES = ("id", "edgeid", "key")
+"""What tools call the column that tells edges apart."""
+NODE_TYPE = ("type", "nodetype", "vertextype", "entitytype")
+EDGE_TYPE = (
+    *("type", "edgetype", "relation", "relationship", "reltype", "relationtype"),
+    *("relationshiptype", "transactiontype", "txtype", "txntype", "paymenttype"),
+)
+TIME = ("time", "timestamp", "datetime", "date", "ts", "step", "timestep", "createdat", "created")
+TIME_OF_DAY = ("time", "timeofday", "clock", "zeit", "uhrzeit")
 LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "nodeclass", "classname")
 MAYBE_LABEL = ("target", "y")
 """These name a label only where the values are few; `y` is often a coordinate."""
@@ -52,6 +61,7 @@ KNOWN = frozenset(
 
 _INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx|phone|ssn))$|[a-z](Id|ID)$")
+_TIME_LIKE = re.compile(r"timestamp|^(unix|epoch|edge|event|tx|txn|trans|transaction)time$")
 
 
 def key(name: str) -> str:
@@ -68,6 +78,10 @@ def is_id_like(name: str) -> bool:
     return bool(_ID_LIKE.search(name))
 
 
+def is_time_like(name: str) -> bool:
+    return bool(_TIME_LIKE.search(key(name)))
+
+
 def split_names(values: Iterable[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",")]
 
@@ -81,6 +95,10 @@ def named_keys(options: UploadOptions) -> set[str]:
         options.source_column,
         options.target_column,
         options.weight_column,
+        options.type_column,
+        options.edge_type_column,
+        options.time_column,
+        options.edge_time_column,
         *split_names(options.categorical_columns),
     ]
     return {key(name) for name in names if name}

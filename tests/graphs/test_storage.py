@@ -56,7 +56,7 @@ def test_the_fingerprint_follows_content_not_format(graph):
 def test_a_newer_format_is_refused(graph, tmp_path):
     save_graph(graph, tmp_path)
     header = tmp_path / "graph.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 2}))
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 3}))
     with pytest.raises(InvalidInputError, match="Upgrade"):
         load_graph(tmp_path)
 

@@ -87,7 +87,7 @@ def test_other_columns_tell_what_a_point_means():
     assert features_of(result.graph) == {"total": [1234, 56], "rate": [0.5, 1.25]}
 
 
-def test_ids_and_prose_are_left_out_unless_asked_for():
+def test_ids_are_left_out_unless_asked_for():
     rows = range(30)
     text = table(
         customer_id=[1000 + row for row in rows],
@@ -98,9 +98,9 @@ def test_ids_and_prose_are_left_out_unless_asked_for():
         age=[20 + row for row in rows],
     )
     result = read(text)
-    assert result.profile["features"] == 2
+    assert result.graph.attributes.texts.columns == ["remark"]
     assert result.graph.attributes.number_names == ("store_id", "age")
-    assert [warning.code for warning in result.warnings] == ["column_left_out"] * 4
+    assert [warning.code for warning in result.warnings] == ["column_left_out"] * 3
     chosen = read(text, feature_columns=["AGE, mail", "store_id"], categorical_columns=["store_id"])
     assert chosen.graph.attributes.number_names == ("age",)
     assert chosen.graph.attributes.others.columns == ["mail", "store_id"]

@@ -66,7 +66,7 @@ def test_repeated_weights_add_unless_the_list_is_mirrored(rows, weights):
 
 def test_another_column_is_the_weight_only_on_request():
     edges = "source,target,amount\nn1,n2,5\n"
-    assert codes(upload(NODES, edges)) == {"edge_columns_unused"}
+    assert edges_of(upload(NODES, edges).graph) == {("n1", "n2"): 1}
     assert edges_of(upload(NODES, edges, weight_column="amount").graph) == {("n1", "n2"): 5}
 
 

@@ -10,13 +10,13 @@ from steadygraph.graphs.features.words import word_columns
 from steadygraph.graphs.graph import Attributes, Matrix, vector_names
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.choices import Choices
-from steadygraph.ingest.columns.kinds import Column, read_column
+from steadygraph.ingest.columns.kinds import Column, read_column, read_prose
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 _LEFT_OUT = {
     "id": "nearly every node has its own value, as with an id",
-    "text": "it is free text",
+    "text": "it is free text that text_columns does not name",
     "empty": "it has no values",
     "other": "its values are not numbers, text, dates or lists of those",
 }
@@ -27,9 +27,14 @@ def read_attributes(tables: list[Table], choices: Choices, intake: Intake) -> At
     gathered = _Gathered(intake)
     for table in tables:
         for series in table.frame:
-            if (use := choices.use_of(table, series.name)) is not None:
+            use = choices.use_of(table, series.name)
+            if use == "text":
+                gathered.add(table, series.name, read_prose(series, table), wanted=True)
+            elif use is not None:
                 wanted, categorical = use != "auto", use == "category"
                 column = read_column(series, table, intake, wanted=wanted, categorical=categorical)
+                if column.kind == "text" and choices.texts is not None:
+                    column = Column("text")
                 gathered.add(table, series.name, column, wanted)
         if table.vector is not None and choices.use_of(table, "features"):
             gathered.add_vector(table, "features", table.vector)
@@ -42,6 +47,7 @@ class _Gathered:
         self.blocks: list[Matrix] = []
         self.names: list[str] = []
         self.others: list[pl.Series] = []
+        self.texts: list[pl.Series] = []
         self.empty: dict[str, pl.Series] = {}
         self.titles: dict[str, str] = {}
         self.gaps: dict[str, int] = {}
@@ -52,6 +58,10 @@ class _Gathered:
             self.add_vector(table, name, values)
         elif values is None:
             self._leave_out(table, name, column.kind)
+        elif column.kind == "text":
+            self._note(table, name, "text", 0, None)
+            self.intake.columns[-1]["missing"] = values.null_count()
+            self.texts.append(values.rename(name))
         elif column.kind in ("number", "boolean"):
             numbers = values.cast(pl.Float32).to_numpy()
             if not wanted and np.isnan(numbers).all():
@@ -91,7 +101,8 @@ class _Gathered:
         numbers = _side_by_side(self.blocks, height)
         if isinstance(numbers, np.ndarray) and word_columns(numbers).any():
             numbers = sparse.csr_array(numbers)
-        return Attributes(numbers, tuple(self.names), pl.DataFrame(self.others + empty))
+        others, texts = pl.DataFrame(self.others + empty), pl.DataFrame(self.texts)
+        return Attributes(numbers, tuple(self.names), others, texts)
 
     def _add_numbers(
         self, table: Table, name: str, kind: str, block: Matrix, names: tuple[str, ...]
@@ -142,7 +153,7 @@ class _Gathered:
 
     def _leave_out(self, table: Table, name: str, kind: str) -> None:
         reason = _LEFT_OUT[kind]
-        advice = " Name it in feature_columns to use it." if kind in ("id", "text") else ""
+        advice = " Name it in feature_columns or text_columns to use it." * (kind == "id")
         message = f"Left out column {quote(name)} of {table.title}: {reason}.{advice}"
         self.intake.warn("column_left_out", message)
         self.intake.record(table, name, "ignored", note=f"Left out: {reason}.")

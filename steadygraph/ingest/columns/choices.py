@@ -1,6 +1,5 @@
 """Which columns the options name, and which are already taken by a role."""
 
-from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal
 
@@ -10,6 +9,7 @@ from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
+Use = Literal["auto", "wanted", "category", "text"]
 _NEVER_FEATURES = frozenset((*roles.LABEL, *roles.SPLIT, *sum(roles.MASKS, ()), "id", "nodeid"))
 
 
@@ -30,30 +30,48 @@ def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str
     )
 
 
-def find_columns(tables: list[Table], values: Iterable[str], option: str) -> set[str]:
-    """Values are comma-separated, unless a column's own name has the comma."""
-    names: list[str] = []
-    for value in values:
+def find_columns(tables: list[Table], option: str, intake: Intake) -> set[str]:
+    """The columns that an option names. Each must be somewhere, unless the files only add to a
+    graph. Lists are comma-separated, unless a column's own name has the comma."""
+    given = getattr(intake.options, option)
+    names = [given] if isinstance(given, str) else []
+    for value in given if isinstance(given, list) else ():
         whole = any(value in table.frame for table in tables)
         names += [value] if whole else filter(None, roles.split_names([value]))
-    return {find_column(tables, name, option)[1] for name in names}
+    found = {table.find(name) for table in tables for name in names}
+    if not intake.appending:
+        found |= {find_column(tables, name, option)[1] for name in names}
+    return {name for name in found if name is not None}
+
+
+class EdgeChoices:
+    def __init__(self, nodes: list[Table], edges: list[Table], intake: Intake) -> None:
+        self.ignored = find_columns([*nodes, *edges], "ignore_columns", intake)
+        self.categorical = find_columns([*nodes, *edges], "categorical_columns", intake)
+        self.only = None
+        if intake.options.edge_columns is not None:
+            self.only = find_columns(edges, "edge_columns", intake)
+        for option in ("weight_column", "edge_type_column", "edge_time_column"):
+            find_columns(edges, option, intake)
 
 
 class Choices:
-    def __init__(self, nodes: list[Table], ignored: set[str], intake: Intake) -> None:
-        options = intake.options
+    def __init__(self, nodes: list[Table], shared: EdgeChoices, intake: Intake) -> None:
         self.intake = intake
-        self.ignored = ignored
-        self.categorical = find_columns(nodes, options.categorical_columns, "categorical_columns")
-        self.only = None
-        if options.feature_columns is not None:
-            self.only = find_columns(nodes, options.feature_columns, "feature_columns")
+        self.ignored, self.categorical = shared.ignored, shared.categorical
+        self.only = self.texts = None
+        if intake.options.feature_columns is not None:
+            self.only = find_columns(nodes, "feature_columns", intake)
+        if intake.options.text_columns is not None:
+            self.texts = find_columns(nodes, "text_columns", intake)
+        for option in ("type_column", "time_column"):
+            find_columns(nodes, option, intake)
         self._roles: dict[tuple[int, str], str] = {}
 
     def is_free(self, table: Table, name: str) -> bool:
         """Whether a role may be guessed for this column."""
         named = name in self.ignored or name in self.categorical or name in (self.only or ())
-        return not named and (id(table), name) not in self._roles
+        return not (named or name in (self.texts or ())) and (id(table), name) not in self._roles
 
     def take(self, table: Table, name: str, role: str, note: str | None = None) -> None:
         earlier = self._roles.get((id(table), name))
@@ -74,10 +92,12 @@ class Choices:
             "to use it.",
         )
 
-    def use_of(self, table: Table, name: str) -> Literal["auto", "wanted", "category"] | None:
+    def use_of(self, table: Table, name: str) -> Use | None:
         """How a column becomes a feature, or None if it does not."""
         if (id(table), name) in self._roles:
             return None
+        if name in (self.texts or ()):
+            return "text"
         if name in self.ignored or (self.only is not None and name not in self.only):
             self.intake.record(table, name, "ignored", note="Left out by the options.")
             return None

@@ -1,11 +1,13 @@
 """Deciding what one feature column holds, and reading it as that."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import (
     are_floated_integers,
     clean,
@@ -14,6 +16,7 @@ from steadygraph.graphs.cells import (
     without_missing_words,
     without_point,
 )
+from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.dates import parse_dates
 from steadygraph.ingest.columns.lists import parse_lists, read_list
@@ -23,12 +26,15 @@ from steadygraph.ingest.table import Table
 
 FEW_VALUES = 20
 _NAMES = {"name", "title", "description", "desc", "email", "url", "notes", "comment", "text", "bio"}
+_PROSE = re.compile("title|desc|note|comment|text|bio|summary|subject|headline|memo|message")
+_PERSONAL = re.compile("name$|address|street|label")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
 
 @dataclass(frozen=True)
 class Column:
     kind: str
-    """number, boolean, vector, category, date or tags; or, left out: id, text, empty or other."""
+    """number, boolean, vector, category, date, tags or text; or, left out: id, empty or other."""
     values: pl.Series | NDArray[np.float32] | None = None
 
 
@@ -55,6 +61,15 @@ def read_column(
     if dtype == pl.Time:
         return Column("number", column.to_physical() / 1e9)
     return _text_column(clean(column), table, intake, wanted)
+
+
+def read_prose(column: pl.Series, table: Table) -> Column:
+    if not is_plain(column):
+        raise InvalidInputError(
+            f"Column {quote(column.name)} of {table.title} is in text_columns, but holds no text.",
+            code="invalid_text",
+        )
+    return Column("text", clean(column))
 
 
 def _list_column(column: pl.Series, table: Table, intake: Intake, as_tags: bool) -> Column:
@@ -84,11 +99,11 @@ def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) ->
         return Column("number", present.cast(pl.Float64))
     sample = present.drop_nulls()
     sample = sample.gather_every(max(1, count // 500))
-    if _are_booleans(sample) and _are_booleans(present.drop_nulls()):
+    if are_booleans(sample) and are_booleans(present.drop_nulls()):
         return Column("boolean", parse_booleans(present))
     if parse_lists(sample) is not None and (lists := parse_lists(present)) is not None:
         return _list_column(lists, table, intake, as_tags=False)
-    if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not _are_codes(sample):
+    if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not are_codes(sample):
         numbers = parse_numbers(present, table, intake)
         if _fits(numbers, present, table, "a number"):
             return _number_column(numbers, wanted)
@@ -98,13 +113,13 @@ def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) ->
     return Column("category", text) if wanted else _categories(text)
 
 
-def _are_booleans(words: pl.Series) -> bool:
+def are_booleans(words: pl.Series) -> bool:
     words = words.unique()
     lone_letter = len(words) == 1 and len(words[0]) == 1  # "F" alone is more likely a sex
     return not (lone_letter or words.is_in(["0", "1"]).all() or parse_booleans(words).has_nulls())
 
 
-def _are_codes(text: pl.Series) -> bool:
+def are_codes(text: pl.Series) -> bool:
     """Postcodes and account numbers: digits alone, some of them with a leading zero."""
     return bool(text.str.contains(r"^\d+$").all() and text.str.contains(r"^0\d\d").any())
 
@@ -133,5 +148,15 @@ def _categories(text: pl.Series) -> Column:
     wordy = values.head(1000).str.count_matches(" ").sum() >= 4 * min(count, 1000)
     serial = distinct == count and count >= (4 if values.str.contains(r"[\d@]").all() else 8)
     if distinct > count / 2 and (distinct > FEW_VALUES or named or wordy or serial):
-        return Column("text" if wordy else "id")
+        return Column("text", text) if wordy or _are_titles(values.head(1000)) else Column("id")
     return Column("category", text)
+
+
+def _are_titles(values: pl.Series) -> bool:
+    """A few words each, or a script without spaces. Two words are more often someone's name."""
+    key = roles.key(values.name)
+    if roles.is_id_like(values.name) or _PERSONAL.search(key):
+        return False
+    words = values.str.count_matches(r"(^|\s)\p{L}{2}").sum() / len(values)
+    words += values.str.count_matches(_UNSPACED).sum() / len(values) / 2
+    return words >= (1.5 if _PROSE.search(key) else 2.5)

@@ -1,0 +1,117 @@
+"""Long columns as numbers, dates or categories, without refusing any cell."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.graphs.cells import (
+    are_floated_integers,
+    as_text,
+    clean,
+    parse_booleans,
+    without,
+    without_missing_words,
+    without_point,
+)
+from steadygraph.graphs.edges import NO_CATEGORY, Categories
+from steadygraph.graphs.values import LARGEST_NUMBER
+from steadygraph.ingest.columns.dates import as_datetime, parse_dates
+from steadygraph.ingest.columns.kinds import FEW_VALUES, are_booleans, are_codes
+from steadygraph.ingest.columns.numbers import parse_numbers
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+Measure = Literal["number", "boolean", "date"]
+_SAMPLE = 1000
+
+
+@dataclass(frozen=True)
+class Measured:
+    values: NDArray[np.float64]
+    """Dates are seconds since 1970. NaN marks a cell that is empty or at fault."""
+    faults: pl.Series | None
+    """The cells that could not be read, and null for the others; None if there are none."""
+
+
+def sample_of(column: pl.Series) -> pl.Series:
+    present = column.drop_nulls()
+    return present.gather_every(max(1, len(present) // _SAMPLE))
+
+
+def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | None:
+    """What most of a plain column's values are, if they are not just text."""
+    if column.dtype == pl.Boolean:
+        return "boolean"
+    if column.dtype.is_numeric():
+        return "number"
+    if column.dtype in (pl.Datetime, pl.Date):
+        return "date"
+    sample = without_missing_words(clean(sample_of(column))).drop_nulls()
+    if not len(sample) or are_codes(sample):
+        return None
+    if are_booleans(sample):
+        return "boolean"
+    unheard = replace(intake, warnings=[], _kinds={})
+    for measure in ("number", "date"):
+        odd = sample.filter(_parse(sample, measure, table, unheard).is_null())
+        graded = sample.n_unique() <= FEW_VALUES and len(odd) >= 3 * odd.n_unique()  # 1, 2, "3+"
+        if not len(odd) or (len(odd) * 2 < len(sample) and not graded):
+            return measure
+    return None
+
+
+def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) -> Measured:
+    if measure == "date" and column.dtype in (pl.Datetime, pl.Date):
+        return Measured(_floats(as_datetime(column)), None)
+    if measure != "date" and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = parsed = column.cast(pl.Float64).fill_nan(None)
+    else:
+        column = as_text(column)
+        sample = sample_of(column)
+        # Cleaning takes longer than parsing, so it waits for a sign that it is needed.
+        tidy = len(column) > _SAMPLE and sample.equals(without_missing_words(clean(sample)))
+        if not tidy or (parsed := _parse(column, measure, table, intake)).count() < column.count():
+            column = without_missing_words(clean(column))
+            parsed = _parse(column, measure, table, intake)
+    values = _floats(parsed)
+    with np.errstate(invalid="ignore"):
+        sound = np.abs(values) <= LARGEST_NUMBER
+    if np.count_nonzero(sound) == column.count():
+        return Measured(values, None)
+    return Measured(np.where(sound, values, np.nan), without(as_text(column), pl.Series(sound)))
+
+
+def categories_of(column: pl.Series, most: int) -> Categories | None:
+    """None if a plain column has more than `most` values."""
+    text = as_text(column)
+    spellings = sample_of(text).unique()
+    if len(spellings) > most or len(spellings) >= 0.99 * _SAMPLE:
+        return None
+    codes = text.cast(pl.Enum(spellings), strict=False)
+    if codes.count() < text.count():
+        spellings = pl.concat([spellings, text.filter(codes.is_null()).drop_nulls().unique()])
+        if len(spellings) > most:
+            return None
+        codes = text.cast(pl.Enum(spellings))
+    values = clean(spellings)
+    values = without_point(values) if are_floated_integers(values) else values
+    names = values.drop_nulls().unique().sort()
+    places = values.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(NO_CATEGORY)
+    lookup = np.append(places.to_numpy(), np.int32(NO_CATEGORY))
+    positions = codes.to_physical().cast(pl.Int32).fill_null(NO_CATEGORY).to_numpy()
+    return Categories(lookup[positions], tuple(names))
+
+
+def _parse(text: pl.Series, measure: str, table: Table, intake: Intake) -> pl.Series:
+    if measure == "boolean":
+        return parse_booleans(text)
+    return (parse_dates if measure == "date" else parse_numbers)(text, table, intake)
+
+
+def _floats(parsed: pl.Series) -> NDArray[np.float64]:
+    if parsed.dtype == pl.Datetime:
+        return np.asarray(parsed.dt.epoch("us").to_numpy() / 1e6)
+    return parsed.to_numpy()
