@@ -1,0 +1,1 @@
+"""What edges say about a node: the table of named columns that models learn from."""

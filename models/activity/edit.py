@@ -1,0 +1,25 @@
+"""What a request changes in a stored graph."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.features.transform import Features
+
+
+@dataclass(frozen=True)
+class Edit:
+    """Nodes are positions. New ones follow the stored graph's, without a gap, and have no label."""
+
+    nodes: NDArray[np.int64]
+    """The changed nodes and all the new ones, each once, in any order."""
+    features: Features
+    """A row for each of `nodes`. A node's type is among its features."""
+    times: NDArray[np.float64] | None = None
+    """For each of `nodes`, NaN for none. If None, stored nodes keep theirs."""
+    added: EdgeRows | None = None
+    """Rows that follow the stored ones. Types and attributes are matched by name."""
+    removed: NDArray[np.int64] = field(default_factory=lambda: np.empty((0, 2), np.int64))
+    """Pairs whose stored rows all go, in both directions. To reweight one, also add a row."""

@@ -1,0 +1,173 @@
+"""A node's own columns: numbers as they are, common categories, and bags as a few directions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.features.words import normalise_rows, sample_rows
+from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.models.activity.columns import Column
+
+Table = NDArray[np.float32]
+
+MOST_NUMBERS = 256
+MOST_CATEGORIES = 16
+"""Of one column. Rarer values are told apart by how common they are."""
+MOST_DIRECTIONS = 48
+_NUMBERS = ("number", "flag", "date")
+_NO_BAG = (*_NUMBERS, "missing", "category", "neighbours")
+
+
+@dataclass(frozen=True)
+class Own:
+    """Columns, in order: `kept`, how common each category is, then the directions."""
+
+    transform: FeatureTransform
+    kept: NDArray[np.int64]
+    """Columns of `Features.raw` that stay as they are."""
+    shares: Table
+    """For each column of `Features.raw` that is a category, the share of nodes that have it."""
+    bag: NDArray[np.int64]
+    """Columns of `Features.raw` that are reduced: words, tags, and numbers if there are many."""
+    rarity: Table
+    directions: Table
+    """`bag` x directions."""
+
+    @classmethod
+    def fit(cls, graph: Graph, transform: FeatureTransform, features: Features) -> Self:
+        outputs, sample = transform.outputs, sample_rows(features.raw)
+        filled = np.asarray((sample != 0).sum(axis=0)).ravel()
+        # The degree of a graph without features is no own column, and a node's time is absolute.
+        usable = [
+            at
+            for at, output in enumerate(outputs)
+            if output.source != graph.time_column and not transform.structural
+        ]
+        numbers = [at for at in usable if outputs[at].kind in _NUMBERS]
+        bag = [at for at in usable if outputs[at].kind not in _NO_BAG]
+        if len(numbers) > MOST_NUMBERS:
+            numbers, bag = numbers[:MOST_NUMBERS], sorted(numbers + bag)
+        shares, common = np.zeros(len(outputs), np.float32), []
+        for places in _categories(transform).values():
+            if outputs[places[0]].source != graph.time_column:
+                common += sorted(sorted(places, key=lambda at: -filled[at])[:MOST_CATEGORIES])
+                shares[places] = (filled[places] + 1) / (sample.shape[0] + 1)
+        chosen = np.array(bag, np.int64)
+        rarity = (1 + np.log((1 + sample.shape[0]) / (1 + filled[chosen]))).astype(np.float32)
+        directions = _main_directions(_weighted(sample, chosen, rarity))
+        kept = np.array(numbers + common, np.int64)
+        return cls(transform, kept, shares, chosen, rarity, directions)
+
+    @cached_property
+    def categories(self) -> dict[str, list[int]]:
+        found = _categories(self.transform)
+        return {name: places for name, places in found.items() if self.shares[places[0]]}
+
+    @cached_property
+    def _varied(self) -> dict[str, list[int]]:
+        return {name: at for name, at in self.categories.items() if len(at) > MOST_CATEGORIES}
+
+    @cached_property
+    def _marks(self) -> tuple[list[int], list[int]]:
+        """Places in `kept`, and the columns of `Features.raw` that say where they are missing."""
+        outputs = self.transform.outputs
+        marks = {each.source: at for at, each in enumerate(outputs) if each.kind == "missing"}
+        sources = [outputs[at].source for at in self.kept]
+        places = [place for place, source in enumerate(sources) if source in marks]
+        return places, [marks[sources[place]] for place in places]
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        outputs, original = self.transform.outputs, self.transform.original
+        columns = [
+            Column(outputs[at].name, "own", partial(original, at), source=outputs[at].source)
+            for at in self.kept.tolist()
+        ]
+        columns += [
+            Column(f"how common its {name} is", "own", source=name) for name in self._varied
+        ]
+        for number, direction in enumerate(self.directions.T, 1):
+            top = [outputs[at] for at in self.bag[np.argsort(-direction, kind="stable")[:3]]]
+            words = ", ".join(each.name.removeprefix(f"{each.source}=") for each in top)
+            columns.append(Column(f"theme {number} ({words})", "own", source=top[0].source))
+        return columns
+
+    def table(self, features: Features) -> Table:
+        raw = features.raw
+        kept = _dense(raw, self.kept)
+        places, marks = self._marks
+        if places:
+            kept[:, places] = np.where(_dense(raw, marks) == 1, np.nan, kept[:, places])
+        parts = [kept]
+        for columns in self._varied.values():
+            share = raw[:, columns] @ self.shares[columns]
+            parts.append(np.where(share > 0, share, np.nan)[:, None])
+        if self.directions.shape[1]:
+            # A sparse product sums each row on its own, so one row equals that row of many.
+            bag = _weighted(raw, self.bag, self.rarity)
+            parts.append(np.where(np.diff(bag.indptr)[:, None], bag @ self.directions, np.nan))
+        return np.hstack(parts, dtype=np.float32)
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: getattr(self, name) for name in _ARRAYS}
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, NDArray[Any]], transform: FeatureTransform) -> Self:
+        own = cls(transform, *(arrays[name].astype(kind) for name, kind in _ARRAYS.items()))
+        width = len(transform.outputs)
+        if not (
+            all(at.ndim == 1 and ((at >= 0) & (at < width)).all() for at in (own.kept, own.bag))
+            and own.shares.shape == (width,)
+            and own.directions.ndim == 2
+            and own.rarity.shape == own.bag.shape == own.directions.shape[:1]
+            and own.directions.shape[1] <= min(MOST_DIRECTIONS, len(own.bag))
+            and len(own.kept) <= width
+            and all(np.isfinite(each).all() for each in (own.shares, own.rarity, own.directions))
+        ):
+            raise ValueError("the own columns disagree with the features")
+        return own
+
+
+_ARRAYS = {
+    "kept": np.int64,
+    "shares": np.float32,
+    "bag": np.int64,
+    "rarity": np.float32,
+    "directions": np.float32,
+}
+
+
+def _categories(transform: FeatureTransform) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for at, output in enumerate(transform.outputs):
+        if output.kind == "category":
+            places[output.source].append(at)
+    return places
+
+
+def _dense(matrix: Matrix, columns: Any) -> Table:
+    if not len(columns):
+        return np.empty((matrix.shape[0], 0), np.float32)
+    chosen = matrix[:, columns]
+    return chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
+
+
+def _weighted(raw: Matrix, columns: NDArray[np.int64], rarity: Table) -> sparse.csr_array:
+    bag = sparse.csr_array(raw[:, columns]).sorted_indices()
+    bag.data *= rarity[bag.indices]
+    return normalise_rows(bag, 2)
+
+
+def _main_directions(bag: sparse.csr_array) -> Table:
+    count = min(MOST_DIRECTIONS, *bag.shape)
+    if not count or not bag.nnz:
+        return np.empty((bag.shape[1], 0), np.float32)
+    directions = randomized_svd(bag, count, n_iter=4, random_state=0)[2].T
+    return np.ascontiguousarray(directions, dtype=np.float32)

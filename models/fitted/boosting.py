@@ -1,0 +1,156 @@
+"""Boosted trees on a table of columns, by LightGBM."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import lightgbm
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from steadygraph.models.fitted.forest_text import checked
+
+Table = NDArray[np.float32]
+Labels = NDArray[np.integer]
+
+FEWEST_TO_STOP_BY = 20
+"""With fewer validation rows, their loss is too noisy to choose the number of rounds."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    rate: float
+    most_rounds: int
+    patience: int
+    column_share: float
+    leaves: int = 31
+    bins: int = 63
+    random_cuts: bool = False
+    """Extremely randomised trees: smoother, and wrong in other places than the greedy ones."""
+
+
+SETTINGS = {
+    "fast": Settings(rate=0.1, most_rounds=300, patience=15, column_share=0.2),
+    "balanced": Settings(rate=0.05, most_rounds=1000, patience=40, column_share=0.2),
+    "best": Settings(rate=0.02, most_rounds=3000, patience=100, column_share=0.2, bins=255),
+    "random": Settings(
+        rate=0.06, most_rounds=1000, patience=40, column_share=0.3, random_cuts=True
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Forest:
+    booster: lightgbm.Booster
+    classes: int
+    losses: list[float] = field(default_factory=list)
+    """Validation cross-entropy after each round of the fit, those past the best included."""
+
+    @classmethod
+    def fit(
+        cls,
+        table: Table,
+        labels: Labels,
+        classes: int,
+        *,
+        weights: NDArray[np.floating] | None = None,
+        validation: tuple[Table, Labels] | None = None,
+        settings: Settings = SETTINGS["balanced"],
+        rounds: int | None = None,
+        seed: int = 0,
+        stop: Callable[[int, float | None], bool] | None = None,
+    ) -> Self:
+        """Grow trees on the training rows until the validation loss stops falling.
+
+        `rounds` fixes their number instead, as for a refit. `stop` hears of each round and its
+        validation loss, and ends the fit by returning True.
+        """
+        options = _options(settings, labels, classes, seed)
+        scaled = None if weights is None else weights / weights.mean()
+        rows = lightgbm.Dataset(table, labels, weight=scaled, params=options)
+        booster = lightgbm.Booster(options, rows)
+        if validation is not None and len(validation[1]):
+            booster.add_valid(rows.create_valid(*validation, params=options), "validation")
+        choosing = rounds is None and validation is not None
+        choosing = choosing and validation is not None and len(validation[1]) >= FEWEST_TO_STOP_BY
+        most = rounds or (settings.most_rounds if choosing else round(6 / settings.rate))
+        losses: list[float] = []
+        best = 0
+        for done in range(1, most + 1):
+            finished = booster.update()
+            losses += [float(result[2]) for result in booster.eval_valid()]
+            if not choosing or not best or losses[-1] < losses[best - 1]:
+                best = done
+            stopped = stop is not None and stop(done, losses[-1] if losses else None)
+            if finished or stopped or done - best >= settings.patience:
+                break
+        text = booster.model_to_string(num_iteration=best)
+        return cls(
+            lightgbm.Booster(model_str=checked(text, table.shape[1], classes)), classes, losses
+        )
+
+    @property
+    def rounds(self) -> int:
+        return int(self.booster.current_iteration())
+
+    def logits(self, table: Table) -> Table:
+        """Rows x classes."""
+        return self._by_class(
+            self._predict(table, raw_score=True).reshape(len(table), self._outputs)
+        )
+
+    def contributions(self, table: Table) -> Table:
+        """Exact Shapley values, rows x classes x (columns + 1), which sum to the logits.
+
+        The last entry is the expected logit.
+        """
+        values = self._predict(table, pred_contrib=True)
+        return self._by_class(values.reshape(len(table), self._outputs, table.shape[1] + 1))
+
+    def gains(self) -> NDArray[np.float64]:
+        """How much the splits on each column lowered the training loss."""
+        return np.asarray(self.booster.feature_importance("gain"), dtype=np.float64)
+
+    def to_text(self) -> str:
+        return str(self.booster.model_to_string())
+
+    @classmethod
+    def from_text(cls, text: str, columns: int, classes: int) -> Self:
+        return cls(lightgbm.Booster(model_str=checked(text, columns, classes)), classes)
+
+    @property
+    def _outputs(self) -> int:
+        return 1 if self.classes == 2 else self.classes
+
+    def _predict(self, table: Table, **kind: Any) -> NDArray[np.float64]:
+        if not len(table):
+            return np.empty(0)
+        threads = torch.get_num_threads() if len(table) > 256 else 1
+        return np.asarray(self.booster.predict(table, num_threads=threads, **kind))
+
+    def _by_class(self, values: NDArray[np.float64]) -> Table:
+        """Two classes have one output, their log odds, which they share evenly."""
+        if self.classes == 2:
+            values = np.concatenate([-values, values], axis=1) / 2
+        return values.astype(np.float32)
+
+
+def _options(settings: Settings, labels: Labels, classes: int, seed: int) -> dict[str, Any]:
+    objective = {"objective": "multiclass", "num_class": classes}
+    return ({"objective": "binary"} if classes == 2 else objective) | {
+        "learning_rate": settings.rate,
+        "num_leaves": settings.leaves,
+        "max_bin": settings.bins,
+        "feature_fraction": settings.column_share,
+        "extra_trees": settings.random_cuts,
+        "min_data_in_leaf": int(np.clip(len(labels) // (5 * classes), 1, 20)),
+        "min_data_in_bin": 1 if len(labels) < 200 else 3,
+        "lambda_l2": 1.0,
+        "feature_pre_filter": False,
+        "seed": seed % 2**31,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": torch.get_num_threads(),
+        "verbosity": -1,
+    }

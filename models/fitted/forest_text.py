@@ -1,0 +1,101 @@
+"""LightGBM's model text, checked and written anew.
+
+LightGBM trusts its files: a wrong index there reads outside an array, loops for ever or aborts the
+process. So it is given only text that was written here, from numbers that were checked.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+
+MOST_LEAVES = 1024
+_LARGEST_LEAF = 1e6
+_NUMERIC_DECISIONS = (0, 2, 4, 6, 8, 10)
+_SPLIT_FIELDS = {
+    "split_feature": int,
+    "split_gain": float,
+    "threshold": float,
+    "decision_type": int,
+    "left_child": int,
+    "right_child": int,
+    "internal_count": int,
+}
+_LEAF_FIELDS = {"leaf_value": float, "leaf_count": int}
+
+Tree = dict[str, list[float]]
+
+
+def checked(text: str, columns: int, classes: int) -> str:
+    """The same trees, with nothing but what predictions and Shapley values need."""
+    outputs = 1 if classes == 2 else classes
+    try:
+        body, _ = text.split("\nend of trees", 1)
+        header, *blocks = (_fields(block) for block in body.split("\nTree="))
+        if (int(header["max_feature_idx"]), int(header["num_class"])) != (columns - 1, outputs):
+            raise ValueError("the trees are for another table")
+        if not blocks or len(blocks) % outputs:
+            raise ValueError("a round lacks trees")
+        trees = [_tree(block, columns) for block in blocks]
+    except (LookupError, ValueError, OverflowError) as error:
+        raise InvalidInputError(
+            "The model's trees are damaged. Download the model again.", code="damaged_model"
+        ) from error
+    lines = [
+        "tree",
+        "version=v4",
+        f"num_class={outputs}",
+        f"num_tree_per_iteration={outputs}",
+        "label_index=0",
+        f"max_feature_idx={columns - 1}",
+        "objective=" + ("binary sigmoid:1" if classes == 2 else f"multiclass num_class:{classes}"),
+        "feature_names=" + " ".join(f"c{column}" for column in range(columns)),
+        "feature_infos=" + " ".join(["none"] * columns),
+        "",
+    ]
+    for number, tree in enumerate(trees):
+        lines += [f"Tree={number}", f"num_leaves={len(tree['leaf_value'])}", "num_cat=0"]
+        lines += [f"{name}={' '.join(map(repr, values))}" for name, values in tree.items()]
+        lines += ["is_linear=0", "shrinkage=1", "", ""]
+    return "\n".join([*lines, "end of trees", ""])
+
+
+def _fields(block: str) -> dict[str, str]:
+    return {name: value for name, _, value in (line.partition("=") for line in block.split("\n"))}
+
+
+def _tree(fields: dict[str, str], columns: int) -> Tree:
+    leaves = int(fields["num_leaves"])
+    if not 1 <= leaves <= MOST_LEAVES:
+        raise ValueError("too many leaves")
+    tree: Tree = {}
+    for kinds, length in ((_SPLIT_FIELDS, leaves - 1), (_LEAF_FIELDS, leaves)):
+        for name, kind in kinds.items():
+            tree[name] = list(map(kind, fields[name].split()))
+            if len(tree[name]) != length:
+                raise ValueError(f"{name} has the wrong length")
+    if not all(abs(value) <= _LARGEST_LEAF for value in tree["leaf_value"]):
+        raise ValueError("a leaf is not finite")
+    if not (
+        all(0 <= column < columns for column in tree["split_feature"])
+        and all(kind in _NUMERIC_DECISIONS for kind in tree["decision_type"])
+        and all(cut == cut for cut in tree["threshold"])
+        and all(0 <= gain < 1e30 for gain in tree["split_gain"])
+        and all(0 <= count < 2**31 for count in tree["leaf_count"] + tree["internal_count"])
+    ):
+        raise ValueError("a split is out of range")
+    if leaves > 1:
+        _check_shape(np.array([tree["left_child"], tree["right_child"]], np.int64))
+        # Shapley values divide by these, and LightGBM's are estimates that can be 0.
+        for name in ("leaf_count", "internal_count"):
+            tree[name] = [max(count, 1) for count in tree[name]]
+    return tree
+
+
+def _check_shape(children: NDArray[np.int64]) -> None:
+    """Each leaf (negative) and each split but the root has one parent, which comes before it."""
+    splits = children.shape[1]
+    expected = np.r_[-splits - 1 : 0, 1:splits]
+    forward = (children < 0) | (children > np.arange(splits))
+    if not (np.array_equal(np.sort(children.ravel()), expected) and forward.all()):
+        raise ValueError("the splits are no tree")
