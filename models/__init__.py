@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from steadygraph.models.pyg import AMP, Model
+    from steadygraph.models.pyg import AMP, Backbone, JobResult, Model
 
-__all__ = ["AMP", "Model"]
+__all__ = ["AMP", "Backbone", "JobResult", "Model"]
 
 
 def __getattr__(name: str) -> Any:

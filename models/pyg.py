@@ -4,6 +4,7 @@ import os
 import tempfile
 import warnings
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,7 +14,9 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 from torch_geometric.data import Data
 
+from steadygraph.config.backbones import SHARED_DEFAULTS
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import Params
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import build_adjacency
@@ -21,6 +24,8 @@ from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.ingest.pyg import write_data_as_npz
 from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.models.backbones.adapter import Backbone, PygNetwork
+from steadygraph.models.backbones.network import Builder
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.methods.amp import AdaptiveMessagePassing
@@ -29,10 +34,22 @@ from steadygraph.models.stored import StoredModel
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.results import JobResult
 
+__all__ = ["AMP", "Backbone", "JobResult", "Model"]
+
 _TENSOR_COLUMNS = (
     "probabilities", "sample_weight", "beta", "residual", "anomaly_score", "flagged", "guarded",
-    "label_suspicion",
+    "label_suspicion", "risk", "alert",
 )  # fmt: skip
+_MODELS_FOR_A_BACKBONE = ("gcn", "dgnn", "airgnn")
+_THE_BACKBONES_OWN = {
+    "hidden",
+    "layers",
+    "dropout",
+    "bias",
+    "residual",
+    "unit_rows",
+    "edge_activity",
+}
 
 
 class Model:
@@ -50,15 +67,21 @@ class Model:
         self._trained = trained
 
     @classmethod
-    def fit(cls, data: Data, *, device: str = "cpu", **config: Any) -> Self:
-        """`config` takes a train job's `model`, `debias`, `inductive`, `seed` and `params`."""
-        try:
-            checked = ModelConfig.model_validate(config)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"])) or "The config"
-            raise InvalidInputError(f"{where}: {fault['msg']}.", code="invalid_request") from None
-        outcome = train(_graph_of(data), checked, Runtime(device))
+    def fit(
+        cls,
+        data: Data,
+        *,
+        backbone: Backbone | None = None,
+        device: str | torch.device = "cpu",
+        **config: Any,
+    ) -> Self:
+        """`config` takes a train job's fields, such as `model`, `debias`, `seed` and `params`.
+
+        A `backbone` replaces the layers of `gcn` (then the default), `dgnn` or `airgnn`.
+        """
+        checked = _checked(config) if backbone is None else _around_backbone(config)
+        runtime = Runtime(str(device), backbone=_builder(backbone))
+        outcome = train(_graph_of(data), checked, runtime)
         _warn(message.message for message in outcome.result.warnings)
         assert isinstance(outcome.model, StoredModel)
         model = cls(outcome.model)
@@ -66,21 +89,24 @@ class Model:
         return model
 
     @classmethod
-    def load(cls, folder: str | os.PathLike[str]) -> Self:
-        """From a folder written by `save`, or an unzipped download from the service."""
-        return cls(StoredModel.load(Path(folder)))
+    def load(cls, folder: str | os.PathLike[str], *, backbone: Backbone | None = None) -> Self:
+        """From a folder written by `save`, or an unzipped download from the service.
+
+        No code is stored, so a model that was given a `backbone` needs it again.
+        """
+        return cls(StoredModel.load(Path(folder), _builder(backbone)))
 
     @property
     def classes(self) -> list[str]:
         """The names of the columns of `probabilities`."""
         return list(self._trained.classes)
 
-    def predict(self, data: Data, *, device: str = "cpu") -> Data:
+    def predict(self, data: Data, *, device: str | torch.device = "cpu") -> Data:
         """Rows for every node. `prediction` is comparable with `y`.
 
         If the classes are not whole numbers, it holds positions in `classes` instead.
         """
-        outcome = predict(self._trained, _graph_of(data), runtime=Runtime(device))
+        outcome = predict(self._trained, _graph_of(data), runtime=Runtime(str(device)))
         # No metrics are returned, so how they were measured is of no interest.
         _warn(note.message for note in outcome.result.warnings if note.code != "no_split")
         return _rows_of(outcome.nodes)
@@ -124,6 +150,32 @@ class AMP(nn.Module):
         view = _view_of(x, edge_index, weight)
         self._last = edge_index.clone(), weight, view
         return view
+
+
+def _checked(config: dict[str, Any]) -> ModelConfig:
+    try:
+        return ModelConfig.model_validate(config)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"])) or "The config"
+        raise InvalidInputError(f"{where}: {fault['msg']}.", code="invalid_request") from None
+
+
+def _around_backbone(config: dict[str, Any]) -> ModelConfig:
+    checked = _checked({"model": "gcn"} | config)
+    params = checked.params.model_dump(exclude_unset=True)
+    if checked.model not in _MODELS_FOR_A_BACKBONE or params.keys() & _THE_BACKBONES_OWN:
+        raise InvalidInputError(
+            f"With a backbone, model is one of {', '.join(_MODELS_FOR_A_BACKBONE)}, and params "
+            f"cannot set {', '.join(sorted(_THE_BACKBONES_OWN))}.",
+            code="invalid_request",
+        )
+    weights = {name: SHARED_DEFAULTS[name] for name in ("lambda2", "weighting")}
+    return checked.model_copy(update={"params": Params(**weights | params)})
+
+
+def _builder(backbone: Backbone | None) -> Builder | None:
+    return None if backbone is None else partial(PygNetwork, backbone)
 
 
 def _same(first: Tensor | None, second: Tensor | None) -> bool:

@@ -16,7 +16,7 @@ from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.state import Stored, flatten
-from steadygraph.models.backbones.network import Sizes
+from steadygraph.models.backbones.network import Builder, Sizes
 from steadygraph.models.fitted.classifier import Classifier, Estimate, evidence_of
 from steadygraph.models.fitted.drift import Moments
 from steadygraph.models.fitted.files import ModelFiles, as_damage, parse, restore_network
@@ -130,7 +130,7 @@ class StoredModel:
         )
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, backbone: Builder | None = None) -> Self:
         """The files may come from anywhere: parts that do not fit each other are refused."""
         with as_damage():
             files = ModelFiles.read(folder)
@@ -145,7 +145,9 @@ class StoredModel:
                 raise ValueError("its temperature is wrong")
             scorer = Scorer.from_state(stored["anomaly"], files.calibration, transform, classes)
             classifier = Classifier(
-                network=restore_network(config, Sizes(card.features, len(classes)), files.weights),
+                network=restore_network(
+                    config, Sizes(card.features, len(classes)), files.weights, backbone
+                ),
                 config=config,
                 transform=transform,
                 guard=scorer.guard if card.config.params.guard else None,

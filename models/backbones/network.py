@@ -1,6 +1,6 @@
 """What every backbone offers to training, scoring and storage."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -66,6 +66,13 @@ class Network(nn.Module):
         return None
 
 
-def build_network(backbone: str, params: Params, sizes: Sizes) -> Network:
-    kind: type[Network] = import_module(f"steadygraph.models.backbones.{backbone}").NETWORK
-    return kind(params, sizes)
+Builder = Callable[[Params, Sizes], Network]
+
+
+def build_network(backbone: str | Builder, params: Params, sizes: Sizes) -> Network:
+    build: Builder = (
+        import_module(f"steadygraph.models.backbones.{backbone}").NETWORK
+        if isinstance(backbone, str)
+        else backbone
+    )
+    return build(params, sizes)

@@ -17,7 +17,7 @@ from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import quote
 from steadygraph.models.anomaly.state import Arrays
-from steadygraph.models.backbones.network import Network, Sizes, build_network
+from steadygraph.models.backbones.network import Builder, Network, Sizes, build_network
 
 FORMAT_VERSION = 1
 
@@ -63,10 +63,18 @@ def parse(schema: type[_Parsed], fields: Any) -> _Parsed:
     return schema.model_validate_json(orjson.dumps(fields), strict=True)
 
 
-def restore_network(config: ModelConfig, sizes: Sizes, weights: Arrays) -> Network:
+def restore_network(
+    config: ModelConfig, sizes: Sizes, weights: Arrays, backbone: Builder | None = None
+) -> Network:
+    if backbone is None and any(name.startswith("module.") for name in weights):
+        raise InvalidInputError(
+            "This model holds the weights of a PyG module, but not its code. Load it in Python, "
+            "with Model.load(folder, backbone=...).",
+            code="needs_backbone",
+        )
     # Built without memory, so that a description cannot claim more than its weights hold.
     with torch.device("meta"):
-        network = build_network(backbone_of(config.model), config.params, sizes)
+        network = build_network(backbone or backbone_of(config.model), config.params, sizes)
     tensors = {name: torch.tensor(array) for name, array in weights.items()}
     expected = {name: (slot.shape, slot.dtype) for name, slot in network.state_dict().items()}
     if expected != {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}:

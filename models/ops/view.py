@@ -13,7 +13,7 @@ from torch import Tensor
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.ops.operators import Operator, SparseRows
 
-Normalisation = Literal["symmetric", "symmetric_without_loops", "mean", "log_weights"]
+Normalisation = Literal["symmetric", "symmetric_without_loops", "mean", "weights", "log_weights"]
 Nodes = NDArray[np.integer]
 
 
@@ -122,7 +122,7 @@ class View:
             features = np.where(self.guarded[:, None], 0, features)
         return torch.from_numpy(np.require(features, np.float32, ["C", "W"])).to(self.device)
 
-    @property
+    @cached_property
     def dense_x(self) -> Tensor:
         """`x` as a dense tensor, which for a bag of words is many times larger."""
         return self.x.dense() if isinstance(self.x, SparseRows) else self.x
@@ -154,15 +154,17 @@ class View:
     def operator(self, kind: Normalisation = "symmetric") -> Operator:
         """Ã = D̃^-1/2 (A + I) D̃^-1/2, or D^-1/2 A D^-1/2, or the neighbour mean D^-1 A.
 
-        `log_weights`, for attention, holds the logarithm of each stored value of A + I.
+        `weights` is A itself, and `log_weights`, for attention, holds the logarithms of A + I.
         """
         if kind not in self._operators:
             self._operators[kind] = self._normalise(kind)
         return self._operators[kind]
 
     def _normalise(self, kind: Normalisation) -> Operator:
+        ones = np.ones(self.adjacency.shape[0])
+        if kind == "weights":
+            return Operator.scaled(self.adjacency, ones, ones, False, self.device)
         if kind == "log_weights":
-            ones = np.ones(self.adjacency.shape[0])
             operator = Operator.scaled(self.adjacency, ones, ones, True, self.device)
             with np.errstate(divide="ignore"):
                 np.log(operator.arrays[2], out=operator.arrays[2])
@@ -171,14 +173,12 @@ class View:
         degrees = self.degrees.astype(np.float64) + loops
         inverse = np.divide(1, degrees, out=np.zeros_like(degrees), where=degrees > 0)
         if kind == "mean":
-            return Operator.scaled(
-                self.adjacency, inverse, np.ones_like(inverse), False, self.device
-            )
+            return Operator.scaled(self.adjacency, inverse, ones, False, self.device)
         root = np.sqrt(inverse)
         return Operator.scaled(self.adjacency, root, root, loops, self.device)
 
     def edges(self, hops_left: int, kind: Normalisation = "symmetric") -> tuple[Tensor, Tensor]:
-        """One step's `edge_index` and `edge_weight`, for a PyG layer with `normalize=False`."""
+        """One step's `edge_index` and `edge_weight`, for a PyG layer."""
         return self.operator(kind).edges(self.rows(hops_left))
 
     def isolated(self) -> "View":

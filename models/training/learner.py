@@ -14,15 +14,18 @@ from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass, loss_hooks
 from steadygraph.models.training.loss import Figure, cross_entropy, node_weights
 from steadygraph.models.training.optimiser import Adam
+from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import Decorrelation, Gnm
 
 
 class Learner:
     """A fresh network with its hooks and optimiser. Seed torch's generator before building it."""
 
-    def __init__(self, dataset: Dataset, config: ModelConfig, device: str) -> None:
-        params = config.params
-        self._live = build_network(backbone_of(config.model), params, dataset.sizes)
+    def __init__(self, dataset: Dataset, config: ModelConfig, runtime: Runtime) -> None:
+        params, device = config.params, runtime.device
+        self._live = build_network(
+            runtime.backbone or backbone_of(config.model), params, dataset.sizes
+        )
         self.weighting = _weighting(dataset, config)
         self.hooks = loss_hooks(dataset, params, self._live)
         if self.weighting is not None:
@@ -87,7 +90,10 @@ class Learner:
             # The decay starts at 0, so that the average does not cling to the random start.
             decay = min(self._averaging, (epoch - 1) / (epoch + 3))
             for average, weights in zip(*self._weights, strict=True):
-                average.lerp_(weights, 1 - decay)
+                if average.is_floating_point():
+                    average.lerp_(weights, 1 - decay)
+                else:  # Such as the count of batches in BatchNorm.
+                    average.copy_(weights)
         with torch.no_grad():
             for hook in self.hooks:
                 hook.after_step(current)

@@ -61,8 +61,8 @@ def fit(
     started = time.perf_counter()
     runtime = runtime or Runtime()
     with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
-        require_memory(dataset, config, runtime.device)
-        learner = Learner(dataset, config, runtime.device)
+        require_memory(dataset, config, runtime.device, runtime.backbone)
+        learner = Learner(dataset, config, runtime)
         with _threads_for(learner.work), recycling():
             history, best_epoch = _run_epochs(learner, dataset, config, runtime, name, stop)
         val_logits = np.empty((0, len(dataset.classes)), np.float32)

@@ -11,7 +11,7 @@ import torch
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.errors import JobError
-from steadygraph.models.backbones.network import build_network
+from steadygraph.models.backbones.network import Builder, build_network
 from steadygraph.models.training.dataset import Dataset
 
 _FLOAT = 4
@@ -29,11 +29,13 @@ _CGROUP_FILES = (
 )
 
 
-def estimate_bytes(dataset: Dataset, config: ModelConfig, device: str = "cpu") -> dict[str, int]:
+def estimate_bytes(
+    dataset: Dataset, config: ModelConfig, device: str = "cpu", backbone: Builder | None = None
+) -> dict[str, int]:
     """What training and then scoring all nodes add to the prepared dataset, by cause."""
     params, sizes = config.params, dataset.sizes
     with torch.device("meta"):
-        network = build_network(backbone_of(config.model), params, sizes)
+        network = build_network(backbone or backbone_of(config.model), params, sizes)
     view = dataset.view("visible" if params.consistency else "train", network.hops, device)
     passes = 2 if params.consistency else 1
     nodes, rows = dataset.graph.node_count, len(view.nodes)
@@ -65,8 +67,10 @@ def estimate_bytes(dataset: Dataset, config: ModelConfig, device: str = "cpu") -
     return {cause: _FLOAT * count for cause, count in floats.items()}
 
 
-def require_memory(dataset: Dataset, config: ModelConfig, device: str) -> None:
-    causes = estimate_bytes(dataset, config, device)
+def require_memory(
+    dataset: Dataset, config: ModelConfig, device: str, backbone: Builder | None = None
+) -> None:
+    causes = estimate_bytes(dataset, config, device, backbone)
     needed, free = sum(causes.values()), free_bytes(device)
     if needed > free:
         largest = max(causes, key=causes.__getitem__)

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import JobResult
+
+if TYPE_CHECKING:
+    from steadygraph.models.backbones.network import Builder
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Runtime:
     device: str = "cpu"
     on_step: Callable[[Step], None] = lambda step: None
     checkpoints: Checkpoints | None = None
+    backbone: "Builder | None" = None
+    """Makes the network in place of the one that the config names."""
 
 
 class Saveable(Protocol):

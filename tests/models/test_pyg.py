@@ -3,15 +3,29 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from torch_geometric.data import Data
+from torch_geometric.nn import GAT, GCN, GIN, GINConv, GraphSAGE
 from torch_geometric.nn.conv.gcn_conv import gcn_norm
-from torch_geometric.utils import to_dense_adj
+from torch_geometric.utils import from_scipy_sparse_matrix, to_dense_adj
 
+from steadygraph.config.params import Params
 from steadygraph.errors import InvalidInputError
-from steadygraph.models import AMP, Model
+from steadygraph.models import AMP, JobResult, Model
+from steadygraph.models.backbones.adapter import PygNetwork
+from steadygraph.models.backbones.network import Sizes
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import prepare
+from steadygraph.models.training.forward import run_network
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.runtime import Runtime
 from tests.support.changes import awkward_graph
+from tests.support.equations import assert_same, config_of, directed_edges, noise
+from tests.support.topics import topic_graph
+
+CPU = torch.device("cpu")
 
 
 def data_of(seed=0):
@@ -38,14 +52,74 @@ def literal_amp(x_in, data, steps, amp_lambda):
 
 def test_a_model_is_trained_stored_and_used(tmp_path):
     data = data_of()
-    model = Model.fit(data, model="airgnn", debias="dvd", params={"epochs": 60})
+    model = Model.fit(data, model="airgnn", debias="dvd", params={"epochs": 60}, device=CPU)
+    assert isinstance(model.result, JobResult)
     assert model.result.metrics.test.accuracy > 0.55
     assert model.nodes.sample_weight.isfinite().sum() == model.result.metrics.train.nodes
     model.save(tmp_path)
     loaded = Model.load(tmp_path)
-    torch.testing.assert_close(loaded.predict(data).beta, model.nodes.beta)
+    torch.testing.assert_close(loaded.predict(data, device=CPU).beta, model.nodes.beta)
     other = data_of(seed=1)
     assert (loaded.predict(other).prediction == other.y).float().mean() > 0.55
+
+
+def sage(features, classes):
+    return GraphSAGE(features, 16, 2, classes, dropout=0.2)
+
+
+@pytest.mark.parametrize(
+    ("backbone", "config"),
+    [
+        (sage, {"model": "dgnn"}),
+        (GIN(-1, 16, 2, 3, norm="batch_norm"), {"model": "airgnn", "debias": "dvd"}),
+    ],
+    ids=["SAGEConv", "GINConv with BatchNorm"],
+)
+def test_a_pyg_module_is_debiased_stored_and_used(backbone, config, tmp_path):
+    graph, params = topic_graph(), {"epochs": 40, "weight_averaging": 0.9}
+    data = Data(
+        x=torch.tensor(graph.attributes.numbers.toarray()),
+        edge_index=from_scipy_sparse_matrix(graph.adjacency)[0],
+        y=torch.tensor(graph.labels).long(),
+    )
+    model = Model.fit(data, backbone=backbone, params=params, **config)
+    assert model.result.metrics.test.accuracy > 0.7
+    assert model.nodes.sample_weight.nan_to_num(1).std() > 0
+    assert ("beta" in model.nodes) == (config["model"] == "airgnn")
+    model.save(tmp_path)
+    rows = Model.load(tmp_path, backbone=backbone).predict(data)
+    torch.testing.assert_close(rows.probabilities, model.nodes.probabilities)
+    with pytest.raises(InvalidInputError, match="backbone="):
+        Model.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("module", "hops"),
+    [(GCN(5, 8, 3, 3, cached=True), 4), (GAT(5, 8, 2, 3, heads=2), 3), (GIN(5, 8, 1, 3), 2)],
+)
+def test_a_module_on_its_neighbourhood_equals_itself_on_the_whole_graph(module, hops):
+    edges, x, targets = directed_edges(300), noise(300, 5), np.array([7, 3])
+    network = PygNetwork(module, Params(), Sizes(5, 3))
+    view = View.around(x.numpy(), edges, targets, network.hops)
+    edge_index, weights = from_scipy_sparse_matrix(edges.T)
+    assert (network.hops, len(view.nodes) < 300) == (hops, True)
+    assert_same(network(view).logits, module(x, edge_index, weights)[targets])
+    assert network(view).embeddings.shape == (2, len(network.last_weight()))
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"backbone": sage(2, 3)}, r"must take x with \d+ features.*It raised"),
+        ({"backbone": lambda features, _: sage(features, 7)}, "return 3 logits"),
+        ({"backbone": sage, "model": "auto"}, "model is one of"),
+        ({"backbone": sage, "params": {"hidden": 8}}, "cannot set .*hidden"),
+        ({"model": "gcn", "params": {"epoch": 3}}, r"params\.epoch"),
+    ],
+)
+def test_a_wrong_setting_is_named(config, message):
+    with pytest.raises(InvalidInputError, match=message):
+        Model.fit(data_of(), **config)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -57,9 +131,27 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     assert names["beta"].shape == (34,)
 
 
-def test_a_wrong_setting_is_named():
-    with pytest.raises(InvalidInputError, match=r"params\.epoch"):
-        Model.fit(data_of(), model="gcn", params={"epoch": 3})
+def blocks_of_the_models_page():
+    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
+    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_recipe_for_a_pyg_module_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(blocks_of_the_models_page()[0], names := {})
+    assert (names["rows"].prediction == names["data"].y).float().mean() > 0.5
+
+
+@pytest.mark.parametrize("layer", ["SAGEConv(hidden, hidden)", "GINConv(Linear(hidden, hidden))"])
+def test_the_recipe_for_a_new_backbone_trains_and_reads_only_its_hops(layer):
+    recipe = blocks_of_the_models_page()[1].replace("SAGEConv(hidden, hidden)", layer)
+    exec(recipe, names := {"GINConv": GINConv})
+    dataset, config = prepare(topic_graph()), config_of("gcn", "dvd", epochs=30)
+    trained = fit(dataset, config, Runtime(backbone=names["NETWORK"]))
+    whole = run_network(trained.network, View(dataset.features.x, dataset.graph.adjacency))
+    assert trained.val_accuracy > 0.6
+    assert_same(trained.val_logits, whole.logits[dataset.val])
 
 
 def test_the_layer_follows_the_equations_on_each_graph_it_is_given():

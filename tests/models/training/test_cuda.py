@@ -51,7 +51,7 @@ def test_a_fit_on_the_gpu_follows_one_on_the_cpu(model):
 @needs_gpu
 @each_model
 def test_an_epoch_never_waits_for_the_gpu(model):
-    trainer = Learner(prepare(topic_graph()), config_of(model, "dvd"), "cuda")
+    trainer = Learner(prepare(topic_graph()), config_of(model, "dvd"), Runtime("cuda"))
     try:
         for epoch in range(1, 5):
             torch.cuda.set_sync_debug_mode("error" if epoch > 2 else "default")
