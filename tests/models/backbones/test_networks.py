@@ -100,7 +100,7 @@ def test_pruned_kernels_equal_plain_torch_on_the_whole_graph(model, params, x):
     assert_same_with_gradients(actual, used(network), expected, used(plain))
 
 
-@pytest.mark.parametrize("model", ["gcn", "gat", "airgnn"])
+@pytest.mark.parametrize("model", ["gat", "airgnn"])  # Between them they run every kernel.
 def test_threads_change_nothing_but_rounding(model, monkeypatch):
     def one_pass(network):
         torch.manual_seed(1)

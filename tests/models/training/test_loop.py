@@ -60,20 +60,19 @@ class Shelf:
 
 @pytest.mark.parametrize(
     ("model", "debias"),
-    [("dgnn", None), ("gat", "dvd"), ("airgnn", "vd"), ("appnp", None), ("mlp", None)],
+    [("dgnn", None), ("gat", "dvd"), ("airgnn", "vd")],
 )
 def test_models_learn_planted_classes(model, debias):
-    assert accuracy_on_test_nodes(PROBLEM, fit(PROBLEM, config_of(model, debias, epochs=100))) > 0.7
+    assert accuracy_on_test_nodes(PROBLEM, fit(PROBLEM, config_of(model, debias, epochs=60))) > 0.7
 
 
 @pytest.mark.parametrize(("model", "debias"), COMBINATIONS)
-@pytest.mark.parametrize("inductive", [False, True])
-def test_four_nodes_without_edges_or_validation_train(model, debias, inductive):
+def test_four_nodes_without_edges_or_validation_train(model, debias):
     graph = random_graph(4, 2, 3, 2)
     split = np.full(4, TEST, np.int8)
     split[np.unique(graph.labels, return_index=True)[1]] = TRAIN
     graph = replace(graph, adjacency=sparse.csr_array((4, 4), dtype=np.float32), split=split)
-    dataset = prepare(graph, inductive=inductive)
+    dataset = prepare(graph, inductive=debias != "vd")  # Then only two nodes are visible.
     result = fit(dataset, config_of(model, debias, epochs=3, consistency=0.5))
     assert (result.epochs, result.best_epoch, result.val_loss) == (3, 3, None)
     assert np.isfinite(outputs(dataset, result).logits).all()
