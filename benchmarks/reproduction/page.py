@@ -3,7 +3,6 @@
 from pathlib import Path
 from string import Template
 
-from benchmarks.report import hardware
 from benchmarks.reproduction import airgnn, dgnn
 from benchmarks.reproduction.journal import Journal
 from benchmarks.reproduction.plots import draw_all
@@ -12,5 +11,5 @@ from benchmarks.reproduction.plots import draw_all
 def write_page(journal: Journal, docs: Path) -> None:
     draw_all(journal, docs / "reproduction")
     template = Template((Path(__file__).parent / "template.md").read_text(encoding="utf-8"))
-    parts = dgnn.sections(journal) | airgnn.sections(journal) | {"hardware": hardware()}
+    parts = dgnn.sections(journal) | airgnn.sections(journal)
     (docs / "reproduction.md").write_text(template.substitute(parts), encoding="utf-8")
