@@ -53,7 +53,7 @@ def check_classes(own: Sequence[str], earlier: Log, added: Log) -> None:
 def check_nodes(graph: Graph, ids: Sequence[str], graph_name: str) -> None:
     """`graph_name` helps to notice verdicts that were meant for another graph."""
     wanted = list(dict.fromkeys(ids))
-    known = _positions(graph, [node for node in wanted if _is_text(node)])
+    known = positions_of(graph, [node for node in wanted if _is_text(node)])
     if unknown := [node for node in wanted if node not in known]:
         advice = (
             "Check that this is the right graph, and its latest version."
@@ -71,7 +71,7 @@ def with_verdicts(
     graph: Graph, verdicts: Mapping[str, str], inclusion: Mapping[str, float] | None = None
 ) -> Graph:
     """The graph as a job sees it. New classes come last, so that `first_labels` keeps its sense."""
-    positions = _positions(graph, list(verdicts))
+    positions = positions_of(graph, list(verdicts))
     if not positions:
         return graph
     classes = (*graph.classes, *sorted({verdicts[node] for node in positions} - {*graph.classes}))
@@ -96,7 +96,7 @@ def with_verdicts(
     )
 
 
-def _positions(graph: Graph, ids: list[str]) -> dict[str, int]:
+def positions_of(graph: Graph, ids: list[str]) -> dict[str, int]:
     found = graph.ids.is_in(pl.Series(ids, dtype=pl.String).implode()).arg_true()
     return dict(zip(graph.ids.gather(found), found, strict=True))
 

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import BaseModel
+
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Message, Schema
 
@@ -54,13 +56,15 @@ class Group(Schema):
 
     id: str = documented("Its name within this job.", "ring-1")
     size: int = documented("How many members it has.", 3)
-    risk: float = documented("The members' mean risk, as the job scored them.", 0.93)
+    risk: float = documented(
+        "The sum of the members' risks over `size` + 1; a known positive counts as 1.", 0.71
+    )
     members: list[str] = documented("Their ids, the riskiest first.", ["acct-7", "acct-90", "a-3"])
     known_members: list[str] = documented(
         "The members known to be positive, by a label or a verdict.", ["acct-90"]
     )
     via: list[str] = documented(
-        "Nodes that join members without being one, such as a shared card.", ["card-12"]
+        "Up to 100 nodes that join members without being one, such as a card.", ["card-12"]
     )
     edge_rows: int = documented("Edge rows among the members and `via`.", 14)
     flow: float | None = documented(
@@ -159,3 +163,29 @@ class Estimates(Schema):
         "Each class's share of the population.", {"fraud": _INTERVAL}, {}
     )
     warnings: list[Message] = documented("What limits the figures.", [], [])
+
+
+class Stratum(BaseModel):
+    """A part of the unlabelled nodes, within which each had the same chance to be drawn."""
+
+    reason: SuggestionReason
+    alert: bool
+    size: int
+    drawn: int
+
+
+class Batch(BaseModel):
+    """The stored record of one draw. `ids`, `nodes` and `stratum_of` are in the order shown."""
+
+    verdicts: int
+    """The length of the graph's log at the time."""
+    types: list[int]
+    """The codes of the node types that it was drawn from."""
+    strata: list[Stratum]
+    ids: list[str]
+    nodes: list[int]
+    stratum_of: list[int]
+
+    @property
+    def chances(self) -> list[float]:
+        return [self.strata[at].drawn / self.strata[at].size for at in self.stratum_of]

@@ -1,0 +1,136 @@
+"""Base rate, precision and recall where there are no labels, from verdicts on drawn nodes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.review.scored import Mask, Scored, of_class
+from steadygraph.models.review.totals import Floats, Sample, Total, total_left
+from steadygraph.schemas.common import Message
+from steadygraph.schemas.review import Batch, Estimates, Interval
+
+_TAIL = 0.05
+_MOST_CLASSES = 50
+_FEW_VERDICTS = Message(
+    code="too_few_verdicts",
+    message="No batch has verdicts in all of its strata yet. Get this job's suggestions and review "
+    "them from the top, without skipping; the first third of a batch is enough to start.",
+)
+_NO_OWN_BATCH = Message(
+    code="no_own_batch",
+    message="Precision, recall and accuracy need verdicts on this job's own suggestions, as it "
+    "has learned from the earlier ones.",
+)
+_ONLY_POSITIVES = Message(
+    code="only_positive_verdicts",
+    message="A partly reviewed batch has only positive verdicts. Record the negative ones too, or "
+    "these figures are too high.",
+)
+
+
+@dataclass(frozen=True)
+class History:
+    """What has been drawn and reviewed on a graph."""
+
+    graph: Graph
+    """With all verdicts."""
+    reviewed_at: Floats
+    """Where in the log each node that had no label got its standing one; else NaN."""
+    batches: Sequence[tuple[Batch, bool]]
+    """The oldest first, each with whether the job in question drew it."""
+    retrained_at: Sequence[int] = ()
+    """The length of the log at each job's submission."""
+
+
+def estimate(scored: Scored, history: History) -> Estimates:
+    now, positive = history.graph, scored.positive_class
+    population = scored.judged & (scored.graph.labels == UNLABELLED)
+    reviewed_at = np.where(scored.judged, history.reviewed_at, np.nan)
+    samples, own = [], []
+    for number, (batch, is_own) in enumerate(history.batches):
+        if batch.types == scored.types:
+            closed = min((at for at in history.retrained_at if at > batch.verdicts), default=np.inf)
+            samples.append(Sample.of(number, batch, reviewed_at, closed))
+            own += samples[-1:] * is_own
+    whole = [sample for sample in samples if sample.covers()]
+    size = int(population.sum())
+    result = Estimates(
+        population=size,
+        batches=len(whole),
+        reviewed=sum(sample.count for sample in whole),
+        positive_class=positive,
+    )
+    if not size:
+        return result
+    counts = _Counts(population, now.labels != UNLABELLED)
+    is_positive, alerts = of_class(now, positive), int((population & scored.alert).sum())
+    if whole:
+        names = now.classes if len(now.classes) <= _MOST_CLASSES else ()
+        totals = {name: counts.total(whole, of_class(now, name)) for name in names}
+        result.class_shares = {name: _interval(total, size) for name, total in totals.items()}
+    if whole and positive is not None:
+        positives = counts.total(whole, is_positive)
+        result.base_rate = _interval(positives, size)
+        result.positives_left = _interval(positives, 1, less=int((population & is_positive).sum()))
+    on_alerts = [sample for sample in own if sample.covers(only_alerts=True)]
+    if positive is not None and on_alerts and alerts:
+        hits = counts.total(on_alerts, is_positive & scored.alert, scored.alert)
+        result.precision = _interval(hits, alerts)
+        if whole:
+            missed = int((population & is_positive & ~scored.alert).sum())
+            result.recall = _recall(hits, positives, missed)
+    own = [sample for sample in own if sample.covers()]
+    if own and scored.prediction is not None:
+        result.accuracy = _interval(counts.total(own, _is_right(scored, now)), size)
+    result.warnings = _warnings(whole, own, is_positive)
+    return result
+
+
+@dataclass(frozen=True)
+class _Counts:
+    population: Mask
+    known: Mask
+
+    def total(self, samples: Sequence[Sample], has: Mask, alerts: Mask | None = None) -> Total:
+        """Within the population: those found, and those estimated to be left."""
+        left = total_left(samples, has, only_alerts=alerts is not None)
+        found = float((self.population & self.known & has).sum())
+        room = (self.population & ~self.known & (True if alerts is None else alerts)).sum()
+        low, high = (found + np.clip(draws, 0, room) for draws in (left.low, left.high))
+        return Total(found + float(np.clip(left.estimate, 0, room)), low, high)
+
+
+def _is_right(scored: Scored, now: Graph) -> Mask:
+    codes = [now.classes.index(name) if name in now.classes else -2 for name in scored.classes]
+    return np.asarray(np.array(codes)[scored.prediction] == now.labels)
+
+
+def _recall(hits: Total, positives: Total, known_misses: int) -> Interval | None:
+    def ratio(found: Floats | float, among: Floats | float) -> NDArray[np.float64]:
+        return np.asarray(found / np.maximum(np.maximum(among, found + known_misses), 1e-9))
+
+    if not positives.estimate and not hits.estimate:
+        return None
+    point = float(ratio(hits.estimate, positives.estimate))
+    return _interval(Total(point, ratio(hits.low, positives.high), ratio(hits.high, positives.low)))
+
+
+def _interval(total: Total, size: int = 1, less: int = 0) -> Interval:
+    low = min(np.quantile(total.low, _TAIL), total.estimate)
+    high = max(np.quantile(total.high, 1 - _TAIL), total.estimate)
+    point, low, high = (float(value - less) / size for value in (total.estimate, low, high))
+    return Interval(estimate=point, low=low, high=high)
+
+
+def _warnings(whole: list[Sample], own: list[Sample], is_positive: Mask) -> list[Message]:
+    if not whole:
+        return [_FEW_VERDICTS]
+    one_sided = any(
+        sample.count < len(sample.batch.nodes)
+        and is_positive[np.concatenate(sample.reviewed)].all()
+        for sample in whole
+    )
+    return [*[_NO_OWN_BATCH] * (not own), *[_ONLY_POSITIVES] * one_sided]

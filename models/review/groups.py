@@ -1,0 +1,76 @@
+"""A job's rings as a reviewer sees them: with the labels known today, and what flows in them."""
+
+import re
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.review.rings import find_rings
+from steadygraph.models.review.scored import Scored, of_class
+from steadygraph.schemas.review import Group
+
+_MOST_VIA = 100
+_AMOUNT = re.compile(r"amount|amt|value|sum\b|total|price|volume", re.IGNORECASE)
+
+
+class Groups:
+    """A known positive is a member whatever its score, and a node known to be otherwise is not."""
+
+    def __init__(self, scored: Scored, now: Graph, min_risk: float | None = None) -> None:
+        self._graph, self._known = now, of_class(now, scored.positive_class)
+        risky = scored.alert if min_risk is None else scored.suspicion >= min_risk
+        judged = scored.judged
+        if scored.positive_class is None:
+            judged = np.ones_like(judged)  # Every type has anomaly scores.
+        else:
+            risky = np.where(now.labels == UNLABELLED, risky & judged, self._known)
+        self._risk = np.where(self._known, 1, scored.suspicion)
+        self._rings = rings = find_rings(now.adjacency, self._risk, risky, judged)
+
+        nodes = np.flatnonzero(rings.ring_of >= 0)
+        self._nodes = nodes[np.lexsort((-self._risk[nodes], rings.ring_of[nodes]))]
+        self._starts = np.searchsorted(rings.ring_of[self._nodes], np.arange(len(self) + 1))
+        ring = rings.ring_of[now.edges.source]
+        rows = np.flatnonzero((ring >= 0) & (ring == rings.ring_of[now.edges.target]))
+        self._edge_rows = np.bincount(ring[rows], minlength=len(self))
+        self._flow_column, self._flows = self._flow(rows, ring[rows])
+
+    def __len__(self) -> int:
+        return len(self._rings.risk)
+
+    def between(self, start: int, end: int) -> list[Group]:
+        return [self._group(ring) for ring in range(start, min(end, len(self)))]
+
+    def _group(self, ring: int) -> Group:
+        nodes, ids = self._nodes[self._starts[ring] : self._starts[ring + 1]], self._graph.ids
+        members, via = nodes[self._rings.is_member[nodes]], nodes[~self._rings.is_member[nodes]]
+        return Group(
+            id=f"ring-{ring + 1}",
+            size=len(members),
+            risk=self._rings.risk[ring],
+            members=ids.gather(members).to_list(),
+            known_members=ids.gather(members[self._known[members]]).to_list(),
+            via=ids.gather(via[:_MOST_VIA]).to_list(),
+            edge_rows=self._edge_rows[ring],
+            flow=None if self._flows is None else self._flows[ring],
+            flow_column=self._flow_column,
+        )
+
+    def _flow(
+        self, rows: NDArray[np.intp], ring_of_row: NDArray[np.int32]
+    ) -> tuple[str | None, NDArray[np.floating] | None]:
+        """The edges' amount or other number; where payments are nodes, the members' amount."""
+        edges, attributes = self._graph.edges, self._graph.attributes
+        if edges.numbers:
+            names = [*filter(_AMOUNT.search, edges.numbers), edges.weight_column, *edges.numbers]
+            name = next(filter(None, names))
+            ring, amounts = ring_of_row, edges.numbers[name][rows]
+        elif name := next(filter(_AMOUNT.fullmatch, attributes.number_names), ""):
+            members = np.flatnonzero(self._rings.is_member)
+            column = attributes.numbers[members][:, [attributes.number_names.index(name)]]
+            ring = self._rings.ring_of[members]
+            amounts = (column if isinstance(column, np.ndarray) else column.toarray()).ravel()
+        else:
+            return None, None
+        return name, np.bincount(ring, np.nan_to_num(amounts), len(self))

@@ -1,0 +1,98 @@
+"""The bounded surroundings of some nodes: who is near, and the way to known positives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.edges import EdgeRows
+
+_MOST_PATHS = 5
+_LONGEST_PATH = 4
+_LINKS_IN_A_STEP = 300_000
+
+Positions = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    nodes: Positions
+    """The nearest first, then the riskiest."""
+    hops: NDArray[np.integer]
+    cut_at: int | None
+    """The distance from which nodes are left out."""
+
+
+def neighbourhood(
+    adjacency: sparse.csr_array,
+    centres: Positions,
+    hops: int,
+    limit: int,
+    risk: NDArray[np.float64],
+) -> Neighbourhood:
+    """The centres always stay, and each node that stays has its way to one."""
+    layers, cut_at = [centres], None
+    seen = np.zeros(len(risk), np.bool_)
+    seen[centres] = True
+    room = max(limit - len(centres), 0)
+    for hop in range(1, hops + 1):
+        reached = np.zeros_like(seen)
+        reached[adjacency[layers[-1]].indices] = True
+        layer = np.flatnonzero(reached & ~seen)
+        seen |= reached
+        layers.append(layer[np.argsort(-risk[layer], kind="stable")[:room]])
+        if len(layer) > room:
+            cut_at = hop
+            break
+        room -= len(layer)
+    distances = np.repeat(np.arange(len(layers)), [len(layer) for layer in layers])
+    return Neighbourhood(np.concatenate(layers), distances, cut_at)
+
+
+def rows_among(edges: EdgeRows, nodes: Positions, limit: int) -> tuple[Positions, int]:
+    """Up to `limit` of the rows between these nodes, and how many there are.
+
+    Every pair keeps one row before any keeps two; earlier nodes and later rows come first.
+    """
+    place = np.full(edges.node_count, -1, np.int64)
+    place[nodes] = np.arange(len(nodes))
+    rows = np.concatenate([edges.leaving.at(node) for node in nodes])
+    rows = rows[place[edges.target[rows]] >= 0]
+    total = len(rows)
+    if total > limit:
+        ends = place[edges.source[rows]], place[edges.target[rows]]
+        pairs = np.maximum(*ends) * len(nodes) + np.minimum(*ends)
+        order = np.lexsort((-rows, pairs))
+        repeat = np.arange(total) - np.searchsorted(pairs[order], pairs[order])
+        rows = rows[order[np.argsort(repeat, kind="stable")[:limit]]]
+    return np.sort(rows).astype(np.intp), total
+
+
+def paths_to(adjacency: sparse.csr_array, start: int, known: NDArray[np.bool_]) -> list[list[int]]:
+    """Shortest paths to the nearest known nodes other than `start`.
+
+    Of equally short ways, the one through the quietest node wins, as it says the most. A step
+    that would follow too many links leaves its busiest nodes out.
+    """
+    starts = adjacency.indptr
+    parent = np.full(len(known), -1, np.int32)
+    parent[start] = start
+    frontier, paths = np.array([start]), list[list[int]]()
+    for length in range(1, _LONGEST_PATH + 1):
+        degrees = starts[frontier + 1] - starts[frontier]
+        order = np.argsort(degrees, kind="stable")
+        frontier = frontier[order[(np.cumsum(degrees[order]) <= _LINKS_IN_A_STEP) | (length == 1)]]
+        links = adjacency[frontier].tocoo()
+        new = parent[links.col] < 0
+        reached, first = np.unique(links.col[new], return_index=True)
+        parent[reached] = frontier[links.row[new][first]]
+        ends = reached[known[reached]]
+        for end in ends[np.argsort(first[known[reached]])][:_MOST_PATHS].tolist():
+            paths.append([end])
+            for _ in range(length):
+                paths[-1].insert(0, int(parent[paths[-1][0]]))
+        if paths:
+            break
+        frontier = reached
+    return paths
