@@ -1,11 +1,17 @@
-"""The API's side of the predictor process: a bounded queue before it, and keeping it alive."""
+"""The API's side of the predictor processes: bounded queues before them, and keeping one alive.
+
+Large requests have a process of their own, and the other loads models in the background, so a
+small request on a loaded model waits only for other small ones.
+"""
 
 import signal
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
-import anyio
-from anyio import to_thread
+from anyio import CapacityLimiter, from_thread, to_thread
 
 from steadygraph.errors import SteadygraphError, UnavailableError
 from steadygraph.processes import Child, ChildDiedError
@@ -16,30 +22,87 @@ from steadygraph.store.store import Store
 _CHECK_SECONDS = 2.0
 _ANSWER_SECONDS = 120.0
 _LOAD_SECONDS = 900.0
+_LOAD_POLL_SECONDS = 0.02
+_SMALL_CHARACTERS = 2**18
+_SMALL_ENTRIES = 250
+_SMALL_EXPLAINED_ENTRIES = 25
+
+_Answer = TypeVar("_Answer")
 
 
 class Predictor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
-        self._most_waiting = settings.online_queue
-        one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-        self._child = Child("steadygraph.workers.predictor", settings.environment() | one_thread)
-        self._turn = anyio.CapacityLimiter(1)
-        self._admitted = 0
-        self._using_child = threading.Lock()
         self._stopping = threading.Event()
+        self._small = _Lane(settings, self._stopping, loads_in_background=True)
+        self._large = _Lane(settings, self._stopping, loads_in_background=False)
 
     def start(self) -> None:
         threading.Thread(target=self._keep_warm, name="predictor-keeper", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._child.send_signal(signal.SIGKILL)  # Ends a call that holds the lock.
-        with self._using_child:
-            self._child.stop()
+        self._small.stop()
+        self._large.stop()
 
     async def score(self, key: str, body: str) -> str:
         """The answer as JSON. `key` is a model's id or name."""
+        lane = self._small if _is_small(body) else self._large
+        model, answer = await lane.scoring.run(self._score, lane, key, body)
+        return answer or await lane.loading.run(self._load_and_score, lane, model, body)
+
+    def _score(self, lane: "_Lane", key: str, body: str) -> tuple[ModelInfo, str | None]:
+        model = self._store.models.get(key)
+        return model, lane.ask({"model_id": model.id, "body": body}, _ANSWER_SECONDS)
+
+    def _load_and_score(self, lane: "_Lane", model: ModelInfo, body: str) -> str:
+        message = {
+            "model_id": model.id,
+            "body": body,
+            "model_folder": str(self._store.models.folder(model.id)),
+            "graph_folder": model.graph_id and str(self._store.graphs.folder(model.graph_id)),
+            "in_background": lane.loads_in_background,
+        }
+        starts = lane.starts
+        deadline = time.monotonic() + _LOAD_SECONDS
+        while (answer := lane.ask(message, _LOAD_SECONDS)) is None:
+            if lane.starts > starts + 1:
+                raise UnavailableError(
+                    "Loading the model killed the predictor twice, most likely for lack of "
+                    "memory. Give the API more, or use a predict job.",
+                    code="process_died",
+                )
+            if time.monotonic() > deadline:
+                raise UnavailableError("The model is still loading; try again.", code="timed_out")
+            from_thread.check_cancelled()
+            time.sleep(_LOAD_POLL_SECONDS)
+        return answer
+
+    def _keep_warm(self) -> None:
+        """A service without a model does not pay for the process's memory."""
+        while not self._stopping.is_set():
+            with suppress(SteadygraphError, OSError):  # The next round retries.
+                self._small.start_if(lambda: bool(self._store.models.list(limit=1).items))
+            self._stopping.wait(_CHECK_SECONDS)
+
+
+def _is_small(body: str) -> bool:
+    """Told without parsing: each node and edge opens a bracket."""
+    if len(body) > _SMALL_CHARACTERS:
+        return False
+    most = _SMALL_EXPLAINED_ENTRIES if '"explain"' in body else _SMALL_ENTRIES
+    return body.count("{") + body.count("[") <= most
+
+
+class _Queue:
+    """Runs one call at a time in a thread, and turns away those that would wait too far back."""
+
+    def __init__(self, most_waiting: int) -> None:
+        self._most_waiting = most_waiting
+        self._turn = CapacityLimiter(1)
+        self._admitted = 0
+
+    async def run(self, call: Callable[..., _Answer], *arguments: Any) -> _Answer:
         if self._admitted > self._most_waiting:
             raise UnavailableError(
                 f"{self._most_waiting} online predictions are already waiting. Try again shortly, "
@@ -48,36 +111,47 @@ class Predictor:
             )
         self._admitted += 1
         try:
-            return await to_thread.run_sync(self._score, key, body, limiter=self._turn)
+            return await to_thread.run_sync(call, *arguments, limiter=self._turn)
         finally:
             self._admitted -= 1
 
-    def _score(self, key: str, body: str) -> str:
-        model = self._store.models.get(key)
+
+class _Lane:
+    """One predictor process. It starts when it is first needed."""
+
+    def __init__(
+        self, settings: Settings, stopping: threading.Event, loads_in_background: bool
+    ) -> None:
+        self.scoring, self.loading = _Queue(settings.online_queue), _Queue(settings.online_queue)
+        self.loads_in_background = loads_in_background
+        self.starts = 0
+        one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+        self._child = Child("steadygraph.workers.predictor", settings.environment() | one_thread)
+        self._using_child = threading.Lock()
+        self._stopping = stopping
+
+    def ask(self, message: dict[str, Any], timeout: float) -> str | None:
+        """The answer, or None while the model is not loaded."""
         with self._using_child:
             try:
-                return self._ask(model, body)
+                return self._call(message, timeout)
             except ChildDiedError:
-                if self._stopping.is_set():
-                    raise
-                return self._ask(model, body)  # Scoring changes nothing, so it is safe to repeat.
+                return self._call(message, timeout)  # Scoring changes nothing, so it may repeat.
 
-    def _ask(self, model: ModelInfo, body: str) -> str:
-        message = {"model_id": model.id, "body": body}
-        answer: str | None = self._child.call(message, timeout=_ANSWER_SECONDS)
-        if answer is not None:
-            return answer
-        folders = {
-            "model_folder": str(self._store.models.folder(model.id)),
-            "graph_folder": model.graph_id and str(self._store.graphs.folder(model.graph_id)),
-        }
-        return str(self._child.call(message | folders, timeout=_LOAD_SECONDS))
+    def start_if(self, is_needed: Callable[[], bool]) -> None:
+        with self._using_child:
+            if not self._child.alive and is_needed() and not self._stopping.is_set():
+                self.starts += 1
+                self._child.start()
 
-    def _keep_warm(self) -> None:
-        """A service without a model does not pay for the process's memory."""
-        while not self._stopping.is_set():
-            with suppress(SteadygraphError, OSError), self._using_child:  # The next round retries.
-                needed = not self._child.alive and self._store.models.list(limit=1).items
-                if needed and not self._stopping.is_set():
-                    self._child.start()
-            self._stopping.wait(_CHECK_SECONDS)
+    def stop(self) -> None:
+        self._child.send_signal(signal.SIGKILL)  # Ends a call that holds the lock.
+        with self._using_child:
+            self._child.stop()
+
+    def _call(self, message: dict[str, Any], timeout: float) -> str | None:
+        if self._stopping.is_set():
+            raise UnavailableError("The service is stopping. Try again shortly.", code="stopping")
+        self.starts += not self._child.alive
+        answer: str | None = self._child.call(message, timeout=timeout)
+        return answer

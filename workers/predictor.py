@@ -1,7 +1,9 @@
 """The process that answers online predictions. It keeps the models that were used last."""
 
 import gc
+import sys
 from collections import OrderedDict
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -45,21 +47,34 @@ class Handler:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._cache = ModelCache(settings.predictor_cache_bytes)
+        self._loader = ThreadPoolExecutor(1, "loader")
+        self._loading: dict[str, Future[OnlineModel]] = {}
 
     def __call__(self, message: dict[str, Any], _: Emit) -> str | None:
-        """The answer as JSON, or None if the model is not loaded and no folder came with it."""
-        settings, model_id = self._settings, message["model_id"]
+        """The answer as JSON, or None while the model is not loaded. Its folders start the load."""
+        settings, model = self._settings, self._cache.get(message["model_id"])
+        if model is None and "model_folder" in message and (model := self._load(message)) is None:
+            return None
         request = read_request(
             message["body"], settings.online_max_nodes, settings.online_max_edges
         )
-        model = self._cache.get(model_id)
-        if model is None:
-            if "model_folder" not in message:
-                return None
-            graph = message["graph_folder"] and load_graph(Path(message["graph_folder"]))
-            model = OnlineModel(StoredModel.load(Path(message["model_folder"])), graph)
-            self._cache.add(model_id, model)
-        return model.score(request).as_json()
+        return None if model is None else model.score(request).as_json()
+
+    def _load(self, message: dict[str, Any]) -> OnlineModel | None:
+        model_id = message["model_id"]
+        if model_id not in self._loading:
+            # The API asks for one at a time, so any other has been given up.
+            self._loading = {model_id: self._loader.submit(_open_model, message)}
+        if message.get("in_background") and not self._loading[model_id].done():
+            return None
+        model = self._loading.pop(model_id).result()
+        self._cache.add(model_id, model)
+        return model
+
+
+def _open_model(message: dict[str, Any]) -> OnlineModel:
+    graph = message["graph_folder"] and load_graph(Path(message["graph_folder"]))
+    return OnlineModel(StoredModel.load(Path(message["model_folder"])), graph)
 
 
 def main() -> None:
@@ -68,6 +83,7 @@ def main() -> None:
     torch.set_num_threads(1)  # A request is too small to share, and training has the other cores.
     load_kernels()
     gc.freeze()  # A collection would otherwise walk all of torch's objects in mid-request.
+    sys.setswitchinterval(1e-4)  # A request takes the GIL back from the loader hundreds of times.
     serve_requests(Handler(settings))
 
 
