@@ -17,6 +17,7 @@ from steadygraph.errors import ConflictError
 from steadygraph.schemas.jobs import Progress
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store import transitions
+from steadygraph.store.checksums import sealed
 from steadygraph.store.database import NOW, Database
 from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.models import insert_model
@@ -99,7 +100,7 @@ class Attempt:
         model_id = new_id("m")
         sources = {nodes_key: nodes} if nodes_key and nodes else {}
         if model:
-            sources[model_key(model_id)] = model[0]
+            sources[model_key(model_id)] = sealed(model[0])
         with self._folders.adding(sources) as connection:
             self._prove_hold(connection)
             if model:

@@ -25,8 +25,8 @@ FORMAT = "steadygraph-model"
 FORMAT_VERSION = 1
 
 _MANIFEST = "manifest.json"
-_MEMBER = re.compile(r"(graph/)?([a-z_]{1,40}\.(?:json|safetensors|npy|parquet))")
-_MOST_MEMBERS = 64
+_MEMBER = re.compile(r"(graph/)?([a-z0-9_-]{1,60}\.(?:json|safetensors|npy|parquet|arrow|txt))")
+_MOST_MEMBERS = 4096
 _MOST_MANIFEST_BYTES = 64 * 2**20
 _BLOCK_BYTES = 2**20
 _UNREADABLE = (

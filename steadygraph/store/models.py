@@ -8,6 +8,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.models import ModelCard, ModelInfo
 from steadygraph.store import removal
+from steadygraph.store.checksums import sealed, verified
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.graphs import read_graph_info
@@ -36,7 +37,7 @@ class Models:
         """Store the imported model in `folder`."""
         _check_name(name)
         model_id = new_id("m")
-        with self._folders.adding({model_key(model_id): folder}) as connection:
+        with self._folders.adding({model_key(model_id): sealed(folder)}) as connection:
             if graph_id is not None:
                 read_graph_info(connection, graph_id)
             insert_model(connection, model_id, card, graph_id, job_id=None)
@@ -50,7 +51,7 @@ class Models:
         return newest_first(self._database, select(models), limit, cursor, _to_info)
 
     def folder(self, key: str) -> Path:
-        return self._folders.local(model_key(self._row(key).id))
+        return verified(self._folders.local(model_key(self._row(key).id)))
 
     def rename(self, key: str, name: str | None) -> ModelInfo:
         """Name the model, in one step with taking the name from any model that has it."""
