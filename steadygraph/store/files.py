@@ -123,6 +123,7 @@ class S3Files:
             self._drop(self._cached(key))
             for name in self._list(key):
                 self._s3.rm_file(name)
+            self._abort_uploads(key)
 
     def check(self) -> None:
         with _explained():
@@ -137,6 +138,15 @@ class S3Files:
         listing = self._s3.call_s3("list_objects_v2", Bucket=bucket, Prefix=prefix)
         keys = [entry["Key"] for entry in listing.get("Contents", ())]
         return [f"{bucket}/{name}" for name in keys if not name.endswith("/")]
+
+    def _abort_uploads(self, key: str) -> None:
+        """S3 keeps, and bills, the parts of a large file whose writer failed or was killed."""
+        bucket, _, prefix = f"{self._prefix}/{key}/".partition("/")
+        with contextlib.suppress(PermissionError, FileNotFoundError):  # It takes further rights.
+            listing = self._s3.call_s3("list_multipart_uploads", Bucket=bucket, Prefix=prefix)
+            for upload in listing.get("Uploads", ()):
+                which = {name: upload[name] for name in ("Key", "UploadId")}
+                self._s3.call_s3("abort_multipart_upload", Bucket=bucket, **which)
 
     def _download(self, key: str, cached: Path) -> None:
         names = self._list(key)
@@ -224,12 +234,23 @@ def _explained() -> Iterator[None]:
         raise
     except Exception as error:  # The S3 libraries share no base class for their errors.
         log.warning("The file storage failed", extra={"cause": repr(error)})
+        if isinstance(error, PermissionError):
+            raise _denied() from error
         raise (disk_full_error() if is_disk_full(error) else _unavailable()) from error
 
 
 def _unavailable() -> UnavailableError:
     return UnavailableError(
         "The file storage is not answering; try again shortly.", code="storage_unavailable"
+    )
+
+
+def _denied() -> UnavailableError:
+    """Still a 503, so that jobs wait for the operator and are not lost."""
+    return UnavailableError(
+        "The file storage answers, but denies access. Check the credentials in "
+        "STEADYGRAPH_S3_ACCESS_KEY and _SECRET_KEY, and the permissions of the bucket or folder.",
+        code="storage_denied",
     )
 
 

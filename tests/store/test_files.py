@@ -109,8 +109,27 @@ def test_the_s3_cache_drops_what_was_used_longest_ago(on_s3):
     assert (store.graphs.folder(graphs[0].id) / "file").stat().st_size == 100
 
 
-@pytest.mark.parametrize("wrong", [{"s3_secret_key": "wrong"}, {"storage_url": "s3://no-bucket"}])
-def test_wrong_s3_settings_fail_the_readiness_check(on_s3, wrong):
+@pytest.mark.parametrize(
+    ("wrong", "mention"),
+    [({"s3_secret_key": "wrong"}, "denies access"), ({"storage_url": "s3://no-bucket"}, "storage")],
+)
+def test_wrong_s3_settings_fail_the_readiness_check(on_s3, wrong, mention):
     on_s3("right").check()
-    with pytest.raises(UnavailableError):
+    with pytest.raises(UnavailableError, match=mention):
         on_s3("wrong", **wrong).check()
+
+
+def test_a_failed_multipart_upload_is_aborted(on_s3, monkeypatch):
+    store = on_s3("writer")
+    connection, begun = store._files._s3, []
+
+    def fail_half_way(_, target):
+        bucket, _, key = target.partition("/")
+        begun.append(connection.call_s3("create_multipart_upload", Bucket=bucket, Key=key))
+        assert connection.list_multipart_uploads("tests")
+        raise ConnectionResetError
+
+    monkeypatch.setattr(connection, "put_file", fail_half_way)
+    with pytest.raises(UnavailableError):
+        add_graph(store)
+    assert (len(begun), connection.list_multipart_uploads("tests")) == (1, [])
