@@ -36,21 +36,26 @@ class AccessControl:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (path := scope["path"]) not in PROBES:
             try:
-                self._check(scope["method"], path, Headers(scope=scope))
+                may_write = self._check(scope["method"], path, Headers(scope=scope))
             except SteadygraphError as error:
                 ask = isinstance(error, UnauthorizedError) and path in _REFERENCE
                 refusal = problem_for(error, _ASK_FOR_PASSWORD if ask else None)
                 return await refusal(scope, receive, send)
+            # For a GET that keeps a record of what it gave out.
+            scope.setdefault("state", {})["read_only"] = not may_write or scope["method"] == "HEAD"
         return await self._app(scope, receive, send)
 
-    def _check(self, method: str, path: str, headers: Headers) -> None:
+    def _check(self, method: str, path: str, headers: Headers) -> bool:
+        """Whether the client may write."""
         if not (self._full_keys or self._read_keys):
             self._check_host(headers.get("host", ""))
             self._check_origin(headers)
-        elif not _DASHBOARD.fullmatch(path):
-            self._check_key(method, path, headers.get("authorization", ""))
+            return True
+        if _DASHBOARD.fullmatch(path):
+            return False
+        return self._check_key(method, path, headers.get("authorization", ""))
 
-    def _check_key(self, method: str, path: str, authorization: str) -> None:
+    def _check_key(self, method: str, path: str, authorization: str) -> bool:
         digest = sha256(_presented_key(authorization, path in _REFERENCE)).digest()
         full, read_only = _among(digest, self._full_keys), _among(digest, self._read_keys)
         if not (full or read_only):
@@ -60,6 +65,7 @@ class AccessControl:
         )
         if not (full or changes_nothing):
             raise ForbiddenError("This key is read-only. Use a full key.", code="read_only_key")
+        return full
 
     def _check_host(self, host: str) -> None:
         """A page that points its own name at this machine gives itself away by that name."""

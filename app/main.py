@@ -12,6 +12,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 
 from steadygraph.app import openapi
 from steadygraph.app.access import AccessControl
+from steadygraph.app.head import HeadAsGet
 from steadygraph.app.observe import Observe
 from steadygraph.app.problems import handle_errors, problems
 from steadygraph.app.routes import graphs, jobs, models, results, service
@@ -62,7 +63,8 @@ def _add_middleware(app: FastAPI, settings: Settings) -> None:
     """The last one added sees a request first."""
     app.state.registry = CollectorRegistry()
     ProcessCollector(registry=app.state.registry)
-    app.add_middleware(BodyLimit)
+    app.add_middleware(HeadAsGet)
+    app.add_middleware(BodyLimit, idle_seconds=settings.upload_idle_seconds)
     app.add_middleware(AccessControl, settings=settings)
     if settings.cors_origins:
         app.add_middleware(

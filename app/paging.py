@@ -31,5 +31,9 @@ class Paging(BaseModel):
         return str(end) if end < total else None
 
     def page(self, everything: Sequence[Item]) -> Page[Item]:
-        items, total = list(everything[self.offset() :][: self.limit]), len(everything)
-        return Page(items=items, total=total, next_cursor=self.next_cursor(total))
+        return self.page_with(list(everything[self.offset() :][: self.limit]), len(everything))
+
+    def page_with(self, items: list[Item], total: int) -> Page[Item]:
+        """The page that holds `items`, which may be fewer than `limit`."""
+        end = self.offset() + len(items)
+        return Page(items=items, total=total, next_cursor=str(end) if end < total else None)

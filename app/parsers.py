@@ -1,33 +1,43 @@
 """Hands uploaded files to parser processes, so that the API stays quick and survives them."""
 
+import math
 import signal
+import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from anyio import CapacityLimiter, to_thread
+from anyio import CapacityLimiter, from_thread, to_thread
 
+from steadygraph.app.receive import File
 from steadygraph.config.upload import UploadOptions
-from steadygraph.errors import InvalidInputError, SteadygraphError, TooLargeError
+from steadygraph.errors import InvalidInputError, SteadygraphError, TooLargeError, UnavailableError
 from steadygraph.processes import ChildDiedError, ChildPool
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
 
-Files = dict[str, tuple[Path, str]]
-
-_PARSERS = 2
+_FOR_LARGE_UPLOADS = 2
+_FOR_SMALL_UPLOADS = 3
+_SMALL_BYTES = 2**20
 # A parser keeps much of the memory that a large graph took, so it is replaced after one.
 _LARGE_BYTES = 64 * 2**20
+_SPARE_AFTER_SECONDS = 2.0
 
 
 class Parsers:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._store = store
         self._timeout_seconds = settings.stall_seconds
-        self._pool = ChildPool("steadygraph.workers.parser", _PARSERS, settings.environment())
+        self._pool = ChildPool(
+            "steadygraph.workers.parser",
+            _FOR_LARGE_UPLOADS + _FOR_SMALL_UPLOADS,
+            settings.environment(),
+        )
         # Uploads wait here, not in the threads that all other requests share.
-        self._turns = CapacityLimiter(_PARSERS)
+        self._large_turns = CapacityLimiter(_FOR_LARGE_UPLOADS)
+        self._small_turns = CapacityLimiter(_FOR_SMALL_UPLOADS)
 
     def start(self) -> None:
         self._pool.start()
@@ -35,30 +45,58 @@ class Parsers:
     def stop(self) -> None:
         self._pool.stop()
 
-    async def add_graph(self, files: Files, options: UploadOptions, scratch: Path) -> GraphInfo:
-        """Read `files`, or the example if there are none, and store the graph."""
+    async def add_graph(
+        self, files: list[File], options: UploadOptions, scratch: Path, parent_id: str | None = None
+    ) -> GraphInfo:
+        """Read `files`, or the example if there are none, and store the graph.
+
+        Cancelling this kills the parser, and stores nothing.
+        """
         folder = scratch / "graph"
-        parsed = await to_thread.run_sync(self._parse, files, options, folder, limiter=self._turns)
+        request: dict[str, Any] = {
+            "files": [(field, str(path), name) for field, path, name in files],
+            "options": options.model_dump(exclude_unset=True),
+            "folder": str(folder),
+        }
+        size = await to_thread.run_sync(_bytes_in, scratch)
+        if parent_id is not None:
+            request["parent"] = await to_thread.run_sync(self._describe, parent_id)
+            size += await to_thread.run_sync(_bytes_in, Path(request["parent"]["folder"]))
+        turns = self._small_turns if size <= _SMALL_BYTES else self._large_turns
+        parsed = await to_thread.run_sync(self._parse, request, scratch, limiter=turns)
+        parsed["parent_id"] = parent_id
         if options.dry_run:
             return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
         return await to_thread.run_sync(lambda: self._store.graphs.add(folder, **parsed))
 
-    def _parse(self, files: Files, options: UploadOptions, folder: Path) -> dict[str, Any]:
-        request: dict[str, Any] = {
-            "files": {field: (str(path), name) for field, (path, name) in files.items()},
-            "options": options.model_dump(exclude_unset=True),
-            "folder": str(folder),
-        }
+    def _describe(self, graph_id: str) -> dict[str, Any]:
+        info = self._store.graphs.get(graph_id).model_dump(mode="json")
+        return {"folder": str(self._store.graphs.folder(graph_id)), "info": info}
+
+    def _parse(self, request: dict[str, Any], scratch: Path) -> dict[str, Any]:
+        spare_at = time.monotonic() + _SPARE_AFTER_SECONDS
+
+        def on_tick() -> None:
+            nonlocal spare_at
+            from_thread.check_cancelled()
+            if time.monotonic() > spare_at:  # So that the next upload finds a parser warm.
+                spare_at = math.inf
+                with suppress(UnavailableError), self._pool.borrow(0) as spare:
+                    spare.start()
+
         with self._pool.borrow() as parser:
             try:
-                return dict(parser.call(request, timeout=self._timeout_seconds))
+                return dict(parser.call(request, timeout=self._timeout_seconds, on_tick=on_tick))
             except ChildDiedError as death:
                 raise _explain(death) from None
             finally:
-                files_made = (file for file in folder.parent.rglob("*") if file.is_file())
-                if sum(file.stat().st_size for file in files_made) > _LARGE_BYTES:
+                if _bytes_in(scratch) > _LARGE_BYTES:
                     parser.stop()
                 parser.start()
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def _explain(death: ChildDiedError) -> SteadygraphError:

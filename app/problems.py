@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Match
 
 from steadygraph.errors import InvalidInputError, SteadygraphError, disk_full_error, is_disk_full
 from steadygraph.schemas.common import Problem
@@ -35,6 +36,7 @@ _MEANINGS = {
     401: "The API key is missing or unknown.",
     403: "The key is read-only, or the Host or Origin is foreign.",
     404: "Nothing has this id.",
+    408: "The body stopped arriving.",
     409: "The resource is in the wrong state for this.",
     413: "A limit is exceeded.",
     422: "The request's content is wrong.",
@@ -106,6 +108,17 @@ def _describe(fault: Mapping[str, Any]) -> str:
     return f"{field or 'The body'}: {fault['msg']}{shown}."
 
 
+def _allowed(request: Request) -> str:
+    """Starlette names only the methods of the first route with this path."""
+    methods = [
+        method
+        for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        for route in request.app.routes
+        if route.matches(request.scope | {"method": method})[0] == Match.FULL
+    ]
+    return ", ".join(sorted({*methods, *(["HEAD"] if "GET" in methods else [])}))
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(SteadygraphError)
     async def own_error(_: Request, error: SteadygraphError) -> Response:
@@ -116,14 +129,17 @@ def handle_errors(app: FastAPI) -> None:
         return problem_for(invalid_request(error.errors()))
 
     @app.exception_handler(HTTPException)
-    async def framework_error(_: Request, error: HTTPException) -> Response:
+    async def framework_error(request: Request, error: HTTPException) -> Response:
         if isinstance(error.__cause__, SteadygraphError):
             return problem_for(error.__cause__)
         if error.status_code == 400:
             detail = "The body is not valid JSON: it is not UTF-8, or is nested too deeply."
             return problem(422, "malformed_json", detail)
+        if error.status_code == 408:
+            return problem(408, "request_timeout", error.detail, error.headers)
         code, detail = _ROUTING.get(error.status_code, ("invalid_request", error.detail))
-        return problem(error.status_code, code, detail, error.headers)
+        headers = {"Allow": _allowed(request)} if error.status_code == 405 else error.headers
+        return problem(error.status_code, code, detail, headers)
 
     @app.exception_handler(UnicodeEncodeError)
     async def broken_text(_: Request, error: UnicodeEncodeError) -> Response:

@@ -1,8 +1,8 @@
 """Streams a request's body to disk. Nothing here parses the files it receives."""
 
 from collections.abc import AsyncIterator, Collection, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from anyio import to_thread
 from fastapi import Request
@@ -18,6 +18,8 @@ from steadygraph.errors import InvalidInputError, TooLargeError
 
 _MAX_OPTION_BYTES = 2**20
 _MOST_PARTS = 25_000
+_MOST_FILES = 1_000
+_SINGLE_FIELDS = ("file",)
 _WRITE_BYTES = 2**20
 _SUFFIXES = {
     "application/json": ".json",
@@ -27,11 +29,16 @@ _SUFFIXES = {
 }
 
 
-@dataclass
-class Received:
-    files: dict[str, tuple[Path, str]] = field(default_factory=dict)
-    """By form field: where the file lies, and the name that the user gave it."""
-    options: list[tuple[str, str]] = field(default_factory=list)
+class File(NamedTuple):
+    field: str
+    path: Path
+    name: str
+    """The name that the user gave it."""
+
+
+class Received(NamedTuple):
+    files: list[File]
+    options: list[tuple[str, str]]
 
 
 async def receive_files(
@@ -46,7 +53,7 @@ async def receive_files(
     with path.open("wb") as file:
         async for block in blocks:
             await to_thread.run_sync(file.write, block)
-    return Received({"file": (path, "graph" + _SUFFIXES.get(media_type, ""))})
+    return Received([File("file", path, "graph" + _SUFFIXES.get(media_type, ""))], [])
 
 
 async def _blocks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
@@ -88,7 +95,7 @@ class _Form:
     """Writes each file part straight to its place, where Starlette would spool and copy it."""
 
     def __init__(self, folder: Path, file_fields: Collection[str]) -> None:
-        self.files: dict[str, tuple[Path, str]] = {}
+        self.files: list[File] = []
         self.options: list[tuple[str, bytearray]] = []
         self._folder = folder
         self._file_fields = file_fields
@@ -114,11 +121,13 @@ class _Form:
     def _begin(self, part: MultipartSegment) -> Path | None:
         name = _text(part.name.encode("latin-1"))
         if name in self._file_fields:
-            if name in self.files:
+            if name in _SINGLE_FIELDS and any(file.field == name for file in self.files):
                 raise _malformed(f"it has two {name!r} fields; send several files as one archive")
-            path = self._folder / name
+            if len(self.files) == _MOST_FILES:
+                raise TooLargeError(f"A form may hold {_MOST_FILES:,} files. Send one archive.")
+            path = self._folder / f"{name}-{len(self.files)}"
             path.touch()
-            self.files[name] = (path, _text((part.filename or name).encode("latin-1")))
+            self.files.append(File(name, path, _text((part.filename or name).encode("latin-1"))))
             return path
         if part.filename is not None:
             known = ", ".join(self._file_fields)

@@ -1,10 +1,13 @@
 """The long-lived parts that routes work with."""
 
-from collections.abc import Hashable
+import shutil
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
+from anyio import CancelScope, to_thread
 from fastapi import Depends, Request
 
 from steadygraph.app.job_reader import JobReader
@@ -49,6 +52,16 @@ class Services:
         self.parsers.stop()
         self.predictor.stop()
         self.store.close()
+
+    @asynccontextmanager
+    async def scratch(self) -> AsyncIterator[Path]:
+        """The store's scratch folder, emptied off the event loop: gigabytes take seconds."""
+        with self.store.scratch() as folder:
+            try:
+                yield folder
+            finally:
+                with CancelScope(shield=True):
+                    await to_thread.run_sync(shutil.rmtree, folder, True)
 
     def graph(self, graph_id: str) -> Graph:
         folder = self.store.graphs.folder(graph_id)

@@ -1,22 +1,25 @@
-"""Refusals that apply to every route: unknown query options and oversized JSON bodies."""
+"""Refusals on every route: unknown query options, and bodies too long or too slow."""
 
 import re
 from difflib import get_close_matches
 
-from fastapi import Request
+from anyio import fail_after, to_thread
+from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steadygraph.errors import InvalidInputError, TooLargeError
 
 _MAX_BODY_BYTES = 2**20
 # These routes take files or nodes, and state their own limits.
-_OWN_LIMIT = re.compile(r".*/v1/(graphs|models|models/[^/]+/predict)")
+_OWN_LIMIT = re.compile(r".*/v1/(graphs|graphs/[^/]+/append|models|models/[^/]+/predict)")
 
 
 async def refuse_unknown_options(request: Request) -> None:
     """A misspelt filter must not quietly return unfiltered rows."""
     if not request.scope["query_string"]:
         return
+    if not request.app.openapi.cache_info().currsize:
+        await to_thread.run_sync(request.app.openapi)  # Too long a job for the event loop.
     operation = request.app.openapi()["paths"][request.scope["route"].path_format]
     parameters = operation[request.method.lower()].get("parameters", [])
     known = {entry["name"]: entry["schema"] for entry in parameters if entry["in"] == "query"}
@@ -37,16 +40,29 @@ async def refuse_unknown_options(request: Request) -> None:
 
 
 class BodyLimit:
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, idle_seconds: float) -> None:
         self._app = app
+        self._idle_seconds = idle_seconds
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        received = 0
+        if scope.get("method") in (None, "GET", "HEAD"):
+            return await self._app(scope, receive, send)
+        received, is_whole = 0, False
 
         async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
+            nonlocal received, is_whole
+            try:
+                # After the body, a route listens only for the client leaving.
+                with fail_after(None if is_whole else self._idle_seconds):
+                    message = await receive()
+            except TimeoutError:
+                detail = (
+                    f"Nothing more of the body arrived for {self._idle_seconds:g} s, the limit "
+                    "upload_idle_seconds. Nothing was stored; send it again."
+                )
+                raise HTTPException(408, detail, {"Connection": "close"}) from None
             received += len(message.get("body", b""))
+            is_whole = not message.get("more_body")
             if received > _MAX_BODY_BYTES and not _OWN_LIMIT.fullmatch(scope["path"]):
                 raise TooLargeError(
                     f"This route takes a body of at most {_MAX_BODY_BYTES:,} bytes. "
@@ -54,4 +70,4 @@ class BodyLimit:
                 )
             return message
 
-        await self._app(scope, receive_within_limit, send)
+        return await self._app(scope, receive_within_limit, send)

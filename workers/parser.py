@@ -16,8 +16,10 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """Read the request's files, or the example if it has none, and save the graph in its folder."""
     folder = Path(request["folder"])
     options = UploadOptions.model_validate(request["options"])
-    files = {key: UploadedFile(Path(at), name) for key, (at, name) in request["files"].items()}
-    files = files or generate_example().write(folder.parent)
+    sent: dict[str, list[UploadedFile]] = {}
+    for field, path, name in request["files"]:
+        sent.setdefault(field, []).append(UploadedFile(Path(path), name))
+    files = sent or generate_example().write(folder.parent)
     upload = read_upload(files, options, settings.limits, folder.parent)
     warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}

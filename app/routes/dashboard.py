@@ -36,11 +36,11 @@ _HEADERS = {
 def serve_dashboard(app: FastAPI) -> None:
     files = _static_files()
 
-    @app.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
+    @app.get("/", include_in_schema=False)
     def page(request: Request) -> Response:
         return _answer(request, _STATIC / "index.html")
 
-    @app.api_route("/static/{name:path}", methods=["GET", "HEAD"], include_in_schema=False)
+    @app.get("/static/{name:path}", include_in_schema=False)
     def static_file(request: Request, name: str) -> Response:
         if name not in files:
             raise NotFoundError("The dashboard has no such file. It starts at /.")

@@ -1,20 +1,24 @@
-"""Uploading, listing and deleting graphs."""
+"""Uploading, extending, listing and deleting graphs."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any
 
+from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
+from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems, validated
 from steadygraph.app.receive import receive_files
-from steadygraph.app.services import Uses
-from steadygraph.config.base import documented
+from steadygraph.app.services import Services, Uses
+from steadygraph.config.base import Strict, documented
+from steadygraph.config.job import NAME_PATTERN
 from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, Page
 from steadygraph.schemas.graphs import GraphInfo
-from steadygraph.schemas.nodes import UploadedNode
+from steadygraph.schemas.nodes import EdgeFilter, UploadedEdge, UploadedNode
+from steadygraph.store.uploaded_edges import uploaded_edges
 from steadygraph.store.uploaded_nodes import uploaded_nodes
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
@@ -23,8 +27,9 @@ GraphId = Annotated[str, Path(description="The graph's id.", examples=[EXAMPLE_G
 
 _FILE_FIELDS = {
     "file": "A whole graph in one file or archive, or an edge list alone.",
-    "nodes": "The node table.",
-    "edges": "The edge table.",
+    "nodes": "A node table. Repeat the field for several.",
+    "edges": "An edge table. Repeat the field for several.",
+    "labels": "A table of ids and classes, or one column of ids: the known positives.",
     "features": "A table of features, or JSON of feature indices, joined to the nodes by id.",
 }
 _NODES = [
@@ -40,7 +45,8 @@ _JSON_FIELDS = {
         "examples": [_NODES],
     },
     "edges": {
-        "description": "Each has a `source`, a `target` and optionally a `weight`, or is a pair.",
+        "description": "Each has a `source`, a `target` and optionally a `weight`, a `type`, a "
+        "`time` and other attributes; or is a pair.",
         "examples": [_EDGES],
     },
 }
@@ -71,10 +77,20 @@ class UploadedNodeQuery(Paging):
     id: list[str] | None = documented("Only these nodes; repeat it for several.", ["acct-7"], None)
 
 
+class UploadedEdgeQuery(Paging, EdgeFilter):
+    pass
+
+
+class GraphPatch(Strict):
+    """A change to a graph."""
+
+    name: str = documented("The new name.", "payments", max_length=200, pattern=NAME_PATTERN)
+
+
 @router.post(
     "",
     status_code=201,
-    responses={200: _DRY_RUN, **problems(413, 507)},
+    responses={200: _DRY_RUN, **problems(408, 413, 507)},
     openapi_extra={"requestBody": _BODY},
 )
 async def upload_graph(
@@ -84,24 +100,36 @@ async def upload_graph(
 
     Options may be query parameters or form fields. Every repair is listed in `warnings`.
     """
-    with services.store.scratch() as scratch:
-        limit = services.settings.max_upload_bytes
-        received = await receive_files(request, scratch, _FILE_FIELDS, limit)
-        options = _options([*request.query_params.multi_items(), *received.options])
-        if not received.files:
-            raise InvalidInputError(
-                "The form holds no file. Send `file`, or `nodes` and `edges`.", code="no_file"
-            )
-        graph = await services.parsers.add_graph(received.files, options, scratch)
-    return _located(graph, response)
+    return _located(await _read_upload(request, services), response)
 
 
 @router.post("/example", status_code=201, responses=problems(507))
 async def add_example_graph(response: Response, services: Uses) -> GraphInfo:
     """Store a generated payment network with biased labels and planted abnormal accounts."""
-    with services.store.scratch() as scratch:
-        graph = await services.parsers.add_graph({}, UploadOptions(name="example"), scratch)
+    async with services.scratch() as scratch:
+        graph = await services.parsers.add_graph([], UploadOptions(name="example"), scratch)
     return _located(graph, response)
+
+
+@router.post(
+    "/{graph_id}/append",
+    status_code=201,
+    responses={200: _DRY_RUN, **problems(404, 408, 409, 413, 507)},
+    openapi_extra={"requestBody": _BODY},
+)
+async def append_to_graph(
+    graph_id: GraphId,
+    request: Request,
+    response: Response,
+    _: Annotated[UploadOptions, Query()],
+    services: Uses,
+) -> GraphInfo:
+    """Store a new version of a graph, with more nodes, edges or labels, sent as in an upload.
+
+    The new graph's `parent_id` is this one, which stays as it is, with its results.
+    """
+    await to_thread.run_sync(services.store.graphs.get, graph_id)  # Before the files are sent.
+    return _located(await _read_upload(request, services, graph_id), response)
 
 
 @router.get("")
@@ -116,15 +144,28 @@ def get_graph(graph_id: GraphId, services: Uses) -> GraphInfo:
     return services.store.graphs.get(graph_id)
 
 
-@router.get("/{graph_id}/nodes", responses=problems(404))
+@router.patch("/{graph_id}", responses=problems(404))
+def name_graph(graph_id: GraphId, patch: GraphPatch, services: Uses) -> GraphInfo:
+    """Rename a graph. Its content never changes."""
+    return services.store.graphs.rename(graph_id, patch.name)
+
+
+@router.get("/{graph_id}/nodes", responses=problems(404, 409))
 def list_uploaded_nodes(
     graph_id: GraphId, query: Annotated[UploadedNodeQuery, Query()], services: Uses
 ) -> Page[UploadedNode]:
     """The nodes as they were read. With many features, a page may be shorter than `limit`."""
     graph = services.graph(graph_id)
-    items, total = uploaded_nodes(graph, query.id, query.offset(), query.limit)
-    end = query.offset() + len(items)
-    return Page(items=items, total=total, next_cursor=str(end) if end < total else None)
+    return query.page_with(*uploaded_nodes(graph, query.id, query.offset(), query.limit))
+
+
+@router.get("/{graph_id}/edges", responses=problems(404, 409))
+def list_uploaded_edges(
+    graph_id: GraphId, query: Annotated[UploadedEdgeQuery, Query()], services: Uses
+) -> Page[UploadedEdge]:
+    """The edge rows in the order sent. With many columns, a page may be shorter than `limit`."""
+    graph = services.graph(graph_id)
+    return query.page_with(*uploaded_edges(graph, query, query.offset(), query.limit))
 
 
 @router.delete("/{graph_id}", status_code=204, responses=problems(404, 409))
@@ -137,6 +178,22 @@ def delete_graph(
 ) -> None:
     """Delete a graph. While a job or model needs it, the answer is a 409 that names them."""
     services.delete_graph(graph_id, cascade)
+
+
+async def _read_upload(
+    request: Request, services: Services, parent_id: str | None = None
+) -> GraphInfo:
+    async with services.scratch() as scratch:
+        limit = services.settings.max_upload_bytes
+        files, fields = await receive_files(request, scratch, _FILE_FIELDS, limit)
+        options = _options([*request.query_params.multi_items(), *fields])
+        if not files:
+            raise InvalidInputError(
+                "The form holds no file. Send `file`, or `nodes`, `edges` and `labels`.",
+                code="no_file",
+            )
+        async with while_connected(request):
+            return await services.parsers.add_graph(files, options, scratch, parent_id)
 
 
 def _options(pairs: Iterable[tuple[str, str]]) -> UploadOptions:

@@ -17,6 +17,7 @@ from steadygraph.app.problems import problems, validated
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.config.job import JobConfig
+from steadygraph.errors import SteadygraphError
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_JOB_ID, Page
 from steadygraph.schemas.jobs import Epoch, Job, JobStatus
 
@@ -122,22 +123,31 @@ def get_history(
     "/{job_id}/events",
     response_class=Response,
     responses={200: {"content": {"text/event-stream": {"example": _EVENT_EXAMPLE}}}}
+    | {204: {"description": "The job is final, and no epoch follows Last-Event-ID."}}
     | problems(404),
 )
 async def stream_events(
     job_id: JobId,
     services: Uses,
     last_event_id: Annotated[
-        int, Header(description="Resume after this many epochs.", examples=[0], ge=0)
-    ] = 0,
+        int | None, Header(description="Resume after this many epochs.", examples=[0], ge=0)
+    ] = None,
 ) -> Response:
     """Server-sent events: `epoch` for each point of the curves, `job` for each change of state.
 
-    The stream ends with the job's final state.
+    The stream ends with the job's final state, or when the job is deleted.
     """
-    await services.job_reader.read(job_id)
+    is_final = (await services.job_reader.read(job_id)).final
+    history = services.store.jobs.history
+    # EventSource reconnects to a stream that has ended, until it is told 204.
+    if (
+        is_final
+        and last_event_id is not None
+        and not await to_thread.run_sync(history, job_id, last_event_id)
+    ):
+        return Response(status_code=204)
     return StreamingResponse(
-        _events(services, job_id, last_event_id),
+        _events(services, job_id, last_event_id or 0),
         media_type="text/event-stream",
         headers={"Cache-Control": "no-store", "X-Accel-Buffering": "no"},
     )
@@ -159,13 +169,20 @@ async def _events(services: Services, job_id: str, sent: int) -> AsyncIterator[b
     etag, silent_seconds = None, 0.0
     while True:
         # The state comes first, so that a final one is never sent with epochs missing.
-        snapshot = await services.job_reader.read(job_id)
-        for epoch in await to_thread.run_sync(services.store.jobs.history, job_id, sent):
+        try:
+            snapshot = await services.job_reader.read(job_id)
+            epochs = await to_thread.run_sync(services.store.jobs.history, job_id, sent)
+        except SteadygraphError:  # Deleted, or an outage: reconnecting tells the client which.
+            return
+        for epoch in epochs:
             sent += 1
             yield f"id: {sent}\nevent: epoch\ndata: {epoch.model_dump_json()}\n\n".encode()
+            await asyncio.sleep(0)  # Sending yields only to a full socket.
         if snapshot.document.etag != etag or silent_seconds > _KEEP_ALIVE_SECONDS:
             etag, silent_seconds = snapshot.document.etag, 0.0
-            yield b"event: job\ndata: " + snapshot.document.body + b"\n\n"
+            # The id makes a client say that it is reconnecting, even after a job without epochs.
+            last_id = b"id: %d\n" % sent if snapshot.final else b""
+            yield b"%bevent: job\ndata: %b\n\n" % (last_id, snapshot.document.body)
         if snapshot.final:
             return
         await asyncio.sleep(_EVENT_SECONDS)

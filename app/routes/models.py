@@ -2,10 +2,10 @@
 
 from typing import Annotated
 
-from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.receive import receive_files
@@ -81,12 +81,14 @@ _PREDICTION_BODY = {
 @router.post(
     "/{model_id}/predict",
     response_model=Predictions,
-    responses=problems(404, 409, 413),
+    responses=problems(404, 408, 409, 413),
     openapi_extra={"requestBody": _PREDICTION_BODY},
 )
 async def predict_online(model_id: ModelKey, request: Request, services: Uses) -> Response:
     """Score new nodes, changed nodes ("what if") or a small graph at once. Nothing is stored."""
-    answer = await services.predictor.score(model_id, await _read_text(request))
+    body = await _read_text(request)
+    async with while_connected(request):
+        answer = await services.predictor.score(model_id, body)
     return Response(answer, media_type="application/json")
 
 
@@ -97,7 +99,10 @@ def list_models(paging: Annotated[Paging, Query()], services: Uses) -> Page[Mode
 
 
 @router.post(
-    "", status_code=201, responses=problems(413, 507), openapi_extra={"requestBody": _IMPORT_BODY}
+    "",
+    status_code=201,
+    responses=problems(408, 413, 507),
+    openapi_extra={"requestBody": _IMPORT_BODY},
 )
 async def import_model(
     request: Request,
@@ -111,14 +116,14 @@ async def import_model(
 
     Its training graph is stored too, unless an identical one is already here.
     """
-    with services.store.scratch() as scratch:
+    async with services.scratch() as scratch:
         limit = services.settings.max_upload_bytes
         received = await receive_files(request, scratch, ["file"], limit)
         name = _name_among(received.options, name)
         if not received.files:
             raise InvalidInputError("The form holds no file. Send `file`.", code="no_file")
-        bundle = received.files["file"][0]
-        model = await to_thread.run_sync(services.importer.add, bundle, name)
+        async with while_connected(request):
+            model = await services.importer.add(received.files[0].path, name)
     response.headers["Location"] = f"/v1/models/{model.id}"
     return model
 
@@ -144,7 +149,7 @@ def delete_model(model_id: ModelKey, services: Uses) -> None:
 @router.get(
     "/{model_id}/download",
     response_class=Response,
-    responses={200: {"content": {_ZIP: {"example": "PK…"}}}, **problems(404)},
+    responses={200: {"content": {_ZIP: {"example": "PK…"}}}, **problems(404, 409)},
 )
 def download_model(
     model_id: ModelKey,
@@ -162,6 +167,7 @@ def download_model(
     store = services.store
     model, graph = store.models.get(model_id), None
     if include_graph and model.graph_id is not None:
+        services.graph(model.graph_id)  # Refuses one whose files are cut short.
         graph = store.graphs.get(model.graph_id), store.graphs.folder(model.graph_id)
     return StreamingResponse(
         pack(store.models.folder(model.id), graph),

@@ -1,11 +1,11 @@
 """A job's findings for single nodes."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.common import EXAMPLE_TIME, Message, Schema
 
 SplitName = Literal["train", "val", "test"]
 
@@ -20,6 +20,8 @@ NUMERIC_FIELDS = (
     "risk",
 )
 BY_PROBABILITY = "probability."
+
+_TIME = "Its time: RFC 3339 in UTC if the upload had dates, else a number in the upload's unit."
 
 
 class NodeRow(Schema):
@@ -94,6 +96,30 @@ class UploadedNode(Schema):
         "Its features by name, before scaling; null where one is missing.",
         {"age": 31, "country": "DE"},
     )
+    type: str | None = documented("Its kind, if the graph has kinds.", "account", None)
+    time: float | str | None = documented(_TIME, EXAMPLE_TIME, None)
+
+
+class UploadedEdge(Schema):
+    """An edge row as it was read from the upload."""
+
+    source: str = documented("The id of the node that it leaves.", "acct-1041")
+    target: str = documented("The id of the node that it reaches.", "acct-7")
+    type: str | None = documented("Its kind, if edges have kinds.", "transfer", None)
+    time: float | str | None = documented(_TIME, EXAMPLE_TIME, None)
+    attributes: dict[str, Any] = documented(
+        "Its other columns by name, the weight among them; null where one is missing.",
+        {"amount": 250.5, "channel": "card"},
+    )
+
+
+class EdgeFilter(BaseModel):
+    """Which edge rows to list. A row must meet every condition given."""
+
+    node: str | None = documented("Only rows with this node at either end.", "acct-7", None)
+    source: str | None = documented("Only rows that leave this node.", "acct-7", None)
+    target: str | None = documented("Only rows that reach this node.", "acct-7", None)
+    type: str | None = documented("Only rows of this kind.", "transfer", None)
 
 
 class NodeFilter(BaseModel):
