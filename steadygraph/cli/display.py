@@ -1,8 +1,8 @@
 """What the commands print. Users' text is never read as markup or terminal control codes."""
 
 import json
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 from rich import box
 from rich.console import Console
@@ -12,9 +12,13 @@ from rich.text import Text
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import Job
-from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.models import ModelInfo
+from steadygraph.schemas.verdicts import Verdict
 
 _PIPE_WIDTH = 200
+_MINUTE = "%Y-%m-%d %H:%M"
+_Shown = TypeVar("_Shown")
+Row: TypeAlias = dict[str, Any]
 
 
 def say(message: str) -> None:
@@ -32,12 +36,26 @@ def show_json(content: Any) -> None:
     print(json.dumps(content, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
+def show(content: _Shown, for_people: Callable[[_Shown], None], as_json: bool) -> None:
+    (show_json if as_json else for_people)(content)
+
+
+def report(content: Any, message: str, as_json: bool) -> None:
+    show(content, lambda _: say(message), as_json)
+
+
+def rows_of(table: Any) -> list[Row]:
+    """The client gives lists where Polars is not installed."""
+    return table if isinstance(table, list) else list(table.to_dicts())
+
+
 def show_graph(graph: GraphInfo) -> None:
     profile = graph.profile
+    rows = "" if profile.edge_rows == profile.edges else f" in {profile.edge_rows:,} rows"
+    classes = "1 class" if len(profile.classes) == 1 else f"{len(profile.classes):,} classes"
     say(
-        f"Graph {graph.id or '(not stored)'}: {profile.nodes:,} nodes, {profile.edges:,} edges, "
-        f"{profile.features:,} features, {profile.labelled:,} labels "
-        f"in {len(profile.classes):,} classes"
+        f"Graph {graph.id or '(not stored)'}: {profile.nodes:,} nodes, {profile.edges:,} edges"
+        f"{rows}, {profile.features:,} features, {profile.labelled:,} labels in {classes}"
     )
     show_warnings(graph.warnings)
 
@@ -52,22 +70,8 @@ def show_job(job: Job) -> None:
     say(f"Job {job.id}: {job.status}{model}")
 
 
-def show_result(result: JobResult) -> None:
-    say(f"Computed in {result.timing.train_seconds:.1f} s on {result.timing.device}")
-    show_warnings(result.warnings)
-    if result.metrics is not None:
-        _show_table(
-            ("split", "nodes", "accuracy", "macro F1", "AUROC", "AUPRC"),
-            (
-                (split, scored.nodes, scored.accuracy, scored.macro_f1, scored.auroc, scored.auprc)
-                for split, scored in result.metrics
-                if scored is not None
-            ),
-        )
-
-
 def show_jobs(jobs: Sequence[Job]) -> None:
-    _show_table(
+    show_table(
         ("id", "kind", "model", "status", "done", "submitted (UTC)", "note"),
         (
             (
@@ -76,7 +80,7 @@ def show_jobs(jobs: Sequence[Job]) -> None:
                 job.config.model if job.kind == "train" else None,
                 job.status,
                 f"{job.progress.fraction:.0%}",
-                f"{job.created_at:%Y-%m-%d %H:%M}",
+                job.created_at.strftime(_MINUTE),
                 job.error.message if job.error else job.waiting_reason or job.name,
             )
             for job in jobs
@@ -84,34 +88,75 @@ def show_jobs(jobs: Sequence[Job]) -> None:
     )
 
 
-def show_nodes(rows: Sequence[dict[str, Any]]) -> None:
-    _show_table(
-        ("id", "score", "flagged", "label", "prediction", "why"),
+def show_graphs(graphs: Sequence[GraphInfo]) -> None:
+    show_table(
+        ("id", "name", "nodes", "edge rows", "labels", "stored (UTC)", "appended to"),
         (
             (
-                row["id"],
-                row["anomaly_score"],
-                "yes" if row["flagged"] else None,
-                row["label"],
-                row["prediction"],
-                " ".join(row["reasons"] or []),
+                graph.id,
+                graph.name,
+                graph.profile.nodes,
+                graph.profile.edge_rows,
+                graph.profile.labelled,
+                graph.created_at.strftime(_MINUTE),
+                graph.parent_id,
             )
-            for row in rows
+            for graph in graphs
         ),
     )
 
 
-def _show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def show_models(models: Sequence[ModelInfo]) -> None:
+    show_table(
+        ("id", "name", "model", "classes", "graph", "stored (UTC)"),
+        (
+            (
+                model.id,
+                model.name,
+                model.config.model,
+                ", ".join(model.classes) if len(model.classes) <= 4 else len(model.classes),
+                model.graph_id,
+                model.created_at.strftime(_MINUTE),
+            )
+            for model in models
+        ),
+    )
+
+
+def show_edges(rows: Sequence[Row]) -> None:
+    own = ["source", "target"]
+    own += [name for name in ("type", "time") if any(row[name] is not None for row in rows)]
+    others = list(dict.fromkeys(name for row in rows for name in row["attributes"] or ()))
+    cells = ([*map(row.get, own), *map((row["attributes"] or {}).get, others)] for row in rows)
+    # As text, so that an amount keeps its digits.
+    show_table(
+        [*own, *others], ([None if cell is None else str(cell) for cell in row] for row in cells)
+    )
+
+
+def show_verdicts(log: Sequence[Verdict]) -> None:
+    show_table(
+        ("recorded (UTC)", "id", "label", "note"),
+        (
+            (entry.created_at.strftime(_MINUTE), entry.id, entry.label or "(withdrawn)", entry.note)
+            for entry in log
+        ),
+    )
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for title in header:
         # Ids get copied into the next command, so they stay on one line.
-        table.add_column(title, overflow="fold", no_wrap=title == "id")
+        table.add_column(_cell(title), overflow="fold", no_wrap=title == "id")
     for row in rows:
         table.add_row(*map(_cell, row))
     Console(width=None if Console().is_terminal else _PIPE_WIDTH).print(table)
 
 
 def _cell(value: Any) -> Text:
+    if isinstance(value, bool):
+        return Text("yes" if value else "")
     if isinstance(value, float):
         return Text(f"{value:.3f}")
     return Text("" if value is None else _printable(str(value)))

@@ -29,14 +29,16 @@ _PRIVATE = {
 
 
 @contextmanager
-def embedded_service(data_dir: Path, workers: int = 1, **settings: Any) -> Iterator[str]:
+def embedded_service(
+    data_dir: Path, workers: int = 1, device: str = "auto", **settings: Any
+) -> Iterator[str]:
     """Yields the URL. Stores and keys in the environment are ignored; logs go to service.log."""
     chosen = Settings.load(data_dir=data_dir, **settings).model_copy(update=_PRIVATE)
     chosen.data_dir.mkdir(parents=True, exist_ok=True)
     log_file = chosen.data_dir / "service.log"
     with socket.create_server(("127.0.0.1", 0)) as listener, log_file.open("ab") as output:
         url = url_of(listener)
-        arguments = [str(listener.fileno()), str(workers)]
+        arguments = [str(listener.fileno()), str(workers), device]
         process = spawn(
             __name__, arguments, chosen.environment(), [listener.fileno()], output=output
         )
@@ -64,4 +66,4 @@ def _wait_until_ready(url: str, log_file: Path) -> None:
 if __name__ == "__main__":
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     inherited = socket.socket(fileno=int(sys.argv[1]))
-    sys.exit(run_server(Settings.load(), inherited, int(sys.argv[2]), "auto"))
+    sys.exit(run_server(Settings.load(), inherited, int(sys.argv[2]), sys.argv[3]))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from steadygraph.cli import display, options
+from steadygraph.cli import display, findings, options
 from steadygraph.errors import InvalidInputError
 
 _GRAPH_NAME = "example"
@@ -50,5 +50,5 @@ def run_example(url: str, api_key: str | None) -> None:
         if metrics and metrics.test:
             display.say(f"Test accuracy: {metrics.test.accuracy:.3f}")
         display.say("The most abnormal nodes:")
-        display.show_nodes(client.anomalies(job, limit=_SHOWN_NODES).to_dicts())
+        findings.show_anomalies(client.anomalies(job, limit=_SHOWN_NODES).to_dicts())
     display.say(f"Dashboard: {url}/   API reference: {url}/docs   Stop with Ctrl-C.")

@@ -1,30 +1,116 @@
-"""The `upload` command."""
+"""The commands that store, extend, list and delete graphs."""
 
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, BadParameter, Option
 
 from steadygraph.cli import display, options
+from steadygraph.schemas.graphs import GraphInfo
+
+DryRun = Annotated[bool, Option("--dry-run", help="Read it without storing it.")]
+Name = Annotated[str | None, Option(help="A name for the graph.")]
 
 
 def upload(
-    files: options.Files,
-    name: Annotated[str | None, Option(help="A name for the graph.")] = None,
+    files: options.Files = None,
+    nodes: options.Nodes = None,
+    edges: options.Edges = None,
+    labels: options.Labels = None,
+    name: Name = None,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
     option: options.UploadOptions = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Read it without storing it.")] = False,
+    dry_run: DryRun = False,
+    quiet: options.Quiet = False,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Upload a graph and print its id."""
-    chosen = options.parse_upload_options(
+    tables = options.tables_of(files, nodes, edges, labels)
+    chosen = options.parse_query(
         option, name=name, id_column=id_column, label_column=label_column, dry_run=dry_run or None
     )
     with options.connect(url, api_key) as client:
-        graph = client.upload(*files, **chosen)
-    if as_json:
-        display.show_json(graph)
+        _show(client.upload(**tables | chosen), quiet, as_json)
+
+
+def append(
+    graph_id: options.GraphId,
+    nodes: options.Nodes = None,
+    edges: options.Edges = None,
+    labels: options.Labels = None,
+    name: Name = None,
+    option: options.UploadOptions = None,
+    dry_run: DryRun = False,
+    quiet: options.Quiet = False,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Store a new version of a graph, with more rows, and print its id."""
+    if not (nodes or edges or labels):
+        raise BadParameter("name a file with --nodes, --edges or --labels")
+    tables = options.tables_of(None, nodes, edges, labels)
+    chosen = options.parse_query(option, name=name, dry_run=dry_run or None)
+    with options.connect(url, api_key) as client:
+        _show(client.append(graph_id, **tables | chosen), quiet, as_json)
+
+
+def graphs(
+    as_json: options.AsJson = False, url: options.Url = None, api_key: options.ApiKey = None
+) -> None:
+    """List graphs, newest first."""
+    with options.connect(url, api_key) as client:
+        display.show(client.graphs(), display.show_graphs, as_json)
+
+
+def edges(
+    graph_id: options.GraphId,
+    node: Annotated[str | None, Option(help="Only the rows of this node.")] = None,
+    kind: options.Type = None,
+    limit: options.Limit = 20,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Show a graph's edge rows as they were sent."""
+    with options.connect(url, api_key) as client:
+        rows = display.rows_of(client.edges(graph_id, limit=limit, node=node, type=kind))
+    display.show(rows, display.show_edges, as_json)
+
+
+def name_graph(
+    graph_id: options.GraphId,
+    name: Annotated[str, Argument(help="Its new name.")],
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Rename a graph."""
+    with options.connect(url, api_key) as client:
+        graph = client.name_graph(graph_id, name)
+    display.report(graph, f"Graph {graph.id} is called {graph.name}", as_json)
+
+
+def delete_graph(
+    graph_id: options.GraphId,
+    cascade: Annotated[
+        bool, Option("--cascade", help="Also delete its finished jobs and its models.")
+    ] = False,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Delete a graph."""
+    with options.connect(url, api_key) as client:
+        client.delete_graph(graph_id, cascade=cascade)
+    display.report({"deleted": graph_id}, f"Deleted {graph_id}", as_json)
+
+
+def _show(graph: GraphInfo, quiet: bool, as_json: bool) -> None:
+    if quiet:
+        display.show_warnings(graph.warnings)
+        display.report(graph, graph.id or "", as_json)
     else:
-        display.show_graph(graph)
+        display.show(graph, display.show_graph, as_json)

@@ -1,56 +1,96 @@
-"""The commands that submit, list and cancel jobs."""
+"""The commands that submit, list, cancel and delete jobs."""
 
 from typing import Annotated, Any, cast
 
-from typer import Argument, Option
+from typer import Option
 
-from steadygraph.cli import display, options
+from steadygraph.cli import display, findings, options
 from steadygraph.schemas.jobs import JobStatus
+
+Name = Annotated[str | None, Option(help="A name for the job.")]
+WebhookUrl = Annotated[str | None, Option(help="Called when the job ends.")]
 
 
 def train(
     graph_id: options.GraphId,
     model: options.Model = "auto",
     debias: options.Debias = None,
+    effort: options.Effort = None,
+    positive_class: options.PositiveClass = None,
+    positives_only: options.PositivesOnly = None,
+    split_by: options.SplitBy = None,
+    alert_budget: options.AlertBudget = None,
+    target_precision: options.TargetPrecision = None,
+    refit: options.Refit = None,
+    verdicts: Annotated[
+        int | None, Option(help="How many entries of the log to use.", show_default="all")
+    ] = None,
     inductive: Annotated[
         bool, Option("--inductive", help="Hide validation and test nodes while training.")
     ] = False,
     seed: options.Seed = 0,
     param: options.Params = None,
     device: options.Device = "auto",
+    name: Name = None,
+    webhook_url: WebhookUrl = None,
     wait: options.Wait = True,
+    quiet: options.Quiet = False,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Train a model on a stored graph."""
-    config = {"model": model, "debias": debias, "inductive": inductive, "seed": seed}
-    _submit(graph_id, config | {"device": device}, param, wait, as_json, url, api_key)
+    config = options.given(
+        model=model,
+        debias=debias,
+        effort=effort,
+        positive_class=positive_class,
+        positives_only=positives_only,
+        split_by=split_by,
+        alert_budget=alert_budget,
+        target_precision=target_precision,
+        refit=refit,
+        verdicts=verdicts,
+        inductive=inductive,
+        seed=seed,
+        device=device,
+        name=name,
+        webhook_url=webhook_url,
+    )
+    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
 
 
 def detect(
     graph_id: options.GraphId,
     param: options.Params = None,
+    name: Name = None,
+    webhook_url: WebhookUrl = None,
     wait: options.Wait = True,
+    quiet: options.Quiet = False,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Score anomalies in a stored graph, without labels."""
-    _submit(graph_id, {"kind": "detect"}, param, wait, as_json, url, api_key)
+    config = options.given(kind="detect", name=name, webhook_url=webhook_url)
+    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
 
 
 def predict(
-    model_id: Annotated[str, Argument(help="A model's id or name.")],
+    model_id: options.ModelId,
     graph_id: options.GraphId,
     param: options.Params = None,
+    name: Name = None,
+    webhook_url: WebhookUrl = None,
     wait: options.Wait = True,
+    quiet: options.Quiet = False,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
     """Run a stored model on a stored graph."""
-    _submit(graph_id, {"kind": "predict", "model_id": model_id}, param, wait, as_json, url, api_key)
+    config = options.given(kind="predict", model_id=model_id, name=name, webhook_url=webhook_url)
+    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
 
 
 def jobs(
@@ -58,7 +98,7 @@ def jobs(
         str | None, Option(help="Only queued, running, succeeded, failed or cancelled jobs.")
     ] = None,
     graph: Annotated[str | None, Option(help="Only the jobs on this graph.")] = None,
-    limit: Annotated[int, Option(min=1, help="How many to list.")] = 20,
+    limit: options.Limit = 20,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
@@ -66,10 +106,7 @@ def jobs(
     """List jobs, newest first."""
     with options.connect(url, api_key) as client:
         found = client.jobs(status=cast(JobStatus | None, status), graph=graph, limit=limit)
-    if as_json:
-        display.show_json(found)
-    else:
-        display.show_jobs(found)
+    display.show(found, display.show_jobs, as_json)
 
 
 def cancel(
@@ -80,11 +117,19 @@ def cancel(
 ) -> None:
     """Cancel a queued or running job."""
     with options.connect(url, api_key) as client:
-        job = client.cancel(job_id)
-    if as_json:
-        display.show_json(job)
-    else:
-        display.show_job(job)
+        display.show(client.cancel(job_id), display.show_job, as_json)
+
+
+def delete_job(
+    job_id: options.JobId,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Delete a finished job and its node rows. Its model stays."""
+    with options.connect(url, api_key) as client:
+        client.delete_job(job_id)
+    display.report({"deleted": job_id}, f"Deleted {job_id}", as_json)
 
 
 def _submit(
@@ -92,6 +137,7 @@ def _submit(
     config: dict[str, Any],
     params: list[str] | None,
     wait: bool,
+    quiet: bool,
     as_json: bool,
     url: str | None,
     api_key: str | None,
@@ -110,7 +156,9 @@ def _submit(
             result = client.result(job)
     if as_json:
         display.show_json(job.model_dump(mode="json") | {"result": result})
-        return
-    display.show_job(job)
-    if result is not None:
-        display.show_result(result)
+    elif quiet:
+        display.say(job.id)
+    else:
+        display.show_job(job)
+        if result is not None:
+            findings.show_result(result)

@@ -1,13 +1,14 @@
 """The `steadygraph` command."""
 
 import sys
-from importlib.metadata import version
+from importlib.metadata import distributions
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from steadygraph import errors
-from steadygraph.cli import example, files, graphs, jobs, results, service
+from steadygraph.cli import example, files, graphs, jobs, models, results, review, service, verdicts
 from steadygraph.cli.display import complain
 
 _REFUSED = (
@@ -19,26 +20,32 @@ _REFUSED = (
 _PANELS = {
     "Start here": (files.run, example.example),
     "Run the service": (service.serve, service.api, service.worker),
-    "Use a running service": (
-        graphs.upload,
-        jobs.train,
-        jobs.detect,
-        jobs.predict,
-        jobs.jobs,
-        jobs.cancel,
-        results.anomalies,
-        results.export,
+    "Graphs": (
+        graphs.upload, graphs.append, graphs.graphs, graphs.edges, graphs.name_graph,
+        graphs.delete_graph,
     ),
-}
+    "Jobs and models": (
+        jobs.train, jobs.detect, jobs.predict, jobs.jobs, jobs.cancel, jobs.delete_job,
+        models.models, models.name_model, models.delete_model,
+    ),
+    "Results": (results.result, results.curve, results.anomalies, results.export),
+    "Review": (
+        review.queue, review.explain, review.groups, review.subgraph, verdicts.verdict,
+        verdicts.withdraw, verdicts.verdicts, review.suggestions, review.estimates,
+    ),
+}  # fmt: skip
+_START_PROCESSES = ("run", "serve", "api", "worker", "doctor")
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        print(f"steadygraph {version('steadygraph')}")
+        found = (*distributions(name="steadygraph"), *distributions(name="steadygraph-client"))
+        print(f"steadygraph {found[0].version}")
         raise typer.Exit
 
 
 def _root(
+    context: typer.Context,
     _version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
@@ -47,6 +54,17 @@ def _root(
 
     Exit codes: 0 done, 1 the job failed or was cancelled, 2 bad input, 3 the service is out of reach or refuses the key.
     """  # noqa: E501
+    command = context.invoked_subcommand
+    if command in _START_PROCESSES and sys.platform == "win32":
+        raise errors.InvalidInputError(
+            f"'{command}' needs Linux. On Windows, run it in WSL or Docker; the commands "
+            "that use a running service work here, with --url."
+        )
+    if command in (*_START_PROCESSES, "example") and not find_spec("steadygraph.settings"):
+        raise errors.InvalidInputError(
+            f"'{command}' needs the whole of steadygraph, and only its client is installed. "
+            "Uninstall steadygraph-client and install steadygraph."
+        )
 
 
 def _exit_code(error: errors.SteadygraphError) -> int:

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from steadygraph.client import Client
 
 
-def _at_most_three(files: list[Path]) -> list[Path]:
-    if len(files) > 3:
-        raise BadParameter("give at most three files: nodes, edges and features")
+def _at_most_three(files: list[Path] | None) -> list[Path] | None:
+    if len(files or ()) > 3:
+        raise BadParameter("give at most three files this way, and more with --nodes and --edges")
     return files
 
 
@@ -26,19 +26,36 @@ Url = Annotated[
 ]
 ApiKey = Annotated[str | None, Option(envvar="STEADYGRAPH_API_KEY", help="The API key.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only the new id, for scripts.")]
 Wait = Annotated[bool, Option(help="Wait for the result.")]
 Top = Annotated[int, Option(min=1, help="How many of the most suspect nodes to show.")]
 GraphId = Annotated[str, Argument(help="A graph's id.")]
+ModelId = Annotated[str, Argument(help="A model's id or name.")]
+NodeIds = Annotated[list[str], Argument(help="The nodes' ids.")]
+Limit = Annotated[int, Option(min=1, help="How many to list.")]
+Type = Annotated[str | None, Option("--type", help="Only those of this type.")]
+Alerts = Annotated[bool, Option("--alerts", help="Only nodes whose risk reaches the threshold.")]
 JobId = Annotated[str, Argument(help="A job's id.")]
 
 Files = Annotated[
-    list[Path],
+    list[Path] | None,
     Argument(
         exists=True,
         dir_okay=False,
         callback=_at_most_three,
-        help="One graph file, or the node table, the edge table and optionally a feature table.",
+        help="One graph file or edge table; edges and a list of known bad ids; or nodes, edges "
+        "and optionally features.",
     ),
+]
+Nodes = Annotated[
+    list[Path] | None, Option(exists=True, dir_okay=False, help="A node table; may be repeated.")
+]
+Edges = Annotated[
+    list[Path] | None, Option(exists=True, dir_okay=False, help="An edge table; may be repeated.")
+]
+Labels = Annotated[
+    list[Path] | None,
+    Option(exists=True, dir_okay=False, help="A table of ids and classes, or known bad ids."),
 ]
 IdColumn = Annotated[str | None, Option(help="The column of node ids.")]
 LabelColumn = Annotated[str | None, Option(help="The column of classes.")]
@@ -49,8 +66,23 @@ UploadOptions = Annotated[
     ),
 ]
 
-Model = Annotated[str, Option(help="auto, dgnn, airgnn, gcn, gat, sage, appnp and others.")]
+Model = Annotated[str, Option(help="auto, trees, dgnn, airgnn, gcn, gat, sage, appnp and others.")]
 Debias = Annotated[str | None, Option(help="none, vd, dvd or gnm.")]
+Effort = Annotated[str | None, Option(help="For auto: fast, balanced or best.")]
+PositiveClass = Annotated[
+    str | None, Option(help="The class that is looked for.", show_default="the rarer of two")
+]
+PositivesOnly = Annotated[
+    bool | None,
+    Option(
+        help="Treat unlabelled nodes as a mixture of both classes.",
+        show_default="if there is one class",
+    ),
+]
+SplitBy = Annotated[str | None, Option(help="random, or time to test on the latest nodes.")]
+AlertBudget = Annotated[int | None, Option(help="Set the threshold to give this many alerts.")]
+TargetPrecision = Annotated[float | None, Option(help="Set the threshold to give this precision.")]
+Refit = Annotated[bool | None, Option("--refit", help="Finally train again, on all labels.")]
 Seed = Annotated[int, Option(help="Seeds the split, weights and dropout.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Params = Annotated[
@@ -66,15 +98,35 @@ def connect(url: str | None, api_key: str | None) -> "Client":
     return Client(url, api_key, retries=3)
 
 
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def tables_of(
+    files: list[Path] | None,
+    nodes: list[Path] | None,
+    edges: list[Path] | None,
+    labels: list[Path] | None,
+) -> dict[str, Any]:
+    """The files as arguments of the client's `upload`."""
+    if files and (nodes or edges):
+        raise BadParameter("with --nodes or --edges, name every file by such a flag")
+    if not (files or nodes or edges or labels):
+        raise BadParameter("name the graph's files")
+    places = zip(("nodes", "edges", "features"), files or (), strict=False)
+    flagged = given(nodes=nodes or None, edges=edges or None, labels=labels or None)
+    return {field: [path] for field, path in places} | flagged
+
+
 def parse_params(assignments: list[str] | None) -> dict[str, Any]:
     return {name: _json_or_text(value) for name, value in map(_split, assignments or [])}
 
 
-def parse_upload_options(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def parse_query(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     repeated: dict[str, list[str]] = {}
     for name, value in map(_split, assignments or []):
         repeated.setdefault(name, []).append(value)
-    return repeated | {name: value for name, value in flags.items() if value is not None}
+    return repeated | given(**flags)
 
 
 def _split(assignment: str) -> tuple[str, str]:

@@ -5,7 +5,30 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from steadygraph.cli import display, options
+from steadygraph.cli import display, findings, options
+
+
+def result(
+    job_id: options.JobId,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Show a job's metrics and threshold."""
+    with options.connect(url, api_key) as client:
+        display.show(client.result(job_id), findings.show_result, as_json)
+
+
+def curve(
+    job_id: options.JobId,
+    as_json: options.AsJson = False,
+    url: options.Url = None,
+    api_key: options.ApiKey = None,
+) -> None:
+    """Show the precision and recall that thresholds give on the test nodes."""
+    with options.connect(url, api_key) as client:
+        points, found = display.rows_of(client.curve(job_id)), client.result(job_id)
+    display.show(points, lambda points: findings.show_curve(points, found), as_json)
 
 
 def anomalies(
@@ -18,24 +41,23 @@ def anomalies(
 ) -> None:
     """Show a job's most suspect nodes, and why."""
     with options.connect(url, api_key) as client:
-        rows = client.anomalies(job_id, limit=top, flagged=flagged or None).to_dicts()
-    if as_json:
-        display.show_json(rows)
-    else:
-        display.show_nodes(rows)
+        rows = display.rows_of(client.anomalies(job_id, limit=top, flagged=flagged or None))
+    display.show(rows, findings.show_anomalies, as_json)
 
 
 def export(
     job_id: options.JobId,
     file: Annotated[Path, Argument(dir_okay=False, help="A .csv, .jsonl or .parquet file.")],
+    sort: Annotated[str | None, Option(help="A field, as in --sort=-risk.")] = None,
+    where: Annotated[
+        list[str] | None,
+        Option("--filter", "-f", metavar="NAME=VALUE", help="Any filter: -f labelled=false."),
+    ] = None,
     as_json: options.AsJson = False,
     url: options.Url = None,
     api_key: options.ApiKey = None,
 ) -> None:
-    """Save all of a job's node rows."""
+    """Save a job's node rows."""
     with options.connect(url, api_key) as client:
-        client.export(job_id, file)
-    if as_json:
-        display.show_json({"file": str(file)})
-    else:
-        display.say(f"Wrote {file}")
+        client.export(job_id, file, **options.parse_query(where, sort=sort))
+    display.report({"file": str(file)}, f"Wrote {file}", as_json)

@@ -29,7 +29,7 @@ def serve(
     from steadygraph.cli.server import listen, run_server
     from steadygraph.settings import Settings
 
-    device = _checked(device)
+    device = checked_device(device)
     settings = Settings.load(data_dir=data_dir)
     raise Exit(run_server(settings, listen(settings, host, port), workers, device, example))
 
@@ -52,13 +52,13 @@ def worker(
     from steadygraph.settings import Settings
     from steadygraph.workers.main import run_worker
 
-    device = _checked(device)
+    device = checked_device(device)
     settings = Settings.load(data_dir=data_dir, threads=threads)
     configure_logging(settings, "worker")
     raise Exit(run_worker(settings, device))
 
 
-def _checked(device: str) -> str:
+def checked_device(device: str) -> str:
     if not re.fullmatch(r"auto|cpu|cuda(:(0|[1-9][0-9]{0,2}))?", device):
         raise InvalidInputError(f"--device is auto, cpu or cuda:N, not {device!r}.")
     return "cuda:0" if device == "cuda" else device

@@ -11,12 +11,28 @@ from steadygraph.schemas.jobs import Job, JobFailure, JobStatus, Progress, Worke
 from steadygraph.schemas.metrics import ClassMetrics, Metrics, SplitMetrics
 from steadygraph.schemas.models import ModelInfo
 from steadygraph.schemas.nodes import NodeDetail, NodeRow
-from steadygraph.schemas.results import DebiasSummary, JobResult, Timing
+from steadygraph.schemas.results import DebiasSummary, JobResult, Mixture, OperatingPoint, Timing
+from steadygraph.schemas.review import (
+    Contribution,
+    Estimates,
+    Explanation,
+    Group,
+    Interval,
+    NeighbourEffect,
+    Subgraph,
+    SubgraphEdge,
+    SubgraphNode,
+    Suggestion,
+    Suggestions,
+)
 from steadygraph.schemas.selection import BiasReport, Selection
+from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
 __all__ = [
-    "AnomalySummary", "BiasReport", "ClassMetrics", "Client", "DebiasSummary", "ExperimentResult",
-    "FeatureDrift", "GraphInfo", "Job", "JobConfig", "JobFailure", "JobResult", "JobStatus",
-    "Message", "Metrics", "ModelInfo", "NodeDetail", "NodeRow", "Profile", "Progress", "Selection",
-    "SplitMetrics", "Timing", "Worker",
+    "AddedVerdicts", "AnomalySummary", "BiasReport", "ClassMetrics", "Client", "Contribution",
+    "DebiasSummary", "Estimates", "ExperimentResult", "Explanation", "FeatureDrift", "GraphInfo",
+    "Group", "Interval", "Job", "JobConfig", "JobFailure", "JobResult", "JobStatus", "Message",
+    "Metrics", "Mixture", "ModelInfo", "NeighbourEffect", "NodeDetail", "NodeRow", "OperatingPoint",
+    "Profile", "Progress", "Selection", "SplitMetrics", "Subgraph", "SubgraphEdge", "SubgraphNode",
+    "Suggestion", "Suggestions", "Timing", "Verdict", "Worker",
 ]  # fmt: skip

@@ -1,31 +1,67 @@
-"""Node rows as a data frame whose column types do not depend on the values."""
+"""Rows as a data frame, or as they are in an install without Polars."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, cast, get_args
 
-import polars as pl
+from steadygraph.schemas.nodes import NodeRow
 
-from steadygraph.schemas.nodes import NUMERIC_FIELDS, NodeRow
+if TYPE_CHECKING:
+    import polars as pl
 
+    Table: TypeAlias = pl.DataFrame
+else:
+    Table = Any
+
+Row: TypeAlias = dict[str, Any]
 _CHUNK_ROWS = 50_000
-_TYPES: dict[str, Any] = {
-    **dict.fromkeys(NodeRow.model_fields, pl.String),
-    **dict.fromkeys(NUMERIC_FIELDS, pl.Float64),
-    "degree": pl.Int64,
-    "probabilities": pl.Null,
-    "flagged": pl.Boolean,
-    "guarded": pl.Boolean,
-    "alert": pl.Boolean,
-    "reasons": pl.List(pl.String),
-}
 
 
-def node_frame(rows: Iterable[dict[str, Any]]) -> pl.DataFrame:
+def frame(rows: Iterable[Row], columns: Sequence[str] = ()) -> Table:
+    """`columns` are those of a frame without rows."""
+    rows = list(rows)
+    if not find_spec("polars"):
+        return cast(Table, rows)
+    import polars as pl
+
+    return pl.DataFrame(rows, None if rows else columns, strict=False, infer_schema_length=None)
+
+
+def node_frame(rows: Iterable[Row], texts: Sequence[str] = ()) -> Table:
+    """The types of the columns do not depend on the values. `texts` are further columns."""
+    if not find_spec("polars"):
+        return cast(Table, list(rows))
+    import polars as pl
+
+    plain = {float: pl.Float64, int: pl.Int64, bool: pl.Boolean, list[str]: pl.List(pl.String)}
+    types: dict[str, Any] = {
+        name: plain.get((get_args(field.annotation) or [field.annotation])[0], pl.String)
+        for name, field in NodeRow.model_fields.items()
+        if name != "explanation"
+    }
+    types |= {"probabilities": pl.Null} | dict.fromkeys(texts, pl.String)
     remaining = iter(rows)
     frames = []
     while chunk := list(islice(remaining, _CHUNK_ROWS)):
-        classes = chunk[0]["probabilities"]
-        probabilities = pl.Struct(dict.fromkeys(classes, pl.Float64)) if classes else pl.Null
-        frames.append(pl.from_dicts(chunk, _TYPES | {"probabilities": probabilities}))
-    return pl.concat(frames) if frames else pl.DataFrame(schema=_TYPES)
+        if classes := chunk[0]["probabilities"]:
+            types["probabilities"] = pl.Struct(dict.fromkeys(classes, pl.Float64))
+        if chunk[0].get("explanation"):
+            types["explanation"] = _explanation_type()
+        frames.append(pl.from_dicts(chunk, types, strict=False))
+    return pl.concat(frames) if frames else pl.DataFrame(schema=types)
+
+
+def _explanation_type() -> "pl.Struct":
+    import polars as pl
+
+    # A column has one type, and values are numbers, flags and categories.
+    contribution = {"name": pl.String, "value": pl.String, "effect": pl.Float64, "text": pl.String}
+    return pl.Struct(
+        {
+            "toward": pl.String,
+            "contributions": pl.List(pl.Struct(contribution)),
+            "neighbours": pl.List(pl.Struct({"id": pl.String, "effect": pl.Float64})),
+            "paths": pl.List(pl.List(pl.String)),
+        }
+    )

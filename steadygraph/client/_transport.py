@@ -1,7 +1,7 @@
 """HTTP with safe retries. Only steadygraph's own errors leave this module."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
@@ -11,6 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from steadygraph.client._convert import to_json
+from steadygraph.client._files import Part
 from steadygraph.errors import InvalidInputError, SteadygraphError, UnavailableError
 from steadygraph.schemas.statuses import error_class_of
 
@@ -51,8 +52,9 @@ class Transport:
         query: Mapping[str, Any] | None = None,
         body: Any = None,
         headers: Mapping[str, str] | None = None,
+        once: bool = False,
     ) -> Any:
-        """A request that does no harm if it arrives twice. Returns the JSON answer."""
+        """Returns the JSON answer. `once` is for a request that must not arrive twice."""
         request = self._request(
             method,
             path,
@@ -60,14 +62,19 @@ class Transport:
             headers={"Content-Type": "application/json", **(headers or {})},
             content=None if body is None else to_json(body),
         )
-        return _json(self._send(request, repeatable=method != "DELETE"))
+        return _json(self._send(request, repeatable=not once and method != "DELETE"))
 
-    def post_files(self, path: str, files: Mapping[str, Path], query: Mapping[str, Any]) -> Any:
+    def post_files(self, path: str, files: Sequence[Part], query: Mapping[str, Any]) -> Any:
         with ExitStack() as stack:
-            parts = {
-                field: (file.name, stack.enter_context(file.open("rb")))
-                for field, file in files.items()
-            }
+            try:
+                parts = [
+                    (field, (name, stack.enter_context(file.open("rb"))))
+                    for field, name, file in files
+                ]
+            except OSError as error:
+                raise InvalidInputError(
+                    f"Cannot read {error.filename}: {error.strerror}."
+                ) from None
             # Reading a large upload takes as long as it takes.
             timeout = httpx.Timeout(self._http.timeout.connect, read=None)
             request = self._request(
@@ -75,15 +82,17 @@ class Transport:
             )
             return _json(self._send(request, repeatable=False))
 
-    def items(self, path: str, query: Mapping[str, Any], limit: int | None) -> Iterator[Any]:
+    def items(
+        self, path: str, query: Mapping[str, Any], limit: int | None, page_size: int | None = None
+    ) -> Iterator[Any]:
         """The entries of a list, page after page."""
-        cursor, left = None, limit
+        cursor, left, most = None, limit, page_size or _PAGE_SIZE
         while left is None or left > 0:
-            size = min(left or _PAGE_SIZE, _PAGE_SIZE)
+            size = min(left or most, most)
             page = self.call("GET", path, query={**query, "limit": size, "cursor": cursor})
             yield from page["items"]
             left = None if left is None else left - len(page["items"])
-            if (cursor := page["next_cursor"]) is None:
+            if (cursor := page.get("next_cursor")) is None:
                 return
 
     def download(self, path: str, query: Mapping[str, Any], target: Path) -> Path:

@@ -1,3 +1,4 @@
+import inspect
 import socket
 import threading
 import typing
@@ -160,7 +161,7 @@ def test_waiting_ends_with_a_timeout_or_a_cancellation(idle):
 
 
 def test_what_is_returned_or_raised_is_exported():
-    methods = [method for name, method in vars(Client).items() if not name.startswith("_")]
+    methods = [method for name, method in inspect.getmembers(Client) if name[0] != "_"]
     returned = [typing.get_type_hints(method)["return"] for method in methods]
     kinds = {kind for hint in returned for kind in (hint, *typing.get_args(hint))}
     own = {kind.__name__ for kind in kinds if kind.__module__.startswith("steadygraph.")}

@@ -1,0 +1,150 @@
+"""What the commands print of a finished job."""
+
+from collections.abc import Sequence
+
+from steadygraph.cli.display import Row, complain, say, show_table, show_warnings
+from steadygraph.schemas.nodes import NodeDetail
+from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.review import Estimates, Group, Interval, Suggestions
+
+_SHOWN_MEMBERS = 8
+_CURVE_POINTS = 20
+
+
+def show_result(result: JobResult) -> None:
+    say(f"Computed in {result.timing.train_seconds:.1f} s on {result.timing.device}")
+    show_warnings(result.warnings)
+    splits = [(split, scored) for split, scored in result.metrics or () if scored is not None]
+    header = ["split", "nodes", "accuracy", "macro F1", "AUROC", "AUPRC"]
+    rows = [
+        [split, scored.nodes, scored.accuracy, scored.macro_f1, scored.auroc, scored.auprc]
+        for split, scored in splits
+    ]
+    if sought := positive_class(result):
+        header[-1:] = [f"AUPRC of {sought}", "base rate"]
+        rows = [[*row, scored.base_rate] for row, (_, scored) in zip(rows, splits, strict=True)]
+    if rows:
+        show_table(header, rows)
+    if point := result.operating_point:
+        say(
+            f"{point.alerts:,} unlabelled nodes are alerts, with a risk from {point.threshold:.3g}."
+        )
+        if point.precision is not None and point.recall is not None:
+            say(
+                f"There, precision is {point.precision:.2f} and recall {point.recall:.2f} for "
+                f"{_class_and_rate(result, point.measured_on or 'test')}."
+            )
+    if mixture := result.mixture:
+        say(
+            f"Beside the {mixture.known_positives:,} known, an estimated "
+            f"{mixture.remaining_positives:,} unlabelled nodes are of class {sought!r}."
+        )
+
+
+def positive_class(result: JobResult) -> str | None:
+    """Results of the first release name it only in their metrics."""
+    named = (scored.positive_class for _, scored in result.metrics or () if scored is not None)
+    return result.positive_class or next(named, None)
+
+
+def _class_and_rate(result: JobResult, split: str = "test") -> str:
+    scored = getattr(result.metrics, split, None)
+    named = f"class {positive_class(result)!r}"
+    if scored is None or scored.base_rate is None:
+        return named
+    known = "known " if result.positives_only else ""
+    return f"{named} ({known}base rate {scored.base_rate:.2%} of the {split} nodes)"
+
+
+def show_anomalies(rows: Sequence[Row]) -> None:
+    show_table(
+        ("id", "score", "flagged", "label", "prediction", "why"),
+        (
+            (
+                row["id"],
+                row["anomaly_score"],
+                row["flagged"],
+                row["label"],
+                row["prediction"],
+                " ".join(row["reasons"] or []),
+            )
+            for row in rows
+        ),
+    )
+
+
+def show_queue(rows: Sequence[Row], result: JobResult) -> None:
+    if not rows:
+        say("No such node is left without a label or a verdict.")
+        return
+    labelled = any(row["label"] for row in rows)
+    nodes = "Every node has a label. Test nodes" if labelled else "Unlabelled nodes"
+    say(f"{nodes} by their risk of {_class_and_rate(result)}:")
+    filled = [name for name in ("type", "label") if any(row[name] for row in rows)]
+    columns = ("id", *filled, "risk", "alert", "why")
+    show_table(columns, ([row[name] for name in columns] for row in rows))
+
+
+def show_curve(points: Sequence[Row], result: JobResult) -> None:
+    say(f"What each threshold gives for {_class_and_rate(result)}:")
+    columns = ("threshold", "alerts", "precision", "recall")
+    # Closer together at the top, where thresholds are chosen.
+    places = {round(len(points) ** (step / _CURVE_POINTS)) for step in range(_CURVE_POINTS + 1)}
+    shown = (point for place, point in enumerate(points, 1) if place in places)
+    show_table(columns, ([point[name] for name in columns] for point in shown))
+
+
+def show_explained(node: NodeDetail) -> None:
+    why = node.explanation
+    assert why is not None
+    chance = (node.probabilities or {}).get(why.toward) if node.risk is None else node.risk
+    say(f"{node.id} is of class {why.toward!r} with probability {chance:.3f}.")
+    show_table(("effect", "reason"), ((part.effect, part.text) for part in why.contributions))
+    if why.neighbours:
+        show_table(("effect", "neighbour"), ((other.effect, other.id) for other in why.neighbours))
+    for path in why.paths:
+        say(f"Path to a known one: {' - '.join(path)}")
+
+
+def show_groups(groups: Sequence[Group]) -> None:
+    flow = next((group.flow_column for group in groups), None)
+    show_table(
+        ("id", "size", "known", "risk", flow or "flow", "members"),
+        (
+            (
+                group.id,
+                group.size,
+                len(group.known_members),
+                group.risk,
+                None if group.flow is None else f"{group.flow:,.2f}",
+                ", ".join(group.members[:_SHOWN_MEMBERS]) + ", ..." * (group.size > _SHOWN_MEMBERS),
+            )
+            for group in groups
+        ),
+    )
+
+
+def show_suggestions(batch: Suggestions) -> None:
+    say(
+        f"{batch.total:,} left to review, of {batch.drawn:,} drawn from {batch.population:,} "
+        "unlabelled nodes. Go from the top, and skip none:"
+    )
+    if not batch.recorded:
+        complain("warning", "A read key records no draw, so these verdicts give no estimates.")
+    show_table(
+        ("id", "drawn as", "risk", "chance to be drawn"),
+        ((item.id, item.reason, item.risk, item.inclusion_probability) for item in batch.items),
+    )
+
+
+def show_estimates(estimates: Estimates) -> None:
+    sought = f", for class {estimates.positive_class!r}" if estimates.positive_class else ""
+    say(f"From {estimates.reviewed:,} verdicts on {estimates.population:,} nodes{sought}:")
+    show_warnings(estimates.warnings)
+    figures = {name.replace("_", " "): at for name, at in estimates if isinstance(at, Interval)}
+    if not estimates.positive_class:
+        figures |= {f"share of {name}": at for name, at in estimates.class_shares.items()}
+    show_table(
+        ("figure", "estimate", "90% from", "to"),
+        ((name, at.estimate, at.low, at.high) for name, at in figures.items()),
+    )

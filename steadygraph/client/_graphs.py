@@ -1,0 +1,124 @@
+"""The client's methods for graphs and the verdicts on their nodes."""
+
+import os
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from steadygraph.client._base import Connected, parse, path_of
+from steadygraph.client._convert import as_ids, as_records, is_frame
+from steadygraph.client._files import as_parts
+from steadygraph.client._frames import Table, frame
+from steadygraph.errors import InvalidInputError
+from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
+
+
+class GraphMethods(Connected):
+    def upload(
+        self,
+        nodes: Any = None,
+        edges: Any = None,
+        features: Any = None,
+        *,
+        labels: Any = None,
+        **options: Any,
+    ) -> GraphInfo:
+        """Store a graph, given as tables or as one object. `options` are the API's.
+
+        A table is a path or a pandas or Polars frame. Several are a list of them, or a dict by
+        the name of their type. A whole graph, passed first, is a path, a networkx graph, a PyG
+        `Data` or `HeteroData`, or a dict of `nodes` and `edges`. `labels` is a table, a dict of
+        id to class, or the ids of the known positives.
+        """
+        first = "file" if edges is None and features is None else "nodes"
+        sources = {first: nodes, "edges": edges, "features": features, "labels": labels}
+        return parse(GraphInfo, self._send("/v1/graphs", sources, options))
+
+    def append(
+        self,
+        graph: GraphInfo | str,
+        nodes: Any = None,
+        edges: Any = None,
+        *,
+        labels: Any = None,
+        **options: Any,
+    ) -> GraphInfo:
+        """Store a new version of a graph with more rows, given as to `upload`. The old stays."""
+        sources = {"nodes": nodes, "edges": edges, "labels": labels}
+        return parse(GraphInfo, self._send(path_of("graphs", graph, "append"), sources, options))
+
+    def graphs(self) -> list[GraphInfo]:
+        return self._list(GraphInfo, "/v1/graphs")
+
+    def graph(self, graph: GraphInfo | str) -> GraphInfo:
+        return self._get(GraphInfo, path_of("graphs", graph))
+
+    def name_graph(self, graph: GraphInfo | str, name: str) -> GraphInfo:
+        answer = self._transport.call("PATCH", path_of("graphs", graph), body={"name": name})
+        return parse(GraphInfo, answer)
+
+    def delete_graph(self, graph: GraphInfo | str, *, cascade: bool = False) -> None:
+        """With `cascade`, its finished jobs and its models go too."""
+        self._transport.call("DELETE", path_of("graphs", graph), query={"cascade": cascade or None})
+
+    def edges(self, graph: GraphInfo | str, *, limit: int | None = None, **filters: Any) -> Table:
+        """Edge rows as they were sent. `filters` are the API's: `node` and `type`."""
+        rows = self._transport.items(path_of("graphs", graph, "edges"), filters, limit)
+        return frame(rows, ("source", "target", "type", "time", "attributes"))
+
+    def add_verdicts(
+        self,
+        graph: GraphInfo | str,
+        verdicts: Any,
+        *,
+        label: str | None = None,
+        note: str | None = None,
+    ) -> AddedVerdicts:
+        """Record what a review found: all of the verdicts, or none if one is wrong.
+
+        `verdicts` is a file, a frame or records with `id`, `label` and optionally `note`, or a dict
+        of id to class. With `label` it is ids alone, in a file or a collection.
+        """
+        path = path_of("graphs", graph, "verdicts")
+        if isinstance(verdicts, str | os.PathLike):
+            if note is not None:
+                raise InvalidInputError("A file holds its own notes, in a column called 'note'.")
+            return parse(AddedVerdicts, self._send(path, {"file": verdicts}, {"label": label}))
+        if label is not None:
+            items = [{"id": node, "label": label} for node in as_ids(verdicts)]
+        elif isinstance(verdicts, Mapping) and not {"id", "label"} <= verdicts.keys():
+            items = [{"id": node, "label": given} for node, given in verdicts.items()]
+        else:
+            items = as_records(verdicts)
+        if not all(isinstance(item, dict) for item in items):
+            raise InvalidInputError("Say what these ids were found to be, as in label='fraud'.")
+        if is_frame(verdicts) and any(item.get("label", "") is None for item in items):
+            raise InvalidInputError(
+                "Some rows have no label. Leave them out, or pass them to withdraw_verdicts."
+            )
+        return self._log(path, items, note)
+
+    def withdraw_verdicts(
+        self, graph: GraphInfo | str, ids: Any, *, note: str | None = None
+    ) -> AddedVerdicts:
+        """Take back the verdicts on these nodes. The log keeps both entries."""
+        items = [{"id": node, "label": None} for node in as_ids(ids)]
+        return self._log(path_of("graphs", graph, "verdicts"), items, note)
+
+    def verdicts(self, graph: GraphInfo | str, *, ids: Any = None) -> list[Verdict]:
+        """The log, oldest first. The last entry on a node counts."""
+        wanted = None if ids is None else as_ids(ids)
+        path = path_of("graphs", graph, "verdicts")
+        return [] if wanted == [] else self._list(Verdict, path, id=wanted)
+
+    def _log(self, path: str, items: list[dict[str, Any]], note: str | None) -> AddedVerdicts:
+        body = {"items": [{"note": note} | item for item in items]}
+        return parse(AddedVerdicts, self._transport.call("POST", path, body=body, once=True))
+
+    def _send(self, path: str, sources: dict[str, Any], options: dict[str, Any]) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            if not (parts := as_parts(sources, Path(folder))):
+                raise InvalidInputError("There is nothing to upload: pass a graph, or its tables.")
+            return self._transport.post_files(path, parts, options)

@@ -1,0 +1,126 @@
+"""The client's methods that read a finished job."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from steadygraph.client._base import Connected, FilePath, id_of, parse, path_of
+from steadygraph.client._convert import as_ids
+from steadygraph.client._frames import Row, Table, frame, node_frame
+from steadygraph.client._transport import segment
+from steadygraph.errors import InvalidInputError
+from steadygraph.schemas.jobs import Job
+from steadygraph.schemas.nodes import NodeDetail
+from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.review import (
+    MOST_EXPLAINED,
+    Estimates,
+    Explanation,
+    Group,
+    Subgraph,
+    Suggestions,
+)
+
+# Proxies commonly refuse a request line over 8 KiB.
+_MOST_ID_CHARACTERS = 7_000
+
+
+class ResultMethods(Connected):
+    def result(self, job: Job | str) -> JobResult:
+        return self._get(JobResult, path_of("jobs", job, "result"))
+
+    def history(self, job: Job | str) -> Table:
+        """The training curves, one row an epoch."""
+        return frame(self._transport.items(path_of("jobs", job, "history"), {}, None))
+
+    def curve(self, job: Job | str) -> Table:
+        """The alerts, precision and recall that each threshold gives on the test nodes."""
+        points = self._transport.items(path_of("jobs", job, "curve"), {}, None)
+        return frame(points, ("threshold", "alerts", "precision", "recall"))
+
+    def nodes(
+        self,
+        job: Job | str,
+        *,
+        sort: str | None = None,
+        limit: int | None = None,
+        ids: Sequence[str] | None = None,
+        **filters: Any,
+    ) -> Table:
+        """Node rows, all of them unless `limit` is given. `filters` are the API's."""
+        query = {"sort": sort, **filters}
+        if ids is None:
+            return node_frame(self._rows(job, query, limit))
+        if not (wanted := set(as_ids(ids))):
+            return node_frame([])
+        if sum(len(f"&id={segment(node)}") for node in wanted) <= _MOST_ID_CHARACTERS:
+            return node_frame(self._rows(job, query | {"id": sorted(wanted)}, limit))
+        rows = (row for row in self._rows(job, query, None) if row["id"] in wanted)
+        return node_frame(islice(rows, limit))
+
+    def anomalies(self, job: Job | str, *, limit: int | None = 20, **filters: Any) -> Table:
+        """The most suspect nodes, in that order."""
+        return self.nodes(job, sort="-anomaly_score", limit=limit, **filters)
+
+    def queue(
+        self, job: Job | str, *, limit: int | None = 20, explain: bool = True, **filters: Any
+    ) -> Table:
+        """The nodes without a label or a verdict, the riskiest first. `why` is the main reason."""
+        if self.result(job).positive_class is None:
+            raise InvalidInputError(
+                f"Job {id_of(job)} has no positive class, so it gives no risks. Train with one "
+                "(positive_class), or rank by anomalies.",
+                code="no_positive_class",
+            )
+        query = {"sort": "-risk", "labelled": False, "explain": explain or None, **filters}
+        rows = self._rows(job, query, limit)
+        return node_frame((row | {"why": _main_reason(row)} for row in rows), texts=["why"])
+
+    def node(self, job: Job | str, node_id: str, *, explain: bool = False) -> NodeDetail:
+        path = path_of("jobs", job, "nodes", str(node_id))
+        return self._get(NodeDetail, path, explain=explain or None)
+
+    def explain(self, job: Job | str, node_id: str) -> Explanation:
+        """The columns and neighbours that moved a prediction, and paths to known positives."""
+        path = path_of("jobs", job, "nodes", str(node_id))
+        answer = self._transport.call("GET", path, query={"explain": True})
+        return parse(Explanation, answer["explanation"])
+
+    def groups(self, job: Job | str, *, limit: int | None = 20, **options: Any) -> list[Group]:
+        """Rings of risky nodes, the riskiest first."""
+        return self._list(Group, path_of("jobs", job, "groups"), limit, **options)
+
+    def subgraph(self, job: Job | str, ids: Any, **options: Any) -> Subgraph:
+        """The neighbourhood of one node or several. `options` are `hops` and `limit`."""
+        return self._get(Subgraph, path_of("jobs", job, "subgraph"), id=as_ids(ids), **options)
+
+    def export_subgraph(self, job: Job | str, ids: Any, path: FilePath, **options: Any) -> Path:
+        """Save a neighbourhood; the suffix (.graphml or .json) chooses the format."""
+        query = {"id": as_ids(ids), **options}
+        return self._export(path_of("jobs", job, "subgraph"), query, path)
+
+    def suggestions(self, job: Job | str, **options: Any) -> Suggestions:
+        """Which nodes to label next. `options` are `limit` and `fresh`."""
+        return self._get(Suggestions, path_of("jobs", job, "suggestions"), **options)
+
+    def estimates(self, job: Job | str) -> Estimates:
+        """What the verdicts on suggested nodes say of all the unlabelled ones."""
+        return self._get(Estimates, path_of("jobs", job, "estimates"))
+
+    def export(self, job: Job | str, path: FilePath, **filters: Any) -> Path:
+        """Save node rows, with the API's `sort` and filters, as .csv, .jsonl or .parquet."""
+        return self._export(path_of("jobs", job, "export"), filters, path)
+
+    def _export(self, route: str, query: dict[str, Any], path: FilePath) -> Path:
+        chosen = {"format": Path(path).suffix.removeprefix(".").lower(), **query}
+        return self._transport.download(route, chosen, Path(path))
+
+    def _rows(self, job: Job | str, query: dict[str, Any], limit: int | None) -> Iterator[Row]:
+        page_size = MOST_EXPLAINED if query.get("explain") else None
+        return self._transport.items(path_of("jobs", job, "nodes"), query, limit, page_size)
+
+
+def _main_reason(row: Row) -> str | None:
+    contributions = (row.get("explanation") or {}).get("contributions", ())
+    return next((part["text"] for part in contributions if part["effect"] > 0), None)
