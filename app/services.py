@@ -14,6 +14,7 @@ from steadygraph.app.job_reader import JobReader
 from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
+from steadygraph.app.review_desk import ReviewDesk
 from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
@@ -36,6 +37,7 @@ class Services:
         self.importer = ModelImporter(self.store, settings)
         self.predictor = Predictor(self.store, settings)
         self.job_reader = JobReader(self.store.jobs.get_many)
+        self.review = ReviewDesk(self)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(lambda folder, _: NodeTable(folder))
         self._reviewed_table = lru_cache(_OPEN_TABLES)(self._with_verdicts)
@@ -94,6 +96,7 @@ class Services:
         """A deleted file keeps its disk space for as long as it is mapped."""
         for opened in (self._open_graph, self._open_table, self._reviewed_table):
             opened.cache_clear()
+        self.review.forget()
 
 
 async def _services(request: Request) -> Services:
