@@ -58,16 +58,23 @@ class Parsers:
             "options": options.model_dump(exclude_unset=True),
             "folder": str(folder),
         }
-        size = await to_thread.run_sync(_bytes_in, scratch)
+        stored_bytes = 0
         if parent_id is not None:
             request["parent"] = await to_thread.run_sync(self._describe, parent_id)
-            size += await to_thread.run_sync(_bytes_in, Path(request["parent"]["folder"]))
-        turns = self._small_turns if size <= _SMALL_BYTES else self._large_turns
-        parsed = await to_thread.run_sync(self._parse, request, scratch, limiter=turns)
+            stored_bytes = await to_thread.run_sync(_bytes_in, Path(request["parent"]["folder"]))
+        parsed = await self.call(request, scratch, stored_bytes)
         parsed["parent_id"] = parent_id
         if options.dry_run:
             return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
         return await to_thread.run_sync(lambda: self._store.graphs.add(folder, **parsed))
+
+    async def call(
+        self, request: dict[str, Any], scratch: Path, stored_bytes: int = 0
+    ) -> dict[str, Any]:
+        """A parser's answer to a request about the files in `scratch`, and so many stored bytes."""
+        size = await to_thread.run_sync(_bytes_in, scratch) + stored_bytes
+        turns = self._small_turns if size <= _SMALL_BYTES else self._large_turns
+        return await to_thread.run_sync(self._parse, request, scratch, limiter=turns)
 
     def _describe(self, graph_id: str) -> dict[str, Any]:
         info = self._store.graphs.get(graph_id).model_dump(mode="json")
@@ -96,7 +103,10 @@ class Parsers:
 
 
 def _bytes_in(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    try:
+        return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    except FileNotFoundError:  # A graph that was deleted meanwhile.
+        return 0
 
 
 def _explain(death: ChildDiedError) -> SteadygraphError:

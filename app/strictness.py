@@ -11,7 +11,9 @@ from steadygraph.errors import InvalidInputError, TooLargeError
 
 _MAX_BODY_BYTES = 2**20
 # These routes take files or nodes, and state their own limits.
-_OWN_LIMIT = re.compile(r".*/v1/(graphs|graphs/[^/]+/append|models|models/[^/]+/predict)")
+_OWN_LIMIT = re.compile(
+    r".*/v1/(graphs|graphs/[^/]+/(append|verdicts)|models|models/[^/]+/predict)"
+)
 
 
 async def refuse_unknown_options(request: Request) -> None:

@@ -17,9 +17,8 @@ from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, Page
 from steadygraph.schemas.graphs import GraphInfo
-from steadygraph.schemas.nodes import EdgeFilter, UploadedEdge, UploadedNode
-from steadygraph.store.uploaded_edges import uploaded_edges
-from steadygraph.store.uploaded_nodes import uploaded_nodes
+from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
+from steadygraph.store.uploaded_nodes import uploaded_edges, uploaded_nodes
 
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
 
@@ -77,8 +76,9 @@ class UploadedNodeQuery(Paging):
     id: list[str] | None = documented("Only these nodes; repeat it for several.", ["acct-7"], None)
 
 
-class UploadedEdgeQuery(Paging, EdgeFilter):
-    pass
+class UploadedEdgeQuery(Paging):
+    node: str | None = documented("Only rows with this node at either end.", "acct-7", None)
+    type: str | None = documented("Only rows of this kind.", "transfer", None)
 
 
 class GraphPatch(Strict):
@@ -165,7 +165,8 @@ def list_uploaded_edges(
 ) -> Page[UploadedEdge]:
     """The edge rows in the order sent. With many columns, a page may be shorter than `limit`."""
     graph = services.graph(graph_id)
-    return query.page_with(*uploaded_edges(graph, query, query.offset(), query.limit))
+    rows, total = uploaded_edges(graph, query.node, query.type, query.offset(), query.limit)
+    return query.page_with(rows, total)
 
 
 @router.delete("/{graph_id}", status_code=204, responses=problems(404, 409))

@@ -21,7 +21,7 @@ NUMERIC_FIELDS = (
 )
 BY_PROBABILITY = "probability."
 
-_TIME = "Its time: RFC 3339 in UTC if the upload had dates, else a number in the upload's unit."
+_TIME = "Its time: ISO 8601 in UTC if the upload had dates, else a number in the upload's unit."
 
 
 class NodeRow(Schema):
@@ -108,18 +108,9 @@ class UploadedEdge(Schema):
     type: str | None = documented("Its kind, if edges have kinds.", "transfer", None)
     time: float | str | None = documented(_TIME, EXAMPLE_TIME, None)
     attributes: dict[str, Any] = documented(
-        "Its other columns by name, the weight among them; null where one is missing.",
+        "Its other columns by name, the weight among them; empty cells are left out.",
         {"amount": 250.5, "channel": "card"},
     )
-
-
-class EdgeFilter(BaseModel):
-    """Which edge rows to list. A row must meet every condition given."""
-
-    node: str | None = documented("Only rows with this node at either end.", "acct-7", None)
-    source: str | None = documented("Only rows that leave this node.", "acct-7", None)
-    target: str | None = documented("Only rows that reach this node.", "acct-7", None)
-    type: str | None = documented("Only rows of this kind.", "transfer", None)
 
 
 class NodeFilter(BaseModel):

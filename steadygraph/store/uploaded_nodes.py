@@ -1,4 +1,4 @@
-"""Pages through a stored graph's nodes as they were read."""
+"""Pages through a stored graph's nodes and edge rows as they were read."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.graphs.edges import NO_CATEGORY, Categories
+from steadygraph.errors import NotFoundError
+from steadygraph.graphs.edge_records import edge_page, shown_times
+from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.records import record_of
 from steadygraph.graphs.graph import SPLIT_NAMES, UNLABELLED, Graph
-from steadygraph.schemas.nodes import UploadedNode
+from steadygraph.graphs.wording import quote
+from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
 
 _MAX_PAGE_CELLS = 200_000
 
@@ -21,38 +24,32 @@ def uploaded_nodes(
     """One page of the nodes with these ids, or of all, and how many there are."""
     wanted = range(graph.node_count) if ids is None else graph.ids.is_in(ids).arg_true().to_list()
     width = len(graph.attributes.number_names) + graph.attributes.others.width
-    page = np.array(wanted[offset : offset + page_length(limit, width)], np.intp)
-    types, times = names_at(graph.node_types, page), times_at(graph.node_times, page, graph.dated)
-    return [_node(graph, *node) for node in zip(page.tolist(), types, times, strict=True)], len(
-        wanted
-    )
+    page = np.array(wanted[offset : offset + _page_length(limit, width)], np.intp)
+    nothing = [None] * len(page)
+    types = nothing if graph.node_types is None else graph.node_types.at(page)
+    times = nothing if graph.node_times is None else _times(graph.node_times, page, graph.dated)
+    nodes = zip(page.tolist(), types, times, strict=True)
+    return [_node(graph, *node) for node in nodes], len(wanted)
 
 
-def page_length(limit: int, width: int) -> int:
+def uploaded_edges(
+    graph: Graph, node_id: str | None, type_name: str | None, offset: int, limit: int
+) -> tuple[list[UploadedEdge], int]:
+    """One page of the rows of this type that touch this node, and how many there are."""
+    edges, node = graph.edges, None
+    if node_id is not None and (node := graph.ids.index_of(node_id)) is None:
+        raise NotFoundError(f"This graph has no node with the id {quote(node_id)}.")
+    width = len(edges.numbers) + len(edges.categories) + edges.unused.width
+    rows, total = edge_page(graph, offset, _page_length(limit, width), node, type_name)
+    return [UploadedEdge(**row) for row in rows], total
+
+
+def _times(times: NDArray[np.float64], page: NDArray[np.intp], dated: bool) -> list[Any]:
+    return shown_times(times[page], dated, dated and are_midnights(times))
+
+
+def _page_length(limit: int, width: int) -> int:
     return min(limit, 1 + _MAX_PAGE_CELLS // max(width, 1))
-
-
-def names_at(categories: Categories | None, rows: NDArray[np.integer]) -> list[str | None]:
-    if categories is None:
-        return [None] * len(rows)
-    codes = categories.codes[rows].tolist()
-    return [None if code == NO_CATEGORY else categories.names[code] for code in codes]
-
-
-def times_at(
-    times: NDArray[np.float64] | None, rows: NDArray[np.integer], dated: bool
-) -> list[float | str | None]:
-    if times is None:
-        return [None] * len(rows)
-    return [
-        None if math.isnan(time) else _as_date(time) if dated else time
-        for time in times[rows].tolist()
-    ]
-
-
-def _as_date(seconds: float) -> str:
-    text = str(np.datetime64(round(seconds * 1e6), "us"))
-    return f"{text.rstrip('0').removesuffix('.')}Z"
 
 
 def _node(graph: Graph, position: int, kind: str | None, time: float | str | None) -> UploadedNode:
