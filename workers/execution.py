@@ -60,7 +60,7 @@ class Execution:
         self._deadline = now + self._time_limit - self._shares_limit * attempt.job_age_seconds
         self._sync_at = now + _SYNC_SECONDS
         self._heard_at = self._ticked_at = now
-        self._abandoned_at: float | None = None
+        self._abandoned: tuple[float, type[Exception]] | None = None
 
     def run(self) -> str:
         """Returns how the attempt ended, for the log."""
@@ -112,7 +112,10 @@ class Execution:
         except SteadygraphError:
             with suppress(SteadygraphError):  # The curves help to see why it failed.
                 self._progress.save()
-            raise
+            if not self._abandoned:
+                raise
+        if self._abandoned:
+            raise self._abandoned[1]
         if attempt.run is None:
             self._patiently(self._progress.save)
         nodes = task.nodes_output if task.nodes_output.exists() else None
@@ -158,12 +161,13 @@ class Execution:
         if self._stopping.is_set():
             raise StoppingError
         now = time.monotonic()
-        if self._abandoned_at is not None:
-            if now - self._abandoned_at > _ABANDON_SECONDS:
-                raise AttemptLostError
+        if self._abandoned:
+            if now - self._abandoned[0] > _ABANDON_SECONDS:
+                raise self._abandoned[1]
             return
         if now > self._deadline:
-            raise _OverdueError
+            self._abandon(_OverdueError)
+            return
         # Time in which the worker itself was not listening is not the trainer's fault.
         if now - self._ticked_at > 1:
             self._heard_at += now - self._ticked_at
@@ -183,8 +187,12 @@ class Execution:
         except SteadygraphError:  # Computing goes on through an outage.
             return
         if not is_ours:
-            self._abandoned_at = time.monotonic()
-            self._trainer.abandon()
+            self._abandon(AttemptLostError)
+
+    def _abandon(self, ending: type[Exception]) -> None:
+        """A trainer that stops at its next step stays warm; one that does not is killed."""
+        self._abandoned = (time.monotonic(), ending)
+        self._trainer.abandon()
 
     def _retry(self, code: str, cause: str) -> str:
         self._patiently(lambda: self._attempt.retry_or_fail(code, cause))

@@ -25,8 +25,8 @@ class Supervisor:
     def __init__(
         self, settings: Settings, count: int, device: str, give_up: Callable[[], None]
     ) -> None:
-        threads = settings.threads or max(available_threads() // max(count, 1), 1)
-        self._environment = settings.model_copy(update={"threads": threads}).environment()
+        self.threads = settings.threads or max(available_threads() // max(count, 1), 1)
+        self._environment = settings.model_copy(update={"threads": self.threads}).environment()
         self._device = device
         self._give_up = give_up
         self._stopping = threading.Event()

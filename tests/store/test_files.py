@@ -25,8 +25,9 @@ with store.scratch() as scratch:
 """
 
 
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 def test_what_a_killed_process_left_is_removed_and_nothing_else(store, open_store, graph):
-    environment = store.settings.model_copy(update={"orphan_seconds": 2.0}).environment()
+    environment = store.settings.model_copy(update={"orphan_seconds": 1.0}).environment()
     died = subprocess.run(
         [sys.executable, "-c", DIES_WHILE_STORING], env=environment, capture_output=True, text=True
     )

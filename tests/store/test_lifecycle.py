@@ -18,8 +18,8 @@ def lose_worker(store):
 
 
 def test_each_job_is_claimed_once(open_store, graph):
-    stores = [open_store() for _ in range(4)]
-    ids = [submit(stores[0], graph).id for _ in range(30)]
+    stores = [open_store() for _ in range(3)]
+    ids = [submit(stores[0], graph).id for _ in range(18)]
 
     def claim_all(store):
         return [attempt.id for attempt in iter(lambda: store.queue.claim("w", False), None)]

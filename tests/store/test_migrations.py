@@ -18,24 +18,24 @@ def test_migrations_equal_the_schema(store):
         assert compare_metadata(MigrationContext.configure(connection), metadata) == []
 
 
+# Forked after the imports, so that they start within a millisecond of each other.
+THREE_REPLICAS = """
+import os, sys
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
+for folder in sys.argv[1:]:
+    if not os.fork():
+        Store.open(Settings(data_dir=folder)).check()
+        os._exit(0)
+sys.exit(any([os.wait()[1] for _ in sys.argv[1:]]))
+"""
+
+
 def test_replicas_migrate_at_the_same_time(tmp_path, database_url, open_store):
-    script = (
-        "from steadygraph.settings import Settings; from steadygraph.store.store import Store\n"
-        "print(flush=True); input(); Store.open(Settings()).check()"
-    )
-    replicas = []
-    for number in range(3):
-        # Replicas of a cluster share nothing but the database.
-        folder = tmp_path / str(number) if database_url else tmp_path
-        environment = Settings(data_dir=folder, database_url=database_url).environment()
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        replicas.append(subprocess.Popen([sys.executable, "-c", script], env=environment, **pipes))
-    for replica in replicas:
-        replica.stdout.readline()
-    for replica in replicas:
-        replica.stdin.write(b"\n")
-        replica.stdin.close()
-    assert [replica.wait() for replica in replicas] == [0, 0, 0]
+    # Replicas of a cluster share nothing but the database.
+    folders = [tmp_path / name if database_url else tmp_path for name in "abc"]
+    environment = Settings(database_url=database_url).environment()
+    subprocess.run([sys.executable, "-c", THREE_REPLICAS, *folders], env=environment, check=True)
     assert open_store().graphs.list().total == 0
 
 

@@ -17,6 +17,8 @@ CLUSTER = pytest.param("cluster", marks=pytest.mark.xdist_group("cluster"))
 EMBEDDED = pytest.param("embedded", marks=pytest.mark.xdist_group("embedded"))
 
 pytestmark = pytest.mark.faults
+# Where the stores play no part, or tests/store compares them, a fault is tried on one size.
+embedded = pytest.mark.parametrize("site", [EMBEDDED], indirect=True)
 on_cluster = pytest.mark.parametrize("site", [CLUSTER], indirect=True)
 
 
@@ -32,6 +34,7 @@ def site(request, tmp_path_factory):
         yield deployment
 
 
+@embedded
 def test_trainer_killed(site):
     job = site.start_long_job()
     worker = site.worker_of(job)
@@ -54,6 +57,7 @@ def test_worker_killed(site):
     assert site.api.job(job)["attempt"] == 2
 
 
+@embedded
 def test_api_killed(site):
     running = site.start_long_job()
     queued = site.api.submit(site.graph, **QUICK)
@@ -88,6 +92,7 @@ def test_cancel_stops_the_computation(site):
     site.assert_no_result(job)
 
 
+@embedded
 def test_cancel_racing_with_completion(site):
     def seconds_to_finish():
         started = time.monotonic()
@@ -110,6 +115,7 @@ def test_cancel_racing_with_completion(site):
             site.assert_no_result(job)
 
 
+@on_cluster
 def test_one_idempotency_key_on_two_replicas(site):
     replicas = [site.api, site.add_api()]
     request = {"json": {"graph_id": site.graph["id"], **QUICK}, "headers": {"Idempotency-Key": "k"}}
@@ -125,6 +131,7 @@ def test_one_idempotency_key_on_two_replicas(site):
     replicas[1].stop()
 
 
+@embedded
 def test_aborted_upload(site):
     def partial_files():
         return list(Path(site.api.environment["STEADYGRAPH_DATA_DIR"]).glob("scratch/*/*/*"))

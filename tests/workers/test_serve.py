@@ -4,6 +4,7 @@ import ipaddress
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -12,7 +13,8 @@ import torch
 from steadygraph.cli.server import listen
 from steadygraph.errors import InvalidInputError
 from steadygraph.settings import Settings
-from steadygraph.workers.warm_trainer import available_threads
+from steadygraph.store.store import Store
+from steadygraph.workers.supervisor import Supervisor
 from tests.support.deployment import LONG, TRAINER
 from tests.support.service import ENDLESS, QUICK, Service, is_running, small_graph, until
 
@@ -41,6 +43,7 @@ def test_progress_advances_and_estimates_the_rest(served):
     until(lambda: served.job(job)["progress"]["fraction"] > first["fraction"])
     assert until(lambda: served.job(job)["progress"]["eta_seconds"]) > 0
     assert "busy" in served.submit(served.graph, **QUICK)["waiting_reason"]
+    assert [worker["threads"] for worker in served.get("/v1/workers")["items"]] == [1]
     served.cancel(job)
 
 
@@ -75,59 +78,62 @@ def test_an_experiment_keeps_its_finished_runs_when_others_fail(served):
     assert "Every run failed" in experiment(DIVERGING)["error"]["message"]
 
 
-@pytest.mark.parametrize("kind", ["train", "experiment"])
-def test_a_time_limit_fails_the_job(served, kind):
+def test_a_time_limit_fails_the_job(served):
     plan = {"models": ["gcn"], "conditions": ["clean"], "params": ENDLESS["params"]}
-    config = ENDLESS if kind == "train" else {"kind": kind, "experiment": plan}
-    job = served.wait(served.submit(served.graph, time_limit_seconds=0.5, **config))
-    assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 1, "time_limit")
+    for config in (ENDLESS, {"kind": "experiment", "experiment": plan}):
+        job = served.wait(served.submit(served.graph, time_limit_seconds=0.5, **config))
+        assert (job["status"], job["attempt"]) == ("failed", 1)
+        assert job["error"]["code"] == "time_limit"
 
 
-def test_a_job_that_keeps_killing_its_process_is_given_up(served):
-    """The victims are the worker, which serve replaces, and twice the trainer."""
-    job = served.submit(served.graph, **ENDLESS)
+def test_serve_outlasts_ctrl_c_a_job_that_keeps_killing_its_process_and_kill_9(served):
+    """One story, because every restart costs an import of torch. It ends the service."""
 
-    def is_computing(attempt):
-        state = served.job(job)
-        return state["attempt"] == attempt and state["progress"]["stage"]
-
-    for attempt, victim in enumerate((WORKER, TRAINER, TRAINER), 1):
-        until(partial(is_computing, attempt), f"attempt {attempt}")
-        served.descendants(victim)[0].kill()
-    job = served.wait(job)
-    assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 3, "process_died")
-    assert "memory" in job["error"]["message"]
-
-
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "kill-9"])
-def test_a_restart_leaves_no_orphan_keeps_everything_and_finishes_the_job(served, how):
     def everything():
         return served.get("/v1/graphs"), served.job(done), served.result(done), served.nodes(done)
+
+    def stop(how):
+        family, status = served.descendants(), served.stop(how)
+        until(lambda: not any(map(is_running, family)), "all of its processes to end")
+        return status
+
+    def is_computing(attempt):
+        state = served.job(doomed)
+        return state["attempt"] == attempt and state["progress"]["stage"]
 
     done = served.run(served.graph, **QUICK)
     before = everything()
     interrupted = under_way(served, **LONG)
-    family = served.descendants()
-    assert served.stop(how) == (0 if how == signal.SIGINT else -how)
-    until(lambda: not any(map(is_running, family)), "all of its processes to end")
+    assert stop(signal.SIGINT) == 0
+    served.environment["STEADYGRAPH_STALL_SECONDS"] = "5"
     served.start()
     assert everything() == before
     job = served.wait(interrupted)
     assert (job["status"], job["attempt"], job["progress"]["epoch"]) == ("succeeded", 1, 600)
 
+    doomed = served.submit(served.graph, **ENDLESS)
+    faults = [(TRAINER, signal.SIGSTOP), (WORKER, signal.SIGKILL), (TRAINER, signal.SIGKILL)]
+    for attempt, (victim, how) in enumerate(faults, 1):
+        until(partial(is_computing, attempt), f"attempt {attempt}")
+        (struck,) = served.descendants(victim)
+        struck.send_signal(how)
+        until(lambda process=struck: not is_running(process), "it to be replaced")
+    job = served.wait(doomed)
+    assert (job["status"], job["attempt"], job["error"]["code"]) == ("failed", 3, "process_died")
+    assert "memory" in job["error"]["message"]
+    assert '"stalled"' in served.log()
 
-def test_a_hung_trainer_is_replaced_and_threads_are_divided(tmp_path):
-    with Service(tmp_path, workers=2, threads=None, stall_seconds=5) as service:
-        service.graph = service.upload(small_graph(1500))
-        workers = until(lambda: (found := service.get("/v1/workers")["items"])[1:] and found)
-        assert [worker["threads"] for worker in workers] == [max(available_threads() // 2, 1)] * 2
-        job = under_way(service, **ENDLESS)
-        hung = service.descendants(TRAINER)
-        for trainer in hung:
-            trainer.suspend()
-        until(lambda: service.job(job)["attempt"] >= 2, "a second attempt")
-        assert '"ending": "stalled"' in service.log()
-        assert not all(map(is_running, hung))
+    orphaned = under_way(served, **ENDLESS)
+    assert stop(signal.SIGKILL) == -signal.SIGKILL
+    with closing(Store.open(Settings(data_dir=served.data_dir))) as store:
+        job = store.jobs.get(orphaned["id"])
+    assert (job.status, job.attempt) == ("queued", 0)
+
+
+def test_workers_divide_the_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    shares = [Supervisor(Settings(), count, "cpu", print).threads for count in (1, 2, 8)]
+    assert shares == [7, 3, 1]
 
 
 def test_only_loopback_is_served_without_keys():
