@@ -1,5 +1,6 @@
 """How one installation is set up. Each field is the variable STEADYGRAPH_<FIELD>."""
 
+import base64
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -46,6 +47,10 @@ class Settings(BaseSettings, Limits):
     allow_open_access: bool = False
     allowed_hosts: CommaSeparated = ()
     cors_origins: CommaSeparated = ()
+
+    webhook_hosts: CommaSeparated = ()
+    webhook_secret: CommaSeparated = Field((), repr=False)
+    retention_days: float | None = Field(None, gt=0, allow_inf_nan=False)
 
     lease_seconds: Seconds = 20.0
     stall_seconds: Seconds = 900.0
@@ -120,13 +125,38 @@ class Settings(BaseSettings, Limits):
             _check_scheme(url, ("file", "s3"))
         return url
 
+    @field_validator("webhook_hosts")
+    @classmethod
+    def _bare_hosts(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        if any(mark in host for host in hosts for mark in "/*@"):
+            raise ValueError("list each as HOST or HOST:PORT, without a scheme, path or wildcard")
+        return hosts
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _readable_keys(cls, secrets: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(webhook_key, secrets)):
+            raise ValueError("make one with: echo whsec_$(openssl rand -base64 32)")
+        return secrets
+
     @model_validator(mode="after")
     def _check_pairs(self) -> Self:
         if (self.s3_access_key is None) != (self.s3_secret_key is None):
             raise ValueError(
                 f"set both {PREFIX}S3_ACCESS_KEY and {PREFIX}S3_SECRET_KEY, or neither"
             )
+        if self.webhook_hosts and not self.webhook_secret:
+            raise ValueError(f"{PREFIX}WEBHOOK_HOSTS needs {PREFIX}WEBHOOK_SECRET, to sign with")
         return self
+
+
+def webhook_key(secret: str) -> bytes:
+    """The bytes behind `whsec_` and base64; none if it is not that."""
+    text = secret.removeprefix("whsec_")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+    except ValueError:
+        return b""
 
 
 def _check_scheme(url: str | None, schemes: tuple[str, ...]) -> None:

@@ -39,13 +39,16 @@ def test_a_child_arrives_at_the_same_settings(monkeypatch):
         ("BROKER_URL", "redis://:sec/ret@localhost"),
         ("STORAGE_URL", "ftp://user:secret@localhost"),
         ("S3_SECRET_KEY", "secret"),
+        ("WEBHOOK_SECRET", "a secret!"),
+        ("WEBHOOK_HOSTS", "https://localhost/secret"),
+        ("WEBHOOK_HOSTS", "localhost"),
     ],
 )
 def test_a_bad_setting_is_named_and_its_value_is_not(monkeypatch, name, value):
     monkeypatch.setenv(f"STEADYGRAPH_{name}", value)
     with pytest.raises(InvalidInputError, match=f"STEADYGRAPH_{name}") as caught:
         Settings.load()
-    assert "sec" not in caught.value.detail.replace("_SEC", "")
+    assert "sec" not in caught.value.detail.replace("whsec_", "")
 
 
 @pytest.mark.parametrize("log_format", ["json", "text"])

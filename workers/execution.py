@@ -128,12 +128,15 @@ class Execution:
     def _prepare(self, scratch: Path) -> Task:
         attempt, store = self._attempt, self._store
         kind = attempt.config.kind if attempt.run is None else "run"
+        graph_id = attempt.config.graph_id
         task = Task(
             job_id=attempt.job_id,
             kind=kind,
             device="cpu" if attempt.config.device == "cpu" else self._trainer.device,
             config=attempt.config.model_dump_json(),
-            graph_folder=store.graphs.folder(attempt.config.graph_id),
+            graph_folder=store.graphs.folder(graph_id),
+            fingerprint=store.graphs.fingerprint(graph_id),
+            verdicts=dict(store.verdicts.current(graph_id, attempt.config.verdicts)),
             model_folder=store.models.folder(attempt.model_id) if attempt.model_id else None,
             run=attempt.run,
             runs=attempt.runs() if kind == "experiment" else [],

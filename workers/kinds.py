@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 from steadygraph.config.experiment import Run
@@ -10,6 +9,7 @@ from steadygraph.config.job import JobConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
+from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.summary import summarise
 from steadygraph.models.jobs.detect import detect
@@ -24,7 +24,7 @@ from steadygraph.store.node_table import write_node_table
 from steadygraph.workers.task import Task
 
 # The runs of an experiment get the same object, which lets them share their preparation.
-_experiment_graph = lru_cache(maxsize=1)(load_graph)
+_experiment_graph: dict[str, Graph] = {}
 
 
 class _TimedRecord(Schema):
@@ -52,16 +52,16 @@ def _predict(task: Task, runtime: Runtime) -> Any:
 def _run(task: Task, runtime: Runtime) -> Any:
     assert task.run is not None
     started = time.perf_counter()
-    record = execute(
-        _experiment_graph(task.graph_folder), Run.model_validate_json(task.run), runtime
-    )
+    if task.job_id not in _experiment_graph:
+        _experiment_graph[task.job_id] = _inputs(task)[1]
+    record = execute(_experiment_graph[task.job_id], Run.model_validate_json(task.run), runtime)
     return _TimedRecord(record=record, seconds=time.perf_counter() - started).model_dump(
         mode="json"
     )
 
 
 def _sum_up(task: Task, runtime: Runtime) -> Any:
-    _experiment_graph.cache_clear()
+    _experiment_graph.clear()
     experiment = JobConfig.model_validate_json(task.config).experiment
     assert experiment is not None
     finished = [_TimedRecord.model_validate_json(result) for result, _ in task.runs if result]
@@ -83,8 +83,9 @@ def _sum_up(task: Task, runtime: Runtime) -> Any:
 
 
 def _inputs(task: Task) -> tuple[JobConfig, Graph]:
-    _experiment_graph.cache_clear()
-    return JobConfig.model_validate_json(task.config), load_graph(task.graph_folder)
+    _experiment_graph.clear()
+    graph = with_verdicts(load_graph(task.graph_folder), task.verdicts, task.inclusion)
+    return JobConfig.model_validate_json(task.config), graph
 
 
 def _write(task: Task, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:

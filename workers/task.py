@@ -25,6 +25,11 @@ class Task(BaseModel):
     config: str
     """JSON: the job's `JobConfig`."""
     graph_folder: Path
+    fingerprint: str
+    """The stored graph's, which verdicts do not change."""
+    verdicts: dict[str, str] = {}
+    inclusion: dict[str, float] = {}
+    """For the nodes among `verdicts` that were suggested, their chance to have been drawn."""
     model_folder: Path | None = None
     run: str | None = None
     """JSON: the one `Run` of an experiment to execute."""

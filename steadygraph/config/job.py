@@ -55,6 +55,13 @@ class JobConfig(ModelConfig):
         20,
         None,
         ge=0,
+        le=2**31,
+    )
+    webhook_url: str | None = documented(
+        "Called when the job ends. The operator must have listed its host.",
+        "https://hooks.example.com/steadygraph",
+        None,
+        max_length=2000,
     )
 
     @model_validator(mode="after")

@@ -47,6 +47,18 @@ class JobFailure(Message):
     )
 
 
+class Webhook(Schema):
+    """The delivery of a job's webhook."""
+
+    status: Literal["pending", "delivered", "failed"] = documented(
+        "It is `pending` for as long as it will be tried again.", "delivered"
+    )
+    attempts: int = documented("How many calls were begun.", 1)
+    error: str | None = documented("Why the last one failed.", "The receiver answered 503.", None)
+    next_attempt_at: datetime | None = documented("When it is due again.", EXAMPLE_TIME, None)
+    delivered_at: datetime | None = documented("When it was accepted.", EXAMPLE_TIME, None)
+
+
 class Job(Schema):
     """A job and its state."""
 
@@ -67,6 +79,9 @@ class Job(Schema):
     error: JobFailure | None = documented("Why it failed.", None, None)
     model_id: str | None = documented(
         "The model that it trained or predicts with.", EXAMPLE_MODEL_ID, None
+    )
+    webhook: Webhook | None = documented(
+        "Once a job with a `webhook_url` has ended: how its delivery stands.", None, None
     )
     created_at: datetime = documented("When it was accepted.", EXAMPLE_TIME)
     started_at: datetime | None = documented("When a worker first took it.", EXAMPLE_TIME, None)

@@ -56,4 +56,4 @@ class AddedVerdicts(Schema):
 
     items: list[Verdict] = documented("The new entries.", [])
     total: int = documented("How many entries the log now has.", 20)
-    warnings: list[Message] = documented("Every repair made while reading a file.", [])
+    warnings: list[Message] = documented("Every repair made while reading a file.", [], [])

@@ -61,12 +61,17 @@ class Graphs:
         rows = self._database.read(query.order_by(graphs.c.seq).limit(1))
         return _to_info(rows[0]) if rows else None
 
+    def fingerprint(self, graph_id: str) -> str:
+        query = select(graphs.c.fingerprint).where(graphs.c.id == storable(graph_id))
+        if not (rows := self._database.read(query)):
+            raise not_found("graph", graph_id)
+        return str(rows[0].fingerprint)
+
     def list(self, limit: int = 100, cursor: str | None = None) -> Page[GraphInfo]:
         return newest_first(self._database, select(graphs), limit, cursor, _to_info)
 
     def folder(self, graph_id: str) -> Path:
-        if not self._database.read(select(graphs.c.seq).where(graphs.c.id == storable(graph_id))):
-            raise not_found("graph", graph_id)
+        self.fingerprint(graph_id)  # Refuses an unknown id.
         return self._folders.local(graph_key(graph_id))
 
     def rename(self, graph_id: str, name: str) -> GraphInfo:

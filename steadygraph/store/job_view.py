@@ -6,10 +6,10 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, case, func, literal_column, select
 
 from steadygraph.config.job import JobConfig
-from steadygraph.schemas.jobs import Job, JobFailure, Progress
+from steadygraph.schemas.jobs import Job, JobFailure, Progress, Webhook
 from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.rows import to_time
-from steadygraph.store.tables import jobs, workers
+from steadygraph.store.tables import jobs, webhooks, workers
 
 
 def _if_queued(query: Any, name: str) -> ColumnElement[int]:
@@ -30,6 +30,7 @@ _ahead = select(func.count(_other.c.seq)).where(
     (_other.c.device != literal_column("'cuda'")) | (jobs.c.device == literal_column("'cuda'")),
 )
 _busy_workers = select(func.count(_other.c.seq)).where(_other.c.leased_until > NOW)
+_WEBHOOK_COLUMNS = ("attempts", "due_at", "delivered_at", "error")
 
 VISIBLE_JOBS = select(
     *jobs.c[
@@ -39,7 +40,10 @@ VISIBLE_JOBS = select(
     _if_queued(_able_workers, "able_workers"),
     _if_queued(_busy_workers, "busy_workers"),
     _if_queued(_ahead, "ahead"),
-).where(jobs.c.parent_id.is_(None))  # fmt: skip
+    *(webhooks.c[name].label(f"webhook_{name}") for name in _WEBHOOK_COLUMNS),
+).outerjoin_from(jobs, webhooks, webhooks.c.job_id == jobs.c.id).where(
+    jobs.c.parent_id.is_(None)
+)  # fmt: skip
 
 ONE_JOB = VISIBLE_JOBS.where(jobs.c.id == bindparam("id"))
 SOME_JOBS = VISIBLE_JOBS.where(jobs.c.id.in_(bindparam("ids", expanding=True)))
@@ -74,9 +78,21 @@ def to_job(row: AnyRow) -> Job:
         worker=job["worker"],
         error=JobFailure.model_validate_json(job["error"]) if job["error"] else None,
         model_id=job["model_id"],
+        webhook=None if job["webhook_attempts"] is None else _webhook(job),
         created_at=to_time(job["created_at"]),
         started_at=None if started_at is None else to_time(started_at),
         finished_at=None if finished_at is None else to_time(finished_at),
+    )
+
+
+def _webhook(job: dict[str, Any]) -> Webhook:
+    attempts, due_at, delivered_at, error = (job[f"webhook_{name}"] for name in _WEBHOOK_COLUMNS)
+    return Webhook(
+        status="delivered" if delivered_at else "pending" if due_at else "failed",
+        attempts=attempts,
+        error=error,
+        next_attempt_at=due_at and to_time(due_at),
+        delivered_at=delivered_at and to_time(delivered_at),
     )
 
 

@@ -7,38 +7,41 @@ from pathlib import Path
 from sqlalchemy import Connection, func, insert, select
 
 from steadygraph.config.job import JobConfig
-from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
+from steadygraph.errors import ConflictError, QueueFullError
 from steadygraph.schemas.common import Page
-from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
 from steadygraph.schemas.results import JobResult
+from steadygraph.settings import Settings
 from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
-from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.job_view import ONE_JOB, SOME_JOBS, VISIBLE_JOBS, parse_config, to_job
 from steadygraph.store.models import read_model_info
 from steadygraph.store.rows import looks_like_id, new_id, newest_first, not_found, storable, to_json
+from steadygraph.store.submission import is_same_request, pin_verdicts
 from steadygraph.store.tables import epochs, jobs
 from steadygraph.store.transitions import add_runs, finish
+from steadygraph.store.webhooks import checked_url
 
 
 class Jobs:
-    def __init__(self, database: Database, folders: Folders, max_queued: int) -> None:
+    def __init__(self, database: Database, folders: Folders, settings: Settings) -> None:
         self._database = database
         self._folders = folders
-        self._max_queued = max_queued
+        self._settings = settings
 
     def submit(self, config: JobConfig, idempotency_key: str | None = None) -> Job:
         """Queue a job, or return the one that was submitted with this key before."""
         config = config.resolved()
+        if config.webhook_url is not None:
+            checked_url(config.webhook_url, self._settings)
         runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
         key = None if idempotency_key is None else _digest(idempotency_key)
         job_id = new_id("j")
         with self._database.write() as connection:
             if key is not None and (earlier := _earlier_job(connection, key, config)):
                 return earlier
-            _check_labels(config, read_graph_info(connection, config.graph_id))
+            config = pin_verdicts(connection, config)
             uses_model = config.model_id is not None
             model = read_model_info(connection, config.model_id or "") if uses_model else None
             self._check_room(connection)
@@ -146,9 +149,9 @@ class Jobs:
 
     def _check_room(self, connection: Connection) -> None:
         queued = select(func.count()).where(jobs.c.parent_id.is_(None), jobs.c.status == "queued")
-        if connection.scalars(queued).one() >= self._max_queued:
+        if connection.scalars(queued).one() >= (most := self._settings.max_queued_jobs):
             raise QueueFullError(
-                f"{self._max_queued} jobs are waiting, which is the most that "
+                f"{most} jobs are waiting, which is the most that "
                 "STEADYGRAPH_MAX_QUEUED_JOBS allows. Try again later, or cancel some."
             )
 
@@ -167,21 +170,10 @@ def _earlier_job(connection: Connection, key: str, config: JobConfig) -> Job | N
     row = connection.execute(VISIBLE_JOBS.where(jobs.c.idempotency_key == key)).first()
     if row is None:
         return None
-    if parse_config(row.config).model_dump() != config.model_dump():
+    if not is_same_request(config, parse_config(row.config)):
         raise ConflictError(
             f"This Idempotency-Key belongs to job {row.id}, which was a different request. "
             "Use a new key for a new job.",
             code="idempotency_key_reused",
         )
     return to_job(row)
-
-
-def _check_labels(config: JobConfig, graph: GraphInfo) -> None:
-    found = sum(count > 0 for count in graph.profile.classes.values())
-    if config.kind in ("train", "experiment") and found < 2:
-        raise InvalidInputError(
-            f"Training needs labelled nodes of at least two classes, and graph {graph.id} has "
-            f"{found}. Upload it with more labels (see label_column), or use kind 'detect', "
-            "which needs none.",
-            code="too_few_classes",
-        )

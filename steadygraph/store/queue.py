@@ -8,6 +8,7 @@ from steadygraph.store.attempts import Attempt
 from steadygraph.store.database import NOW, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import parse_config
+from steadygraph.store.submission import completed
 from steadygraph.store.tables import jobs
 from steadygraph.store.transitions import retry_or_fail, start_run
 
@@ -68,7 +69,7 @@ class Queue:
                 job_id=job_id,
                 claim=row.claims + 1,
                 number=row.attempt + 1,
-                config=parse_config(config),
+                config=completed(parse_config(config)),
                 run=row.config if row.parent_id else None,
                 model_id=row.model_id,
                 job_age_seconds=age,

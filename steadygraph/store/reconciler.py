@@ -1,4 +1,4 @@
-"""Repairs what crashes and lost messages leave behind. Any number of replicas may run it."""
+"""Repairs what crashes leave behind, and sweeps webhooks and old data. Any replica may run it."""
 
 import logging
 import threading
@@ -8,6 +8,7 @@ from typing import Protocol
 
 from steadygraph.errors import SteadygraphError
 from steadygraph.store.store import Store
+from steadygraph.store.webhooks import WebhookSender
 from steadygraph.store.workers import worker_name
 
 log = logging.getLogger(__name__)
@@ -35,11 +36,17 @@ class Reconciler:
     def start(self) -> None:
         self._allow_time_to_renew()
         # Apart, so that a frozen broker or slow storage cannot delay the expiry of a lease.
-        for step, seconds in (
+        steps: list[tuple[Callable[[], None], float]] = [
             (self._take_back_jobs, _PASS_SECONDS),
             (self._wake_idle_workers, _PASS_SECONDS),
             (self._tidy, _TIDY_SECONDS),
-        ):
+        ]
+        settings = self._store.settings
+        if settings.webhook_hosts:
+            steps.append((WebhookSender(self._store.outbox, settings).send_due, _PASS_SECONDS))
+        if days := settings.retention_days:  # Sixty looks in a period, and one a minute at least.
+            steps.append((self._expire, min(max(days * 1440, _PASS_SECONDS), 60)))
+        for step, seconds in steps:
             thread = threading.Thread(target=self._repeat, args=(step, seconds), daemon=True)
             thread.start()
             self._threads.append(thread)
@@ -89,3 +96,7 @@ class Reconciler:
     def _tidy(self) -> None:
         self._store.folders.remove_orphans()
         self._broker.prune()
+
+    def _expire(self) -> None:
+        for key in self._store.expire():
+            log.info("Deleted, as its retention period is over", extra={"id": key})

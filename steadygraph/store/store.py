@@ -19,7 +19,9 @@ from steadygraph.store.graphs import Graphs
 from steadygraph.store.jobs import Jobs
 from steadygraph.store.migrate import migrate
 from steadygraph.store.models import Models
+from steadygraph.store.outbox import Outbox
 from steadygraph.store.queue import Queue
+from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
 from steadygraph.store.tables import graphs
 from steadygraph.store.verdicts import Verdicts
@@ -38,7 +40,8 @@ class Store:
         self.graphs = Graphs(database, self.folders)
         self.verdicts = Verdicts(database)
         self.models = Models(database, self.folders)
-        self.jobs = Jobs(database, self.folders, settings.max_queued_jobs)
+        self.jobs = Jobs(database, self.folders, settings)
+        self.outbox = Outbox(database)
         self.queue = Queue(database, self.folders, settings.lease_seconds)
         self.workers = Workers(database, settings.lease_seconds)
 
@@ -86,6 +89,11 @@ class Store:
 
     def figures(self) -> JobFigures:
         return job_figures(self._database)
+
+    def expire(self) -> list[str]:
+        """Apply the retention period, and return the ids of what went."""
+        days = self.settings.retention_days
+        return [] if days is None else expire(self._database, self.folders, days)
 
     def close(self) -> None:
         self._database.close()

@@ -14,6 +14,7 @@ from steadygraph.config.job import JobConfig
 from steadygraph.schemas.jobs import FINAL_STATUSES, JobFailure, JobStatus
 from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.folders import release
+from steadygraph.store.outbox import announce_end
 from steadygraph.store.rows import storable, to_json
 from steadygraph.store.tables import checkpoints, jobs
 
@@ -36,6 +37,8 @@ def finish(connection: Connection, job_id: str, status: JobStatus, **values: Any
     drop_checkpoints(connection, checkpoints.c.job_id.in_(family))
     if parent_id := connection.scalar(select(jobs.c.parent_id).where(jobs.c.id == job_id)):
         update_experiment(connection, parent_id)
+    else:
+        announce_end(connection, job_id)
 
 
 def fail(connection: Connection, job_id: str, code: str, detail: str) -> None:

@@ -62,11 +62,22 @@ def test_the_queue_is_bounded_but_a_repeat_is_still_answered(open_store, graph):
     assert submit(store, graph).status == "queued"
 
 
-def test_training_needs_two_classes_and_detection_none(store):
-    graph = add_graph(store, classes=("a",))
-    with pytest.raises(InvalidInputError, match="two classes"):
-        submit(store, graph)
-    assert submit(store, graph, kind="detect").status == "queued"
+@pytest.mark.parametrize(
+    ("classes", "config", "cause"),
+    [
+        ((), {}, "no labels"),
+        (("a",), {"positives_only": False}, "two classes"),
+        (("a",), {"kind": "experiment"}, "two classes"),
+        (("a", "b"), {"positive_class": "c"}, "are 'a', 'b'"),
+        (("a", "b"), {"verdicts": 1}, "has 0 entries"),
+    ],
+)
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_labels_that_will_not_do_are_refused_at_submission(store, classes, config, cause):
+    graph = add_graph(store, classes=classes)
+    with pytest.raises(InvalidInputError, match=cause):
+        submit(store, graph, **config)
+    assert submit(store, graph, kind="train" if classes else "detect").status == "queued"
 
 
 def test_a_queued_job_says_why_it_waits(store, graph):

@@ -1,5 +1,7 @@
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -10,7 +12,7 @@ from steadygraph.errors import ConflictError
 from steadygraph.settings import Settings
 from steadygraph.store.database import Database
 from steadygraph.store.tables import metadata
-from tests.support.stores import add_graph, submit, succeed
+from tests.support.stores import add_graph, give, submit, succeed
 
 
 def test_migrations_equal_the_schema(store):
@@ -56,3 +58,17 @@ def test_rows_with_only_the_required_fields_still_parse(store):
         connection.execute(text("UPDATE jobs SET config = :config"), {"config": config})
     assert store.jobs.get(job.id).config.params.epochs == 3
     assert store.jobs.result(job.id).warnings == []
+
+
+def test_jobs_that_release_0_1_queued_keep_their_keys_and_gain_the_new_defaults(store, graph):
+    lines = Path(__file__).with_name("configs-0.1.jsonl").read_text().replace("GRAPH", graph.id)
+    cases = [json.loads(line) for line in lines.splitlines()]
+    jobs = [submit(store, graph, str(key), **case["request"]) for key, case in enumerate(cases)]
+    with Database(store.settings).write() as connection:
+        for job, case in zip(jobs, cases, strict=True):
+            stored = {"config": json.dumps(case["stored"]), "id": job.id}
+            connection.execute(text("UPDATE jobs SET config = :config WHERE id = :id"), stored)
+    give(store, graph, n1="a")
+    for key, (job, case) in enumerate(zip(jobs, cases, strict=True)):
+        assert submit(store, graph, str(key), **case["request"]).id == job.id
+        assert store.queue.claim("w", False).config.model_dump() == job.config.model_dump()

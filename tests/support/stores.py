@@ -5,6 +5,7 @@ import pytest
 from steadygraph.config.job import JobConfig
 from steadygraph.config.model import ModelConfig
 from steadygraph.schemas.models import ModelCard
+from steadygraph.schemas.verdicts import NewVerdict
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
 
@@ -17,11 +18,17 @@ def folder_with(parent, content=b"content"):
     return parent
 
 
-def add_graph(store, name="graph", classes=("a", "b"), content=b"content"):
+def add_graph(store, name="graph", classes=("a", "b"), content=b"content", parent=None):
     profile = dict.fromkeys(("nodes", "edges", "features", "labelled", "isolated"), 2)
     profile["classes"] = dict.fromkeys(classes, 1)
     with store.scratch() as scratch:
-        return store.graphs.add(folder_with(scratch, content), name, profile, [], "fingerprint")
+        folder = folder_with(scratch, content)
+        return store.graphs.add(folder, name, profile, [], "fingerprint", parent and parent.id)
+
+
+def give(store, graph, **labels):
+    items = [NewVerdict(id=node, label=label) for node, label in labels.items()]
+    return store.verdicts.add(graph.id, items)
 
 
 def submit(store, graph, key=None, **config):

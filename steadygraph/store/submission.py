@@ -1,0 +1,58 @@
+"""What is settled and checked when a job is submitted, and never again."""
+
+from sqlalchemy import Connection
+
+from steadygraph.config.job import JobConfig
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.verdicts import NEGATIVE, standing
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.store.graphs import read_graph_info
+from steadygraph.store.verdicts import read_log
+
+
+def pin_verdicts(connection: Connection, config: JobConfig) -> JobConfig:
+    """Fix how much of the log the job sees, and check the labels that it will then have."""
+    graph = read_graph_info(connection, config.graph_id)
+    log = read_log(connection, config.graph_id, config.verdicts)
+    if len(log) < (config.verdicts or 0):
+        raise InvalidInputError(
+            f"verdicts is {config.verdicts:,}, but the log of graph {graph.id} has {len(log):,} "
+            "entries. Leave it out to use them all.",
+            code="too_few_verdicts",
+        )
+    own = [name for name, count in graph.profile.classes.items() if count]
+    _check_classes(config, list(dict.fromkeys([*own, *standing(log).values()])))
+    return config.model_copy(update={"verdicts": len(log)})
+
+
+def is_same_request(config: JobConfig, stored: JobConfig) -> bool:
+    """Verdicts that came since, and fields that an earlier release lacked, make no difference."""
+    ignored = {"verdicts"} if config.verdicts is None else set()
+    return completed(stored).model_dump(exclude=ignored) == config.model_dump(exclude=ignored)
+
+
+def completed(stored: JobConfig) -> JobConfig:
+    """A config that release 0.1 stored lacks the later defaults, and had no verdicts to see."""
+    if stored.verdicts is not None:
+        return stored
+    return stored.resolved().model_copy(update={"verdicts": 0})
+
+
+def _check_classes(config: JobConfig, classes: list[str]) -> None:
+    if config.kind not in ("train", "experiment"):
+        return
+    one_will_do = config.kind == "train" and config.positives_only is not False
+    if len(classes) < 2 and not (one_will_do and set(classes) - {NEGATIVE}):
+        needs = "known positives, or " * one_will_do + "labelled nodes of at least two classes"
+        raise InvalidInputError(
+            f"Training needs {needs}, and graph {config.graph_id} has "
+            f"{f'only {listed(classes)}' if classes else 'no labels'}. Give verdicts, upload it "
+            "with more labels (see label_column), or use kind 'detect', which needs none.",
+            code="too_few_classes",
+        )
+    if config.positive_class is not None and config.positive_class not in classes:
+        raise InvalidInputError(
+            f"positive_class is {quote(config.positive_class)}, but the classes of graph "
+            f"{config.graph_id} are {listed(classes, 20)}.",
+            code="unknown_class",
+        )
