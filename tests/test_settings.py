@@ -14,6 +14,7 @@ SECRETS = {
     "api_keys": "full-secret, second-secret",
     "read_keys": "read-secret",
     "database_url": "postgresql://user:database-secret@localhost/name",
+    "webhook_secret": "whsec_c2VjcmV0",
     "s3_access_key": "name",
     "s3_secret_key": "storage-secret",
 }
@@ -67,6 +68,7 @@ with log_context(job_id="j_1"):
         [sys.executable, "-c", script], env=environment, capture_output=True
     ).stderr
     assert b"-secret" not in log
+    assert b"c2VjcmV0" not in log
     assert log.count(b"user:***@localhost") == 3
     if log_format == "json":
         assert json.loads(log)["job_id"] == "j_1"

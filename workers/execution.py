@@ -1,7 +1,6 @@
 """One attempt at a job, from its claim to whichever way it ends."""
 
 import json
-import logging
 import shutil
 import signal
 import threading
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from steadygraph.errors import SteadygraphError, StorageFullError, UnavailableError
+from steadygraph.graphs.verdicts import standing
 from steadygraph.processes import ChildDiedError
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store.attempts import Attempt, AttemptLostError
@@ -19,8 +19,6 @@ from steadygraph.store.store import Store
 from steadygraph.workers.progress import ProgressLog
 from steadygraph.workers.task import Task
 from steadygraph.workers.warm_trainer import WarmTrainer
-
-log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
@@ -129,6 +127,7 @@ class Execution:
         attempt, store = self._attempt, self._store
         kind = attempt.config.kind if attempt.run is None else "run"
         graph_id = attempt.config.graph_id
+        entries = store.verdicts.log(graph_id, attempt.config.verdicts)
         task = Task(
             job_id=attempt.job_id,
             kind=kind,
@@ -136,7 +135,8 @@ class Execution:
             config=attempt.config.model_dump_json(),
             graph_folder=store.graphs.folder(graph_id),
             fingerprint=store.graphs.fingerprint(graph_id),
-            verdicts=dict(store.verdicts.current(graph_id, attempt.config.verdicts)),
+            verdicts=standing(entries),
+            inclusion=store.suggestions.inclusion(graph_id, entries),
             model_folder=store.models.folder(attempt.model_id) if attempt.model_id else None,
             run=attempt.run,
             runs=attempt.runs() if kind == "experiment" else [],

@@ -23,6 +23,7 @@ from steadygraph.store.outbox import Outbox
 from steadygraph.store.queue import Queue
 from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
+from steadygraph.store.suggestions import Suggestions
 from steadygraph.store.tables import graphs
 from steadygraph.store.verdicts import Verdicts
 from steadygraph.store.workers import Workers
@@ -39,6 +40,7 @@ class Store:
         self.folders = Folders(database, self._files, settings.orphan_seconds)
         self.graphs = Graphs(database, self.folders)
         self.verdicts = Verdicts(database)
+        self.suggestions = Suggestions(database)
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings)
         self.outbox = Outbox(database)
