@@ -14,6 +14,10 @@ NOTABLE_EFFECT = 0.2
 CHANCE = 0.1
 """A gap counts if random labels give it with odds bounded by this; the true odds are near 0.01."""
 LISTED_FEATURES = 5
+NEXT_STEP = (
+    "To measure the model on unlabelled nodes, and to reach what the labels miss, review this "
+    "job's suggestions next."
+)
 _FOLDS = 5
 
 Mask = NDArray[np.bool_]
@@ -41,7 +45,7 @@ def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> Bia
     report.effective_sample_size = _effective_size(labelled, degrees, predicted)
     findings = _findings(report)
     report.biased = bool(findings)
-    report.summary = _summary(report, findings, len(degrees) - count)
+    report.summary = f"{_summary(report, findings, len(degrees) - count)} {NEXT_STEP}"
     return report
 
 

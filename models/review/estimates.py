@@ -72,7 +72,7 @@ def estimate(scored: Scored, history: History) -> Estimates:
         totals = {name: counts.total(whole, of_class(now, name)) for name in names}
         result.class_shares = {name: _interval(total, size) for name, total in totals.items()}
     if whole and positive is not None:
-        positives = counts.total(whole, is_positive)
+        positives = totals.get(positive) or counts.total(whole, is_positive)
         result.base_rate = _interval(positives, size)
         result.positives_left = _interval(positives, 1, less=int((population & is_positive).sum()))
     on_alerts = [sample for sample in own if sample.covers(only_alerts=True)]

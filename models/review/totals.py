@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from steadygraph.models.review.scored import Mask
 from steadygraph.schemas.review import Batch
 
-DRAWS = 4000
+DRAWS = 2000
 _UNSEEN = 0.5
 """Jeffreys' half of a find, for what a stratum may hold although its sample shows none."""
 

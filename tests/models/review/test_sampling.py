@@ -135,7 +135,9 @@ def test_positives_that_a_later_model_picks_from_an_abandoned_batch_are_no_sampl
         return batch.nodes[:25] + [node for node in batch.nodes[25:] if truth[node]]
 
     late = review(job, truth, np.random.default_rng(0), pick=and_later_positives)
-    assert estimate(job, replace(late, retrained_at=[0, 25])).reviewed < estimate(job, late).reviewed
+    assert (
+        estimate(job, replace(late, retrained_at=[0, 25])).reviewed < estimate(job, late).reviewed
+    )
 
 
 def test_weights_favour_rare_draws_within_bounds():
