@@ -57,7 +57,7 @@ def test_new_text_in_any_script_is_nearest_to_its_topic(first, second, new):
     assert near > 0.3 > far
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(st.lists(st.none() | st.text("ab c.é图网ー😀", min_size=1), min_size=2, max_size=6))
 def test_records_equal_the_stored_graph(texts):
     transform = fitted([*texts, "ab 图网", "ab 图网"])

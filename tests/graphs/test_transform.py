@@ -142,16 +142,6 @@ def test_numbers_are_also_given_as_uploaded(transform):
     )
 
 
-@pytest.mark.parametrize("without", [("age", "since"), ("age", "vip", "zone", "since", "tags")])
-def test_columns_left_out_of_the_fit_are_passed_over(without):
-    graph = uploaded(NODES)
-    fitted = FeatureTransform.from_json(FeatureTransform.fit(graph, without).to_json())
-    assert not {output.source for output in fitted.outputs} & set(without)
-    assert fitted.apply(graph).warnings == []
-    if not fitted.structural:
-        assert fitted.apply_records([record_of(graph.attributes, 0)]).warnings == []
-
-
 def test_vectors_as_records_equal_the_stored_graph():
     graph = graph_of(sparse.csr_array(WORDS))
     fitted = FeatureTransform.fit(graph)

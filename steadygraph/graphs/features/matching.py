@@ -12,6 +12,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import as_text, parse_booleans, without_missing_words
+from steadygraph.graphs.features.embedding import Embedding
 from steadygraph.graphs.features.prose import Prose
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.graph import Attributes, Graph, Matrix, vector_names
@@ -30,7 +31,7 @@ class Columns:
     numbers: tuple[str, ...]
     dates: tuple[str, ...]
     texts: tuple[Vocabulary, ...]
-    ignored: tuple[str, ...] = ()
+    embedding: Embedding | None = None
 
     @cached_property
     def names(self) -> tuple[str, ...]:

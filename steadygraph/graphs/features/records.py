@@ -41,6 +41,7 @@ def match_records(columns: Columns, records: Sequence[Record]) -> Inputs:
     reader = _Reader(columns, len(records))
     for row, record in enumerate(records):
         reader.read(row, record)
+    reader.embed()
     texts, warnings = [], []
     for vocabulary, lists in zip(columns.texts, reader.texts, strict=True):
         matrix, unseen = vocabulary.encode_lists([values or () for values in lists])
@@ -78,12 +79,24 @@ class _Reader:
         self.given = np.zeros((count, len(columns.names)), dtype=bool)
         self.extra: dict[str, None] = {}
         self.ambiguous: dict[str, None] = {}
+        self.embedded = columns.embedding.columns if columns.embedding else ()
+
+    def embed(self) -> None:
+        """Fill the numbers that are made from prose."""
+        for vocabulary, lists in zip(self.columns.texts, self.texts, strict=True):
+            if self.columns.embedding and vocabulary.column in self.embedded:
+                texts = [" ".join(parts or ()) for parts in lists]
+                vectors = self.columns.embedding.encoder.encode(texts, remember=False)
+                self.numbers[:, self.columns.vector(vocabulary.column)] = vectors
 
     def read(self, row: int, record: Record) -> None:
         unknown: list[str] = []
         self.read_fields(row, record, "", unknown)
         self.extra |= dict.fromkeys(unknown)
         given = self.given[row]
+        if given.any():
+            for name in self.embedded:
+                given[self.columns.vector(name)] = True
         # An unknown name beside a lacking one is most likely a misspelling of it.
         if not given.any() or (unknown and not given.all()):
             lacking = listed(self.columns.names[place] for place in np.flatnonzero(~given))
@@ -107,7 +120,7 @@ class _Reader:
                 self._read_entries(row, value)
             elif isinstance(value, dict):
                 self.read_fields(row, value, "" if name == "features" else f"{name}.", unknown)
-            elif name not in self.columns.ignored:
+            else:
                 unknown.append(name)
 
     def _read_vector(

@@ -1,6 +1,6 @@
 """From a graph's attributes to model input, the same way for training and for new data."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -12,18 +12,19 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features import matching
+from steadygraph.graphs.features.blocks import beside, dense_columns, join, sparse_columns
+from steadygraph.graphs.features.embedding import Embedding, TextEncoder
 from steadygraph.graphs.features.prose import Prose
 from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
-from steadygraph.graphs.features.words import normalise_rows, sample_rows, word_columns
-from steadygraph.graphs.graph import Attributes, Graph, Matrix
+from steadygraph.graphs.features.words import sample_rows, word_columns
+from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.schemas.common import Message
 
 FORMAT_VERSION = 2
 OFTEN_MISSING = 0.01
 """A column that lacks this share of its values also gets a 0/1 column that says where."""
-WIDEST_DENSE_CATEGORIES = 128
 
 
 @dataclass(frozen=True)
@@ -66,23 +67,25 @@ class FeatureTransform:
     """Positions, among the scaled columns, of those with a missing-value mark."""
     vocabularies: tuple[Vocabulary, ...]
     """Categories first, as in the output."""
-    ignored: tuple[str, ...] = ()
-    """Columns of the training graph that were left out, and that new data may have or lack."""
+    embedding: Embedding | None = None
 
     @classmethod
-    def fit(cls, graph: Graph, without: Collection[str] = ()) -> Self:
-        attributes, ignored = _without(graph.attributes, without), tuple(without)
-        numbers, others = attributes.numbers, attributes.filled_others
+    def fit(cls, graph: Graph, encoder: TextEncoder | None = None) -> Self:
+        """With an `encoder`, which is fitted here too, prose also becomes numbers."""
+        attributes = graph.attributes
         prose = [terms for terms in map(Prose.of_column, attributes.texts) if terms.width]
+        embedding = Embedding.fit(encoder, attributes, prose) if encoder else None
+        attributes = embedding.added_to(attributes) if embedding else attributes
+        numbers, others = attributes.numbers, attributes.filled_others
         if not numbers.shape[1] and not others and not prose:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
             landmarks = Vocabulary.of_neighbours(graph)
-            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,), ignored)
+            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,))
 
         measures = np.flatnonzero(~word_columns(numbers))
         dates = [column for column in others if column.dtype == pl.Datetime]
         days = matching.day_columns(dates, graph.node_count)
-        sample = sample_rows(_beside(_dense_columns(numbers, measures), days))
+        sample = sample_rows(beside(dense_columns(numbers, measures), days))
         gaps = np.isnan(sample).sum(axis=0) / max(len(sample), 1)
         texts = [Vocabulary.of_column(column) for column in others if column.dtype != pl.Datetime]
         return cls(
@@ -92,7 +95,7 @@ class FeatureTransform:
             scaler=Scaler.fit(sample),
             marked=tuple(np.flatnonzero((gaps >= OFTEN_MISSING) & (gaps < 1)).tolist()),
             vocabularies=tuple(sorted([*texts, *prose], key=lambda text: text.kind != "category")),
-            ignored=ignored,
+            embedding=embedding,
         )
 
     @property
@@ -153,11 +156,14 @@ class FeatureTransform:
 
     @cached_property
     def columns(self) -> matching.Columns:
-        return matching.Columns(self.number_names, self.date_names, self.vocabularies, self.ignored)
+        return matching.Columns(
+            self.number_names, self.date_names, self.vocabularies, self.embedding
+        )
 
     def apply(self, graph: Graph) -> Features:
         """Columns are matched by name. One that is absent, or of another kind, is refused."""
-        graph = replace(graph, attributes=_without(graph.attributes, self.ignored))
+        if self.embedding:
+            graph = replace(graph, attributes=self.embedding.added_to(graph.attributes))
         if not self.structural:
             return self._encode(matching.match_graph(self.columns, graph))
         neighbours = self.vocabularies[0].encode_neighbours(graph)
@@ -175,10 +181,10 @@ class FeatureTransform:
         return self._encode(match_records(self.columns, records))
 
     def _encode(self, inputs: matching.Inputs) -> Features:
-        values = _beside(_dense_columns(inputs.numbers, self.measures), inputs.days)
+        values = beside(dense_columns(inputs.numbers, self.measures), inputs.days)
         gaps = np.isnan(values)
         absent = inputs.absent + gaps.sum(axis=1)
-        table = _beside(self.scaler.apply(values), gaps[:, self.marked].astype(np.float32))
+        table = beside(self.scaler.apply(values), gaps[:, self.marked].astype(np.float32))
 
         count = sum(text.kind == "category" for text in self.vocabularies)
         categories, bags = inputs.texts[:count], inputs.texts[count:]
@@ -186,10 +192,10 @@ class FeatureTransform:
             text.weighted(bag) for text, bag in zip(self.vocabularies[count:], bags, strict=True)
         ]
         if len(self.words):
-            words, word_gaps = _sparse_columns(inputs.numbers, self.words)
+            words, word_gaps = sparse_columns(inputs.numbers, self.words)
             bags, weighted, absent = [words, *bags], [words, *weighted], absent + word_gaps
         has_prose = any(isinstance(text, Prose) for text in self.vocabularies)
-        x, raw = _join(table, categories, bags, weighted, has_prose)
+        x, raw = join(table, categories, bags, weighted, has_prose)
         cells = len(self.number_names) + len(self.date_names) + len(self.vocabularies)
         blank = ~((values != 0) & ~gaps).any(axis=1)
         for block in (*categories, *bags):
@@ -208,17 +214,21 @@ class FeatureTransform:
             "vocabularies": [
                 asdict(text) | {"values": list(text.values)} for text in self.vocabularies
             ],
-            "ignored": list(self.ignored),
+            "embedded": list(self.embedding.columns) if self.embedding else [],
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Self:
+    def from_json(cls, stored: dict[str, Any], encoder: TextEncoder | None = None) -> Self:
+        """`encoder` is the one that was fitted with it, if any."""
         try:
             if stored["format_version"] > FORMAT_VERSION:
                 raise InvalidInputError(
                     "This model's features were stored by a newer release. Upgrade steadygraph.",
                     code="unsupported_version",
                 )
+            embedded = tuple(map(str, stored.get("embedded", ())))
+            if embedded and encoder is None:
+                raise ValueError("the text model is missing")
             transform = cls(
                 number_names=tuple(map(str, stored["number_names"])),
                 date_names=tuple(map(str, stored["date_names"])),
@@ -226,7 +236,7 @@ class FeatureTransform:
                 scaler=Scaler.from_json(stored["scaler"]),
                 marked=tuple(map(int, stored["marked"])),
                 vocabularies=tuple(map(_vocabulary, stored["vocabularies"])),
-                ignored=tuple(map(str, stored.get("ignored", ()))),
+                embedding=Embedding(encoder, embedded) if encoder else None,
             )
             transform._check()
         except (LookupError, TypeError, ValueError, OverflowError) as error:
@@ -256,19 +266,6 @@ def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
     return prose
 
 
-def _without(attributes: Attributes, names: Collection[str]) -> Attributes:
-    if not names:
-        return attributes
-    kept = [place for place, name in enumerate(attributes.number_names) if name not in names]
-    whole = len(kept) == len(attributes.number_names)
-    return replace(
-        attributes,
-        numbers=attributes.numbers if whole else attributes.numbers[:, kept],
-        number_names=tuple(attributes.number_names[place] for place in kept),
-        others=attributes.others.select(c for c in attributes.others if c.name not in names),
-    )
-
-
 def _degree_column(degrees: NDArray[np.integer]) -> NDArray[np.float32]:
     return degrees.astype(np.float32).reshape(-1, 1)
 
@@ -277,51 +274,3 @@ def _structure(degrees: NDArray[np.integer], neighbours: sparse.csr_array) -> ma
     count = len(degrees)
     no_days = np.empty((count, 0), np.float32)
     return matching.Inputs(_degree_column(degrees), no_days, [neighbours], np.zeros(count), [])
-
-
-def _beside(left: NDArray[np.float32], right: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.hstack([left, right]) if right.shape[1] else left
-
-
-def _dense_columns(numbers: Matrix, columns: NDArray[np.intp]) -> NDArray[np.float32]:
-    if not len(columns):
-        return np.empty((numbers.shape[0], 0), np.float32)
-    chosen = numbers if len(columns) == numbers.shape[1] else numbers[:, columns]
-    return chosen if isinstance(chosen, np.ndarray) else chosen.toarray()
-
-
-def _sparse_columns(
-    numbers: Matrix, columns: NDArray[np.intp]
-) -> tuple[sparse.csr_array, NDArray[np.intp]]:
-    """The columns with missing values as zeros, and how many each row had."""
-    words = sparse.csr_array(numbers if len(columns) == numbers.shape[1] else numbers[:, columns])
-    gaps = np.flatnonzero(np.isnan(words.data))
-    gap_rows = np.searchsorted(words.indptr, gaps, side="right") - 1
-    if len(gaps) or not words.data.all():
-        words = words.copy()
-        words.data[gaps] = 0
-        words.eliminate_zeros()
-    return words, np.bincount(gap_rows, minlength=words.shape[0])
-
-
-def _join(
-    table: NDArray[np.float32],
-    categories: list[sparse.csr_array],
-    bags: list[sparse.csr_array],
-    weighted: list[sparse.csr_array],
-    has_prose: bool,
-) -> tuple[Matrix, Matrix]:
-    if not bags and sum(block.shape[1] for block in categories) <= WIDEST_DENSE_CATEGORIES:
-        x = np.hstack([table, *(block.toarray() for block in categories)]) if categories else table
-        return x, x
-    front = [sparse.csr_array(table), *categories] if table.shape[1] else categories
-    # Beside standardised columns, a bag that sums to 1 would be too faint to be learned from.
-    order = 2 if front or has_prose else 1
-    raw = _side_by_side([*front, *bags])
-    if not bags:
-        return raw, raw
-    return _side_by_side([*front, *(normalise_rows(bag, order) for bag in weighted)]), raw
-
-
-def _side_by_side(blocks: list[sparse.csr_array]) -> sparse.csr_array:
-    return blocks[0] if len(blocks) == 1 else sparse.hstack(blocks, format="csr")

@@ -1,0 +1,1 @@
+"""Sentence-embedding models for columns of prose. They need the `text` extra."""

@@ -1,0 +1,67 @@
+"""With a tiny model made here, so that nothing is downloaded. They need the `text` extra."""
+
+import numpy as np
+import pytest
+import torch
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.models.text.encoder import SentenceEncoder
+from steadygraph.models.text.network import SentenceNetwork
+from tests.support.uploads import upload
+
+transformers = pytest.importorskip("transformers")
+
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcdefgh"]
+TITLES = ["a b", "a b c d e", "c d", "e f g", "g h a", None]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text-model")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=len(WORDS), num_hidden_layers=1, **sizes)
+    transformers.BertModel(config).save_pretrained(folder)
+    vocabulary = {word: place for place, word in enumerate(WORDS)}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    return folder
+
+
+def graph_of(titles):
+    nodes = [{"id": at, "size": at, "title": title} for at, title in enumerate(titles)]
+    return upload(file={"nodes": nodes}, text_columns=["title"]).graph
+
+
+@pytest.fixture
+def fitted(folder):
+    encoder = SentenceEncoder(SentenceNetwork.fetch(str(folder)))
+    return FeatureTransform.fit(graph_of(TITLES), encoder)
+
+
+def test_a_stored_encoder_reads_new_text_as_the_fitted_one(fitted, tmp_path):
+    fitted.embedding.encoder.save(tmp_path)
+    loaded = FeatureTransform.from_json(fitted.to_json(), SentenceEncoder.load(tmp_path))
+    titles = ["h g", "a b", None, "b b a c d e f"]
+    expected = fitted.apply(graph_of(titles))
+    online = loaded.apply_records([{"size": at, "title": text} for at, text in enumerate(titles)])
+    assert online.names[:5] == ("size", "title[0]", "title[1]", "title[2]", "title[3]")
+    assert np.allclose(online.x.toarray(), expected.x.toarray(), atol=1e-3)
+    assert len(np.unique(online.values[:, 1])) == 4
+    assert online.warnings == expected.warnings == []
+
+
+@pytest.mark.parametrize("change", [{"hidden_size": 2**20}, {"model_type": "llama"}])
+def test_a_description_that_does_not_fit_is_refused(fitted, change):
+    network = fitted.embedding.encoder.network
+    changed = network.description | {"config": network.description["config"] | change}
+    with pytest.raises(ValueError, match="text model"):
+        SentenceNetwork.restore(changed, network.weights())
+
+
+def test_a_folder_without_safetensors_is_refused(folder, tmp_path):
+    for name in ("config.json", "tokenizer.json"):
+        (tmp_path / name).write_bytes((folder / name).read_bytes())
+    (tmp_path / "pytorch_model.bin").write_bytes(b"never read")
+    with pytest.raises(InvalidInputError, match=r"model\.safetensors"):
+        SentenceNetwork.fetch(str(tmp_path))
