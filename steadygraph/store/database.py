@@ -159,7 +159,14 @@ def _postgresql_engine(url: URL) -> Engine:
     patience = {"connect_timeout": "5", "keepalives_idle": "10", "tcp_user_timeout": "20000"}
     url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
     try:
-        return create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=15, pool_pre_ping=True)
+        return create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            max_overflow=15,
+            pool_pre_ping=True,
+            # Behind PgBouncer, the next transaction may meet a server that has prepared nothing.
+            connect_args={"prepare_threshold": None},
+        )
     except ImportError:
         raise InvalidInputError(
             "PostgreSQL needs a driver: pip install 'steadygraph[postgres]'.",

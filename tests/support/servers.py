@@ -24,7 +24,7 @@ def missing(reason):
 
 def program(name):
     postgresql = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    folders = [os.environ["PATH"], *postgresql, _ROOT / ".tools" / "env" / "bin"]
+    folders = [os.environ["PATH"], *postgresql, "/usr/sbin", _ROOT / ".tools" / "env" / "bin"]
     found = shutil.which(name, path=os.pathsep.join(map(str, folders)))
     return found or missing(f"{name} is not installed")
 
@@ -68,6 +68,13 @@ class _Server:
             yield
         finally:
             self.process.send_signal(signal.SIGCONT)
+
+    def _give_up_root(self):
+        """PostgreSQL and PgBouncer refuse to run as root."""
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
 
     def _is_up(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()[-3000:]
@@ -122,10 +129,7 @@ class Postgres(_Server):
             (self.folder / "password").write_text(password)
             (self.folder / "password").chmod(0o644)
             options = ["--auth", "scram-sha-256", "--pwfile", "password"]
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            nobody = pwd.getpwnam("nobody")
-            self._account = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        self._give_up_root()
         subprocess.run(
             [initdb, "-D", "data", "-U", user, "-E", "UTF8", "--locale=C", "--no-sync", *options],
             cwd=self.folder,
@@ -162,6 +166,32 @@ class Postgres(_Server):
 
     def _probe(self):
         self._connect().close()
+
+
+class PgBouncer(_Server):
+    """In transaction mode, dealing transactions out over two connections to an empty database."""
+
+    def __init__(self, postgres):
+        self._program = program("pgbouncer")
+        super().__init__()
+        self._give_up_root()
+        name = f"test_{secrets.token_hex(4)}"
+        postgres.execute(f"CREATE DATABASE {name}")
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n{name} = host=127.0.0.1 port={postgres.port} user=tester\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\n"
+            "unix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            "default_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        self.url = f"postgresql://tester@127.0.0.1:{self.port}/{name}"
+
+    def _command(self):
+        return [self._program, "pgbouncer.ini"]
+
+    def _probe(self):
+        import psycopg
+
+        psycopg.connect(self.url).close()
 
 
 class S3(_Server):
