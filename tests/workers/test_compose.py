@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from steadygraph.settings import Settings
 from tests.support.servers import Postgres, Redis, program
 from tests.support.service import QUICK, Process, Service
 
@@ -20,8 +21,8 @@ SECRETS = {
 }
 
 
-def compose_config(secrets):
-    command = [program("docker-compose"), "--env-file", os.devnull, "--profile", "gpu"]
+def compose_config(secrets, env_file=os.devnull):
+    command = [program("docker-compose"), "--env-file", env_file, "--profile", "gpu"]
     return subprocess.run(
         [*command, "config", "--format", "json"],
         cwd=ROOT,
@@ -52,6 +53,22 @@ def test_only_the_api_is_published_and_everything_restarts(services):
     assert services["gpu-worker"]["environment"] == services["worker"]["environment"]
 
 
+def test_every_setting_in_the_env_file_arrives_and_so_does_the_number_of_workers(tmp_path):
+    """A new setting fails here until docker-compose.yml names it."""
+    given = {f"STEADYGRAPH_{name.upper()}": f"my-{name}" for name in Settings.model_fields}
+    lines = [f"{name}={value}\n" for name, value in (given | {"WORKERS": 3}).items()]
+    (tmp_path / ".env").write_text("".join(lines))
+    passwords = {name: value for name, value in SECRETS.items() if name not in given}
+    services = json.loads(compose_config(passwords, tmp_path / ".env").stdout)["services"]
+    assert given.items() - services["api"]["environment"].items() == set()
+    withheld = given.items() - services["worker"]["environment"].items()
+    assert {value.removeprefix("my-") for _, value in withheld} == {
+        "api_keys", "read_keys", "allow_open_access", "allowed_hosts", "cors_origins",
+        "webhook_hosts", "webhook_secret",
+    }  # fmt: skip
+    assert services["worker"]["deploy"]["replicas"] == 3
+
+
 def test_its_commands_and_environment_run_a_job_as_plain_processes(services, tmp_path):
     database = services["postgres"]["environment"]
     with contextlib.ExitStack() as running:
@@ -71,7 +88,9 @@ def test_its_commands_and_environment_run_a_job_as_plain_processes(services, tmp
         }
         for process, service in ((worker, services["worker"]), (api, services["api"])):
             process.arguments = [places.get(word, word) for word in service["command"]]
-            process.environment |= {k: moved(v, places) for k, v in service["environment"].items()}
+            places["/data"] = process.environment["STEADYGRAPH_DATA_DIR"]
+            given = service["environment"].items()
+            process.environment |= {name: moved(value, places) for name, value in given if value}
             start(process)
 
         assert len(api.nodes(api.run(api.upload(), **QUICK))) == 60
