@@ -15,7 +15,7 @@ from steadygraph.app.access import AccessControl
 from steadygraph.app.head import HeadAsGet
 from steadygraph.app.observe import Observe
 from steadygraph.app.problems import handle_errors, problems
-from steadygraph.app.routes import graphs, jobs, models, results, review, service
+from steadygraph.app.routes import graphs, jobs, models, results, review, service, verdicts
 from steadygraph.app.routes.dashboard import serve_dashboard
 from steadygraph.app.services import Services
 from steadygraph.app.strictness import BodyLimit, refuse_unknown_options
@@ -45,7 +45,7 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
     )
     app.include_router(service.probes)
-    for routes in (jobs, results, review, graphs, models, service):
+    for routes in (jobs, results, review, graphs, verdicts, models, service):
         app.include_router(
             routes.router,
             dependencies=[Depends(refuse_unknown_options)],

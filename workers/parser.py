@@ -10,10 +10,13 @@ from steadygraph.ingest.upload import UploadedFile, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests
 from steadygraph.settings import Settings
+from steadygraph.workers.verdict_reader import read_verdict_file
 
 
 def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     """Read the request's files, or the example if it has none, and save the graph in its folder."""
+    if "verdicts" in request:
+        return read_verdict_file(request["verdicts"], settings.limits)
     folder = Path(request["folder"])
     options = UploadOptions.model_validate(request["options"])
     sent: dict[str, list[UploadedFile]] = {}

@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from steadygraph.config.base import Strict, documented
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
 
 MAX_VERDICTS = 100_000
+MAX_VERDICT_BYTES = 16 * 2**20
 MAX_NOTE_LENGTH = 2_000
 
 
@@ -38,6 +39,20 @@ class NewVerdicts(Strict):
         [{"id": "acct-7", "label": "fraud"}],
         min_length=1,
         max_length=MAX_VERDICTS,
+    )
+
+
+class VerdictOptions(BaseModel):
+    """How to read a table of verdicts."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    label: str | None = documented("The class of every id in the table.", "fraud", None)
+    id_column: str | None = documented("The column of node ids.", "account", None)
+    label_column: str | None = documented("The column of verdicts.", "decision", None)
+    note_column: str | None = documented("The column of notes.", "comment", None)
+    encoding: str | None = documented(
+        "The file's text encoding; guessed if not given.", "cp1252", None, max_length=40
     )
 
 

@@ -1,0 +1,138 @@
+"""Recording and listing what reviewers decided."""
+
+import re
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Query, Request
+from pydantic import ValidationError
+
+from steadygraph.app.leaving import while_connected
+from steadygraph.app.paging import Paging
+from steadygraph.app.problems import invalid_request, problems, validated
+from steadygraph.app.receive import File, receive_files
+from steadygraph.app.routes.graphs import GraphId
+from steadygraph.app.services import Services, Uses
+from steadygraph.config.base import documented
+from steadygraph.errors import InvalidInputError, TooLargeError
+from steadygraph.graphs.verdicts import check_nodes
+from steadygraph.schemas.common import Message, Page
+from steadygraph.schemas.verdicts import (
+    MAX_VERDICT_BYTES,
+    AddedVerdicts,
+    NewVerdict,
+    NewVerdicts,
+    Verdict,
+    VerdictOptions,
+)
+
+router = APIRouter(prefix="/v1/graphs", tags=["review"])
+
+_OWN_JSON = re.compile(rb'\s*\{\s*"items"\s*:')
+_ITEMS = NewVerdicts.model_json_schema()["properties"]["items"]
+_FILE = {
+    "type": "string",
+    "format": "binary",
+    "description": "A table with `id`, `label` and optionally `note`, in any format of an upload.",
+    "examples": ["verdicts.csv"],
+}
+# The body is streamed to disk rather than bound to a model, so it is described by hand.
+_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {
+            "schema": {
+                "type": "object",
+                "properties": {"items": _ITEMS | {"items": NewVerdict.model_json_schema()}},
+                "required": ["items"],
+                "additionalProperties": False,
+            },
+            "example": {"items": [{"id": "acct-7", "label": "fraud", "note": "Confirmed."}]},
+        },
+        "multipart/form-data": {"schema": {"type": "object", "properties": {"file": _FILE}}},
+    },
+}
+
+
+class VerdictQuery(Paging):
+    id: list[str] | None = documented(
+        "Only those on these nodes; repeat it for several.", ["acct-7"], None, max_length=1000
+    )
+
+
+@router.post(
+    "/{graph_id}/verdicts",
+    status_code=201,
+    responses=problems(404, 408, 413, 507),
+    openapi_extra={"requestBody": _BODY},
+)
+async def add_verdicts(
+    request: Request, graph_id: GraphId, _: Annotated[VerdictOptions, Query()], services: Uses
+) -> AddedVerdicts:
+    """Add verdicts to the graph's log, as JSON or as a table: all of them, or none if one is wrong.
+
+    The last verdict on a node counts, and null withdraws it. Later jobs train on them, and graphs
+    appended to this one inherit them. The options are for a table.
+    """
+    graph = await to_thread.run_sync(services.store.graphs.get, graph_id)
+    async with services.scratch() as scratch:
+        files, fields = await receive_files(request, scratch, ["file"], _limit(request, services))
+        options = validated(VerdictOptions, dict([*request.query_params.items(), *fields]))
+        if len(files) != 1:
+            raise InvalidInputError("Send one table, in the field `file`.", code="wrong_files")
+        is_json = request.headers.get("content-type", "").lower().startswith("application/json")
+        items = await to_thread.run_sync(_read_json, files[0].path, is_json, options)
+        warnings: list[Message] = []
+        if items is None:
+            async with while_connected(request):
+                items, warnings = await _read_table(files[0], graph_id, options, scratch, services)
+        else:
+            ids = [item.id for item in items]
+            await to_thread.run_sync(lambda: check_nodes(services.graph(graph_id), ids, graph.name))
+    added = await to_thread.run_sync(services.store.verdicts.add, graph_id, items)
+    return added.model_copy(update={"warnings": warnings})
+
+
+@router.get("/{graph_id}/verdicts", responses=problems(404))
+def list_verdicts(
+    graph_id: GraphId, query: Annotated[VerdictQuery, Query()], services: Uses
+) -> Page[Verdict]:
+    """The log, oldest first, with withdrawals and with what it inherits from earlier versions."""
+    return services.store.verdicts.list(graph_id, query.id, query.offset(), query.limit)
+
+
+def _limit(request: Request, services: Services) -> int:
+    if int(request.headers.get("content-length", 0)) > MAX_VERDICT_BYTES:
+        raise TooLargeError(f"Verdicts come in at most {MAX_VERDICT_BYTES:,} bytes; send parts.")
+    return min(MAX_VERDICT_BYTES, services.settings.max_upload_bytes)
+
+
+def _read_json(path: Path, is_json: bool, options: VerdictOptions) -> list[NewVerdict] | None:
+    body = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    if not (is_json or _OWN_JSON.match(body)):
+        return None
+    if options.model_fields_set:
+        name = min(options.model_fields_set)
+        raise InvalidInputError(f"The option {name} is for a table.", code="invalid_request")
+    try:
+        return NewVerdicts.model_validate_json(body).items
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+async def _read_table(
+    file: File, graph_id: str, options: VerdictOptions, scratch: Path, services: Services
+) -> tuple[list[NewVerdict], list[Message]]:
+    name = "".join(filter(str.isprintable, PureWindowsPath(file.name).name))[-120:]
+    request: dict[str, Any] = {
+        "path": str(file.path),
+        "name": re.sub(r"^graph(?=\.|$)", "verdicts", name or "graph"),
+        "options": options.model_dump(),
+        "graph_folder": str(await to_thread.run_sync(services.store.graphs.folder, graph_id)),
+        "current": await to_thread.run_sync(services.store.verdicts.current, graph_id),
+    }
+    read = await services.parsers.call({"verdicts": request}, scratch)
+    verdicts = await to_thread.run_sync(partial(NewVerdicts, items=read["items"]))
+    return verdicts.items, [Message(**warning) for warning in read["warnings"]]

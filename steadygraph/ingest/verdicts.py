@@ -1,0 +1,198 @@
+"""A table of verdicts as a reviewer saves it: often the exported queue, with a column filled in."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from steadygraph.errors import InvalidInputError, TooLargeError
+from steadygraph.graphs.cells import clean, is_plain, parse_booleans, without_point
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.values import MISSING_WORDS
+from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE, allowed_classes
+from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.ids import id_text, locate, share_found
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+from steadygraph.schemas.verdicts import MAX_NOTE_LENGTH, MAX_VERDICTS, VerdictOptions
+
+_LABEL = ("verdict", "decision", "outcome", *roles.LABEL)
+_NOTE = ("note", "notes", "comment", "comments", "remark", "remarks")
+_WITHDRAWALS = ("null", "withdraw", "withdrawn")
+_NOTHING_STORED = " No verdict was stored."
+
+
+def read_verdicts(
+    tables: Sequence[Table],
+    graph: Graph,
+    current: Mapping[str, str],
+    options: VerdictOptions,
+    intake: Intake,
+) -> pl.DataFrame:
+    """Columns id, label and note. `current` holds the verdicts that count so far."""
+    if len(tables) > 1:
+        raise InvalidInputError(
+            f"Send one table of verdicts at a time, not {listed(each.title for each in tables)}.",
+            code="wrong_files",
+        )
+    table = tables[0]
+    if table.height > MAX_VERDICTS:
+        raise TooLargeError(f"{table.title} has more than {MAX_VERDICTS:,} rows. Send it in parts.")
+    classes = allowed_classes(graph.classes) or list(dict.fromkeys(current.values()))
+    id_name = _id_column(table, graph, options)
+    if not table.headed and table.height > 1 and _is_header(table, id_name, graph, classes):
+        intake.warn("rows_skipped", f"Read the first row of {table.title} as its header.")
+        table = table.take(np.arange(1, table.height))
+    label_name = _label_column(table, id_name, classes, options, intake)
+    note_name = _note_column(table, [id_name, label_name], options)
+    ids = _ids(table, id_name, graph)
+    blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
+    words = blank.fill_null(options.label) if label_name is None else _text(table, label_name)
+    notes = blank if note_name is None else _text(table, note_name)
+    if (long := notes.str.len_chars() > MAX_NOTE_LENGTH).any():
+        problem = f", longer than a note's {MAX_NOTE_LENGTH:,} characters.{_NOTHING_STORED}"
+        raise table.refuse(notes, long, problem, "invalid_request")
+    labels, is_blank = _labels(table, words, classes, must_be_known=bool(graph.classes))
+    verdicts = pl.DataFrame({"id": ids, "label": labels, "note": notes})
+    is_a_log = set(table.names) <= {id_name, label_name, note_name}
+    verdicts = _settle_blanks(verdicts, is_blank, current if is_a_log else None, table, intake)
+    if verdicts.is_empty():
+        raise InvalidInputError(f"{table.title} holds no verdict.", code="empty_file")
+    return verdicts
+
+
+def _named(table: Table, name: str, option: str) -> str:
+    if (found := table.find(name)) is None:
+        raise InvalidInputError(
+            f"{option} is {quote(name)}, but the columns of {table.title} are "
+            f"{listed(table.names, 20)}.",
+            code="unknown_column",
+        )
+    return found
+
+
+def _text(table: Table, name: str) -> pl.Series:
+    if not is_plain(table.frame[name]):
+        raise InvalidInputError(
+            f"Column {quote(name)} of {table.title} must hold single values.", code="invalid_label"
+        )
+    return clean(table.frame[name])
+
+
+def _id_column(table: Table, graph: Graph, options: VerdictOptions) -> str:
+    if options.id_column is not None:
+        return _named(table, options.id_column, "id_column")
+    if not table.frame.width:
+        raise InvalidInputError(f"{table.title} has no column of ids.", code="unknown_column")
+    if named := table.aliases(roles.ID):
+        return named[0]
+    others = table.aliases(_LABEL + _NOTE)
+    free = [name for name in table.names[:10] if name not in others and not roles.is_index(name)]
+    free = free or table.names[:1]
+    if not table.headed or len(free) == 1:
+        return free[0]
+    return max(free, key=lambda name: share_found(table.frame[name], graph.ids))
+
+
+def _is_header(table: Table, id_name: str, graph: Graph, classes: list[str]) -> bool:
+    """Names that no reader could know, above values that look just like them."""
+    first = [str(cell).casefold() for cell in table.frame.row(0)]
+    if {name.casefold() for name in classes} & set(first) or any(map(str.isdigit, first[0])):
+        return False
+    column = table.frame[id_name]
+    return not share_found(column.head(1), graph.ids) and share_found(column[1:], graph.ids) > 0
+
+
+def _label_column(
+    table: Table, id_name: str, classes: list[str], options: VerdictOptions, intake: Intake
+) -> str | None:
+    if options.label_column is not None:
+        return _named(table, options.label_column, "label_column")
+    if options.label is not None:
+        return None
+    named = [name for name in table.aliases(_LABEL) if name != id_name]
+    if filled := [name for name in named if _text(table, name).count()] or named[:1]:
+        if filled[1:]:
+            message = f"The verdicts were read from column {quote(filled[0])}, not from "
+            intake.warn("columns_guessed", f"{message}{listed(filled[1:])}; see label_column.")
+        return filled[0]
+    rest = [name for name in table.names if name != id_name and name not in table.aliases(_NOTE)]
+    if rest and (not table.headed or len(rest) == 1):
+        return rest[0]
+    raise InvalidInputError(
+        f"{table.title} has no column called 'label' or 'verdict'. Name it with label_column, or "
+        f"give every id in the file one class, as in label={(classes or [POSITIVE])[0][:60]}.",
+        code="unknown_column",
+    )
+
+
+def _note_column(table: Table, taken: list[str | None], options: VerdictOptions) -> str | None:
+    if options.note_column is not None:
+        return _named(table, options.note_column, "note_column")
+    names = table.aliases(_NOTE) if table.headed else table.names
+    return next((name for name in names if name not in taken), None)
+
+
+def _ids(table: Table, name: str, graph: Graph) -> pl.Series:
+    """As the graph spells them."""
+    text = id_text(table, name, "id")
+    positions = locate(text, graph.ids)
+    if (unknown := pl.Series(positions < 0)).any():
+        problem = (
+            f", which is no node of this graph; its ids look like {listed(graph.ids.head(3))}."
+        )
+        raise table.refuse(text, unknown, problem + _NOTHING_STORED, "unknown_node")
+    return graph.ids.gather(positions)
+
+
+def _labels(
+    table: Table, words: pl.Series, classes: list[str], must_be_known: bool
+) -> tuple[pl.Series, pl.Series]:
+    """Each row's class, however it is typed, and whether its cell says nothing."""
+    distinct = words.drop_nulls().unique(maintain_order=True)
+    if not must_be_known:  # The first spelling of a new class stands for all.
+        new = distinct.filter(~distinct.str.to_lowercase().is_in([*MISSING_WORDS, *_WITHDRAWALS]))
+        classes = [*classes, *new]
+    meanings = dict(zip(_plainly(classes)[::-1], classes[::-1], strict=True))
+    found = {
+        word: word if must_be_known and word in classes else meanings.get(plain)
+        for word, plain in zip(distinct, _plainly(distinct), strict=True)
+    }
+    labels = words.replace_strict(found, default=None, return_dtype=pl.String)
+    lower = words.str.to_lowercase().fill_null("")
+    withdrawn = lower.is_in(_WITHDRAWALS)
+    is_blank = labels.is_null() & ~withdrawn & lower.is_in([*MISSING_WORDS, ""])
+    if (unknown := labels.is_null() & ~withdrawn & ~is_blank).any():
+        problem = f", but the graph's classes are {listed(classes, 20)}.{_NOTHING_STORED}"
+        raise table.refuse(words.rename(words.name or "label"), unknown, problem, "unknown_class")
+    return labels, is_blank
+
+
+def _plainly(names: Collection[str] | pl.Series) -> pl.Series:
+    """Without letter case or a full stop, and with one spelling for yes and one for no."""
+    lower = pl.Series(names, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    lower = without_point(lower.str.strip_chars_end("."))
+    answers = parse_booleans(lower.replace({POSITIVE: "1", NEGATIVE: "0"}))
+    return answers.cast(pl.Int8).cast(pl.String).fill_null(lower)
+
+
+def _settle_blanks(
+    verdicts: pl.DataFrame,
+    is_blank: pl.Series,
+    current: Collection[str] | None,
+    table: Table,
+    intake: Intake,
+) -> pl.DataFrame:
+    """In a queue that is partly reviewed, a blank must not undo a colleague's verdict."""
+    if not is_blank.any():
+        return verdicts
+    rows = counted(int(is_blank.sum()), "row")
+    repeated = ~verdicts["id"].is_first_distinct()
+    if current is not None and (verdicts["id"].is_in([*current]) | repeated).filter(is_blank).all():
+        message = f"Read {rows} of {table.title} without a label as withdrawing a verdict."
+        intake.warn("verdicts_withdrawn", message)
+        return verdicts
+    message = f"Skipped {rows} of {table.title} without a label. To withdraw a verdict, write null."
+    intake.warn("rows_skipped", message)
+    return verdicts.filter(~is_blank)
