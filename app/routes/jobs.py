@@ -9,7 +9,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
-from pydantic import SkipValidation
+from pydantic import WrapValidator
 
 from steadygraph.app.conditional import NOT_MODIFIED, Tagged
 from steadygraph.app.paging import Paging
@@ -27,6 +27,8 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 
 JobId = Annotated[str, Path(description="The job's id.", examples=[EXAMPLE_JOB_ID])]
 
+# The route validates in its thread, as a large experiment would hold up the event loop.
+_AS_SENT = WrapValidator(lambda body, _: body)
 _EVENT_SECONDS = 0.25
 _KEEP_ALIVE_SECONDS = 15
 _EVENT_EXAMPLE = (
@@ -56,8 +58,7 @@ class HistoryQuery(Paging):
 
 @router.post("", status_code=202, responses=problems(404, 409, 413, 429, 507))
 def submit_job(
-    # Validated below, in a thread: an experiment of many runs would hold up the event loop.
-    body: Annotated[SkipValidation[JobConfig], Body(openapi_examples=_REQUESTS)],
+    body: Annotated[JobConfig, _AS_SENT, Body(openapi_examples=_REQUESTS)],
     response: Response,
     services: Uses,
     idempotency_key: Annotated[

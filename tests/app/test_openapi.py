@@ -56,11 +56,12 @@ def test_every_json_body_has_an_example_that_fits_its_schema(document):
 
 def test_the_example_jobs_are_accepted(document):
     body = document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
+    assert body["schema"]["$ref"].endswith("/JobConfig")
     kinds = {JobConfig(**example["value"]).resolved().kind for example in body["examples"].values()}
     assert kinds == {"train", "detect", "predict", "experiment"}
 
 
-@pytest.mark.parametrize("module", ["app.main", "client", "cli.main"])
-def test_torch_is_not_imported(module):
-    check = f"import sys, steadygraph.{module}; sys.exit('torch' in sys.modules)"
+def test_torch_is_not_imported():
+    modules = "steadygraph.app.main, steadygraph.client, steadygraph.cli.main"
+    check = f"import sys, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", check], check=False).returncode == 0
