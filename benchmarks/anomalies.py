@@ -23,10 +23,11 @@ from steadygraph.graphs.graph import TEST, UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.experiments.corruptions import corrupt, pick_victims
 from steadygraph.models.jobs.detect import detect
+from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.stored import StoredModel
-from steadygraph.models.training.runtime import Outcome, Runtime
+from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.split import choose_split
 
 LABELLED = (*PLANETOID, "amazon_photo", "tolokers")
@@ -102,7 +103,7 @@ class Tables:
 
     def add(self, name: str, graph: Graph, draws: int) -> None:
         graph = replace(graph, split=choose_split(graph, 0, need_validation=True)[0])
-        clean = train(graph, ModelConfig())
+        clean = train(graph, ModelConfig().resolved())
         rates = clean.nodes.flagged, clean.nodes.guarded, detected(graph).flagged
         self.clean.append([name, *(f"{share(mask):.2%}" for mask in rates)])
         later = _noise_after_training(graph, clean, 10 if name in REPEATED else 1)
@@ -114,7 +115,10 @@ class Tables:
         accuracies = []
         for cases in uploads:
             uploaded = next(iter(cases.values())).graph
-            nodes, without_labels = train(uploaded, ModelConfig()).nodes, detected(uploaded)
+            nodes, without_labels = (
+                train(uploaded, ModelConfig().resolved()).nodes,
+                detected(uploaded),
+            )
             for kind, case in cases.items():
                 figures[kind].append(_detection_figures(case, nodes, without_labels))
                 print(name, kind, *means(figures[kind][-1:]), flush=True)
@@ -137,7 +141,9 @@ def _detection_figures(case: Draw, nodes: NodeScores, without_labels: NodeScores
 def _noise_after_training(graph: Graph, clean: Outcome, draws: int) -> Iterator[Row]:
     guarded = clean.model
     assert isinstance(guarded, StoredModel)
-    unguarded = replace(guarded, classifier=replace(guarded.classifier, guard=None))
+    config = guarded.card.config
+    config = config.model_copy(update={"params": config.params.model_copy(update={"guard": False})})
+    unguarded = replace(guarded, card=guarded.card.model_copy(update={"config": config}))
     cases = [draw(graph, ["noise"], seed)["noise"] for seed in range(draws)]
     for when, model in (("after training", guarded), ("after training, no guard", unguarded)):
         accuracies = [

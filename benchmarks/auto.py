@@ -37,7 +37,9 @@ Record = dict[str, Any]
 
 def beside_gcn(graph: Graph, seed: int, inductive: bool = False) -> Record:
     started = time.process_time()
-    result = train(graph, ModelConfig(seed=seed, inductive=inductive, params=UNHURRIED)).result
+    result = train(
+        graph, ModelConfig(seed=seed, inductive=inductive, params=UNHURRIED).resolved()
+    ).result
     selection = required(result.selection)
     ours = required(required(result.metrics).test)
     plain = required(required(selection.baseline_metrics).test)

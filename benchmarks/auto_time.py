@@ -36,7 +36,7 @@ def beside_stock_gcn(graph: Graph) -> str:
 
 def within_budget(nodes: int, budget: float) -> str:
     graph = random_graph(nodes, 5 * nodes, features=32, classes=4)
-    result = train(graph, ModelConfig(params=Params(time_budget_seconds=budget))).result
+    result = train(graph, ModelConfig(params=Params(time_budget_seconds=budget)).resolved()).result
     selection = required(result.selection)
     rows = [
         [entry.name, entry.status, entry.epochs, f"{entry.seconds:.1f}", entry.val_score or ""]

@@ -26,7 +26,7 @@ SEEDS = range(3)
 def accuracy(graph: Graph) -> str:
     scores = []
     for seed in SEEDS:
-        result = train(graph, ModelConfig(model="gcn", seed=seed)).result.model_dump()
+        result = train(graph, ModelConfig(model="gcn", seed=seed).resolved()).result.model_dump()
         scores.append(result["metrics"]["test"]["accuracy"])
     return f"{np.mean(scores):.3f}"
 

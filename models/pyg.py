@@ -81,7 +81,7 @@ class Model:
         """
         checked = _checked(config) if backbone is None else _around_backbone(config)
         runtime = Runtime(str(device), backbone=_builder(backbone))
-        outcome = train(_graph_of(data), checked, runtime)
+        outcome = train(_graph_of(data), checked.resolved(), runtime)
         _warn(message.message for message in outcome.result.warnings)
         assert isinstance(outcome.model, StoredModel)
         model = cls(outcome.model)

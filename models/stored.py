@@ -1,4 +1,4 @@
-"""A trained model: how it scores nodes, and how it is stored."""
+"""All that a train job leaves: a classifier, its alerts, its anomaly scorer and its origin."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,18 +9,20 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.config.model import ModelConfig
-from steadygraph.graphs.features.transform import Features, FeatureTransform
-from steadygraph.graphs.graph import NO_SPLIT, TEST
+from steadygraph.graphs.edges import Categories
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.state import Stored, flatten
-from steadygraph.models.backbones.network import Builder, Sizes
-from steadygraph.models.fitted.classifier import Classifier, Estimate, evidence_of
+from steadygraph.models.backbones.network import Builder
+from steadygraph.models.fitted.alerts import Alerts
+from steadygraph.models.fitted.classifier import Classifier
 from steadygraph.models.fitted.drift import Moments
-from steadygraph.models.fitted.files import ModelFiles, as_damage, parse, restore_network
-from steadygraph.models.ops.view import View
+from steadygraph.models.fitted.estimator import Estimate
+from steadygraph.models.fitted.files import ModelFiles, as_damage, parse
+from steadygraph.models.fitted.scene import Scene
 from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.models import ModelCard
@@ -41,9 +43,10 @@ class Origin:
     moments: Moments
     weighted: bool
     """Whether any edge had a weight other than 1."""
+    positives_only: bool = False
 
     @classmethod
-    def restore(cls, description: dict[str, Any], stored: Stored, features: int) -> Self:
+    def restore(cls, description: dict[str, Any], stored: Stored) -> Self:
         split = stored.arrays[f"{stored.prefix}split"]
         if (
             split.dtype != np.int8
@@ -51,83 +54,94 @@ class Origin:
             or not NO_SPLIT <= split.min() <= split.max() <= TEST
         ):
             raise ValueError("its split is wrong")
-        parts = (stored / "moments").array
-        moments = (parts(name, features) for name in ("mean", "deviation", "non_zero"))
-        fingerprint, weighted = str(description["training_graph"]), description.get("weighted")
-        return cls(fingerprint, split, Moments(len(split), *moments), bool(weighted))
+        part = stored / "moments"
+        width = len(part.array("mean", None))
+        sums = [part.array(name, width) for name in ("mean", "deviation", "non_zero")]
+        present = part.array("present", width) if f"{part.prefix}present" in part.arrays else None
+        moments = Moments(int(description.get("fitted_nodes", len(split))), *sums, present)
+        flags = (bool(description.get(name)) for name in ("weighted", "positives_only"))
+        return cls(str(description["training_graph"]), split, moments, *flags)
 
 
 @dataclass(frozen=True)
 class StoredModel:
-    """Training, predict jobs and online scoring all use `classifier.read` and then `judge`."""
+    """Training, predict jobs and online scoring all use `classifier.estimate` and then `judge`."""
 
     card: ModelCard
     classifier: Classifier
+    alerts: Alerts | None
     scorer: Scorer
     origin: Origin
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(self.card.classes)
+        return self.classifier.classes
+
+    @property
+    def positive_class(self) -> str | None:
+        return self.alerts and self.classes[self.alerts.positive]
+
+    def guarded(self, features: Features) -> NDArray[np.bool_] | None:
+        return self.scorer.guard.check(features) if self.card.config.params.guard else None
+
+    def scene(self, graph: Graph, features: Features, device: str = "cpu") -> Scene:
+        """Of a whole graph, whose `features` come from this model's transform."""
+        return self.classifier.scene(graph, features, self.guarded(features), device)
 
     def score(
-        self,
-        features: Features,
-        adjacency: sparse.csr_array,
-        ids: pl.Series,
-        contamination: float | None = None,
-        device: str = "cpu",
+        self, graph: Graph, features: Features, scene: Scene, contamination: float | None = None
     ) -> tuple[NodeScores, AnomalySummary]:
-        """Every node of a graph, whose `features` come from this model's transform."""
-        guarded = self.classifier.guarded(features)
-        self.classifier.network.to(device)
-        try:
-            view = View(features.x, adjacency, guarded=guarded, device=device)
-            estimate = self.classifier.read(view)
-        finally:
-            self.classifier.network.cpu()
-        evidence = evidence_of(estimate, features, adjacency, ids, guarded)
-        return self.judge(estimate, evidence, contamination)
+        estimate = self.classifier.estimate(scene)
+        evidence = evidence_of(
+            self.classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
+        )
+        return self.judge(estimate, evidence, graph.node_types, contamination)
 
     def judge(
-        self, estimate: Estimate, evidence: Evidence, contamination: float | None = None
+        self,
+        estimate: Estimate,
+        evidence: Evidence,
+        types: Categories | None,
+        contamination: float | None = None,
     ) -> tuple[NodeScores, AnomalySummary]:
-        """The rows of the nodes that `evidence` is about."""
+        """The rows of the nodes that `evidence` is about, whose types are `types`."""
         findings = self.scorer.score(evidence, contamination)
 
         def theirs(values: Any) -> Any:
             return None if values is None else values[: evidence.count]
 
+        logits, risk, alert = theirs(estimate.logits), None, None
+        if self.alerts is not None:
+            risk = self.alerts.risks(logits, types)
+            alert = risk >= self.alerts.threshold
         scores = NodeScores(
             classes=self.classes,
-            probabilities=theirs(estimate.probabilities),
+            probabilities=self.classifier.calibration.probabilities(logits),
             beta=theirs(estimate.beta),
             residual=theirs(estimate.residual),
             anomaly_score=findings.anomaly_score,
             flagged=findings.flagged,
             guarded=theirs(evidence.guarded),
             reasons=findings.reasons,
+            risk=risk,
+            alert=alert,
         )
         return scores, findings.summary()
 
     def save(self, folder: Path) -> None:
-        classifier = self.classifier
+        description, weights = self.classifier.to_state()
         anomaly, calibration = self.scorer.to_state()
-        description = {
+        description |= {
             "card": self.card.model_dump(mode="json"),
-            "network": classifier.config.model_dump(mode="json"),
-            "temperature": classifier.temperature,
-            "adds_beta": classifier.adds_beta,
-            "training_graph": self.origin.fingerprint,
-            "weighted": self.origin.weighted,
+            "alerts": self.alerts,
             "anomaly": anomaly,
-            "transform": classifier.transform.to_json(),
+            "training_graph": self.origin.fingerprint,
+            "fitted_nodes": self.origin.moments.nodes,
+            "weighted": self.origin.weighted,
+            "positives_only": self.origin.positives_only,
         }
-        state = classifier.network.state_dict()
-        weights = {name: tensor.cpu().numpy() for name, tensor in state.items()}
-        ModelFiles(description, weights, calibration | flatten(self.origin, "origin.")).write(
-            folder
-        )
+        calibration |= flatten(self.origin, "origin.")
+        ModelFiles(description, weights, calibration).write(folder)
 
     @classmethod
     def load(cls, folder: Path, backbone: Builder | None = None) -> Self:
@@ -136,24 +150,37 @@ class StoredModel:
             files = ModelFiles.read(folder)
             stored = files.description
             card = parse(ModelCard, stored["card"])
-            config = parse(ModelConfig, stored["network"]).resolved()
-            transform = FeatureTransform.from_json(stored["transform"])
-            classes, temperature = tuple(card.classes), float(stored["temperature"])
-            if len(transform.names) != card.features or not 2 <= len(set(classes)) == len(classes):
-                raise ValueError("its features or classes are wrong")
-            if not temperature > 1e-6:
-                raise ValueError("its temperature is wrong")
+            classes = tuple(card.classes)
+            if not 2 <= len(set(classes)) == len(classes):
+                raise ValueError("its classes are wrong")
+            classifier = Classifier.from_state((stored, files.weights), classes, backbone)
+            transform = classifier.transform
+            origin = Origin.restore(stored, Stored(files.calibration) / "origin")
+            watched = len(transform.names) + len(classifier.activity_columns)
+            if (len(transform.names), watched) != (card.features, len(origin.moments.mean)):
+                raise ValueError("its features are wrong")
+            alerts = stored.get("alerts") and Alerts.from_json(stored["alerts"], len(classes))
             scorer = Scorer.from_state(stored["anomaly"], files.calibration, transform, classes)
-            classifier = Classifier(
-                network=restore_network(
-                    config, Sizes(card.features, len(classes)), files.weights, backbone
-                ),
-                config=config,
-                transform=transform,
-                guard=scorer.guard if card.config.params.guard else None,
-                temperature=temperature,
-                adds_beta=bool(stored["adds_beta"]),
-            )
-            remembered = Stored(files.calibration) / "origin"
-            origin = Origin.restore(stored, remembered, card.features)
-        return cls(card, classifier, scorer, origin)
+        return cls(card, classifier, alerts, scorer, origin)
+
+
+def evidence_of(
+    classifier: Classifier,
+    estimate: Estimate,
+    features: Features,
+    adjacency: sparse.csr_array,
+    ids: pl.Series,
+    guarded: NDArray[np.bool_] | None,
+) -> Evidence:
+    """For the nodes in `ids`, which are the first that `estimate` covers."""
+    count, estimator = len(ids), classifier.estimator
+    return Evidence(
+        features=features,
+        adjacency=adjacency,
+        ids=ids,
+        guarded=guarded,
+        own_logits=estimate.own_logits[:count],
+        logits=estimate.logits[:count],
+        residual=None if estimate.residual is None else estimate.residual[:count],
+        uses_edges=estimator.hops > 0 or estimator.reads_table,
+    )

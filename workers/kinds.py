@@ -4,19 +4,21 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from steadygraph.models.experiments.execute import execute
+
 from steadygraph.config.experiment import Run
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import with_verdicts
-from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.summary import summarise
 from steadygraph.models.jobs.detect import detect
+from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.stored import StoredModel
-from steadygraph.models.training.runtime import Outcome, Runtime, Step
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message, Schema
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
@@ -34,7 +36,7 @@ class _TimedRecord(Schema):
 
 def _train(task: Task, runtime: Runtime) -> Any:
     config, graph = _inputs(task)
-    return _write(task, graph, train(graph, config, runtime), runtime)
+    return _write(task, graph, train(graph, config, runtime, task.fingerprint), runtime)
 
 
 def _detect(task: Task, runtime: Runtime) -> Any:
@@ -46,7 +48,9 @@ def _predict(task: Task, runtime: Runtime) -> Any:
     assert task.model_folder is not None
     config, graph = _inputs(task)
     model = StoredModel.load(task.model_folder)
-    return _write(task, graph, predict(model, graph, config.params, runtime), runtime)
+    return _write(
+        task, graph, predict(model, graph, config.params, runtime, task.fingerprint), runtime
+    )
 
 
 def _run(task: Task, runtime: Runtime) -> Any:

@@ -9,8 +9,8 @@ from benchmarks.report import OUT
 from benchmarks.reproduction.journal import Journal
 from benchmarks.reproduction.page import write_page
 from benchmarks.reproduction.studies import Study, by_part
-from steadygraph.models.experiments.execute import execute_in
 from steadygraph.models.experiments.scenario import Scenario
+from steadygraph.models.jobs.experiment import execute_in
 from steadygraph.models.training.runtime import Runtime
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -1,128 +1,92 @@
-"""The candidates of `auto`, with one set of rules for all graphs."""
+"""The candidates of `auto`, with one set of rules for all graphs.
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+A candidate is a name and the config that trains it. The name starts with the model's.
+"""
 
+from typing import Any
+
+from steadygraph.config.backbones import Debias
 from steadygraph.config.model import ModelConfig, default_params
 from steadygraph.config.params import Params
+from steadygraph.models.auto import plain_networks
+from steadygraph.models.auto.plain_networks import WEIGHTS, Settings
 from steadygraph.models.auto.traits import Traits
 
-Settings = dict[str, Any]
+Candidates = dict[str, ModelConfig]
 
 BASELINE = "gcn"
 
-# With the published λ2 = 0.1, DVD lowers its loss by shrinking all weights, and at mean 1 they
-# can raise the correlation. A large λ2 holds the mean, so they have to decorrelate.
-_WEIGHTS: Settings = {"weighting": "rescaled", "lambda2": 100.0}
-_SHARED: Settings = _WEIGHTS | {"validate_every": 5, "weight_averaging": 0.95}
-_DROPOUT = {"words": 0.6, "vectors": 0.3, "table": 0.1}
+_TREES: dict[str, dict[str, Settings]] = {
+    "fast": {"trees": {"learning_rate": 0.1, "epochs": 300, "patience": 15}},
+    "balanced": {"trees": {}, "trees-random": {"random_cuts": True}},
+    "best": {
+        "trees": {"learning_rate": 0.02, "epochs": 4000, "patience": 100},
+        "trees-random": {
+            "learning_rate": 0.03,
+            "epochs": 4000,
+            "patience": 100,
+            "random_cuts": True,
+        },
+    },
+}
+_ONLY_FOR_NETWORKS = ("learning_rate",)
 
 
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    config: ModelConfig
-    eligible: bool = True
-    """False for a baseline that lacks something the user asked for."""
-
-    def with_dvd(self) -> Self:
-        config = self.config.model_copy(update={"debias": "dvd"})
-        return replace(self, name=f"{self.name}+dvd", config=config)
-
-
-def baseline(job: ModelConfig) -> Recipe:
+def baseline(job: ModelConfig) -> Candidates:
     """GCN as published, apart from the user's own settings."""
-    plain = _recipe(BASELINE, _WEIGHTS, job, consistency=0.0)
-    return replace(plain, eligible=job.debias != "dvd" and not job.params.consistency)
+    return _candidate(BASELINE, WEIGHTS, job, "none", consistency=0.0, edge_activity=False)
 
 
-def contenders(traits: Traits, job: ModelConfig) -> list[Recipe]:
+def contenders(traits: Traits, job: ModelConfig) -> Candidates:
     """The likeliest winner comes first."""
-    smoothing, sages = _smoothing(traits), _sages(traits)
-    # On a large graph, GraphSAGE's slow epochs would use up the budget before APPNP had its turn.
-    well_labelled_table = traits.features == "table" and traits.many_labels and not traits.large
-    sage_first = traits.heterophilous or well_labelled_table
-    plans = sages | smoothing if sage_first else smoothing | sages
-    plans["mlp"] = _perceptron(traits)
-    recipes = [_recipe(name, settings, job) for name, settings in plans.items()]
-    return [recipe.with_dvd() if job.debias == "dvd" else recipe for recipe in recipes]
+    debias, active = job.debias or "none", bool(job.params.edge_activity)
+    plain: Candidates = {}
+    if not (traits.as_of and active):
+        for name, settings in plain_networks.suited_to(traits).items():
+            plain |= _candidate(name, settings, job, debias, edge_activity=False)
+    if not traits.suits_a_table:
+        return _first(plain, 1) if job.effort == "fast" else plain
 
-
-def _perceptron(traits: Traits) -> Settings:
-    # Like a prior, the decay matters less the more labels there are. With many classes each has
-    # a smaller part of the loss, and the same decay would flatten it.
-    evidence = max(traits.labels, 20 * traits.classes)
-    return _SHARED | {
-        "epochs": 200,
-        "patience": None,
-        "select_by": "accuracy" if traits.classes > 2 else "loss",
-        "hidden": _width(traits),
-        "learning_rate": 0.03,
-        "weight_decay": float(f"{min(0.6 / evidence, 5e-3):.2g}"),
-        "dropout": _DROPOUT[traits.features],
-        "unit_rows": traits.features != "table",
-    }
-
-
-def _smoothing(traits: Traits) -> dict[str, Settings]:
-    """Perceptrons whose logits are spread over the graph, with consistency training."""
-    base = _perceptron(traits) | {"consistency": 2.5, "class_alignment": 0.8}
-    if traits.heterophilous:
-        return {"appnp-near": base | {"steps": 3, "alpha": 0.5, "consistency": 0.5}}
+    on_table: Candidates = {}
+    for name, settings in _TREES[job.effort].items():
+        on_table |= _candidate(name, settings, job, debias)
+    if job.effort == "fast":
+        return on_table
+    if active:
+        on_table |= _candidate("airgnn", {"steps": 2}, job, debias)
+        on_table |= _candidate("gcn", {}, job, job.debias or "dvd")
+    if traits.edges_say_more and active:
+        return on_table | _first(plain, 1 if job.effort == "best" else 0)
     if not traits.many_labels:
-        # Validation nodes that share the labels' bias favour the first epochs, before
-        # consistency has undone it.
-        base |= {"select_by": "last", "validate_every": 10}
-    plans = {"appnp": base}
-    if traits.features == "words" and not traits.large:
-        # Held back by noise rather than by decay, which takes longer and keeps rarer words.
-        plans["appnp-wide"] = base | {
-            "epochs": 400,
-            "hidden": 64,
-            "dropout": 0.8,
-            "weight_decay": base["weight_decay"] / 4,
-            "consistency": 1.5,
-            "class_alignment": 0.5,
-        }
-    return plans | {"airgnn": base | {"amp_lambda": 0.5}}
+        return plain | on_table
+    return on_table | _first(plain, len(plain) if job.effort == "best" else 1)
 
 
-def _sages(traits: Traits) -> dict[str, Settings]:
-    """The deep form needs a table or many labels; otherwise it only learns them by heart."""
-    table = traits.features == "table"
-    base = _SHARED | {
-        "epochs": 200 if table else 100,
-        "patience": 50,
-        "hidden": _width(traits),
-        "weight_averaging": 0.9,
-        "dropout": 0.2 if table else 0.5,
-        "unit_rows": not table,
-    }
-    deep = base | {
-        "layers": 3 if table and not traits.large else 2,
-        "weight_decay": 0.0 if table else 5e-4,
-        "residual": True,
-        "normalise": True,
-    }
-    plain = base | {"learning_rate": 0.02, "weight_decay": _perceptron(traits)["weight_decay"]}
-    if not (table or traits.many_labels):
-        return {"sage": plain}
-    return {"sage-residual": deep} | ({} if traits.large else {"sage": plain})
+def with_dvd(name: str, config: ModelConfig) -> Candidates:
+    return {f"{name}+dvd": config.model_copy(update={"debias": "dvd"})}
 
 
-def _width(traits: Traits) -> int:
-    return 32 if traits.classes <= 10 else 64
+def _first(candidates: Candidates, count: int) -> Candidates:
+    return dict(list(candidates.items())[:count])
 
 
-def _recipe(name: str, settings: Settings, job: ModelConfig, **fixed: Any) -> Recipe:
-    """`name` starts with the backbone's. What the user set wins over `settings`."""
+def _candidate(
+    name: str, settings: Settings, job: ModelConfig, debias: Debias, **fixed: Any
+) -> Candidates:
+    """What the user set wins over `settings`."""
     model = name.partition("-")[0]
-    takes = default_params(model)
+    takes = default_params(model).keys() - (_ONLY_FOR_NETWORKS if model == "trees" else ())
     given = {key: value for key, value in job.params if value is not None and key in takes}
     config = ModelConfig(
         model=model,
+        debias=debias,
         inductive=job.inductive,
         seed=job.seed,
         params=Params(**settings | given | fixed),
     ).resolved()
-    return Recipe(f"{name}+consistency" if config.params.consistency else name, config)
+    marks = {
+        "+activity": config.params.edge_activity and model != "trees",
+        "+consistency": config.params.consistency,
+        "+dvd": debias == "dvd",
+    }
+    return {name + "".join(mark for mark, applies in marks.items() if applies): config}

@@ -1,26 +1,29 @@
-"""Train the candidates within the time budget, and keep the one that validation favours."""
+"""Train the candidates within the time budget, and combine those that validation favours."""
 
 import time
 from dataclasses import dataclass, replace
 
-from scipy.special import softmax
+import numpy as np
+from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.errors import JobError
-from steadygraph.models.auto.candidates import BASELINE, Recipe, baseline, contenders
-from steadygraph.models.auto.judge import Judge, Marks, choose
+from steadygraph.models.auto.blend import blend
+from steadygraph.models.auto.candidates import (
+    BASELINE,
+    Candidates,
+    baseline,
+    contenders,
+    with_dvd,
+)
+from steadygraph.models.auto.judge import Judge, choose
 from steadygraph.models.auto.traits import Traits
-from steadygraph.models.fitted.calibration import fit_temperature
-from steadygraph.models.fitted.metrics import evaluate
-from steadygraph.models.ops.view import View
+from steadygraph.models.fitted.ensemble import fitting_of
+from steadygraph.models.fitted.estimator import Fitted
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.forward import run_network
-from steadygraph.models.training.loop import Fit, fit
-from steadygraph.models.training.memory import require_memory
 from steadygraph.models.training.runtime import Runtime, Step
-from steadygraph.models.training.weighting import learn_weights
-from steadygraph.schemas.metrics import Metrics
+from steadygraph.models.training.table import described
 from steadygraph.schemas.selection import Candidate, Selection
 
 FEWEST_EPOCHS = 10
@@ -29,163 +32,189 @@ FEWEST_EPOCHS = 10
 _BASELINE_SHARE, _CONTENDER_SHARE = 0.25, 0.6
 """The most that one candidate may take of the time that is left."""
 _EPOCHS_WORTH_STARTING = 30
+_FEWEST_TO_BLEND_BY = 10
+"""Validation nodes outside the largest class."""
 _ONE_CANDIDATE_FAULTS = ("insufficient_memory", "out_of_memory", "non_finite_loss")
 
 
 @dataclass(frozen=True)
-class _Trial:
-    recipe: Recipe
-    fit: Fit
-    marks: Marks
-
-    @property
-    def score(self) -> float | None:
-        return float(self.marks.mean()) if len(self.marks) else None
+class Member:
+    config: ModelConfig
+    fitted: Fitted
+    weight: float = 1.0
 
 
-def select(
-    dataset: Dataset, config: ModelConfig, runtime: Runtime | None = None
-) -> tuple[Fit, Selection]:
-    """The winner, which always has DVD sample weights, and the record of the search.
+@dataclass(frozen=True)
+class Choice:
+    dataset: Dataset
+    """With the describer's table, if a candidate needed it."""
+    members: list[Member]
+    """The one with the largest share first."""
+    selection: Selection | None = None
+    baseline: Fitted | None = None
 
-    Each fit keeps its own checkpoints, so a retry takes every candidate up where it was saved.
-    """
-    runtime, config = runtime or Runtime(), config.resolved()
-    recipes = contenders(Traits.of(dataset), config)
-    can_compare = len(dataset.val) > 0
-    recipes = recipes if can_compare else recipes[:1]
+
+def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
+    """Each network keeps its own checkpoints, so a retry takes it up where it was saved."""
+    traits, budget = Traits.of(dataset), required(config.params.time_budget_seconds)
+    candidates, can_compare = contenders(traits, config), len(dataset.val) > 0
+    if not can_compare:
+        candidates = dict([next(iter(candidates.items()))])
+    labels = dataset.labels[dataset.val]
+    blends = traits.suits_a_table and _enough_to_blend_by(labels)
     tries_dvd = can_compare and config.debias is None
-    budget = required(config.params.time_budget_seconds)
-    search = _Search(dataset, runtime, budget, 1 + len(recipes) + tries_dvd)
+    tries_dvd &= config.effort == "best" or (config.effort == "balanced" and not blends)
+    plain = {} if config.effort == "fast" else baseline(config)
+    search = _Search(dataset, config, runtime, len(plain) + len(candidates) + tries_dvd)
 
-    plain = search.run(baseline(config), _BASELINE_SHARE)
-    baseline_metrics = plain and _metrics(plain.fit, dataset, runtime.device)
-    for recipe in recipes:
-        search.run(recipe, _CONTENDER_SHARE)
-    if tries_dvd:
-        search.run(search.winner().recipe.with_dvd(), 1.0)
+    search.run(plain, _BASELINE_SHARE)
+    search.run(candidates, _CONTENDER_SHARE)
+    if tries_dvd and search.configs[leader := search.leader()].debias == "none":
+        again = with_dvd(leader, search.configs[leader])
+        search.run({name: again[name] for name in again.keys() - search.configs.keys()}, 1.0)
 
-    winner = search.winner()
-    chosen = winner.fit
-    if chosen.sample_weights is None:
-        runtime.on_step(Step(1.0, "learning sample weights"))
-        require_memory(dataset, chosen.config.model_copy(update={"debias": "dvd"}), runtime.device)
-        weights, summary = learn_weights(chosen.network, dataset, chosen.config, runtime.device)
-        chosen = replace(chosen, sample_weights=weights, debias=summary)
-    return chosen, Selection(
-        chosen=winner.recipe.name,
-        reason=search.reason(),
+    names, shares, weights = [search.leader()], np.ones(1), np.ones(1)
+    if blends:
+        names = search.eligible()
+        shares, weights = blend([search.fits[name].val_logits for name in names], labels)
+    order = [place for place in np.argsort(-shares, kind="stable") if shares[place]]
+    members = []
+    for place in order:
+        search.records[names[place]].share = float(shares[place])
+        name = names[place]
+        members.append(Member(search.configs[name], search.fits[name], float(weights[place])))
+    score = search.score(sum(member.weight * member.fitted.val_logits for member in members))
+    selection = Selection(
+        chosen=names[order[0]],
+        reason=search.reason(score, blends) + _LEFT_OUT * (config.effort == "fast"),
         metric=search.judge.metric,
-        val_score=winner.score,
-        baseline_val_score=plain and plain.score,
-        baseline_metrics=baseline_metrics,
-        candidates=search.records,
+        val_score=score,
+        baseline_val_score=search.records[BASELINE].val_score if plain else None,
+        candidates=list(search.records.values()),
         time_budget_seconds=budget,
         cut_short=search.cut_short,
     )
+    return Choice(search.dataset, members, selection, search.fits.get(BASELINE))
+
+
+_LEFT_OUT = " With effort 'fast' it was the only candidate: no other network was trained."
+
+
+def _enough_to_blend_by(labels: NDArray[np.int32]) -> bool:
+    return bool(len(labels) - np.bincount(labels).max(initial=0) >= _FEWEST_TO_BLEND_BY)
 
 
 class _Search:
-    def __init__(self, dataset: Dataset, runtime: Runtime, budget: float, planned: int) -> None:
-        self.judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
-        self.records: list[Candidate] = []
+    def __init__(self, dataset: Dataset, job: ModelConfig, runtime: Runtime, planned: int) -> None:
+        self.dataset, self.judge = dataset, Judge(dataset.labels[dataset.val], len(dataset.classes))
+        self.configs: Candidates = {}
+        self.records: dict[str, Candidate] = {}
+        self.fits: dict[str, Fitted] = {}
         self.cut_short = False
-        self._dataset, self._runtime, self._planned = dataset, runtime, planned
-        self._deadline = time.monotonic() + budget
-        self._trials: list[_Trial] = []
+        self._job, self._runtime, self._planned = job, runtime, planned
+        self._started, self._budget = time.monotonic(), required(job.params.time_budget_seconds)
         self._faults: list[JobError] = []
 
-    def run(self, recipe: Recipe, share: float) -> _Trial | None:
-        """Train for at most `share` of the time left; None if skipped or failed."""
-        record = _record(recipe)
-        self.records.append(record)
-        left = self._deadline - time.monotonic()
-        if not self._worth_starting(left):
-            record.note, self.cut_short = "Too little of the time budget was left.", True
-            return None
-        params, until = recipe.config.params, time.monotonic() + share * left
+    def run(self, candidates: Candidates, share: float) -> None:
+        """Train each for at most `share` of the time that is left by then."""
+        for name, config in candidates.items():
+            self.configs[name] = config
+            record = self.records[name] = Candidate(
+                name=name,
+                model=config.model,
+                debias=required(config.debias),
+                params=config.params.model_dump(exclude_unset=True),
+                status="skipped",
+            )
+            if self._worth_starting():
+                self._train(record, config, share)
+            else:
+                record.note, self.cut_short = "Too little of the time budget was left.", True
+
+    def _train(self, record: Candidate, config: ModelConfig, share: float) -> None:
+        params, runtime = config.params, self._part(record.name)
+        if config.reads_table and self.dataset.table is None:
+            runtime.on_step(Step(0, "describing nodes"))
+            self.dataset = described(self.dataset, bool(params.edge_activity))
+        until = time.monotonic() + share * self._left()
         # Stop at a validated epoch, or the last few could never be the best.
-        stride = min(required(params.validate_every), FEWEST_EPOCHS)
+        stride = min(params.validate_every or 1, FEWEST_EPOCHS)
 
         def stop(epoch: int) -> bool:
             can_stop = epoch >= FEWEST_EPOCHS and epoch % stride == 0
-            if can_stop and epoch < required(params.epochs) and time.monotonic() > until:
+            if late := can_stop and epoch < required(params.epochs) and time.monotonic() > until:
                 record.status, self.cut_short = "cut_short", True
-            return record.status == "cut_short"
+            return late
 
         record.status = "trained"
         try:
-            done = fit(self._dataset, recipe.config, self._part(), name=recipe.name, stop=stop)
+            done = fitting_of(config)(self.dataset, config, runtime, record.name, stop)
         except JobError as fault:
             if fault.code not in _ONE_CANDIDATE_FAULTS:
                 raise
             record.status, record.note = "skipped", fault.detail
             # A new error, because the caught one keeps the failed fit's tensors alive.
             self._faults.append(JobError(fault.detail, code=fault.code))
-            return None
-        trial = _Trial(recipe, done, self.judge.marks(done.val_logits))
-        record.val_score, record.epochs, record.seconds = trial.score, done.epochs, done.seconds
-        self._trials.append(trial)
-        return trial
+            return
+        self.fits[record.name], record.val_score = done, self.score(done.val_logits)
+        record.epochs, record.seconds = done.epochs, done.seconds
 
-    def winner(self) -> _Trial:
-        ranked = self._eligible()
-        if not ranked:
+    def score(self, logits: NDArray[np.float32]) -> float | None:
+        return float(self.judge.marks(logits).mean()) if len(logits) else None
+
+    def eligible(self) -> list[str]:
+        """In the order of preference. The baseline is last, or out if it lacks what was asked."""
+        job, names = self._job, [name for name in self.fits if name != BASELINE]
+        lacking = job.debias == "dvd" or job.params.consistency or self.dataset.as_of
+        names += [BASELINE] * (BASELINE in self.fits and not lacking)
+        if not names:
             raise self._faults[0]
-        return ranked[choose([trial.marks for trial in ranked])]
+        return names
 
-    def reason(self) -> str:
-        winner, metric = self.winner(), self.judge.metric.replace("auroc", "AUROC")
-        if winner.score is None:
+    def leader(self) -> str:
+        names = self.eligible()
+        return names[choose([self.judge.marks(self.fits[name].val_logits) for name in names])]
+
+    def reason(self, score: float | None, blended: bool) -> str:
+        metric = self.judge.metric.replace("auroc", "AUROC")
+        if score is None:
             return "There are no validation nodes, so the best fit to the graph's profile was kept."
-        best = max(self._eligible(), key=lambda trial: required(trial.score))
-        if winner.score >= required(best.score):
-            among = "" if len(self._eligible()) == len(self._trials) else " of those asked for"
-            return f"It had the best validation {metric}{among}, {winner.score:.3f}."
+        records = [self.records[name] for name in self.eligible()]
+        members = sorted((each for each in records if each.share), key=lambda each: -each.share)
+        if len(members) > 1:
+            parts = ", ".join(f"{each.share:.0%} {each.name}" for each in members)
+            return f"The validation labels were likeliest under {parts}; {metric} {score:.3f}."
+        best = max(records, key=lambda each: required(each.val_score))
+        if score >= required(best.val_score) - 1e-9:
+            among = "" if len(records) == len(self.fits) else " of those asked for"
+            return f"It had the best validation {metric}{among}, {score:.3f}."
+        if blended:
+            return f"The validation labels were likeliest under it alone; {metric} {score:.3f}."
         return (
-            f"Its validation {metric}, {winner.score:.3f}, is within one standard error of the "
-            f"best ({best.recipe.name}, {best.score:.3f}), and it comes earlier in the order that "
-            "the graph's profile suggests."
+            f"Its validation {metric}, {score:.3f}, is within one standard error of the best "
+            f"({best.name}, {best.val_score:.3f}), and it comes earlier in the order that the "
+            "graph's profile suggests."
         )
 
-    def _eligible(self) -> list[_Trial]:
-        """In the order of preference, where the baseline comes last."""
-        eligible = (trial for trial in self._trials if trial.recipe.eligible)
-        return sorted(eligible, key=lambda trial: trial.recipe.name == BASELINE)
+    def _left(self) -> float:
+        return self._started + self._budget - time.monotonic()
 
-    def _worth_starting(self, left: float) -> bool:
+    def _worth_starting(self) -> bool:
         """Always, until there is a model that the user asked for beside the baseline."""
-        if all(trial.recipe.name == BASELINE for trial in self._trials):
+        if self.fits.keys() <= {BASELINE}:
             return True
-        latest = self._trials[-1].fit
-        return left > _EPOCHS_WORTH_STARTING * latest.seconds / max(latest.epochs, FEWEST_EPOCHS)
+        *_, latest = self.fits.values()
+        epoch_seconds = latest.seconds / max(latest.epochs, FEWEST_EPOCHS)
+        return self._left() > _EPOCHS_WORTH_STARTING * epoch_seconds
 
-    def _part(self) -> Runtime:
-        """The runtime for the latest candidate, whose progress is a part of the search's."""
-        before, name = len(self.records) - 1, self.records[-1].name
+    def _part(self, name: str) -> Runtime:
+        """The runtime for the latest candidate. The search is as far as its plan or its budget."""
+        before = len(self.records) - 1
 
         def on_step(step: Step) -> None:
-            fraction = (before + step.fraction) / self._planned
-            self._runtime.on_step(Step(fraction, f"training {name}", step.epoch))
+            spent = min(1 - self._left() / self._budget, 1)
+            fraction = max((before + step.fraction) / self._planned, spent)
+            stage = f"training {name}" if step.stage == "training" else step.stage
+            self._runtime.on_step(Step(fraction, stage, step.epoch))
 
         return replace(self._runtime, on_step=on_step)
-
-
-def _record(recipe: Recipe) -> Candidate:
-    config = recipe.config
-    return Candidate(
-        name=recipe.name,
-        model=config.model,
-        debias=required(config.debias),
-        params=config.params.model_dump(exclude_unset=True),
-        status="skipped",
-    )
-
-
-def _metrics(done: Fit, dataset: Dataset, device: str) -> Metrics:
-    """Calibrated and guarded as the winner will be, so that the two compare fairly."""
-    graph = dataset.graph
-    view = View(dataset.features.x, graph.adjacency, guarded=dataset.guarded, device=device)
-    temperature = fit_temperature(done.val_logits, dataset.labels[dataset.val])
-    probabilities = softmax(run_network(done.network, view).logits / temperature, axis=1)
-    return evaluate(probabilities, dataset.classes, graph, dataset.split)

@@ -5,6 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from steadygraph.graphs.edges import EdgeRows
 from steadygraph.models.training.dataset import Dataset
 
 _BAG_KINDS = ("word", "tags", "neighbours")
@@ -25,6 +26,14 @@ class Traits:
     """Whether an epoch takes so long that near-duplicates of a candidate are not worth it."""
     labels: int
     classes: int
+    edges_say_more: bool
+    """Whether edges have types, times or attributes, besides a weight."""
+    as_of: bool
+
+    @property
+    def suits_a_table(self) -> bool:
+        """A few labels on a bag of words are learned only by smoothing, which trees cannot do."""
+        return self.features != "words" or self.many_labels or self.edges_say_more or self.as_of
 
     @property
     def many_labels(self) -> bool:
@@ -44,7 +53,20 @@ class Traits:
             large=stored + graph.adjacency.nnz + 20 * graph.node_count >= _LARGE_FROM,
             labels=len(dataset.train),
             classes=len(dataset.classes),
+            edges_say_more=_say_more(graph.edge_rows),
+            as_of=dataset.as_of,
         )
+
+
+def _say_more(rows: EdgeRows | None) -> bool:
+    if rows is None:
+        return False
+    attributes = (rows.numbers.keys() | rows.categories.keys()) - {rows.weight_column}
+    return (
+        bool(attributes)
+        or rows.times is not None
+        or len(rows.types.names if rows.types else ()) > 1
+    )
 
 
 def _adjusted_homophily(dataset: Dataset) -> float | None:

@@ -4,7 +4,6 @@ import copy
 import inspect
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import astuple
 from functools import partial
 
 import torch
@@ -33,7 +32,9 @@ class PygNetwork(Network):
         super().__init__()
         with torch.device("cpu"):  # It has to run here, which it cannot on "meta".
             built = isinstance(backbone, nn.Module)
-            self.module = copy.deepcopy(backbone) if built else backbone(*astuple(sizes))
+            self.module = (
+                copy.deepcopy(backbone) if built else backbone(sizes.features, sizes.classes)
+            )
             for layer in self.module.modules():
                 if hasattr(layer, "cached"):  # It would keep the first graph that it sees.
                     vars(layer)["cached"] = False

@@ -14,6 +14,8 @@ from steadygraph.models.ops.view import View
 class Sizes:
     features: int
     classes: int
+    local: int | None = None
+    """With `edge_activity`: how many of the first features need no neighbour."""
 
 
 @dataclass
@@ -75,4 +77,8 @@ def build_network(backbone: str | Builder, params: Params, sizes: Sizes) -> Netw
         if isinstance(backbone, str)
         else backbone
     )
-    return build(params, sizes)
+    if sizes.local is None:
+        return build(params, sizes)
+    wrapper = import_module("steadygraph.models.backbones.own_and_around").OwnAndAround
+    network: Network = wrapper(build(params, Sizes(sizes.local, sizes.classes)), params, sizes)
+    return network

@@ -59,12 +59,12 @@ class Forest:
         settings: Settings = SETTINGS["balanced"],
         rounds: int | None = None,
         seed: int = 0,
-        stop: Callable[[int, float | None], bool] | None = None,
+        stop: Callable[[int, float, float | None], bool] | None = None,
     ) -> Self:
         """Grow trees on the training rows until the validation loss stops falling.
 
         `rounds` fixes their number instead, as for a refit. `stop` hears of each round and its
-        validation loss, and ends the fit by returning True.
+        training and validation loss, and ends the fit by returning True.
         """
         options = _options(settings, labels, classes, seed)
         scaled = None if weights is None else weights / weights.mean()
@@ -74,7 +74,9 @@ class Forest:
             booster.add_valid(rows.create_valid(*validation, params=options), "validation")
         choosing = rounds is None and validation is not None
         choosing = choosing and validation is not None and len(validation[1]) >= FEWEST_TO_STOP_BY
-        most = rounds or (settings.most_rounds if choosing else round(6 / settings.rate))
+        most = rounds or settings.most_rounds
+        if not (rounds or choosing):
+            most = min(most, round(6 / settings.rate) + 1)
         losses: list[float] = []
         best = 0
         for done in range(1, most + 1):
@@ -82,7 +84,8 @@ class Forest:
             losses += [float(result[2]) for result in booster.eval_valid()]
             if not choosing or not best or losses[-1] < losses[best - 1]:
                 best = done
-            stopped = stop is not None and stop(done, losses[-1] if losses else None)
+            val_loss = losses[-1] if losses else None
+            stopped = stop is not None and stop(done, float(booster.eval_train()[0][2]), val_loss)
             if finished or stopped or done - best >= settings.patience:
                 break
         text = booster.model_to_string(num_iteration=best)

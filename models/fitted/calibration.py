@@ -1,15 +1,72 @@
-"""Temperature scaling (Guo et al., ICML 2017): probabilities are softmax(logits / T)."""
+"""From logits to probabilities that mean what they say, fitted on held-out nodes.
+
+Temperature scaling (Guo et al., ICML 2017) is softmax(logits / T). Two classes also get a shift of
+the second's logit (Platt, 1999), without which a rare class keeps the wrong base rate.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from scipy.special import logsumexp
+from scipy.optimize import minimize, minimize_scalar
+from scipy.special import log_expit, logsumexp, softmax
+
+Logits = NDArray[np.floating]
+Labels = NDArray[np.integer]
 
 _WIDEST_LOG_TEMPERATURE = 4.0
 _MOST_NODES = 20_000
+_SUREST_LOG_ODDS = 12.0
 
 
-def fit_temperature(logits: NDArray[np.floating], labels: NDArray[np.integer]) -> float:
+@dataclass(frozen=True)
+class Calibration:
+    temperature: float = 1.0
+    shift: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not (1e-6 < self.temperature < np.inf and np.isfinite(self.shift)):
+            raise ValueError("its temperature is wrong")
+
+    @classmethod
+    def fit(cls, logits: Logits, labels: Labels) -> Self:
+        if logits.shape[1] == len(np.unique(labels)) == 2:
+            return cls(*_platt(logits[:, 1] - logits[:, 0], labels == 1, ceiling=1.0))
+        return cls(fit_temperature(logits, labels))
+
+    @classmethod
+    def of_mixture(cls, logits: Logits, labels: Labels, positive: int) -> tuple[Self, float]:
+        """For unlabelled nodes, where only a share c of the positives is labelled; and c.
+
+        A node is labelled with probability c·p (Elkan and Noto, KDD 2008), and the odds that an
+        unlabelled one is positive are (1 − c) times those of p.
+        """
+        sign, known = 2 * positive - 1, labels == positive
+        margins = sign * (logits[:, 1] - logits[:, 0])
+        frequency = _label_frequency(margins, known)
+        temperature, shift = _platt(margins, known, ceiling=frequency)
+        return cls(temperature, sign * (shift + float(np.log1p(-frequency)))), frequency
+
+    def logits(self, logits: Logits) -> NDArray[np.float64]:
+        scaled = logits.astype(np.float64) / self.temperature
+        scaled[:, 1] += self.shift
+        return scaled
+
+    def probabilities(self, logits: Logits) -> NDArray[np.float32]:
+        return np.asarray(softmax(self.logits(logits), axis=1), np.float32)
+
+    def risks(self, logits: Logits, positive: int) -> NDArray[np.float64]:
+        """One class's probability. The surest odds are flattened, so that none rounds to 1."""
+        scaled = self.logits(logits)
+        odds = scaled[:, positive] - np.logaddexp.reduce(
+            np.delete(scaled, positive, axis=1), axis=1
+        )
+        excess = np.maximum(np.abs(odds) - _SUREST_LOG_ODDS, 0)
+        return np.asarray(1 / (1 + np.exp(np.sign(odds) * (excess - np.log1p(excess)) - odds)))
+
+
+def fit_temperature(logits: Logits, labels: Labels) -> float:
     """The T that makes these held-out labels most likely; 1 if there are none.
 
     A standard normal prior on log T keeps a few nodes, all predicted right, from driving T to 0.
@@ -26,3 +83,34 @@ def fit_temperature(logits: NDArray[np.floating], labels: NDArray[np.integer]) -
 
     bounds = (-_WIDEST_LOG_TEMPERATURE, _WIDEST_LOG_TEMPERATURE)
     return float(np.exp(minimize_scalar(cost, bounds=bounds, options={"xatol": 1e-3}).x))
+
+
+def _platt(margins: Logits, truth: NDArray[np.bool_], ceiling: float) -> tuple[float, float]:
+    """T and b for which `ceiling` · sigmoid(margin / T + b) fits best, under normal priors."""
+    hits, misses = margins[truth].astype(np.float64), margins[~truth].astype(np.float64)
+    with np.errstate(divide="ignore"):
+        log_rest = np.log1p(-ceiling)
+
+    def cost(point: NDArray[np.float64]) -> float:
+        slope, shift = np.exp(-point[0]), point[1]
+        missed = np.logaddexp(log_rest, np.log(ceiling) + log_expit(-slope * misses - shift))
+        likelihood = log_expit(slope * hits + shift).sum() + missed.sum()
+        return float(point[0] ** 2 / 2 + shift**2 / 8 - likelihood)
+
+    bounds = [(-_WIDEST_LOG_TEMPERATURE, _WIDEST_LOG_TEMPERATURE), (-30, 30)]
+    log_temperature, shift = minimize(cost, np.zeros(2), bounds=bounds, method="L-BFGS-B").x
+    return float(np.exp(log_temperature)), float(shift)
+
+
+def _label_frequency(margins: Logits, known: NDArray[np.bool_]) -> float:
+    """The labelled share of the top of the ranking, where nearly all nodes are positive.
+
+    The top ends where that share is most surely high (Garg et al., NeurIPS 2021).
+    """
+    if not known.any():
+        return 0.5
+    hits = np.arange(1, known.sum() + 1)
+    unlabelled = np.sort(-margins[~known])
+    taken = hits + np.searchsorted(unlabelled, np.sort(-margins[known]), "right")
+    best = np.argmin((taken - hits + np.sqrt(taken - hits + 1) + np.sqrt(hits)) / hits)
+    return float((hits[best] + 0.5) / (taken[best] + 1))

@@ -1,105 +1,146 @@
-"""A trained network with all that stands before and after it: features, guard, temperature."""
+"""An estimator with all that stands before and after it: features, table, β and calibration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
-import polars as pl
 import torch
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.config.model import ModelConfig
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
-from steadygraph.models.anomaly.evidence import Evidence
-from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.backbones.network import Network
+from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.activity.describer import Describer
+from steadygraph.models.backbones.network import Builder
+from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.fitted.ensemble import Ensemble
+from steadygraph.models.fitted.estimator import Estimate, Shape, State, nested, unnested
+from steadygraph.models.fitted.known_labels import KnownLabels
+from steadygraph.models.fitted.scene import Floats, Nodes, Scene
 from steadygraph.models.methods.amp import AdaptiveMessagePassing
-from steadygraph.models.ops.view import View
-from steadygraph.models.training.forward import own_logits, run_network
 
-Floats = NDArray[np.float32]
-
-# The AMP that gives β where `auto` chose a network without one.
-_ADDED_STEPS = 10
 _ADDED_LAMBDA = 0.5
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What a classifier makes of each of a view's targets."""
-
-    logits: Floats
-    probabilities: Floats
-    own_logits: Floats
-    beta: Floats | None
-    residual: Floats | None
-    uses_edges: bool
+_MOST_ADDED_STEPS = 128
 
 
 @dataclass(frozen=True)
 class Classifier:
-    network: Network
-    config: ModelConfig
-    """The network's own, which under `auto` is the winner's."""
+    estimator: Ensemble
+    classes: tuple[str, ...]
     transform: FeatureTransform
-    guard: Guard | None
-    """None if the guard is off."""
-    temperature: float
-    adds_beta: bool
-    """Whether β comes from AMP on the network's own logits, which changes no prediction."""
+    describer: Describer | None = None
+    """None unless the estimator reads its table."""
+    known: KnownLabels | None = None
+    """None unless the table has nearby labels."""
+    calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
+    added_steps: int = 0
+    """Steps of an AMP on the own logits, which gives β and changes no prediction."""
+    weight_unit: float = 1.0
+    """The edge weight that counts as 1."""
 
     @property
     def hops(self) -> int:
-        return max(self.network.hops, _ADDED_STEPS * self.adds_beta)
+        return max(self.estimator.hops, self.added_steps)
 
-    def guarded(self, features: Features) -> NDArray[np.bool_] | None:
-        return None if self.guard is None else self.guard.check(features)
+    @property
+    def activity_columns(self) -> dict[int, str]:
+        """The table's columns about a node's own edges, by position."""
+        columns = enumerate(self.describer.columns if self.describer else ())
+        return {place: column.name for place, column in columns if column.group == "activity"}
 
-    def read(self, view: View, own: Floats | None = None) -> Estimate:
-        """`own` are the targets' own logits, if they are already known."""
-        outputs = run_network(self.network, view)
-        own = own_logits(self.network, view) if own is None else own
-        if not (np.isfinite(outputs.logits).all() and np.isfinite(own).all()):
+    def known_on(self, graph: Graph) -> tuple[NDArray[np.int32], bool]:
+        """The labels that the table may show, and whether they are the model's own."""
+        if self.known is None:
+            return np.full(graph.node_count, UNLABELLED, np.int32), True
+        return self.known.on(graph, self.classes)
+
+    def scene(
+        self,
+        graph: Graph,
+        features: Features,
+        guarded: NDArray[np.bool_] | None,
+        device: str = "cpu",
+        table: Floats | None = None,
+    ) -> Scene:
+        """`table` is the describer's for this graph, if it is at hand."""
+        if table is None and self.describer is not None:
+            table = self.describer.table(graph, features, self.known_on(graph)[0])
+        nodes = Nodes(graph.ids, features.x, table, guarded, device)
+        return Scene(nodes, in_units(graph.adjacency, self.weight_unit))
+
+    def estimate(self, scene: Scene) -> Estimate:
+        estimate = self.estimator.estimate(scene)
+        logits, own = estimate.logits, estimate.own_logits
+        if not (np.isfinite(logits).all() and np.isfinite(own).all()):
             raise InvalidInputError(
                 "The model's output is not a finite number for some nodes. Look for extreme edge "
                 "weights, or train again with a lower params.learning_rate.",
                 code="non_finite_output",
             )
-        beta, residual = outputs.beta, outputs.residual
-        if self.adds_beta:
-            beta, residual = _added_amp(own, view)
-        if beta is not None and residual is not None and view.guarded is not None:
+        beta, residual = estimate.beta, estimate.residual
+        if self.added_steps:
+            view = scene.view(own)
+            start = view.silence_guarded(torch.from_numpy(own).to(view.device))
+            _, *outputs = AdaptiveMessagePassing(self.added_steps, _ADDED_LAMBDA)(start, view)
+            beta, residual = (output.cpu().numpy() for output in outputs)
+        if beta is not None and residual is not None and scene.guarded is not None:
             # AMP saw zeros in place of these nodes' logits, and its figures describe the zeros.
-            rows = np.flatnonzero(view.guarded)
-            residual[rows] = np.linalg.norm(own[rows] - outputs.logits[rows], axis=1)
+            rows = np.flatnonzero(scene.guarded)
+            residual[rows] = np.linalg.norm(own[rows] - logits[rows], axis=1)
             beta[rows] = 1
-        probabilities = (torch.from_numpy(outputs.logits) / self.temperature).softmax(dim=1).numpy()
-        return Estimate(outputs.logits, probabilities, own, beta, residual, self.network.hops > 0)
+        return replace(estimate, beta=beta, residual=residual)
+
+    def to_state(self) -> State:
+        estimator, arrays = self.estimator.to_state()
+        describer, columns = self.describer.to_state() if self.describer else (None, {})
+        description = {
+            "estimator": estimator,
+            "transform": self.transform.to_json(),
+            "describer": describer,
+            "known": self.known and self.known.to_json(),
+            "calibration": self.calibration,
+            "added_steps": self.added_steps,
+            "weight_unit": self.weight_unit,
+        }
+        return description, arrays | nested(columns, "describer.")
+
+    @classmethod
+    def from_state(cls, state: State, classes: tuple[str, ...], backbone: Builder | None) -> Self:
+        stored, arrays = state
+        transform, describer = FeatureTransform.from_json(stored["transform"]), None
+        shape = Shape(len(transform.names), len(classes), 0, 0, backbone)
+        if stored.get("describer") is not None:
+            columns: dict[str, Any] = unnested(arrays, "describer.")
+            describer = Describer.from_state(stored["describer"], columns, transform)
+            local = sum(column.local for column in describer.columns)
+            shape = replace(shape, columns=len(describer.columns), local=local)
+        steps, unit = int(stored["added_steps"]), float(stored.get("weight_unit", 1))
+        if not (0 <= steps <= _MOST_ADDED_STEPS and 0 < unit < np.inf):
+            raise ValueError("its settings are out of range")
+        return cls(
+            estimator=Ensemble.from_state((stored["estimator"], arrays), shape),
+            classes=classes,
+            transform=transform,
+            describer=describer,
+            known=stored.get("known") and KnownLabels.from_json(stored["known"], len(classes)),
+            calibration=Calibration(**stored["calibration"]),
+            added_steps=steps,
+            weight_unit=unit,
+        )
 
 
-def evidence_of(
-    estimate: Estimate,
-    features: Features,
-    adjacency: sparse.csr_array,
-    ids: pl.Series,
-    guarded: NDArray[np.bool_] | None,
-) -> Evidence:
-    """For the nodes in `ids`, which are the first that `estimate` covers."""
-    count = len(ids)
-    return Evidence(
-        features=features,
-        adjacency=adjacency,
-        ids=ids,
-        guarded=guarded,
-        own_logits=estimate.own_logits[:count],
-        logits=estimate.logits[:count],
-        residual=None if estimate.residual is None else estimate.residual[:count],
-        uses_edges=estimate.uses_edges,
+def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
+    if unit == 1:
+        return adjacency
+    return sparse.csr_array(
+        (weights_in(adjacency.data, unit), adjacency.indices, adjacency.indptr), adjacency.shape
     )
 
 
-def _added_amp(own: Floats, view: View) -> tuple[Floats, Floats]:
-    logits = view.silence_guarded(torch.from_numpy(own).to(view.device))
-    _, beta, residual = AdaptiveMessagePassing(_ADDED_STEPS, _ADDED_LAMBDA)(logits, view)
-    return beta.cpu().numpy(), residual.cpu().numpy()
+def weights_in(weights: Floats, unit: float) -> Floats:
+    """Rounded to 12 bits, so that the unit of the upload leaves no trace in the last ones."""
+    if unit == 1:
+        return weights
+    digits, powers = np.frexp(np.clip(weights.astype(np.float64) / unit, 1e-30, 1e30))
+    return np.asarray(np.ldexp(np.round(digits * 4096) / 4096, powers), np.float32)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
 from steadygraph.schemas.drift import FeatureDrift
 
@@ -17,6 +18,7 @@ MOST_LISTED = 50
 # of features.
 _LEAST_SHIFT = 0.25
 _LEAST_SPREAD_FACTOR = 2.0
+_LEAST_BLANK_CHANGE = 0.1
 _STANDARD_ERRORS = 5.0
 _VALUES_FOR_A_MEAN = 10
 _VALUES_FOR_A_SPREAD = 100
@@ -34,20 +36,47 @@ class Moments:
     deviation: NDArray[np.float64]
     non_zero: NDArray[np.float64]
     """How many values are not zero: a few uses of a rare word say nothing."""
+    present: NDArray[np.float64] | None = None
+    """How many values are not missing. None in format 1, which measured after imputation."""
 
     @classmethod
     def of(cls, x: Matrix) -> Self:
-        nodes = x.shape[0]
-        total, squares, non_zero = _sparse_sums(x) if sparse.issparse(x) else _dense_sums(x)
-        mean = total / nodes
-        return cls(nodes, mean, np.sqrt(np.maximum(squares / nodes - mean**2, 0)), non_zero)
+        """NaN marks a missing value."""
+        total, squares, non_zero, present = (
+            _sparse_sums(x) if sparse.issparse(x) else _dense_sums(x)
+        )
+        counts = np.maximum(present, 1)
+        deviation = np.sqrt(np.maximum(squares / counts - (total / counts) ** 2, 0))
+        return cls(x.shape[0], total / counts, deviation, non_zero, present)
+
+    @property
+    def counts(self) -> NDArray[np.float64]:
+        return np.full(len(self.mean), float(self.nodes)) if self.present is None else self.present
+
+
+def watched_moments(
+    features: Features, table: NDArray[np.float32] | None, activity: list[int]
+) -> Moments:
+    """Of the features, with the imputed values taken out again, and of these table columns."""
+    parts, gaps = [Moments.of(features.raw)], np.isnan(features.values)
+    if table is not None:
+        parts.append(Moments.of(table[:, activity]))
+    sums = np.hstack([(part.mean, part.deviation, part.non_zero, part.counts) for part in parts])
+    if len(holed := np.flatnonzero(gaps.any(axis=0))):
+        block = features.raw[:, holed]
+        block = block if isinstance(block, np.ndarray) else block.toarray()
+        part = Moments.of(np.where(gaps[:, holed], np.nan, block))
+        sums[:, holed] = part.mean, part.deviation, part.non_zero, part.counts
+    return Moments(len(gaps), *sums)
 
 
 def find_drift(before: Moments, now: Moments, names: Sequence[str]) -> list[FeatureDrift]:
     """The features that moved, the clearest first."""
     pooled = np.maximum(np.hypot(before.deviation, now.deviation) / np.sqrt(2), _LEAST_DEVIATION)
     shift = (now.mean - before.mean) / pooled
-    chance = np.maximum(before.deviation, now.deviation) * np.sqrt(1 / before.nodes + 1 / now.nodes)
+    scarcity = 1 / np.maximum(before.counts, 1) + 1 / np.maximum(now.counts, 1)
+    shift[(before.counts == 0) | (now.counts == 0)] = 0
+    chance = np.maximum(before.deviation, now.deviation) * np.sqrt(scarcity)
     least_shift = np.maximum(_LEAST_SHIFT, _STANDARD_ERRORS * chance / pooled)
     values = np.maximum(now.non_zero, before.non_zero * now.nodes / before.nodes)
     by_mean = np.where(values >= _VALUES_FOR_A_MEAN, np.abs(shift) / least_shift, 0)
@@ -58,16 +87,30 @@ def find_drift(before: Moments, now: Moments, names: Sequence[str]) -> list[Feat
     factor = np.abs(np.log(np.maximum(ratio, _LEAST_DEVIATION))) / np.log(_LEAST_SPREAD_FACTOR)
     by_spread = np.where(measurable, factor, 0)
 
-    clarity = np.maximum(by_mean, by_spread)
+    blank_before, blank_now = 1 - before.counts / before.nodes, 1 - now.counts / now.nodes
+    blank_error = 0.5 * np.sqrt(1 / before.nodes + 1 / now.nodes)
+    by_blanks = np.abs(blank_now - blank_before) / max(
+        _LEAST_BLANK_CHANGE, _STANDARD_ERRORS * blank_error
+    )
+
+    def in_words(column: int) -> str:
+        name = names[column]
+        if by_blanks[column] >= 1:
+            shares = blank_now[column], blank_before[column]
+            return f"{name!r} is {shares[0]:.0%} blank, and was {shares[1]:.0%} blank in training."
+        if by_mean[column] >= 1:
+            return _shift_in_words(name, shift[column])
+        return f"{name!r} is spread {ratio[column]:.2g} times as widely as in training."
+
+    clarity = np.max([by_mean, by_spread, by_blanks], axis=0)
     moved = np.flatnonzero(clarity >= 1)
     return [
         FeatureDrift(
             feature=names[column],
             shift=float(shift[column]),
             spread_ratio=float(ratio[column]) if varied[column] else None,
-            message=_shift_in_words(names[column], shift[column])
-            if by_mean[column] >= 1
-            else f"{names[column]!r} is spread {ratio[column]:.2g} times as widely as in training.",
+            blank_change=float(blank_now[column] - blank_before[column]),
+            message=in_words(column),
         )
         for column in moved[np.argsort(-clarity[moved], kind="stable")][:MOST_LISTED]
     ]
@@ -81,13 +124,17 @@ def _shift_in_words(name: str, shift: float) -> str:
 def _sparse_sums(x: sparse.csr_array) -> NDArray[np.float64]:
     values = x.data.astype(np.float64)
     terms = (values, values**2, values != 0)
-    return np.array([np.bincount(x.indices, term, x.shape[1]) for term in terms], np.float64)
+    sums = [np.bincount(x.indices, term, x.shape[1]) for term in terms]
+    return np.array([*sums, np.full(x.shape[1], x.shape[0])], np.float64)
 
 
 def _dense_sums(x: Matrix) -> NDArray[np.float64]:
-    sums = np.zeros((3, x.shape[1]))
+    sums = np.zeros((4, x.shape[1]))
     rows = max(1, _CELLS_AT_ONCE // max(x.shape[1], 1))
     for start in range(0, x.shape[0], rows):
         block = x[start : start + rows].astype(np.float64)
-        sums += (block.sum(0), np.einsum("ij,ij->j", block, block), np.count_nonzero(block, 0))
+        gaps = np.isnan(block)
+        block[gaps] = 0
+        squares, present = np.einsum("ij,ij->j", block, block), len(block) - gaps.sum(0)
+        sums += (block.sum(0), squares, np.count_nonzero(block, 0), present)
     return sums

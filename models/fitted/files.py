@@ -8,18 +8,17 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import orjson
-import torch
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import quote
-from steadygraph.models.anomaly.state import Arrays
-from steadygraph.models.backbones.network import Builder, Network, Sizes, build_network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Arrays = dict[str, NDArray[Any]]
 
 _DESCRIPTION = "model.json"
 _WEIGHTS = "weights.safetensors"
@@ -32,7 +31,7 @@ _Parsed = TypeVar("_Parsed", bound=BaseModel)
 class ModelFiles:
     description: dict[str, Any]
     weights: Arrays
-    """The network's trained parameters."""
+    """What the classifier learned."""
     calibration: Arrays
     """What was measured on the training graph: anomaly scales, feature moments, the split."""
 
@@ -55,34 +54,21 @@ class ModelFiles:
                 f"release reads formats up to {FORMAT_VERSION}. Upgrade steadygraph.",
                 code="unsupported_version",
             )
-        return cls(description, load_file(folder / _WEIGHTS), load_file(folder / _CALIBRATION))
+        weights = load_file(folder / _WEIGHTS)
+        if description["format_version"] == 1:  # One network, and a temperature.
+            member = {"kind": "network", "weight": 1, "config": description["network"]}
+            description |= {
+                "estimator": {"members": [member]},
+                "calibration": {"temperature": description["temperature"]},
+                "added_steps": 10 * bool(description["adds_beta"]),
+            }
+            weights = {f"0.{name}": array for name, array in weights.items()}
+        return cls(description, weights, load_file(folder / _CALIBRATION))
 
 
 def parse(schema: type[_Parsed], fields: Any) -> _Parsed:
     """Strictly, so that the text "nan" cannot pass as a number."""
     return schema.model_validate_json(orjson.dumps(fields), strict=True)
-
-
-def restore_network(
-    config: ModelConfig, sizes: Sizes, weights: Arrays, backbone: Builder | None = None
-) -> Network:
-    if backbone is None and any(name.startswith("module.") for name in weights):
-        raise InvalidInputError(
-            "This model holds the weights of a PyG module, but not its code. Load it in Python, "
-            "with Model.load(folder, backbone=...).",
-            code="needs_backbone",
-        )
-    # Built without memory, so that a description cannot claim more than its weights hold.
-    with torch.device("meta"):
-        network = build_network(backbone or backbone_of(config.model), config.params, sizes)
-    tensors = {name: torch.tensor(array) for name, array in weights.items()}
-    expected = {name: (slot.shape, slot.dtype) for name, slot in network.state_dict().items()}
-    if expected != {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}:
-        raise ValueError("its weights do not fit its description")
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise ValueError("its weights are not all finite")
-    network.load_state_dict(tensors, assign=True)
-    return network.eval()
 
 
 @contextmanager

@@ -18,10 +18,12 @@ def evaluate(
     graph: Graph,
     split: NDArray[np.int8],
     positive_class: str | None = None,
+    risk: NDArray[np.float64] | None = None,
 ) -> Metrics:
     """Labels are matched to `classes` by name. One that the model lacks counts as an error.
 
-    Of two classes, the positive one defaults to the rarer among the training nodes.
+    Of two classes, the positive one defaults to the rarer among the training nodes. It is
+    ranked by `risk`, if that is given, in which no rounding has made ties.
     """
     positions = {
         name: position for position, name in enumerate(dict.fromkeys([*classes, *graph.classes]))
@@ -36,7 +38,10 @@ def evaluate(
         nodes = np.flatnonzero(labelled & (split == part))
         if not len(nodes):
             return None
-        return split_metrics(probabilities[nodes], labels[nodes], list(positions), positive_class)
+        risks = None if risk is None else risk[nodes]
+        return split_metrics(
+            probabilities[nodes], labels[nodes], list(positions), positive_class, risks
+        )
 
     return Metrics(train=on(TRAIN), val=on(VAL), test=on(TEST))
 
@@ -52,6 +57,7 @@ def split_metrics(
     labels: NDArray[np.integer],
     classes: Sequence[str],
     positive_class: str | None = None,
+    risk: NDArray[np.floating] | None = None,
 ) -> SplitMetrics:
     """`classes` names the columns of `probabilities`, then any labels that the model lacks."""
     known = probabilities.shape[1]
@@ -63,10 +69,11 @@ def split_metrics(
     )
     f1 = 2 * found / np.maximum(support + predicted, 1)
     cells = (labels.astype(np.int64) * known + predictions)[labels < known]
-    binary = known == 2
+    binary = known == 2 or positive_class is not None
     positive = classes.index(positive_class or rarer_class(labels, classes)) if binary else -1
+    risk = probabilities[:, positive] if risk is None else risk
     ranked = [
-        ranking_quality(probabilities[:, column], labels == column)
+        ranking_quality(risk if binary else probabilities[:, column], labels == column)
         for column in ([positive] if binary else range(known))
         if 0 < support[column] < len(labels)
     ]
@@ -79,9 +86,7 @@ def split_metrics(
         auprc=auprc,
         positive_class=classes[positive] if binary else None,
         base_rate=support[positive] / len(labels) if binary else None,
-        precision_at_k=_top_precision(probabilities[:, positive], labels == positive)
-        if binary
-        else None,
+        precision_at_k=_top_precision(risk, labels == positive) if binary else None,
         calibration_error=_calibration_error(probabilities.max(axis=1), right),
         per_class={
             name: ClassMetrics(
@@ -97,7 +102,7 @@ def split_metrics(
     )
 
 
-def _hits_by_rank(
+def hits_by_rank(
     scores: NDArray[np.floating], truth: NDArray[np.bool_]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """From 0, then for each distinct score downwards: nodes at or above it, and true ones."""
@@ -111,7 +116,7 @@ def ranking_quality(scores: NDArray[np.floating], truth: NDArray[np.bool_]) -> t
 
     They equal scikit-learn's, whose import and input checks take longer than a small fit.
     """
-    taken, hits = _hits_by_rank(scores, truth)
+    taken, hits = hits_by_rank(scores, truth)
     misses = taken - hits
     auroc = np.trapezoid(hits / hits[-1], misses / misses[-1])
     return float(auroc), float(np.diff(hits) @ (hits[1:] / taken[1:]) / hits[-1])
@@ -119,7 +124,7 @@ def ranking_quality(scores: NDArray[np.floating], truth: NDArray[np.bool_]) -> t
 
 def _top_precision(scores: NDArray[np.floating], truth: NDArray[np.bool_]) -> dict[str, float]:
     """Tied nodes share their places, so the order of the upload does not matter."""
-    taken, hits = _hits_by_rank(scores, truth)
+    taken, hits = hits_by_rank(scores, truth)
     counts = [count for count in TOP_COUNTS if count <= len(scores)] or [len(scores)]
     return {str(count): float(np.interp(count, taken, hits) / count) for count in counts}
 

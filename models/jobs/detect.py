@@ -17,9 +17,10 @@ from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.structure import shared_neighbours
+from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.methods.amp import AdaptiveMessagePassing
 from steadygraph.models.ops.view import View
-from steadygraph.models.training.runtime import Outcome, Runtime, Step
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.results import JobResult, Timing
 
 _MOST_CLUSTERS = 12

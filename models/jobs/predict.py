@@ -6,15 +6,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.config.params import Params
+from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED, Graph
-from steadygraph.graphs.storage import fingerprint
+from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
-from steadygraph.models.fitted.drift import Moments, find_drift
+from steadygraph.models.fitted.drift import Moments, find_drift, watched_moments
 from steadygraph.models.fitted.metrics import evaluate
+from steadygraph.models.jobs.outcome import Outcome
+from steadygraph.models.jobs.ranking import operating_point
 from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
+from steadygraph.models.training.framing import with_mixture
 from steadygraph.models.training.memory import device_errors
-from steadygraph.models.training.runtime import Outcome, Runtime, Step
+from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.metrics import Metrics
@@ -25,56 +28,85 @@ _ALL_ARE_TEST_NODES = Message(
     message="The graph has no split, so the test metrics cover every labelled node, including "
     "any that the model was trained on.",
 )
+_OTHER_LABELS = Message(
+    code="other_labels",
+    message="The model learned from the labels near a node, and this graph does not hold its "
+    "training nodes. This graph's own labels, but for those of validation and test, take their "
+    "place; with fewer than in training, the predictions are weaker.",
+)
 
 
 def predict(
-    model: StoredModel, graph: Graph, params: Params | None = None, runtime: Runtime | None = None
+    model: StoredModel,
+    graph: Graph,
+    params: Params | None = None,
+    runtime: Runtime | None = None,
+    digest: str | None = None,
 ) -> Outcome:
-    started, runtime = time.perf_counter(), runtime or Runtime()
+    """`digest` is the stored graph's fingerprint, before any verdict."""
+    started, runtime, classifier = time.perf_counter(), runtime or Runtime(), model.classifier
     runtime.on_step(Step(0, "preparing"))
-    features = model.classifier.transform.apply(graph)
-    drift = find_drift(model.origin.moments, Moments.of(features.raw), features.names)
+    features = classifier.transform.apply(graph)
+    scene, before = model.scene(graph, features, runtime.device), model.origin.moments
+    activity = classifier.activity_columns
+    now = (
+        Moments.of(features.raw)
+        if before.present is None
+        else watched_moments(features, scene.nodes.table, list(activity))
+    )
+    drift = find_drift(before, now, [*features.names, *activity.values()])
 
     runtime.on_step(Step(0.3, "scoring"))
     with device_errors():
-        contamination = None if params is None else params.contamination
-        nodes, anomalies = model.score(
-            features, graph.adjacency, graph.ids, contamination, runtime.device
-        )
-    split, warnings = _split_of(graph, model)
-    metrics = None
+        nodes, anomalies = model.score(graph, features, scene, params and params.contamination)
+    judged, positive = graph, model.positive_class or _positive_class(model.card.metrics)
+    mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
+    if mixed:
+        judged = with_mixture(graph, positive)[0]
+    split, warnings = _split_of(graph, judged, model, digest)
+    nodes, metrics = replace(nodes, split=split), None
     if split is not None and (graph.labels != UNLABELLED).any():
-        assert nodes.probabilities is not None
-        positive = _positive_class(model.card.metrics)
-        metrics = evaluate(nodes.probabilities, model.classes, graph, split, positive)
+        probabilities = required(nodes.probabilities)
+        metrics = evaluate(probabilities, model.classes, judged, split, positive, nodes.risk)
     warnings += [*_unknown_classes(graph, model), *features.warnings, *_drift_warnings(drift)]
+    if classifier.describer is not None:
+        warnings += classifier.describer.warnings(graph)
+        warnings += [_OTHER_LABELS] * (not classifier.known_on(graph)[1])
     if model.origin.weighted and graph.adjacency.nnz and not graph.weighted:
         warnings.append(MISSING_WEIGHTS)
     result = JobResult(
         kind="predict",
         classes=model.card.classes,
         metrics=metrics,
+        positive_class=model.positive_class,
+        operating_point=operating_point(model, nodes, graph, judged),
+        positives_only=mixed,
+        beta_applied=None if nodes.beta is None else classifier.estimator.has_amp,
         timing=Timing(train_seconds=time.perf_counter() - started, device=runtime.device),
         anomalies=anomalies,
         drift=drift,
         warnings=warnings,
     )
-    return Outcome(result, replace(nodes, split=split))
+    return Outcome(result, nodes)
 
 
-def _split_of(graph: Graph, model: StoredModel) -> tuple[NDArray[np.int8] | None, list[Message]]:
+def _split_of(
+    graph: Graph, judged: Graph, model: StoredModel, digest: str | None
+) -> tuple[NDArray[np.int8] | None, list[Message]]:
     """On the training graph, the split that training used, which it may have drawn itself."""
     origin = model.origin
-    if graph.node_count == len(origin.split) and fingerprint(graph) == origin.fingerprint:
+    if graph.node_count == len(origin.split) and (
+        digest == origin.fingerprint or has_fingerprint(graph, origin.fingerprint)
+    ):
         return origin.split, []
-    labelled = graph.labels != UNLABELLED
+    labelled = judged.labels != UNLABELLED
     if graph.split is not None or not labelled.any():
         return graph.split, []
     return np.where(labelled, TEST, NO_SPLIT).astype(np.int8), [_ALL_ARE_TEST_NODES]
 
 
 def _positive_class(trained: Metrics | None) -> str | None:
-    """That of training, so that AUPRC keeps its meaning when the balance of classes turns."""
+    """A model of format 1 names it only in its metrics."""
     return trained.train.positive_class if trained and trained.train else None
 
 

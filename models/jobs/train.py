@@ -1,4 +1,4 @@
-"""A train job: fit a network, calibrate what surrounds it, and score every node."""
+"""A train job: fit on what may be seen, calibrate what surrounds the fit, and score every node."""
 
 import time
 from dataclasses import dataclass, replace
@@ -8,155 +8,236 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
-from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.config.params import required
+from steadygraph.graphs.graph import TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import fingerprint
-from steadygraph.models.anomaly.evidence import take
-from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.anomaly.scorer import Scorer
-from steadygraph.models.auto.search import select
-from steadygraph.models.fitted.calibration import fit_temperature
-from steadygraph.models.fitted.classifier import Classifier, evidence_of
-from steadygraph.models.fitted.drift import Moments
+from steadygraph.models.fitted.alerts import threshold_for_budget
+from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.fitted.classifier import Classifier
+from steadygraph.models.fitted.drift import watched_moments
+from steadygraph.models.fitted.ensemble import Ensemble
 from steadygraph.models.fitted.metrics import evaluate
+from steadygraph.models.jobs.cautions import cautions
+from steadygraph.models.jobs.fitting import Trained, fit_model
+from steadygraph.models.jobs.outcome import Outcome
+from steadygraph.models.jobs.ranking import Calibrated, calibrate, mixture_of, operating_point
 from steadygraph.models.labels.review import review_labels
-from steadygraph.models.ops.view import View
-from steadygraph.models.stored import Origin, StoredModel
+from steadygraph.models.review.weights import training_weights
+from steadygraph.models.stored import Origin, StoredModel, evidence_of
 from steadygraph.models.training.dataset import Dataset, prepare
-from steadygraph.models.training.loop import Fit, fit
+from steadygraph.models.training.framing import Framing, frame
 from steadygraph.models.training.memory import device_errors
-from steadygraph.models.training.runtime import Outcome, Runtime, Step
-from steadygraph.schemas.common import Message
+from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.schemas.anomalies import AnomalySummary
+from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.models import ModelCard
-from steadygraph.schemas.results import JobResult, Timing
-from steadygraph.schemas.selection import Selection
+from steadygraph.schemas.results import DebiasSummary, JobResult, Timing
 
-_FITTING_SHARE = 0.95
-_CUT_SHORT = Message(
-    code="time_budget",
-    message="The time budget ended the search early. A larger params.time_budget_seconds may "
-    "find a better model.",
-)
+_FITTING_SHARE = 0.9
 
 
 @dataclass(frozen=True)
-class Fitted:
-    fit: Fit
-    selection: Selection | None
-    guard: Guard
-    """Fitted even if it is off, as anomaly scores use its ranges."""
-    classifier: Classifier
+class _Scored:
+    """One fit, and what it says of every node of the job's graph."""
+
+    trained: Trained
+    calibrated: Calibrated
+    model: StoredModel
+    nodes: NodeScores
+    anomalies: AnomalySummary
+    seen: NDArray[np.intp]
+    """The positions of the dataset's nodes in the job's graph."""
+    fit_seconds: float
+
+    def spread(self, values: NDArray[np.generic], blank: float) -> NDArray[np.generic]:
+        """From the dataset's nodes to all."""
+        everyone = np.full(len(self.model.origin.split), blank, values.dtype)
+        everyone[self.seen] = values
+        return everyone
 
 
-def train(graph: Graph, config: ModelConfig, runtime: Runtime | None = None) -> Outcome:
+def train(
+    graph: Graph, config: ModelConfig, runtime: Runtime | None = None, digest: str | None = None
+) -> Outcome:
+    """`config` is resolved. `digest` is the stored graph's fingerprint, before any verdict."""
     started, runtime = time.perf_counter(), runtime or Runtime()
     # A job's config also names its graph and the like, which are no part of a model.
-    fields = {name: getattr(config, name) for name in ModelConfig.model_fields}
-    config = ModelConfig(**fields).resolved()
-
+    config = ModelConfig(**{name: getattr(config, name) for name in ModelConfig.model_fields})
     runtime.on_step(Step(0, "preparing"))
-    dataset = prepare(graph, config.seed, config.inductive, need_validation=config.model == "auto")
-    prepared = time.perf_counter()
-    fitted = fit_model(dataset, config, _within_fitting(runtime))
-    fit_seconds = time.perf_counter() - prepared
-    dataset = replace(dataset)  # Frees the views that training cached.
+    framing, digest = frame(graph, config), digest or fingerprint(graph)
+    share = _FITTING_SHARE * (0.6 if config.refit else 1)
+    first = last = _fit_and_score(framing, config, runtime.within(0, share), digest)
+    split, choice = required(framing.graph.split), first.trained.choice
+    metrics = _metrics(
+        required(first.nodes.probabilities), first.model.classes, framing, first.nodes.risk
+    )
+    model, nodes = first.model, first.nodes
+    if config.refit:
+        last = _fit_and_score(framing, config, runtime.within(share, _FITTING_SHARE), digest, first)
+        model, nodes = last.model, _with_held_out(last.nodes, first.nodes, split >= VAL)
+    if model.alerts is not None and config.alert_budget is not None:
+        risks, waiting = required(nodes.risk), graph.labels == UNLABELLED
+        waiting = waiting if (risks[waiting] > 0).any() else np.ones_like(waiting)
+        threshold = threshold_for_budget(risks[waiting], config.alert_budget)
+        model = replace(model, alerts=replace(model.alerts, threshold=threshold))
+        nodes = replace(nodes, alert=risks >= threshold)
+    model = replace(model, card=model.card.model_copy(update={"metrics": metrics}))
 
-    runtime.on_step(Step(_FITTING_SHARE, "scoring"))
-    classifier, features = fitted.classifier, dataset.features
-    guarded = classifier.guarded(features)
+    runtime.on_step(Step(_FITTING_SHARE, "reviewing labels"))
+    dataset, bias = last.trained.choice.dataset, None
+    if framing.mixture is None:
+        review = review_labels(dataset, config.seed)
+        suspicion, suggested = (
+            last.spread(review.suspicion, np.nan),
+            last.spread(review.suggested, -1),
+        )
+        nodes = replace(nodes, label_suspicion=suspicion, suggested_label=suggested)
+        bias = review.bias
+    debias = DebiasSummary(method="none", applied=False)
+    if last.trained.weights is not None:
+        weights = np.full(len(dataset.labels), np.nan, np.float32)
+        weights[dataset.train], debias = last.trained.weights
+        nodes = replace(nodes, sample_weight=last.spread(weights, np.nan))
+    nodes, leader = replace(nodes, split=split), choice.members[0].fitted
+    if choice.selection is not None:
+        choice.selection.baseline_metrics = _baseline_metrics(first, framing, runtime)
+    result = JobResult(
+        kind="train",
+        classes=model.card.classes,
+        metrics=metrics,
+        positive_class=model.positive_class,
+        operating_point=operating_point(model, nodes, graph, framing.graph),
+        positives_only=framing.mixture is not None,
+        mixture=mixture_of(framing, first.calibrated),
+        beta_applied=None if nodes.beta is None else model.classifier.estimator.has_amp,
+        timing=Timing(
+            train_seconds=time.perf_counter() - started,
+            fit_seconds=first.fit_seconds + last.fit_seconds * config.refit,
+            epochs=leader.epochs,
+            best_epoch=leader.best_epoch,
+            device=runtime.device,
+        ),
+        debias=debias,
+        selection=choice.selection,
+        bias_report=bias,
+        anomalies=last.anomalies,
+    )
+    result.warnings = [
+        *framing.warnings,
+        *choice.dataset.warnings,
+        *choice.dataset.features.warnings,
+        *first.calibrated.warnings,
+        *cautions(result, model, choice.dataset),
+    ]
+    return Outcome(result, nodes, model)
+
+
+def _fit_and_score(
+    framing: Framing,
+    config: ModelConfig,
+    runtime: Runtime,
+    digest: str,
+    earlier: _Scored | None = None,
+) -> _Scored:
+    """After `earlier`, all labels train, and what was fitted on held-out nodes is kept."""
+    whole = graph = framing.graph
+    seen = np.arange(graph.node_count)
+    if earlier is not None:
+        known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
+        graph = replace(graph, split=(known * TRAIN).astype(np.int8))
+    elif framing.periods is not None:
+        graph, seen = framing.periods.past(graph)
+    dataset = _dataset(graph, framing, seen, config)
+    started = time.perf_counter()
+    trained = fit_model(
+        dataset, config, runtime.within(0, 0.95), earlier and earlier.trained.choice
+    )
+    fit_seconds = time.perf_counter() - started
+    # A copy frees the views that training cached.
+    dataset = replace(trained.choice.dataset)
+    calibrated = earlier.calibrated if earlier else calibrate(trained, framing, config)
+    classifier = replace(trained.classifier, calibration=calibrated.probabilities)
+
+    runtime.on_step(Step(0.95, "scoring"))
+    features, table = dataset.features, None if config.inductive else dataset.table
     with device_errors():
-        view = View(features.x, graph.adjacency, guarded=guarded, device=runtime.device)
-        estimate = classifier.read(view)
-    del view
-    classifier.network.cpu()
-    evidence = evidence_of(estimate, features, graph.adjacency, graph.ids, guarded)
-    scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, fitted.guard)
-    metrics = evaluate(estimate.probabilities, dataset.classes, graph, dataset.split)
+        table = table if classifier.describer else None
+        scene = classifier.scene(graph, features, dataset.guarded, runtime.device, table)
+        estimate = classifier.estimate(scene)
+    evidence = evidence_of(
+        classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
+    )
+    moments = watched_moments(features, scene.nodes.table, list(classifier.activity_columns))
+    del scene
     card = ModelCard(
         config=config,
         seed=config.seed,
         version=version("steadygraph"),
         classes=list(dataset.classes),
         features=dataset.sizes.features,
-        metrics=metrics,
     )
-    origin = Origin(fingerprint(graph), dataset.split, Moments.of(features.raw), graph.weighted)
-    model = StoredModel(card, classifier, scorer, origin)
-    nodes, anomalies = model.judge(estimate, evidence, config.params.contamination)
-    if config.params.contamination is not None:
-        model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
-
-    runtime.on_step(Step((1 + _FITTING_SHARE) / 2, "reviewing labels"))
-    review = review_labels(dataset, config.seed)
-    nodes = replace(
-        nodes,
-        split=dataset.split,
-        sample_weight=_weight_of_each_node(fitted.fit, dataset),
-        label_suspicion=review.suspicion,
-        suggested_label=review.suggested,
-    )
-    cut_short = fitted.selection is not None and fitted.selection.cut_short
-    result = JobResult(
-        kind="train",
-        classes=card.classes,
-        metrics=metrics,
-        timing=Timing(
-            train_seconds=time.perf_counter() - started,
-            fit_seconds=fit_seconds,
-            epochs=fitted.fit.epochs,
-            best_epoch=fitted.fit.best_epoch,
-            device=runtime.device,
-        ),
-        debias=fitted.fit.debias,
-        selection=fitted.selection,
-        bias_report=review.bias,
-        anomalies=anomalies,
-        warnings=[*dataset.warnings, *features.warnings, *[_CUT_SHORT] * cut_short],
-    )
-    return Outcome(result, nodes, model)
-
-
-def fit_model(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Fitted:
-    """A named model stays the published one: only `auto` is calibrated and given a β."""
-    guard = _fit_guard(dataset)
-    if config.params.guard:
-        dataset = replace(dataset, guarded=guard.check(dataset.features))
-    selection, temperature = None, 1.0
-    if config.model == "auto":
-        best, selection = select(dataset, config, runtime)
-        temperature = fit_temperature(best.val_logits, dataset.labels[dataset.val])
+    scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, trained.guard)
+    mixed = framing.mixture is not None
+    origin = Origin(digest, required(whole.split), moments, graph.weighted, mixed)
+    model = StoredModel(card, classifier, calibrated.alerts, scorer, origin)
+    contamination = config.params.contamination
+    if len(seen) == whole.node_count and graph.adjacency is whole.adjacency:
+        nodes, anomalies = model.judge(estimate, evidence, graph.node_types, contamination)
     else:
-        best = fit(dataset, config, runtime)
-    classifier = Classifier(
-        network=best.network,
-        config=best.config,
-        transform=dataset.transform,
-        guard=guard if config.params.guard else None,
-        temperature=temperature,
-        adds_beta=config.model == "auto" and best.config.params.amp_lambda is None,
+        features = classifier.transform.apply(whole)
+        with device_errors():
+            scene = model.scene(whole, features, runtime.device)
+            nodes, anomalies = model.score(whole, features, scene, contamination)
+    if contamination is not None:
+        model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
+    return _Scored(trained, calibrated, model, nodes, anomalies, seen, fit_seconds)
+
+
+def _dataset(
+    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig
+) -> Dataset:
+    dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
+    weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
+    mixture = None if framing.mixture is None else framing.mixture[seen]
+    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of)
+
+
+def _metrics(
+    probabilities: NDArray[np.float32],
+    classes: tuple[str, ...],
+    framing: Framing,
+    risk: NDArray[np.float64] | None = None,
+) -> Metrics:
+    positive = framing.positive_class if framing.positive_class in classes else None
+    return evaluate(
+        probabilities, classes, framing.graph, required(framing.graph.split), positive, risk
     )
-    return Fitted(best, selection, guard, classifier)
 
 
-def _fit_guard(dataset: Dataset) -> Guard:
-    labels = np.full(dataset.graph.node_count, UNLABELLED, np.int32)
-    labels[dataset.train] = dataset.labels[dataset.train]
-    features = dataset.features
-    if not dataset.visible.all():
-        visible = np.flatnonzero(dataset.visible)
-        features, labels = take(features, visible), labels[visible]
-    return Guard.fit(features, dataset.transform, labels)
+def _with_held_out(
+    refitted: NodeScores, tested: NodeScores, held_out: NDArray[np.bool_]
+) -> NodeScores:
+    """Validation and test rows keep the predictions that the metrics are about."""
+    for name in ("probabilities", "risk", "alert"):
+        if (column := getattr(refitted, name)) is not None:
+            column[held_out] = getattr(tested, name)[held_out]
+    return refitted
 
 
-def _within_fitting(runtime: Runtime) -> Runtime:
-    def on_step(step: Step) -> None:
-        runtime.on_step(Step(step.fraction * _FITTING_SHARE, step.stage, step.epoch))
-
-    return replace(runtime, on_step=on_step)
-
-
-def _weight_of_each_node(best: Fit, dataset: Dataset) -> NDArray[np.float32] | None:
-    if best.sample_weights is None:
+def _baseline_metrics(scored: _Scored, framing: Framing, runtime: Runtime) -> Metrics | None:
+    """Calibrated and guarded as the winner is, so that the two compare fairly."""
+    choice, winner = scored.trained.choice, scored.model.classifier
+    if (plain := choice.baseline) is None:
         return None
-    weights = np.full(dataset.graph.node_count, np.nan, np.float32)
-    weights[dataset.train] = best.sample_weights
-    return weights
+    dataset, graph = choice.dataset, framing.graph
+    features = dataset.features if framing.periods is None else winner.transform.apply(graph)
+    estimator = Ensemble((plain.estimator,), (1.0,))
+    classifier = Classifier(
+        estimator, winner.classes, winner.transform, weight_unit=winner.weight_unit
+    )
+    scene = classifier.scene(graph, features, scored.nodes.guarded, runtime.device)
+    calibration = Calibration.fit(plain.val_logits, dataset.labels[dataset.val])
+    probabilities = calibration.probabilities(classifier.estimate(scene).logits)
+    return _metrics(probabilities, winner.classes, framing)

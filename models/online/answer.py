@@ -12,7 +12,7 @@ from steadygraph.schemas.common import Message
 from steadygraph.schemas.nodes import NodeRow
 
 _EMPTY_ROW = dict.fromkeys(NodeRow.model_fields)
-_PLAIN_COLUMNS = ("beta", "residual", "anomaly_score", "flagged", "guarded")
+_PLAIN_COLUMNS = ("beta", "residual", "anomaly_score", "flagged", "guarded", "risk", "alert")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Answer:
 
     ids: list[str]
     labels: list[str | None]
+    types: list[str | None]
     degrees: list[int]
     scores: NodeScores
     warnings: list[Message]
@@ -40,6 +41,7 @@ class Answer:
         return _EMPTY_ROW | {
             "id": self.ids[node],
             "label": self.labels[node],
+            "type": self.types[node],
             "split": None if scores.split is None else SPLIT_NAMES[scores.split[node]],
             "degree": self.degrees[node],
             "prediction": scores.classes[int(np.argmax(probabilities))],

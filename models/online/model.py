@@ -1,30 +1,39 @@
 """Answers one online request: new nodes, changed nodes, or a graph of their own."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.graphs.features.matching import extra_warning
 from steadygraph.graphs.features.records import names_a_column, record_of
 from steadygraph.graphs.features.transform import Features
-from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Graph
+from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.values import text_of
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.activity.edit import Edit
 from steadygraph.models.online.anchor import Anchor
 from steadygraph.models.online.answer import Answer
 from steadygraph.models.online.change import Change, apply_edges
+from steadygraph.models.online.edge_rows import (
+    as_rows,
+    categories_of,
+    rows_of,
+    time_of,
+    usable_fields,
+)
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
 from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
 from steadygraph.schemas.common import Message
 
-_NOT_FEATURES = ("label", "split")
 _NO_GRAPH = (
     "The model's training graph is not stored here. To attach nodes to it, import the model from "
     "a download that includes the graph."
@@ -40,27 +49,28 @@ class OnlineModel:
     """`graph` is the model's training graph, if that is at hand."""
 
     def __init__(self, model: StoredModel, graph: Graph | None) -> None:
-        self._model = model
-        self._transform = model.classifier.transform
-        self._anchor = None if graph is None else Anchor(model.classifier, graph)
         if graph is not None and graph.node_count != len(model.origin.split):
             raise ValueError("it was not trained on this graph")
-        weights = sum(tensor.nbytes for tensor in model.classifier.network.state_dict().values())
-        self.size_bytes = weights + (self._anchor.size_bytes if self._anchor else 0)
+        self.model, self._transform = model, model.classifier.transform
+        self.anchor = None if graph is None else Anchor(model, graph)
+        self._reads_rows = model.classifier.describer is not None
+        self._type_column = (graph and graph.type_column) or "type"
+        self._time_column = (graph and graph.time_column) or "time"
+        description, arrays = model.classifier.estimator.to_state()
+        own = len(str(description)) + sum(array.nbytes for array in arrays.values())
+        self.size_bytes = own + (self.anchor.size_bytes if self.anchor else 0)
 
     def score(self, request: Request) -> Answer:
-        if self._model.origin.weighted and any(edge.weight is None for edge in request.edges):
-            request = replace(request, warnings=[*request.warnings, MISSING_WEIGHTS])
         ends = [node for edge in request.edges for node in edge[:2]]
         named = list(dict.fromkeys([*request.ids, *ends]))
-        if request.standalone or self._anchor is None:
+        if request.standalone or self.anchor is None:
             return self._score_alone(request, named[len(request.ids) :])
-        return self._score_attached(request, named, self._anchor)
+        return self._score_attached(request, named, self.anchor)
 
     def try_out(self) -> None:
         """Score a node without values, which passes through every part of the model."""
         record = {} if self._transform.structural else dict.fromkeys(self._transform.columns.names)
-        self.score(Request([""], [record], [], standalone=False, warnings=[]))
+        self.score(Request([""], [record], [], standalone=False))
 
     def _score_alone(self, request: Request, unknown: list[str]) -> Answer:
         if unknown and not request.standalone:
@@ -70,23 +80,36 @@ class OnlineModel:
             )
         if unknown:
             raise _unknown_nodes(unknown, "not among the nodes of this standalone graph")
-        count = len(request.ids)
-        change = _change_of(
-            request, request.ids, np.arange(count), sparse.csr_array((0, 0), dtype=np.float32)
-        )
-        rows, ids = change.rows, pl.Series(request.ids, dtype=pl.String)
-        adjacency = rows.as_matrix(count)
+        count, ends = len(request.ids), _ends(request, request.ids)
+        weights = np.array([edge.weight for edge in request.edges], np.float64)
+        nothing = sparse.csr_array((0, 0), dtype=np.float32)
+        change = apply_edges(nothing, np.arange(count), count, ends, weights)
+        ids, nowhere = pl.Series(request.ids, dtype=pl.String), np.full(count, -1)
         if self._transform.structural:
-            features = self._from_edges(request, change, ids.gather(rows.columns).to_list())
+            features = self._from_edges(request, change, ids.gather(change.rows.columns).to_list())
             features.warnings.append(_ONLY_SENT_EDGES)
         else:
             features = self._transform.apply_records(list(map(self._attributes, request.records)))
-        warnings = [*request.warnings, *change.warnings, *features.warnings]
         if not request.standalone:
-            alone = "The nodes were scored as a graph of their own."
-            warnings.append(Message(code="no_training_graph", message=f"{alone} {_NO_GRAPH}"))
-        scores = self._model.score(features, adjacency, ids)[0]
-        return _answer(request, [None] * count, change, scores, warnings)
+            alone = f"The nodes were scored as a graph of their own. {_NO_GRAPH}"
+            features.warnings.append(Message(code="no_training_graph", message=alone))
+        types, no_columns = self._types(request, nowhere), np.empty((count, 0), np.float32)
+        graph = Graph(
+            ids,
+            change.rows.as_matrix(count),
+            Attributes(no_columns, ()),
+            labels=nowhere.astype(np.int32),
+            classes=(),
+            node_types=categories_of(types),
+        )
+        classifier, table = self.model.classifier, None
+        if classifier.describer is not None:
+            rows = rows_of(request.edges, ends, count, self.anchor and self.anchor.graph.edges)
+            graph = replace(graph, edge_rows=rows, node_times=self._times(request, nowhere))
+            table = classifier.describer.table(graph, features, graph.labels)
+        scene = classifier.scene(graph, features, self.model.guarded(features), table=table)
+        scores = self.model.score(graph, features, scene)[0]
+        return self._answer(request, [None] * count, types, change, scores, features)
 
     def _score_attached(self, request: Request, named: list[str], anchor: Anchor) -> Answer:
         graph, sent = anchor.graph, len(request.ids)
@@ -97,7 +120,13 @@ class OnlineModel:
         nodes[new] = graph.node_count + np.arange(len(new))
         new_ids = [named[place] for place in new]
 
-        change = _change_of(request, named, nodes, graph.adjacency)
+        ends = _ends(request, named)
+        weights = np.array([edge.weight for edge in request.edges], np.float64)
+        added, removed = None, ends[:0]
+        if self._reads_rows:
+            count = graph.node_count + len(new)
+            added, removed, weights = as_rows(request.edges, nodes[ends], count, graph)
+        change = apply_edges(graph.adjacency, nodes, sent, ends, weights)
         if self._transform.structural:
             features = self._from_edges(request, change, anchor.names(change.rows.columns, new_ids))
         else:
@@ -106,21 +135,76 @@ class OnlineModel:
                 for node, record in zip(stored.tolist(), request.records, strict=True)
             ]
             features = self._transform.apply_records(records)
-        scores = self._model.judge(*anchor.read(change, sent, features, new_ids))[0]
+        changed, times = nodes[: len(features.missing)], None
+        if self._reads_rows and graph.node_times is not None:
+            times = np.append(self._times(request, stored), graph.node_times[changed[sent:]])
+        edit, types = Edit(changed, features, times, added, removed), self._types(request, stored)
+        scores = self.model.judge(*anchor.read(change, sent, edit, new_ids), categories_of(types))[
+            0
+        ]
 
-        split = np.where(stored < 0, NO_SPLIT, self._model.origin.split[stored]).astype(np.int8)
+        split = np.where(stored < 0, NO_SPLIT, self.model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
         names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
-        warnings = [*request.warnings, *change.warnings, *features.warnings]
-        return _answer(request, names, change, replace(scores, split=split), warnings)
+        return self._answer(request, names, types, change, replace(scores, split=split), features)
+
+    def _types(self, request: Request, stored: Positions) -> list[str | None]:
+        known = self.anchor and self.anchor.graph.node_types
+        return [
+            text_of(record.get(self._type_column))
+            or (
+                known.names[known.codes[node]] if known and node >= 0 <= known.codes[node] else None
+            )
+            for node, record in zip(stored.tolist(), request.records, strict=True)
+        ]
+
+    def _times(self, request: Request, stored: Positions) -> NDArray[np.float64] | None:
+        known = self.anchor.graph.node_times if self.anchor else None
+        if self.anchor and known is None:
+            return None
+        sent = np.array([time_of(record.get(self._time_column)) for record in request.records])
+        return (
+            sent if known is None else np.where(np.isnan(sent) & (stored >= 0), known[stored], sent)
+        )
+
+    def _answer(
+        self,
+        request: Request,
+        stored_labels: list[str | None],
+        types: list[str | None],
+        change: Change,
+        scores: NodeScores,
+        features: Features,
+    ) -> Answer:
+        labels = [
+            text_of(record["label"]) if "label" in record else stored
+            for record, stored in zip(request.records, stored_labels, strict=True)
+        ]
+        degrees = np.diff(change.rows.starts[: len(labels) + 1]).tolist()
+        warnings = [*self._edge_warnings(request), *change.warnings, *features.warnings]
+        return Answer(request.ids, labels, types, degrees, scores, warnings)
+
+    def _edge_warnings(self, request: Request) -> Iterator[Message]:
+        given = dict.fromkeys(name for edge in request.edges for name in edge.details)
+        usable: Collection[str] = ()
+        if self.model.card.config.params.edge_activity and self._reads_rows:
+            usable = usable_fields(self.anchor.graph.edges) if self.anchor else given
+        if unused := [name for name in given if name not in usable]:
+            message = f"Not used, as the model was trained without them on edges: {listed(unused)}."
+            yield Message(code="extra_columns", message=message)
+        if self.model.origin.weighted and any(
+            edge.weight is None and not (usable and edge.details) for edge in request.edges
+        ):
+            yield MISSING_WEIGHTS
 
     def _attributes(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A column called "label" or "split" is a feature only if the model was trained on it."""
+        """A column with a role is a feature only if the model was trained on it."""
         columns = self._transform.columns
+        roles = ("label", "split", *[self._type_column, self._time_column] * self._reads_rows)
         return {
             name: value
             for name, value in record.items()
-            if name not in _NOT_FEATURES or columns.position(name) is not None
+            if name not in roles or columns.position(name) is not None
         }
 
     def _what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
@@ -146,29 +230,11 @@ class OnlineModel:
         return features
 
 
-def _change_of(
-    request: Request, named: list[str], nodes: Positions, stored: sparse.csr_array
-) -> Change:
+def _ends(request: Request, named: list[str]) -> Positions:
+    """Edges x 2, as places in `named`."""
     places = {name: place for place, name in enumerate(named)}
     ends = [(places[edge.source], places[edge.target]) for edge in request.edges]
-    weights = np.array([edge.weight for edge in request.edges], dtype=np.float64)
-    pairs = np.array(ends, dtype=np.int64).reshape(-1, 2)
-    return apply_edges(stored, nodes, len(request.ids), pairs, weights)
-
-
-def _answer(
-    request: Request,
-    stored_labels: list[str | None],
-    change: Change,
-    scores: NodeScores,
-    warnings: list[Message],
-) -> Answer:
-    labels = [
-        text_of(record["label"]) if "label" in record else stored
-        for record, stored in zip(request.records, stored_labels, strict=True)
-    ]
-    degrees = np.diff(change.rows.starts[: len(labels) + 1]).tolist()
-    return Answer(request.ids, labels, degrees, scores, warnings)
+    return np.array(ends, dtype=np.int64).reshape(-1, 2)
 
 
 def _unknown_nodes(ids: list[str], where: str) -> InvalidInputError:

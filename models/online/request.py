@@ -9,7 +9,6 @@ import orjson
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.values import id_of, number_of
 from steadygraph.graphs.wording import listed, quote
-from steadygraph.schemas.common import Message
 
 _FIELDS = ("nodes", "edges", "standalone")
 _EDGE_FIELDS = ("source", "target", "weight")
@@ -19,6 +18,8 @@ class Edge(NamedTuple):
     source: str
     target: str
     weight: float | None
+    details: dict[str, Any]
+    """Its type, its time and its attributes."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,6 @@ class Request:
     """Each node's fields other than its id."""
     edges: list[Edge]
     standalone: bool
-    warnings: list[Message]
 
 
 def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
@@ -47,7 +47,7 @@ def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
         )
     records = [{key: value for key, value in node.items() if key != "id"} for node in nodes]
     read = [_edge(edge, number) for number, edge in enumerate(edges, 1)]
-    return Request(ids, records, read, standalone, _unused_edge_fields(edges))
+    return Request(ids, records, read, standalone)
 
 
 def _read_object(body: str | bytes) -> dict[str, Any]:
@@ -94,10 +94,14 @@ def _edge(edge: Any, number: int) -> Edge:
             f"Edge {number} is {quote(edge)}; an edge is a pair of ids, or an object with "
             "'source' and 'target'."
         )
+    details = {key: value for key, value in edge.items() if key not in _EDGE_FIELDS}
+    if isinstance(details.get("attributes"), dict):  # As the graph's own edge rows are listed.
+        details |= details.pop("attributes")
     return Edge(
         id_of(edge.get("source"), f"The field 'source' of edge {number}"),
         id_of(edge.get("target"), f"The field 'target' of edge {number}"),
         None if edge.get("weight") is None else _weight(edge["weight"], number),
+        {key: value for key, value in details.items() if value is not None},
     )
 
 
@@ -111,14 +115,6 @@ def _weight(value: Any, number: int) -> float:
         f"The weight of edge {number} is {quote(value)}; it must be a number, 0 or more.",
         code="invalid_weight",
     )
-
-
-def _unused_edge_fields(edges: list[Any]) -> list[Message]:
-    keys = (key for edge in edges if isinstance(edge, dict) for key in edge)
-    if unused := [key for key in dict.fromkeys(keys) if key not in _EDGE_FIELDS]:
-        message = f"Not used, as an edge has only {listed(_EDGE_FIELDS)}: {listed(unused)}."
-        return [Message(code="extra_columns", message=message)]
-    return []
 
 
 def _invalid(detail: str) -> InvalidInputError:

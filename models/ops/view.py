@@ -1,5 +1,6 @@
 """The part of a graph that a network needs to compute its output for some target nodes."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal, Self
@@ -55,6 +56,7 @@ class View:
         self.device = device
         self._ring_ends = [x.shape[0]] if ring_ends is None else list(ring_ends)
         self._operators: dict[Normalisation, Operator] = {}
+        self._narrowed: Self | None = None
 
     @classmethod
     def around(
@@ -111,6 +113,22 @@ class View:
         return self._as_input(
             sparse.csr_array((values, features.indices, features.indptr), features.shape)
         )
+
+    @cached_property
+    def targets_x(self) -> Tensor:
+        """The targets' dense features, which the guard leaves, as no other node reads them here."""
+        rows = np.require(self.features[: self.rows(0)], np.float32, ["C", "W"])
+        return torch.from_numpy(rows).to(self.device)
+
+    def narrowed(self, width: int) -> Self:
+        """The same nodes and edges, with only the first features."""
+        if self._narrowed is None or self._narrowed.features.shape[1] != width:
+            narrow = copy.copy(self)
+            narrow.features = self.features[:, :width]
+            for cached in ("x", "unit_x", "targets_x"):
+                vars(narrow).pop(cached, None)
+            self._narrowed = narrow
+        return self._narrowed
 
     def _as_input(self, features: Matrix) -> Tensor | SparseRows:
         if not isinstance(features, np.ndarray):

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
-from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
+from steadygraph.models.activity.describer import Describer
 from steadygraph.models.backbones.network import Sizes
 from steadygraph.models.ops.view import Nodes, View
 from steadygraph.models.training.split import choose_split
@@ -20,6 +22,10 @@ Role = Literal["train", "visible", "val"]
 
 _CACHED_VIEWS = 4
 _NODES_THAT_FIT_THE_CACHE = 50_000
+_NO_VALIDATION = Message(
+    code="no_validation",
+    message="No labelled node is left for validation, so the last epoch was kept.",
+)
 
 
 @dataclass(frozen=True)
@@ -49,11 +55,33 @@ class Dataset:
     """The order in which kernels visit nodes fastest."""
     guarded: NDArray[np.bool_] | None = None
     """Nodes whose features are kept out of propagation, in training too."""
+    label_weights: NDArray[np.float32] | None = None
+    """What each node's label counts for in the loss, where that is not 1 for all."""
+    mixture: NDArray[np.bool_] | None = None
+    """With positives only: the unlabelled nodes, which `labels` takes to be negative."""
+    as_of: bool = False
+    """Whether a node that has a time is described as of that time."""
+    describer: Describer | None = None
+    table: NDArray[np.float32] | None = None
+    """The describer's, for all nodes."""
+    local: int | None = None
+    """If `features.x` is the table, scaled: how many of its first columns need no neighbour."""
     _views: dict[tuple[Role, int, str], View] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def sizes(self) -> Sizes:
-        return Sizes(self.features.x.shape[1], len(self.classes))
+        return Sizes(self.features.x.shape[1], len(self.classes), self.local)
+
+    @property
+    def local_width(self) -> int:
+        return sum(column.local for column in required(self.describer).columns)
+
+    @property
+    def known(self) -> NDArray[np.int32]:
+        """`labels` of the training nodes alone."""
+        known = np.full(len(self.labels), UNLABELLED, np.int32)
+        known[self.train] = self.labels[self.train]
+        return known
 
     def view(self, role: Role, hops: int, device: str = "cpu") -> View:
         """Around the training nodes, all visible nodes (training ones first) or validation nodes.
@@ -67,13 +95,19 @@ class Dataset:
             del self._views[next(iter(self._views))]
         return view
 
-    def _build_view(self, role: Role, hops: int, device: str) -> View:
+    def seen(self, role: Role) -> tuple[Matrix, sparse.csr_array]:
+        """The features and edges of all nodes, without the edges that are hidden from `role`."""
         x, adjacency = self.features.x, self.graph.adjacency
         if self.inductive:
             seen = self.split != TEST if role == "val" else self.visible
             adjacency = _edges_among(adjacency, seen)
-            if self.transform.structural:  # Such features would tell of the hidden edges.
+            # Features made from the edges would tell of the hidden ones.
+            if self.transform.structural and self.local is None:
                 x = self.transform.apply(replace(self.graph, adjacency=adjacency)).x
+        return x, adjacency
+
+    def _build_view(self, role: Role, hops: int, device: str) -> View:
+        x, adjacency = self.seen(role)
         targets = self.val if role == "val" else self.train
         if role == "visible":
             others = self.visible.copy()
@@ -114,7 +148,11 @@ def prepare(
         visible=visible,
         transform=transform,
         features=transform.apply(graph),
-        warnings=(*warnings, *_untrained_classes(graph, train, labelled & (split > TRAIN))),
+        warnings=(
+            *warnings,
+            *[_NO_VALIDATION] * (not val.any()),
+            *_untrained_classes(graph, train, labelled & (split > TRAIN)),
+        ),
         rank=rank,
     )
 

@@ -1,13 +1,10 @@
 """What passes between a computation and whoever runs it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
-from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.schemas.jobs import Epoch
-from steadygraph.schemas.results import JobResult
 
 if TYPE_CHECKING:
     from steadygraph.models.backbones.network import Builder
@@ -43,15 +40,10 @@ class Runtime:
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
 
+    def within(self, start: float, end: float) -> "Runtime":
+        """For a part of the computation, whose progress runs between these two fractions."""
 
-class Saveable(Protocol):
-    def save(self, folder: Path) -> None: ...
+        def on_step(step: Step) -> None:
+            self.on_step(replace(step, fraction=start + step.fraction * (end - start)))
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """All that a train, detect or predict job produces."""
-
-    result: JobResult
-    nodes: NodeScores
-    model: Saveable | None = None
+        return replace(self, on_step=on_step)

@@ -1,6 +1,12 @@
-"""Which labelled nodes train, validate and test."""
+"""Which labelled nodes train, validate and test.
+
+Splits are drawn from a graph's first labels, so that appends and verdicts move no test node.
+"""
+
+import zlib
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
@@ -8,13 +14,29 @@ from steadygraph.schemas.common import Message
 
 HELD_OUT_SHARE = 0.2
 
+_TRAINING_DRAWN = Message(
+    code="split_completed",
+    message="The split names no labelled training node, so they were drawn from the labelled "
+    "nodes outside it.",
+)
+_VALIDATION_DRAWN = Message(
+    code="split_completed",
+    message="The split names no labelled validation node, so a fifth of the training nodes was "
+    "held out.",
+)
+
+
+def first_labels(graph: Graph) -> NDArray[np.int32]:
+    first = graph.first_labels
+    return graph.labels if first is None or (first == UNLABELLED).all() else first
+
 
 def choose_split(
     graph: Graph, seed: int, need_validation: bool
 ) -> tuple[NDArray[np.int8], list[Message]]:
     """The graph's own split where it names training nodes, completed by a seeded stratified one."""
-    random = np.random.default_rng(seed)
-    labelled = graph.labels != UNLABELLED
+    random, labels = np.random.default_rng(seed), first_labels(graph)
+    labelled = labels != UNLABELLED
     split = np.zeros(graph.node_count, np.int8) if graph.split is None else np.array(graph.split)
     warnings = []
 
@@ -24,23 +46,23 @@ def choose_split(
     if lacks(TRAIN):
         free = np.flatnonzero(labelled & (split == NO_SPLIT))
         split[free] = TRAIN
-        _hold_out(split, graph.labels, free, [part for part in (VAL, TEST) if lacks(part)], random)
-        if graph.split is not None:
-            message = "The split names no labelled training node, so they were drawn from the "
-            warnings.append(
-                Message(code="split_completed", message=message + "labelled nodes outside it.")
-            )
+        _hold_out(split, labels, free, [part for part in (VAL, TEST) if lacks(part)], random)
+        warnings += [_TRAINING_DRAWN] * (graph.split is not None)
     elif need_validation and lacks(VAL):
-        _hold_out(split, graph.labels, np.flatnonzero(labelled & (split == TRAIN)), [VAL], random)
-        if not lacks(VAL):
-            message = "The split names no labelled validation node, so a fifth of the training "
-            warnings.append(
-                Message(code="split_completed", message=message + "nodes was held out.")
-            )
-    if lacks(VAL):
-        message = "No labelled node is left for validation, so the last epoch was kept."
-        warnings.append(Message(code="no_validation", message=message))
+        _hold_out(split, labels, np.flatnonzero(labelled & (split == TRAIN)), [VAL], random)
+        warnings += [_VALIDATION_DRAWN] * (not lacks(VAL))
+    split[~labelled & (graph.labels != UNLABELLED) & (split == NO_SPLIT)] = TRAIN
     return split, warnings
+
+
+def lots(ids: pl.Series, seed: int = 0) -> NDArray[np.float64]:
+    """A number from 0 to 1 for each id, the same in every graph and every release."""
+    sums = np.fromiter(map(zlib.crc32, ids.cast(pl.Binary).to_list()), np.uint64, len(ids))
+    # CRCs of similar ids are linearly related, which SplitMix64's mixing undoes.
+    mixed = (sums + np.uint64(seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return (mixed >> np.uint64(11)) / 2.0**53
 
 
 def _hold_out(

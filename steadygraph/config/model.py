@@ -10,7 +10,13 @@ from steadygraph.config.params import Params
 
 Effort = Literal["fast", "balanced", "best"]
 
-_TREES = {"epochs": 2000, "patience": 50, "learning_rate": 0.05, "edge_activity": True}
+_TREES = {
+    "epochs": 1500,
+    "patience": 40,
+    "learning_rate": 0.05,
+    "random_cuts": False,
+    "edge_activity": True,
+}
 _TREES_SHARE = ("class_weights", "lambda1", "lambda2", "guard", "contamination")
 # Null leaves the choice to each candidate.
 _AUTO = dict.fromkeys(SHARED_DEFAULTS) | {"guard": True, "edge_activity": True}
@@ -23,6 +29,19 @@ _NOT_NETWORKS: dict[str, tuple[dict[str, Any], tuple[Debias, ...]]] = {
     ),
 }
 """The params, with their defaults, and the `debias` values of each."""
+
+_ON_A_TABLE: dict[str, Any] = {
+    "epochs": 300,
+    "patience": 30,
+    "validate_every": 5,
+    "learning_rate": 0.02,
+    "weight_decay": 1e-3,
+    "dropout": 0.1,
+    "weight_averaging": 0.9,
+    "lambda2": 100.0,
+    "weighting": "rescaled",
+}
+"""With `edge_activity` these replace a backbone's published defaults, set for bags of words."""
 
 MODEL_NAMES = (*_NOT_NETWORKS, "dgnn", *BACKBONES)
 
@@ -139,8 +158,14 @@ class ModelConfig(Strict):
         self._filled_params()
         return self
 
+    @property
+    def reads_table(self) -> bool:
+        return self.model == "trees" or bool(self.params.edge_activity)
+
     def _filled_params(self) -> Params:
         defaults = default_params(self.model)
+        if self.params.edge_activity and self.model not in _NOT_NETWORKS:
+            defaults |= {name: value for name, value in _ON_A_TABLE.items() if name in defaults}
         if "separate_attention" in defaults:
             defaults["separate_attention"] = self.debias in ("vd", "dvd")
         return fill_params(self.params, defaults, self.model)

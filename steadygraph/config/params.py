@@ -112,6 +112,7 @@ class BackboneParams(Strict):
         ge=0,
         le=1,
     )
+    random_cuts: bool | None = documented("Trees: draw each cut at random.", True, None)
     theta: float | None = documented("GCNII: strength of identity mapping.", 0.5, None, gt=0, le=10)
 
 

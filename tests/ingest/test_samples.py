@@ -63,7 +63,7 @@ def test_public_files(real_data, files, options, counts):
     assert (profile["nodes"], profile["edges"], len(profile["classes"])) == counts
     # Small graphs show that labels meet their nodes, with features from a second file or none.
     if profile["classes"] and profile["nodes"] < 2000:
-        test = train(result.graph, ModelConfig(model="gcn")).result.metrics.test
+        test = train(result.graph, ModelConfig(model="gcn").resolved()).result.metrics.test
         largest_class = max(map(sum, test.confusion_matrix))
         assert test.accuracy > largest_class / test.nodes
 

@@ -15,7 +15,7 @@ from tests.support.changes import awkward_graph
 @pytest.mark.parametrize(("room", "kept"), [(2.5, "ac"), (0.1, "c")])
 def test_the_cache_keeps_the_models_used_last_within_its_bytes(tmp_path, room, kept):
     graph = awkward_graph(nodes=150)
-    model = train(graph, ModelConfig(model="gcn", params=Params(epochs=1))).model
+    model = train(graph, ModelConfig(model="gcn", params=Params(epochs=1)).resolved()).model
     model.save(tmp_path / "model")
     save_graph(graph, tmp_path / "graph")
     handle = Handler(

@@ -93,7 +93,9 @@ def test_a_guarded_node_is_classified_from_its_neighbours_and_says_so(model):
     victims = np.flatnonzero((graph.split == TEST) & (graph.degrees > 2))[::4]
     noisy = corrupt(graph, "noise", victims, np.random.default_rng(0))
     on, off = (
-        train(noisy, ModelConfig(model=model, params=Params(epochs=40, guard=guard))).nodes
+        train(
+            noisy, ModelConfig(model=model, params=Params(epochs=40, guard=guard)).resolved()
+        ).nodes
         for guard in (True, False)
     )
     assert np.array_equal(on.guarded, among(victims))

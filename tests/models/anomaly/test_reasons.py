@@ -64,7 +64,7 @@ def test_a_misplaced_row_names_its_columns_and_neighbours():
 def test_a_misplaced_text_names_both_classes_and_words_that_it_really_has():
     graph = with_row_of(word_graph(), 0, 1)
     config = ModelConfig(model="airgnn", params=Params(epochs=60, dropout=0.5, contamination=0.03))
-    sentence = said(train(graph, config).nodes, 0)
+    sentence = said(train(graph, config.resolved()).nodes, 0)
     assert "Its own features point to the class c1" in sentence
     assert "predicted as c0" in sentence
     word = int(sentence.split("such as word")[1].split(",")[0].split(" ")[0].rstrip(")"))

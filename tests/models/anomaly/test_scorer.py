@@ -111,5 +111,5 @@ def test_a_rare_class_with_values_of_its_own_is_not_flagged(factor):
     numbers = graph.attributes.numbers.copy()
     numbers[:45, 0] *= factor
     config = ModelConfig(model="airgnn", params=Params(epochs=100, dropout=0.2, guard=True))
-    nodes = train(with_numbers(graph, numbers), config).nodes
+    nodes = train(with_numbers(graph, numbers), config.resolved()).nodes
     assert nodes.flagged[:45].mean() <= 0.1

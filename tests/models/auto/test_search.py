@@ -9,8 +9,9 @@ from steadygraph.config.params import Params
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.auto import search, traits
+from steadygraph.models.auto import traits
 from steadygraph.models.auto.search import FEWEST_EPOCHS, select
+from steadygraph.models.fitted import network
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
@@ -20,7 +21,8 @@ from tests.support.topics import topic_graph
 
 def auto(graph, runtime=None, debias=None, **params):
     config = ModelConfig(debias=debias, params=Params(**{"epochs": 30} | params))
-    return select(prepare(graph, need_validation=True), config, runtime)
+    choice = select(prepare(graph, need_validation=True), config.resolved(), runtime or Runtime())
+    return choice.members[0].fitted, choice.selection
 
 
 def without_times(selection):
@@ -38,19 +40,21 @@ def searched(graph):
     return *auto(graph, Runtime(on_step=steps.append)), steps
 
 
-def test_lists_every_candidate_beside_gcn(searched):
+def test_lists_every_candidate_beside_gcn(graph, searched):
+    dataset = prepare(graph)
+    val_labels = dataset.labels[dataset.val]
     best, selection, _ = searched
     by_name = {candidate.name: candidate for candidate in selection.candidates}
     assert {"gcn", "appnp+consistency", "airgnn+consistency", "sage", "mlp"} < by_name.keys()
     assert selection.candidates[-1].debias == "dvd"
     assert {candidate.status for candidate in selection.candidates} == {"trained"}
     assert selection.val_score == by_name[selection.chosen].val_score
-    assert selection.val_score == pytest.approx(best.val_accuracy)
+    assert selection.val_score == pytest.approx(np.mean(best.val_logits.argmax(1) == val_labels))
     assert selection.baseline_val_score == by_name["gcn"].val_score
-    assert selection.baseline_metrics.val.accuracy == pytest.approx(by_name["gcn"].val_score)
     assert selection.val_score > by_name["mlp"].val_score
     assert not selection.cut_short
-    assert best.debias.correlation_after < best.debias.correlation_before
+    summary = best.learn_weights()[1]
+    assert summary.correlation_after < summary.correlation_before
 
 
 def test_a_listed_candidate_can_be_trained_again_by_name(graph, searched):
@@ -113,13 +117,15 @@ def test_a_retry_resumes_and_ends_as_an_undisturbed_run(graph, searched):
 @pytest.mark.parametrize(("debias", "applied"), [("none", False), ("dvd", True)])
 def test_the_users_settings_reach_every_candidate(graph, debias, applied):
     given = {"epochs": 7, "hidden": 12, "class_weights": "balanced"}
-    best, selection = auto(graph, debias=debias, **given)
+    outcome = train(graph, ModelConfig(debias=debias, params=Params(**given)).resolved())
+    selection, weights = outcome.result.selection, outcome.nodes.sample_weight
     plain, *others = selection.candidates
     assert all(given.items() <= entry.params.items() for entry in selection.candidates)
     assert (plain.debias, {entry.debias for entry in others}) == ("none", {debias})
-    assert (best.debias.method, best.debias.applied) == ("dvd", applied)
-    assert best.sample_weights.mean() == pytest.approx(1)
-    assert best.sample_weights.std() > 0
+    assert (outcome.result.debias.method, outcome.result.debias.applied) == ("dvd", applied)
+    assert np.nanmean(weights) == pytest.approx(1)
+    assert np.nanstd(weights) > 0
+    assert selection.baseline_metrics.val.accuracy == pytest.approx(plain.val_score)
 
 
 def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
@@ -133,9 +139,9 @@ def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
 
 def test_a_large_graph_starts_with_the_cheap_candidates(monkeypatch):
     monkeypatch.setattr(traits, "_LARGE_FROM", 0)
-    _, selection = auto(replace(random_graph(600, 2000, 6, 2), split=None), debias="none", epochs=3)
+    _, selection = auto(replace(random_graph(300, 2000, 6, 2), split=None), debias="none", epochs=3)
     names = [candidate.name for candidate in selection.candidates]
-    assert names == ["gcn", "appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
+    assert names[:5] == ["gcn", "appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
 
 
 def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):
@@ -144,7 +150,7 @@ def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):
             raise JobError("No memory.", code="insufficient_memory")
         return fit(dataset, config, *args, **options)
 
-    monkeypatch.setattr(search, "fit", fit_all_but_sage)
+    monkeypatch.setattr(network, "fit", fit_all_but_sage)
     _, selection = auto(graph, epochs=5)
     skipped = [(c.name, c.note) for c in selection.candidates if c.status == "skipped"]
     assert skipped == [("sage", "No memory.")]
@@ -157,7 +163,7 @@ def test_fails_with_the_cause_if_every_candidate_does(graph):
 
 @pytest.mark.parametrize(("nodes", "edges"), [(2, 0), (4, 6)])
 def test_tiny_graphs_without_validation_nodes(nodes, edges):
-    outcome = train(replace(random_graph(nodes, edges, 3, 2), split=None), ModelConfig())
+    outcome = train(replace(random_graph(nodes, edges, 3, 2), split=None), ModelConfig().resolved())
     assert outcome.result.selection.val_score is None
     assert "no validation" in outcome.result.selection.reason
     assert np.isfinite(outcome.nodes.probabilities).all()
@@ -171,14 +177,14 @@ def test_a_rare_class_is_judged_by_auroc_and_keeps_its_base_rate():
     rare = graph.attributes.numbers[:, 0] + rng.normal(scale=0.5, size=2000) > 2.2
     split = np.resize([TRAIN, TRAIN, VAL, TEST], 2000).astype(np.int8)
     config = ModelConfig(params=Params(epochs=50))
-    outcome = train(replace(graph, labels=rare.astype(np.int32), split=split), config)
+    outcome = train(replace(graph, labels=rare.astype(np.int32), split=split), config.resolved())
     assert rare.mean() < 0.06
     assert outcome.result.selection.metric == "auroc"
     assert outcome.result.metrics.test.auroc > 0.93
     assert outcome.nodes.probabilities[:, 1].mean() == pytest.approx(rare.mean(), abs=0.015)
 
 
-def test_sage_leads_and_wins_where_neighbours_differ():
+def test_sage_is_tried_where_neighbours_differ():
     rng = np.random.default_rng(0)
     graph = random_graph(600, 1, 4, 2)
     edges = (graph.labels[:, None] > graph.labels) & (rng.random((600, 600)) < 0.012)
@@ -190,6 +196,6 @@ def test_sage_leads_and_wins_where_neighbours_differ():
         split=np.resize([TRAIN, VAL], 600).astype(np.int8),
     )
     _, selection = auto(graph, epochs=60)
-    assert selection.candidates[1].name == "sage-residual"
-    assert selection.chosen.startswith("sage")
+    assert selection.candidates[-1].name == "sage-residual"
+    assert selection.candidates[-1].val_score > selection.baseline_val_score + 0.05
     assert selection.val_score > selection.baseline_val_score + 0.05

@@ -38,14 +38,14 @@ def codes(outcome):
 
 @pytest.fixture(scope="module")
 def trained():
-    return train(named(), ModelConfig(model="airgnn", params=Params(epochs=30)))
+    return train(named(), ModelConfig(model="airgnn", params=Params(epochs=30)).resolved())
 
 
 @pytest.mark.parametrize("features", ["dense", "words", "none"])
-@pytest.mark.parametrize("model", [*BACKBONES, "auto"])
+@pytest.mark.parametrize("model", [*BACKBONES, "trees", "auto"])
 def test_a_stored_model_repeats_its_training_result(model, features, tmp_path):
     graph = awkward_graph(features, 1.0, nodes=150)
-    first = train(graph, ModelConfig(model=model, params=Params(epochs=3)))
+    first = train(graph, ModelConfig(model=model, params=Params(epochs=3)).resolved())
     first.model.save(tmp_path)
     again = predict(StoredModel.load(tmp_path), graph)
     for column in (
@@ -149,12 +149,18 @@ def edit_arrays(name, change):
         lambda folder: (folder / "weights.safetensors").write_bytes(b"\x80\x04pickle"),
         lambda folder: (folder / "model.json").write_text("[]"),
         edit_description(lambda d: d.pop("anomaly")),
-        edit_description(lambda d: d.update(temperature=0)),
+        edit_description(lambda d: d["calibration"].update(temperature=0)),
         edit_description(lambda d: d["card"].update(classes=["a", "a", "b"])),
         edit_description(lambda d: d["card"].update(features=7)),
         edit_description(lambda d: d["card"]["metrics"]["test"].update(accuracy="nan")),
-        edit_description(lambda d: d["network"]["params"].update(hidden=8192, layers=128)),
-        edit_description(lambda d: d["network"].update(model="auto", params={})),
+        edit_description(
+            lambda d: d["estimator"]["members"][0]["config"]["params"].update(
+                hidden=8192, layers=128
+            )
+        ),
+        edit_description(
+            lambda d: d["estimator"]["members"][0]["config"].update(model="auto", params={})
+        ),
         edit_arrays("weights", lambda array: array * np.nan),
         edit_arrays("weights", lambda array: array.astype(np.float16)),
         edit_arrays("calibration", lambda array: array[:1]),
@@ -171,6 +177,6 @@ def test_a_damaged_model_is_refused(trained, tmp_path, damage):
 
 def test_a_model_from_a_newer_release_is_refused(trained, tmp_path):
     trained.model.save(tmp_path)
-    edit_description(lambda d: d.update(format_version=2))(tmp_path)
+    edit_description(lambda d: d.update(format_version=99))(tmp_path)
     with pytest.raises(InvalidInputError, match="Upgrade"):
         StoredModel.load(tmp_path)

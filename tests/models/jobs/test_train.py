@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from steadygraph.config.job import JobConfig
 from steadygraph.config.model import ModelConfig
@@ -19,7 +18,7 @@ GRAPH = awkward_graph(nodes=300)
 
 def run(graph=GRAPH, runtime=None, params=None, **fields):
     config = ModelConfig.model_validate({"params": {"epochs": 25} | (params or {}), **fields})
-    return train(graph, config, runtime)
+    return train(graph, config.resolved(), runtime)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +43,7 @@ def test_a_named_model_gives_what_its_paper_does_and_auto_gives_all(fields, has_
     np.testing.assert_allclose(nodes.probabilities.sum(axis=1), 1, atol=1e-5)
     assert (nodes.beta is not None, nodes.sample_weight is not None) == (has_beta, has_weights)
     assert (nodes.guarded is not None) == (fields["model"] == "auto")
-    assert (outcome.model.classifier.temperature != 1) == (fields["model"] == "auto")
+    assert (outcome.model.classifier.calibration.temperature != 1) == (fields["model"] == "auto")
     np.testing.assert_array_equal(np.isfinite(nodes.label_suspicion), training)
     if has_beta:
         assert 0 == nodes.beta[-1] < nodes.beta.mean() < nodes.beta.max() <= 1
@@ -72,11 +71,7 @@ def test_inductive_training_never_sees_test_features(with_split, model):
         run(graph, model=model, inductive=True, params={"guard": True}).model.classifier
         for graph in (with_split, changed)
     )
-    assert first.temperature == second.temperature
-    assert first.transform.to_json() == second.transform.to_json()
-    torch.testing.assert_close(
-        first.network.state_dict(), second.network.state_dict(), rtol=0, atol=0
-    )
+    np.testing.assert_equal(first.to_state(), second.to_state())
 
 
 def test_a_contamination_rate_is_kept_as_a_threshold():

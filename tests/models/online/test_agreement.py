@@ -26,7 +26,7 @@ stored_nodes = st.sampled_from([0, 1, NODES - 12, NODES - 1]) | st.integers(2, N
 def trained(model, features, weight_scale, **params):
     graph = awkward_graph(features, weight_scale, NODES)
     config = ModelConfig.model_validate({"model": model, "params": {"epochs": 30} | params})
-    stored = train(graph, config).model
+    stored = train(graph, config.resolved()).model
     return stored, OnlineModel(stored, graph), graph
 
 
@@ -119,7 +119,7 @@ def test_the_work_does_not_grow_with_the_graph(monkeypatch):
     monkeypatch.setattr(ReplayView, "__init__", counting)
     graph = random_graph(30_000, 150_000, 8, 3, 0)
     config = ModelConfig.model_validate({"model": "airgnn", "params": {"epochs": 5}})
-    model = train(graph, config).model
+    model = train(graph, config.resolved()).model
     online = OnlineModel(model, graph)
     for node in range(0, 30_000, 3000):
         edges = [["new", graph.ids[node + step]] for step in range(3)]

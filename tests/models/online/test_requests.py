@@ -34,7 +34,7 @@ def read(tmp_path_factory):
 @pytest.fixture(scope="module")
 def model(read):
     config = {"model": "airgnn", "params": {"epochs": 40, "guard": True}}
-    return train(read(accounts()), ModelConfig.model_validate(config)).model
+    return train(read(accounts()), ModelConfig.model_validate(config).resolved()).model
 
 
 @pytest.fixture(scope="module")
@@ -160,7 +160,7 @@ def test_text_that_may_hold_thousands_draws_a_warning(online):
 def test_edges_without_the_weights_of_training_draw_a_warning(read, tmp_path):
     plain = read(accounts())
     graph = replace(plain, adjacency=plain.adjacency * 50)
-    train(graph, ModelConfig(model="gcn", params={"epochs": 3})).model.save(tmp_path)
+    train(graph, ModelConfig(model="gcn", params={"epochs": 3}).resolved()).model.save(tmp_path)
     model = StoredModel.load(tmp_path)
     online = OnlineModel(model, graph)
     assert codes(answer(online, [NEW], [["new", "a1"]])) == ["missing_weights"]
@@ -170,7 +170,9 @@ def test_edges_without_the_weights_of_training_draw_a_warning(read, tmp_path):
 
 def test_a_guarded_node_follows_even_a_faint_neighbour(read):
     config = {"model": "airgnn", "params": {"epochs": 20, "guard": True, "amp_lambda": 0.9}}
-    online = OnlineModel(train(read(accounts()), ModelConfig(**config)).model, read(accounts()))
+    online = OnlineModel(
+        train(read(accounts()), ModelConfig(**config).resolved()).model, read(accounts())
+    )
     for neighbour in ("a1", "a2"):
         nodes = [NEW | {"age": 9e6}, {"id": neighbour}]
         wild, sound = answer(online, nodes, [["new", neighbour]])["items"]
@@ -181,6 +183,6 @@ def test_a_guarded_node_follows_even_a_faint_neighbour(read):
 
 def test_a_model_without_edges_does_not_claim_to_use_them(read):
     config = ModelConfig(model="mlp", params={"epochs": 3, "guard": True})
-    online = OnlineModel(train(read(accounts()), config).model, read(accounts()))
+    online = OnlineModel(train(read(accounts()), config.resolved()).model, read(accounts()))
     (row,) = answer(online, [NEW | {"age": 9e6}], [["new", "a1"]])["items"]
     assert "does not use edges" in row["reasons"][-1]

@@ -68,5 +68,5 @@ def test_an_epoch_never_waits_for_the_gpu(model):
     ids=lambda fields: fields["model"],
 )
 def test_a_whole_job_learns_on_the_gpu(fields):
-    result = train(topic_graph(), ModelConfig(**fields), Runtime("cuda")).result
+    result = train(topic_graph(), ModelConfig(**fields).resolved(), Runtime("cuda")).result
     assert result.metrics.test.accuracy > 0.6

@@ -8,9 +8,9 @@ from steadygraph.config.experiment import ExperimentConfig
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Attributes
-from steadygraph.models.experiments.execute import execute
 from steadygraph.models.experiments.scenario import Scenario
 from steadygraph.models.experiments.summary import summarise
+from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training.runtime import Runtime
 from tests.support.topics import topic_graph
@@ -32,7 +32,7 @@ def changed_rows(features, other):
 def test_the_clean_column_equals_a_training_job():
     row = table(models=["dgnn"], conditions=["clean"], seeds=[3])["dgnn", "clean"]
     config = ModelConfig.model_validate({"model": "dgnn", "seed": 3, "params": {"epochs": 40}})
-    result = train(GRAPH, config).result
+    result = train(GRAPH, config.resolved()).result
     assert row.accuracy.mean == result.metrics.test.accuracy
     assert row.auroc.mean == pytest.approx(result.metrics.test.auroc)
     assert row.correlation_after.mean == pytest.approx(result.debias.correlation_after)

@@ -11,11 +11,9 @@ from steadygraph.config.experiment import Metric, Run
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
 from steadygraph.models.experiments.scenario import Sample, Scenario
-from steadygraph.models.fitted.classifier import Classifier, Estimate
+from steadygraph.models.fitted.estimator import Estimate
 from steadygraph.models.fitted.metrics import evaluate, split_metrics
-from steadygraph.models.jobs.train import fit_model
-from steadygraph.models.ops.view import View
-from steadygraph.models.training.loop import Fit
+from steadygraph.models.jobs.fitting import Trained, fit_model
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message
@@ -38,9 +36,9 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
     """`scenario` may serve every run of the same seed and conditions."""
     dataset, config = scenario.dataset, run.config().resolved()
     started = time.perf_counter()
-    fitted = fit_model(dataset, config, runtime)
-    trained = fitted.fit
-    of_training = _present(trained.debias.model_dump(include=_DEBIAS_FIGURES)) | {
+    trained = fit_model(dataset, config, runtime)
+    debias = trained.weights[1].model_dump(include=_DEBIAS_FIGURES) if trained.weights else {}
+    of_training = _present(debias) | {
         "training_nodes": len(dataset.train),
         "train_seconds": time.perf_counter() - started,
     }
@@ -54,20 +52,17 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
             record.unscored[position] = Message(code=error.code, message=error.detail)
             record.figures.append({})
             continue
-        estimate = _read(fitted.classifier, sample, dataset.graph, runtime.device)
+        guarded = trained.guard.check(sample.features) if config.params.guard else None
+        with device_errors():
+            scene = trained.classifier.scene(
+                dataset.graph, sample.features, guarded, runtime.device
+            )
+            estimate = trained.classifier.estimate(scene)
         record.figures.append(of_training | _test_figures(scenario, sample, estimate))
     return record
 
 
-def _read(classifier: Classifier, sample: Sample, graph: Graph, device: str) -> Estimate:
-    guarded = classifier.guarded(sample.features)
-    with device_errors():
-        return classifier.read(
-            View(sample.features.x, graph.adjacency, guarded=guarded, device=device)
-        )
-
-
-def _validation(scenario: Scenario, trained: Fit) -> dict[str, float]:
+def _validation(scenario: Scenario, trained: Trained) -> dict[str, float]:
     dataset = scenario.dataset
     probabilities, labels = softmax(trained.val_logits, axis=1), dataset.labels[dataset.val]
     return _quality(split_metrics(probabilities, labels, dataset.classes, scenario.positive_class))
@@ -77,7 +72,7 @@ def _test_figures(scenario: Scenario, sample: Sample, estimate: Estimate) -> dic
     dataset, graph, test = scenario.dataset, scenario.dataset.graph, scenario.test
     only_test = np.where(dataset.split == TEST, TEST, NO_SPLIT).astype(np.int8)
     metrics = evaluate(
-        estimate.probabilities, dataset.classes, graph, only_test, scenario.positive_class
+        softmax(estimate.logits, axis=1), dataset.classes, graph, only_test, scenario.positive_class
     )
     assert metrics.test is not None
     figures = _quality(metrics.test)

@@ -1,0 +1,86 @@
+"""A weighted sum of other estimators' logits, and the table of all kinds of estimator."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.models.fitted.estimator import (
+    Estimate,
+    Estimator,
+    Fitting,
+    Shape,
+    State,
+    nested,
+    unnested,
+)
+from steadygraph.models.fitted.network import NetworkEstimator, fit_network
+from steadygraph.models.fitted.scene import Scene
+from steadygraph.models.fitted.trees import Trees, fit_trees
+
+KINDS: dict[str, tuple[type[Estimator], Fitting]] = {
+    "network": (NetworkEstimator, fit_network),
+    "trees": (Trees, fit_trees),
+}
+"""A `model` that is not listed is a backbone, and so a network."""
+
+_MOST_MEMBERS = 16
+
+
+def fitting_of(config: ModelConfig) -> Fitting:
+    return KINDS.get(config.model, KINDS["network"])[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """A lone model is the case of one member with weight 1."""
+
+    kind: ClassVar[str] = "ensemble"
+
+    members: tuple[Estimator, ...]
+    """The one with the largest share first."""
+    weights: tuple[float, ...]
+
+    @property
+    def hops(self) -> int:
+        return max(member.hops for member in self.members)
+
+    @property
+    def reads_table(self) -> bool:
+        return any(member.reads_table for member in self.members)
+
+    @property
+    def has_amp(self) -> bool:
+        return any(member.has_amp for member in self.members)
+
+    def estimate(self, scene: Scene) -> Estimate:
+        estimates = [member.estimate(scene) for member in self.members]
+        logits, own = (
+            sum(
+                weight * getattr(each, name)
+                for weight, each in zip(self.weights, estimates, strict=True)
+            )
+            for name in ("logits", "own_logits")
+        )
+        amp = next((each for each in estimates if each.beta is not None), estimates[0])
+        return Estimate(logits, own, amp.beta, amp.residual)
+
+    def to_state(self) -> State:
+        members, arrays = [], {}
+        for place, (member, weight) in enumerate(zip(self.members, self.weights, strict=True)):
+            description, own = member.to_state()
+            members.append(description | {"kind": member.kind, "weight": weight})
+            arrays |= nested(own, f"{place}.")
+        return {"members": members}, arrays
+
+    @classmethod
+    def from_state(cls, state: State, shape: Shape) -> Self:
+        stored, arrays = state[0]["members"], state[1]
+        weights = tuple(float(member["weight"]) for member in stored)
+        if not (0 < len(weights) <= _MOST_MEMBERS and all(map(math.isfinite, weights))):
+            raise ValueError("its members are wrong")
+        members = (
+            KINDS[member["kind"]][0].from_state((member, unnested(arrays, f"{place}.")), shape)
+            for place, member in enumerate(stored)
+        )
+        return cls(tuple(members), weights)

@@ -1,0 +1,158 @@
+"""A neural network as an estimator, on a node's features or on the describer's table."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from steadygraph.config.model import ModelConfig, backbone_of
+from steadygraph.config.params import required
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
+from steadygraph.graphs.features.words import sample_rows
+from steadygraph.graphs.graph import Matrix
+from steadygraph.models.backbones.network import Network, Sizes, build_network
+from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
+from steadygraph.models.fitted.files import parse
+from steadygraph.models.fitted.scene import Floats, Nodes, Scene
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.forward import own_logits, run_network
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.memory import require_memory
+from steadygraph.models.training.runtime import Runtime
+from steadygraph.models.training.weighting import learn_weights
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkEstimator:
+    kind: ClassVar[str] = "network"
+
+    network: Network
+    config: ModelConfig
+    scaler: Scaler | None = None
+    """Of the table's columns, if it reads those."""
+    alone: bool = False
+    """Whether it passes no messages, which would bring a node news from after its time."""
+
+    @property
+    def hops(self) -> int:
+        return 0 if self.alone else self.network.hops
+
+    @property
+    def reads_table(self) -> bool:
+        return self.scaler is not None
+
+    @property
+    def has_amp(self) -> bool:
+        return self.config.params.amp_lambda is not None and not self.alone
+
+    def estimate(self, scene: Scene) -> Estimate:
+        self.network.to(scene.device)
+        try:
+            own = scene.each(self._own_logits)
+            if self.alone:
+                return Estimate(scene.each(self._logits_alone), own)
+            outputs = run_network(self.network, scene.view(scene.each(self.inputs)))
+        finally:
+            self.network.cpu()
+        return Estimate(outputs.logits, own, outputs.beta, outputs.residual)
+
+    def inputs(self, nodes: Nodes) -> Matrix:
+        return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table))
+
+    def _own_logits(self, nodes: Nodes) -> Floats:
+        return own_logits(self.network, self._without_edges(nodes))
+
+    def _logits_alone(self, nodes: Nodes) -> Floats:
+        return run_network(self.network, self._without_edges(nodes)).logits
+
+    def _without_edges(self, nodes: Nodes) -> View:
+        x = nodes.each(self.inputs)
+        count = x.shape[0]
+        return View(x, _no_edges(count), degrees=np.zeros(count), device=nodes.device)
+
+    def to_state(self) -> State:
+        description = {
+            "config": self.config.model_dump(mode="json"),
+            "scaler": self.scaler and self.scaler.to_json(),
+            "alone": self.alone,
+        }
+        weights = self.network.state_dict()
+        return description, {name: tensor.cpu().numpy() for name, tensor in weights.items()}
+
+    @classmethod
+    def from_state(cls, state: State, shape: Shape) -> Self:
+        stored, arrays = state
+        config, scaler = parse(ModelConfig, stored["config"]), None
+        sizes = Sizes(shape.features, shape.classes)
+        if config.params.edge_activity:
+            scaler = Scaler.from_json(stored["scaler"])
+            sizes = Sizes(shape.columns, shape.classes, shape.local)
+            if scaler.fill.shape != (shape.columns,):
+                raise ValueError("its scales do not fit its columns")
+        if shape.backbone is None and any(name.startswith("module.") for name in arrays):
+            raise InvalidInputError(
+                "This model holds the weights of a PyG module, but not its code. Load it in "
+                "Python, with Model.load(folder, backbone=...).",
+                code="needs_backbone",
+            )
+        # Built without memory, so that a description cannot claim more than its weights hold.
+        with torch.device("meta"):
+            network = build_network(
+                shape.backbone or backbone_of(config.model), config.params, sizes
+            )
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        expected = {name: (slot.shape, slot.dtype) for name, slot in network.state_dict().items()}
+        if expected != {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}:
+            raise ValueError("its weights do not fit its description")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("its weights are not all finite")
+        network.load_state_dict(tensors, assign=True)
+        return cls(network.eval(), config, scaler, bool(stored.get("alone")))
+
+
+def fit_network(
+    dataset: Dataset,
+    config: ModelConfig,
+    runtime: Runtime,
+    name: str | None = None,
+    stop: Stop | None = None,
+) -> Fitted:
+    scaler, alone = None, False
+    if config.params.edge_activity:
+        table, alone = required(dataset.table), dataset.as_of
+        scaler = Scaler.fit(sample_rows(table[np.sort(dataset.train)]))
+        features = replace(dataset.features, x=_scaled(scaler, table))
+        graph = dataset.graph
+        graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
+        local = dataset.local_width
+        dataset = replace(dataset, graph=graph, features=features, local=local)
+    done = fit(dataset, config, runtime, name=name, stop=stop)
+
+    def diagnostic_weights() -> Weights:
+        require_memory(dataset, config.model_copy(update={"debias": "dvd"}), runtime.device)
+        return learn_weights(done.network.to(runtime.device), dataset, config, runtime.device)
+
+    return Fitted(
+        estimator=NetworkEstimator(done.network, config, scaler, alone),
+        val_logits=done.val_logits,
+        sample_weights=done.sample_weights,
+        debias=done.debias,
+        epochs=done.epochs,
+        best_epoch=done.best_epoch,
+        seconds=done.seconds,
+        learn_weights=diagnostic_weights,
+    )
+
+
+def _scaled(scaler: Scaler, table: Floats) -> Floats:
+    """A hub's row may lie anywhere, and must not drown those of its neighbours."""
+    scaled = scaler.apply(table)
+    return np.clip(scaled, -LINEAR_RANGE, LINEAR_RANGE, out=scaled)
+
+
+def _no_edges(count: int) -> sparse.csr_array:
+    return sparse.csr_array((count, count), dtype=np.float32)

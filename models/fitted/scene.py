@@ -1,0 +1,58 @@
+"""The nodes that an estimator scores. It reads them through here, so one code serves a whole
+graph and the region around an online request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.graphs.graph import Matrix
+from steadygraph.models.ops.view import View
+
+Floats = NDArray[np.float32]
+PerNode = TypeVar("PerNode", bound=Matrix)
+
+
+@dataclass(eq=False)
+class Nodes:
+    """What is known of some nodes, with a row for each."""
+
+    ids: pl.Series
+    x: Matrix
+    """Their own features."""
+    table: Floats | None = None
+    """The describer's columns, if the model has one."""
+    guarded: NDArray[np.bool_] | None = None
+    device: str = "cpu"
+    _computed: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def arrays(self) -> list[Matrix]:
+        """All that is held, for telling its size."""
+        return [self.x, *self._computed.values(), *([] if self.table is None else [self.table])]
+
+    def each(self, compute: Callable[["Nodes"], PerNode]) -> PerNode:
+        """Rows that each depend on one node alone, computed once."""
+        if compute not in self._computed:
+            self._computed[compute] = compute(self)
+        return cast(PerNode, self._computed[compute])
+
+
+class Scene:
+    """Nodes and the edges among them."""
+
+    def __init__(self, nodes: Nodes, adjacency: sparse.csr_array) -> None:
+        self.nodes, self.adjacency = nodes, adjacency
+        self.guarded, self.device = nodes.guarded, nodes.device
+
+    def each(self, compute: Callable[[Nodes], PerNode]) -> PerNode:
+        """Online, only changed nodes are computed again, so pass the same method every time."""
+        return self.nodes.each(compute)
+
+    def view(self, x: Matrix) -> View:
+        """For passing messages. Online, what distant nodes send comes from a record."""
+        return View(x, self.adjacency, guarded=self.guarded, device=self.device)

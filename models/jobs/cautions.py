@@ -1,0 +1,78 @@
+"""What a reader of a train job's result could otherwise get wrong."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.schemas.common import Message
+from steadygraph.schemas.results import JobResult
+
+_FAINT_WEIGHT = 0.02
+
+
+def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Message]:
+    found = (*_of_the_model(model, dataset), *_of_the_result(result))
+    return [Message(code=code, message=message) for code, message in found]
+
+
+def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, str]]:
+    passes_messages, graph = model.classifier.estimator.hops > 0, dataset.graph
+    if passes_messages and graph.weighted and np.median(graph.adjacency.data) < _FAINT_WEIGHT:
+        yield (
+            "faint_weights",
+            f"The typical edge weight is {np.median(graph.adjacency.data):.2g}, and this model "
+            "weighs each node itself by 1, so it may all but ignore the edges. Upload the weights "
+            "in a smaller unit, or use model 'auto', which does not depend on it.",
+        )
+    if passes_messages and dataset.as_of:
+        yield (
+            "looks_ahead",
+            "This model passes messages over all edges, so a node's score may draw on what came "
+            "after its time. Set params.edge_activity to score each node as of its time.",
+        )
+    if model.alerts is not None and model.alerts.other_types:
+        yield (
+            "unlabelled_types",
+            f"No node of type {listed(model.alerts.other_types)} has a label, so their risk is 0.",
+        )
+
+
+def _of_the_result(result: JobResult) -> Iterator[tuple[str, str]]:
+    if result.selection is not None and result.selection.cut_short:
+        yield (
+            "time_budget",
+            "The time budget ended the search early. A larger params.time_budget_seconds may find "
+            "a better model.",
+        )
+    if result.positives_only:
+        rest = result.mixture and result.mixture.remaining_positives
+        yield (
+            "positives_only",
+            f"The metrics count every unlabelled node as not {quote(result.positive_class)}, so "
+            "each hidden positive that the model finds lowers precision and AUPRC: the true ones "
+            "are higher. Recall holds if the known positives are typical of all."
+            + f" On that assumption about {rest or 0:,} remain unlabelled."
+            * (rest is not None),
+        )
+    held_out = result.metrics and (result.metrics.test or result.metrics.val)
+    if held_out is not None and not result.positives_only:
+        predicted = np.sum(held_out.confusion_matrix, axis=0)
+        never = [
+            name
+            for name, count in zip(result.classes, predicted, strict=True)
+            if not count and held_out.per_class[name].support
+        ]
+        way_out = (
+            "Rank by `risk` and use `alert`, which has a threshold of its own."
+            if result.positive_class in never
+            else "Set positive_class to rank by one, or params.class_weights to 'balanced'."
+        )
+        if never:
+            yield (
+                "never_predicted",
+                f"No held-out node is predicted to be {listed(never)}, which is never the "
+                f"likeliest class, so accuracy says little. {way_out}",
+            )

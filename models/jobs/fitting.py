@@ -1,0 +1,114 @@
+"""From a dataset and a config to a classifier: one named model, or `auto`'s choice."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
+from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.models.anomaly.evidence import take
+from steadygraph.models.anomaly.guard import Guard
+from steadygraph.models.auto.search import Choice, Member, select
+from steadygraph.models.fitted.classifier import Classifier, in_units
+from steadygraph.models.fitted.ensemble import Ensemble, fitting_of
+from steadygraph.models.fitted.estimator import Weights
+from steadygraph.models.fitted.known_labels import KnownLabels
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.models.training.table import described
+
+_ADDED_STEPS = 10
+_ADDED_STEPS_BESIDE_A_TABLE = 2
+"""As far as the table reads. Ten would make each online request walk much of the graph."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`classifier` is not yet calibrated."""
+
+    choice: Choice
+    classifier: Classifier
+    guard: Guard
+    """Fitted even if it is off, as anomaly scores use its ranges."""
+    weights: Weights | None
+
+    @property
+    def val_logits(self) -> NDArray[np.float32]:
+        parts = [member.weight * member.fitted.val_logits for member in self.choice.members]
+        return np.asarray(np.sum(parts, axis=0), np.float32)
+
+
+def fit_model(
+    dataset: Dataset, config: ModelConfig, runtime: Runtime, earlier: Choice | None = None
+) -> Trained:
+    """With `earlier`, its members are trained again for as long as they did best."""
+    guard = _fit_guard(dataset)
+    if config.params.guard:
+        dataset = replace(dataset, guarded=guard.check(dataset.features))
+    unit, graph = 1.0, dataset.graph
+    if config.model == "auto" and graph.weighted:
+        unit = float(np.median(graph.adjacency.data))
+        in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
+        dataset = replace(dataset, graph=in_unit)
+    if earlier is not None:
+        choice = _fit_each(dataset, [_as_long(each) for each in earlier.members], runtime)
+    elif config.model == "auto":
+        choice = select(dataset, config, runtime)
+    else:
+        choice = _fit_each(dataset, [(config, 1.0)], runtime)
+
+    members, dataset = choice.members, choice.dataset
+    estimator = Ensemble(
+        tuple(member.fitted.estimator for member in members),
+        tuple(member.weight for member in members),
+    )
+    describer = dataset.describer if estimator.reads_table else None
+    sees_labels = describer is not None and describer.columns[-1].group == "labels"
+    # A named model stays the published one: only `auto` is given a β and weights that it lacks.
+    added_steps = _ADDED_STEPS_BESIDE_A_TABLE if estimator.reads_table else _ADDED_STEPS
+    wants_beta = config.model == "auto" or config.params.amp_lambda is not None
+    classifier = Classifier(
+        estimator=estimator,
+        classes=dataset.classes,
+        transform=dataset.transform,
+        describer=describer,
+        known=KnownLabels.of(graph, dataset.known) if sees_labels else None,
+        added_steps=added_steps * (wants_beta and not estimator.has_amp),
+        weight_unit=unit,
+    )
+    weighted = (each.fitted for each in members if each.fitted.sample_weights is not None)
+    weights = next(((required(fit.sample_weights), fit.debias) for fit in weighted), None)
+    if weights is None and config.model == "auto":
+        runtime.on_step(Step(1.0, "learning sample weights"))
+        weights = members[0].fitted.learn_weights()
+    return Trained(choice, classifier, guard, weights)
+
+
+def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Choice:
+    members = []
+    for place, (config, weight) in enumerate(plan):
+        part = runtime.within(place / len(plan), (place + 1) / len(plan))
+        if config.reads_table and dataset.table is None:
+            part.on_step(Step(0, "describing nodes"))
+            dataset = described(dataset, bool(config.params.edge_activity))
+        members.append(Member(config, fitting_of(config)(dataset, config, part), weight))
+    return Choice(dataset, members)
+
+
+def _as_long(member: Member) -> tuple[ModelConfig, float]:
+    fixed: dict[str, Any] = {"epochs": member.fitted.best_epoch, "patience": None}
+    params = member.config.params.model_copy(update=fixed)
+    return member.config.model_copy(update={"params": params}), member.weight
+
+
+def _fit_guard(dataset: Dataset) -> Guard:
+    features, labels = dataset.features, dataset.known
+    if dataset.mixture is not None:
+        labels[dataset.mixture] = UNLABELLED
+    if not dataset.visible.all():
+        visible = np.flatnonzero(dataset.visible)
+        features, labels = take(features, visible), labels[visible]
+    return Guard.fit(features, dataset.transform, labels)

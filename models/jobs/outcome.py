@@ -1,0 +1,14 @@
+"""All that a train, detect or predict job produces."""
+
+from dataclasses import dataclass
+
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.models.stored import StoredModel
+from steadygraph.schemas.results import JobResult
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: JobResult
+    nodes: NodeScores
+    model: StoredModel | None = None

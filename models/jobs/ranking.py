@@ -1,0 +1,84 @@
+"""A job's risks: their calibration, the threshold for alerts, and what that threshold gives."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
+from steadygraph.graphs.graph import SPLIT_NAMES, TEST, UNLABELLED, VAL, Graph
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.models.fitted.alerts import Alerts, rule_of, threshold_on
+from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.jobs.fitting import Trained
+from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.framing import Framing
+from steadygraph.schemas.common import Message
+from steadygraph.schemas.results import Mixture, OperatingPoint
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    probabilities: Calibration
+    """A published model's stay as they are; only its risks are calibrated."""
+    alerts: Alerts | None
+    label_frequency: float | None
+    warnings: list[Message]
+
+
+def calibrate(trained: Trained, framing: Framing, config: ModelConfig) -> Calibrated:
+    dataset, logits = trained.choice.dataset, trained.val_logits
+    labels, frequency = dataset.labels[dataset.val], None
+    name = framing.positive_class
+    positive = dataset.classes.index(name) if name in dataset.classes else None
+    if framing.mixture is not None and (labels == positive).any():
+        calibration, frequency = Calibration.of_mixture(logits, labels, required(positive))
+    else:
+        calibration = Calibration.fit(logits, labels)
+    probabilities = calibration if config.model in ("auto", "trees") else Calibration()
+    if positive is None:
+        return Calibrated(probabilities, None, None, [])
+
+    other_types: tuple[str, ...] = ()
+    if (types := dataset.graph.node_types) is not None:
+        absent = np.setdiff1d(types.codes, types.codes[dataset.labels != UNLABELLED])
+        other_types = tuple(types.names[code] for code in absent if code >= 0)
+    alerts = Alerts(positive, calibration, 0.5, other_types)
+    if config.alert_budget is not None:
+        return Calibrated(probabilities, alerts, frequency, [])
+    risks = calibration.risks(logits, positive)
+    threshold, warnings = threshold_on(risks, labels == positive, config.target_precision)
+    return Calibrated(probabilities, replace(alerts, threshold=threshold), frequency, warnings)
+
+
+def operating_point(
+    model: StoredModel, nodes: NodeScores, graph: Graph, framed: Graph
+) -> OperatingPoint | None:
+    """`framed` is `graph` with the labels that the metrics take."""
+    if model.alerts is None or nodes.alert is None:
+        return None
+    point = OperatingPoint(
+        threshold=model.alerts.threshold,
+        rule=rule_of(model.card.config),
+        alerts=int(nodes.alert[graph.labels == UNLABELLED].sum()),
+    )
+    positive = np.array([*(name == model.positive_class for name in framed.classes), False])
+    for part in (TEST, VAL):
+        held_out = (nodes.split == part) & (framed.labels != UNLABELLED)
+        truth, alert = positive[framed.labels[held_out]], nodes.alert[held_out]
+        if truth.any():
+            point.measured_on, point.recall = SPLIT_NAMES[part], float(alert[truth].mean())
+            point.precision = float(truth[alert].mean()) if alert.any() else None
+            break
+    return point
+
+
+def mixture_of(framing: Framing, calibrated: Calibrated) -> Mixture | None:
+    if (frequency := calibrated.label_frequency) is None:
+        return None
+    graph = framing.graph
+    known = int((graph.labels == graph.classes.index(required(framing.positive_class))).sum())
+    remaining = min(
+        round(known * (1 - frequency) / frequency), int(required(framing.mixture).sum())
+    )
+    return Mixture(known_positives=known, label_frequency=frequency, remaining_positives=remaining)

@@ -1,0 +1,129 @@
+"""What a job's fields make of a graph's labels: the class looked for, the mixture, the split."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.errors import JobError
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.models.training.periods import Periods, has_times
+from steadygraph.models.training.split import choose_split, first_labels, lots
+from steadygraph.schemas.common import Message
+
+_MAY_FLATTER = Message(
+    code="random_split",
+    message="The graph has times and the split is random, so the test figures may flatter: the "
+    "model has seen the period of its test. Set split_by to 'time' to test on later nodes.",
+)
+
+
+@dataclass(frozen=True)
+class Framing:
+    graph: Graph
+    """With the job's split, and with the nodes of `mixture` labelled as not positive."""
+    positive_class: str | None
+    mixture: NDArray[np.bool_] | None
+    """With positives only: the unlabelled nodes of the positives' types."""
+    periods: Periods | None
+    warnings: list[Message]
+
+    @property
+    def as_of(self) -> bool:
+        """Whether nodes have times and the later ones test, by `split_by` or their own split."""
+        times, split = self.graph.node_times, self.graph.split
+        if times is None or self.periods is not None:
+            return times is not None
+        judged = np.isfinite(times) & (first_labels(self.graph) != UNLABELLED)
+        earlier, later = times[judged & (split == TRAIN)], times[judged & (split == TEST)]
+        return bool(len(earlier) and len(later) and earlier.min() < later.min() >= earlier.max())
+
+
+def frame(graph: Graph, config: ModelConfig) -> Framing:
+    uploaded = np.unique(first_labels(graph))
+    uploaded = uploaded[uploaded != UNLABELLED]
+    # Verdicts of the other class are too few, and too biased, to take the mixture's place.
+    alone = graph.classes[uploaded[0]] if len(uploaded) == 1 and len(graph.classes) <= 2 else None
+    positive_class = _positive_class(graph, config.positive_class or alone)
+    positives_only = config.positives_only
+    if positives_only is None:
+        positives_only = alone is not None and alone == positive_class
+
+    periods = Periods.of(graph) if config.split_by == "time" else None
+    if periods is not None:
+        split, warnings = _split_by_time(graph, periods)
+    else:
+        given = replace(graph, split=None) if config.split_by == "random" else graph
+        split, warnings = choose_split(given, config.seed, config.model in ("auto", "trees"))
+        warnings += [_MAY_FLATTER] * (given.split is None and has_times(graph))
+    graph, mixture = replace(graph, split=split), None
+    if positives_only:
+        graph, mixture = with_mixture(graph, positive_class)
+        assert graph.split is not None
+        if periods is None:
+            _split_like_the_labelled(graph, mixture, config.seed)
+        else:
+            graph.split[mixture] = periods.parts()[mixture]
+    return Framing(graph, positive_class, mixture, periods, warnings)
+
+
+def with_mixture(graph: Graph, positive_class: str | None) -> tuple[Graph, NDArray[np.bool_]]:
+    """The graph with the unlabelled nodes of the positives' types in the other class, and those."""
+    if positive_class is None or positive_class not in graph.classes or len(graph.classes) > 2:
+        raise JobError(
+            "positives_only needs a positive class and at most one other, but the graph has "
+            f"{listed(graph.classes) or 'no labels'}. Leave positives_only out.",
+            code="too_many_classes" if graph.classes else "too_few_classes",
+        )
+    other = "other" if positive_class == "negative" else "negative"
+    classes = (*graph.classes, other)[:2]
+    positive = classes.index(positive_class)
+    mixture = (graph.labels == UNLABELLED) & of_their_types(graph, graph.labels == positive)
+    labels = np.where(mixture, 1 - positive, graph.labels).astype(np.int32)
+    return replace(graph, labels=labels, classes=classes, first_labels=first_labels(graph)), mixture
+
+
+def of_their_types(graph: Graph, nodes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """All nodes that share a type with one of these."""
+    if graph.node_types is None:
+        return np.ones(graph.node_count, bool)
+    return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[nodes]))
+
+
+def _positive_class(graph: Graph, asked: str | None) -> str | None:
+    if asked is not None and asked not in graph.classes:
+        raise JobError(
+            f"positive_class is {quote(asked)}, but the graph's classes are "
+            f"{listed(graph.classes) or 'none'}.",
+            code="unknown_class",
+        )
+    if asked is not None or len(graph.classes) != 2:
+        return asked
+    # Counted before verdicts, as a week of confirmed cases must not turn the queue around.
+    labels = first_labels(graph)
+    first, second = np.bincount(labels[labels != UNLABELLED], minlength=2)
+    return graph.classes[int(second <= first)]
+
+
+def _split_by_time(graph: Graph, periods: Periods) -> tuple[NDArray[np.int8], list[Message]]:
+    split = np.where(graph.labels == UNLABELLED, NO_SPLIT, periods.parts()).astype(np.int8)
+    added = (first_labels(graph) == UNLABELLED) & (split != NO_SPLIT)
+    late = added & (split == TEST)
+    split[added], split[late] = TRAIN, NO_SPLIT
+    message = (
+        f"Not trained on, as later than validation: {counted(int(late.sum()), 'added label')}. "
+        "Set refit to train on all labels after the test."
+    )
+    return split, [Message(code="late_labels", message=message)] * bool(late.any())
+
+
+def _split_like_the_labelled(graph: Graph, mixture: NDArray[np.bool_], seed: int) -> None:
+    """Equal shares in each part keep the labelled share of the positives the same in all."""
+    assert graph.split is not None
+    parts = np.array([TRAIN, VAL, TEST], np.int8)
+    counts = np.bincount(graph.split[first_labels(graph) != UNLABELLED], minlength=TEST + 1)[parts]
+    free = np.flatnonzero(mixture & ~np.isin(graph.split, parts[counts > 0]))
+    ends = np.cumsum(counts)[:-1] / max(counts.sum(), 1)
+    graph.split[free] = parts[np.searchsorted(ends, lots(graph.ids.gather(free), seed), "right")]
