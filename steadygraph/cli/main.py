@@ -60,7 +60,7 @@ def _root(
             f"'{command}' needs Linux. On Windows, run it in WSL or Docker; the commands "
             "that use a running service work here, with --url."
         )
-    if command in (*_START_PROCESSES, "example") and not find_spec("steadygraph.settings"):
+    if command in (*_START_PROCESSES, "example") and not find_spec("steadygraph.store"):
         raise errors.InvalidInputError(
             f"'{command}' needs the whole of steadygraph, and only its client is installed. "
             "Uninstall steadygraph-client and install steadygraph."
