@@ -13,10 +13,10 @@ from steadygraph.graphs.features.transform import Features
 class Edit:
     """Nodes are positions. New ones follow the stored graph's, without a gap, and have no label."""
 
-    nodes: NDArray[np.int64]
+    nodes: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64))
     """The changed nodes and all the new ones, each once, in any order."""
-    features: Features
-    """A row for each of `nodes`. A node's type is among its features."""
+    features: Features | None = None
+    """A row for each of `nodes`, their types included. If None, stored nodes keep theirs."""
     times: NDArray[np.float64] | None = None
     """For each of `nodes`, NaN for none. If None, stored nodes keep theirs."""
     added: EdgeRows | None = None

@@ -58,7 +58,9 @@ class Own:
         for places in _categories(transform).values():
             if outputs[places[0]].source != graph.time_column:
                 common += sorted(sorted(places, key=lambda at: -filled[at])[:MOST_CATEGORIES])
-                shares[places] = (filled[places] + 1) / (sample.shape[0] + 1)
+                # No two are equal, so that the share also tells which category it is.
+                apart = np.arange(1, len(places) + 1) / (len(places) + 1)
+                shares[places] = (filled[places] + apart) / (sample.shape[0] + 1)
         chosen = np.array(bag, np.int64)
         rarity = (1 + np.log((1 + sample.shape[0]) / (1 + filled[chosen]))).astype(np.float32)
         directions = _main_directions(_weighted(sample, chosen, rarity))
@@ -72,16 +74,13 @@ class Own:
 
     @cached_property
     def _varied(self) -> dict[str, list[int]]:
-        return {name: at for name, at in self.categories.items() if len(at) > MOST_CATEGORIES}
+        return {name: at for name, at in self.categories.items() if len(at) > 3}
 
-    @cached_property
-    def _marks(self) -> tuple[list[int], list[int]]:
-        """Places in `kept`, and the columns of `Features.raw` that say where they are missing."""
-        outputs = self.transform.outputs
-        marks = {each.source: at for at, each in enumerate(outputs) if each.kind == "missing"}
-        sources = [outputs[at].source for at in self.kept]
-        places = [place for place, source in enumerate(sources) if source in marks]
-        return places, [marks[sources[place]] for place in places]
+    @property
+    def comparable(self) -> list[int]:
+        """The columns that stand for a whole uploaded one: a number, or which category it is."""
+        numbers = np.flatnonzero(self.kept < len(self.transform.scaled_names)).tolist()
+        return [*range(len(self.kept), len(self.kept) + len(self._varied)), *numbers]
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -102,9 +101,9 @@ class Own:
     def table(self, features: Features) -> Table:
         raw = features.raw
         kept = _dense(raw, self.kept)
-        places, marks = self._marks
-        if places:
-            kept[:, places] = np.where(_dense(raw, marks) == 1, np.nan, kept[:, places])
+        numbers = np.flatnonzero(self.kept < features.values.shape[1])
+        gaps = np.isnan(features.values[:, self.kept[numbers]])
+        kept[:, numbers] = np.where(gaps, np.nan, kept[:, numbers])
         parts = [kept]
         for columns in self._varied.values():
             share = raw[:, columns] @ self.shares[columns]

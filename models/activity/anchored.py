@@ -1,0 +1,155 @@
+"""Rows of the table on a graph that a request has changed, without going through all of it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.graphs.edges import EdgeRows, Incidence
+from steadygraph.models.activity.edit import Edit
+from steadygraph.models.activity.labels import Seen
+from steadygraph.models.activity.layout import Coded
+from steadygraph.models.activity.links import Links, Positions, link, lists_of
+from steadygraph.models.activity.own import Own
+from steadygraph.models.activity.plan import Plan
+from steadygraph.models.activity.survey import Ground, Survey
+from steadygraph.models.ops.jit import Floats
+
+_SPARE = 1024
+
+
+class Anchored:
+    """Keeps each node's list of entries and its local columns, with room to spare behind them.
+
+    An edit's lists are written into that room, and its nodes point there until the rows are made.
+    """
+
+    def __init__(
+        self, plan: Plan, survey: Survey, own: Own, edges: EdgeRows, ground: Ground, seen: Seen
+    ) -> None:
+        self._plan, self._survey, self._own, self._edges = plan, survey, own, edges
+        self._ground, self._seen = ground, seen
+        self._nodes, self._entries = len(ground.times), len(ground.links.other)
+        self._lock = threading.Lock()
+        self._make_room(self._nodes + 1, self._entries + 1)
+        self._incidences = edges.leaving, edges.arriving
+
+    @property
+    def size_bytes(self) -> int:
+        links, times, local = self._ground
+        return sum(each.nbytes for each in (*links, times, local, *self._seen))
+
+    def rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
+        """The rows that `Describer.table` would give these nodes on the edited graph."""
+        with self._lock, self._edited(edit or Edit()) as count:
+            return self._survey.rows(self._ground, _inside(nodes, count), self._seen)
+
+    def local_rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
+        """`rows(...)[:, :local_width]`, which costs little for any number of nodes."""
+        with self._lock, self._edited(edit or Edit()) as count:
+            return self._ground.local[_inside(nodes, count)]
+
+    @contextmanager
+    def _edited(self, edit: Edit) -> Iterator[int]:
+        """Gives the number of nodes."""
+        layout, sent = self._plan.layout, np.asarray(edit.nodes, np.int64)
+        count = self._nodes + int((sent >= self._nodes).sum())
+        added = layout.code(edit.added if edit.added is not None else self._edges.take(sent[:0]))
+        removed = np.asarray(edit.removed, np.int64).reshape(-1, 2)
+        changed = _inside(
+            np.concatenate([sent, added.source, added.target, removed.ravel()]), count
+        )
+        if not len(changed):
+            yield count
+            return
+        self._make_room(count, 0)
+        times = self._ground.times[sent] if edit.times is None else layout.ticks(edit.times, 0)
+        # Rows take times from their ends, so a node's new time reorders its partners' lists.
+        links, moved = self._ground.links, sent[times != self._ground.times[sent]]
+        entries = lists_of(links, moved, links.ends[moved] - links.starts[moved]).entries
+        changed = np.union1d(changed, links.other[entries])
+        before = [each[changed] for each in self._by_node]
+        try:
+            self._ground.times[sent] = times
+            self._relink(changed, self._rows_at(changed, removed, added))
+            links, times, local = self._ground
+            width = len(self._own.columns)
+            if edit.features is not None:
+                local[sent, :width] = self._own.table(edit.features)
+            local[changed] = self._survey.local(
+                links, changed, times[changed], local[changed, :width]
+            )
+            yield count
+        finally:
+            for array, values in zip(self._by_node, before, strict=True):
+                array[changed] = values
+
+    @property
+    def _by_node(self) -> tuple[NDArray[Any], ...]:
+        links, times, local = self._ground
+        return links.starts, links.ends, times, local
+
+    def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
+        stored = nodes[nodes < self._nodes]
+        rows = np.unique(np.concatenate([_rows_of(each, stored) for each in self._incidences]))
+        if len(removed):
+            keys = self._edges.source[rows].astype(np.int64) << 32 | self._edges.target[rows]
+            first, second = removed.T
+            rows = rows[~np.isin(keys, np.r_[first << 32 | second, second << 32 | first])]
+        kept = self._plan.layout.code(self._edges.take(rows))
+        return Coded(*(np.concatenate(pair) for pair in zip(kept, added, strict=True)))
+
+    def _relink(self, nodes: Positions, rows: Coded) -> None:
+        """`rows` are all those of `nodes`. They are linked in a numbering of their own."""
+        names, places = np.unique(np.r_[rows.source, rows.target, nodes], return_inverse=True)
+        source, target, mine = np.split(places.astype(np.int32), np.arange(1, 3) * len(rows.source))
+        small = link(
+            rows._replace(source=source, target=target),
+            self._ground.times[names],
+            directed=self._plan.layout.directed,
+            as_of=self._plan.as_of,
+        )
+        small = small._replace(other=names[small.other])
+        end = self._entries + len(small.other)
+        self._make_room(0, end)
+        links = self._ground.links
+        for array, values in zip(links[2:], small[2:], strict=True):
+            array[self._entries : end] = values
+        links.starts[nodes] = small.starts[mine] + self._entries
+        links.ends[nodes] = small.ends[mine] + self._entries
+
+    def _make_room(self, nodes: int, entries: int) -> None:
+        links, times, local = self._ground
+        if nodes > len(times):
+            size = 2 * nodes - self._nodes + _SPARE
+            starts, ends = _grown(links.starts, size, 0), _grown(links.ends, size, 0)
+            links = links._replace(starts=starts, ends=ends)
+            times, local = _grown(times, size, -np.inf), _grown(local, size, np.nan)
+            self._seen = Seen(*(_grown(each, size, -1) for each in self._seen))
+        if entries > len(links.other):
+            size = 2 * entries - self._entries + self._entries // 16 + _SPARE
+            grown = {id(each): _grown(each, size, 0) for each in links[2:]}  # Two may be one.
+            links = Links(links.starts, links.ends, *(grown[id(each)] for each in links[2:]))
+        self._ground = Ground(links, times, local)
+
+
+def _inside(nodes: NDArray[np.integer], count: int) -> Positions:
+    """Kernels do not check their indexes."""
+    nodes = np.array(nodes, np.int64)
+    if len(nodes) and not 0 <= nodes.min() <= nodes.max() < count:
+        raise IndexError(f"a node is not among the {count} of the edited graph")
+    return nodes
+
+
+def _rows_of(incidence: Incidence, nodes: Positions) -> NDArray[np.int32]:
+    starts, lengths = incidence.starts[nodes], incidence.starts[nodes + 1] - incidence.starts[nodes]
+    offsets = np.repeat(starts + lengths - np.cumsum(lengths), lengths)
+    return incidence.rows[np.arange(len(offsets)) + offsets]
+
+
+def _grown(array: NDArray[Any], size: int, fill: float) -> NDArray[Any]:
+    spare = np.full((size - len(array), *array.shape[1:]), fill, array.dtype)
+    return np.concatenate([array, spare])

@@ -1,0 +1,208 @@
+"""What a node's own edge rows say: counts, partners, amounts, rhythm and money passed through."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from steadygraph.models.activity import local_kernels as kernels
+from steadygraph.models.activity.columns import Column, Plain, stretched
+from steadygraph.models.activity.layout import MOST_TYPES, Layout, Times
+from steadygraph.models.activity.links import (
+    NEW_IN_RELATION,
+    NEW_PARTNER,
+    Links,
+    Lists,
+    Positions,
+    bands,
+    lists_of,
+)
+from steadygraph.models.activity.summary import Pick, Statistic, Summary, squash
+from steadygraph.models.ops.jit import Floats
+
+Spec = tuple[str, Statistic, str, Plain, bool]
+"""A series, its statistic, the column's name, the way back to the user's unit, and `squashed`."""
+
+_RELATIONS = 2 * (MOST_TYPES + 1)
+_FINE = 64
+_BAND = 2**14
+_COUNT = stretched()
+
+
+class Local:
+    """Each column is a statistic of a series, which has a value for each entry."""
+
+    def __init__(self, layout: Layout, dropped: Collection[int] = ()) -> None:
+        self._layout = layout
+        self._series = {name: place for place, name in enumerate(_series_names(layout))}
+        overall = [self._pick(spec, -1) for spec in _overall(layout)]
+        relations = range(layout.relations if layout.detailed else 0)
+        by_relation = [self._pick(spec, at) for at in relations for spec in _by_relation(layout)]
+        self._overall, self._by_relation = (
+            Summary([pick for at, pick in enumerate(picks, first) if at not in dropped])
+            for first, picks in ((0, overall), (len(overall), by_relation))
+        )
+        self.columns = self._overall.columns + self._by_relation.columns
+        self.usual = np.full((_RELATIONS, 2), -1, np.int64)
+        """For each relation, the places of the typical size and of the total amount, or -1."""
+        wanted = [(self._series.get("size"), "mean"), (self._series.get("number 0"), "total")]
+        for place, pick in enumerate(self._by_relation.picks, len(self._overall.columns)):
+            if (pick.series, pick.statistic) in wanted:
+                self.usual[pick.group, wanted.index((pick.series, pick.statistic))] = place
+
+    def _pick(self, spec: Spec, relation: int) -> Pick:
+        series, statistic, name, plain, squashed = spec
+        layout = self._layout
+        column = Column(f"{layout.edges(relation)}: {name}", "activity", plain, local=True)
+        counts = series in ("new partner", "new in relation") and statistic != "mean"
+        if counts and statistic == "count":
+            column = replace(column, phrase=f"{{}} {layout.edges(relation)}")
+        elif counts:
+            ways = ("sent to", "received from") if layout.directed and relation >= 0 else None
+            who = layout.partners(relation).replace("receivers", "partners", 1)
+            who = who.replace("senders", "partners", 1) if ways else layout.partners(relation)
+            phrase = f"{ways[relation % 2] if ways else 'linked to'} {{}} {who}"
+            column = replace(column, name=f"number of {layout.partners(relation)}", phrase=phrase)
+        empty = 0 if counts else np.nan
+        return Pick(column, self._series[series], statistic, max(relation, 0), squashed, empty)
+
+    def table(self, links: Links, nodes: Positions, lengths: Positions) -> Floats:
+        """From the first `lengths` entries. A node may recur, in a run of growing lengths."""
+        table = np.empty((len(nodes), len(self.columns)), np.float32)
+        last = np.append(nodes[1:] != nodes[:-1], True)[: len(nodes)]
+        for band in bands(lengths * last + 1, _BAND):
+            final = last[band].copy()
+            final[-1] = True
+            lists = lists_of(links, nodes[band][final], lengths[band][final])
+            starts = lists.starts[np.cumsum(final) - final]
+            ends, series = starts + lengths[band], self._values(links, lists)
+            relations = links.relation[lists.entries]
+            width = len(self._overall.columns)
+            table[band, :width] = self._overall(starts, ends, np.zeros_like(relations), series)
+            table[band, width:] = self._by_relation(starts, ends, relations, series)
+        return table
+
+    def _values(self, links: Links, lists: Lists) -> Floats:
+        layout, at = self._layout, self._series
+        series = np.full((len(lists.entries), len(at)), np.nan, np.float32)
+        marks, values = links.marks[lists.entries], links.values.take(lists.entries, axis=0)
+        series[:, 0], series[:, 1] = marks & NEW_PARTNER > 0, marks & NEW_IN_RELATION
+        amounts = len(layout.numbers)
+        windows: Times = np.zeros(3) if layout.clock is None else layout.clock.windows
+        series[:, 2 : 2 + amounts] = values[:, :amounts]
+        if amounts:
+            amount, number = values[:, 0], layout.numbers[0]
+            series[:, at["size"]] = sizes(amount)
+            series[:, at["low"]] = np.where(np.isnan(amount), np.nan, amount < number.low)
+            series[:, at["high"]] = np.where(np.isnan(amount), np.nan, amount > number.high)
+            last = np.empty(_RELATIONS, np.float32)
+            kernels.repeats(links, lists, last, series[:, at["repeat"] :])
+        if layout.timed:
+            state = np.empty((_RELATIONS, 8))
+            kernels.rhythm(links, lists, windows, amounts, state, series[:, at["elapsed"] :])
+        if layout.directed:
+            kernels.flow(links, lists, windows[1], amounts, series[:, at["outgoing"] :])
+        for place, category in enumerate(layout.categories):
+            codes, first = values[:, amounts + place, None], at[f"category {place} 0"]
+            found = np.where(np.isnan(codes), np.nan, codes == np.arange(len(category.values)))
+            series[:, first : first + len(category.values)] = found
+        return series
+
+
+def sizes(amounts: Floats) -> Floats:
+    """Logarithmic down to a small fraction of the usual amount."""
+    return squash(amounts * np.float32(_FINE))
+
+
+def _series_names(layout: Layout) -> Iterator[str]:
+    yield from ("new partner", "new in relation")
+    yield from (f"number {place}" for place in range(len(layout.numbers)))
+    if layout.numbers:
+        yield from ("size", "low", "high", "repeat")
+    if layout.timed:
+        yield from kernels.RHYTHM
+    if layout.directed:
+        yield from kernels.FLOW
+    for place, category in enumerate(layout.categories):
+        yield from (f"category {place} {value}" for value in range(len(category.values) or 1))
+
+
+def _overall(layout: Layout) -> Iterator[Spec]:
+    yield "new partner", "total", "partners", _COUNT, True
+    clock = layout.clock if layout.timed else None
+    if clock and layout.relations > 1:
+        yield "elapsed", "highest", "time from first to last", clock.plain, True
+    if not layout.directed:
+        return
+    yield "outgoing", "mean", "share that go out", float, False
+    yield "mutual", "last", "partners in both directions", _COUNT, True
+    yield "reciprocity", "last", "share of partners in both directions", float, False
+    if clock:
+        yield "turn", "mean", "share that reverse the direction of the one before", float, False
+        yield "dwell", "lowest", "shortest wait from receiving to sending", clock.plain, False
+        yield "dwell", "mean", "typical wait from receiving to sending", clock.plain, False
+    if layout.numbers:
+        name, amount = layout.numbers[0].name, stretched(layout.numbers[0].unit)
+        yield "sent", "last", f"share of {name} that goes out", float, False
+        yield "held", "last", f"{name} received less sent", amount, True
+        if clock:
+            yield "held", "highest", f"most {name} held", amount, True
+            yield "held", "lowest", f"least {name} held", amount, True
+            yield "passed", "mean", f"share that pass on a like {name}", float, False
+            yield "swift", "total", f"pass on a like {name} {within(layout, 1)}", _COUNT, True
+
+
+def _by_relation(layout: Layout) -> Iterator[Spec]:
+    yield "new in relation", "total", "partners", _COUNT, True
+    yield "new in relation", "count", "number", _COUNT, True
+    yield "new in relation", "mean", "share with a new partner", float, False
+    for place, number in enumerate(layout.numbers):
+        statistics: tuple[Statistic, ...] = ("mean", "lowest", "highest", "total", "spread")
+        for statistic in statistics:
+            name = f"{statistic}{' of' * (statistic == 'spread')} {number.name}"
+            yield f"number {place}", statistic, name, stretched(number.unit), True
+    if layout.numbers:
+        name = layout.numbers[0].name
+        yield "size", "mean", f"typical {name}", stretched(layout.numbers[0].unit / _FINE), False
+        yield "size", "spread", f"unevenness of {name}", float, False
+        yield "low", "total", f"number with {name} in the lowest tenth", _COUNT, True
+        yield "high", "total", f"number with {name} in the highest tenth", _COUNT, True
+        yield "high", "mean", f"share with {name} in the highest tenth", float, False
+        if layout.timed:
+            yield "repeat", "mean", f"share that repeat the {name} before", float, False
+    if layout.timed:
+        yield from _rhythm(layout)
+    for place, category in enumerate(layout.categories):
+        for code, value in enumerate(category.values):
+            name = f"share with {category.name or 'type'}={value}"
+            yield f"category {place} {code}", "mean", name, float, False
+
+
+def _rhythm(layout: Layout) -> Iterator[Spec]:
+    assert layout.clock is not None
+    span = layout.clock.plain
+    yield "span", "highest", "time from first to last", span, True
+    yield "span", "spread", "spread in time", span, True
+    yield "elapsed", "lowest", "start after the node's first edge", span, True
+    yield "elapsed", "mean", "mean time after the node's first edge", span, True
+    yield "gap", "mean", "typical gap", span, False
+    yield "gap", "lowest", "shortest gap", span, False
+    yield "gap", "highest", "longest gap", span, False
+    yield "gap", "spread", "unevenness of gaps", float, False
+    for window in range(3):
+        yield f"burst {window}", "highest", f"most {within(layout, window)}", _COUNT, True
+    yield "burst 1", "mean", f"usual number {within(layout, 1)}", _COUNT, True
+    yield "fan", "highest", f"most new partners {within(layout, 1)}", _COUNT, True
+    if layout.numbers:
+        name, amount = layout.numbers[0].name, stretched(layout.numbers[0].unit)
+        yield "volume", "highest", f"most {name} {within(layout, 1)}", amount, True
+
+
+def within(layout: Layout, window: int) -> str:
+    """Such as "within 3 days"."""
+    assert layout.clock is not None
+    ticks = layout.clock.windows[window]
+    length = layout.clock.plain(np.log1p(ticks))
+    if not ticks:
+        return "at one time"
+    return f"within {length}" if isinstance(length, str) else f"within {length:.3g} time units"

@@ -1,0 +1,144 @@
+"""Works out the rows of any nodes. A whole table and one online row take this same path."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadygraph.models.activity.columns import Column
+from steadygraph.models.activity.labels import Labels, Seen
+from steadygraph.models.activity.layout import Times
+from steadygraph.models.activity.links import (
+    Links,
+    Lists,
+    Positions,
+    bands,
+    lengths_at,
+    lists_of,
+    moments,
+)
+from steadygraph.models.activity.local import Local
+from steadygraph.models.activity.motifs import Motifs
+from steadygraph.models.activity.neighbours import Neighbours, Partners, Standing
+from steadygraph.models.activity.peers import Peers
+from steadygraph.models.activity.plan import Plan
+from steadygraph.models.activity.summary import squash
+from steadygraph.models.ops.jit import Floats
+
+_BAND = 2**16
+_BAND_AS_OF = 2**20
+"""Each band reads its hubs anew, so these are wider."""
+
+
+class Ground(NamedTuple):
+    """A graph, ready to be surveyed."""
+
+    links: Links
+    times: Times
+    """Each node's, in ticks."""
+    local: Floats
+    """Each node's local columns."""
+
+
+class Survey:
+    def __init__(self, plan: Plan, own: Sequence[Column]) -> None:
+        layout = plan.layout
+        if not all(0 <= at < layout.relations for at in (*plan.described, *plan.direct)):
+            raise ValueError("no such relation")
+        self._plan, self._own_width = plan, len(own)
+        self._local = Local(layout, set(plan.dropped))
+        local = [*(replace(each, local=True) for each in own), *self._local.columns]
+        for pool in plan.pools:
+            widest = len(own) if plan.as_of and pool.steps == 2 else len(local)
+            if not (
+                -1 <= pool.relation < layout.relations
+                and all(0 <= at < widest for at in pool.columns)
+            ):
+                raise ValueError("no such column")
+        if not all(0 <= at < len(own) for at in plan.compared):
+            raise ValueError("no such column")
+        usual = self._local.usual
+        self._standing = Standing(layout, plan.described, np.where(usual < 0, -1, usual + len(own)))
+        self._peers = Peers(layout, plan.described, [(at, own[at]) for at in plan.compared])
+        self._motifs = Motifs(layout)
+        self._neighbours = Neighbours(layout, local, plan.pools)
+        self._labels = Labels(layout, plan.classes, plan.described, plan.direct)
+        if plan.ages and layout.clock:
+            names = ("time since its first edge", "time since its last edge")
+            local += [Column(name, "activity", layout.clock.plain, local=True) for name in names]
+        self.local_width = len(local)
+        parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
+        self.columns = _distinct([*local, *(column for part in parts for column in part.columns)])
+        self.label_columns = slice(len(self.columns) - len(self._labels.columns), len(self.columns))
+
+    def cutoffs(self, times: Times) -> Times:
+        return np.where(self._plan.as_of & (times > -np.inf), times, np.inf)
+
+    def local(self, links: Links, nodes: Positions, times: Times, own: Floats) -> Floats:
+        """The local columns of these nodes, which have these times and own columns."""
+        lengths = lengths_at(links, nodes, self.cutoffs(times))
+        table = np.full((len(nodes), self.local_width), np.nan, np.float32)
+        first, last = self._own_width, self._own_width + len(self._local.columns)
+        table[:, :first], table[:, first:last] = own, self._local.table(links, nodes, lengths)
+        if last < self.local_width:
+            some = np.flatnonzero((lengths > 0) & (times > -np.inf))
+            starts = links.starts[nodes[some]]
+            ends = links.times[np.column_stack([starts, starts + lengths[some] - 1])]
+            table[some, last:] = squash(np.where(ends > -np.inf, times[some, None] - ends, np.nan))
+        return table
+
+    def rows(self, ground: Ground, nodes: Positions, seen: Seen) -> Floats:
+        links, cutoffs = ground.links, self.cutoffs(ground.times[nodes])
+        lengths = lengths_at(links, nodes, cutoffs)
+        table = np.empty((len(nodes), len(self.columns)), np.float32)
+        parts = list(bands(lengths + 1, _BAND_AS_OF if self._plan.as_of else _BAND))
+        means = None
+        if len(parts) > 1 and not self._plan.as_of:  # Once for all, and not for each band.
+            everyone = np.arange(len(links.starts))
+            means = self._neighbours.means(links, everyone, links.ends - links.starts, ground.local)
+        for band in parts:
+            lists, own = lists_of(links, nodes[band], lengths[band]), ground.local[nodes[band]]
+            partners = self._partners(ground, lists, cutoffs[band], means)
+            blocks = [
+                own,
+                self._standing.table(links, lists, partners),
+                self._peers.table(links, lists, cutoffs[band], ground.local),
+                self._motifs.table(links, lists.nodes, cutoffs[band]),
+                self._neighbours.table(links, lists, own, partners),
+            ]
+            np.concatenate(blocks, axis=1, out=table[band, : self.label_columns.start])
+        table[:, self.label_columns] = self.labels(links, ground.times, nodes, seen)
+        return table
+
+    def labels(self, links: Links, times: Times, nodes: Positions, seen: Seen) -> Floats:
+        return self._labels.table(links, nodes, self.cutoffs(times[nodes]), times, seen)
+
+    def _partners(
+        self, ground: Ground, lists: Lists, cutoffs: Times, means: Floats | None
+    ) -> Partners:
+        links, others = ground.links, ground.links.other[lists.entries]
+        if means is not None:
+            return Partners(ground.local, others, means, others)
+        wide = others.astype(np.int64)
+        nodes, lengths, places = moments(wide, lengths_at(links, wide, cutoffs[lists.owner]))
+        means = self._neighbours.means(links, nodes, lengths, ground.local)
+        if not self._plan.as_of:
+            return Partners(ground.local, others, means, places)
+        then = ground.local[nodes, : self._own_width], self._local.table(links, nodes, lengths)
+        return Partners(np.hstack(then), places, means, places)
+
+
+def _distinct(columns: list[Column]) -> tuple[Column, ...]:
+    """Users' own names may meet ours, and two windows may have one length."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for column in columns:
+        name = column.name
+        while uses[name]:
+            uses[column.name] += 1
+            name = f"{column.name} ({uses[column.name]})"
+        uses[name] += 1
+        distinct.append(replace(column, name=name))
+    return tuple(distinct)
