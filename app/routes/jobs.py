@@ -9,7 +9,6 @@ from anyio import to_thread
 from fastapi import APIRouter, Body, Header, Path, Query, Request, Response
 from fastapi.openapi.models import Example
 from fastapi.responses import StreamingResponse
-from pydantic import WrapValidator
 
 from steadygraph.app.conditional import NOT_MODIFIED, Tagged
 from steadygraph.app.paging import Paging
@@ -28,7 +27,7 @@ router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
 JobId = Annotated[str, Path(description="The job's id.", examples=[EXAMPLE_JOB_ID])]
 
 # The route validates in its thread, as a large experiment would hold up the event loop.
-_AS_SENT = WrapValidator(lambda body, _: body)
+_BODY = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/JobConfig"}}}}
 _EVENT_SECONDS = 0.25
 _KEEP_ALIVE_SECONDS = 15
 _EVENT_EXAMPLE = (
@@ -56,9 +55,14 @@ class HistoryQuery(Paging):
     limit: int = documented("The most epochs on a page.", 200, 10_000, ge=1, le=10_000)
 
 
-@router.post("", status_code=202, responses=problems(404, 409, 413, 429, 507))
+@router.post(
+    "",
+    status_code=202,
+    responses=problems(404, 409, 413, 429, 507),
+    openapi_extra={"requestBody": _BODY},
+)
 def submit_job(
-    body: Annotated[JobConfig, _AS_SENT, Body(openapi_examples=_REQUESTS)],
+    body: Annotated[Any, Body(openapi_examples=_REQUESTS)],
     response: Response,
     services: Uses,
     idempotency_key: Annotated[

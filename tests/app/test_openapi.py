@@ -56,7 +56,7 @@ def test_every_json_body_has_an_example_that_fits_its_schema(document):
 
 def test_the_example_jobs_are_accepted(document):
     body = document["paths"]["/v1/jobs"]["post"]["requestBody"]["content"]["application/json"]
-    assert body["schema"]["$ref"].endswith("/JobConfig")
+    assert body["schema"]["$ref"].rpartition("/")[2] in document["components"]["schemas"]
     kinds = {JobConfig(**example["value"]).resolved().kind for example in body["examples"].values()}
     assert kinds == {"train", "detect", "predict", "experiment"}
 
