@@ -1,31 +1,41 @@
 """What every reader produces: tables that remember where their rows came from."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.graph import Matrix
-from steadygraph.graphs.wording import quote
+from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 
 Part = Literal["nodes", "edges", "features", "labels"]
+PARTS: tuple[Part, ...] = ("nodes", "edges", "features", "labels")
 
 _IMPORT_TYPES = (
     "id|start_id|end_id|label|type|ignore|string|char|int|long|short|byte|float|double|bool|"
     "boolean|date|datetime|localdatetime|time|localtime|duration|point"
 )
-_IMPORT_HEADER = re.compile(
+IMPORT_HEADER = re.compile(
     rf"(?P<name>.*):(?P<type>{_IMPORT_TYPES})(\((?P<space>[^()]*)\))?(?P<list>\[\])?(\{{.*\}})?",
     re.I,
 )
-_IMPORT_ROLES = {"id": "id", "start_id": "source", "end_id": "target", "label": "label"}
+_IMPORT_ROLES = {
+    "id": "id",
+    "start_id": "source",
+    "end_id": "target",
+    "label": "label",
+    "type": "type",
+}
 _NEPTUNE_ROLES = {"~id": "id", "~from": "source", "~to": "target", "~label": "label"}
 
 
@@ -55,6 +65,12 @@ class Table:
     """The Neo4j id space of each column that names one, as `:ID(Person)` does."""
     name: str = ""
     """The sheet, or the file without its suffixes: what its type of node or edge is called."""
+    texts: frozenset[str] = frozenset()
+    """Columns that the format declares to be text, however much they look like numbers."""
+    directed: bool | None = None
+    """What a file of edges says of their direction."""
+    nodes: pl.Series | None = None
+    """All the nodes, where a file of edges names those without edges too."""
 
     @property
     def height(self) -> int:
@@ -124,7 +140,7 @@ class Tables:
     nodes: list[Table]
     """The longest first. They may be types of node, or more columns for the same nodes."""
     edges: list[Table]
-    """At least one."""
+    """At least one, unless the upload adds to a stored graph."""
     by_position: bool = False
     """Whether edges name row numbers of the only node table."""
     features: list[Table] = field(default_factory=list)
@@ -144,39 +160,56 @@ def safe_name(name: str) -> str:
 
 def plain_name(header: str) -> str:
     """A Neo4j or Neptune header without its type: "age:int" is "age"."""
-    match = _IMPORT_HEADER.fullmatch(header)
+    match = IMPORT_HEADER.fullmatch(header)
     return safe_name(match["name"]) if match and match["name"] else header
 
 
 def header_role(header: str) -> str | None:
-    match = _IMPORT_HEADER.fullmatch(header)
+    match = IMPORT_HEADER.fullmatch(header)
     return _IMPORT_ROLES.get(match["type"].lower()) if match else _NEPTUNE_ROLES.get(header)
 
 
-def with_import_headers(table: Table) -> Table:
-    """Apply what Neo4j and Neptune headers say: roles, lists, and columns to ignore."""
-    if not any(":" in name or name.startswith("~") for name in table.names):
-        return table
-    columns: dict[str, pl.Series] = {}
-    declared, spaces = {}, {}
-    for column in table.frame:
-        match, name = _IMPORT_HEADER.fullmatch(column.name), plain_name(column.name)
-        name = column.name if name in columns or name in table.frame else name
-        if role := header_role(column.name):
-            declared[role] = name
-            if match and match["space"] and role != "label":
-                spaces[name] = match["space"]
-        if match and match["type"].lower() == "ignore":
-            continue
-        is_list = match and match["list"] and column.dtype == pl.String
-        columns[name] = _split_list(column, match["type"]) if match and is_list else column
-    frame = pl.DataFrame(columns)
-    return replace(table, frame=frame, declared=declared | table.declared, id_spaces=spaces)
+def stacked(tables: list[Table]) -> Table:
+    """Columns meet by their role or name; one that a table lacks is empty in its rows."""
+    names: dict[str, str] = {}
+    declared: dict[str, str] = {}
+    frames = []
+    try:
+        for table in tables:
+            pairs = zip(table.names, column_keys(table), strict=True)
+            renamed = {name: names.setdefault(key, name) for name, key in pairs}
+            for role, name in table.declared.items():
+                declared.setdefault(role, renamed.get(name, name))
+            frames.append(table.frame.rename(renamed))
+        frame = pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        raise InvalidInputError(
+            f"The columns of {listed(table.title for table in tables)} have types that do not fit "
+            "together.",
+            code="wrong_files",
+        ) from error
+    starts = [0, *accumulate(table.height for table in tables)]
+
+    def place(row: int) -> str:
+        part = bisect_right(starts, row) - 1
+        return tables[part].where(row - starts[part])
+
+    vectors = [sparse.csr_array(table.vector) for table in tables if table.vector is not None]
+    stems = {re.sub(r"[\W_]*(part)?[\W\d_]*$", "", table.name) for table in tables}
+    return replace(
+        tables[0],
+        frame=frame,
+        title="the upload",
+        place=place,
+        declared=declared,
+        vector=sparse.vstack(vectors, format="csr") if vectors else None,
+        texts=frozenset().union(*(table.texts for table in tables)),
+        name=(len(stems) == 1 and stems.pop()) or tables[0].name,
+    )
 
 
-def _split_list(column: pl.Series, item_type: str) -> pl.Series:
-    items = column.str.split(";")
-    if item_type.lower() in ("string", "char"):
-        return items
-    numbers = items.cast(pl.List(pl.Float64), strict=False)
-    return numbers if numbers.explode().null_count() == items.explode().null_count() else items
+def column_keys(table: Table) -> list[str]:
+    """Columns by their role, or else by their names in any spelling."""
+    by_role = {name: f":{role}" for role, name in table.declared.items() if name in table.frame}
+    keys = [by_role.get(name) or roles.key(name) for name in table.names]
+    return keys if len(set(keys)) == len(keys) else [by_role.get(n, f" {n}") for n in table.names]

@@ -135,7 +135,7 @@ def test_npz_details():
     assert sparse.issparse(result.graph.attributes.numbers)
     assert list(features_of(result.graph).values()) == [[0, 0, 5], [3, 0, 0]]
     assert labels_of(result.graph) == ["1", None, "1"]
-    assert codes(result) == {"unknown_keys"}
+    assert codes(result) == {"unknown_keys", "unlabelled_marker"}
 
 
 @pytest.mark.parametrize(
@@ -151,7 +151,7 @@ def test_npz_details():
         ({"x": X * 1j}, "real numbers"),
         ({"x": X * 1e300}, "infinite"),
         ({"x": X, "y": [0, 1]}, "y has 2"),
-        ({"y": np.eye(3)}, "one dimension"),
+        ({"y": np.ones((3, 2))}, "one-hot"),
         ({"y": [0, -2, 1]}, "-2"),
         ({"edge_weight": [1.0]}, "edge_weight"),
         ({"edge_weight": [1.0, -1]}, "negative"),

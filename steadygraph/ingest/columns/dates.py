@@ -30,8 +30,9 @@ def parse_dates(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     for shape, days in _SHAPES.items():
         pattern = rf"^({shape})(?:,?[T ](\d.*))?$"
         if dates.count() < text.count() and sample.str.contains(pattern).any():
-            day = text.str.extract(pattern, 1).str.replace_all("[-/., ]+", "-")
-            time = text.str.extract(pattern, 2).fill_null("00:00:00").str.replace_all(" ", "")
+            rest = without(text, dates.is_not_null())
+            day = rest.str.extract(pattern, 1).str.replace_all("[-/., ]+", "-")
+            time = rest.str.extract(pattern, 2).fill_null("00:00:00").str.replace_all(" ", "")
             stamps = day + " " + time.str.replace("(Z|UTC|GMT)$", "+00:00")
             readings = [_parse(stamps, [f"{date} {at}" for at in _TIMES]) for date in days]
             dates = dates.fill_null(_choose(readings, text, table, intake))
@@ -48,12 +49,12 @@ def as_datetime(column: pl.Series) -> pl.Series:
 
 def _parse(stamps: pl.Series, layouts: Sequence[str]) -> pl.Series:
     def read(text: pl.Series, layout: str) -> pl.Series:
-        return as_datetime(text.str.to_datetime(layout, time_unit="us", strict=False))
+        return as_datetime(text.str.to_datetime(layout, time_unit="us", strict=False, cache=False))
 
     dates = pl.Series(stamps.name, dtype=DATETIME).clear(len(stamps))
     for layout in sorted(layouts, key=lambda layout: read(stamps.head(200), layout).null_count()):
         if dates.count() < stamps.count():
-            dates = dates.fill_null(read(stamps, layout))
+            dates = dates.fill_null(read(without(stamps, dates.is_not_null()), layout))
     return dates
 
 

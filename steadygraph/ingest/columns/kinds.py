@@ -44,7 +44,7 @@ def read_column(
     """`wanted` columns are kept even if they look like ids or prose."""
     dtype = column.dtype
     if dtype in (pl.List, pl.Array):
-        as_tags = categorical or table.declared.get("tags") == column.name
+        as_tags = categorical or column.name in {table.declared.get("tags"), *table.texts}
         return _list_column(column, table, intake, as_tags)
     if dtype == pl.Duration:
         return Column("number", column.dt.total_milliseconds() / 1000)
@@ -105,7 +105,7 @@ def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) ->
         return _list_column(lists, table, intake, as_tags=False)
     if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not are_codes(sample):
         numbers = parse_numbers(present, table, intake)
-        if _fits(numbers, present, table, "a number"):
+        if text.name not in table.texts and _fits(numbers, present, table, "a number"):
             return _number_column(numbers, wanted)
         dates = parse_dates(present, table, intake)
         if _fits(dates, present, table, "a date"):

@@ -55,7 +55,8 @@ def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | Non
     if are_booleans(sample):
         return "boolean"
     unheard = replace(intake, warnings=[], _kinds={})
-    for measure in ("number", "date"):
+    measures: tuple[Measure, ...] = ("date",) if column.name in table.texts else ("number", "date")
+    for measure in measures:
         odd = sample.filter(_parse(sample, measure, table, unheard).is_null())
         graded = sample.n_unique() <= FEW_VALUES and len(odd) >= 3 * odd.n_unique()  # 1, 2, "3+"
         if not len(odd) or (len(odd) * 2 < len(sample) and not graded):

@@ -17,7 +17,8 @@ _UNIT = r"^[-+(]?[$€£¥₹]|[$€£¥₹%]\)?$|^[A-Z]{3} | [^\d\s(),.-][^\s()
 def parse_numbers(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     """Clean text as Float64, with null where a value is not a number."""
     plain = text.cast(pl.Float64, strict=False)
-    if plain.count() == text.count() and not _could_be_grouped(text):
+    failed = text.filter(plain.is_null()).drop_nulls()
+    if not failed.str.contains(r"\d").any() and not _could_be_grouped(text):
         return plain
     bare = _bare(text)
     comma = _has_decimal_comma(bare, table, intake)

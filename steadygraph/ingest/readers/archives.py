@@ -16,6 +16,8 @@ from steadygraph.errors import TooLargeError
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import reading_as
 
+Member = tuple[Path, str]
+"""A file on disk, and the name that the user knows it by."""
 MOST_MEMBERS = 1000
 DEEPEST_ARCHIVE = 4
 HARMLESS_BYTES = 2**30
@@ -31,13 +33,14 @@ _STREAMS: dict[bytes, Callable[[Path], Any]] = {
 }
 _NOT_DATA = re.compile(
     r"(^|/)(__MACOSX/|\.[^./]|~\$|_SUCCESS$|Thumbs\.db$|desktop\.ini$)"
-    r"|(^|/)(readme|licen[cs]e|citing|citation|changelog|notice)[^/]*$"
+    r"|(^|/)(readme|licen[cs]e|citing|citation|changelog|notice|release_v)[^/]*$"
+    r"|(^|/)processed/[^/]*(\.pt|_processed)$"
     r"|\.(md|rst|pdf|docx?|html?|png|jpe?g|svg|py|ipynb|r|sh|bib|crc|ya?ml)$",
     re.I,
 )
 
 
-def unpack(path: Path, name: str, intake: Intake, depth: int = 0) -> list[tuple[Path, str]]:
+def unpack(path: Path, name: str, intake: Intake, depth: int = 0) -> list[Member]:
     """The data files inside a file, each with its name; or the file itself."""
     with path.open("rb") as file:
         head = file.read(512)
@@ -95,7 +98,7 @@ def _check_stated_size(archive: zipfile.ZipFile, title: str, intake: Intake) -> 
     intake.check("expanded_bytes", intake.expanded_bytes + size, title)
 
 
-def _zip_members(path: Path, title: str, intake: Intake) -> Iterator[tuple[Path, str]]:
+def _zip_members(path: Path, title: str, intake: Intake) -> Iterator[Member]:
     with zipfile.ZipFile(path) as archive:
         _check_stated_size(archive, title, intake)
         for member in archive.infolist():
@@ -106,7 +109,7 @@ def _zip_members(path: Path, title: str, intake: Intake) -> Iterator[tuple[Path,
                     yield _copy(file, path, title, intake), _short_name(name)
 
 
-def _tar_members(path: Path, title: str, intake: Intake) -> Iterator[tuple[Path, str]]:
+def _tar_members(path: Path, title: str, intake: Intake) -> Iterator[Member]:
     # The tar file itself was counted when it was decompressed, and its members replace it.
     if path.parent == intake.scratch:
         intake.expanded_bytes -= path.stat().st_size
@@ -121,9 +124,9 @@ def _tar_members(path: Path, title: str, intake: Intake) -> Iterator[tuple[Path,
 
 
 def _short_name(name: str) -> str:
-    """Spark names a table by the folder that holds its parts."""
+    """Spark names a table by the folder that holds its parts, and so may a header's file."""
     parts = PurePosixPath(name).parts or ("unnamed",)
-    return "/".join(parts[-2:] if parts[-1].startswith("part") else parts[-1:])[-120:]
+    return "/".join(parts[-2:] if re.match("part|header", parts[-1]) else parts[-1:])[-120:]
 
 
 def _check_count(count: int, title: str) -> None:

@@ -7,6 +7,7 @@ that is written more loosely is first copied into that form, line for line.
 import csv
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,32 +16,65 @@ import polars as pl
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.readers.dialect import COMMENT, SAMPLE_LINES, read_sample, split
+from steadygraph.ingest.readers.dialect import COMMENT, SAMPLE_LINES, Sample, read_sample, split
 from steadygraph.ingest.readers.failures import malformed, reading_as, row_limit
-from steadygraph.ingest.readers.header import Row, find_header, tidy
+from steadygraph.ingest.readers.header import Header, Row, find_header, given_header, tidy
+from steadygraph.ingest.readers.layouts import is_adjacency_list, listed_neighbours
 from steadygraph.ingest.table import Part, Table, header_role, plain_name
 
 Schema = dict[str, type[pl.DataType]]
 _LARGE_BYTES = 2**20
 _NO_DATA = rf"^({COMMENT.pattern}|\W*$|\(\d+ rows?)"
+_TEXT = re.compile(r"\[\]$|:(string|char)", re.I)
 _WHOLE = re.compile(r"(-?(0|[1-9]\d{0,14}))?")
 _DECIMAL = re.compile(r"(-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?)?")
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 def read_delimited(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
-    sample, limit = read_sample(path, title), row_limit(part, intake)
-    separator = sample.separator
+    sample = read_sample(path, title, lone_ids=part == "labels")
+    rows = [row for _, row in split(sample.lines[sample.start :], sample.separator)]
+    if part not in ("edges", None) or not is_adjacency_list(rows, title, intake):
+        return read_rows(path, title, intake, part, sample)
+    divided = any(sample.separator in line for line in sample.lines[sample.start :])
+    with path.open(encoding="utf-8") as file:
+        lines = (
+            "\n" if at < sample.start or COMMENT.match(line) else line
+            for at, line in enumerate(file)
+        )
+        return listed_neighbours(split(lines, sample.separator if divided else " "), title, intake)
+
+
+def read_under(header: str, path: Path, title: str, intake: Intake, part: Part | None) -> Table:
+    """A table whose first line is data. Its names are in `header`, unless that is empty."""
+    sample = read_sample(path, title)
+    if marks := [mark for mark in (sample.separator, *",\t;|") if mark in header and mark != " "]:
+        sample = replace(sample, separator=marks[0])
+    return read_rows(path, title, intake, part, sample, next(split([header], sample.separator))[1])
+
+
+def read_rows(
+    path: Path,
+    title: str,
+    intake: Intake,
+    part: Part | None,
+    sample: Sample,
+    names: Row | None = None,
+) -> Table:
+    """`names` are those of the columns, where the file has none of its own."""
+    separator, limit = sample.separator, row_limit(part, intake)
     found = list(split(sample.lines[sample.start :], separator))
     rows = [row for _, row in found]
-    header = find_header(rows, title, intake, sample.comment)
+    if names is None:
+        header = find_header(rows, title, intake, sample.comment, part)
+    else:
+        header = given_header(names, rows, title, intake)
     skipped = sample.start + (found[header.first_row - 1][0] if header.first_row else 0)
     text: Schema = dict.fromkeys(header.names, pl.String)
     schemas = [text]
     if path.stat().st_size > _LARGE_BYTES or len(text) > 50:
-        schemas.insert(
-            0, text | _number_types(header.names, rows[header.first_row :], separator, intake)
-        )
+        numbers = _number_types(header, rows[header.first_row :], separator, intake, part)
+        schemas = [text | numbers, text] if numbers else schemas
     loose = r'^ | $|  |\t|[{"]' if separator == " " else rf'(^|{re.escape(separator)}) +"'
     is_strict = separator.isascii() and not re.search(loose, "".join(sample.lines[skipped:]), re.M)
 
@@ -144,15 +178,22 @@ def _warn_of_short_rows(
         )
 
 
-def _number_types(names: list[str], rows: list[Row], separator: str, intake: Intake) -> Schema:
+def _number_types(
+    header: Header, rows: list[Row], separator: str, intake: Intake, part: Part | None
+) -> Schema:
     """The columns that are surely plain numbers, which Polars parses far quicker as it reads."""
-    with_role = roles.KNOWN | roles.named_keys(intake.options)
+    names, with_role = header.names, roles.KNOWN | roles.named_keys(intake.options)
+    # Ids and a class lie at the margins, unless the first two columns are the ends of edges.
+    has_ends = tuple(map(roles.key, names[:2])) in roles.ENDS
+    inner = range(2, len(names)) if has_ends else range(3, len(names) - 1)
+    # Features keep seven digits. An edge's attributes are given back as they were sent.
+    fraction = pl.Float32 if part in ("nodes", "features") else pl.Float64
     types: Schema = {}
     for at, cells in enumerate(zip(*(row for row in rows if len(row) == len(names)), strict=True)):
         name, values = names[at], set(cells)
-        if at < 3 or at == len(names) - 1 or not any(values):
+        if at not in inner or not any(values) or _TEXT.search(name):
             continue
-        if roles.key(plain_name(name)) in with_role or header_role(name) or name.endswith("[]"):
+        if roles.key(plain_name(name)) in with_role or header_role(name):
             continue
         if all(map(_WHOLE.fullmatch, values)):
             types |= {name: pl.Float64} if separator != ";" else {}
@@ -161,5 +202,5 @@ def _number_types(names: list[str], rows: list[Row], separator: str, intake: Int
         ):
             # Large numbers keep their digits until they are checked for a loss of precision.
             is_small = all(len(value.partition(".")[0]) < 6 for value in values)
-            types[name] = pl.Float32 if is_small else pl.Float64
+            types[name] = fraction if is_small else pl.Float64
     return types

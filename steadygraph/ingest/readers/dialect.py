@@ -11,7 +11,7 @@ import clevercsv
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.ingest import roles
-from steadygraph.ingest.readers.failures import malformed
+from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large, malformed
 from steadygraph.ingest.readers.header import Row
 
 SAMPLE_LINES = 1000
@@ -34,15 +34,23 @@ class Sample:
     """The comment just above the rows, which may hold the names of the columns."""
 
 
-def read_sample(path: Path, title: str) -> Sample:
+def read_sample(path: Path, title: str, lone_ids: bool = False) -> Sample:
+    """`lone_ids` says that the file may be one column of names, with spaces in them."""
     with path.open(encoding="utf-8") as file:
         lines = list(islice(file, 5))
         lines += file.readlines(_SAMPLE_BYTES)[: SAMPLE_LINES - 5]
-    stated = re.fullmatch(r'"?sep=(.)"?\n', lines[0])
+    for number, line in enumerate(lines, 1):
+        if len(line) > LARGEST_CELL and len(line) > LARGEST_CELL * (
+            1 + sum(map(line.count, _SEPARATORS))
+        ):
+            raise cell_too_large(f"line {number} of {title}")
+    stated = re.fullmatch(r'"?sep=(.)"?\n', "".join(lines[:1]))
     start = 1 if stated else 0
     while start < len(lines) and (COMMENT.match(lines[start]) or not lines[start].strip()):
         start += 1
     separator = stated[1] if stated else _sniff(lines[start:])
+    if lone_ids and separator == " " and not _has_classes(lines[start:]):
+        separator = "\t"
     if separator in '"\0':
         raise malformed(title, "CSV", "its sep= line names a character that cannot separate.")
     start += _other_preamble(lines, start, separator, title)
@@ -77,17 +85,28 @@ def _sniff(lines: list[str]) -> str:
         return ","
     # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]
-    offered = "\t" if "\t" in everywhere else _SEPARATORS + ("" if everywhere else " ")
+    spaced = 3 * sum(len(line.split(None, 1)) > 1 for line in lines) > len(lines)
+    offered = (
+        "\t" if "\t" in everywhere else _SEPARATORS + (" " if spaced and not everywhere else "")
+    )
     dialect = clevercsv.Detector().detect(
         "\n".join(lines).replace("\0", ""), delimiters=list(offered)
     )
     return (dialect and dialect.delimiter) or [*everywhere, ","][0]
 
 
+def _has_classes(lines: list[str]) -> bool:
+    """Whether lines that spaces divide end in a class, which repeats, rather than a surname."""
+    rows = [row for _, row in split(lines, " ") if row]
+    rows = rows[len(rows) // 3 :]
+    lasts = {row[-1] for row in rows if len(row) > 1}
+    if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
+        return False
+    return len(lasts) < len(rows) or not all(last.istitle() for last in lasts)
+
+
 def _other_preamble(lines: list[str], start: int, separator: str, title: str) -> int:
-    """Lines that are no rows: Matrix Market's sizes, or comments with no space after the #."""
-    if lines and lines[0].startswith("%%MatrixMarket"):
-        return int(start < len(lines))
+    """Comments with no space after the #."""
     if start < len(lines) and re.match(
         r"\*(vertices|network)|(di)?graph\b.*\{", lines[start], re.I
     ):

@@ -1,6 +1,7 @@
 """Workbooks: each sheet that holds something is a table."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import fastexcel
@@ -24,7 +25,9 @@ def read_workbook(path: Path, title: str, intake: Intake, part: Part | None) -> 
         book = fastexcel.read_excel(path.read_bytes())
         grids = {name: _cells(book, name) for name in book.sheet_names}
     tables = {
-        name: _sheet_table(grid, f"sheet {quote(name)} in {title}", intake)
+        name: replace(
+            _sheet_table(grid, f"sheet {quote(name)} in {title}", intake, part), name=name
+        )
         for name, grid in grids.items()
         if grid.height and grid.width
     }
@@ -46,10 +49,10 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _sheet_table(grid: pl.DataFrame, title: str, intake: Intake) -> Table:
+def _sheet_table(grid: pl.DataFrame, title: str, intake: Intake, part: Part | None) -> Table:
     grid = pl.DataFrame([column for column in grid if column.count()] or grid)
     rows = [[cell or "" for cell in row] for row in grid.head(_SAMPLE_ROWS).rows()]
-    header = find_header(rows, title, intake)
+    header = find_header(rows, title, intake, part=part)
     frame = grid.slice(header.first_row)
     frame.columns = header.names
     table = Table(

@@ -6,9 +6,28 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from steadygraph.errors import InvalidInputError, SteadygraphError, StorageFullError
+from steadygraph.errors import InvalidInputError, SteadygraphError, StorageFullError, TooLargeError
+from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake, Limit
-from steadygraph.ingest.table import Part
+from steadygraph.ingest.table import Part, Table
+
+LARGEST_CELL = 16 * 2**20
+
+
+def check_cells(table: Table) -> None:
+    for column in table.frame.select(pl.col(pl.String)):
+        # No cell is larger than its column, whose size is known without looking at each.
+        may_be = column.estimated_size() > LARGEST_CELL
+        if may_be and (large := column.str.len_bytes() > LARGEST_CELL).any():
+            raise cell_too_large(f"{table.where(large.arg_true()[0])}, in {quote(column.name)},")
+
+
+def cell_too_large(place: str) -> TooLargeError:
+    return TooLargeError(
+        f"A cell on {place} holds more than {LARGEST_CELL // 2**20} MiB, the most that one may. "
+        "Shorten it, or look for a quote that is not closed.",
+        code="too_large",
+    )
 
 
 def row_limit(part: Part | None, intake: Intake) -> Limit:

@@ -1,18 +1,20 @@
 """Telling a file's format from its content, since names and content types are often wrong."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.readers.delimited import read_delimited
+from steadygraph.ingest.readers.delimited import read_delimited, read_under
 from steadygraph.ingest.readers.encoding import as_utf8, not_encoded
 from steadygraph.ingest.readers.excel import read_workbook
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.gml import read_gml
 from steadygraph.ingest.readers.json_files import read_json
+from steadygraph.ingest.readers.matrix_market import read_matrix_market
 from steadygraph.ingest.readers.npz import read_npy, read_npz
 from steadygraph.ingest.readers.parquet import read_parquet
 from steadygraph.ingest.readers.xml_graphs import read_xml_graph
@@ -44,13 +46,26 @@ TEXT = (
         rb'\s*(\{\s*["}]|\[\s*([\[{"\]]|-?\d[^\]\n]*\]\s*$|-?\d+\s*,))',
         ("json", "jsonl", "ndjson"),
     ),
+    Format(read_matrix_market, rb"(?i)%%?MatrixMarket"),
     Format(read_gml, rb"(.*\n)*?[ \t]*graph\s*\[", ("gml",)),
     Format(read_delimited, rb""),
 )
 """These are given the file as UTF-8. The first that fits reads it."""
 
 
-def read_file(path: Path, name: str, intake: Intake, part: Part | None) -> Found:
+def is_binary(path: Path) -> bool:
+    return any(re.match(known.start, _head(path)) for known in BINARY.values())
+
+
+def read_headerless(path: Path, name: str, intake: Intake) -> Table:
+    with _decoding(name):
+        return read_under("", as_utf8(path, name, intake), name, intake, None)
+
+
+def read_file(
+    path: Path, name: str, intake: Intake, part: Part | None, header: str | None = None
+) -> Found:
+    """`header` is the line that heads a text table, if another file holds it."""
     head, suffix = _head(path), name.rpartition(".")[2].lower()
     for known in BINARY.values():
         if re.match(known.start, head):
@@ -69,8 +84,17 @@ def read_file(path: Path, name: str, intake: Intake, part: Part | None) -> Found
     if read is read_delimited and (promised or suffix == "zip"):
         kind = promised[0] if promised else "as a zip file"
         raise malformed(name, kind, "it holds plain text. Export it again.")
-    try:
+    with _decoding(name):
+        if header is not None:
+            return read_under(header, path, name, intake, part)
         return read(path, name, intake, part)
+
+
+@contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    """A file is taken for UTF-8 on a sample, so a later byte may yet be wrong."""
+    try:
+        yield
     except UnicodeDecodeError as error:
         raise not_encoded(name, "UTF-8") from error
 

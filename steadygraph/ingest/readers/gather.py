@@ -1,193 +1,189 @@
-"""Sorting the files, members and sheets of an upload into nodes, edges and features."""
+"""From the files of an upload to its tables of nodes, edges, features and labels."""
 
-import re
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed
 from steadygraph.ingest import roles
-from steadygraph.ingest.edge_columns import named_ends
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.readers.archives import unpack
+from steadygraph.ingest.readers.archives import Member, unpack
+from steadygraph.ingest.readers.benchmark_folders import read_benchmark_folder
+from steadygraph.ingest.readers.database_exports import apoc_tables, with_gephi_direction
+from steadygraph.ingest.readers.database_ids import Sorted, with_composite_ids, with_spaces_apart
+from steadygraph.ingest.readers.failures import check_cells
 from steadygraph.ingest.readers.formats import read_file
-from steadygraph.ingest.readers.id_spaces import spaces_of, with_spaces_apart
-from steadygraph.ingest.table import Part, Table, Tables
+from steadygraph.ingest.readers.header import as_list_of_ids
+from steadygraph.ingest.readers.header_files import split_header_files
+from steadygraph.ingest.readers.layouts import as_edge_list
+from steadygraph.ingest.readers.sorting import hint, part_of, sort_tables, warn_unused
+from steadygraph.ingest.readers.stacking import stack_alike
+from steadygraph.ingest.readers.vectors import with_spark_vectors
+from steadygraph.ingest.table import PARTS, Part, Table, Tables, numbered
 
-_PARTS: tuple[Part, ...] = ("nodes", "edges", "features", "labels")
-_NAME_HINTS: dict[Part, str] = {
-    "edges": r"edge|relation|(?<![a-z])(links?|rels?|cites|arcs|kanten)(?![a-z])",
-    "features": r"feat|attrib|embedding",
-    "nodes": r"node|vert(ex|ices)|knoten|content|target|label|class|split",
-}
-Sorted = dict[Part, list[Table]]
+Named = list[tuple[str, Table]]
 
 
-def gather_tables(files: Mapping[str, Sequence[tuple[Path, str]]], intake: Intake) -> Tables:
+def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tables:
     """`files` holds the path and the name of each form field's files."""
     fields = set(files)
-    if fields != {"file"} and ("edges" not in fields or not fields <= set(_PARTS)):
+    as_parts = fields <= set(PARTS) and ("edges" in fields or (intake.appending and fields))
+    if fields - {"labels"} != {"file"} and not as_parts:
         raise InvalidInputError(
-            "Send either `file`, or `edges` with optional `nodes`, `features` and `labels`; this "
-            f"upload has {listed(sorted(fields)) or 'no file'}.",
+            "Send either `file`, or `edges` with optional `nodes` and `features`, and with either "
+            f"any `labels`; this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
+    parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
     if "file" in files:
-        found = _read_all(files["file"], intake, None)
-        return found if isinstance(found, Tables) else _combine(_sort(found, intake), intake)
-    parts: Sorted = {part: [] for part in _PARTS}
-    for part in _PARTS:
-        for path, name in files.get(part, ()):
-            parts[part] += read_part(path, name, intake, part)
+        graph, found = _read_all(files["file"], intake, None)
+        if graph is not None:
+            labels = [table for name, table in found if part_of(name, table, intake) == "labels"]
+            warn_unused([t.title for _, t in found if not any(t is own for own in labels)], intake)
+            labels = list(map(as_list_of_ids, labels + parts["labels"]))
+            return replace(graph, labels=graph.labels + stack_alike(labels, intake))
+        parts = {part: tables + parts[part] for part, tables in sort_tables(found, intake).items()}
+    elif _are_edges_then_labels(parts, intake):
+        parts |= {"nodes": [], "edges": parts["nodes"], "labels": parts["edges"]}
     return _combine(parts, intake)
 
 
+def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
+    """The tables of one file that is known to hold this part."""
+    tables = _read_field([(path, name)], intake, part)
+    return list(map(as_list_of_ids, tables)) if part == "labels" else tables
+
+
+def _read_field(files: Sequence[Member], intake: Intake, part: Part) -> list[Table]:
+    if not files:
+        return []
+    graph, found = _read_all(files, intake, part)
+    if graph is not None:
+        raise InvalidInputError(
+            f"{_names(files)} holds a whole graph. Send it alone, as `file`.", code="wrong_files"
+        )
+    # One workbook may be sent for several fields, and then each takes its own sheets.
+    if len(found) <= len(files):
+        return [table for _, table in found]
+    placed = [(table, part_of(name, table, intake)) for name, table in found]
+    # Classes that lie beside the nodes are more columns for them.
+    chosen = [
+        table
+        for table, own in placed
+        if own == part or (part, own, table.frame.width) == ("nodes", "labels", 2)
+    ]
+    if chosen:
+        warn_unused([table.title for table, own in placed if own is None], intake)
+    return chosen or [table for table, _ in placed]
+
+
 def _read_all(
-    files: Sequence[tuple[Path, str]], intake: Intake, part: Part | None
-) -> Tables | list[tuple[str, Table]]:
+    files: Sequence[Member], intake: Intake, part: Part | None
+) -> tuple[Tables | None, Named]:
+    """The whole graph that the files hold, if any, and their other tables by name."""
     members = [member for path, name in files for member in unpack(path, name, intake)]
-    graphs: dict[str, Tables] = {}
-    tables: list[tuple[str, Table]] = []
-    for member, inner in members:
-        found = read_file(member, inner, intake, part or (_hint(inner) if members[1:] else None))
-        if isinstance(found, Tables):
-            graphs[f"{inner} ({len(graphs) + 1})" if inner in graphs else inner] = found
+    graphs: list[tuple[str, Tables]] = []
+    tables: Named = []
+    if part is None and (folder := read_benchmark_folder(members, intake)):
+        warn_unused([name for _, name in folder[1]], intake)
+        return folder[0], []
+    for (member, name), header in split_header_files(members, intake):
+        found = read_file(
+            member, name, intake, part or (hint(name) if members[1:] else None), header
+        )
+        if isinstance(found, Table):
+            found = apoc_tables(found) or found
+        if not isinstance(found, Tables):
+            sheets = {name: replace(found, name=_stem(name))} if isinstance(found, Table) else found
+            tables += [(key, _checked(table, intake)) for key, table in sheets.items()]
+        elif own := _own_tables(found, part):
+            tables += [(name, _checked(replace(table, name=_stem(name)), intake)) for table in own]
         else:
-            named = {inner: found} if isinstance(found, Table) else found
-            tables += [(key, replace(table, name=_stem(key))) for key, table in named.items()]
+            nodes, edges = ([_checked(t, intake) for t in p] for p in (found.nodes, found.edges))
+            graphs.append((name, replace(found, nodes=nodes, edges=edges)))
     if len(graphs) > 1 or not (graphs or tables):
         raise InvalidInputError(
-            f"{', '.join(name for _, name in files)} must hold one graph, and holds "
-            f"{listed(graphs) or 'no data files'}.",
+            f"{_names(files)} must hold one graph, and holds "
+            f"{listed(name for name, _ in graphs) or 'no data files'}.",
             code="wrong_files",
         )
-    if graphs and tables:
-        _warn_unused([table for _, table in tables], intake)
-    return next(iter(graphs.values())) if graphs else tables
+    return graphs[0][1] if graphs else None, tables
 
 
-def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
-    found = _read_all([(path, name)], intake, part)
-    if isinstance(found, Tables):
-        tables = found.edges if part == "edges" else found.nodes
-        if found.by_position or not tables or (part == "edges" and found.nodes):
-            raise InvalidInputError(
-                f"{name} holds a whole graph. Send it alone, as `file`.", code="wrong_files"
-            )
-        return tables
-    # One workbook may be sent for both fields, and then each takes its own sheet.
-    chosen = [table for inner, table in found if _part_of(inner, table, intake) == part]
-    if len(found) > 1 and chosen:
-        unplaced = [table for inner, table in found if _part_of(inner, table, intake) is None]
-        _warn_unused(unplaced, intake)
-        return chosen
-    return [table for _, table in found]
+def _own_tables(graph: Tables, part: Part | None) -> list[Table]:
+    """What a format for whole graphs gives to one part."""
+    if part is None or graph.by_position or (part == "edges" and graph.nodes):
+        return []
+    if part == "edges":
+        return [replace(table, directed=graph.directed) for table in graph.edges]
+    return (graph.labels if part == "labels" else []) or graph.nodes
+
+
+def _checked(table: Table, intake: Intake) -> Table:
+    check_cells(table)
+    return with_spark_vectors(table, intake)
+
+
+def _names(files: Sequence[Member]) -> str:
+    return files[0][1] if len(files) == 1 else "The upload"
 
 
 def _stem(name: str) -> str:
     return name.partition("/")[0].rsplit(".", 1)[0] or name
 
 
-def _hint(name: str) -> Part | None:
-    """The last hint counts: "edge-study-nodes.csv" holds nodes. "node_features" holds features."""
-    hints = [
-        (match.start(), part)
-        for part, pattern in _NAME_HINTS.items()
-        for match in re.finditer(pattern, name.lower())
-    ]
-    return max(hints)[1] if hints else None
-
-
-def _part_of(name: str, table: Table, intake: Intake) -> Part | None:
-    hint = _hint(name)
-    if "source" in table.declared or (hint is None and named_ends(table, intake)):
-        return "edges"
-    if hint is None and ("tags" in table.declared or table.vector is not None):
-        return "features"
-    wanted = intake.options.id_column
-    has_id = "id" in table.declared or table.aliases(roles.ID) or (wanted and table.find(wanted))
-    return hint or ("nodes" if has_id else None)
-
-
-def _sort(found: list[tuple[str, Table]], intake: Intake) -> Sorted:
-    parts: Sorted = {part: [] for part in _PARTS}
-    if len(found) == 1:
-        return parts | {"edges": [found[0][1]]}
-    unplaced: list[Table] = []
-    for name, table in found:
-        part = _part_of(name, table, intake)
-        (parts[part] if part else unplaced).append(table)
-    unused = [table for table in unplaced if table.frame.width < 2]
-    unplaced = [table for table in unplaced if table.frame.width >= 2]
-    # Failing names, an edge list is the table whose first column repeats.
-    repeating = [table for table in unplaced if not table.frame.to_series(0).is_unique().all()]
-    if not parts["edges"] and len(candidates := repeating or unplaced) == 1:
-        parts["edges"] = [candidates[0]]
-        unplaced = [table for table in unplaced if table is not candidates[0]]
-    if not parts["nodes"] and len(unplaced) == 1:
-        parts["nodes"], unplaced = unplaced, []
-    if not parts["edges"]:
-        raise InvalidInputError(
-            f"None of {listed(name for name, _ in found)} is clearly the edges. Put 'edges' and "
-            "'nodes' in their names, or send them as the fields `edges` and `nodes`.",
-            code="wrong_files",
-        )
-    _warn_unused(unused + unplaced, intake)
-    return parts
-
-
-def _warn_unused(tables: list[Table], intake: Intake) -> None:
-    if tables:
-        intake.warn(
-            "file_unused",
-            f"Not used: {listed(table.title for table in tables)}. To use a table, put 'nodes', "
-            "'edges' or 'features' in its name.",
-        )
+def _are_edges_then_labels(parts: Sorted, intake: Intake) -> bool:
+    """Two files given in order arrive as nodes and edges, though one column is no edge list."""
+    widths = [table.frame.width for table in parts["edges"]]
+    others = parts["labels"] or intake.options.layout
+    return widths == [1] and not others and any(t.frame.width > 1 for t in parts["nodes"])
 
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:
-    parts = with_spaces_apart(parts, intake)
-    nodes, edges, features, labels = (_stack_alike(parts[part], intake) for part in _PARTS)
+    edges = [with_gephi_direction(as_edge_list(table, intake)) for table in parts["edges"]]
+    words = {table.directed for table in edges}
+    directed = True if True in words else False if words == {False} else None
+    # Classes without ids follow the order of the nodes, as features without ids do.
+    by_order = [table for table in parts["labels"] if "classes" in table.declared]
+    parts = parts | {
+        "edges": edges,
+        "features": parts["features"] + by_order,
+        "labels": [as_list_of_ids(t) for t in parts["labels"] if "classes" not in t.declared],
+    }
+    parts = with_spaces_apart(with_composite_ids(parts), intake)
+    nodes, stacked, features, labels = (stack_alike(parts[part], intake) for part in PARTS)
     nodes.sort(key=lambda table: -table.height)
-    return Tables(nodes, edges, features=features, labels=labels)
+    tables = Tables(nodes, stacked, False, features, labels, directed)
+    return _with_nodes_of_edges(tables, [table.nodes for table in edges], intake)
 
 
-def _stack_alike(tables: list[Table], intake: Intake) -> list[Table]:
-    """Parts of one table, or a database's files for each type of node or edge, become one."""
-    groups: dict[object, list[Table]] = {}
-    several_types = len(spaces_of(tables)) > 1
-    for position, table in enumerate(tables):
-        imported = "label" in table.declared or "source" in table.declared
-        imported |= several_types and bool(table.id_spaces)
-        likeness = "imported" if imported else frozenset(table.names)
-        groups.setdefault(position if table.vector is not None else likeness, []).append(table)
-    return [_stack(group, intake) if group[1:] else group[0] for group in groups.values()]
-
-
-def _stack(tables: list[Table], intake: Intake) -> Table:
-    first, titles = tables[0], listed(table.title for table in tables)
-    try:
-        frames = [
-            table.frame.rename(
-                {name: first.declared.get(role, name) for role, name in table.declared.items()}
-            )
-            for table in tables
-        ]
-        frame = pl.concat(frames, how="diagonal_relaxed")
-    except pl.exceptions.PolarsError as error:
-        raise InvalidInputError(
-            f"The columns of {titles} have types that do not fit together.", code="wrong_files"
-        ) from error
-    intake.warn("files_joined", f"Read {titles} as one table.")
-    starts = [0, *accumulate(table.height for table in tables)]
-
-    def place(row: int) -> str:
-        part = bisect_right(starts, row) - 1
-        return tables[part].where(row - starts[part])
-
-    return replace(first, frame=frame, title="the upload", place=place)
+def _with_nodes_of_edges(tables: Tables, named: list[pl.Series | None], intake: Intake) -> Tables:
+    """A matrix or an adjacency list names nodes without edges too, and may only number them."""
+    known = [ids for ids in named if ids is not None]
+    if not known or len(known) < len(named) or intake.appending:
+        return tables
+    edges, options = tables.edges[0], intake.options
+    if not tables.nodes and not (options.source_type or options.target_type or options.id_column):
+        ids = pl.concat([clean(ids).rename("id") for ids in known]).unique(maintain_order=True)
+        return replace(tables, nodes=[Table(ids.to_frame(), edges.title, numbered("node"))])
+    if len(tables.nodes) != 1 or known[1:] or not known[0].dtype.is_integer():
+        return tables
+    nodes, numbers = tables.nodes[0], known[0]
+    wanted = [
+        nodes.find(options.id_column or ""),
+        nodes.declared.get("id"),
+        *nodes.aliases(roles.ID),
+    ]
+    ids = [nodes.frame[name] for name in wanted if name and is_plain(nodes.frame[name])]
+    if nodes.height != len(numbers) or not ids or set(clean(ids[0])) == set(clean(numbers)):
+        return tables
+    intake.warn(
+        "joined_by_order",
+        f"{edges.title} has no ids, so its rows are taken to be in the order of {nodes.title}.",
+    )
+    frame = edges.frame.with_columns(pl.col("source", "target") - numbers[0])
+    return replace(tables, edges=[replace(edges, frame=frame)], by_position=True)

@@ -34,13 +34,16 @@ def read_gml(path: Path, title: str, intake: Intake, part: Part | None) -> Table
         ]
         for kind, required in (("node", ["id"]), ("edge", ["source", "target"]))
     )
-    tables = graph_tables(nodes, edges, title, intake)
+    flags = {key for key, value in graphs[0] if value == "1"}
+    for edge in edges if "multigraph" in flags else ():
+        edge.pop("key", None)  # networkx numbers the edges between each pair
+    tables = graph_tables(nodes, edges, "directed" in flags, title, intake)
     node_table, edge_table = tables.nodes[0], tables.edges[0]
     if "value" in edge_table.frame and "weight" not in edge_table.frame:
         edge_table = replace(edge_table, declared=edge_table.declared | {"weight": "value"})
     if len(document) == 1 and intake.options.label_column != "label" and _is_renumbered(nodes):
         node_table = replace(node_table, declared={"id": "label", "key": "id"})
-    return Tables([node_table], [edge_table])
+    return replace(tables, nodes=[node_table], edges=[edge_table])
 
 
 def _is_renumbered(nodes: list[dict[str, Any]]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from statistics import median_low
 
 import polars as pl
@@ -12,13 +13,17 @@ from steadygraph.graphs.values import MISSING_WORDS, PADDING
 from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.table import Table, header_role, plain_name, safe_name, with_import_headers
+from steadygraph.ingest.readers.database_exports import with_import_headers
+from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large
+from steadygraph.ingest.table import Part, Table, header_role, plain_name, safe_name
 
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
 """What psql and sqlcmd print under the header and after the last row."""
+_IN_LABELS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
+_IN_LABELS |= {"verdict", "note", "isfraud", "status", "outcome"}
 
 
 @dataclass(frozen=True)
@@ -29,17 +34,27 @@ class Header:
     present: bool
 
 
-def find_header(rows: list[Row], title: str, intake: Intake, comment: Row | None = None) -> Header:
+def find_header(
+    rows: list[Row],
+    title: str,
+    intake: Intake,
+    comment: Row | None = None,
+    part: Part | None = None,
+) -> Header:
     """`comment` is the comment just above the rows, which may hold the names."""
+    if any(max(map(len, row), default=0) > LARGEST_CELL for row in rows):
+        raise cell_too_large(f"one of the first lines of {title}")
     rows = [[cell.strip(PADDING) for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InvalidInputError(f"{title} is empty. Export it again.", code="empty_file")
-    known = roles.KNOWN | roles.named_keys(intake.options)
+    known = (
+        roles.KNOWN | roles.named_keys(intake.options) | (_IN_LABELS if part == "labels" else set())
+    )
     wanted = intake.options.header
     start = None if wanted is False else _row_with_known_names(rows, known)
     present = start is not None
     if start is None:
-        start = _first_full_row(rows)
+        start = _first_full_row(rows) or _below_a_title(rows)
         present = _looks_like_names(rows[start], rows[start + 1 :]) if wanted is None else wanted
     if skipped := [row for row in rows[:start] if any(row)]:
         intake.warn(
@@ -56,6 +71,31 @@ def find_header(rows: list[Row], title: str, intake: Intake, comment: Row | None
     if comment and len(comment) == width and _known_names(comment, body, known):
         return Header(_names([cell.strip() for cell in comment], body, title, intake), start, True)
     return Header([f"column_{number + 1}" for number in range(width)], start, False)
+
+
+def given_header(names: Row, rows: list[Row], title: str, intake: Intake) -> Header:
+    """For a file that is known to begin with its data. Without `names` the columns are numbered."""
+    if names:
+        return Header(_names([name.strip(PADDING) for name in names], [], title, intake), 0, True)
+    width = max([1, *map(len, rows)])
+    intake.check("features", width, title)
+    return Header([f"column_{number + 1}" for number in range(width)], 0, False)
+
+
+def as_list_of_ids(table: Table) -> Table:
+    """One column with its first line as data: only the nodes' ids can tell if that is a header."""
+    if table.frame.width != 1 or not (table.headed and table.typed_by_hand):
+        return table
+    (name,), place = table.names, table.place
+    if roles.key(plain_name(name)) in roles.KNOWN | _IN_LABELS or table.declared:
+        return table
+    cells = pl.concat([pl.Series([name]), table.frame[name].cast(pl.String).rename("")])
+    return replace(
+        table,
+        frame=cells.to_frame("column_1"),
+        place=lambda row: place(row - 1) if row else "the first line",
+        headed=False,
+    )
 
 
 def tidy(table: Table, intake: Intake) -> Table:
@@ -161,6 +201,17 @@ def _first_full_row(rows: list[Row]) -> int:
     return filled[0]
 
 
+def _below_a_title(rows: list[Row]) -> int:
+    """Above one column a title is as wide as the table, and only the gap below sets it apart."""
+    top = list(takewhile(any, rows[:5]))
+    below = [at for at, row in enumerate(rows[:LONGEST_PREAMBLE]) if at > len(top) and any(row)]
+    if not top or not below or _usual_width(rows) > 1 or " " not in top[0][0]:
+        return 0
+    return (
+        0 if len(top) > 3 or any(" " in "".join(row) for row in rows[below[0] + 1 :]) else below[0]
+    )
+
+
 def _columns_below(row: Row, below: list[Row]) -> list[tuple[str, list[str]]]:
     body = [other for other in below[:200] if other != row]
     columns = [
@@ -185,6 +236,8 @@ def _looks_like_names(row: Row, below: list[Row]) -> bool:
     counting = [str(number) for number in range(len(row))]
     if (row == counting and len(row) > 3) or (not row[0] and row[1:] == counting[:-1]):
         return True
+    if row == counting and any("." in other[0].rstrip("0.") for other in below if other):
+        return True  # pandas' names above a matrix, whose first column cannot be ids
     if any(map(_NUMBER.fullmatch, row)):
         return _breaks_type(row[:1], below)
     if not row[0] or _breaks_type(row, below):
@@ -200,6 +253,8 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
     """R writes row names with no header cell above them."""
     longer = all(len(other) == len(row) + 1 and other[-1] for other in body)
     firsts = [other[0] for other in body]
+    if longer and len(row) > 1 and firsts == row:  # an adjacency matrix
+        return True
     if not longer or firsts[:3] != ["1", "2", "3"] or len(set(firsts)) < len(firsts):
         return False
     # A few edges from 1, 2 and 3 with a nameless weight look the same.
@@ -216,6 +271,13 @@ def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:
             "row number, as R writes it. If it is not, give every column a name.",
         )
     names = [safe_name(" ".join(cell.split()) or f"Unnamed: {at}") for at, cell in enumerate(row)]
+    for at, name in enumerate(names[1:50], 1):
+        if name in names[:at] and header_role(name):  # the parts of a composite id
+            names[at] = f"{name}{{{at}}}"
+        elif (
+            at == 1 and name == names[0] and (roles.key(name) in roles.ID or roles.is_id_like(name))
+        ):
+            names[:2] = [f"{end} {name}" if end in names else end for end in roles.ENDS[0]]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InvalidInputError(

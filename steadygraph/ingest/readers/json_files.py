@@ -16,9 +16,10 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.records import records_table, series_of
-from steadygraph.ingest.table import Part, Table, Tables, numbered, with_import_headers
+from steadygraph.ingest.table import Part, Table, Tables, numbered
 
 NODE_KEYS = ("nodes", "vertices")
 EDGE_KEYS = ("edges", "links", "relationships")
@@ -39,11 +40,15 @@ def read_json(path: Path, title: str, intake: Intake, part: Part | None) -> Tabl
     if isinstance(document, dict):
         inner = document.get("elements", document.get("graph"))
         if isinstance(inner, dict) and "nodes" in inner and "nodes" not in document:
-            document = inner
+            document = {"directed": document.get("directed")} | inner
         if (frame_rows := _data_frame_rows(document)) is not None:
             return _table(frame_rows, title, numbered("entry"), intake)
-        if any(isinstance(document.get(key), list | dict) for key in NODE_KEYS + EDGE_KEYS):
+        if any(isinstance(document.get(key), list | dict) for key in NODE_KEYS + EDGE_KEYS) or (
+            intake.appending and set(document) == {"labels"}
+        ):
             return _graph(document, title, intake)
+        if part == "labels" and document:
+            return _labels(document, title, intake)
         if document and all(isinstance(value, list | dict) for value in document.values()):
             return _keyed_table(document, title, intake, part)
         if part is None or not document:
@@ -101,7 +106,7 @@ def _parse(text: bytes, title: str, first_line: int) -> Any:
 
 
 def _graph(document: dict[str, Any], title: str, intake: Intake) -> Tables:
-    unknown = set(document) - {*NODE_KEYS, *EDGE_KEYS, "adjacency", *_METADATA}
+    unknown = set(document) - {*NODE_KEYS, *EDGE_KEYS, "adjacency", "labels", *_METADATA}
     if isinstance(options := document.get("options"), dict):  # graphology has its own here
         unknown |= {f"options.{key}" for key in options if key in UploadOptions.model_fields}
     if unknown:
@@ -124,11 +129,48 @@ def _graph(document: dict[str, Any], title: str, intake: Intake) -> Tables:
     intake.check("nodes", len(nodes or ()), title)
     intake.check("edges", len(edges or ()), title)
     edge_table = _edge_table(edges or [], title, numbered("edge"), intake)
-    if nodes is None:
-        return Tables([], [edge_table])
-    records = [node if isinstance(node, dict | list) else {"id": node} for node in nodes]
-    node_table = records_table(records, title, numbered("node"), intake)
-    return Tables([node_table], [edge_table])
+    if document.get("multigraph") is True:  # networkx numbers the edges between each pair
+        edge_table = replace(edge_table, frame=edge_table.frame.drop("key", strict=False))
+    records = [node if isinstance(node, dict | list) else {"id": node} for node in nodes or ()]
+    labels = _member(document, ("labels",), title)
+    return Tables(
+        [] if nodes is None else [records_table(records, title, numbered("node"), intake)],
+        [edge_table],
+        labels=[_labels(labels, title, intake)] if labels else [],
+        directed=_direction(document, title),
+    )
+
+
+def _direction(document: dict[str, Any], title: str) -> bool | None:
+    directed, options = document.get("directed"), document.get("options")
+    if directed is None and isinstance(options, dict):  # graphology
+        return {"directed": True, "undirected": False}.get(str(options.get("type")))
+    word = str(directed).lower()
+    if directed is not None and word not in ("true", "false", "1", "0"):
+        raise InvalidInputError(
+            f'"directed" in {title} is {quote(directed)}, and must be true or false.',
+            code="not_a_graph",
+        )
+    return None if directed is None else word in ("true", "1")
+
+
+def _labels(labels: list[Any] | dict[str, Any], title: str, intake: Intake) -> Table:
+    """A list of ids or of records, each id's class, or each class's ids."""
+    if isinstance(labels, dict):
+        if not all(isinstance(value, list | dict) for value in labels.values()):
+            return _keyed_labels(labels, title, intake, "labels")
+        first, *others = labels.values()
+        if isinstance(first, list) and not others:
+            labels = first
+        elif any(roles.key(key) in roles.ID for key in labels) or not all(
+            type(ids) is list for ids in labels.values()
+        ):
+            return _keyed_table(labels, title, intake, "labels")
+        else:
+            labels = [{"id": node, "label": name} for name, ids in labels.items() for node in ids]
+    if all(type(pair) is list and len(pair) == 2 for pair in labels):
+        labels = [{"id": node, "label": name} for node, name in labels]
+    return _table(labels, title, numbered("label"), intake)
 
 
 def _member(document: dict[str, Any], keys: tuple[str, ...], title: str) -> Any:
@@ -177,7 +219,11 @@ def _keyed_table(document: dict[str, Any], title: str, intake: Intake, part: Par
     if any(roles.key(key) in known for key in document) and (rows := _as_records(document)):
         return _table(rows, title, numbered("entry"), intake)
     if part == "edges":
-        pairs = [[key, other] for key, others in document.items() for other in others]
+        pairs = [
+            [key, other, *([others[other]] if isinstance(others, dict) else [])]
+            for key, others in document.items()
+            for other in others
+        ]
         return _edge_table(pairs, title, numbered("edge"), intake)
     keys = list(document)
     records = [{"id": key, "features": value} for key, value in document.items()]

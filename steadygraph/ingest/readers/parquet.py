@@ -8,8 +8,10 @@ import pyarrow.parquet as pq
 
 from steadygraph.ingest.columns.dates import as_datetime
 from steadygraph.ingest.intake import Intake, Limit
+from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.failures import reading_as, row_limit
-from steadygraph.ingest.table import Part, Table, numbered, safe_name, with_import_headers
+from steadygraph.ingest.readers.vectors import SPARK_FIELDS
+from steadygraph.ingest.table import Part, Table, numbered, safe_name
 
 
 def read_parquet(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
@@ -37,11 +39,24 @@ def _check_size(metadata: pq.FileMetaData, title: str, intake: Intake, limit: Li
 
 
 def _flatten(arrow: pa.Table) -> pa.Table:
-    """A struct's fields become columns."""
-    while any(pa.types.is_struct(field.type) for field in arrow.schema):
-        arrow = arrow.flatten()
-    names = [safe_name(name.removeprefix("features.")) for name in arrow.column_names]
-    return pa.table(list(map(_plain, arrow.columns)), names)
+    """A struct's fields become columns, unless it is one of Spark's vectors."""
+    columns = list(zip(arrow.column_names, arrow.columns, strict=True))
+    while any(_is_record(column) for _, column in columns):
+        columns = [pair for name, column in columns for pair in _fields(name, column)]
+    names = [safe_name(name.removeprefix("features.")) for name, _ in columns]
+    return pa.table([_plain(column) for _, column in columns], names)
+
+
+def _is_record(column: pa.ChunkedArray) -> bool:
+    return pa.types.is_struct(column.type) and set(column.type.names) != SPARK_FIELDS
+
+
+def _fields(name: str, column: pa.ChunkedArray) -> list[tuple[str, pa.ChunkedArray]]:
+    if not _is_record(column):
+        return [(name, column)]
+    return list(
+        zip((f"{name}.{field}" for field in column.type.names), column.flatten(), strict=True)
+    )
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -13,7 +13,9 @@ from scipy import sparse
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, id_of, number_of, text_of
 from steadygraph.graphs.wording import quote
+from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.vectors import SPARK_FIELDS
 from steadygraph.ingest.table import Table, Tables, numbered, safe_name
 
 WRAPPERS = ("features", "attributes", "properties", "data")
@@ -43,7 +45,11 @@ def records_table(
 
 
 def graph_tables(
-    nodes: list[dict[str, Any]], edges: list[dict[str, Any]], title: str, intake: Intake
+    nodes: list[dict[str, Any]],
+    edges: list[dict[str, Any]],
+    directed: bool | None,
+    title: str,
+    intake: Intake,
 ) -> Tables:
     """Tables for a format whose edges refer to `id`, and whose `label` may be just a caption."""
     ends = {"source": "source", "target": "target"}
@@ -52,7 +58,18 @@ def graph_tables(
         edge_table = replace(edge_table, frame=pl.DataFrame(schema=dict.fromkeys(ends, pl.String)))
     node_table = records_table(nodes, title, numbered("node"), intake)
     declared = {"id": "id", "key": "id", "caption": "label"}
-    return Tables([replace(node_table, declared=declared)], [replace(edge_table, declared=ends)])
+    declared |= {"type": "labelV"} if "labelV" in node_table.frame else {}
+    edge_table = replace(edge_table, declared=ends | _edge_type(edge_table))
+    return Tables([replace(node_table, declared=declared)], [edge_table], directed=directed)
+
+
+def _edge_type(edges: Table) -> dict[str, str]:
+    """Where TinkerPop, GEXF and Neo4j keep it. A `label` that never repeats is a caption."""
+    columns = (edges.frame[name] for name in ("labelE", "kind", "label") if name in edges.frame)
+    for column in () if edges.aliases(roles.EDGE_TYPE) else columns:
+        if column.name != "label" or column.drop_nulls().n_unique() < column.count():
+            return {"type": column.name}
+    return {}
 
 
 def series_of(name: str, values: Sequence[Any]) -> pl.Series:
@@ -89,15 +106,29 @@ def _collect(
         if key == skipped:
             continue
         if set(map(type, values)) - {NoneType} == {dict}:
-            nested[key] = [value or {} for value in values]
-        else:
-            name = safe_name(prefix + key)
-            while name in columns:
-                name += " (again)"
-            columns[name] = values
+            if not all(map(_is_spark_vector, filter(None, values))) or not any(values):
+                nested[key] = [value or {} for value in values]
+                continue
+            values = [(value and _spark_text(value)) or None for value in values]
+        name = safe_name(prefix + key)
+        while name in columns:
+            name += " (again)"
+        columns[name] = values
     for key, values in nested.items():
         inner = "" if not prefix and key in WRAPPERS else f"{prefix}{key}."
         _collect(values, inner, columns, title, intake)
+
+
+def _is_spark_vector(value: dict[str, Any]) -> bool:
+    return {"type", "values"} <= value.keys() <= SPARK_FIELDS and value["type"] in (0, 1)
+
+
+def _spark_text(vector: dict[str, Any]) -> str:
+    """As Spark prints it, which is read with the vectors of its other formats."""
+    size, indices, values = (vector.get(key) for key in ("size", "indices", "values"))
+    if size is None and isinstance(values, list):
+        size, indices = len(values), list(range(len(values)))
+    return f"({size},{indices},{values})"
 
 
 def _list_series(name: str, lists: Sequence[list[Any] | None]) -> pl.Series:

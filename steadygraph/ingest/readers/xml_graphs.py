@@ -18,6 +18,13 @@ from steadygraph.ingest.readers.records import graph_tables
 from steadygraph.ingest.table import Part, Tables
 
 _GEPHI_DRAWING = ("r", "g", "b", "x", "y", "z", "size")
+_DIRECTED: dict[str | None, bool] = {
+    "directed": True,
+    "true": True,
+    "undirected": False,
+    "false": False,
+    "mutual": False,
+}
 
 
 @dataclass
@@ -43,6 +50,9 @@ class _Kind:
     def add(self, element: Element, optional: tuple[str, ...]) -> None:
         record = {name: element.get(name) for name in self.own} | self.defaults
         record |= {name: element.get(name) for name in optional if name in element.attrib}
+        for timed in (element, *element.findall("spells/spell")[:1]):
+            if (start := timed.get("timestamp", timed.get("start"))) is not None:
+                record["time"] = start
         for data in element.iterfind("data"):
             if not len(data):  # yEd keeps its drawing in elements nested here.
                 record[self.names.get(key := data.get("key", ""), f"key {key}")] = data.text
@@ -59,7 +69,8 @@ class _Kind:
 
 def read_xml_graph(path: Path, title: str, intake: Intake, part: Part | None) -> Tables:
     nodes, edges = _Kind(own=("id",)), _Kind(own=("source", "target"))
-    graphs = 0
+    graphs, own_words = 0, set[str | None]()
+    default = None
     for element, parent in _elements(path, title, intake):
         if element.tag in ("key", "attribute"):
             owner = element.get("for", parent.get("class", "all"))
@@ -71,9 +82,15 @@ def read_xml_graph(path: Path, title: str, intake: Intake, part: Part | None) ->
             intake.check("nodes", len(nodes.records), title)
             element.clear()
         elif element.tag == "edge":
-            edges.add(element, ("weight",))
+            word = element.get("directed", element.get("type"))
+            # networkx writes an edge's own `type` where GEXF has its direction.
+            own_type = ("type",) if word not in _DIRECTED else ()
+            edges.add(element, ("weight", "kind", "label", *own_type))
+            own_words.add(word)
             intake.check("edges", len(edges.records), title)
             element.clear()
+        elif element.tag == "graph":
+            default = element.get("edgedefault", element.get("defaultedgetype"))
         graphs += element.tag == "graph" and parent.tag != "node"
         if graphs > 1 or element.tag == "hyperedge":
             raise InvalidInputError(
@@ -84,7 +101,22 @@ def read_xml_graph(path: Path, title: str, intake: Intake, part: Part | None) ->
     if any("weight" in record for record in edges.records):
         for record in edges.records:
             record.setdefault("weight", "1")
-    return graph_tables(nodes.records, edges.records, title, intake)
+    for record in edges.records if "networkx_key" in edges.names.values() else ():
+        record.pop("networkx_key", None)
+    words = {_DIRECTED.get(word, _DIRECTED.get(default)) for word in own_words or [None]}
+    return graph_tables(
+        nodes.records, edges.records, _direction(words, title, intake), title, intake
+    )
+
+
+def _direction(words: set[bool | None], title: str, intake: Intake) -> bool | None:
+    if {True, False} <= words:
+        intake.warn(
+            "mixed_direction",
+            f"{title} has both directed and undirected edges, and all are read as directed. Set "
+            "directed=false to read none so.",
+        )
+    return True if True in words else None if None in words else False
 
 
 def _elements(path: Path, title: str, intake: Intake) -> Iterator[tuple[Element, Element]]:

@@ -1,0 +1,177 @@
+"""Telling which of an upload's files, members and sheets are nodes, edges, features and labels."""
+
+import re
+
+import polars as pl
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.wording import listed
+from steadygraph.ingest import roles
+from steadygraph.ingest.edge_columns import named_ends
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.database_ids import Sorted
+from steadygraph.ingest.table import PARTS, Part, Table
+
+_NAME_HINTS: dict[Part, str] = {
+    "edges": r"edge|relation|adjacen|(?<![a-z])(links?|rels?|cites|arcs|kanten|adj)(?![a-z])",
+    "features": r"feat|attrib|embedding",
+    "nodes": r"node|vert(ex|ices)|knoten|content|split",
+    "labels": r"target|label|class",
+}
+_LISTS_OF_IDS = re.compile(
+    r"fraud|known|positive|verdict|(black|block|deny|watch).?list|flagged|confirmed|suspicious|"
+    r"illicit|phish|scam|mule|(?<![a-z])(bad|sars?)(?![a-z])"
+)
+_DEALINGS = re.compile(r"transaction|transfer|payment|rating|interaction|calls|(?<![a-z])txn?s?\b")
+_SAMPLE = 10_000
+
+
+def hint(name: str) -> Part | None:
+    """The last hint counts: "edge-study-nodes.csv" holds nodes. "node_features" holds features."""
+    hints = [
+        (match.start(), part)
+        for part, pattern in _NAME_HINTS.items()
+        for match in re.finditer(pattern, name.lower())
+    ]
+    return max(hints)[1] if hints else None
+
+
+def part_of(name: str, table: Table, intake: Intake) -> Part | None:
+    part = hint(name)
+    if "source" in table.declared or (part != "nodes" and named_ends(table, intake)):
+        return "edges"
+    if (part is None and not table.frame.width) or (part is None and "tags" in table.declared):
+        return "features"
+    if part == "labels" or (part in (None, "nodes") and _LISTS_OF_IDS.search(name.lower())):
+        if _may_be_labels(table):
+            return "labels"
+        part = "nodes" if part else None
+    wanted = intake.options.id_column
+    has_id = "id" in table.declared or table.aliases(roles.ID) or (wanted and table.find(wanted))
+    return part or ("nodes" if has_id else None)
+
+
+def _may_be_labels(table: Table) -> bool:
+    """Ids alone, or ids and classes. A column of classes alone follows the order of the nodes."""
+    if table.frame.width not in (1, 2) or table.vector is not None or not _is_keyed(table, 0.8):
+        return False
+    return not table.aliases(roles.SPLIT if table.frame.width == 2 else roles.LABEL)
+
+
+def _is_keyed(table: Table, share: float = 1) -> bool:
+    """Whether the first column has another value in each row."""
+    first = table.frame.to_series(0)
+    return is_plain(first) and first.n_unique() >= share * len(first)
+
+
+def sort_tables(found: list[tuple[str, Table]], intake: Intake) -> Sorted:
+    parts: Sorted = {part: [] for part in PARTS}
+    if len(found) == 1 and not intake.appending:
+        return parts | {"edges": [found[0][1]]}
+    unplaced: list[Table] = []
+    for name, table in found:
+        part = part_of(name, table, intake)
+        (parts[part] if part else unplaced).append(table)
+    lists = [table for table in unplaced if table.frame.width == 1]
+    unplaced = [table for table in unplaced if table.frame.width > 1]
+    if not parts["edges"] and not (intake.appending and not unplaced):
+        parts["edges"] = _likely_edges(unplaced, parts, intake)
+        if not parts["edges"]:
+            raise InvalidInputError(
+                f"None of {listed(name for name, _ in found)} is clearly the edges. Put 'edges' "
+                "and 'nodes' in their names, or send them as the fields `edges` and `nodes`.",
+                code="wrong_files",
+            )
+    ends = _values([column for table in parts["edges"] for column in table.frame[:_SAMPLE, :50]])
+    unplaced = _others(unplaced, parts["edges"])
+    if not parts["nodes"] and len(unplaced) == 1 and _is_keyed(unplaced[0]):
+        parts["nodes"] = unplaced
+    else:
+        parts["nodes"] += [t for t in unplaced if _is_keyed(t) and _hits(ends, t.frame[:, 0])]
+    unplaced = _others(unplaced, parts["nodes"])
+    ids = _values([table.frame.to_series(0) for table in parts["nodes"] if table.frame.width])
+    parts["edges"] += [
+        table
+        for table in unplaced
+        if sum(_share(column, ids) > 0.9 for column in table.frame[:_SAMPLE, :50]) == 2
+    ]
+    _place_labels(parts, lists, intake)
+    warn_unused(
+        [t.title for t in _others(lists + unplaced, [t for p in parts.values() for t in p])], intake
+    )
+    return parts
+
+
+def _likely_edges(unplaced: list[Table], parts: Sorted, intake: Intake) -> list[Table]:
+    """Failing names, an edge list is a table of dealings, or the one whose first column repeats."""
+    if dealings := [table for table in unplaced if _DEALINGS.search(table.name.lower())]:
+        return dealings
+    candidates = [table for table in unplaced if not _is_keyed(table)] or unplaced
+    if candidates:
+        return (
+            candidates
+            if len({tuple(t.names) for t in candidates}) == 1
+            and (candidates[0].headed or not candidates[1:])
+            else []
+        )
+    # A table of payments often numbers them in a column named id.
+    dealings = [table for table in parts["nodes"] if _DEALINGS.search(table.name.lower())]
+    parts["nodes"] = _others(parts["nodes"], dealings)
+    return dealings
+
+
+def _place_labels(parts: Sorted, lists: list[Table], intake: Intake) -> None:
+    """Classes for every end of an edge are the node table, if there is no other."""
+    if not parts["edges"]:
+        return
+    edges = parts["edges"][0]
+    names = named_ends(edges, intake) or edges.names[:2]
+    ends = _values([edges.frame[name].head(_SAMPLE) for name in names])
+    for table in parts["labels"]:
+        if (
+            not parts["nodes"]
+            and table.frame.width == 2
+            and _share(ends, _values([table.frame[:, 0]])) == 1
+        ):
+            parts["nodes"], parts["labels"] = [table], _others(parts["labels"], [table])
+    if len(lists) == 1 and not parts["labels"] and _may_be_labels(lists[0]):
+        everyone = _values([column for table in parts["edges"] for column in table.frame[:, :50]])
+        if (
+            _share(lists[0].frame[:, 0], everyone) >= 0.5
+            and _share(ends, _values([lists[0].frame[:, 0]])) < 0.5
+        ):
+            parts["labels"] = lists
+            intake.warn(
+                "columns_guessed",
+                f"Read {lists[0].title} as the ids of known positives. If it is something else, "
+                "leave it out.",
+            )
+
+
+def _others(tables: list[Table], taken: list[Table]) -> list[Table]:
+    return [table for table in tables if not any(table is other for other in taken)]
+
+
+def _values(columns: list[pl.Series]) -> pl.Series:
+    texts = [clean(column.unique()).rename("") for column in columns if is_plain(column)]
+    return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
+
+
+def _share(column: pl.Series, values: pl.Series) -> float:
+    own = _values([column])
+    return float(own.is_in(values.implode()).sum()) / max(1, len(own))
+
+
+def _hits(ends: pl.Series, ids: pl.Series) -> bool:
+    """Whether these ids are much used by the edges, or nearly all of them are."""
+    return _share(ids, ends) >= 0.5 or _share(ends, _values([ids])) >= 0.05
+
+
+def warn_unused(titles: list[str], intake: Intake) -> None:
+    if titles:
+        intake.warn(
+            "file_unused",
+            f"Not used: {listed(titles)}. To use a table, put 'nodes', 'edges', 'features' or "
+            "'labels' in its name.",
+        )
