@@ -1,0 +1,1 @@
+"""Jobs, appends, verdicts and webhooks while processes are killed at random."""

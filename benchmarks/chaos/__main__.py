@@ -1,0 +1,163 @@
+"""Jobs on three workers while processes are killed at random, and how soon a cancel stops one.
+
+python -m benchmarks.chaos [--jobs 200] [--database-url URL] [--redis | --broker-url URL]
+
+It starts its own API and workers on loopback, and signals only those. Without URLs they use the
+embedded stores; a database that is given must be empty. --redis starts a Redis, and kills it too.
+"""
+
+import argparse
+import json
+import random
+import sys
+import time
+from collections import Counter, defaultdict
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from benchmarks.chaos.cluster import WORKERS, Cluster, running, wait_for_workers
+from benchmarks.chaos.traffic import Receiver, Reviewer
+from benchmarks.report import hardware, table
+from steadygraph.client import Client
+from steadygraph.errors import UnavailableError
+from steadygraph.ingest.example import generate_example
+from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.jobs import FINAL_STATUSES, Job
+
+SEEDS = 5
+JOBS_BETWEEN_FAULTS = 18
+LIMIT_SECONDS_A_JOB = 10
+_EPOCHS = {"params": {"epochs": 100}}
+_PLAN = {"models": ["gcn"], "conditions": ["clean"], "seeds": 3, "params": {"epochs": 30}}
+MIX: list[dict[str, Any]] = [
+    *({"model": "dgnn", "seed": seed, **_EPOCHS} for seed in range(SEEDS)),
+    {"model": "trees", **_EPOCHS},
+    {"kind": "detect"},
+    {"kind": "experiment", "experiment": _PLAN},
+]
+
+
+def wreak_havoc(
+    cluster: Cluster, client: Client, reviewer: Reviewer, count: int
+) -> tuple[Counter[str], int]:
+    """Strike until every job is final. Returns the faults, and how many final states changed."""
+    rng, faults = random.Random(0), Counter[str]()
+    final: dict[str, Job] = {}
+    changed: set[str] = set()
+    strike_at, deadline = 1, time.monotonic() + 600 + LIMIT_SECONDS_A_JOB * count
+    while len(final) < count and time.monotonic() < deadline:
+        time.sleep(rng.uniform(0.1, 0.6))
+        cluster.heal()
+        reviewer.act(rng)
+        with suppress(UnavailableError):
+            for listed in client.jobs():
+                job = listed.model_copy(update={"webhook": None})  # Delivery comes afterwards.
+                if job.status in FINAL_STATUSES:
+                    final.setdefault(job.id, job)
+                if final.get(job.id, job) != job:
+                    changed.add(job.id)
+        # Paced by progress, so that a slow machine meets as many faults as a fast one.
+        if strike_at <= len(final) < count:
+            fault = cluster.faults[faults.total() % len(cluster.faults)]
+            cluster.strike(fault, rng)
+            faults[fault] += 1
+            strike_at = len(final) + rng.randint(1, min(JOBS_BETWEEN_FAULTS, 1 + count // 6))
+    return faults, len(changed)
+
+
+def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict[str, int]:
+    jobs = [client.job(job) for job in submitted]
+    succeeded = [job for job in jobs if job.status == "succeeded"]
+    lines = [line for line in cluster.log_file.read_text().splitlines() if line.startswith("{")]
+    of_leaders = (entry for entry in map(json.loads, lines) if "replica" not in entry)
+    endings = Counter(e["job_id"] for e in of_leaders if e.get("ending") == "succeeded")
+    models = Counter(model.job_id for model in client.models())
+    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
+    for job in succeeded:
+        if job.kind == "experiment":
+            content = client.result(job).model_dump_json(include={"experiment": {"finished_runs"}})
+        else:
+            tables = (client.nodes(job), client.history(job))
+            content = str(hash(tuple(pl.DataFrame(table).write_json() for table in tables)))
+        outcomes[job.config.model_dump_json()][content] += 1
+    return {
+        "Lost (never final)": sum(job.status not in FINAL_STATUSES for job in jobs),
+        "Finished twice": sum(max(endings[job.id], models[job.id]) > 1 for job in jobs),
+        "Rows or curves unlike others of their config": sum(
+            same.total() - max(same.values()) for same in outcomes.values()
+        ),
+    }
+
+
+def await_webhooks(client: Client) -> list[Job]:
+    deadline = time.monotonic() + 120
+    while True:
+        jobs = client.jobs()
+        is_pending = any(job.webhook and job.webhook.status == "pending" for job in jobs)
+        if not is_pending or time.monotonic() > deadline:
+            return jobs
+        time.sleep(1)
+
+
+def cancel_seconds(cluster: Cluster, client: Client, graph: GraphInfo) -> float:
+    """From sending the cancel to the start of the first half second in which no trainer works."""
+    job = client.submit(graph, model="airgnn", params={"epochs": 1_000_000, "patience": None})
+    while not client.job(job).progress.epoch:
+        time.sleep(0.05)
+    asked = busy_at = time.monotonic()
+    client.cancel(job)
+    used = cluster.trainer_cpu_seconds()
+    while time.monotonic() - busy_at < 0.5:
+        time.sleep(0.02)
+        if (now_used := cluster.trainer_cpu_seconds()) > used + 0.015:
+            used, busy_at = now_used, time.monotonic()
+    return busy_at - asked
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--database-url")
+    parser.add_argument("--broker-url")
+    parser.add_argument("--redis", action="store_true")
+    arguments, receiver = parser.parse_args(), Receiver()
+    with running(
+        arguments.redis,
+        database_url=arguments.database_url,
+        broker_url=arguments.broker_url,
+        max_queued_jobs=arguments.jobs,
+        webhook_hosts=receiver.host,
+    ) as (cluster, client):
+        example = generate_example()
+        graph = client.upload(example.nodes, example.edges)
+        cancels = [cancel_seconds(cluster, client, graph) for _ in range(5)]
+        for job in client.jobs():
+            client.delete_job(job)
+        submitted = [
+            client.submit(graph, webhook_url=f"http://{receiver.host}", **MIX[number % len(MIX)])
+            for number in range(arguments.jobs)
+        ]
+        reviewer = Reviewer(client, graph, example.new_edges)
+        faults, changed = wreak_havoc(cluster, client, reviewer, len(submitted))
+        wait_for_workers(cluster, client)
+        wrongs = count_wrongs(cluster, client, submitted) | {"Final state changed": changed}
+        jobs = await_webhooks(client)
+        wrongs |= reviewer.wrongs() | receiver.wrongs(jobs)
+    rows = {
+        "Faults": ", ".join(f"{fault} {count}" for fault, count in faults.items()),
+        "Succeeded": sum(job.status == "succeeded" for job in jobs),
+        "Failed": sum(job.status == "failed" for job in jobs),
+        "Needed more than one attempt": sum(job.attempt > 1 for job in jobs),
+        "Verdicts and appends accepted": f"{len(reviewer.accepted)}, {len(reviewer.versions) - 1}",
+        **wrongs,
+        "Cancel to idle trainer, slowest of 5": f"{max(cancels):.2f} s",
+    }
+    print(table((f"{len(submitted)} jobs, {WORKERS} workers", ""), rows.items()))
+    print(hardware())
+    sys.exit(any(wrongs.values()))
+
+
+if __name__ == "__main__":
+    main()
