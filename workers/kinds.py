@@ -4,8 +4,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from steadygraph.models.experiments.execute import execute
-
 from steadygraph.config.experiment import Run
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import JobError
@@ -14,6 +12,7 @@ from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.models.experiments.summary import summarise
 from steadygraph.models.jobs.detect import detect
+from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
