@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.service import small_graph
+from tests.support.service import QUICK, small_graph
 
 
 @pytest.fixture
@@ -20,6 +20,26 @@ def post(service, graph, body, **options):
 def log(service, graph, **query):
     items = service.get(f"/v1/graphs/{graph['id']}/verdicts", **query)["items"]
     return [(item["id"], item["label"], item["note"]) for item in items]
+
+
+def test_the_next_job_trains_on_every_verdict_and_keeps_its_test_nodes(service, graph):
+    def splits(job):
+        return {row["id"]: row["split"] for row in service.nodes(job)}
+
+    before = service.run(graph, **QUICK)
+    items = [{"id": f"n{i}", "label": "ab"[i % 2]} for i in range(40, 60)]
+    assert post(service, graph, {"items": items}).status_code == 201
+    after = service.run(graph, **QUICK)
+    assert splits(after) == splits(before) | {item["id"]: "train" for item in items}
+
+    withdrawal = post(service, graph, {"items": [{"id": "n40", "label": None, "note": "Oops"}]})
+    assert withdrawal.json()["total"] == 21
+    assert log(service, graph, id="n40") == [("n40", "a", None), ("n40", None, "Oops")]
+    repeat = service.run(graph, **after["config"])
+    assert (repeat["config"]["verdicts"], service.nodes(repeat)) == (20, service.nodes(after))
+
+    # The model belongs to the stored graph, whatever verdicts it saw.
+    assert splits(service.run(graph, kind="predict", model_id=after["model_id"])) == splits(after)
 
 
 TABLES = [
