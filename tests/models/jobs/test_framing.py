@@ -1,0 +1,179 @@
+"""The positive class, thresholds, positives only, splits by time, verdicts and refits."""
+
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from steadygraph.errors import JobError
+from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL
+from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.models.fitted.alerts import threshold_for_budget, threshold_on
+from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.jobs.predict import predict
+from steadygraph.models.online.model import OnlineModel
+from tests.support.changes import ask, awkward_graph
+from tests.support.transfers import codes, graph_of, trained_on, transfers
+
+UPLOAD = transfers(800)
+GRAPH = graph_of(UPLOAD)
+FRAUD = GRAPH.labels == GRAPH.classes.index("fraud")
+HIDDEN = np.arange(800) % 3 == 0
+PARTLY = replace(GRAPH, labels=np.where(HIDDEN, UNLABELLED, GRAPH.labels).astype(np.int32))
+
+
+@pytest.fixture(scope="module")
+def partly():
+    return trained_on(PARTLY)
+
+
+def test_the_rarer_of_all_labels_is_looked_for_though_training_has_more_of_it():
+    split = np.where(FRAUD | (np.arange(800) < 60), TRAIN, TEST).astype(np.int8)
+    split[700:] = np.resize([VAL, TEST, TEST], 100)
+    result = trained_on(replace(GRAPH, split=split)).result
+    assert result.positive_class == result.metrics.test.positive_class == "fraud"
+    assert trained_on(GRAPH, positive_class="good").result.metrics.test.base_rate == 0.875
+    with pytest.raises(JobError, match="'Fraud'"):
+        trained_on(GRAPH, positive_class="Fraud")
+
+
+def test_one_of_several_classes_can_be_looked_for():
+    graph = awkward_graph(nodes=300)
+    assert trained_on(graph).nodes.risk is None
+    outcome = trained_on(graph, positive_class="c")
+    np.testing.assert_allclose(outcome.nodes.risk, outcome.nodes.probabilities[:, 2], atol=1e-5)
+    assert outcome.result.metrics.test.base_rate == pytest.approx(1 / 3)
+
+
+def test_the_operating_point_is_that_of_the_test_rows(partly):
+    nodes, point = partly.nodes, partly.result.operating_point
+    np.testing.assert_array_equal(nodes.alert, nodes.risk >= point.threshold)
+    tested = nodes.split == TEST
+    assert point.precision == FRAUD[tested & nodes.alert].mean() > 0.7
+    assert point.recall == nodes.alert[tested & FRAUD].mean() > 0.7
+    assert point.alerts == nodes.alert[HIDDEN].sum()
+    assert "random_split" in codes(partly)
+
+
+def test_a_budget_counts_the_unlabelled_nodes():
+    outcome = trained_on(PARTLY, alert_budget=50, model="mlp", params={"epochs": 5})
+    assert outcome.result.operating_point.alerts == outcome.nodes.alert[HIDDEN].sum() == 50
+    assert "never_predicted" in codes(outcome)
+
+
+def test_thresholds():
+    risks = np.array([0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.3])
+    truth = np.array([0, 1, 1, 0, 1, 0, 0, 0], bool)
+    assert threshold_on(risks, truth, None) == (pytest.approx(0.45), [])
+    assert threshold_on(risks, truth, 0.65) == (pytest.approx(0.65), [])
+    assert threshold_on(risks, truth, 0.9)[1][0].code == "precision_not_reached"
+    assert [threshold_for_budget(risks, budget) for budget in (2, 7, 99)] == [0.8, 0.4, 0.3]
+
+
+def test_sure_risks_do_not_tie():
+    margins = np.float32([-900, -40, 0, 20, 40, 40.001, 900])
+    risks = Calibration().risks(np.column_stack([np.zeros_like(margins), margins]), 1)
+    assert (np.diff([0, *risks, 1]) > 0).all()
+
+
+def test_positives_alone_bring_up_the_hidden_ones_and_count_them():
+    labels = np.where(FRAUD & ~HIDDEN, 0, UNLABELLED).astype(np.int32)
+    graph = replace(GRAPH, labels=labels, classes=("positive",))
+    outcome, hidden = trained_on(graph), int((FRAUD & HIDDEN).sum())
+    queue = np.argsort(-np.where(labels == UNLABELLED, outcome.nodes.risk, -1))[:hidden]
+    assert FRAUD[queue].mean() > 0.8
+    assert (outcome.nodes.split[queue] == TRAIN).mean() > 0.4
+    result = outcome.result
+    assert (result.classes, result.positives_only) == (["positive", "negative"], True)
+    assert hidden / 3 < result.mixture.remaining_positives < hidden * 3
+    assert "positives_only" in codes(outcome)
+    assert predict(outcome.model, graph).result.metrics == result.metrics
+    answer = ask(OnlineModel(outcome.model, graph), {"nodes": [{"id": f"a{n}"} for n in queue]})
+    np.testing.assert_allclose(answer.scores.risk, outcome.nodes.risk[queue], atol=1e-6)
+
+    reviewed = trained_on(with_verdicts(graph, {"a0": "negative", "a1": "negative"}))
+    assert (reviewed.result.positives_only, reviewed.result.positive_class) == (True, "positive")
+    np.testing.assert_array_equal(reviewed.nodes.split[2:], outcome.nodes.split[2:])
+
+
+def test_a_type_without_labels_is_neither_mixture_nor_at_risk():
+    nodes = [
+        node | {"type": "shop" if n % 8 == 0 else "person", "label": "bad" if n % 16 == 7 else None}
+        for n, node in enumerate(UPLOAD["nodes"])
+    ]
+    outcome = trained_on(UPLOAD | {"nodes": nodes})
+    shops = np.arange(800) % 8 == 0
+    assert (outcome.nodes.risk[shops] == 0).all()
+    np.testing.assert_array_equal(outcome.nodes.split == 0, shops)
+
+
+def test_verdicts_all_train_and_move_no_held_out_node(partly):
+    verdicts = {f"a{n}": "fraud" if FRAUD[n] else "good" for n in range(0, 60, 3)}
+    split = trained_on(with_verdicts(PARTLY, verdicts)).nodes.split
+    assert np.flatnonzero(split != partly.nodes.split).tolist() == list(range(0, 60, 3))
+    assert (split[:60:3] == TRAIN).all()
+
+
+def test_a_refit_learns_from_all_labels_and_keeps_the_test(partly):
+    refitted = trained_on(PARTLY, refit=True)
+    held_out = partly.nodes.split >= VAL
+    assert refitted.result.metrics.test == partly.result.metrics.test
+    np.testing.assert_array_equal(refitted.nodes.risk[held_out], partly.nodes.risk[held_out])
+    assert len(refitted.model.classifier.known.ids) == (~HIDDEN).sum()
+    again = predict(refitted.model, PARTLY).nodes.risk
+    np.testing.assert_array_equal(again[HIDDEN], refitted.nodes.risk[HIDDEN])
+    assert FRAUD[HIDDEN & refitted.nodes.alert].mean() > 0.7
+
+
+def with_node_times(upload):
+    first = {}
+    for edge in sorted(upload["edges"], key=lambda edge: edge["time"]):
+        first = {edge["source"]: edge["time"], edge["target"]: edge["time"]} | first
+    return upload | {"nodes": [node | {"time": first[node["id"]] + 1} for node in upload["nodes"]]}
+
+
+@pytest.mark.parametrize(
+    ("timed", "fields"),
+    [
+        (False, {"model": "auto", "params": {"epochs": 10}}),
+        (True, {"model": "auto", "params": {"epochs": 10}}),
+        (False, {"model": "dgnn", "params": {"epochs": 10}}),
+    ],
+)
+def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
+    upload = with_node_times(transfers()) if timed else transfers()
+    graph = graph_of(upload)
+    first = trained_on(graph, split_by="time", **fields)
+    tested = first.nodes.split == TEST
+    assert tested.mean() == pytest.approx(0.2, abs=0.01)
+    assert tested[-40:].all()
+    names = set(graph.ids.filter(tested))
+    start = (
+        graph.node_times[tested].min()
+        if timed
+        else max(
+            edge["time"] for edge in upload["edges"] if not {edge["source"], edge["target"]} & names
+        )
+    )
+
+    later = copy.deepcopy(upload)
+    for node in later["nodes"]:
+        if node["id"] in names:
+            node |= {"balance": -1e6, "label": "good"}
+    for edge in later["edges"]:
+        if edge["time"] >= start:
+            edge |= {"amount": 1e9, "type": "crypto"}
+    later["edges"].append({"source": "a1", "target": "a200", "amount": 5, "time": 500})
+    second = trained_on(later, split_by="time", **fields)
+    np.testing.assert_equal(second.model.classifier.to_state(), first.model.classifier.to_state())
+    np.testing.assert_equal(second.model.scorer.to_state(), first.model.scorer.to_state())
+    assert second.model.alerts == first.model.alerts
+    # A node with a time is scored as of that time, and one without on all that is known of it.
+    assert np.array_equal(second.nodes.risk[~tested], first.nodes.risk[~tested]) == timed
+    assert "random_split" not in codes(first)
+
+
+def test_a_split_by_time_needs_times():
+    with pytest.raises(JobError, match="time_column"):
+        trained_on(awkward_graph(nodes=90), split_by="time")
