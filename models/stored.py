@@ -27,6 +27,7 @@ from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.models import ModelCard
 
+_MOMENTS = ("mean", "deviation", "non_zero")
 MISSING_WEIGHTS = Message(
     code="missing_weights",
     message="The model was trained with edge weights, and edges here have none, so they count "
@@ -56,9 +57,10 @@ class Origin:
             raise ValueError("its split is wrong")
         part = stored / "moments"
         width = len(part.array("mean", None))
-        sums = [part.array(name, width) for name in ("mean", "deviation", "non_zero")]
+        mean, deviation, non_zero = (part.array(name, width) for name in _MOMENTS)
         present = part.array("present", width) if f"{part.prefix}present" in part.arrays else None
-        moments = Moments(int(description.get("fitted_nodes", len(split))), *sums, present)
+        nodes = int(description.get("fitted_nodes", len(split)))
+        moments = Moments(nodes, mean, deviation, non_zero, present)
         flags = (bool(description.get(name)) for name in ("weighted", "positives_only"))
         return cls(str(description["training_graph"]), split, moments, *flags)
 
@@ -79,7 +81,7 @@ class StoredModel:
 
     @property
     def positive_class(self) -> str | None:
-        return self.alerts and self.classes[self.alerts.positive]
+        return self.classes[self.alerts.positive] if self.alerts else None
 
     def guarded(self, features: Features) -> NDArray[np.bool_] | None:
         return self.scorer.guard.check(features) if self.card.config.params.guard else None

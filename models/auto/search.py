@@ -19,7 +19,7 @@ from steadygraph.models.auto.candidates import (
 )
 from steadygraph.models.auto.judge import Judge, choose
 from steadygraph.models.auto.traits import Traits
-from steadygraph.models.fitted.ensemble import fitting_of
+from steadygraph.models.fitted.ensemble import fitting_of, weighted_sum
 from steadygraph.models.fitted.estimator import Fitted
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime, Step
@@ -34,6 +34,7 @@ _BASELINE_SHARE, _CONTENDER_SHARE = 0.25, 0.6
 _EPOCHS_WORTH_STARTING = 30
 _FEWEST_TO_BLEND_BY = 10
 """Validation nodes outside the largest class."""
+_LEFT_OUT = " Effort 'fast' leaves out the other candidates, with trees all the networks."
 _ONE_CANDIDATE_FAULTS = ("insufficient_memory", "out_of_memory", "non_finite_loss")
 
 
@@ -52,6 +53,11 @@ class Choice:
     """The one with the largest share first."""
     selection: Selection | None = None
     baseline: Fitted | None = None
+
+
+def val_logits_of(members: list[Member]) -> NDArray[np.float32]:
+    weights = (member.weight for member in members)
+    return weighted_sum(weights, [member.fitted.val_logits for member in members])
 
 
 def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
@@ -83,7 +89,7 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
         search.records[names[place]].share = float(shares[place])
         name = names[place]
         members.append(Member(search.configs[name], search.fits[name], float(weights[place])))
-    score = search.score(sum(member.weight * member.fitted.val_logits for member in members))
+    score = search.score(val_logits_of(members))
     selection = Selection(
         chosen=names[order[0]],
         reason=search.reason(score, blends) + _LEFT_OUT * (config.effort == "fast"),
@@ -95,9 +101,6 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
         cut_short=search.cut_short,
     )
     return Choice(search.dataset, members, selection, search.fits.get(BASELINE))
-
-
-_LEFT_OUT = " With effort 'fast' it was the only candidate: no other network was trained."
 
 
 def _enough_to_blend_by(labels: NDArray[np.int32]) -> bool:

@@ -113,8 +113,7 @@ class Classifier:
         if stored.get("describer") is not None:
             columns: dict[str, Any] = unnested(arrays, "describer.")
             describer = Describer.from_state(stored["describer"], columns, transform)
-            local = sum(column.local for column in describer.columns)
-            shape = replace(shape, columns=len(describer.columns), local=local)
+            shape = replace(shape, columns=len(describer.columns), local=describer.local_width)
         steps, unit = int(stored["added_steps"]), float(stored.get("weight_unit", 1))
         if not (0 <= steps <= _MOST_ADDED_STEPS and 0 < unit < np.inf):
             raise ValueError("its settings are out of range")

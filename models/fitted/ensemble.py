@@ -1,6 +1,7 @@
 """A weighted sum of other estimators' logits, and the table of all kinds of estimator."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -14,8 +15,9 @@ from steadygraph.models.fitted.estimator import (
     nested,
     unnested,
 )
+from steadygraph.models.fitted.files import Arrays
 from steadygraph.models.fitted.network import NetworkEstimator, fit_network
-from steadygraph.models.fitted.scene import Scene
+from steadygraph.models.fitted.scene import Floats, Scene
 from steadygraph.models.fitted.trees import Trees, fit_trees
 
 KINDS: dict[str, tuple[type[Estimator], Fitting]] = {
@@ -29,6 +31,11 @@ _MOST_MEMBERS = 16
 
 def fitting_of(config: ModelConfig) -> Fitting:
     return KINDS.get(config.model, KINDS["network"])[1]
+
+
+def weighted_sum(weights: Iterable[float], logits: list[Floats]) -> Floats:
+    first, *others = (float(weight) * each for weight, each in zip(weights, logits, strict=True))
+    return sum(others, first)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +62,14 @@ class Ensemble:
 
     def estimate(self, scene: Scene) -> Estimate:
         estimates = [member.estimate(scene) for member in self.members]
-        logits, own = (
-            sum(
-                weight * getattr(each, name)
-                for weight, each in zip(self.weights, estimates, strict=True)
-            )
-            for name in ("logits", "own_logits")
-        )
+        logits = weighted_sum(self.weights, [each.logits for each in estimates])
+        own = weighted_sum(self.weights, [each.own_logits for each in estimates])
         amp = next((each for each in estimates if each.beta is not None), estimates[0])
         return Estimate(logits, own, amp.beta, amp.residual)
 
     def to_state(self) -> State:
-        members, arrays = [], {}
+        members = []
+        arrays: Arrays = {}
         for place, (member, weight) in enumerate(zip(self.members, self.weights, strict=True)):
             description, own = member.to_state()
             members.append(description | {"kind": member.kind, "weight": weight})

@@ -128,7 +128,7 @@ def fit_network(
         features = replace(dataset.features, x=_scaled(scaler, table))
         graph = dataset.graph
         graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
-        local = dataset.local_width
+        local = required(dataset.describer).local_width
         dataset = replace(dataset, graph=graph, features=features, local=local)
     done = fit(dataset, config, runtime, name=name, stop=stop)
 

@@ -137,7 +137,7 @@ def fit_trees(
         )
         for fold, seen in enumerate(kept)
     )
-    trees = Trees(forests, _typical(rows[:, dataset.local_width :]))
+    trees = Trees(forests, _typical(rows[:, required(dataset.describer).local_width :]))
     return Fitted(
         estimator=trees,
         val_logits=trees.logits(dataset.graph.ids.gather(val), table[val]),

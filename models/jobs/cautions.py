@@ -57,7 +57,7 @@ def _of_the_result(result: JobResult) -> Iterator[tuple[str, str]]:
             + f" On that assumption about {rest or 0:,} remain unlabelled."
             * (rest is not None),
         )
-    held_out = result.metrics and (result.metrics.test or result.metrics.val)
+    held_out = (result.metrics.test or result.metrics.val) if result.metrics else None
     if held_out is not None and not result.positives_only:
         predicted = np.sum(held_out.confusion_matrix, axis=0)
         never = [

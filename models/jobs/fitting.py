@@ -11,7 +11,7 @@ from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.auto.search import Choice, Member, select
+from steadygraph.models.auto.search import Choice, Member, select, val_logits_of
 from steadygraph.models.fitted.classifier import Classifier, in_units
 from steadygraph.models.fitted.ensemble import Ensemble, fitting_of
 from steadygraph.models.fitted.estimator import Weights
@@ -37,8 +37,7 @@ class Trained:
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
-        parts = [member.weight * member.fitted.val_logits for member in self.choice.members]
-        return np.asarray(np.sum(parts, axis=0), np.float32)
+        return val_logits_of(self.choice.members)
 
 
 def fit_model(

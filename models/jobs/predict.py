@@ -58,7 +58,8 @@ def predict(
 
     runtime.on_step(Step(0.3, "scoring"))
     with device_errors():
-        nodes, anomalies = model.score(graph, features, scene, params and params.contamination)
+        contamination = params.contamination if params else None
+        nodes, anomalies = model.score(graph, features, scene, contamination)
     judged, positive = graph, model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
     if mixed:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +52,7 @@ class _Scored:
     """The positions of the dataset's nodes in the job's graph."""
     fit_seconds: float
 
-    def spread(self, values: NDArray[np.generic], blank: float) -> NDArray[np.generic]:
+    def spread(self, values: NDArray[Any], blank: float) -> NDArray[Any]:
         """From the dataset's nodes to all."""
         everyone = np.full(len(self.model.origin.split), blank, values.dtype)
         everyone[self.seen] = values
@@ -151,9 +152,8 @@ def _fit_and_score(
         graph, seen = framing.periods.past(graph)
     dataset = _dataset(graph, framing, seen, config)
     started = time.perf_counter()
-    trained = fit_model(
-        dataset, config, runtime.within(0, 0.95), earlier and earlier.trained.choice
-    )
+    choice = earlier.trained.choice if earlier else None
+    trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
     fit_seconds = time.perf_counter() - started
     # A copy frees the views that training cached.
     dataset = replace(trained.choice.dataset)

@@ -10,12 +10,14 @@ from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
+from steadygraph.models.training.table import described
 
 
 def warm_up(device: str = "cpu") -> None:
-    """On a fresh install this compiles them, which takes several seconds; later it reads them."""
+    """On a fresh install this compiles them, which takes half a minute; later it reads them."""
     dataset = prepare(random_graph(60, 120, 8, 3, 0))
     config = ModelConfig(model="airgnn", debias="dvd", params=Params(epochs=1)).resolved()
     # Sparse features take every kernel that dense ones do, and two more.
     features = replace(dataset.features, x=sparse.csr_array(dataset.features.x))
     fit(replace(dataset, features=features), config, Runtime(device=device))
+    described(dataset, edge_activity=True)

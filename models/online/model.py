@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.config.params import required
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.graphs.features.matching import extra_warning
 from steadygraph.graphs.features.records import names_a_column, record_of
@@ -104,7 +105,9 @@ class OnlineModel:
         )
         classifier, table = self.model.classifier, None
         if classifier.describer is not None:
-            rows = rows_of(request.edges, ends, count, self.anchor and self.anchor.graph.edges)
+            rows = rows_of(
+                request.edges, ends, count, self.anchor.graph.edges if self.anchor else None
+            )
             graph = replace(graph, edge_rows=rows, node_times=self._times(request, nowhere))
             table = classifier.describer.table(graph, features, graph.labels)
         scene = classifier.scene(graph, features, self.model.guarded(features), table=table)
@@ -137,7 +140,9 @@ class OnlineModel:
             features = self._transform.apply_records(records)
         changed, times = nodes[: len(features.missing)], None
         if self._reads_rows and graph.node_times is not None:
-            times = np.append(self._times(request, stored), graph.node_times[changed[sent:]])
+            times = np.append(
+                required(self._times(request, stored)), graph.node_times[changed[sent:]]
+            )
         edit, types = Edit(changed, features, times, added, removed), self._types(request, stored)
         scores = self.model.judge(*anchor.read(change, sent, edit, new_ids), categories_of(types))[
             0

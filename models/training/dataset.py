@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
@@ -71,10 +70,6 @@ class Dataset:
     @property
     def sizes(self) -> Sizes:
         return Sizes(self.features.x.shape[1], len(self.classes), self.local)
-
-    @property
-    def local_width(self) -> int:
-        return sum(column.local for column in required(self.describer).columns)
 
     @property
     def known(self) -> NDArray[np.int32]:

@@ -71,4 +71,4 @@ def _first_seen(graph: Graph) -> NDArray[np.float64]:
         np.fmin.at(times, edges.target, edges.times)
     if graph.node_times is not None:
         times = np.where(np.isnan(graph.node_times), times, graph.node_times)
-    return np.nan_to_num(times, nan=-np.inf)
+    return np.where(np.isnan(times), -np.inf, times)

@@ -62,7 +62,7 @@ def lots(ids: pl.Series, seed: int = 0) -> NDArray[np.float64]:
     mixed = (sums + np.uint64(seed << 32)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return (mixed >> np.uint64(11)) / 2.0**53
+    return np.asarray((mixed >> np.uint64(11)) / 2.0**53)
 
 
 def _hold_out(
