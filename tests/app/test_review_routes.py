@@ -1,0 +1,169 @@
+import io
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import pytest
+from fastapi.testclient import TestClient
+
+from steadygraph.app.main import create_app
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
+
+ODD_ID = 'a0 <b>&"é\n\x01'
+RINGS = [range(start, start + 6) for start in range(0, 60, 6)]
+
+
+def name(node):
+    return f"a{node}" if node else ODD_ID
+
+
+def truth(node_id):
+    return "fraud" if node_id in {name(node) for node in range(60)} else "good"
+
+
+def payments():
+    """Ten rings pass large sums round. A third of the accounts have labels; cards have none."""
+    rng = np.random.default_rng(0)
+    nodes = [
+        {"id": name(n), "type": "account", "age": rng.normal(1 if n < 60 else 6)}
+        | {"label": truth(name(n)) if n % 3 == 1 else None}
+        for n in range(400)
+    ] + [{"id": f"card{n}", "type": "card", "age": 6.0} for n in range(20)]
+    rows = [(name(n), name(ring[(n + 1) % 6]), 1000.0) for ring in RINGS for n in ring]
+    rows += [(name(a), name(b), 10.0) for a, b in rng.integers(60, 400, (600, 2))]
+    rows += [(name(60 + n), f"card{n % 20}", 5.0) for n in range(60)]
+    rows += [(name(n), "a399", 1.0) for n in range(60)]
+    edges = [
+        {"source": source, "target": target, "amount": amount, "time": f"2026-01-{1 + at % 28:02}"}
+        for at, (source, target, amount) in enumerate(rows)
+    ]
+    return {"nodes": nodes, "edges": edges}
+
+
+def trained(service, graph=None):
+    return service.run(graph or service.upload(payments()), model="mlp", params={"epochs": 60})
+
+
+@pytest.fixture(scope="module")
+def job(service):
+    return trained(service)
+
+
+def get(service, job, route, **params):
+    return service.get(f"/v1/jobs/{job['id']}/{route}", **params)
+
+
+def judge(service, job, labels):
+    items = [{"id": node, "label": label} for node, label in labels.items()]
+    answer = service.http.post(f"/v1/graphs/{job['graph_id']}/verdicts", json={"items": items})
+    assert answer.status_code == 201, answer.text
+
+
+def test_rings_are_the_planted_ones_and_follow_verdicts(service):
+    job = trained(service)
+    page = get(service, job, "groups")
+    planted = {frozenset(map(name, ring)) for ring in RINGS}
+    whole = [ring for ring in page["items"] if frozenset(ring["members"]) in planted]
+    assert len(whole) >= 7
+    ring = whole[0]
+    assert (ring["size"], ring["flow_column"], len(ring["known_members"])) == (6, "amount", 2)
+    assert (ring["flow"], ring["edge_rows"], ring["via"]) in ((6000, 6, []), (6006, 12, ["a399"]))
+    first = get(service, job, "groups", limit=3)
+    rest = get(service, job, "groups", cursor=first["next_cursor"])
+    assert first["items"] + rest["items"] == page["items"]
+
+    cleared, confirmed, *_ = sorted({*ring["members"]} - {*ring["known_members"]})
+    judge(service, job, {cleared: "good", confirmed: "fraud"})
+    rings = get(service, job, "groups")["items"]
+    assert not any(cleared in ring["members"] for ring in rings)
+    assert any(confirmed in ring["known_members"] for ring in rings)
+
+
+def test_a_subgraph_is_the_same_in_json_and_graphml(service, job):
+    near = get(service, job, "subgraph", id=ODD_ID)
+    assert {node["id"]: node["hops"] for node in near["nodes"]} == {
+        ODD_ID: 0, "a1": 1, "a5": 1, "a399": 1
+    }  # fmt: skip
+    assert (near["directed"], near["truncated"], len(near["edges"])) == (True, False, 5)
+    row = {"source": ODD_ID, "target": "a1", "type": None, "attributes": {"amount": 1000}}
+    assert near["edges"][0].items() >= row.items()
+
+    params = {"id": ODD_ID, "format": "graphml"}
+    file = service.http.get(f"/v1/jobs/{job['id']}/subgraph", params=params).content
+    opened, spelled = nx.read_graphml(io.BytesIO(file)), ODD_ID.replace("\x01", "\\u0001")
+    assert (opened.is_directed(), opened.graph["truncated"], opened.size()) == (True, False, 5)
+    assert opened.nodes[spelled]["risk"] == near["nodes"][0]["risk"]
+    assert opened.nodes["a1"]["label"] == "fraud"
+    assert opened.edges[spelled, "a1"]["amount"] == 1000
+    assert opened.edges[spelled, "a1"]["time"].startswith("2026-01-01")
+
+
+def test_a_cut_subgraph_says_so(service, job):
+    near = get(service, job, "subgraph", id="a399", hops=3, limit=21)
+    assert (near["truncated"], near["warnings"][0]["code"]) == (True, "nodes_cut")
+    assert [node["label"] for node in near["nodes"][1:]] == ["fraud"] * 20
+
+
+@pytest.mark.parametrize(
+    ("route", "status"),
+    [
+        ("subgraph?id=nobody", 404),
+        ("subgraph", 422),
+        ("subgraph?id=a1&hops=99", 422),
+        ("groups?cursor=x", 422),
+        ("suggestions?limit=0", 422),
+    ],
+)
+def test_bad_requests_are_refused(service, job, route, status):
+    assert service.http.get(f"/v1/jobs/{job['id']}/{route}").status_code == status
+
+
+def test_suggestions_lead_to_estimates_and_weights(service):
+    job, settings = trained(service), Settings(data_dir=service.data_dir)
+    store = Store.open(settings)
+    with_keys = Settings(data_dir=service.data_dir, api_keys="f" * 32, read_keys="r" * 32)
+    with TestClient(
+        create_app(with_keys), headers={"Authorization": f"Bearer {'r' * 32}"}
+    ) as reader:
+        unrecorded = reader.get(f"/v1/jobs/{job['id']}/suggestions?limit=60").json()
+    assert not unrecorded["recorded"]
+    assert store.suggestions.of_graph(job["graph_id"]) == []
+
+    get(service, job, "suggestions", limit=20)
+    with ThreadPoolExecutor(3) as pool:
+        batches = list(pool.map(lambda _: get(service, job, "suggestions", limit=60), range(3)))
+    assert batches == [unrecorded | {"recorded": True}] * 3
+    assert len(store.suggestions.of_graph(job["graph_id"])) == 1
+    chances = {item["id"]: item["inclusion_probability"] for item in batches[0]["items"]}
+    assert sum(1 / chance for chance in chances.values()) == pytest.approx(267)
+    assert get(service, job, "estimates")["warnings"][0]["code"] == "too_few_verdicts"
+
+    ids = list(chances)
+    judge(service, job, {node: truth(node) for node in ids[:40]})
+    assert get(service, job, "suggestions", limit=60)["items"] == batches[0]["items"][40:]
+    judge(service, job, {node: truth(node) for node in ids[40:]})
+    assert not {item["id"] for item in get(service, job, "suggestions")["items"]} & {*ids}
+    figures = get(service, job, "estimates")
+    assert (figures["population"], figures["batches"], figures["reviewed"]) == (267, 1, 60)
+    assert figures["base_rate"]["estimate"] == pytest.approx(40 / 267, abs=0.06)
+    assert min(figures[name]["estimate"] for name in ("precision", "recall")) > 0.6
+
+    log = store.verdicts.log(job["graph_id"])
+    assert store.suggestions.inclusion(job["graph_id"], log) == chances
+    store.close()
+    figures = get(service, trained(service, job["graph_id"]), "estimates")
+    assert (figures["population"], figures["precision"]) == (207, None)
+    assert figures["base_rate"]["high"] > figures["base_rate"]["low"]
+    assert figures["warnings"][0]["code"] == "no_own_batch"
+
+
+def test_a_detect_job_starts_the_loop_without_labels(service):
+    graph = payments()
+    graph["nodes"] = [node | {"label": None} for node in graph["nodes"]]
+    job = service.run(service.upload(graph), kind="detect")
+    ids = [item["id"] for item in get(service, job, "suggestions", limit=30)["items"]]
+    judge(service, job, {node: truth(node) for node in ids})
+    shares = get(service, job, "estimates")["class_shares"]
+    assert sum(share["estimate"] for share in shares.values()) == pytest.approx(1)
+    assert get(service, job, "groups", min_risk=0)["total"]
