@@ -7,22 +7,25 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.verdicts import NEGATIVE, standing
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.store.graphs import read_graph_info
-from steadygraph.store.verdicts import read_log
+from steadygraph.store.verdicts import count_verdicts, read_log
 
 
 def pin_verdicts(connection: Connection, config: JobConfig) -> JobConfig:
     """Fix how much of the log the job sees, and check the labels that it will then have."""
     graph = read_graph_info(connection, config.graph_id)
-    log = read_log(connection, config.graph_id, config.verdicts)
-    if len(log) < (config.verdicts or 0):
+    length = count_verdicts(connection, config.graph_id)
+    count = length if config.verdicts is None else config.verdicts
+    if count > length:
         raise InvalidInputError(
-            f"verdicts is {config.verdicts:,}, but the log of graph {graph.id} has {len(log):,} "
-            "entries. Leave it out to use them all.",
+            f"verdicts is {count:,}, but the log of graph {graph.id} has {length:,} entries. "
+            "Leave it out to use them all.",
             code="too_few_verdicts",
         )
-    own = [name for name, count in graph.profile.classes.items() if count]
-    _check_classes(config, list(dict.fromkeys([*own, *standing(log).values()])))
-    return config.model_copy(update={"verdicts": len(log)})
+    classes = [name for name, nodes in graph.profile.classes.items() if nodes]
+    if len(classes) < 2:  # Otherwise verdicts add none, and a long log need not be read.
+        classes += standing(read_log(connection, config.graph_id, count)).values()
+    _check_classes(config, list(dict.fromkeys(classes)))
+    return config.model_copy(update={"verdicts": count})
 
 
 def is_same_request(config: JobConfig, stored: JobConfig) -> bool:
