@@ -1,5 +1,6 @@
 """A multilayer perceptron, which ignores the edges. APPNP and AirGNN propagate its logits."""
 
+import torch
 from torch import Tensor, nn
 
 from steadygraph.config.params import Params, required
@@ -14,6 +15,7 @@ class Mlp(Network):
     """Dropout on the input and after each ReLU. The embeddings are the last hidden layer."""
 
     hops = 0
+    scores_in_blocks = True
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()
@@ -27,6 +29,10 @@ class Mlp(Network):
 
     def forward(self, view: View) -> Output:
         return self.propagate(self.encode(view), view)
+
+    def infer(self, view: View) -> Output:
+        logits = torch.cat([self.encode(block).logits for block in view.blocks(len(view.nodes))])
+        return self.propagate(Output(logits, logits), view)
 
     def encode(self, view: View) -> Output:
         """The output for every row of the view, from its own features."""

@@ -39,6 +39,8 @@ class Network(nn.Module):
     """How far from a node its output looks."""
     normalises_alpha = False
     """Whether DVD scales α to sum to 1."""
+    scores_in_blocks = False
+    """Whether `infer` holds no hidden layer for all nodes at once."""
 
     def forward(self, view: View) -> Output:
         raise NotImplementedError
@@ -46,6 +48,10 @@ class Network(nn.Module):
     def __call__(self, view: View) -> Output:
         # Skips the dispatch of module hooks, which shows in an epoch of a small graph.
         return self.forward(view)
+
+    def infer(self, view: View) -> Output:
+        """A pass without gradient, which holds one layer at a time and may omit the embeddings."""
+        return self(view)
 
     def last_weight(self) -> Tensor:
         """W, embedding width x classes."""

@@ -10,6 +10,7 @@ never passed on, so none returns to its own node. DVD decorrelates both embeddin
 """
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -28,6 +29,7 @@ class OwnAndAround(Network):
         super().__init__()
         self.around, self.local = around, required(sizes.local)
         self.hops, self.normalises_alpha = around.hops, around.normalises_alpha
+        self.scores_in_blocks = around.scores_in_blocks
         self.dropout = required(params.dropout)
         self.first = Linear(sizes.features, _WIDTH, dropout=self.dropout, init="torch")
         self.norm = nn.LayerNorm(_WIDTH)
@@ -35,12 +37,19 @@ class OwnAndAround(Network):
         self.last = Linear(_WIDTH, sizes.classes, init="torch")
 
     def forward(self, view: View) -> Output:
-        narrow, rate = view.narrowed(self.local), self.dropout if self.training else 0.0
-        around = self.around(narrow)
-        h = self.first(view.targets_x)
-        own = relu_dropout(h + self.second(relu_dropout(self.norm(h), rate)), rate)
+        narrow = view.narrowed(self.local)
+        around, own = self.around(narrow), self._own(view)
         embeddings = torch.cat([self.around.embeddings(narrow, around).detach(), own.detach()], 1)
         return Output(around.logits + self.last(own), embeddings, around.beta, around.residual)
+
+    def infer(self, view: View) -> Output:
+        around = self.around.infer(view.narrowed(self.local))
+        own = torch.cat([self.last(self._own(block)) for block in view.blocks(view.rows(0))])
+        return replace(around, logits=around.logits + own)
+
+    def _own(self, view: View) -> Tensor:
+        h, rate = self.first(view.targets_x), self.dropout if self.training else 0.0
+        return relu_dropout(h + self.second(relu_dropout(self.norm(h), rate)), rate)
 
     def own_logits(self, view: View) -> Tensor:
         return self.around.own_logits(view.narrowed(self.local))

@@ -21,7 +21,6 @@ from steadygraph.models.ops.view import View
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.forward import own_logits, run_network
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.memory import require_memory
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import learn_weights
 
@@ -133,11 +132,10 @@ def fit_network(
     done = fit(dataset, config, runtime, name=name, stop=stop)
 
     def diagnostic_weights() -> Weights:
-        require_memory(dataset, config.model_copy(update={"debias": "dvd"}), runtime.device)
-        return learn_weights(done.network.to(runtime.device), dataset, config, runtime.device)
+        return learn_weights(done.network.to(runtime.device), dataset, done.config, runtime.device)
 
     return Fitted(
-        estimator=NetworkEstimator(done.network, config, scaler, alone),
+        estimator=NetworkEstimator(done.network, done.config, scaler, alone),
         val_logits=done.val_logits,
         sample_weights=done.sample_weights,
         debias=done.debias,

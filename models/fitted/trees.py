@@ -17,13 +17,14 @@ from steadygraph.graphs.features.words import sample_rows
 from steadygraph.models.fitted.boosting import SETTINGS, Forest
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
 from steadygraph.models.fitted.scene import Floats, Nodes, Scene
-from steadygraph.models.methods.debiasing import decorrelation_gradient
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
-from steadygraph.models.training.optimiser import adam_step
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.split import lots
-from steadygraph.models.training.weighting import FROZEN_STEPS, LEARNING_RATE, summarise_weights
+from steadygraph.models.training.weighting import (
+    decorrelating_weights,
+    summarise_weights,
+)
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
@@ -179,9 +180,6 @@ def _sample_weights(dataset: Dataset, config: ModelConfig, method: str, applied:
     h -= h.mean(axis=0)
     w = np.linalg.solve(h.T @ h + 0.1 * len(h) * np.eye(h.shape[1]), h.T @ classes)
     last = torch.from_numpy(w.astype(np.float32)) if method == "dvd" else None
-    penalties = float(required(config.params.lambda1)), float(required(config.params.lambda2))
-    embeddings, omega, moments = torch.from_numpy(h), torch.ones(len(h)), torch.zeros(2, len(h))
-    for number in range(1, FROZEN_STEPS + 1):
-        gradient = decorrelation_gradient(embeddings, omega, last, True, penalties)
-        adam_step(omega, gradient, moments, number, LEARNING_RATE)
-    return summarise_weights(omega * omega, embeddings, method, applied)
+    embeddings = torch.from_numpy(h)
+    raw = decorrelating_weights(embeddings, last, True, config.params)
+    return summarise_weights(raw, embeddings, method, applied)

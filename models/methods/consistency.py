@@ -38,18 +38,22 @@ class Consistency(nn.Module):
         self.register_buffer("shares", (counts.double() / counts.sum()).float()[:, None])
         self.register_buffer("average", torch.ones(len(counts), nodes) / len(counts))
 
-    def loss(self, logits: Tensor, epoch: int) -> Tensor:
+    def loss(self, logits: Tensor, epoch: int, calm: Tensor | None = None) -> Tensor:
+        """`calm`, the logits without dropout, stand in for the running average if given."""
         predicted = logits.T.contiguous().softmax(dim=0)
         with torch.no_grad():
-            targets = self._targets()
-            self.average.lerp_(predicted, 1 - MEMORY)
+            if calm is None:
+                targets = self._targets(self.average)
+                self.average.lerp_(predicted, 1 - MEMORY)
+            else:
+                targets = self._targets(calm.T.contiguous().softmax(dim=0))
         weight = self.weight * min(epoch / self.ramp_epochs, 1)
         error = torch.nn.functional.mse_loss(predicted, targets, reduction="sum")
         return error * (weight / predicted.shape[1])
 
-    def _targets(self) -> Tensor:
+    def _targets(self, average: Tensor) -> Tensor:
         # The floor keeps the powers clear of denormal numbers, which are slow.
-        sharpened = (self.average.clamp_min(1e-5).log() / TEMPERATURE).softmax(dim=0)
+        sharpened = (average.clamp_min(1e-5).log() / TEMPERATURE).softmax(dim=0)
         if not self.alignment:
             return sharpened
         wanted = self.shares / sharpened.mean(dim=1, keepdim=True).clamp_min(1e-6)

@@ -65,7 +65,10 @@ def _plain(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Te
 def _replayed(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
     """The plain path, as a CUDA graph from the second call on, since one call is no loop."""
     plain = partial(_plain, view=view, steps=steps, rule=rule)
-    known, key = _replays.setdefault(view, {}), (x_in.shape, x_in.dtype, steps, rule)
+    known, key = (
+        _replays.setdefault(view, {}),
+        (x_in.shape, x_in.dtype, steps, rule, x_in.requires_grad),
+    )
     if key not in known:
         known[key] = None
         return plain(x_in)

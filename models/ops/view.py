@@ -1,7 +1,7 @@
 """The part of a graph that a network needs to compute its output for some target nodes."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, Self
 
@@ -16,6 +16,8 @@ from steadygraph.models.ops.operators import Operator, SparseRows
 
 Normalisation = Literal["symmetric", "symmetric_without_loops", "mean", "weights", "log_weights"]
 Nodes = NDArray[np.integer]
+
+BLOCK_ROWS = 65_536
 
 
 def weighted_degrees(adjacency: sparse.csr_array) -> NDArray[np.float64]:
@@ -125,7 +127,7 @@ class View:
         if self._narrowed is None or self._narrowed.features.shape[1] != width:
             narrow = copy.copy(self)
             narrow.features = self.features[:, :width]
-            for cached in ("x", "unit_x", "targets_x"):
+            for cached in ("x", "unit_x", "dense_x", "targets_x"):
                 vars(narrow).pop(cached, None)
             self._narrowed = narrow
         return self._narrowed
@@ -201,10 +203,35 @@ class View:
 
     def isolated(self) -> "View":
         """The targets alone, without edges and without the guard."""
-        count = self.rows(0)
-        no_edges = sparse.csr_array((count, count), dtype=np.float32)
-        x = self.features if count == len(self.nodes) else self.features[:count]
-        return View(x, no_edges, nodes=self.nodes[:count], device=self.device)
+        return self._without_edges(slice(self.rows(0)), None)
+
+    def blocks(self, count: int) -> Iterator["View"]:
+        """The first `count` rows, some at a time, for work that reads no edge."""
+        if count <= BLOCK_ROWS:
+            yield self
+            return
+        for start in range(0, count, BLOCK_ROWS):
+            yield self._without_edges(slice(start, min(start + BLOCK_ROWS, count)), self.guarded)
+
+    def _without_edges(self, rows: slice, guarded: NDArray[np.bool_] | None) -> "View":
+        nodes = self.nodes[rows]
+        return View(
+            self.features if len(nodes) == len(self.nodes) else self.features[rows],
+            sparse.csr_array((len(nodes), len(nodes)), dtype=np.float32),
+            nodes=nodes,
+            guarded=None if guarded is None else guarded[rows],
+            device=self.device,
+        )
+
+    def on_cpu(self) -> "View":
+        return View(
+            self.features,
+            self.adjacency,
+            degrees=self.degrees,
+            ring_ends=self._ring_ends,
+            nodes=self.nodes,
+            guarded=self.guarded,
+        )
 
 
 def _rings(

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.replicas import Group
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.jobs import Epoch
 
@@ -20,12 +21,20 @@ _FIGURES = ("train_loss", "train_accuracy", "val_loss", "val_accuracy")
 
 
 class Checkpoint:
-    """Saves `tensors`, torch's generators and the history, and restores them in place."""
+    """Saves `tensors`, torch's generators and the history, and restores them in place.
+
+    Replicas hold the same state, so the first keeps it for all.
+    """
 
     def __init__(
-        self, dataset: Dataset, config: ModelConfig, runtime: Runtime, tensors: list[Tensor]
+        self,
+        dataset: Dataset,
+        config: ModelConfig,
+        runtime: Runtime,
+        group: Group,
+        tensors: list[Tensor],
     ) -> None:
-        self._store = runtime.checkpoints
+        self._store, self._group = runtime.checkpoints if group.rank == 0 else None, group
         self._key = "" if self._store is None else _key(dataset, config, runtime.device)
         self._tensors = tensors
         self._generators = generators(runtime.device)
@@ -45,7 +54,7 @@ class Checkpoint:
         """The epochs so far. Without a usable state there are none, which costs only time."""
         stored = None if self._store is None else self._store.load(self._key)
         try:
-            state = safetensors.torch.load(stored or b"")
+            state = safetensors.torch.load(self._group.from_first(stored or b""))
         except SafetensorError:
             return []
         history = state.pop("history", None)
@@ -95,6 +104,7 @@ def _key(dataset: Dataset, config: ModelConfig, device: str) -> str:
     ]
     arrays += [x] if isinstance(x, np.ndarray) else [x.indices, x.data]
     arrays += [] if dataset.guarded is None else [dataset.guarded]
+    arrays += [] if dataset.label_weights is None else [dataset.label_weights]
     sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     text = f"{FORMAT_VERSION} {torch.device(device).type} {sums} {config.model_dump_json()}"
     return f"fit-{hashlib.sha256(text.encode()).hexdigest()[:24]}"

@@ -90,6 +90,10 @@ class Dataset:
             del self._views[next(iter(self._views))]
         return view
 
+    def forget_views(self) -> None:
+        """Frees their memory, on a GPU too."""
+        self._views.clear()
+
     def seen(self, role: Role) -> tuple[Matrix, sparse.csr_array]:
         """The features and edges of all nodes, without the edges that are hidden from `role`."""
         x, adjacency = self.features.x, self.graph.adjacency

@@ -1,6 +1,10 @@
 """A trained network's outputs as arrays."""
 
+import copy
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -9,6 +13,8 @@ from torch import Tensor
 
 from steadygraph.models.backbones.network import Network
 from steadygraph.models.ops.view import View
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,7 @@ class NodeOutputs:
 
 def run_network(network: Network, view: View) -> NodeOutputs:
     """Evaluate without dropout. `View(x, adjacency)` covers a whole graph."""
-    if network.training:
-        network.eval()
-    with torch.no_grad():
-        output = network(view)
+    output = _evaluated(type(network).infer, network, view)
     return NodeOutputs(
         _array(output.logits),
         None if output.beta is None else _array(output.beta),
@@ -35,10 +38,18 @@ def run_network(network: Network, view: View) -> NodeOutputs:
 
 def own_logits(network: Network, view: View) -> NDArray[np.float32]:
     """What each target's own features say, with no neighbours and no guard."""
+    own, blocks = type(network).own_logits, view.blocks(view.rows(0))
+    return np.concatenate([_array(_evaluated(own, network, block)) for block in blocks])
+
+
+@torch.no_grad()
+def _evaluated(method: Callable[[Network, View], Result], network: Network, view: View) -> Result:
+    """On the CPU, if it does not fit the GPU."""
     if network.training:
         network.eval()
-    with torch.no_grad():
-        return _array(network.own_logits(view))
+    with suppress(torch.OutOfMemoryError):
+        return method(network, view)
+    return method(copy.deepcopy(network).cpu(), view.on_cpu())
 
 
 def _array(values: Tensor) -> NDArray[np.float32]:

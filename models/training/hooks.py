@@ -13,6 +13,7 @@ from steadygraph.models.backbones.planetoid import Planetoid
 from steadygraph.models.methods.consistency import Consistency
 from steadygraph.models.methods.contexts import Contexts
 from steadygraph.models.ops.view import View
+from steadygraph.models.training.batches import Batch
 from steadygraph.models.training.dataset import Dataset
 
 # Planetoid's authors pretrain on contexts alone. A heavy weight does the same job in a single
@@ -22,15 +23,13 @@ _CONTEXT_WEIGHT = 30
 
 @dataclass(frozen=True)
 class Pass:
-    """One epoch's forward pass, with dropout. The training nodes are the view's first targets."""
+    """One step's forward pass, with dropout."""
 
     epoch: int
     """Counted from 1."""
     network: Network
-    view: View
+    batch: Batch
     output: Output
-    labels: Tensor
-    """Those of the training nodes, so they go with `output.logits[: len(labels)]`."""
 
 
 class Hook(nn.Module):
@@ -41,7 +40,7 @@ class Hook(nn.Module):
     """
 
     trains_on_all_nodes = False
-    """Whether every visible node must be a target; otherwise only the training nodes are."""
+    """Whether all visible nodes are drawn as targets; otherwise only the training nodes are."""
 
     def sample_weights(self) -> Tensor | None:
         """What multiplies each training node's cross-entropy, without gradient."""
@@ -52,23 +51,30 @@ class Hook(nn.Module):
         return required(self.sample_weights())
 
     def loss(self, current: Pass) -> Tensor | None:
-        """A term added to the loss. `current.network(current.view)` gives a second pass."""
+        """A term added to the loss."""
         return None
 
     def after_step(self, current: Pass) -> None:
         """Called without gradients, once the network has taken its step."""
 
+    def after_epoch(self, last: Pass, passes: int) -> None:
+        """Likewise. This epoch's training nodes have now been drawn `passes` times."""
+
 
 class ConsistencyTraining(Hook):
     trains_on_all_nodes = True
 
-    def __init__(self, dataset: Dataset, params: Params) -> None:
+    def __init__(self, dataset: Dataset, params: Params, partial: bool) -> None:
         super().__init__()
         counts = torch.tensor(dataset.labels[dataset.train]).bincount(None, len(dataset.classes))
-        self.method = Consistency(params, counts, int(dataset.visible.sum()))
+        self.method = Consistency(params, counts, 0 if partial else int(dataset.visible.sum()))
 
     def loss(self, current: Pass) -> Tensor:
-        return self.method.loss(current.output.logits, current.epoch)
+        calm = None
+        if current.batch.places is not None:  # A running average needs every node in every step.
+            with torch.no_grad():
+                calm = current.network.eval()(current.batch.view).logits
+        return self.method.loss(current.output.logits, current.epoch, calm)
 
 
 class ContextPrediction(Hook):
@@ -83,7 +89,7 @@ class ContextPrediction(Hook):
 
     def loss(self, current: Pass) -> Tensor:
         assert isinstance(current.network, Planetoid)
-        (nodes, contexts), device = self.contexts.draw(), current.view.device
+        (nodes, contexts), device = self.contexts.draw(), current.batch.view.device
         no_edges = sparse.csr_array((len(nodes), len(nodes)), dtype="float32")
         x = View(self.visible.features[nodes.numpy()], no_edges, device=device).x
         embedded = current.network.encoder(x).relu()
@@ -91,6 +97,9 @@ class ContextPrediction(Hook):
         return _CONTEXT_WEIGHT * (functional.softplus(-true) + functional.softplus(false)).mean()
 
 
-def loss_hooks(dataset: Dataset, params: Params, network: Network) -> list[Hook]:
-    hooks: list[Hook] = [ConsistencyTraining(dataset, params)] if params.consistency else []
+def loss_hooks(dataset: Dataset, params: Params, network: Network, partial: bool) -> list[Hook]:
+    """`partial` says that a batch has only some of the nodes."""
+    hooks: list[Hook] = (
+        [ConsistencyTraining(dataset, params, partial)] if params.consistency else []
+    )
     return [*hooks, ContextPrediction(dataset, params)] if isinstance(network, Planetoid) else hooks

@@ -1,19 +1,21 @@
-"""One epoch of full-batch training, and the state that it changes."""
+"""One epoch of training, and the state that it changes."""
 
 import copy
+from collections.abc import Iterable
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.network import Network, build_network
-from steadygraph.models.ops.view import Nodes, View
+from steadygraph.models.ops.view import View
+from steadygraph.models.training.batches import Batch, FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass, loss_hooks
-from steadygraph.models.training.loss import Figure, cross_entropy, node_weights
+from steadygraph.models.training.loss import Figure, cross_entropy
 from steadygraph.models.training.optimiser import Adam
+from steadygraph.models.training.replicas import ALONE, Group
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import Decorrelation, Gnm
 
@@ -21,13 +23,18 @@ from steadygraph.models.training.weighting import Decorrelation, Gnm
 class Learner:
     """A fresh network with its hooks and optimiser. Seed torch's generator before building it."""
 
-    def __init__(self, dataset: Dataset, config: ModelConfig, runtime: Runtime) -> None:
+    def __init__(
+        self, dataset: Dataset, config: ModelConfig, runtime: Runtime, group: Group = ALONE
+    ) -> None:
         params, device = config.params, runtime.device
         self._live = build_network(
             runtime.backbone or backbone_of(config.model), params, dataset.sizes
         )
-        self.weighting = _weighting(dataset, config)
-        self.hooks = loss_hooks(dataset, params, self._live)
+        self.weighting = _weighting(dataset, config, group)
+        source, self.group = source_for(dataset, config), group
+        self.hooks = loss_hooks(
+            dataset, params, self._live, source is not FullBatch or group.size > 1
+        )
         if self.weighting is not None:
             self.hooks.append(self.weighting)
         learners = nn.ModuleList([self._live, *self.hooks]).to(device)
@@ -44,25 +51,13 @@ class Learner:
             required(params.learning_rate),
             required(params.weight_decay),
         )
-
-        def labelled(nodes: Nodes) -> tuple[Tensor, Tensor]:
-            labels, balanced = dataset.labels[nodes], params.class_weights == "balanced"
-            weights = node_weights(labels, dataset.labels[dataset.train], balanced)
-            return torch.tensor(labels.astype(np.int64), device=device), torch.tensor(
-                weights, device=device
-            )
-
         everywhere = any(hook.trains_on_all_nodes for hook in self.hooks)
-        self._view = dataset.view("visible" if everywhere else "train", self.network.hops, device)
-        self._train = labelled(dataset.train)
-        self.work = _work(self._view, self.network, params)
-        """About how many multiplications an epoch's forward passes take."""
+        self.source = source(dataset, config, self.network.hops, device, everywhere, group)
+        self.work = _work(next(self.source.batches(1)).view, self.network, params)
+        """About how many multiplications a step's forward passes take."""
         if len(dataset.val):
-            self._val_view = dataset.view("val", self.network.hops, device)
-            self._val = labelled(dataset.val)
-            self.work += _work(self._val_view, self.network, params) // required(
-                params.validate_every
-            )
+            view = next(self.source.validation()).view
+            self.work += _work(view, self.network, params) // required(params.validate_every)
         self._layers = list(self._live.modules())
         self.network.eval()
 
@@ -71,24 +66,37 @@ class Learner:
         return [*self._optimiser.moments, *(self._weights[1] if self._averaging else [])]
 
     def train(self, epoch: int) -> tuple[Figure, Figure]:
-        """Take one step; return the loss and the accuracy of its pass."""
-        self._set_training(True)
-        labels, weights = self._train
-        output = self._live(self._view)
-        current = Pass(epoch, self._live, self._view, output, labels)
+        """Take a step for each batch; return the mean loss and accuracy of their passes."""
+        source, figures = self.source, []
+        for step, batch in enumerate(source.batches(epoch), start=(epoch - 1) * source.steps + 1):
+            self._set_training(True)
+            current = Pass(epoch, self._live, batch, self._live(batch.view))
+            figures.append((*self._learn_from(current, step), len(batch.labels)))
+        with torch.no_grad():
+            for hook in self.hooks:
+                hook.after_epoch(current, (epoch - 1) // source.epochs_a_pass + 1)
+        return self._mean(figures)
+
+    def _learn_from(self, current: Pass, step: int) -> tuple[Figure, Figure]:
+        batch, output, weights = current.batch, current.output, current.batch.weights
         if self.weighting is not None:
-            weights = weights * required(self.weighting.sample_weights())
-        loss, accuracy, gradient = cross_entropy(output.logits, labels, weights)
-        terms = [self._live.extra_loss(self._view, output)]
+            learned = required(self.weighting.sample_weights())
+            weights = weights * (learned if batch.places is None else learned[batch.places])
+        loss, accuracy, gradient = cross_entropy(output.logits, batch.labels, weights)
+        terms = [self._live.extra_loss(batch.view, output)]
         terms += [hook.loss(current) for hook in self.hooks]
         extra = [term for term in terms if term is not None]
         for term in extra:
             loss = loss + term.detach()
         torch.autograd.backward([output.logits, *extra], [gradient, *map(torch.ones_like, extra)])
-        self._optimiser.step(epoch)
+        if self.group.size > 1:
+            own = [each.grad for each in self._optimiser.parameters if each.grad is not None]
+            for part, mean in zip(own, self.group.mean(own, len(batch.labels)), strict=True):
+                part.copy_(mean)
+        self._optimiser.step(step)
         if self._averaging:
             # The decay starts at 0, so that the average does not cling to the random start.
-            decay = min(self._averaging, (epoch - 1) / (epoch + 3))
+            decay = min(self._averaging, (step - 1) / (step + 3))
             for average, weights in zip(*self._weights, strict=True):
                 if average.is_floating_point():
                     average.lerp_(weights, 1 - decay)
@@ -99,19 +107,25 @@ class Learner:
                 hook.after_step(current)
         return loss, accuracy
 
-    def validate(self) -> tuple[Figure, Figure, Tensor]:
-        """The validation nodes' loss, accuracy and logits. There must be some."""
+    def score(self, batches: Iterable[Batch]) -> tuple[Figure, Figure]:
+        """The loss and the accuracy without dropout."""
         self._set_training(False)
+        figures = []
         with torch.no_grad():
-            logits = self.network(self._val_view).logits
-        loss, accuracy, _ = cross_entropy(logits, *self._val)
-        return loss, accuracy, logits
+            for batch in batches:
+                logits = self.network(batch.view).logits
+                loss, accuracy, _ = cross_entropy(logits, batch.labels, batch.weights)
+                figures.append((loss, accuracy, len(batch.labels)))
+        return self._mean(figures)
 
-    def final_loss(self) -> float:
-        """The training nodes' loss without dropout."""
-        self._set_training(False)
-        with torch.no_grad():
-            return float(cross_entropy(self.network(self._view).logits, *self._train)[0])
+    def _mean(self, figures: list[tuple[Figure, Figure, int]]) -> tuple[Figure, Figure]:
+        """Over all batches and replicas, of a loss and an accuracy for a number of nodes."""
+        if len(figures) == self.group.size == 1:
+            return figures[0][:2]
+        count = sum(each[2] for each in figures)
+        own = (sum(each[place] * each[2] for each in figures) / count for place in (0, 1))
+        loss, accuracy = self.group.mean(list(map(torch.as_tensor, own)), count)
+        return loss, accuracy
 
     def _set_training(self, training: bool) -> None:
         for layer in self._layers:  # `Module.train` takes a twentieth of an epoch on Cora.
@@ -126,7 +140,7 @@ def _work(view: View, network: Network, params: Params) -> int:
     return int(view.features.size * width + dense + edges)
 
 
-def _weighting(dataset: Dataset, config: ModelConfig) -> Hook | None:
+def _weighting(dataset: Dataset, config: ModelConfig, group: Group) -> Hook | None:
     if config.debias in ("vd", "dvd"):
-        return Decorrelation(dataset, config.params, differentiated=config.debias == "dvd")
+        return Decorrelation(len(dataset.train), config.params, config.debias == "dvd", group)
     return Gnm(dataset, config.params) if config.debias == "gnm" else None

@@ -1,7 +1,9 @@
 """Train one network: epochs, early stopping, progress and checkpoints."""
 
+import gc
 import math
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,7 +20,14 @@ from steadygraph.models.ops.recycling import recycling
 from steadygraph.models.training.checkpoint import Checkpoint, generators
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.learner import Learner
-from steadygraph.models.training.memory import device_errors, require_memory
+from steadygraph.models.training.loss import cross_entropy
+from steadygraph.models.training.memory import (
+    device_errors,
+    require_memory,
+    smaller_batches,
+    with_batch_size,
+)
+from steadygraph.models.training.replicas import Group, joined
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.weighting import summarise_weights, training_embeddings
 from steadygraph.schemas.jobs import Epoch
@@ -33,6 +42,7 @@ class Fit:
 
     network: Network
     config: ModelConfig
+    """With the `batch_size` that was used."""
     sample_weights: NDArray[np.float32] | None
     """At mean 1, in the order of `dataset.train`; None without debiasing."""
     debias: DebiasSummary
@@ -57,25 +67,71 @@ def fit(
     """Train the backbone that the resolved `config` names. A seed repeats on one machine.
 
     `name` labels the epochs in the history. If `stop(epoch)` is true, that epoch is the last.
+    Without a `batch_size`, one is chosen if the graph needs it, and lowered if memory runs out.
     """
-    started = time.perf_counter()
     runtime = runtime or Runtime()
-    with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
-        require_memory(dataset, config, runtime.device, runtime.backbone)
-        learner = Learner(dataset, config, runtime)
-        with _threads_for(learner.work), recycling():
-            history, best_epoch = _run_epochs(learner, dataset, config, runtime, name, stop)
-        val_logits = np.empty((0, len(dataset.classes)), np.float32)
-        val_loss = val_accuracy = None
-        if len(dataset.val):
-            loss, accuracy, logits = learner.validate()
-            val_logits, val_loss, val_accuracy = logits.cpu().numpy(), float(loss), float(accuracy)
-        weights, debias = None, DebiasSummary(method="none", applied=False)
-        if learner.weighting is not None:
-            h = training_embeddings(learner.network, dataset, runtime.device)
-            raw = learner.weighting.learned_weights()
-            weights, debias = summarise_weights(raw, h, required(config.debias), applied=True)
-            _require_finite([debias.correlation_after], len(history), config.params)
+    may_shrink = config.params.batch_size is None and runtime.replica is None
+    with joined(runtime.replica, runtime.device) as group:
+        with device_errors():
+            config = require_memory(dataset, config, runtime.device, runtime.backbone)
+        config = _agreed(dataset, config, group)
+        while True:
+            try:
+                with device_errors(), _seeded(config.seed, runtime.device), torch.enable_grad():
+                    return _fit(dataset, config, runtime, group, name, stop)
+            except JobError as error:
+                smaller = next(smaller_batches(dataset, config), None)
+                if error.code != "out_of_memory" or not may_shrink or smaller is None:
+                    raise
+            config = smaller
+            dataset.forget_views()
+            gc.collect()
+
+
+def _agreed(dataset: Dataset, config: ModelConfig, group: Group) -> ModelConfig:
+    """With the smallest batches that any replica needs."""
+    if group.size == 1:
+        return config
+    sizes = group.each(config.params.batch_size or 0)
+    config = with_batch_size(config, min(filter(None, sizes), default=None))
+    if (
+        len(
+            set(group.each(zlib.crc32(config.model_dump_json().encode() + dataset.train.tobytes())))
+        )
+        > 1
+    ):
+        raise JobError(
+            "The replicas were given different settings or training nodes. Run the same release "
+            "on every worker.",
+            code="replicas_differ",
+        )
+    return config
+
+
+def _fit(
+    dataset: Dataset,
+    config: ModelConfig,
+    runtime: Runtime,
+    group: Group,
+    name: str | None,
+    stop: Callable[[int], bool] | None,
+) -> Fit:
+    started, learner = time.perf_counter(), Learner(dataset, config, runtime, group)
+    with _threads_for(learner.work), recycling():
+        history, best_epoch = _run_epochs(learner, dataset, config, runtime, name, stop)
+    val_logits = np.empty((0, len(dataset.classes)), np.float32)
+    val_loss = val_accuracy = None
+    if len(dataset.val):
+        val_logits = learner.source.validation_logits(learner.network.eval())
+        logits = torch.tensor(val_logits, device=runtime.device)
+        figures = cross_entropy(logits, *learner.source.labelled(dataset.val))
+        val_loss, val_accuracy = map(float, figures[:2])
+    weights, debias = None, DebiasSummary(method="none", applied=False)
+    if learner.weighting is not None:
+        h = training_embeddings(learner.network, learner.source)
+        raw = learner.weighting.learned_weights()
+        weights, debias = summarise_weights(raw, h, required(config.debias), applied=True)
+        _require_finite([debias.correlation_after], len(history), config.params)
     return Fit(
         network=learner.network.eval(),
         config=config,
@@ -126,7 +182,7 @@ def _run_epochs(
     patience = max(params.patience or math.inf, required(params.validate_every))
     best = _Best(learner, params)
     state = [*best.live, *best.kept, *learner.passing_state()]
-    checkpoint = Checkpoint(dataset, config, runtime, state)
+    checkpoint = Checkpoint(dataset, config, runtime, learner.group, state)
     history = checkpoint.restore(name)
     for epoch in history:
         best.improved_by(epoch)
@@ -140,21 +196,25 @@ def _run_epochs(
             _copy(best.live, best.kept)
         checkpoint.save_if_due(history)
         runtime.on_step(Step(number / limit, "training", history[-1]))
-        if stop is not None and stop(number):
+        if stop is not None and any(learner.group.each(stop(number))):
             break
 
     if best.epoch and params.select_by != "last":
         _copy(best.kept, best.live)
         return history, best.epoch
     # No loss has yet been computed with the weights of the last step.
-    _require_finite([learner.final_loss()], len(history), params)
+    loss, _ = learner.score(learner.source.batches(len(history)))
+    _require_finite([float(loss)], len(history), params)
     return history, len(history)
 
 
 def _one_epoch(
     learner: Learner, number: int, validate: bool, name: str | None, params: Params
 ) -> Epoch:
-    figures = [*learner.train(number), *(learner.validate()[:2] if validate else ())]
+    figures = [
+        *learner.train(number),
+        *(learner.score(learner.source.validation()) if validate else ()),
+    ]
     # Only here does the host wait for a GPU.
     loss, accuracy, *val = map(float, figures)
     _require_finite([loss, *val], number, params)

@@ -31,14 +31,20 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Figu
 
 
 def node_weights(
-    labels: NDArray[np.int32], trained: NDArray[np.int32], balanced: bool
+    labels: NDArray[np.int32],
+    trained: NDArray[np.int32],
+    balanced: bool,
+    given: NDArray[np.float32] | None = None,
 ) -> NDArray[np.float32]:
     """A weight for each label, with mean 1; if `balanced`, each class has the same total.
 
+    The `given` weights multiply those.
     A class outside `trained` gets none: its loss only grows, which would stop training early.
     """
     assert (labels != UNLABELLED).all(), "the kernels check no bounds"
     weights = np.isin(labels, trained).astype(np.float64)
     if balanced:
         weights /= np.bincount(labels)[labels]
+    if given is not None:
+        weights *= given
     return (weights / weights.mean() if weights.any() else weights + 1).astype(np.float32)

@@ -1,4 +1,4 @@
-"""Refuse a fit that cannot fit in memory before it starts, and explain one that runs out."""
+"""Choose batches that fit in memory or refuse the fit, and explain one that runs out."""
 
 import re
 from collections.abc import Iterator
@@ -10,11 +10,15 @@ import psutil
 import torch
 
 from steadygraph.config.model import ModelConfig, backbone_of
+from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.models.backbones.network import Builder, build_network
+from steadygraph.models.ops.sampling import most_rows
+from steadygraph.models.training.batches import SampledBatches, source_for
 from steadygraph.models.training.dataset import Dataset
 
 _FLOAT = 4
+_BATCH_SIZES = (1024, 256, 64)
 _ADVICE = {
     "the weights": "lower params.hidden or params.layers, or upload fewer feature columns",
     "hidden layers": "lower params.hidden or params.layers",
@@ -36,50 +40,87 @@ def estimate_bytes(
     params, sizes = config.params, dataset.sizes
     with torch.device("meta"):
         network = build_network(backbone or backbone_of(config.model), params, sizes)
-    view = dataset.view("visible" if params.consistency else "train", network.hops, device)
     passes = 2 if params.consistency else 1
-    nodes, rows = dataset.graph.node_count, len(view.nodes)
-    edges = dataset.graph.adjacency.nnz + nodes
+    nodes, edges = dataset.graph.node_count, dataset.graph.adjacency.nnz + dataset.graph.node_count
+    if source_for(dataset, config) is SampledBatches:
+        most = most_rows(passes * required(params.batch_size), network.hops)
+        rows, entries = min(most, nodes), min(2 * most, edges)
+        # All nodes are scored on the CPU if they do not fit the GPU.
+        scored, scored_edges = (nodes, edges) if device == "cpu" else (0, 0)
+        wide = 0 if network.scores_in_blocks else scored
+        graph = 2 * _stored(dataset) * rows // nodes + 24 * entries + 4 * scored_edges
+    else:
+        view = dataset.view("visible" if params.consistency else "train", network.hops, device)
+        rows, entries = len(view.nodes), view.adjacency.nnz + len(view.nodes)
+        scored, scored_edges, wide = nodes, edges, nodes
+        # Off the CPU, each size of ring has a matrix and a transpose; validation has about as many.
+        rings = {view.rows(hops) for hops in range(network.hops + 1)} if device != "cpu" else set()
+        ring_entries = 2 * sum(int(view.adjacency.indptr[end]) + end for end in rings)
+        graph = _whole_graph(dataset) + 7 * ring_entries
     width = (params.hidden or sizes.classes) * (params.heads or 1)
     layers, heads = params.layers or 1, max(params.heads or 0, params.output_heads or 0)
     classes = max(sizes.classes, 8) * (params.output_heads or 1)
-    x = dataset.features.x
-    stored = x.size if isinstance(x, np.ndarray) else 2 * x.nnz
     embedding = len(network.last_weight()) if config.debias in ("vd", "dvd") else 0
     # With one layer the embeddings are the features themselves, made dense.
     embedded_rows = 5 * len(dataset.train) + (3 * rows if layers == 1 else 0)
     # Only the CPU's kernel avoids a message for each edge.
     per_head = 1 if device == "cpu" else 1 + 2 * (params.hidden or 1)
-    # Off the CPU, each size of ring has a matrix and a transpose; validation has about as many.
-    rings = {view.rows(hops) for hops in range(network.hops + 1)} if device != "cpu" else set()
-    ring_entries = 2 * sum(int(view.adjacency.indptr[end]) + end for end in rings)
     floats = {
         # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.
         "the weights": 7 * sum(parameter.numel() for parameter in network.parameters()),
-        "hidden layers": width * max(passes * rows * 2 * layers, 2 * nodes),
-        "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), 6 * nodes),
-        "attention": heads
-        * per_head
-        * max(passes * (view.adjacency.nnz + rows) * (layers + 1), edges),
+        "hidden layers": width * max(passes * rows * 2 * layers, 2 * wide),
+        "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), 6 * scored),
+        "attention": heads * per_head * max(passes * entries * (layers + 1), scored_edges),
         "debiasing": embedding * (5 * embedding + embedded_rows),
-        "the graph": 2 * stored + 8 * edges + 7 * ring_entries,
+        "the graph": graph,
     }
     return {cause: _FLOAT * count for cause, count in floats.items()}
 
 
+def _stored(dataset: Dataset) -> int:
+    x = dataset.features.x
+    return int(x.size if isinstance(x, np.ndarray) else 2 * x.nnz)
+
+
+def _whole_graph(dataset: Dataset) -> int:
+    return 2 * _stored(dataset) + 8 * int(dataset.graph.adjacency.nnz + dataset.graph.node_count)
+
+
+def smaller_batches(dataset: Dataset, config: ModelConfig) -> Iterator[ModelConfig]:
+    for size in _BATCH_SIZES:
+        if size < (config.params.batch_size or dataset.graph.node_count):
+            yield with_batch_size(config, size)
+
+
+def with_batch_size(config: ModelConfig, size: int | None) -> ModelConfig:
+    return config.model_copy(
+        update={"params": config.params.model_copy(update={"batch_size": size})}
+    )
+
+
 def require_memory(
     dataset: Dataset, config: ModelConfig, device: str, backbone: Builder | None = None
-) -> None:
-    causes = estimate_bytes(dataset, config, device, backbone)
-    needed, free = sum(causes.values()), free_bytes(device)
-    if needed > free:
-        largest = max(causes, key=causes.__getitem__)
-        raise JobError(
-            f"Training needs about {_amount(needed)} of memory, and {_amount(free)} is free on "
-            f"this worker's {'CPU' if device == 'cpu' else 'GPU'}. {_amount(causes[largest])} of "
-            f"it is for {largest}: {_ADVICE[largest]}. Or run a worker with more memory.",
-            code="insufficient_memory",
-        )
+) -> ModelConfig:
+    """`config`, with the largest batches that fit if it names none and the full batch does not."""
+    options, free = [config], free_bytes(device)
+    if config.params.batch_size is None:
+        options += smaller_batches(dataset, config)
+        # Estimating the full batch builds its view, which itself might not fit.
+        if options[1:] and 2 * _FLOAT * _whole_graph(dataset) > free:
+            del options[0]
+    for option in options:
+        causes = estimate_bytes(dataset, option, device, backbone)
+        if sum(causes.values()) <= free:
+            return option
+        dataset.forget_views()
+    largest = max(causes, key=causes.__getitem__)
+    batches = "lower params.batch_size, or " * bool(config.params.batch_size)
+    raise JobError(
+        f"Training needs about {_amount(sum(causes.values()))} of memory, and {_amount(free)} is "
+        f"free on this worker's {'CPU' if device == 'cpu' else 'GPU'}. {_amount(causes[largest])} "
+        f"of it is for {largest}: {batches}{_ADVICE[largest]}. Or run a worker with more memory.",
+        code="insufficient_memory",
+    )
 
 
 def free_bytes(device: str) -> int:
@@ -113,8 +154,8 @@ def device_errors() -> Iterator[None]:
             raise
         other = "submit the job with device 'cpu'" if on_gpu else "run a worker with more memory"
         raise JobError(
-            f"The {'GPU' if on_gpu else 'worker'} ran out of memory. Lower params.hidden, "
-            f"params.layers or params.steps, or {other}.",
+            f"The {'GPU' if on_gpu else 'worker'} ran out of memory. Lower params.batch_size, "
+            f"params.hidden, params.layers or params.steps, or {other}.",
             code="out_of_memory",
         ) from error
 

@@ -30,6 +30,18 @@ class Checkpoints(Protocol):
     def load(self, key: str) -> bytes | None: ...
 
 
+@dataclass(frozen=True, eq=False)
+class Replica:
+    """One of `size` workers that make the same fits together. Rank 0 listens at `host`."""
+
+    rank: int
+    size: int
+    host: str
+    port: int
+    timeout_seconds: float
+    """How long one waits for another, at the start and at each exchange."""
+
+
 @dataclass(frozen=True)
 class Runtime:
     """The surroundings of one computation. `on_step` may raise to stop it."""
@@ -39,6 +51,7 @@ class Runtime:
     checkpoints: Checkpoints | None = None
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
+    replica: Replica | None = None
 
     def within(self, start: float, end: float) -> "Runtime":
         """For a part of the computation, whose progress runs between these two fractions."""

@@ -14,10 +14,16 @@ from steadygraph.models.backbones.network import Network
 from steadygraph.models.methods.debiasing import covariance, decorrelation_gradient
 from steadygraph.models.methods.gnm import selection_fit
 from steadygraph.models.ops.decorrelation_kernels import TINY
+from steadygraph.models.training.batches import FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass
+from steadygraph.models.training.memory import require_memory
 from steadygraph.models.training.optimiser import adam_step
+from steadygraph.models.training.replicas import Group
 from steadygraph.schemas.results import DebiasSummary
+
+Rule = tuple[Tensor | None, bool, tuple[float, float]]
+"""W, or None for VD; whether α is scaled to sum to 1; λ1 and λ2."""
 
 LEARNING_RATE = 0.01
 FROZEN_STEPS = 200
@@ -28,18 +34,20 @@ _EPOCHS_BETWEEN_PREDICTIONS = 20
 
 
 class Decorrelation(Hook):
-    """After each step of the network, one Adam step on ω with H and α fixed."""
+    """After each epoch, one Adam step on ω with H and α fixed, over the nodes that it drew."""
 
     omega: Tensor
     moments: Tensor
 
-    def __init__(self, dataset: Dataset, params: Params, differentiated: bool) -> None:
+    def __init__(self, nodes: int, params: Params, differentiated: bool, group: Group) -> None:
         super().__init__()
-        self.register_buffer("omega", torch.ones(len(dataset.train)))
-        self.register_buffer("moments", torch.zeros(2, len(dataset.train)))
+        self.register_buffer("omega", torch.ones(nodes))
+        self.register_buffer("moments", torch.zeros(2, nodes))
         self.differentiated = differentiated
-        self.penalties = float(required(params.lambda1)), float(required(params.lambda2))
+        self.penalties = _penalties(params)
         self.weighting = params.weighting
+        self._group = group
+        self._drawn: list[tuple[Tensor, Tensor]] = []
 
     def learned_weights(self) -> Tensor:
         return self.omega * self.omega
@@ -51,20 +59,38 @@ class Decorrelation(Hook):
         return w / (w.mean() + TINY) if self.weighting == "rescaled" else w
 
     def after_step(self, current: Pass) -> None:
-        h = current.network.embeddings(current.view, current.output)
-        self.step(current.epoch, h[: len(current.labels)], current.network)
+        if current.batch.places is not None:
+            self._drawn.append((current.batch.places, _embeddings(current).clone()))
 
-    def step(self, number: int, h: Tensor, network: Network) -> None:
-        w = network.last_weight() if self.differentiated else None
-        gradient = decorrelation_gradient(
-            h, self.omega, w, network.normalises_alpha, self.penalties
-        )
-        adam_step(self.omega, gradient, self.moments, number, LEARNING_RATE)
+    def after_epoch(self, last: Pass, passes: int) -> None:
+        w = last.network.last_weight() if self.differentiated else None
+        rule = w, last.network.normalises_alpha, self.penalties
+        if not self._drawn:
+            _step(passes, _embeddings(last), self.omega, self.moments, rule)
+            return
+        places, h = (self._group.gather(torch.cat(each)) for each in zip(*self._drawn, strict=True))
+        omega, moments, self._drawn = self.omega[places], self.moments[:, places].contiguous(), []
+        _step(passes, h, omega, moments, rule)
+        self.omega[places], self.moments[:, places] = omega, moments
+
+
+def _penalties(params: Params) -> tuple[float, float]:
+    return float(required(params.lambda1)), float(required(params.lambda2))
+
+
+def _step(number: int, h: Tensor, omega: Tensor, moments: Tensor, rule: Rule) -> None:
+    adam_step(omega, decorrelation_gradient(h, omega, *rule), moments, number, LEARNING_RATE)
+
+
+def _embeddings(current: Pass) -> Tensor:
+    batch = current.batch
+    return current.network.embeddings(batch.view, current.output)[: len(batch.labels)]
 
 
 class Gnm(Hook):
     """The model of which nodes have a label. Neither its nor the network's gradient crosses."""
 
+    labels: Tensor
     weights: Tensor
     log_predictions: Tensor
 
@@ -78,6 +104,7 @@ class Gnm(Hook):
         self.gamma = nn.Parameter(torch.zeros(_GNM_HIDDEN, 1))
         self.phi = nn.Parameter(torch.zeros(classes))
         self.intercept = nn.Parameter(torch.tensor([math.log(labelled / max(others, 1))]))
+        self.register_buffer("labels", torch.tensor(dataset.labels[dataset.train]).long(), False)
         self.register_buffer("weights", torch.ones(labelled))
         self.register_buffer("log_predictions", torch.full((others, classes), -math.log(classes)))
 
@@ -85,17 +112,17 @@ class Gnm(Hook):
         return self.weights
 
     def loss(self, current: Pass) -> Tensor:
-        x = self.dataset.view("visible", 0, current.view.device).x
+        x = self.dataset.view("visible", 0, current.batch.view.device).x
         odds = self.intercept + self.encoder(x).tanh() @ self.gamma + self.phi
-        likelihood, weights = selection_fit(odds, current.labels, self.log_predictions)
+        likelihood, weights = selection_fit(odds, self.labels, self.log_predictions)
         self.weights.copy_(weights)
         penalty = self.decay / 2 * (self.encoder.weight.square().sum() + self.gamma.square().sum())
         return penalty - likelihood
 
-    def after_step(self, current: Pass) -> None:
-        if current.epoch % _EPOCHS_BETWEEN_PREDICTIONS == 0:
-            view = self.dataset.view("visible", 0, current.view.device)
-            logits = current.network.eval()(view).logits[len(current.labels) :]
+    def after_epoch(self, last: Pass, passes: int) -> None:
+        if last.epoch % _EPOCHS_BETWEEN_PREDICTIONS == 0:
+            view = self.dataset.view("visible", 0, last.batch.view.device)
+            logits = last.network.eval()(view).logits[len(self.labels) :]
             self.log_predictions.copy_(logits.log_softmax(dim=1))
 
 
@@ -118,19 +145,27 @@ def summarise_weights(
 
 
 @torch.no_grad()
-def training_embeddings(network: Network, dataset: Dataset, device: str) -> Tensor:
+def training_embeddings(network: Network, source: FullBatch) -> Tensor:
     """H without dropout, in the order of `dataset.train`."""
-    view = dataset.view("train", network.hops, device)
-    return network.embeddings(view, network.eval()(view))
+    network.eval()
+    return torch.cat([network.embeddings(view, network(view)) for view in source.training_views()])
 
 
 @torch.no_grad()
+def decorrelating_weights(h: Tensor, w: Tensor | None, normalise: bool, params: Params) -> Tensor:
+    """The raw weights for fixed embeddings: DVD's, or VD's if `w` is None."""
+    omega, moments = h.new_ones(len(h)), h.new_zeros(2, len(h))
+    for number in range(1, FROZEN_STEPS + 1):
+        _step(number, h, omega, moments, (w, normalise, _penalties(params)))
+    return omega * omega
+
+
 def learn_weights(
     network: Network, dataset: Dataset, config: ModelConfig, device: str = "cpu"
 ) -> tuple[NDArray[np.float32], DebiasSummary]:
     """DVD weights for a network that was trained without them, from its final embeddings."""
-    h = training_embeddings(network, dataset, device)
-    learner = Decorrelation(dataset, config.params, differentiated=True).to(device)
-    for number in range(1, FROZEN_STEPS + 1):
-        learner.step(number, h, network)
-    return summarise_weights(learner.learned_weights(), h, "dvd", applied=False)
+    config = require_memory(dataset, config.model_copy(update={"debias": "dvd"}), device)
+    source = source_for(dataset, config)(dataset, config, network.hops, device)
+    h = training_embeddings(network, source)
+    raw = decorrelating_weights(h, network.last_weight(), network.normalises_alpha, config.params)
+    return summarise_weights(raw, h, "dvd", applied=False)

@@ -13,6 +13,7 @@ SHARED_DEFAULTS: dict[str, Any] = {
     "patience": None,
     "select_by": "loss",
     "validate_every": 1,
+    "batch_size": None,
     "learning_rate": 0.01,
     "weight_decay": 5e-4,
     "hidden": 64,

@@ -33,6 +33,14 @@ class TrainingParams(Strict):
     validate_every: int | None = documented(
         "Score the validation nodes once in this many epochs.", 1, None, ge=1, le=1_000_000
     )
+    batch_size: int | None = documented(
+        "Train on batches of this many labelled nodes with sampled neighbours; null does so only "
+        "if the whole graph does not fit in memory.",
+        1024,
+        None,
+        ge=1,
+        le=2**31 - 1,
+    )
     learning_rate: float | None = documented("The size of a step.", 0.01, None, gt=0)
     weight_decay: float | None = documented("L2 penalty.", 5e-4, None, ge=0, le=1000)
     hidden: int | None = documented("Hidden width (per head in GAT).", 64, None, ge=1, le=8192)

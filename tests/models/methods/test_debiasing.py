@@ -10,6 +10,7 @@ from steadygraph.models.methods.debiasing import (
     decorrelation_gradient,
     decorrelation_loss,
 )
+from steadygraph.models.training.batches import FullBatch
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.weighting import learn_weights, training_embeddings
@@ -88,7 +89,7 @@ def test_training_alternates_the_two_steps_as_published():
 def test_the_summary_describes_the_served_weights():
     result = fit(PROBLEM, config_of("gcn", "vd", epochs=60, lambda1=1e-3, lambda2=100.0))
     w, summary = result.sample_weights.astype(float), result.debias
-    h = training_embeddings(result.network, PROBLEM, "cpu").numpy()
+    h = training_embeddings(result.network, FullBatch(PROBLEM, result.config, 2, "cpu")).numpy()
 
     def correlation(weights):
         c = np.cov(h.T, aweights=weights, bias=True)

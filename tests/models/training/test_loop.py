@@ -17,6 +17,7 @@ from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
+from tests.support.checkpoints import Shelf
 from tests.support.equations import assert_same, config_of
 from tests.support.topics import topic_graph
 
@@ -40,22 +41,6 @@ def assert_identical(one, other):
         other.debias,
     )
     torch.testing.assert_close(one.network.state_dict(), other.network.state_dict(), rtol=0, atol=0)
-
-
-class Shelf:
-    def __init__(self):
-        self.states = {}
-        self.saves = 0
-
-    def due(self):
-        return True
-
-    def save(self, key, state):
-        self.states[key] = state
-        self.saves += 1
-
-    def load(self, key):
-        return self.states.get(key)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +134,7 @@ def test_balanced_class_weights_find_more_of_a_rare_class():
         config_of("gat", "gnm", epochs=25, validate_every=2),
         config_of("airgnn", "vd", epochs=12, consistency=0.5, weight_averaging=0.9),
         config_of("planetoid", epochs=12),
+        config_of("sage", "dvd", epochs=6, batch_size=7, consistency=0.5, validate_every=6),
     ],
     ids=lambda config: config.model,
 )
