@@ -149,6 +149,20 @@ def test_an_archive_of_next_to_nothing_is_stopped_before_the_size_limit(monkeypa
         assert "max_expansion_ratio" in refusal(file=file, error=TooLargeError).detail
 
 
+def test_a_table_of_very_many_columns_and_few_rows_is_refused():
+    names = [f"c{at}" for at in range(10_001)]
+    text = ",".join(names) + ("\n" + ",".join("1" * len(names))) * 3
+    for nodes in (text, [dict.fromkeys(names, 1)] * 3):
+        assert "10,001 columns and 3 rows" in refusal(nodes, error=TooLargeError).detail
+
+
+def test_a_cell_has_a_limit_wherever_it_lies():
+    cell = "x" * (16 * 2**20 + 1)
+    late = "id,note\n" + "".join(f"n{at},a\n" for at in range(2000)) + f"last,{cell}\n"
+    for nodes in (f"id,note\nn1,{cell}\n", late, [{"id": "n1", "note": cell}]):
+        assert "16 MiB" in refusal(nodes, error=TooLargeError).detail
+
+
 def test_brackets_inside_json_text_are_not_nesting():
     name = '\\"' + "[" * 100
     assert upload(file={"nodes": [{"id": name}]}).graph.ids.to_list() == [name]

@@ -17,7 +17,13 @@ from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.dialect import COMMENT, SAMPLE_LINES, Sample, read_sample, split
-from steadygraph.ingest.readers.failures import malformed, reading_as, row_limit
+from steadygraph.ingest.readers.failures import (
+    FREE_COLUMNS,
+    check_width,
+    malformed,
+    reading_as,
+    row_limit,
+)
 from steadygraph.ingest.readers.header import Header, Row, find_header, given_header, tidy
 from steadygraph.ingest.readers.layouts import is_adjacency_list, listed_neighbours
 from steadygraph.ingest.table import Part, Table, header_role, plain_name
@@ -65,6 +71,9 @@ def read_rows(
     separator, limit = sample.separator, row_limit(part, intake)
     found = list(split(sample.lines[sample.start :], separator))
     rows = [row for _, row in found]
+    if (width := max(map(len, rows), default=0)) > FREE_COLUMNS:
+        with path.open("rb") as file:
+            check_width(width, sum(1 for _ in file) - sample.start - 1, title)
     if names is None:
         header = find_header(rows, title, intake, sample.comment, part)
     else:

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import clevercsv
 
-from steadygraph.errors import InvalidInputError
+from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.ingest import roles
-from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large, malformed
+from steadygraph.ingest.readers.failures import LARGEST_CELL, malformed
 from steadygraph.ingest.readers.header import Row
 
 SAMPLE_LINES = 1000
+LONGEST_LINE = 2 * LARGEST_CELL
 COMMENT = re.compile(r"[#%]+(\s|$)|##|%%|//\s|```")
 _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 2**20
@@ -37,13 +38,15 @@ class Sample:
 def read_sample(path: Path, title: str, lone_ids: bool = False) -> Sample:
     """`lone_ids` says that the file may be one column of names, with spaces in them."""
     with path.open(encoding="utf-8") as file:
-        lines = list(islice(file, 5))
+        lines = list(islice(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 5))
         lines += file.readlines(_SAMPLE_BYTES)[: SAMPLE_LINES - 5]
     for number, line in enumerate(lines, 1):
-        if len(line) > LARGEST_CELL and len(line) > LARGEST_CELL * (
-            1 + sum(map(line.count, _SEPARATORS))
-        ):
-            raise cell_too_large(f"line {number} of {title}")
+        if len(line) > LONGEST_LINE:
+            raise TooLargeError(
+                f"Line {number} of {title} is longer than {LONGEST_LINE // 2**20} MiB, and a cell "
+                f"may hold {LARGEST_CELL // 2**20} MiB. Shorten it, or send the table as Parquet.",
+                code="too_large",
+            )
     stated = re.fullmatch(r'"?sep=(.)"?\n', "".join(lines[:1]))
     start = 1 if stated else 0
     while start < len(lines) and (COMMENT.match(lines[start]) or not lines[start].strip()):

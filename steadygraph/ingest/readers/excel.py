@@ -11,7 +11,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import check_workbook
-from steadygraph.ingest.readers.failures import reading_as
+from steadygraph.ingest.readers.failures import check_width, reading_as
 from steadygraph.ingest.readers.header import find_header, tidy
 from steadygraph.ingest.table import Part, Table
 
@@ -51,6 +51,7 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
 
 def _sheet_table(grid: pl.DataFrame, title: str, intake: Intake, part: Part | None) -> Table:
     grid = pl.DataFrame([column for column in grid if column.count()] or grid)
+    check_width(grid.width, grid.height, title)
     rows = [[cell or "" for cell in row] for row in grid.head(_SAMPLE_ROWS).rows()]
     header = find_header(rows, title, intake, part=part)
     frame = grid.slice(header.first_row)

@@ -7,11 +7,24 @@ from contextlib import contextmanager
 import polars as pl
 
 from steadygraph.errors import InvalidInputError, SteadygraphError, StorageFullError, TooLargeError
-from steadygraph.graphs.wording import quote
+from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest.intake import Intake, Limit
 from steadygraph.ingest.table import Part, Table
 
 LARGEST_CELL = 16 * 2**20
+FREE_COLUMNS = 10_000
+COLUMNS_A_ROW = 100
+
+
+def check_width(columns: int, rows: int, title: str) -> None:
+    """Each column takes time however short it is, so a small file may not have very many."""
+    if columns > max(FREE_COLUMNS, COLUMNS_A_ROW * rows):
+        raise TooLargeError(
+            f"{title} has {columns:,} columns and {counted(rows, 'row')}. Past {FREE_COLUMNS:,} "
+            f"columns, a table needs a row for every {COLUMNS_A_ROW}. Give each node or edge a "
+            "row, and send long vectors as one list column or as NPZ.",
+            code="too_large",
+        )
 
 
 def check_cells(table: Table) -> None:

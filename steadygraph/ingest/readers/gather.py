@@ -178,8 +178,8 @@ def _with_nodes_of_edges(tables: Tables, named: list[pl.Series | None], intake: 
         nodes.declared.get("id"),
         *nodes.aliases(roles.ID),
     ]
-    ids = [nodes.frame[name] for name in wanted if name and is_plain(nodes.frame[name])]
-    if nodes.height != len(numbers) or not ids or set(clean(ids[0])) == set(clean(numbers)):
+    own = [nodes.frame[name] for name in wanted if name and is_plain(nodes.frame[name])]
+    if nodes.height != len(numbers) or not own or set(clean(own[0])) == set(clean(numbers)):
         return tables
     intake.warn(
         "joined_by_order",

@@ -74,7 +74,7 @@ def listed_neighbours(rows: Iterable[tuple[int, Row]], title: str, intake: Intak
             neighbours.append([first, *cells[1:]] if first else cells[1:])
             intake.check("nodes", len(nodes), title)
             intake.check("edges", count := count + len(neighbours[-1]), title)
-    schema = pl.Schema({"source": pl.String, "target": pl.List(pl.String)})
+    schema = pl.Schema({"source": pl.String(), "target": pl.List(pl.String)})
     frame = pl.DataFrame({"source": nodes, "target": neighbours}, schema)
     return _from_lists(Table(frame, title, lambda row: f"line {lines[row]}"), intake)
 

@@ -23,7 +23,7 @@ from steadygraph.ingest.readers.arrays import (
     whole_numbers,
     wrong,
 )
-from steadygraph.ingest.readers.failures import reading_as
+from steadygraph.ingest.readers.failures import check_width, reading_as
 from steadygraph.ingest.table import Part, Table, Tables, safe_name
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
@@ -144,6 +144,7 @@ def _attributes(arrays: Arrays, taken: list[str], title: str, intake: Intake) ->
     values = arrays["edge_attr"]
     values = values[:, None] if values.ndim == 1 else values
     intake.check("features", width := values.shape[1], title)
+    check_width(width, len(values), title)
     names = [f"edge_attr[{at}]" for at in range(width)]
     if "edge_attr_names" in arrays:
         given = column_of("", arrays["edge_attr_names"], title).cast(pl.String).fill_null("")

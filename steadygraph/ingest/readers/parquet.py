@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from steadygraph.ingest.columns.dates import as_datetime
 from steadygraph.ingest.intake import Intake, Limit
 from steadygraph.ingest.readers.database_exports import with_import_headers
-from steadygraph.ingest.readers.failures import reading_as, row_limit
+from steadygraph.ingest.readers.failures import check_width, reading_as, row_limit
 from steadygraph.ingest.readers.vectors import SPARK_FIELDS
 from steadygraph.ingest.table import Part, Table, numbered, safe_name
 
@@ -29,6 +29,7 @@ def read_parquet(path: Path, title: str, intake: Intake, part: Part | None) -> T
 def _check_size(metadata: pq.FileMetaData, title: str, intake: Intake, limit: Limit) -> None:
     intake.check(limit, metadata.num_rows, title)
     intake.check("features", metadata.num_columns - 8, title)
+    check_width(metadata.num_columns, metadata.num_rows, title)
     columns = range(metadata.num_columns)
     paths = (metadata.schema.column(column).path for column in columns)
     intake.check("nesting", max((path.count(".") for path in paths), default=0), title)

@@ -15,6 +15,7 @@ from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, id_of, number_of, tex
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.failures import check_width
 from steadygraph.ingest.readers.vectors import SPARK_FIELDS
 from steadygraph.ingest.table import Table, Tables, numbered, safe_name
 
@@ -100,6 +101,7 @@ def _collect(
     keys = dict.fromkeys(chain.from_iterable(records))
     intake.check("features", len(keys) + len(columns) - 8, title)
     intake.check("expanded_bytes", 8 * len(records) * (len(keys) + len(columns)), title)
+    check_width(len(keys) + len(columns), len(records), title)
     nested = {}
     for key in keys:
         values = [record.get(key) for record in records]
