@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from steadygraph.config.upload import UploadOptions
-from steadygraph.graphs.storage import fingerprint, save_graph
+from steadygraph.graphs.storage import load_graph, store_graph
 from steadygraph.ingest.example import generate_example
-from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests
+from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.settings import Settings
 from steadygraph.workers.verdict_reader import read_verdict_file
 
@@ -22,15 +23,17 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     sent: dict[str, list[UploadedFile]] = {}
     for field, path, name in request["files"]:
         sent.setdefault(field, []).append(UploadedFile(Path(path), name))
-    files = sent or generate_example().write(folder.parent)
-    upload = read_upload(files, options, settings.limits, folder.parent)
+    if parent := request.get("parent"):
+        graph, info = load_graph(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
+        upload = read_append(graph, info, sent, options, settings.limits, folder.parent)
+    else:
+        files = sent or generate_example().write(folder.parent)
+        upload = read_upload(files, options, settings.limits, folder.parent)
     warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
         return answer
-    folder.mkdir()
-    save_graph(upload.graph, folder)
-    return answer | {"fingerprint": fingerprint(upload.graph)}
+    return answer | {"fingerprint": store_graph(upload.graph, folder)}
 
 
 def main() -> None:

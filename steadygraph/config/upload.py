@@ -84,6 +84,9 @@ class UploadOptions(BaseModel):
     day_first: bool | None = documented(
         "Whether 01/02/2026 is 1 February, where the other dates do not tell.", True, None
     )
+    allow_repeat: bool = documented(
+        "In an append, add edge rows even if the graph already has every one.", True, False
+    )
     dry_run: bool = documented("Show how the upload is read without storing it.", True, False)
 
 

@@ -26,6 +26,19 @@ class Categories:
     """Positions in `names`, or `NO_CATEGORY`."""
     names: tuple[str, ...]
 
+    @classmethod
+    def of(cls, text: pl.Series) -> Self:
+        names = text.drop_nulls().unique().sort()
+        codes = text.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(NO_CATEGORY)
+        return cls(codes.to_numpy(writable=True), tuple(names))
+
+    @classmethod
+    def all(cls, name: str, count: int) -> Self:
+        return cls(np.zeros(count, np.int32), (name,))
+
+    def as_text(self) -> pl.Series:
+        return pl.Series([None, *self.names], dtype=pl.String).gather(self.codes + 1)
+
     def take(self, rows: NDArray[Any]) -> Self:
         return replace(self, codes=self.codes[rows])
 
@@ -40,11 +53,12 @@ class Categories:
         return [None if code < 0 else self.names[code] for code in self.codes[rows].tolist()]
 
     def recoded(self, names: tuple[str, ...]) -> NDArray[np.int32]:
-        """The codes as positions in `names`, which holds all of its own."""
+        """The codes as positions in `names`; `NO_CATEGORY` for a name that is not there."""
         if names[: len(self.names)] == self.names:
             return self.codes
         places = {name: place for place, name in enumerate(names)}
-        return np.array([*map(places.get, self.names), NO_CATEGORY], np.int32)[self.codes]
+        codes = [*(places.get(name, NO_CATEGORY) for name in self.names), NO_CATEGORY]
+        return np.array(codes, np.int32)[self.codes]
 
 
 @dataclass(frozen=True)
@@ -127,15 +141,15 @@ class EdgeRows:
         """Whether each row has a twin that runs the other way, alike in all else."""
         if not np.array_equal(self.leaving.starts, self.arriving.starts):
             return False
-        coded = (self.types, *self.categories.values())
-        rest = [self.times, *self.numbers.values(), *(part and part.codes for part in coded)]
+        twins = replace(self, source=self.target, target=self.source)
+        return np.array_equal(np.sort(self.digests()), np.sort(twins.digests()))
 
-        def digests(*ends: NDArray[np.int32]) -> NDArray[np.uint64]:
-            columns = [column for column in (*ends, *rest) if column is not None]
-            frame = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-            return np.sort(frame.hash_rows().to_numpy())
-
-        return np.array_equal(digests(self.source, self.target), digests(self.target, self.source))
+    def digests(self) -> NDArray[np.uint64]:
+        """For each row, a hash of all that is learned from it."""
+        coded = (part and part.codes for part in (self.types, *self.categories.values()))
+        columns = (self.source, self.target, self.times, *self.numbers.values(), *coded)
+        named = {str(at): column for at, column in enumerate(columns) if column is not None}
+        return pl.DataFrame(named).hash_rows().to_numpy()
 
     @cached_property
     def on_whole_days(self) -> bool:

@@ -22,7 +22,14 @@ from steadygraph.graphs.edges import Categories, EdgeRows, Incidence
 from steadygraph.graphs.graph import Attributes, Graph
 from steadygraph.graphs.soundness import check_graph, damaged
 
-__all__ = ["check_graph", "fingerprint", "has_fingerprint", "load_graph", "save_graph"]
+__all__ = [
+    "check_graph",
+    "fingerprint",
+    "has_fingerprint",
+    "load_graph",
+    "save_graph",
+    "store_graph",
+]
 
 FORMAT_VERSION = 2
 _CSR_PARTS = ("data", "indices", "indptr")
@@ -52,6 +59,14 @@ def save_graph(graph: Graph, folder: Path) -> None:
     header = _first_header(graph) | _later_header(graph)
     header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
     (folder / "graph.json").write_bytes(orjson.dumps(header))
+
+
+def store_graph(graph: Graph, folder: Path) -> str:
+    """Save it, and meanwhile take its fingerprint."""
+    with ThreadPoolExecutor(1) as pool:
+        digest = pool.submit(fingerprint, graph)
+        save_graph(graph, folder)
+        return digest.result()
 
 
 def load_graph(folder: Path) -> Graph:

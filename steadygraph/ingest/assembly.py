@@ -1,72 +1,190 @@
-"""The one path from tables, in whatever format they came, to a graph."""
+"""The one path from tables, in whatever format they came, to the parts of a graph."""
 
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
+from numpy.typing import NDArray
 
-from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.adjacency import build_adjacency
-from steadygraph.graphs.edges import EdgeRows
-from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.graphs.graph import Attributes
+from steadygraph.graphs.joining import joined_rows
+from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.attributes import read_attributes
-from steadygraph.ingest.columns.choices import Choices, EdgeChoices
+from steadygraph.ingest.columns.choices import Choices, EdgeChoices, find_columns
 from steadygraph.ingest.columns.edge_attributes import read_edge_rows
+from steadygraph.ingest.columns.label_copies import leave_out_copies
 from steadygraph.ingest.columns.labels import read_labels
+from steadygraph.ingest.columns.lookup import positions_in
 from steadygraph.ingest.columns.split import read_split
 from steadygraph.ingest.columns.type_and_time import read_times, read_types
+from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.linking import link
-from steadygraph.ingest.table import Tables
+from steadygraph.ingest.linking.label_part import read_label_table
+from steadygraph.ingest.linking.link import Linked, link
+from steadygraph.ingest.table import Table, Tables
 
 
-def assemble(tables: Tables, intake: Intake) -> Graph:
-    if tables.edges[1:] or tables.labels:
-        raise InvalidInputError("Send one table of edges, and no `labels`.", code="wrong_files")
-    tables = replace(tables, nodes=tables.nodes + tables.features)
-    intake.check("edges", tables.edges[0].height, tables.edges[0].title)
-    shared = EdgeChoices(tables.nodes, tables.edges, intake)
-    linked = link(tables, intake)
-    source, target = linked.ends.astype(np.int32, copy=False)
-    rows = EdgeRows(len(linked.ids), source, target)
-    rows = read_edge_rows(linked.edges, linked.end_columns, rows, [], shared, intake)
-    if not (known := (source >= 0) & (target >= 0)).all():
-        rows = rows.take(np.flatnonzero(known))
-    directed = tables.directed if intake.options.directed is None else intake.options.directed
-    directed = not rows.are_mirrored() if directed is None else directed
-    rows = replace(rows, directed=directed).indexed(rows.leaving, rows.arriving)
+@dataclass(frozen=True)
+class Parts:
+    """What the files say. For a first upload, all nodes are described, in their order."""
 
-    # NumPy sorts the edges without holding the interpreter, so the columns are read meanwhile.
-    with ThreadPoolExecutor(1) as pool:
-        edges = pool.submit(
-            build_adjacency, rows.source, rows.target, rows.weights, rows.node_count
-        )
-        choices = Choices(linked.nodes, shared, intake)
-        for table, names in zip(linked.nodes, linked.id_columns, strict=True):
-            for name in names:
-                choices.take(table, name, "id")
-        split = read_split(linked.nodes, choices, intake)
-        labels, classes = read_labels(linked.nodes, linked.ids, choices, intake)
-        attributes = read_attributes(linked.nodes, choices, intake)
-        nodes = linked.nodes[0]
-        free = [name for name in nodes.names if name not in choices.ignored]
-        types = read_types(nodes, "type_column", roles.NODE_TYPE, free, intake)
-        times = read_times(nodes, "time_column", nodes.aliases(roles.TIME), free, intake)
-        adjacency, warnings = edges.result()
-    intake.warnings += warnings
-    names = [*attributes.number_names, *attributes.others.columns]
-    return Graph(
-        linked.ids,
-        adjacency,
-        attributes,
-        labels,
-        classes,
-        split,
-        rows,
-        node_types=types[1] if types else None,
-        node_times=times.read.values if times else None,
-        dated=bool(intake.dated),
-        type_column=types[0] if types and types[0] in names else None,
+    ids: pl.Series
+    labels: pl.Series
+    """Each node's class, as text."""
+    split: NDArray[np.int8]
+    edges: EdgeRows
+    described: NDArray[np.int32]
+    """The nodes that the fields below have a row for. Node tables list the first `listed`."""
+    listed: int
+    attributes: Attributes
+    types: Categories | None
+    times: NDArray[np.float64] | None
+    type_column: str | None
+    time_column: str | None
+
+
+def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
+    count = sum(map(len, earlier.edges)) + sum(table.height for table in tables.edges)
+    alone = len(tables.edges) == 1 and not intake.appending
+    intake.check("edges", count, tables.edges[0].title if alone else "The graph")
+    node_tables = [*tables.nodes, *tables.features, *tables.labels]
+    shared = EdgeChoices(node_tables, tables.edges, intake)
+    linked = link(tables, earlier, intake)
+    edges = _read_edges(linked, shared, earlier, intake)
+
+    choices = Choices(linked.nodes, shared, earlier.kinds, intake)
+    for table, names in zip(linked.nodes, linked.id_columns, strict=True):
+        for name in names:
+            choices.take(table, name, "id")
+    for option in ("label_column", "split_column"):
+        find_columns([*linked.nodes, *tables.labels], option, intake)
+    split = np.zeros(len(linked.ids), np.int8)
+    if (own_split := read_split(linked.nodes, choices, intake)) is not None:
+        split[linked.described] = own_split
+    labels = _read_all_labels(tables, split, linked, choices, earlier, intake)
+    if not intake.appending:
+        leave_out_copies(labels, linked.nodes, choices)
+    attributes = read_attributes(linked.nodes, choices, intake)
+
+    table = linked.nodes[0]
+    free = [name for name in table.names if name not in (*shared.ignored, *linked.id_columns[0])]
+    type_column, types = _node_types(linked, free, earlier, intake)
+    if type_column and choices.role_of(table, type_column) == "label":
+        earlier.notes.typed_by_label, types = True, None
+    holder = _holder(linked.nodes, intake.options.time_column)
+    times = read_times(holder, "time_column", table.aliases(roles.TIME), free, intake)
+    if times and times.read.faults is not None:
+        times = None  # The column is a category, or was refused as a feature.
+    names = (*attributes.number_names, *attributes.others.columns)
+    return Parts(
+        ids=linked.ids,
+        labels=labels,
+        split=split,
+        edges=edges,
+        described=linked.described,
+        listed=linked.listed,
+        attributes=attributes,
+        types=types,
+        times=times.read.values if times else None,
+        type_column=type_column if type_column in names else None,
         time_column=times.column if times and times.column in names else None,
     )
+
+
+def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: Intake) -> EdgeRows:
+    names = earlier.notes.with_tables("edges", [table for table, _, _ in linked.edges])
+    pieces: list[EdgeRows] = []
+    for (table, columns, (source, target)), name in zip(linked.edges, names, strict=True):
+        rows = EdgeRows(len(linked.ids), source, target)
+        rows = read_edge_rows(table, columns, rows, earlier.edges + pieces, choices, intake)
+        if rows.types is None and len(earlier.notes.tables["edges"]) > 1:
+            rows = replace(rows, types=Categories.all(name, len(rows)))
+        if len(rows) and min(source.min(), target.min()) < 0:
+            rows = rows.take(np.flatnonzero((source >= 0) & (target >= 0)))
+        pieces.append(rows)
+    none = np.empty(0, np.int32)
+    return joined_rows(pieces or [EdgeRows(len(linked.ids), none, none)])
+
+
+def _read_all_labels(
+    tables: Tables,
+    split: NDArray[np.int8],
+    linked: Linked,
+    choices: Choices,
+    earlier: Earlier,
+    intake: Intake,
+) -> pl.Series:
+    """A later word on a node replaces an earlier one. A split beside the labels joins `split`."""
+    labels = earlier.labels.extend_constant(None, len(linked.ids) - len(earlier.ids))
+    if waiting := earlier.notes.waiting:
+        nodes = positions_in(pl.Series(list(waiting)), linked.ids)
+        arrived = [
+            waiting.pop(name) for name, node in zip(list(waiting), nodes, strict=True) if node >= 0
+        ]
+        labels = _overlaid(labels, nodes[nodes >= 0], pl.Series(arrived, dtype=pl.String))
+    ids = linked.ids.gather(linked.described)
+    found = read_labels(linked.nodes, ids, choices, earlier.classes, intake, bool(tables.labels))
+    if found is not None:
+        labels = _relabelled(labels, linked.described, found[1], found[0], linked.ids, intake)
+    for table in tables.labels:
+        table, rows = read_label_table(table, labels, linked, earlier, intake)
+        nodes = rows["node"].to_numpy()
+        labels = _relabelled(labels, nodes, rows["label"], table, linked.ids, intake)
+        if (parts := read_split([table], choices, intake)) is not None:
+            split[nodes] = parts
+    return labels
+
+
+def _relabelled(
+    labels: pl.Series,
+    nodes: NDArray[np.int32],
+    given: pl.Series,
+    table: Table,
+    ids: pl.Series,
+    intake: Intake,
+) -> pl.Series:
+    before = labels.gather(nodes)
+    if len(changed := (before != given).arg_true()):
+        first = changed[0]
+        intake.warn(
+            "relabelled",
+            f"{table.title} changes the class of {counted(len(changed), 'node')}, such as "
+            f"{quote(ids[int(nodes[first])])} from {quote(before[first])} to "
+            f"{quote(given[first])}.",
+        )
+    return _overlaid(labels, nodes, given)
+
+
+def _overlaid(labels: pl.Series, nodes: NDArray[np.int32], given: pl.Series) -> pl.Series:
+    present = given.is_not_null()
+    rows = np.arange(len(labels))
+    rows[nodes[present.to_numpy()]] = len(labels) + np.arange(given.count())
+    return pl.concat([labels.rename(given.name), given.filter(present)]).gather(rows)
+
+
+def _holder(tables: list[Table], name: str | None) -> Table:
+    return next((table for table in tables if name and table.find(name)), tables[0])
+
+
+def _node_types(
+    linked: Linked, free: list[str], earlier: Earlier, intake: Intake
+) -> tuple[str | None, Categories | None]:
+    """From a column that all types have; else from the id spaces; else from the files' names."""
+    given = intake.options.type_column
+    found = read_types(_holder(linked.nodes, given), "type_column", roles.NODE_TYPE, free, intake)
+    several = len(earlier.notes.tables["nodes"]) > 1
+    if found and several and not given and (found[1].codes[: linked.listed] < 0).any():
+        found = None
+    if not (several or linked.spaces.names):
+        return found or (None, None)
+    names, lengths = [name for name, _ in linked.types], [length for _, length in linked.types]
+    by_file = pl.Series(names if several else [None] * len(names), dtype=pl.String)
+    text = by_file.gather(np.repeat(np.arange(len(names)), lengths))
+    text = text.extend_constant(None, len(linked.described) - linked.listed)
+    if linked.spaces.names:
+        text = linked.spaces.spaces_of(linked.ids.gather(linked.described)).fill_null(text)
+    if found:
+        text = found[1].as_text().fill_null(text)
+    return found[0] if found else None, Categories.of(text)

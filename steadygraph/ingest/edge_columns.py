@@ -1,18 +1,25 @@
 """Which columns of an edge table are its two ends."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import is_plain
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.choices import find_column
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 _OPPOSITES = (*roles.ENDS[:3], ("sender", "receiver"), ("orig", "dest"))
+_RARER_OPPOSITES = (
+    *(("payer", "payee"), ("sender", "recipient"), ("sender", "beneficiary"), ("source", "dest")),
+    *(("source", "destination"), ("origin", "destination"), ("originator", "beneficiary")),
+    *(("debtor", "creditor"), ("debit", "credit"), ("buyer", "seller"), ("caller", "callee")),
+    *(("input", "output"), ("parent", "child"), ("orig", "bene")),
+)
 _NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
 
 
@@ -22,23 +29,30 @@ def named_ends(table: Table, intake: Intake) -> tuple[str, str] | None:
     for keys in roles.ENDS:
         if len(found := table.aliases(keys)) == 2:
             pairs.append((found[0], found[1]))
-    source, target = next((pair for pair in pairs if all(pair)), (None, None))
+    pairs.append(
+        (
+            _named_after(table, intake.options.source_type),
+            _named_after(table, intake.options.target_type),
+        )
+    )
+    source, target = next(
+        (pair for pair in pairs if all(pair) and pair[0] != pair[1]), (None, None)
+    )
     options = intake.options
     source = source if options.source_column is None else table.find(options.source_column)
     target = target if options.target_column is None else table.find(options.target_column)
     return None if source is None or target is None else (source, target)
 
 
-def find_ends(table: Table, ids: pl.Series | None, intake: Intake) -> tuple[str, str]:
-    """`ids` are the node ids, if they are known yet."""
+def _named_after(table: Table, kind: str | None) -> str | None:
+    names = table.names[:50] if kind else ()
+    return next((name for name in names if roles.thing(name) == roles.thing(kind or "")), None)
+
+
+def find_ends(table: Table, ids: list[pl.Series], intake: Intake) -> tuple[str, str]:
+    """`ids` are the sets of node ids that are known yet."""
     options = intake.options
-    given = [
-        None if name is None else find_column([table], name, option)[1]
-        for name, option in (
-            (options.source_column, "source_column"),
-            (options.target_column, "target_column"),
-        )
-    ]
+    given = [name and table.find(name) for name in (options.source_column, options.target_column)]
     if not (ends := named_ends(table, intake)):
         guesses = [name for name in _guess_ends(table, ids) if name not in given]
         ends = (given[0] or guesses.pop(0), given[1] or guesses.pop(0))
@@ -55,12 +69,21 @@ def find_ends(table: Table, ids: pl.Series | None, intake: Intake) -> tuple[str,
     return ends
 
 
-def _mirrored_names(table: Table) -> list[str]:
+def are_opposites(source: str, target: str) -> bool:
+    """Whether the names say that both ends are one kind of thing, as payer and payee do."""
+    first, second = roles.key(source), roles.key(target)
+    mirrors = (
+        first.replace(one, other, 1) for one, other in _OPPOSITES + _RARER_OPPOSITES if one in first
+    )
+    return (first, second) in roles.ENDS or second in mirrors
+
+
+def _mirrored_names(table: Table, opposites: Iterable[tuple[str, str]]) -> list[str]:
     """Such as from_account and to_account, where only one pair of columns is named so."""
     pairs = [
         [name, other]
         for name in table.names[:50]
-        for first, second in _OPPOSITES
+        for first, second in opposites
         if first in (key := roles.key(name)) and not _NOT_AN_END.search(key)
         for other in table.aliases([key.replace(first, second, 1)])
     ]
@@ -68,34 +91,52 @@ def _mirrored_names(table: Table) -> list[str]:
     return pairs[0] if len(pairs) == 1 else []
 
 
-def _guess_ends(table: Table, ids: pl.Series | None) -> list[str]:
+def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
     width, height = table.frame.width, table.height
     if not table.headed and width > 4 and height in (2, width, width - 1, width + 1):
         raise InvalidInputError(
-            f"{table.title} looks like a {height} x {width} matrix. List one edge a row, as source "
-            "and target; if it does, set source_column=column_1 and target_column=column_2.",
+            f"{table.title} looks like a {height} x {width} matrix. If it is one, set "
+            "layout=adjacency_matrix; if it lists one edge a row, set source_column=column_1 and "
+            "target_column=column_2.",
             code="no_edge_columns",
         )
-    if mirrored := _mirrored_names(table):
+    if mirrored := _mirrored_names(table, _OPPOSITES):
         return mirrored
     taken = table.aliases((*roles.WEIGHT, "id", "edgeid"))
     names = [name for name in table.names[:50] if name not in taken and not roles.is_index(name)]
     columns = [table.frame[name] for name in names]
-    is_nodes = table.aliases(roles.ID) and table.aliases(roles.LABEL + roles.SPLIT) and ids is None
+    is_nodes = table.aliases(roles.ID) and table.aliases(roles.LABEL + roles.SPLIT) and not ids
     if len(names) >= 2 and not is_nodes:
         if not table.headed or (
             len(names) == 2 and width - len(taken) <= 3 and not table.aliases(["id"])
         ):
             return names[:2]
-        if ids is not None:
-            matching = [column.name for column in columns if share_found(column, ids) > 0.5]
+        if ids:
+            matching = [
+                column.name
+                for column in columns
+                if any(share_found(column, own) > 0.5 for own in ids)
+            ]
             if len(matching) == 2 or matching[:2] == names[:2]:
                 return matching[:2]
         elif not taken and share_found(columns[0], columns[1]) > 0.2:
             return names[:2]
+        if likely := _mirrored_names(table, _RARER_OPPOSITES) or _repeating_ids(columns):
+            return likely
     raise InvalidInputError(
         f"Cannot tell which columns of {table.title} are the source and the target of an edge; it "
         f"has {listed(table.names, 20) or 'none'}. Set source_column and target_column. If it is a "
         "table of nodes, send it as `nodes`, with the edges as `edges`.",
         code="no_edge_columns",
     )
+
+
+def _repeating_ids(columns: list[pl.Series]) -> list[str]:
+    """Such as user_id and item_id, beside a payment_id that differs in every row."""
+    named = [column for column in columns if roles.is_id_like(column.name) and is_plain(column)]
+    named = (
+        named
+        if len(named) == 2
+        else [column for column in named if column.n_unique() < len(column)]
+    )
+    return [column.name for column in named] if len(named) == 2 else []

@@ -35,6 +35,8 @@ class Intake:
     """What the file calls the graph, if anything."""
     appending: bool = False
     """Whether the files add to a stored graph, so that any part may be absent."""
+    habits: dict[str, Any] = field(default_factory=dict)
+    """Options that the data itself has settled, such as `day_first`. An append keeps to them."""
     dated: bool | None = None
     """Whether times are dates, once there are any."""
     expanded_bytes: int = 0

@@ -1,6 +1,5 @@
 """The answer to an upload: the graph's profile, how each column was read, and what it lacks."""
 
-import re
 from itertools import compress
 from typing import Any
 
@@ -12,18 +11,25 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.profile import profile_graph
 from steadygraph.graphs.wording import LONGEST_VALUE, counted, listed
+from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
+from steadygraph.ingest.traps import warn_of_traps
 
 MOST_COLUMNS = 200
-_OUTCOME = re.compile("fraud|label|class|target|outcome|anomal|outlier|illicit|churn|spam", re.I)
 
 
 def report(graph: Graph, intake: Intake) -> dict[str, Any]:
     transform = FeatureTransform.fit(graph)
     _warn_of_gaps(graph, transform, intake)
-    columns = {"columns": _columns(intake.columns, transform), "column_count": len(intake.columns)}
-    return profile_graph(graph, transform) | columns
+    warn_of_traps(graph, intake)
+    profile = profile_graph(graph, transform)
+    if graph.provenance.get("typed_by_label") and graph.node_types is None:
+        profile["node_types"] = profile["classes"]
+    return profile | {
+        "columns": _columns(intake.columns, transform),
+        "column_count": len(intake.columns),
+    }
 
 
 def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> None:
@@ -35,7 +41,7 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> 
     if not graph.edge_count:
         intake.warn("no_edges", "The graph has no edges, so only features can be used.")
     flags = compress(transform.scaled_names, transform.scaler.unchanged)
-    candidates = [name for name in flags if _OUTCOME.search(name)]
+    candidates = [name for name in flags if roles.is_outcome(name)]
     candidates += [
         column["name"]
         for column in intake.columns

@@ -62,11 +62,19 @@ KNOWN = frozenset(
 _INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx|phone|ssn))$|[a-z](Id|ID)$")
 _TIME_LIKE = re.compile(r"timestamp|^(unix|epoch|edge|event|tx|txn|trans|transaction)time$")
+_OUTCOME = re.compile("fraud|label|class|target|outcome|anomal|outlier|illicit|churn|spam", re.I)
+_REMARK = re.compile("reason|note|comment|remark|descr|analyst|reviewer|amount|name$", re.I)
 
 
 def key(name: str) -> str:
     """A column name without its case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def thing(name: str) -> str:
+    """What `user_id`, `users` and `user_nodes` have in common."""
+    noun = re.sub(r"^nodes?|(nodes?|ids?|key)$", "", key(name)) or key(name)
+    return re.sub(r"(ies|y|es|e|s)$", "", re.sub("ss$", "sses", noun)) or noun
 
 
 def is_index(name: str) -> bool:
@@ -80,6 +88,15 @@ def is_id_like(name: str) -> bool:
 
 def is_time_like(name: str) -> bool:
     return bool(_TIME_LIKE.search(key(name)))
+
+
+def is_outcome(name: str) -> bool:
+    return bool(_OUTCOME.search(name))
+
+
+def is_remark(name: str) -> bool:
+    """Whether a column beside a list of ids says something other than their class."""
+    return bool(_REMARK.search(name))
 
 
 def split_names(values: Iterable[str]) -> list[str]:

@@ -10,11 +10,21 @@ from typing import Any
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs.graph import Graph
-from steadygraph.ingest.assembly import assemble
+from steadygraph.ingest.append import append_tables
+from steadygraph.ingest.build import build_graph
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.parent import (
+    earlier_of,
+    options_for,
+    with_earlier_columns,
+    with_earlier_roles,
+    with_edge_rows,
+)
 from steadygraph.ingest.readers.gather import gather_tables
 from steadygraph.ingest.report import report
+from steadygraph.ingest.table import Tables
 from steadygraph.schemas.common import Message
+from steadygraph.schemas.graphs import GraphInfo
 
 
 @dataclass(frozen=True)
@@ -43,17 +53,36 @@ def read_upload(
 ) -> Upload:
     """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
-        graph = _read(files, intake)
+        graph = build_graph(_read(files, intake), intake)
         profile = report(graph, intake)
     stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
     return Upload(graph, intake.warnings, profile, name)
 
 
+def read_append(
+    parent: Graph,
+    info: GraphInfo,
+    files: Files,
+    options: UploadOptions,
+    limits: Limits,
+    scratch: Path | None = None,
+) -> Upload:
+    """`parent` with the nodes, edges and labels of `files`, read as its own were."""
+    with _intake(options_for(parent, options), limits, scratch) as intake:
+        intake.appending = True
+        parent = with_edge_rows(parent, info.profile, intake)
+        earlier = earlier_of(parent, info.profile)
+        tables = with_earlier_roles(_read(files, intake), earlier, info.profile, options, intake)
+        graph = append_tables(parent, tables, earlier, intake)
+        profile = with_earlier_columns(report(graph, intake), info.profile)
+    return Upload(graph, intake.warnings, profile, options.name or info.name)
+
+
 def read_graph(path: Path) -> Graph:
     """One file, read with the default options."""
     with _intake(UploadOptions(), Limits(), None) as intake:
-        return _read({"file": UploadedFile(path, path.name)}, intake)
+        return build_graph(_read({"file": UploadedFile(path, path.name)}, intake), intake)
 
 
 def _each(files: Files) -> list[tuple[str, UploadedFile]]:
@@ -64,13 +93,13 @@ def _each(files: Files) -> list[tuple[str, UploadedFile]]:
     ]
 
 
-def _read(files: Files, intake: Intake) -> Graph:
+def _read(files: Files, intake: Intake) -> Tables:
     size = sum(file.path.stat().st_size for _, file in _each(files))
     intake.check("upload_bytes", size, "The upload")
     named: dict[str, list[tuple[Path, str]]] = {}
     for field, file in _each(files):
         named.setdefault(field, []).append((file.path, _title(file.filename) or field))
-    return assemble(gather_tables(named, intake), intake)
+    return gather_tables(named, intake)
 
 
 def _title(filename: str) -> str:

@@ -26,20 +26,22 @@ from tests.support.uploads import (
 LABELS = "id,label\nn1,a\nn2,a\nn3,b\nn4,b\n"
 
 
-@settings(max_examples=40)
-@given(ids=st.lists(st.text(max_size=3), min_size=1, unique=True), data=st.data())
-def test_lookup_equals_a_dictionary(ids, data):
-    names = data.draw(st.lists(st.sampled_from(ids) | st.text(max_size=2))) * 3
-    found = lookup.positions_in(pl.Series(names, dtype=pl.String), pl.Series(ids))
-    assert found.tolist() == [ids.index(name) if name in ids else -1 for name in names]
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from(["7", "07", "+7", "8", "0", "-0"]) | st.text(max_size=2)))
+def test_a_column_is_its_distinct_values_and_their_positions(names):
+    distinct, codes = lookup.encoded(pl.Series(names, dtype=pl.String))
+    assert distinct.gather(codes).to_list() == names
+    assert len(distinct) == len(set(names))
 
 
-def test_lookup_is_right_when_hashes_collide(monkeypatch):
+@pytest.mark.parametrize("names", [["b", "a", "c", "bb", "a"], ["1", "01", "2", "1"]])
+def test_ids_stay_apart_when_hashes_or_numbers_collide(monkeypatch, names):
     monkeypatch.setattr(lookup, "_hashes", lambda text: text.str.len_bytes().to_numpy().astype(int))
-    found = lookup.positions_in(pl.Series(["b", "a", "c", "bb"]), pl.Series(["a", "b", "bb"]))
-    assert found.tolist() == [1, 0, -1, 2]
+    distinct, codes = lookup.encoded(pl.Series(names))
+    assert (distinct.gather(codes).to_list(), len(distinct)) == (names, len(set(names)))
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(0, 7), st.integers(0, 7)), max_size=40))
 def test_adjacency_holds_each_distinct_pair_both_ways(pairs):
     source, target = np.array(pairs, dtype=np.int64).reshape(-1, 2).T

@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.models.jobs.train import train
-from tests.support.uploads import refusal, upload
+from tests.support.uploads import codes, messages, refusal, rows_of, upload
 
 CASES = sorted((Path(__file__).parent / "inputs").iterdir())
 
@@ -24,9 +25,17 @@ def test_awkward_upload(case):
         detail = refusal(**files).detail
         assert [word for word in expected["mentions"] if word not in detail] == []
         return
-    result = upload(**files)
+    result = upload(**files, **expected.get("options", {}))
     assert {key: result.profile[key] for key in expected["profile"]} == expected["profile"]
-    assert bool(result.warnings) == expected.get("warns", False)
+    if expected.get("warns"):
+        assert codes(result) - {"structural_features"}
+    else:
+        assert codes(result) <= {"structural_features", "duplicate_edges"}
+    assert [
+        word for word in expected.get("warning_mentions", []) if word not in messages(result)
+    ] == []
+    if "degrees" in expected:
+        assert dict(zip(result.graph.ids, result.graph.degrees, strict=True)) == expected["degrees"]
     if "ids" in expected:
         assert result.graph.ids.to_list() == expected["ids"]
 
@@ -66,6 +75,14 @@ def test_public_files(real_data, files, options, counts):
         test = train(result.graph, ModelConfig(model="gcn").resolved()).result.metrics.test
         largest_class = max(map(sum, test.confusion_matrix))
         assert test.accuracy > largest_class / test.nodes
+
+
+@pytest.mark.parametrize("name", ["ethereum", "medicare"])
+def test_field_graphs_read_back_as_sent(real_data, name):
+    files = {part: real_data / "field" / name / f"{part}.csv.gz" for part in ("nodes", "edges")}
+    graph = upload(**{part: named(path) for part, path in files.items()}).graph
+    types = {"source": pl.String, "target": pl.String, "amount": pl.Float64}
+    assert rows_of(graph) == pl.read_csv(files["edges"], schema_overrides=types).to_dicts()
 
 
 def test_cora_is_the_same_sparse_graph_as_text_and_as_npz(real_data):

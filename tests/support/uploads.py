@@ -11,19 +11,29 @@ import pytest
 
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.storage import check_graph
-from steadygraph.ingest.upload import UploadedFile, read_upload
-from steadygraph.schemas.graphs import Profile
+from steadygraph.graphs.edge_records import edge_page
+from steadygraph.graphs.storage import check_graph, load_graph, save_graph
+from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
+from steadygraph.schemas.graphs import GraphInfo, Profile
 
 NODES = "id,f1,f2,label\nn1,0.5,4,a\nn2,1.5,3,a\nn3,2.5,2,b\nn4,3.5,1,b\n"
 EDGES = "source,target\nn1,n2\nn2,n3\nn3,n4\n"
 PATH = {("n1", "n2"): 1, ("n2", "n3"): 1, ("n3", "n4"): 1}
 
 
-def upload(nodes=None, edges=EDGES, features=None, file=None, labels=None, limits=None, **options):
+def upload(
+    nodes=None,
+    edges=EDGES,
+    features=None,
+    file=None,
+    labels=None,
+    limits=None,
+    onto=None,
+    **options,
+):
     """Each file is text, bytes, a JSON value, or a pair of a file name and one of those.
 
-    A list of such pairs sends its field several times.
+    A list of such pairs sends its field several times. `onto` is an upload to append to.
     """
     given = {"file": file} if file is not None else {"nodes": nodes, "edges": edges}
     with tempfile.TemporaryDirectory() as folder:
@@ -35,7 +45,15 @@ def upload(nodes=None, edges=EDGES, features=None, file=None, labels=None, limit
                 path = Path(folder) / f"{field}{number}"
                 path.write_bytes(as_bytes(body))
                 files.setdefault(field, []).append(UploadedFile(path, name))
-        result = read_upload(files, UploadOptions(**options), Limits(**limits or {}))
+        request = files, UploadOptions(**options), Limits(**limits or {})
+        if onto is None:
+            result = read_upload(*request)
+        else:
+            save_graph(onto.graph, Path(folder) / "parent")
+            info = GraphInfo(
+                id="g", name=onto.name, created_at=0, profile=onto.profile, warnings=[]
+            )
+            result = read_append(load_graph(Path(folder) / "parent"), info, *request)
     check_graph(result.graph)
     json.dumps(Profile(**result.profile).model_dump(), allow_nan=False)
     return result
@@ -84,6 +102,16 @@ def edges_of(graph):
         for row, column, weight in zip(entries.row, entries.col, entries.data, strict=True)
         if ids[row] < ids[column]
     }
+
+
+def rows_of(graph):
+    """Each edge row as one flat record, without what it lacks."""
+    records = (row.pop("attributes") | row for row in edge_page(graph, 0, len(graph.edges))[0])
+    return [{key: value for key, value in row.items() if value is not None} for row in records]
+
+
+def messages(result):
+    return " ".join(warning.message for warning in result.warnings)
 
 
 def labels_of(graph):

@@ -10,7 +10,7 @@ from steadygraph.graphs.features.words import word_columns
 from steadygraph.graphs.graph import Attributes, Matrix, vector_names
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.choices import Choices
-from steadygraph.ingest.columns.kinds import Column, read_column, read_prose
+from steadygraph.ingest.columns.kinds import Column, read_as, read_column, read_prose
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -30,6 +30,9 @@ def read_attributes(tables: list[Table], choices: Choices, intake: Intake) -> At
             use = choices.use_of(table, series.name)
             if use == "text":
                 gathered.add(table, series.name, read_prose(series, table), wanted=True)
+            elif use == "as before":
+                column = read_as(choices.kinds[series.name], series, table, intake)
+                gathered.add(table, series.name, column, wanted=True)
             elif use is not None:
                 wanted, categorical = use != "auto", use == "category"
                 column = read_column(series, table, intake, wanted=wanted, categorical=categorical)
@@ -54,6 +57,8 @@ class _Gathered:
 
     def add(self, table: Table, name: str, column: Column, wanted: bool) -> None:
         values = column.values
+        if column.kind == "absent":
+            return
         if isinstance(values, np.ndarray):
             self.add_vector(table, name, values)
         elif values is None:

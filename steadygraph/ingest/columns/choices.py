@@ -9,7 +9,7 @@ from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
-Use = Literal["auto", "wanted", "category", "text"]
+Use = Literal["auto", "wanted", "category", "text", "as before"]
 _NEVER_FEATURES = frozenset((*roles.LABEL, *roles.SPLIT, *sum(roles.MASKS, ()), "id", "nodeid"))
 
 
@@ -28,6 +28,11 @@ def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str
         + f"The columns are {listed(names, 20) or 'unnamed'}.",
         code="unknown_column",
     )
+
+
+def named_column(tables: list[Table], name: str | None) -> tuple[Table, str] | None:
+    found = ((table, table.find(name) if name else None) for table in tables)
+    return next(((table, column) for table, column in found if column is not None), None)
 
 
 def find_columns(tables: list[Table], option: str, intake: Intake) -> set[str]:
@@ -56,7 +61,10 @@ class EdgeChoices:
 
 
 class Choices:
-    def __init__(self, nodes: list[Table], shared: EdgeChoices, intake: Intake) -> None:
+    def __init__(
+        self, nodes: list[Table], shared: EdgeChoices, kinds: dict[str, str], intake: Intake
+    ) -> None:
+        self.kinds = kinds
         self.intake = intake
         self.ignored, self.categorical = shared.ignored, shared.categorical
         self.only = self.texts = None
@@ -71,7 +79,13 @@ class Choices:
     def is_free(self, table: Table, name: str) -> bool:
         """Whether a role may be guessed for this column."""
         named = name in self.ignored or name in self.categorical or name in (self.only or ())
-        return not (named or name in (self.texts or ())) and (id(table), name) not in self._roles
+        return (
+            not (named or name in (self.texts or ()) or name in self.kinds)
+            and (id(table), name) not in self._roles
+        )
+
+    def role_of(self, table: Table, name: str) -> str | None:
+        return self._roles.get((id(table), name))
 
     def take(self, table: Table, name: str, role: str, note: str | None = None) -> None:
         earlier = self._roles.get((id(table), name))
@@ -96,6 +110,8 @@ class Choices:
         """How a column becomes a feature, or None if it does not."""
         if (id(table), name) in self._roles:
             return None
+        if name in self.kinds:
+            return None if self.kinds[name] == "ignored" else "as before"
         if name in (self.texts or ()):
             return "text"
         if name in self.ignored or (self.only is not None and name not in self.only):

@@ -60,7 +60,9 @@ def _parse(stamps: pl.Series, layouts: Sequence[str]) -> pl.Series:
 
 def _choose(readings: list[pl.Series], text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     day_first, month_first = readings[0], readings[-1]
-    if day_first.count() != month_first.count() or day_first.equals(month_first):
+    if lead := day_first.count() - month_first.count():
+        intake.habits["day_first"] = lead > 0
+    if lead or day_first.equals(month_first):
         return max(readings, key=pl.Series.count)
     if intake.options.day_first is not None:
         return day_first if intake.options.day_first else month_first

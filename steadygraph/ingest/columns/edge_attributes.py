@@ -50,11 +50,18 @@ def read_edge_rows(
         intake.record(table, name, "ignored", note="Left out by the options.")
         free.remove(name)
     gathered = _Gathered(table, earlier, choices, intake)
-    if weight := read_weights(table, end_columns, free, choices, intake):
+    settled = {
+        name
+        for rows in earlier
+        for name in (*rows.numbers, *rows.categories)
+        if name != rows.weight_column
+    }
+    open_names = [name for name in free if name not in settled]
+    if weight := read_weights(table, end_columns, open_names, choices, intake):
         gathered.numbers[weight[0]] = weight[1]
     free = [name for name in free if name not in gathered.numbers]
 
-    unnamed = [name for name in free if name not in (choices.only or ())]
+    unnamed = [name for name in free if name not in (*settled, *(choices.only or ()))]
     if types := read_types(table, "edge_type_column", roles.EDGE_TYPE, unnamed, intake):
         intake.record(table, types[0], "type", "category", distinct=len(types[1].names))
     guesses = [*table.aliases(roles.TIME), *_likely_times(table, unnamed, intake)]

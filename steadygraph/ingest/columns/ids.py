@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import (
-    are_floated_integers,
+    are_integers,
     as_text,
     clean,
     is_plain,
@@ -20,6 +20,7 @@ from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 _SPREADSHEET_ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+_WRITTEN_BY_R = r"^-?\d(\.\d+)?e\+\d\d$"
 
 
 def id_text(table: Table, name: str, role: str) -> pl.Series:
@@ -48,16 +49,28 @@ def id_text(table: Table, name: str, role: str) -> pl.Series:
 
 
 def without_float_points(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
-    if not are_floated_integers(text):
+    """Whole numbers that a float type wrote as 12.0 or 1e+05, in their digits."""
+    if not are_integers(_whole(text.head(100))) or not text.str.contains_any(list(".,+")).any():
         return text
-    whole = without_point(text)
-    example = text.filter(text != whole)[0]
+    whole = _whole(text)
+    if not are_integers(whole) or whole.equals(text):
+        return text
     intake.warn(
         "float_ids",
-        f"Column {quote(text.name)} of {table.title} has ids such as {example}, which were read "
-        "as whole numbers.",
+        f"Column {quote(text.name)} of {table.title} has ids such as "
+        f"{text.filter(text != whole).sort()[0]}, which were read as whole numbers.",
     )
     return whole
+
+
+def _whole(text: pl.Series) -> pl.Series:
+    if (short := text.str.contains(_WRITTEN_BY_R).fill_null(False)).any():
+        text = as_text(text.cast(pl.Float64, strict=False)).zip_with(short, text)
+    return without_point(text)
+
+
+def shapes_of(text: pl.Series) -> pl.Series:
+    return text.str.replace_all(r"\d+", "0")
 
 
 def locate_noting_floats(
@@ -65,7 +78,7 @@ def locate_noting_floats(
 ) -> NDArray[np.int32]:
     """As `locate`, with a warning if a name such as "12.0" is taken for the id "12"."""
     positions = positions_in(names, ids)
-    if len(unmatched := np.flatnonzero(positions < 0)):
+    if len(ids) and len(unmatched := np.flatnonzero(positions < 0)):
         rest = names.gather(unmatched)
         positions[unmatched] = locate(rest, ids)
         without_float_points(rest.filter(positions[unmatched] >= 0), table, intake)
@@ -76,7 +89,11 @@ def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
     positions = positions_in(names, ids)
     unmatched = np.flatnonzero(positions < 0)
-    if len(unmatched) and (loose := _loosely(ids)).n_unique() == len(ids):
+    if (
+        len(unmatched)
+        and len(ids)
+        and ((loose := _loosely(ids)) is ids or loose.n_unique() == len(ids))
+    ):
         positions[unmatched] = positions_in(_loosely(names.gather(unmatched)), loose)
     return positions
 
@@ -90,7 +107,13 @@ def share_found(names: pl.Series, ids: pl.Series) -> float:
 
 
 def _loosely(text: pl.Series) -> pl.Series:
-    return without_point(clean(text)).fill_null("")
+    if (
+        text.dtype == pl.String
+        and not text.has_nulls()
+        and not text.str.contains(r"[^!-~]|[.,+]").any()
+    ):
+        return text
+    return _whole(clean(text)).fill_null("")
 
 
 def duplicate_error(ids: pl.Series, table: Table) -> InvalidInputError:

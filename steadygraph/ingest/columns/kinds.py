@@ -27,6 +27,13 @@ from steadygraph.ingest.table import Table
 FEW_VALUES = 20
 _NAMES = {"name", "title", "description", "desc", "email", "url", "notes", "comment", "text", "bio"}
 _PROSE = re.compile("title|desc|note|comment|text|bio|summary|subject|headline|memo|message")
+_HELD = {
+    "number": "numbers",
+    "date": "dates",
+    "category": "categories",
+    "tags": "lists of tags",
+    "vector": "lists of numbers",
+}
 _PERSONAL = re.compile("name$|address|street|label")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
@@ -61,6 +68,31 @@ def read_column(
     if dtype == pl.Time:
         return Column("number", column.to_physical() / 1e9)
     return _text_column(clean(column), table, intake, wanted)
+
+
+def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> Column:
+    """A column that adds to a stored one, whose kind it must have."""
+    if not column.count():
+        return Column("absent")
+    if kind == "text":
+        return read_prose(column, table)
+    if column.dtype == pl.String and kind in ("number", "date"):
+        text = without_missing_words(clean(column))
+        values = (parse_dates if kind == "date" else parse_numbers)(text, table, intake)
+        values = values if kind == "date" else values.fill_null(parse_booleans(text))
+        bad, read = values.is_null() & text.is_not_null(), Column(kind, values)
+    else:
+        if kind == "category" and is_plain(column):
+            text = clean(column)
+            return Column(kind, without_point(text) if are_floated_integers(text) else text)
+        read = read_column(column, table, intake, wanted=True, categorical=kind == "tags")
+        if kind == "tags" and read.kind == "other" and column.dtype != pl.Struct:
+            return Column("absent")  # only empty lists
+        bad = column.is_not_null() & (read.kind.replace("boolean", "number") != kind)
+    if bad.any():
+        problem = f", but the graph holds {_HELD[kind]} there. Correct or empty it."
+        raise table.refuse(column, bad, problem, "invalid_number")
+    return read
 
 
 def read_prose(column: pl.Series, table: Table) -> Column:

@@ -1,20 +1,30 @@
 """Finding the label column, and turning it into classes."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import are_integers, clean, is_plain, without, without_point
+from steadygraph.graphs.cells import (
+    are_integers,
+    clean,
+    is_plain,
+    parse_booleans,
+    without,
+    without_missing_words,
+    without_point,
+)
+from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.graphs.values import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.choices import Choices, find_column
+from steadygraph.ingest.columns.choices import Choices, named_column
+from steadygraph.ingest.columns.lists import parse_lists
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -22,53 +32,112 @@ Labels = tuple[NDArray[np.int32], tuple[str, ...]]
 
 NO_LABEL = {"nan", "null", "n/a", "<na>", "#n/a", "\\n", "?", "unknown", "unlabelled", "unlabeled"}
 """Other words for "missing", such as "NA" and "none", can be classes among other text."""
-_INTEGER = re.compile(r"-?\d{1,18}")
+_INTEGER = re.compile(r"[-+]?\d{1,18}")
 _FRACTION = r"^-?\d*[.,]\d+([eE][-+]?\d+)?$"
-_FEWEST_FOR_A_COPY = 20
-_COPY_TOLERANCE = 0.05
-"""Labels get corrected after a copy of them was made."""
+_ONE_HOT = re.compile(r"(?i)(y|label|class|target)(?:[_. =:-]+|\[|(?=\d))([^\]]+)\]?")
 _FEWEST_TO_REPEAT = 4
 """Among this many labels, classes would be expected to show one value twice."""
 
 
-def read_labels(tables: list[Table], ids: pl.Series, choices: Choices, intake: Intake) -> Labels:
-    found = _find(tables, ids, choices, intake)
-    if found is None:
-        return np.full(len(ids), UNLABELLED, np.int32), ()
-    table, text = found
-    choices.take(table, text.name, "label")
-    text = _without_markers(text, table, intake)
-    distinct = text.drop_nulls().unique()
-    if _is_continuous(distinct, text.count()):
-        raise InvalidInputError(
-            f"Column {quote(text.name)} of {table.title} holds measurements such as "
-            f"{listed(distinct.sort().head(3))}, not classes. Group them into classes, choose "
-            "another label_column, or name it in ignore_columns.",
-            code="invalid_label",
-        )
-    intake.check("classes", len(distinct), f"Label column {quote(text.name)}")
-    names = distinct.to_list()
-    classes = (
-        sorted(sorted(names), key=int) if all(map(_INTEGER.fullmatch, names)) else sorted(names)
-    )
-    _warn_similar(classes, intake)
-    _find_copies(text, tables, choices, intake)
-    codes = text.cast(pl.Enum(classes)).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
-    return codes.to_numpy(writable=True), tuple(classes)
-
-
-def _find(
-    tables: list[Table], ids: pl.Series, choices: Choices, intake: Intake
+def read_labels(
+    tables: list[Table],
+    ids: pl.Series,
+    choices: Choices,
+    known: tuple[str, ...],
+    intake: Intake,
+    sure_only: bool,
 ) -> tuple[Table, pl.Series] | None:
+    """Each row's class, as text. `known` are the classes that the graph already has.
+
+    Beside a `labels` part, a column is the label only if it is named as one."""
     if intake.options.label_column is not None:
-        table, name = find_column(tables, intake.options.label_column, "label_column")
-        return table, _label_text(table, name)
+        named = named_column(tables, intake.options.label_column)
+        found = named and (named[0], label_text(*named))
+    else:
+        found = _guess(tables, ids, choices, intake, sure_only)
+    if found:
+        choices.take(found[0], found[1].name, "label")
+        return found[0], without_markers(found[1], found[0], known, intake)
+    for table in tables if intake.options.label_column is None and not sure_only else ():
+        free = [name for name in table.names if choices.is_free(table, name)]
+        if one_hot := one_hot_labels(table, free, intake):
+            for name in one_hot[0]:
+                choices.take(table, name, "label")
+            return table, one_hot[1]
+    return None
+
+
+def as_classes(text: pl.Series, intake: Intake) -> Labels:
+    read = Categories.of(text)
+    intake.check("classes", len(read.names), f"Label column {quote(text.name)}")
+    numeric = all(map(_INTEGER.fullmatch, read.names))
+    classes = tuple(sorted(read.names, key=int)) if numeric else read.names
+    return read.recoded(classes), classes
+
+
+def one_hot_labels(
+    table: Table, names: list[str], intake: Intake
+) -> tuple[list[str], pl.Series] | None:
+    """Columns such as label_good and label_fraud, of which a row has at most one set."""
+    matches = [match for name in names if (match := _ONE_HOT.fullmatch(name))]
+    matches = [match for match in matches if match[1] == matches[0][1]]
+    columns = [table.frame[match[0]] for match in matches]
+    if len(columns) < 2 or not all(map(is_plain, columns)):
+        return None
+    texts = [without_point(without_missing_words(clean(column))) for column in columns]
+    flags = [parse_booleans(text) for text in texts]
+    readable = all(flag.count() == text.count() for flag, text in zip(flags, texts, strict=True))
+    places = _hot_places(np.column_stack([flag.fill_null(0).to_numpy() for flag in flags]))
+    if not readable or places is None:
+        return None
+    used = [match[0] for match in matches]
+    intake.warn(
+        "columns_guessed",
+        f"Read {listed(used)} of {table.title} as one-hot classes. If they are features, name them "
+        "in feature_columns, or set label_column.",
+    )
+    return used, Categories(places, tuple(match[2] for match in matches)).as_text().rename("label")
+
+
+def _hot_places(flags: NDArray[Any]) -> NDArray[np.int32] | None:
+    """Where each row has its one 1, or `UNLABELLED` if it has none; None unless all are so."""
+    hot = flags == 1
+    if not (hot | (flags == 0)).all() or hot.sum(axis=1).max(initial=0) != 1:
+        return None
+    return np.where(hot.any(axis=1), hot.argmax(axis=1), UNLABELLED).astype(np.int32)
+
+
+def _without_one_hot(column: pl.Series) -> pl.Series:
+    """Cells such as [0, 1, 0] as the position of their 1."""
+    lists = column.arr.to_list() if column.dtype == pl.Array else column
+    if column.dtype == pl.String and column.drop_nulls().head(1).str.starts_with("[").any():
+        parsed = parse_lists(clean(column))
+        lists = column if parsed is None else parsed
+    if lists.dtype != pl.List or len(widths := lists.list.len().drop_nulls().unique()) != 1:
+        return column
+    cells = lists.drop_nulls().explode()
+    if widths[0] < 2 or not is_plain(cells):
+        return column
+    flags = np.zeros((len(column), widths[0]))
+    flags[lists.is_not_null().to_numpy()] = (
+        cells.cast(pl.Float64, strict=False).to_numpy().reshape(-1, widths[0])
+    )
+    if (places := _hot_places(flags)) is None:
+        return column
+    return Categories(places, tuple(map(str, range(widths[0])))).as_text().rename(column.name)
+
+
+def _guess(
+    tables: list[Table], ids: pl.Series, choices: Choices, intake: Intake, sure_only: bool
+) -> tuple[Table, pl.Series] | None:
     for table, name in _candidates(tables, choices):
         sure = name == table.declared.get("classes")
         weak = roles.key(name) not in roles.LABEL and not sure
-        if weak and not is_plain(table.frame[name]):
+        if sure_only and (weak or name == table.declared.get("label")):
             continue
-        text = _label_text(table, name)
+        if weak and not is_plain(_without_one_hot(table.frame[name])):
+            continue
+        text = label_text(table, name)
         if weak and not _is_discrete(table, text):
             continue
         if not sure and (reason := _why_no_classes(table, text, ids)):
@@ -92,8 +161,8 @@ def _candidates(tables: list[Table], choices: Choices) -> Iterator[tuple[Table, 
                 yield table, name
 
 
-def _label_text(table: Table, name: str) -> pl.Series:
-    column = table.frame[name]
+def label_text(table: Table, name: str) -> pl.Series:
+    column = _without_one_hot(table.frame[name])
     if column.dtype == pl.List and (column.list.len() <= 1).all():
         column = column.list.first()
     if not is_plain(column):
@@ -107,6 +176,13 @@ def _label_text(table: Table, name: str) -> pl.Series:
     values = values.filter(~values.str.to_lowercase().is_in(MISSING_WORDS | NO_LABEL))
     if are_integers(without_point(values)):
         return without_point(text)
+    if values.str.contains(r"^[-+]?\d+(\.0+)?$").all():  # some have a plus sign
+        text = text.str.replace(r"\.0+$", "")
+        return (
+            ("+" + text)
+            .zip_with(("+" + text).is_in(text.unique().implode()).fill_null(False), text)
+            .rename(name)
+        )
     words = values.str.to_lowercase()
     if words.is_in(TRUE_WORDS | FALSE_WORDS).all() and words.n_unique() < len(words):
         return text.str.to_lowercase()
@@ -157,14 +233,30 @@ def _why_no_classes(table: Table, text: pl.Series, ids: pl.Series) -> str | None
     return None
 
 
-def _without_markers(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
-    values = text.drop_nulls().unique().sort().to_list()
+def without_markers(
+    text: pl.Series, table: Table, known: tuple[str, ...], intake: Intake
+) -> pl.Series:
+    """Null for what means "no label". What is left must be classes, not measurements."""
+    text = _unmarked(text, table, known, intake)
+    distinct = text.drop_nulls().unique()
+    if _is_continuous(distinct, text.count()):
+        raise InvalidInputError(
+            f"Column {quote(text.name)} of {table.title} holds measurements such as "
+            f"{listed(distinct.sort().head(3))}, not classes. Group them into classes, choose "
+            "another label_column, or name it in ignore_columns.",
+            code="invalid_label",
+        )
+    return text
+
+
+def _unmarked(text: pl.Series, table: Table, known: tuple[str, ...], intake: Intake) -> pl.Series:
+    values = [value for value in text.drop_nulls().unique().sort() if value not in known]
     if (given := intake.options.unlabelled) is not None:
         wanted = {name.casefold() for name in (*given, *roles.split_names(given))}
         return without(text, text.is_in([value for value in values if value.casefold() in wanted]))
     markers = [value for value in values if value.casefold() in NO_LABEL]
     doubtful = [value for value in values if value.casefold() in MISSING_WORDS - NO_LABEL]
-    classes = set(values) - {*markers, *doubtful}
+    classes = {*values, *known} - {*markers, *doubtful}
     words = TRUE_WORDS | FALSE_WORDS
     if all(_INTEGER.fullmatch(value) or value.casefold() in words for value in classes):
         markers += doubtful
@@ -175,7 +267,7 @@ def _without_markers(text: pl.Series, table: Table, intake: Intake) -> pl.Series
             f"'no label', set unlabelled={doubtful[0]}.",
         )
     rest = classes - {"-1"}
-    if "-1" in classes and rest != {"1"} and not any(re.match(r"-\d", value) for value in rest):
+    if "-1" in values and rest != {"1"} and not any(re.match(r"[-+]\d", value) for value in rest):
         markers.append("-1")
     if not markers:
         return text
@@ -187,53 +279,3 @@ def _without_markers(text: pl.Series, table: Table, intake: Intake) -> pl.Series
         "empty, every value is a class.",
     )
     return without(text, marked)
-
-
-def _warn_similar(classes: list[str], intake: Intake) -> None:
-    spellings: dict[str, list[str]] = {}
-    for name in classes:
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        spellings.setdefault(" ".join(plain.split()), []).append(name)
-    for names in spellings.values():
-        if len(names) > 1:
-            message = f"{listed(names)} are separate classes. If they are one, spell them alike."
-            intake.warn("similar_labels", message)
-
-
-def _find_copies(text: pl.Series, tables: list[Table], choices: Choices, intake: Intake) -> None:
-    """A feature that spells out the label would make every metric look perfect."""
-    rows = text.is_not_null().arg_true()
-    classes = text.drop_nulls().n_unique()
-    if len(rows) < max(_FEWEST_FOR_A_COPY, 4 * classes) or classes < 2:
-        return
-    labelled = pl.DataFrame({"row": rows, "label": text.gather(rows)})
-    few = labelled.filter(pl.int_range(pl.len()).over("label") < 50)["row"]
-    for table in tables:
-        for column in table.frame.get_columns()[:500]:
-            if not choices.is_free(table, column.name) or not is_plain(column):
-                continue
-            if not _gives_away(text.gather(few), column.gather(few), 4 * _COPY_TOLERANCE):
-                continue
-            labels, values = labelled["label"], column.gather(rows)
-            if clean(values).ne_missing(labels).sum() <= _COPY_TOLERANCE * _minority(labels):
-                choices.leave_out(table, column.name, "it is a copy of the label, or nearly")
-            elif _gives_away(labels, values, _COPY_TOLERANCE):
-                intake.warn(
-                    "label_leak",
-                    f"Column {quote(column.name)} has one value for each class, so it gives the "
-                    "label away. If it is derived from the label, name it in ignore_columns.",
-                )
-
-
-def _gives_away(labels: pl.Series, values: pl.Series, tolerance: float) -> bool:
-    """Whether a value for each class, and perhaps one for gaps, tells nearly every label."""
-    if not 0 <= values.n_unique() - labels.n_unique() <= 1:
-        return False
-    pairs = pl.DataFrame({"label": labels, "value": values}).group_by("value", "label").len()
-    told = pairs.group_by("value").agg(pl.col("len").max())["len"].sum()
-    return len(labels) - told <= tolerance * _minority(labels)
-
-
-def _minority(labels: pl.Series) -> int:
-    """How many labels a constant guess gets wrong. Any rare flag agrees with rare labels."""
-    return len(labels) - int(labels.unique_counts().to_numpy().max())

@@ -1,7 +1,7 @@
 """Finding tens of millions of names among the node ids.
 
-This is most of the work in a large upload. A table of 4-byte positions, probed with NumPy,
-stays in the processor's cache far better than a join's does, and is two to four times quicker.
+This is most of the work in a large upload, so a long column is first reduced to its distinct
+names. Sorting does that several times quicker than a hash table, which misses the cache.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -10,58 +10,78 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-_BATCH = 2**18
+Encoded = tuple[pl.Series, NDArray[np.int32]]
+_BAND = 2**18
 
 
 def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
-    """Each name's position among distinct ids, or -1. Neither may have nulls."""
-    positions = np.full(len(names), -1, np.int32)
-    if len(names) > len(ids):
-        ids = ids.rechunk()
-        hashes = _hashes(ids)
-        slots = _hash_table(hashes)
-
-        def look_up(start: int) -> None:
-            batch = names.slice(start, _BATCH)
-            found = _probe(slots, hashes, _hashes(batch)).clip(0)
-            equal = (ids.gather(found) == batch).to_numpy()
-            positions[start : start + _BATCH] = np.where(equal, found, -1)
-
-        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            list(pool.map(look_up, range(0, len(names), _BATCH)))
-    # The join settles whatever is left, so two ids with one hash do no harm.
-    if len(left := np.flatnonzero(positions < 0)):
-        known = pl.DataFrame({"id": ids}).with_row_index("position")
-        rest = pl.DataFrame({"id": names.gather(left)})
-        joined = rest.join(known, "id", "left", maintain_order="left")
-        positions[left] = joined["position"].cast(pl.Int32).fill_null(-1).to_numpy()
-    return positions
+    """Each name's position among distinct ids, or -1."""
+    known = pl.DataFrame({"id": ids}).with_row_index("position")
+    if 8 * len(names) < len(ids):
+        known = known.filter(ids.is_in(names.implode()))
+    joined = pl.DataFrame({"id": names}).join(known, "id", "left", maintain_order="left")
+    return joined["position"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
 
 
-def _hashes(text: pl.Series) -> NDArray[np.int64]:
-    return text.hash().to_numpy().view(np.int64)
+def encoded(column: pl.Series) -> Encoded:
+    """A plain column's distinct values, and each row's position among them."""
+    if column.dtype.is_integer() or column.dtype == pl.String:
+        if whole := _encode_small_numbers(column):
+            return whole
+        if len(column) and not column.has_nulls():
+            return _encode_by_hash(column)
+    return column, np.arange(len(column), dtype=np.int32)
 
 
-def _hash_table(hashes: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Open addressing, at most a quarter full."""
-    slots = np.full(1 << (4 * len(hashes)).bit_length(), -1, np.int32)
-    waiting, slot = np.arange(len(hashes), dtype=np.int32), hashes % len(slots)
-    while len(waiting):
-        free = slots[slot] < 0
-        slots[slot[free]] = waiting[free]
-        displaced = slots[slot] != waiting
-        waiting, slot = waiting[displaced], (slot[displaced] + 1) % len(slots)
-    return slots
+def _encode_small_numbers(column: pl.Series) -> Encoded | None:
+    if not len(column) or column.head(100).cast(pl.Int64, strict=False).has_nulls():
+        return None
+    parsed = column.cast(pl.Int64, strict=False)
+    if parsed.has_nulls():
+        return None
+    numbers = parsed.to_numpy()
+    lowest = int(numbers.min())
+    if lowest < 0 or int(numbers.max()) - lowest > 2 * len(numbers):
+        return None
+    numbers = numbers - lowest if lowest else numbers
+    counts = np.bincount(numbers)
+    present = np.flatnonzero(counts)
+    distinct = pl.Series(column.name, present + lowest).cast(pl.String)
+    if column.dtype == pl.String:
+        # Any other way to write a number, such as 007 or +7, is longer, and is another id.
+        shortest = distinct.str.len_bytes().to_numpy() @ counts[present]
+        if column.str.len_bytes().cast(pl.Int64).sum() != shortest:
+            return None
+    return distinct, (np.cumsum(counts > 0, dtype=np.int32) - 1).take(numbers)
 
 
-def _probe(
-    slots: NDArray[np.int32], known: NDArray[np.int64], wanted: NDArray[np.int64]
-) -> NDArray[np.int32]:
-    slot = wanted & (len(slots) - 1)
-    found = slots.take(slot)
-    searching = np.flatnonzero((found >= 0) & (known.take(found) != wanted))
-    while len(searching):
-        slot[searching] = (slot[searching] + 1) % len(slots)
-        found[searching] = met = slots[slot[searching]]
-        searching = searching[(met >= 0) & (known[met] != wanted[searching])]
-    return found
+def _encode_by_hash(column: pl.Series) -> Encoded:
+    bits = len(column).bit_length()
+    keys = _hashes(column) << bits
+    keys |= np.arange(len(column))
+    keys.sort()
+    rows = (keys & (2**bits - 1)).astype(np.int32)
+    keys >>= bits
+    first = np.r_[True, keys[1:] != keys[:-1]]
+    codes = np.empty(len(column), np.int32)
+    codes[rows] = np.cumsum(first, dtype=np.int32) - 1
+    # The copy lets go of the file's text, and brings the values close together.
+    distinct = column.gather(rows[first])
+    distinct = (distinct + "" if distinct.dtype == pl.String else distinct).rechunk()
+
+    def others_in(start: int) -> NDArray[np.intp]:
+        differ = distinct.gather(codes[start : start + _BAND]) != column.slice(start, _BAND)
+        return start + np.flatnonzero(differ.to_numpy())
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        left = np.concatenate(list(pool.map(others_in, range(0, len(column), _BAND))))
+    if len(left):  # values that share their hash with another
+        rest = column.gather(left)
+        more = rest.unique()
+        codes[left] = len(distinct) + positions_in(rest, more)
+        distinct = pl.concat([distinct, more])
+    return distinct, codes
+
+
+def _hashes(column: pl.Series) -> NDArray[np.int64]:
+    return column.hash().to_numpy().view(np.int64)

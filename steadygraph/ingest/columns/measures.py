@@ -99,11 +99,8 @@ def categories_of(column: pl.Series, most: int) -> Categories | None:
         codes = text.cast(pl.Enum(spellings))
     values = clean(spellings)
     values = without_point(values) if are_floated_integers(values) else values
-    names = values.drop_nulls().unique().sort()
-    places = values.cast(pl.Enum(names)).to_physical().cast(pl.Int32).fill_null(NO_CATEGORY)
-    lookup = np.append(places.to_numpy(), np.int32(NO_CATEGORY))
-    positions = codes.to_physical().cast(pl.Int32).fill_null(NO_CATEGORY).to_numpy()
-    return Categories(lookup[positions], tuple(names))
+    read = Categories.of(values.extend_constant(None, 1))
+    return read.take(codes.to_physical().cast(pl.Int32).fill_null(NO_CATEGORY).to_numpy())
 
 
 def _parse(text: pl.Series, measure: str, table: Table, intake: Intake) -> pl.Series:

@@ -65,6 +65,7 @@ def _votes(text: pl.Series) -> int:
 
 def _has_decimal_comma(bare: pl.Series, table: Table, intake: Intake) -> bool:
     if votes := _votes(bare):
+        intake.habits["decimal"] = "comma" if votes > 0 else "point"
         return votes > 0
     doubtful = bare.filter(bare.str.contains(_EITHER_WAY))
     if intake.options.decimal or not len(doubtful):

@@ -15,7 +15,7 @@ from steadygraph.graphs.cells import (
 from steadygraph.graphs.graph import NO_SPLIT, SPLIT_NAMES, TEST, TRAIN, VAL
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.choices import Choices, find_column
+from steadygraph.ingest.columns.choices import Choices, named_column
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -35,8 +35,8 @@ def read_split(tables: list[Table], choices: Choices, intake: Intake) -> NDArray
 
 def _read(tables: list[Table], choices: Choices, intake: Intake) -> NDArray[np.int8] | None:
     if intake.options.split_column is not None:
-        table, name = find_column(tables, intake.options.split_column, "split_column")
-        return _from_column(table, name, choices, intake)
+        found = named_column(tables, intake.options.split_column)
+        return None if found is None else _from_column(*found, choices, intake)
     for table in tables:
         for name in table.aliases(roles.SPLIT + roles.MAYBE_SPLIT):
             if choices.is_free(table, name) and (
@@ -85,7 +85,8 @@ def _names_parts(column: pl.Series) -> bool:
 def _from_column(table: Table, name: str, choices: Choices, intake: Intake) -> NDArray[np.int8]:
     choices.take(table, name, "split")
     text = _text(table.frame[name], table)
-    if set(text.drop_nulls().unique().head(5)) - {"-1"} == {"0", "1", "2"}:
+    values, numbers = set(text.drop_nulls().unique().head(5)) - {"-1"}, {"0", "1", "2"}
+    if values == numbers or (intake.appending and values and values < numbers):
         message = f"Read 0, 1 and 2 in column {quote(name)} as train, val and test."
         intake.warn("numbered_split", f"{message} If that is wrong, write the names.")
         return (text.cast(pl.Int8).fill_null(-1) + 1).to_numpy(writable=True)

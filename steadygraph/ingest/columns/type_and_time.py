@@ -92,7 +92,7 @@ def _note_other_unit(table: Table, name: str, option: str, dated: bool, intake: 
         f"Column {quote(name)} of {table.title} holds {kinds[0]}, and the graph's other times are "
         f"{kinds[1]}, so it cannot be the time. Write all times alike."
     )
-    if intake.appending or _given(table, option, intake):
+    if (intake.appending and option == "edge_time_column") or _given(table, option, intake):
         raise InvalidInputError(message, code="invalid_time")
     intake.warn("time_unused", message)
 

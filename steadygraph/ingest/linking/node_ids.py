@@ -16,6 +16,7 @@ from steadygraph.ingest.columns.ids import (
     share_found,
     without_float_points,
 )
+from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -30,34 +31,73 @@ def named_id(table: Table, intake: Intake) -> str | None:
     return table.declared.get("id") or next(iter(table.aliases(roles.ID)), None)
 
 
-def guess_id(table: Table, ends: pl.Series, intake: Intake) -> tuple[Table, str]:
-    """The column that holds the ends of the edges, or else the row numbers if those do."""
+def guess_id(
+    table: Table, ends: list[pl.Series], earlier: Earlier, intake: Intake
+) -> tuple[Table, str]:
+    """The column that holds the `ends` of the edges, or else the row numbers if those do."""
     first = table.names[0] if table.names else None
-    numbers = pl.int_range(table.height, eager=True).rename(ROW_NUMBER)
-    name = best_column(table, ends, 0.5)
+    sources = ends[0] if ends else pl.Series([], dtype=pl.String)
+    numbers, doubtful = _row_numbers(table, ends, earlier, intake)
+    name = None if intake.options.first_row is not None else best_column(table, sources, 0.5)
     # A feature of small whole numbers can hold the ends by chance.
     unlikely = name not in (None, first) and not roles.is_id_like(name or "")
-    if name and unlikely and share_found(ends, table.frame[name]) < share_found(ends, numbers) == 1:
+    by_number = share_found(
+        sources, pl.concat([earlier.ids, numbers.rename("id")])
+    ) == 1 or not len(sources)
+    if name and unlikely and share_found(sources, table.frame[name]) < 1 and by_number:
         name = None
     if name is None and first and (not table.headed or roles.is_id_like(first)):
-        name = (
-            first if is_plain(column := table.frame[first]) and column.is_unique().all() else None
-        )
-    if name is None:
-        if len(ends) and share_found(ends, numbers) < 1:
-            raise InvalidInputError(
-                f"No column of {table.title} holds distinct ids that the edges use; it has "
-                f"{listed(table.names, 20) or 'none'}. Name one 'id', or set id_column.",
-                code="no_id_column",
-            )
-        table, name = replace(table, frame=table.frame.with_columns(numbers)), ROW_NUMBER
+        column = table.frame[first]
+        is_feature = by_number and not table.headed and _has_fractions(column)
+        is_id = is_plain(column) and column.is_unique().all() and intake.options.first_row is None
+        name = first if is_id and not is_feature else None
     what = "no column named 'id'" if table.headed else "no header"
-    source = "row numbers, from 0" if name == ROW_NUMBER else f"in {quote(name)}"
-    intake.warn(
-        "columns_guessed",
-        f"{table.title} has {what}, so the ids are {source}. Set id_column to change that.",
+    if name is not None:
+        message = f"{table.title} has {what}, so the ids are in {quote(name)}."
+        intake.warn("columns_guessed", f"{message} Set id_column to change that.")
+        return table, name
+    if not by_number and intake.options.first_row is None:
+        raise InvalidInputError(
+            f"No column of {table.title} holds distinct ids that the edges use, nor are those its "
+            f"row numbers; it has {listed(table.names, 20) or 'no named column'}. Name one 'id', "
+            "or set id_column or first_row.",
+            code="no_id_column",
+        )
+    if intake.options.first_row is None and (doubtful or table.names):
+        advice = (
+            "The edges would also fit rows from 1: set first_row to say which."
+            if doubtful
+            else "Set id_column or first_row to change that."
+        )
+        message = f"{table.title} has {what}, so the ids are row numbers, from {numbers[0]}."
+        intake.warn("columns_guessed", f"{message} {advice}")
+    frame = table.frame.with_columns(numbers) if table.names else numbers.to_frame()
+    return replace(table, frame=frame), ROW_NUMBER
+
+
+def _row_numbers(
+    table: Table, ends: list[pl.Series], earlier: Earlier, intake: Intake
+) -> tuple[pl.Series, bool]:
+    """The ids that its rows would have, and whether the edges leave the first in doubt."""
+    first, doubtful = intake.options.first_row, False
+    if len(earlier.ids):
+        first = (earlier.ids.cast(pl.Int64, strict=False).drop_nulls().sort().last() or 0) + 1  # type: ignore[operator]
+    elif first is None:
+        whole = (clean(end).cast(pl.Float64, strict=False) for end in ends if is_plain(end))
+        used = pl.concat([pl.Series([], dtype=pl.Float64), *whole])
+        from_one = not (used < 1).any()
+        first = int(from_one and (used == table.height).any())
+        doubtful = from_one and not first and used.count() > 0
+    return pl.int_range(first, first + table.height, eager=True).cast(pl.String).rename(
+        ROW_NUMBER
+    ), doubtful
+
+
+def _has_fractions(column: pl.Series) -> bool:
+    return (
+        is_plain(column)
+        and without_point(clean(column.head(1000))).str.contains(r"^-?\d*[.,]\d").any()
     )
-    return table, name
 
 
 def best_column(table: Table, ends: pl.Series, to_beat: float) -> str | None:
@@ -103,10 +143,9 @@ def distinct_ids(table: Table, name: str, intake: Intake) -> tuple[Table, pl.Ser
         merged = counted(len(ids) - int(firsts.sum()), "row")
         intake.warn("duplicate_rows", f"Dropped {merged} of {table.title} repeating another.")
         table, ids = table.keep(firsts), ids.filter(firsts)
-    if not are_floated_integers(ids):
-        return table, ids
-    if not (twins := without_point(ids).is_duplicated()).any():
-        return table, without_float_points(ids, table, intake)
+    if not are_floated_integers(ids) or not (twins := without_point(ids).is_duplicated()).any():
+        whole = without_float_points(ids, table, intake)
+        return table, whole if whole is ids or whole.is_unique().all() else ids
     intake.warn(
         "similar_ids",
         f"Ids are text, so {listed(ids.filter(twins).sort(), 4)} in {table.title} are separate "
@@ -115,9 +154,7 @@ def distinct_ids(table: Table, name: str, intake: Intake) -> tuple[Table, pl.Ser
     return table, ids
 
 
-def without_totals(
-    table: Table, name: str, edges: Table, ends: tuple[str, str], intake: Intake
-) -> Table:
+def without_totals(table: Table, name: str, ends: list[pl.Series], intake: Intake) -> Table:
     """Drop a last row that says "Total" in its first or id column, unless an edge leads to it."""
     if not table.typed_by_hand or table.height < 2:
         return table
@@ -127,8 +164,7 @@ def without_totals(
     word = own or next(filter(None, cells), "")
     if roles.key(word) not in _TOTALS:
         return table
-    texts = (edges.frame[end] for end in ends if edges.frame[end].dtype == pl.String)
-    if own and any((text == own).any() for text in texts):
+    if own and any((names == own).any() for names in ends):
         return table
     place = table.where(table.height - 1)
     intake.warn("rows_skipped", f"Skipped {place}, {quote(word)}, as a row of totals.")

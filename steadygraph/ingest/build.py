@@ -1,0 +1,58 @@
+"""The parts of a first upload, made into a graph."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from steadygraph.config.upload import UploadOptions
+from steadygraph.graphs.adjacency import build_adjacency
+from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.graph import Graph
+from steadygraph.ingest.assembly import assemble
+from steadygraph.ingest.columns.labels import as_classes
+from steadygraph.ingest.earlier import Earlier, Notes
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Tables
+
+_FOR_ONE_REQUEST = {"name", "dry_run", "allow_repeat"}
+
+
+def build_graph(tables: Tables, intake: Intake) -> Graph:
+    earlier = Earlier()
+    parts = assemble(tables, earlier, intake)
+    rows = parts.edges
+    # NumPy sorts without holding the interpreter, so the indexes are made meanwhile.
+    with ThreadPoolExecutor(1) as pool:
+        pairs = pool.submit(build_adjacency, rows.source, rows.target, rows.weights, len(parts.ids))
+        labels, classes = as_classes(parts.labels, intake)
+        if intake.options.directed is None and tables.directed is not None:
+            intake.options = intake.options.model_copy(update={"directed": tables.directed})
+        rows = with_direction(rows, intake.options.directed)
+        adjacency, warnings = pairs.result()
+    intake.warnings += warnings
+    earlier.notes.listed = parts.listed
+    return Graph(
+        ids=parts.ids,
+        adjacency=adjacency,
+        attributes=parts.attributes,
+        labels=labels,
+        classes=classes,
+        split=parts.split if parts.split.any() else None,
+        edge_rows=rows,
+        node_types=parts.types,
+        node_times=parts.times,
+        dated=bool(intake.dated),
+        type_column=parts.type_column,
+        time_column=parts.time_column,
+        provenance=provenance(earlier.notes, intake),
+    )
+
+
+def with_direction(rows: EdgeRows, stated: bool | None) -> EdgeRows:
+    directed = not rows.are_mirrored() if stated is None else stated
+    return replace(rows, directed=directed).indexed(rows.leaving, rows.arriving)
+
+
+def provenance(notes: Notes, intake: Intake) -> dict[str, object]:
+    given = intake.options.model_dump(exclude_defaults=True, exclude=_FOR_ONE_REQUEST)
+    notes.options = UploadOptions.model_validate(intake.habits | given)
+    return notes.model_dump(mode="json", exclude_defaults=True)

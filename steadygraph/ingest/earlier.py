@@ -1,0 +1,66 @@
+"""What the files of an append are read against. For a first upload it is empty."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+from pydantic import BaseModel
+
+from steadygraph.config.upload import UploadOptions
+from steadygraph.graphs.edges import EdgeRows
+from steadygraph.ingest import roles
+from steadygraph.ingest.table import Table
+
+
+class Notes(BaseModel):
+    """What an upload leaves for the next append. It is stored as `Graph.provenance`."""
+
+    options: UploadOptions = UploadOptions()
+    """Those given, and what the files settled, such as the decimal mark."""
+    listed: int
+    """How many nodes, from the first, came from node tables. The rest only edges name."""
+    open_prefixes: list[str] = []
+    """An edge may create a node whose id begins with one of these."""
+    spaces: dict[str, str] = {}
+    """Id spaces, by what tables and columns call their nodes."""
+    tables: dict[str, dict[str, list[str]]] = {}
+    """Of `nodes` and `edges`, the columns of each table by its name, which may name a type."""
+    typed_by_label: bool = False
+    """Whether the nodes' types are their classes too, and so are kept from the models."""
+    waiting: dict[str, str] = {}
+    """Labels of ids that are not nodes yet."""
+
+    def name_of(self, part: str, table: Table) -> str:
+        """That of an earlier table with much the same columns, or else its own, now noted."""
+        keys = set(map(roles.key, table.names))
+        known = self.tables.get(part, {})
+
+        def likeness(name: str) -> float:
+            shared = len(keys.intersection(known[name]))
+            nested = shared == min(len(keys), len(known[name]))
+            return nested + shared / max(1, len(keys.union(known[name])))
+
+        best = max(known, key=likeness, default=None)
+        return best if best is not None and likeness(best) > 0.75 else table.name or table.title
+
+    def with_tables(self, part: str, tables: list[Table]) -> list[str]:
+        """The tables' names, noting those that are new."""
+        names = [self.name_of(part, table) for table in tables]
+        known = self.tables.setdefault(part, {})
+        first_upload = not known
+        for at, table in enumerate(tables):
+            if first_upload and names[at] in known:
+                names[at] += f" {at + 1}"
+            known.setdefault(names[at], sorted(set(map(roles.key, table.names))))
+        return names
+
+
+@dataclass(frozen=True)
+class Earlier:
+    ids: pl.Series = field(default_factory=lambda: pl.Series("id", [], pl.String))
+    labels: pl.Series = field(default_factory=lambda: pl.Series("label", [], pl.String))
+    classes: tuple[str, ...] = ()
+    edges: list[EdgeRows] = field(default_factory=list)
+    kinds: dict[str, str] = field(default_factory=dict)
+    """Of each node column: number, vector, category, date, tags, text or ignored."""
+    notes: Notes = field(default_factory=lambda: Notes(listed=0))
+    """Brought up to date as the files are read."""

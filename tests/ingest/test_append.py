@@ -1,0 +1,175 @@
+"""More nodes, edges and labels on top of a stored graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+
+from steadygraph.graphs.storage import fingerprint
+from tests.support.uploads import (
+    NODES,
+    PATH,
+    codes,
+    edges_of,
+    features_of,
+    labels_of,
+    refusal,
+    rows_of,
+    upload,
+)
+
+PAID = "payer,payee,sum,time\nn1,n2,5,2026-01-05\nn2,n3,7,2026-01-06\n"
+
+
+def append(onto, nodes=None, edges=None, **arguments):
+    return upload(nodes, edges, onto=onto, **arguments)
+
+
+def weeks(seed):
+    """Nodes, edges and labels, each as three weeks' worth."""
+    random = np.random.default_rng(seed)
+    ids = pl.Series("id", random.permutation(60)).cast(str)
+    ids = ids if seed % 2 else "n" + ids
+    nodes = pl.DataFrame(
+        {
+            "id": ids,
+            "age": random.integers(18, 80, 60),
+            "type": [*random.choice(["card", "shop"], 50), *["bank"] * 10],
+            "time": [f"2026-01-{day:02}" for day in random.integers(1, 29, 60)],
+            "note": [f"opened at branch number {row} today" for row in range(60)],
+        }
+    )
+    known = np.repeat([40, 50, 60], 30)
+    edges = pl.DataFrame(
+        {
+            "source": ids.gather(random.integers(known)),
+            "target": ids.gather(random.integers(known)),
+            "weight" if seed % 3 == 2 else "amount": random.lognormal(size=90).round(2),
+            "type": [*random.choice(["wire", "pos"], 80), *["atm"] * 10],
+            "time": [f"2026-02-{day:02} 10:00" for day in random.integers(1, 29, 90)],
+            "tx_id": np.arange(90),
+        }
+    )
+    used = pl.concat([edges["source"][:30], edges["source"][60:]]).unique(maintain_order=True)
+    labels = pl.DataFrame({"id": used, "label": random.choice(["good", "fraud"], len(used))})
+    labels[-1, "label"] = "abuse"
+    return {
+        "nodes": [nodes[:40], nodes[40:50], nodes[50:]],
+        "edges": [edges[:30], edges[30:60], edges[60:]],
+        "labels": [labels[:8], labels[8:12], labels[12:]],
+    }
+
+
+@pytest.mark.parametrize(
+    ("seed", "kind"), list(enumerate(["listed", "edges alone", "created", "spaces", "edges alone"]))
+)
+def test_appending_equals_uploading_everything_at_once(seed, kind):
+    parts, options = weeks(seed), {}
+    if kind == "created":
+        parts["nodes"], options = [parts["nodes"][0][:35]], {"unknown_nodes": "create"}
+    elif kind != "listed":
+        del parts["nodes"]
+    if kind == "spaces":
+        options = {"source_type": "user", "target_type": "shop"}
+        parts["labels"] = [part.rename({"id": "user"}) for part in parts["labels"]]
+    whole = upload(**{name: pl.concat(each).write_csv() for name, each in parts.items()}, **options)
+    first = grown = upload(**{name: each[0].write_csv() for name, each in parts.items()}, **options)
+    for week in (1, 2):
+        grown = append(
+            grown, **{name: each[week].write_csv() for name, each in parts.items() if each[week:]}
+        )
+
+    assert fingerprint(grown.graph) == fingerprint(whole.graph)
+    assert rows_of(grown.graph) == rows_of(whole.graph)
+    assert grown.profile | {"columns": 0} == whole.profile | {"columns": 0}
+    old = grown.graph.ids.is_in(first.graph.ids.implode()).to_numpy()
+    assert grown.graph.ids.filter(old).equals(first.graph.ids)
+    pinned = np.array(labels_of(replace(grown.graph, labels=grown.graph.first_labels)))
+    assert (pinned[old].tolist(), set(pinned[~old]) - {None}) == (labels_of(first.graph), set())
+
+
+def test_new_rows_are_read_with_the_first_upload_s_options_and_kinds():
+    nodes = "account,zip,vip,bad,secret\nn1,A1,Y,0,x\nn2,B2,N,1,y\n"
+    edges = "x;y;sum;day\nn1;n2;1.200,5;31/01/2026\n"
+    options = {"id_column": "account", "label_column": "bad", "ignore_columns": ["secret"]}
+    first = upload(nodes, edges, source_column="y", target_column="x", **options)
+    graph = append(
+        first,
+        "ACCOUNT,Zip,vip,bad,secret\nn3,77,N,-1,z\n",
+        "x\ty\tSum\tday\nn1\tn3\t1.300\t01/02/2026\n",
+    ).graph
+    assert features_of(graph) == {"vip": [1, 0, 0], "zip": ["A1", "B2", "77"]}
+    assert labels_of(graph) == ["0", "1", None]
+    assert rows_of(graph)[1] == {"source": "n3", "target": "n1", "sum": 1300, "time": "2026-02-01"}
+
+
+def test_a_label_waits_for_its_node():
+    first = upload(None, PAID, labels="n1\nn7\n")
+    graph = append(first, edges="payer,payee,sum,time\nn7,n1,1,2026-01-09\n").graph
+    assert labels_of(graph) == ["positive", None, None, "positive"]
+
+
+def test_a_table_of_another_kind_is_a_new_type_and_next_week_s_file_is_not():
+    grown = upload(None, ("payments.csv", PAID))
+    grown = append(grown, edges=("logins.csv", "source,target,app\nn1,d1,web\n"))
+    grown = append(grown, edges=("week2.csv", "payer,payee,sum,time\nn3,n1,2,2026-01-12\n"))
+    assert grown.profile["edge_types"] == {"logins": 1, "payments": 3}
+
+
+def test_known_nodes_may_be_listed_again_or_described_at_last():
+    first = upload(NODES, PAID + "n3,n5,1,2026-01-07\n", unknown_nodes="create")
+    result = append(first, "id,f1,f2\nn1,0.5,4\nn5,9,8\nn6,7,\n")
+    assert dict(zip(result.graph.ids, features_of(result.graph)["f1"], strict=True)) == {
+        "n1": 0.5,
+        "n2": 1.5,
+        "n3": 2.5,
+        "n4": 3.5,
+        "n5": 9,
+        "n6": 7,
+    }
+    assert result.profile["node_types"] == {}
+
+
+def test_sparse_features_and_a_split_carry_on():
+    def nodes(*rows):
+        return [{"id": name, "features": {str(at): 1}, "split": part} for name, at, part in rows]
+
+    first = upload(nodes(("n1", 99, "train"), ("n2", 3, "test")), "source,target\nn1,n2")
+    graph = append(first, nodes(("n3", 5, None), ("n2", 3, "train"))).graph
+    assert graph.attributes.numbers.indices.tolist() == [99, 3, 5]
+    assert graph.split.tolist() == [1, 3, 0]
+
+
+def test_a_graph_that_kept_only_pairs():
+    first = upload(
+        NODES, "a,b,sum\nn2,n1,1\nn2,n3,1\nn3,n4,2", source_column="b", weight_column="sum"
+    )
+    first = replace(first, graph=replace(first.graph, edge_rows=None, provenance={}))
+    result = append(first, "id,f1,f2,label\nn5,1,1,a\n", "a,b,sum,time\nn5,n4,3,7\n")
+    assert edges_of(result.graph) == PATH | {("n3", "n4"): 2, ("n4", "n5"): 3}
+    assert rows_of(result.graph)[-1] == {"source": "n4", "target": "n5", "sum": 3, "time": 7}
+    assert "pairs_only" in codes(result)
+
+
+def test_the_same_rows_twice_are_noticed():
+    first = upload(NODES, PAID)
+    assert refusal(None, PAID.replace(",", ";"), onto=first).code == "duplicate_append"
+    assert refusal(NODES, None, onto=first).code == "duplicate_append"
+    assert append(first, edges=PAID, allow_repeat=True).profile["edge_rows"] == 4
+    assert "repeated_rows" in codes(append(first, edges=PAID + "n1,n2,5,2026-01-07\n"))
+
+
+@pytest.mark.parametrize(
+    ("parts", "code"),
+    [
+        ({"edges": "payer,payee\nn1,n9\n"}, "unknown_node"),
+        ({"labels": "id,label\nn9,a\n"}, "unknown_node"),
+        ({"nodes": "id,f1,f2\nn1,9,4\n"}, "duplicate_id"),
+        ({"nodes": "id,f1,f2\nn5,many,4\n"}, "invalid_number"),
+        ({"edges": "payer,payee,time\nn1,n2,17\n"}, "invalid_time"),
+        ({"edges": "payer,payee\nn1,n4\n", "edge_columns": ["typo"]}, "unknown_column"),
+    ],
+)
+def test_an_append_that_does_not_fit(parts, code):
+    assert refusal(**{"edges": None} | parts, onto=upload(NODES, PAID)).code == code
