@@ -20,6 +20,7 @@ from celery import Celery
 from kombu.entity import Queue
 from kombu.transport.sqlalchemy import Transport
 
+from steadygraph.errors import UnavailableError
 from steadygraph.schemas.jobs import Job
 from steadygraph.settings import Settings
 
@@ -67,6 +68,17 @@ class Broker:
                 log.warning("The broker failed", extra={"job_id": job_id, "cause": repr(error)})
                 self._disconnect()
                 self._resting_until = time.monotonic() + _REST_SECONDS
+
+    def check(self) -> None:
+        """For `doctor`, the one caller that wants to hear of a failure."""
+        try:
+            with self._app.connection_for_write() as connection:
+                connection.default_channel.queue_declare(GENERAL_QUEUE)
+        except Exception as error:
+            log.warning("The broker failed", extra={"cause": repr(error)})
+            raise UnavailableError(
+                "The broker is not answering; check STEADYGRAPH_BROKER_URL."
+            ) from None
 
     def prune(self) -> None:
         """The SQLite transport keeps consumed messages until someone deletes them."""

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 
-from steadygraph.errors import InvalidInputError
 from steadygraph.logs import configure_logging, log_context
 from steadygraph.models.jobs.warm_up import warm_up
 from steadygraph.models.training.memory import device_errors
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
+from steadygraph.workers.devices import choose_device
 from steadygraph.workers.kinds import KINDS
 from steadygraph.workers.task import Task, Transcript
 
@@ -51,7 +51,7 @@ def _start(device: str, slot: int, threads: int) -> str:
     """Settle on a device and load the kernels."""
     os.nice(5)  # Requests and online scoring come before training. Later threads inherit this.
     torch.set_num_threads(threads)
-    device = _choose_device(device, slot)
+    device = choose_device(device, slot)
     if device != "cpu":
         torch.cuda.set_device(device)
     try:
@@ -59,19 +59,6 @@ def _start(device: str, slot: int, threads: int) -> str:
     except Exception:  # A job that meets the same fault will report it to its user.
         log.exception("Warming up failed")
     return device
-
-
-def _choose_device(asked: str, slot: int) -> str:
-    count = 0 if asked == "cpu" else torch.cuda.device_count()
-    if asked in ("auto", "cpu"):
-        return f"cuda:{slot % count}" if count and torch.cuda.is_available() else "cpu"
-    if int(asked.removeprefix("cuda:")) >= count:
-        raise InvalidInputError(
-            f"There is no device {asked}: torch {torch.__version__} sees {count} GPUs. "
-            "Use --device cpu, or install the driver and a CUDA build of torch.",
-            code="invalid_setting",
-        )
-    return asked
 
 
 def main() -> None:

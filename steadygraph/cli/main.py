@@ -10,6 +10,7 @@ import typer
 from steadygraph import errors
 from steadygraph.cli import example, files, graphs, jobs, models, results, review, service, verdicts
 from steadygraph.cli.display import complain
+from steadygraph.cli.doctor import doctor
 
 _REFUSED = (
     errors.InvalidInputError,
@@ -19,7 +20,7 @@ _REFUSED = (
 )
 _PANELS = {
     "Start here": (files.run, example.example),
-    "Run the service": (service.serve, service.api, service.worker),
+    "Run the service": (service.serve, service.api, service.worker, doctor),
     "Graphs": (
         graphs.upload, graphs.append, graphs.graphs, graphs.edges, graphs.name_graph,
         graphs.delete_graph,
