@@ -41,6 +41,11 @@ class Received(NamedTuple):
     options: list[tuple[str, str]]
 
 
+def file_schema(description: str, example: str) -> dict[str, object]:
+    """How the OpenAPI document describes a form's file."""
+    return {"type": "string", "format": "binary", "description": description, "examples": [example]}
+
+
 async def receive_files(
     request: Request, folder: Path, file_fields: Collection[str], max_bytes: int
 ) -> Received:

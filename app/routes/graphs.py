@@ -9,7 +9,7 @@ from fastapi import APIRouter, Path, Query, Request, Response
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems, validated
-from steadygraph.app.receive import receive_files
+from steadygraph.app.receive import file_schema, receive_files
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import Strict, documented
 from steadygraph.config.job import NAME_PATTERN
@@ -49,10 +49,7 @@ _JSON_FIELDS = {
         "examples": [_EDGES],
     },
 }
-_FORM_FIELDS = {
-    field: {"type": "string", "format": "binary", "description": text, "examples": [f"{field}.csv"]}
-    for field, text in _FILE_FIELDS.items()
-}
+_FORM_FIELDS = {field: file_schema(text, f"{field}.csv") for field, text in _FILE_FIELDS.items()}
 # The body is streamed to disk rather than bound to a model, so it is described by hand.
 _BODY = {
     "required": True,

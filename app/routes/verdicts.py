@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import invalid_request, problems, validated
-from steadygraph.app.receive import File, receive_files
+from steadygraph.app.receive import File, file_schema, receive_files
 from steadygraph.app.routes.graphs import GraphId
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
@@ -32,12 +32,7 @@ router = APIRouter(prefix="/v1/graphs", tags=["review"])
 
 _OWN_JSON = re.compile(rb'\s*\{\s*"items"\s*:')
 _ITEMS = NewVerdicts.model_json_schema()["properties"]["items"]
-_FILE = {
-    "type": "string",
-    "format": "binary",
-    "description": "A table with `id`, `label` and optionally `note`, in any format of an upload.",
-    "examples": ["verdicts.csv"],
-}
+_FILE = file_schema("A table with `id`, `label` and optionally `note`.", "verdicts.csv")
 # The body is streamed to disk rather than bound to a model, so it is described by hand.
 _BODY = {
     "required": True,
