@@ -23,6 +23,7 @@ from steadygraph.models.fitted.drift import Moments
 from steadygraph.models.fitted.estimator import Estimate
 from steadygraph.models.fitted.files import ModelFiles, as_damage, parse
 from steadygraph.models.fitted.scene import Scene
+from steadygraph.models.text.encoder import SentenceEncoder
 from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.models import ModelCard
@@ -144,6 +145,8 @@ class StoredModel:
         }
         calibration |= flatten(self.origin, "origin.")
         ModelFiles(description, weights, calibration).write(folder)
+        if embedding := self.classifier.transform.embedding:
+            embedding.encoder.save(folder)
 
     @classmethod
     def load(cls, folder: Path, backbone: Builder | None = None) -> Self:
@@ -155,7 +158,8 @@ class StoredModel:
             classes = tuple(card.classes)
             if not 2 <= len(set(classes)) == len(classes):
                 raise ValueError("its classes are wrong")
-            classifier = Classifier.from_state((stored, files.weights), classes, backbone)
+            encoder = SentenceEncoder.load(folder)
+            classifier = Classifier.from_state((stored, files.weights), classes, backbone, encoder)
             transform = classifier.transform
             origin = Origin.restore(stored, Stored(files.calibration) / "origin")
             watched = len(transform.names) + len(classifier.activity_columns)

@@ -48,6 +48,8 @@ class Settings(BaseSettings, Limits):
     allowed_hosts: CommaSeparated = ()
     cors_origins: CommaSeparated = ()
 
+    text_models: CommaSeparated = ()
+
     webhook_hosts: CommaSeparated = ()
     webhook_secret: CommaSeparated = Field((), repr=False)
     retention_days: float | None = Field(None, gt=0, allow_inf_nan=False)

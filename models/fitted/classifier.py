@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.activity.describer import Describer
@@ -106,9 +107,15 @@ class Classifier:
         return description, arrays | nested(columns, "describer.")
 
     @classmethod
-    def from_state(cls, state: State, classes: tuple[str, ...], backbone: Builder | None) -> Self:
+    def from_state(
+        cls,
+        state: State,
+        classes: tuple[str, ...],
+        backbone: Builder | None,
+        encoder: TextEncoder | None = None,
+    ) -> Self:
         stored, arrays = state
-        transform, describer = FeatureTransform.from_json(stored["transform"]), None
+        transform, describer = FeatureTransform.from_json(stored["transform"], encoder), None
         shape = Shape(len(transform.names), len(classes), 0, 0, backbone)
         if stored.get("describer") is not None:
             columns: dict[str, Any] = unnested(arrays, "describer.")

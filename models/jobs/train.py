@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
+from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import fingerprint
@@ -27,6 +28,8 @@ from steadygraph.models.jobs.ranking import Calibrated, calibrate, mixture_of, o
 from steadygraph.models.labels.review import review_labels
 from steadygraph.models.review.weights import training_weights
 from steadygraph.models.stored import Origin, StoredModel, evidence_of
+from steadygraph.models.text.encoder import SentenceEncoder
+from steadygraph.models.text.network import SentenceNetwork
 from steadygraph.models.training.dataset import Dataset, prepare
 from steadygraph.models.training.framing import Framing, frame
 from steadygraph.models.training.memory import device_errors
@@ -150,7 +153,7 @@ def _fit_and_score(
         graph = replace(graph, split=(known * TRAIN).astype(np.int8))
     elif framing.periods is not None:
         graph, seen = framing.periods.past(graph)
-    dataset = _dataset(graph, framing, seen, config)
+    dataset = _dataset(graph, framing, seen, config, runtime)
     started = time.perf_counter()
     choice = earlier.trained.choice if earlier else None
     trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
@@ -196,9 +199,15 @@ def _fit_and_score(
 
 
 def _dataset(
-    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig
+    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig, runtime: Runtime
 ) -> Dataset:
     dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
+    if config.text_model is not None:
+        network = SentenceNetwork.fetch(config.text_model)
+        encoder = SentenceEncoder(network, lambda: runtime.on_step(Step(0, "reading text")))
+        visible = graph.subgraph(np.flatnonzero(dataset.visible)) if config.inductive else graph
+        transform = FeatureTransform.fit(visible, encoder)
+        dataset = replace(dataset, transform=transform, features=transform.apply(graph))
     weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
     mixture = None if framing.mixture is None else framing.mixture[seen]
     return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of)

@@ -38,6 +38,7 @@ def run(
     alert_budget: options.AlertBudget = None,
     target_precision: options.TargetPrecision = None,
     refit: options.Refit = None,
+    text_model: options.TextModel = None,
     seed: options.Seed = 0,
     param: options.Params = None,
     device: Annotated[str, Option(help="Where to train: auto, cpu or cuda:N.")] = "auto",
@@ -63,11 +64,13 @@ def run(
         alert_budget=alert_budget,
         target_precision=target_precision,
         refit=refit,
+        text_model=text_model,
     )
     config: dict[str, Any] = {"seed": seed, "params": options.parse_params(param)}
+    offered = [text_model] if text_model else None
     with (
         tempfile.TemporaryDirectory(prefix="steadygraph-") as folder,
-        embedded_service(Path(folder), device=checked_device(device)) as url,
+        embedded_service(Path(folder), device=checked_device(device), text_models=offered) as url,
         options.connect(url, None) as client,
     ):
         graph = client.upload(**tables | chosen)

@@ -22,6 +22,7 @@ def train(
     alert_budget: options.AlertBudget = None,
     target_precision: options.TargetPrecision = None,
     refit: options.Refit = None,
+    text_model: options.TextModel = None,
     verdicts: Annotated[
         int | None, Option(help="How many entries of the log to use.", show_default="all")
     ] = None,
@@ -50,6 +51,7 @@ def train(
         alert_budget=alert_budget,
         target_precision=target_precision,
         refit=refit,
+        text_model=text_model,
         verdicts=verdicts,
         inductive=inductive,
         seed=seed,

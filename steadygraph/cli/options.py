@@ -83,6 +83,9 @@ SplitBy = Annotated[str | None, Option(help="random, or time to test on the late
 AlertBudget = Annotated[int | None, Option(help="Set the threshold to give this many alerts.")]
 TargetPrecision = Annotated[float | None, Option(help="Set the threshold to give this precision.")]
 Refit = Annotated[bool | None, Option("--refit", help="Finally train again, on all labels.")]
+TextModel = Annotated[
+    str | None, Option(help="A sentence-embedding model for prose: a hub id or a folder.")
+]
 Seed = Annotated[int, Option(help="Seeds the split, weights and dropout.")]
 Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Params = Annotated[

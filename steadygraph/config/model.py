@@ -140,6 +140,14 @@ class ModelConfig(Strict):
     target_precision: float | None = documented(
         "Set the lowest threshold that has this precision on validation.", 0.9, None, gt=0, le=1
     )
+    text_model: str | None = documented(
+        "A sentence-embedding model for the columns of prose: a hub id or a folder that the "
+        "operator offers.",
+        "sentence-transformers/all-MiniLM-L6-v2",
+        None,
+        min_length=1,
+        max_length=500,
+    )
     refit: bool = documented(
         "After evaluation, train again on all labels, and keep that model.", True, False
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, func, insert, select
 
 from steadygraph.config.job import JobConfig
-from steadygraph.errors import ConflictError, QueueFullError
+from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
 from steadygraph.schemas.results import JobResult
@@ -35,6 +35,13 @@ class Jobs:
         config = config.resolved()
         if config.webhook_url is not None:
             checked_url(config.webhook_url, self._settings)
+        # Else anyone with a key could have a worker read any folder, or download any amount.
+        if config.text_model not in (None, *self._settings.text_models):
+            raise InvalidInputError(
+                "This text_model is not offered here. The operator lists the hub ids and folders "
+                "that jobs may name in STEADYGRAPH_TEXT_MODELS.",
+                code="text_model_not_allowed",
+            )
         runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
         key = None if idempotency_key is None else _digest(idempotency_key)
         job_id = new_id("j")

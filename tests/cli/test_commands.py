@@ -1,6 +1,7 @@
 import json
 import sys
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -67,6 +68,7 @@ def test_exit_codes_tell_failures_apart(command, graph_id):
     assert "learning_rate" in command("train", graph_id, *diverging, code=1)
     assert "epoch" in command("train", graph_id, "-p", "epoch=3", code=2)
     assert "NAME=VALUE" in command("train", graph_id, "-p", "epochs", code=2)
+    assert "TEXT_MODELS" in command("train", graph_id, "--text-model", "/some/folder", code=2)
     assert "j_none" in command("anomalies", "j_none", code=2)
     assert "No answer" in command("jobs", "--url", "http://127.0.0.1:1", code=3)
 
@@ -82,3 +84,25 @@ def test_run_scores_a_graph_without_labels(command, tmp_path):
     printed = command("run", "edges.txt", "-o", "out.jsonl", "--json")
     assert printed["result"]["kind"] == "detect"
     assert pl.read_ndjson("out.jsonl")["anomaly_score"].is_between(0, 1).sum() == 9
+
+
+def test_graphs_and_models_are_listed_named_and_deleted(command):
+    graph = command("upload", "graph.json", "--quiet").strip()
+    job = command("train", graph, "--model", "gcn", "-p", "epochs=2", "--json")
+    command("name-graph", graph, MARKUP[:6])
+    command("name-model", job["model_id"], "short-lived")
+    assert MARKUP[:6] in command("graphs")
+    assert "short-lived" in command("models")
+    command("delete-job", job["id"])
+    assert "short-lived" in command("delete-graph", graph, code=2)
+    command("delete-model", "short-lived")
+    command("detect", graph)
+    command("delete-graph", graph, "--cascade")
+    assert graph not in command("graphs")
+
+
+def test_what_windows_cannot_run_says_so(command, monkeypatch):
+    monkeypatch.setattr(
+        "steadygraph.cli.main.sys", SimpleNamespace(platform="win32", exit=sys.exit)
+    )
+    assert "WSL" in command("serve", code=2)

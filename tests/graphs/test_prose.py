@@ -29,7 +29,7 @@ def fitted(texts):
 
 def test_shared_words_and_stems_count_by_their_rarity():
     features = fitted([*TITLES, "a"]).apply(graph_of(TITLES))
-    terms = [name.removeprefix("title has ") for name in features.names]
+    terms = [name.removeprefix("title=") for name in features.names]
     assert terms == ["a", "genet*", "genetic", "netwo*", "neura*", "neural"]
     assert features.raw.toarray()[1].tolist() == [1, 0, 0, 1, 1, 1]
     rarity = 1 + np.log(7 / np.array([4, 3, 3, 3]))

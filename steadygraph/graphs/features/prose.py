@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.features.vocabulary import Vocabulary
@@ -43,12 +44,8 @@ class Prose(Vocabulary):
         rarity = 1 + np.log((1 + len(texts)) / (1 + kept["count"].to_numpy()))
         return cls(column.name, "tags", tuple(kept["term"]), False, tuple(rarity.round(4).tolist()))
 
-    @property
-    def names(self) -> list[str]:
-        return [f"{self.column} has {term}" for term in self.values]
-
     @cached_property
-    def _diagonal(self) -> np.ndarray:
+    def _diagonal(self) -> NDArray[np.float32]:
         return np.array(self.weights, np.float32)
 
     def weighted(self, bag: sparse.csr_array) -> sparse.csr_array:

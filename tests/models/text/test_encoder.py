@@ -1,11 +1,16 @@
 """With a tiny model made here, so that nothing is downloaded. They need the `text` extra."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
 
+from steadygraph.config.model import ModelConfig
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.models.jobs.train import train
+from steadygraph.models.stored import StoredModel
 from steadygraph.models.text.encoder import SentenceEncoder
 from steadygraph.models.text.network import SentenceNetwork
 from tests.support.uploads import upload
@@ -29,7 +34,10 @@ def folder(tmp_path_factory):
 
 
 def graph_of(titles):
-    nodes = [{"id": at, "size": at, "title": title} for at, title in enumerate(titles)]
+    nodes = [
+        {"id": at, "size": at, "title": title, "label": "xy"[at % 2]}
+        for at, title in enumerate(titles)
+    ]
     return upload(file={"nodes": nodes}, text_columns=["title"]).graph
 
 
@@ -49,6 +57,21 @@ def test_a_stored_encoder_reads_new_text_as_the_fitted_one(fitted, tmp_path):
     assert np.allclose(online.x.toarray(), expected.x.toarray(), atol=1e-3)
     assert len(np.unique(online.values[:, 1])) == 4
     assert online.warnings == expected.warnings == []
+
+
+def test_a_trained_model_carries_its_text_model(folder, tmp_path):
+    graph = graph_of(TITLES * 8)
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    trained = train(graph, ModelConfig(model="trees", text_model=str(copy)).resolved()).model
+    shutil.rmtree(copy)
+    trained.save(tmp_path)
+    new = [{"size": 1, "title": "h h d"}]
+    before, after = (
+        model.classifier.transform.apply_records(new).values
+        for model in (trained, StoredModel.load(tmp_path))
+    )
+    assert before.shape == (1, 5)
+    assert np.array_equal(before, after)
 
 
 @pytest.mark.parametrize("change", [{"hidden_size": 2**20}, {"model_type": "llama"}])
