@@ -1,16 +1,17 @@
 """Time to store large CSV files, beside the time that Polars takes just to read them.
 
-    python -m benchmarks.ingest [--ids numbers|text] [--repeats N] [--generate-only]
+    python -m benchmarks.ingest [--graph payments|features] [--ids numbers|text] [--rows N ...]
 
-Each measurement runs in a fresh process, so that its peak memory is its own.
+`payments` is one file of edge rows with an amount, a type and a time, to which 1% more is then
+appended. `features` is a table of nodes with 64 features, and bare edges. Each measurement runs
+in a fresh process, so that its peak memory is its own.
 """
 
 import argparse
 import multiprocessing
 import resource
-import statistics
+import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -21,25 +22,45 @@ import polars as pl
 
 from benchmarks.report import OUT, hardware, table
 from steadygraph.config.upload import Limits, UploadOptions
-from steadygraph.graphs.storage import fingerprint, save_graph
+from steadygraph.graphs.storage import load_graph, store_graph
 from steadygraph.graphs.synthetic import random_edges
-from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
+from steadygraph.schemas.graphs import GraphInfo
 
-SIZES = (100_000, 1_000_000)
+ROWS = (1_000_000, 10_000_000)
 EDGES_PER_NODE = 10
 FEATURES = 64
 CLASSES = 8
 
 
-def generate(folder: Path, nodes: int, text_ids: bool) -> None:
+def shuffled_ids(count: int, text: bool, random: np.random.Generator) -> pl.Series:
     """Ids are shuffled and edges unsorted, so that nothing is in a convenient order."""
-    random = np.random.default_rng(0)
+    ids = pl.Series("id", random.permutation(count))
+    return "acct-" + ids.cast(pl.String).str.zfill(9) if text else ids
+
+
+def generate_payments(folder: Path, rows: int, text_ids: bool) -> None:
+    """The later rows bring new accounts too, which move the positions of the others."""
+    random, nodes = np.random.default_rng(0), rows // EDGES_PER_NODE
+    ids = shuffled_ids(nodes + nodes // 100, text_ids, random)
+    for name, count, known in (("later", rows // 100, len(ids)), ("edges", rows, nodes)):
+        seconds = random.integers(1_735_689_600, 1_767_225_600, count)
+        columns = {
+            "source": ids.gather(random.integers(known, size=count)),
+            "target": ids.gather(random.integers(known, size=count)),
+            "amount": random.lognormal(4, 1.5, count).round(2),
+            "type": pl.Series(["card", "cash", "transfer"]).gather(random.integers(3, size=count)),
+            "time": pl.from_epoch(pl.Series(seconds)),
+        }
+        pl.DataFrame(columns).write_csv(folder / f"{name}.csv", datetime_format="%F %T")
+
+
+def generate_features(folder: Path, rows: int, text_ids: bool) -> None:
+    random, nodes = np.random.default_rng(0), rows // EDGES_PER_NODE
     labels = random.integers(CLASSES, size=nodes, dtype=np.int32)
-    ids = pl.Series("id", random.permutation(nodes))
-    ids = "acct-" + ids.cast(pl.String).str.zfill(9) if text_ids else ids
-    edges = random.permutation(random_edges(labels, nodes * EDGES_PER_NODE, 0.7, random), axis=1)
+    ids = shuffled_ids(nodes, text_ids, random)
+    edges = random.permutation(random_edges(labels, rows, 0.7, random), axis=1)
     features = {f"f{at}": random.standard_normal(nodes, np.float32) for at in range(FEATURES)}
-    folder.mkdir(parents=True, exist_ok=True)
     pl.DataFrame({"id": ids, **features, "label": "c" + pl.Series(labels).cast(str)}).write_csv(
         folder / "nodes.csv", float_precision=5
     )
@@ -47,26 +68,40 @@ def generate(folder: Path, nodes: int, text_ids: bool) -> None:
     pl.DataFrame(ends).write_csv(folder / "edges.csv")
 
 
+def sent(folder: Path) -> dict[str, UploadedFile]:
+    paths = (folder / f"{part}.csv" for part in ("nodes", "edges"))
+    return {path.stem: UploadedFile(path, path.name) for path in paths if path.exists()}
+
+
 def just_read(folder: Path) -> None:
-    for name in ("nodes.csv", "edges.csv"):
-        pl.read_csv(folder / name)
+    for file in sent(folder).values():
+        pl.read_csv(file.path)
 
 
 def store(folder: Path) -> None:
     """All that the parser process does for an upload."""
-    files = {part: UploadedFile(folder / f"{part}.csv", part) for part in ("nodes", "edges")}
-    graph = read_upload(files, UploadOptions(), Limits()).graph
-    with tempfile.TemporaryDirectory(dir=folder) as target:
-        save_graph(graph, Path(target))
-        fingerprint(graph)
+    upload = read_upload(sent(folder), UploadOptions(), Limits())
+    store_graph(upload.graph, folder / "store")
+    fields = {"id": None, "name": "", "created_at": 0, "profile": upload.profile, "warnings": []}
+    (folder / "info.json").write_text(GraphInfo.model_validate(fields).model_dump_json())
 
 
-def _timed(work: Callable[[Path], None], folder: Path) -> tuple[float, float]:
-    start = time.perf_counter()
+def append(folder: Path) -> None:
+    parent = load_graph(folder / "store")
+    info = GraphInfo.model_validate_json((folder / "info.json").read_text())
+    files = {"edges": UploadedFile(folder / "later.csv", "later.csv")}
+    store_graph(
+        read_append(parent, info, files, UploadOptions(), Limits()).graph, folder / "append"
+    )
+
+
+def _timed(work: Callable[[Path], None], folder: Path) -> tuple[float, float, float]:
+    shutil.rmtree(folder / work.__name__, ignore_errors=True)
+    start, cpu = time.perf_counter(), time.process_time()
     work(folder)
-    seconds = time.perf_counter() - start
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return seconds, cpu, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
 
 
 def in_fresh_process(work: Callable[..., object], *arguments: object) -> object:
@@ -74,39 +109,53 @@ def in_fresh_process(work: Callable[..., object], *arguments: object) -> object:
         return pool.submit(work, *arguments).result()
 
 
-def measure(work: Callable[[Path], None], folder: Path, repeats: int) -> tuple[float, float]:
+def measure(
+    work: Callable[[Path], None], folder: Path, repeats: int, cpu: bool
+) -> tuple[float, float]:
     """The median time in seconds, and the highest peak memory in GB."""
     runs = np.array([in_fresh_process(_timed, work, folder) for _ in range(repeats)])
-    return statistics.median(runs[:, 0]), max(runs[:, 1])
+    return float(np.median(runs[:, int(cpu)])), max(runs[:, 2])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graph", choices=["payments", "features"], default="payments")
     parser.add_argument("--ids", choices=["numbers", "text"], action="append")
+    parser.add_argument("--rows", type=int, nargs="+", default=ROWS)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     parser.add_argument("--generate-only", action="store_true")
     arguments = parser.parse_args()
-    rows = []
+    payments, timing = arguments.graph == "payments", (arguments.repeats, arguments.cpu)
+    lines = []
     for ids in arguments.ids or ["numbers", "text"]:
-        smaller = None
-        for nodes in SIZES:
-            folder = OUT / f"ingest-{ids}-{nodes}"
+        for rows in arguments.rows:
+            folder = OUT / f"ingest-{arguments.graph}-{ids}-{rows}"
             if not (folder / "edges.csv").exists():
-                in_fresh_process(generate, folder, nodes, ids == "text")
+                folder.mkdir(parents=True, exist_ok=True)
+                generate = generate_payments if payments else generate_features
+                in_fresh_process(generate, folder, rows, ids == "text")
             if arguments.generate_only:
                 continue
-            baseline, _ = measure(just_read, folder, arguments.repeats)
-            seconds, peak = measure(store, folder, arguments.repeats)
-            megabytes = sum(path.stat().st_size for path in folder.glob("*.csv")) / 1e6
-            times = [f"{baseline:.2f} s", f"{seconds:.2f} s", f"{seconds / baseline:.1f}"]
-            growth = f"{seconds / smaller:.1f}" if smaller else ""
-            rows.append(
-                [ids, f"{nodes:,}", f"{megabytes:.0f} MB", *times, growth, f"{peak:.2f} GB"]
-            )
-            smaller = seconds
-    if rows:
-        header = ["Ids", "Nodes", "CSV", "Polars reads", "Stored", "Ratio", "Growth", "Peak memory"]
-        print(table(header, rows), hardware(), sep="\n\n")
+            baseline, _ = measure(just_read, folder, *timing)
+            seconds, peak = measure(store, folder, *timing)
+            megabytes = sum(file.path.stat().st_size for file in sent(folder).values()) / 1e6
+            line = [
+                ids,
+                f"{rows:,}",
+                f"{megabytes:.0f} MB",
+                f"{baseline:.2f} s",
+                f"{seconds:.2f} s",
+            ]
+            line += [f"{seconds / baseline:.1f}", f"{peak:.2f} GB"]
+            if payments:
+                added, _ = measure(append, folder, *timing)
+                line += [f"{added:.2f} s", f"{added / seconds:.2f}"]
+            lines.append(line)
+    if lines:
+        header = ["Ids", "Edge rows", "CSV", "Polars reads", "Stored", "Ratio", "Peak memory"]
+        header += ["Append 1%", "Of an upload"] * payments
+        print(table(header, lines), hardware(), sep="\n\n")
 
 
 if __name__ == "__main__":
