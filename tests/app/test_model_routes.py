@@ -11,6 +11,8 @@ import httpx
 import numpy as np
 import pytest
 
+from steadygraph.errors import InvalidInputError
+from steadygraph.workers.importer import check_import
 from tests.support.changes import accounts
 from tests.support.http import problem
 from tests.support.service import ENDLESS, QUICK, until
@@ -121,29 +123,41 @@ def npy(array):
     return buffer.getvalue()
 
 
+def with_labels(content):
+    return lambda file: repacked(file, {"graph/labels.npy": content})
+
+
 @pytest.mark.parametrize(
-    ("damage", "status", "mention"),
+    ("damage", "mention"),
     [
-        (lambda file: b"", 422, "zip"),
-        (lambda file: file[:-30], 422, "zip"),
-        (lambda file: file[:200] + b"????" + file[204:], 422, "damaged"),
-        (lambda file: repacked(file, {"model.json": b"{}"}, resign=False), 422, "checksum"),
-        (lambda file: repacked(file, {"weights.safetensors": None}, resign=False), 422, "lacks"),
-        (lambda file: repacked(file, {"../outside.json": b"{}"}), 422, "no part"),
-        (
-            lambda file: repacked(file, {"graph/labels.npy": npy(np.full(80, 7, "i4"))}),
-            422,
-            "labels",
-        ),
-        (lambda file: repacked(file, {"graph/labels.npy": bytes(11_000_000)}), 413, "expands"),
-        (lambda file: repacked(file, {"weights.safetensors": b"none"}), 422, "damaged"),
+        (lambda file: b"", "zip"),
+        (lambda file: file[:-30], "zip"),
+        (lambda file: file[:200] + b"????" + file[204:], "damaged"),
+        (lambda file: repacked(file, {"model.json": b"{}"}, resign=False), "checksum"),
+        (lambda file: repacked(file, {"model.json": None}, resign=False), "lacks"),
+        (lambda file: repacked(file, {"../outside.json": b"{}"}), "no part"),
+        (with_labels(npy(np.full(80, 7, "i4"))), "labels"),
+        (lambda file: repacked(file, {"calibration.safetensors": b"none"}), "damaged"),
     ],
 )
-def test_a_damaged_import_is_refused_and_leaves_nothing(idle, download, damage, status, mention):
+def test_the_importer_names_the_damage(download, tmp_path, damage, mention):
+    paths = {name: tmp_path / name for name in ("bundle", "model_folder", "graph_folder")}
+    paths["bundle"].write_bytes(damage(download))
+    with pytest.raises(InvalidInputError, match=mention):
+        check_import(paths | {"limits": {}}, None)
+    assert not list(tmp_path.parent.rglob("outside.json"))
+
+
+@pytest.mark.parametrize(
+    ("content", "status", "mention"),
+    [(b"", 422, "graph"), (bytes(11_000_000), 413, "expands")],
+    ids=["damaged", "large"],
+)
+def test_a_refused_import_leaves_nothing(idle, download, content, status, mention):
     before = [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")]
-    assert mention in problem(idle.http.post("/v1/models", content=damage(download)), status)
+    response = idle.http.post("/v1/models", content=with_labels(content)(download))
+    assert mention in problem(response, status)
     assert [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")] == before
-    assert not list(idle.data_dir.parent.rglob("outside.json"))
 
 
 def test_a_model_without_its_graph_finds_an_identical_one(service, job, path):

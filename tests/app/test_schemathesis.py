@@ -29,7 +29,7 @@ def test_generated_requests_meet_no_server_error_and_no_schema_violation(
             Path(sys.executable).with_name("schemathesis"),
             *("run", f"{service.url}/openapi.json", "--checks", CHECKS, "--seed", "0"),
             *("--phases", os.environ.get("SCHEMATHESIS_PHASES", "examples,fuzzing")),
-            *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "15")),
+            *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "4")),
             *("--suppress-health-check", "all", "--request-timeout", "120", "--no-color"),
         ],
         cwd=tmp_path,

@@ -1,21 +1,23 @@
-"""Experiments through HTTP, on two real workers."""
+"""Experiments through HTTP, on real workers."""
 
 import pytest
 
 from steadygraph.config.experiment import ExperimentConfig
-from tests.support.service import ENDLESS, QUICK, Service, until
+from tests.support.service import ENDLESS, QUICK, Process, until
 
 
-@pytest.fixture(scope="module")
-def pair(tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("pair"), workers=2) as service:
+@pytest.fixture
+def pair(service, tmp_path):
+    """The shared service, with a second worker for the length of a test."""
+    arguments = ["worker", "--device", "cpu"]
+    with Process(arguments, tmp_path / "worker.log", data_dir=service.data_dir):
         until(lambda: len(workers(service)) == 2, "both workers")
         yield service
 
 
 @pytest.fixture(scope="module")
-def graph(pair):
-    return pair.upload()
+def graph(service):
+    return service.upload()
 
 
 def workers(service):
@@ -47,9 +49,9 @@ def test_runs_spread_over_the_workers_and_a_cancel_stops_them_all(pair, graph):
         pair.cancel(each)
 
 
-def test_the_default_models_and_conditions_give_a_full_table(pair, graph):
-    job = pair.run(graph, kind="experiment", experiment={"seeds": 2, "params": {"epochs": 30}})
-    result, rows = table(pair, job)
+def test_the_default_models_and_conditions_give_a_full_table(service, graph):
+    job = service.run(graph, kind="experiment", experiment={"seeds": 2, "params": {"epochs": 30}})
+    result, rows = table(service, job)
     assert (result["runs"], result["finished_runs"], job["progress"]["epoch"]) == (20, 20, 20)
     assert len(rows) == len(ExperimentConfig().models) * 3
     assert len(result["findings"]) == 12
@@ -61,7 +63,7 @@ def test_the_default_models_and_conditions_give_a_full_table(pair, graph):
     assert noisy["normal_accuracy"]["mean"] > 0.5
 
 
-def test_finished_runs_outlive_a_failed_one(pair, graph):
+def test_finished_runs_outlive_a_failed_one(service, graph):
     experiment = {
         "models": ["gcn"],
         "conditions": ["clean"],
@@ -69,7 +71,7 @@ def test_finished_runs_outlive_a_failed_one(pair, graph):
         "params": {"epochs": 10},
         "grid": {"learning_rate": [1e30, 0.01]},
     }
-    result, rows = table(pair, pair.run(graph, kind="experiment", experiment=experiment))
+    result, rows = table(service, service.run(graph, kind="experiment", experiment=experiment))
     assert [(each["seed"], each["code"]) for each in result["failures"]] == [
         (0, "non_finite_loss"),
         (1, "non_finite_loss"),

@@ -12,6 +12,7 @@ _QUIET_BROWSER = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-gpu",
+    "--disable-software-rasterizer",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
@@ -33,19 +34,26 @@ def expected_errors():
     return []
 
 
-@pytest.fixture
-def page(browser, expected_errors):
-    """Fails its test on any other console error, and on a request to another host."""
-    context = browser.new_context(
+@pytest.fixture(scope="module")
+def context(browser):
+    """One for a file's tests: opening it, and filling its cache, outweighs most of them."""
+    opened = browser.new_context(
         viewport={"width": 1280, "height": 800}, color_scheme="light", reduced_motion="reduce"
     )
-    context.set_default_timeout(PATIENCE_SECONDS * 1000)
+    opened.set_default_timeout(PATIENCE_SECONDS * 1000)
+    return opened
+
+
+@pytest.fixture
+def page(context, expected_errors):
+    """Fails its test on any other console error, and on a request to another host."""
     opened, errors, addresses = context.new_page(), [], []
     opened.on("console", lambda message: message.type == "error" and errors.append(message.text))
     opened.on("pageerror", lambda error: errors.append(error.stack))
     opened.on("request", lambda request: addresses.append(request.url))
     yield opened
-    context.close()
+    opened.evaluate("localStorage.clear()")
+    opened.close()
     assert [
         text for text in errors if not any(re.search(one, text) for one in expected_errors)
     ] == []

@@ -85,34 +85,6 @@ def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, 
     expect(row).to_contain_text("Cancelled")
 
 
-def test_polling_uses_etags_and_rests_while_the_tab_is_hidden(page, idle):
-    def set_hidden(hidden):
-        page.evaluate(
-            """hidden => {
-                Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
-                document.dispatchEvent(new Event("visibilitychange"));
-            }""",
-            hidden,
-        )
-
-    job = idle.submit(idle.upload())
-    page.clock.install()
-    with page.expect_response(
-        lambda response: job["id"] in response.url and response.status == 304
-    ):
-        page.goto(f"{idle.url}/#/jobs/{job['id']}")
-    set_hidden(True)
-    polls = []
-    page.on("request", lambda request: polls.append(request.url))
-    for _ in range(10):
-        page.clock.run_for(60_000)
-    assert len(polls) <= 1  # One may have been on its way.
-
-    idle.cancel(job)
-    set_hidden(False)
-    expect(page.get_by_text("The job was cancelled")).to_be_visible()
-
-
 def test_polling_outlasts_a_restart(page, idle, expected_errors):
     expected_errors.append("net::ERR_")
     job = idle.submit(idle.upload())
@@ -187,3 +159,32 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         choose_files(page, edges=EDGES)
         expect(rows(page, "Columns").first).to_be_visible()
         assert KEY not in page.evaluate("JSON.stringify(localStorage)")
+
+
+# Last, as its clock stays in the browser's context.
+def test_polling_uses_etags_and_rests_while_the_tab_is_hidden(page, idle):
+    def set_hidden(hidden):
+        page.evaluate(
+            """hidden => {
+                Object.defineProperty(document, "hidden", {value: hidden, configurable: true});
+                document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    job = idle.submit(idle.upload())
+    page.clock.install()
+    with page.expect_response(
+        lambda response: job["id"] in response.url and response.status == 304
+    ):
+        page.goto(f"{idle.url}/#/jobs/{job['id']}")
+    set_hidden(True)
+    polls = []
+    page.on("request", lambda request: polls.append(request.url))
+    for _ in range(10):
+        page.clock.run_for(60_000)
+    assert len(polls) <= 1  # One may have been on its way.
+
+    idle.cancel(job)
+    set_hidden(False)
+    expect(page.get_by_text("The job was cancelled")).to_be_visible()
