@@ -24,10 +24,11 @@ from steadygraph.settings import Settings
 
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[dict[str, Services]]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[dict[str, Services]]:
         services = Services(settings)
         services.start()
         try:
+            app.openapi()  # Now, or the first request that needs it holds up all others.
             yield {"services": services}
         finally:
             services.stop()

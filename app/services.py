@@ -19,13 +19,14 @@ from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.settings import Settings
-from steadygraph.store.files import file_sizes
+from steadygraph.store.files import state_of
 from steadygraph.store.node_table import NodeTable
 from steadygraph.store.reconciler import Reconciler
 from steadygraph.store.store import Store
 
 _OPEN_TABLES = 16
 _OPEN_GRAPHS = 2
+_WATCHED_FOLDERS = 2000
 
 
 class Services:
@@ -39,9 +40,10 @@ class Services:
         self.job_reader = JobReader(self.store.jobs.get_many)
         self.review = ReviewDesk(self)
         self._reconciler = Reconciler(self.store, self.broker)
-        self._open_table = lru_cache(_OPEN_TABLES)(lambda folder, _: NodeTable(folder))
+        self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
         self._reviewed_table = lru_cache(_OPEN_TABLES)(self._with_verdicts)
-        self._open_graph = lru_cache(_OPEN_GRAPHS)(lambda folder, _: load_graph(folder))
+        self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)
+        self._states: dict[Path, Hashable] = {}
         self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
 
     def start(self) -> None:
@@ -66,9 +68,7 @@ class Services:
                     await to_thread.run_sync(shutil.rmtree, folder, True)
 
     def graph(self, graph_id: str) -> Graph:
-        folder = self.store.graphs.folder(graph_id)
-        # Reading a mapped file that has been cut short would kill the process; loading it says so.
-        return self._open_graph(folder, tuple(file_sizes(folder).items()))
+        return self._open_graph(self._checked(self.store.graphs.folder(graph_id)))
 
     def delete_graph(self, graph_id: str, cascade: bool) -> None:
         self.store.graphs.delete(graph_id, cascade)
@@ -77,26 +77,34 @@ class Services:
     def node_table(self, job_id: str) -> NodeTable:
         """A job's rows, with its graph's current verdicts."""
         # The store is asked every time, because the job may have been deleted.
-        folder = self.store.jobs.result_folder(job_id)
+        folder = self._checked(self.store.jobs.result_folder(job_id))
         graph_id = self._graph_of(job_id)
-        key = folder, tuple(file_sizes(folder).items())
         if count := self.store.verdicts.count(graph_id):
-            return self._reviewed_table(*key, graph_id, count)
-        return self._open_table(*key)
+            return self._reviewed_table(folder, graph_id, count)
+        return self._open_table(folder)
 
     def delete_job(self, job_id: str) -> None:
         self.store.jobs.delete(job_id)
         self._close_files()
 
-    def _with_verdicts(self, folder: Path, sizes: Hashable, graph_id: str, count: int) -> NodeTable:
+    def _with_verdicts(self, folder: Path, graph_id: str, count: int) -> NodeTable:
         verdicts = self.store.verdicts.current(graph_id, count)
-        return self._open_table(folder, sizes).with_verdicts(verdicts)
+        return self._open_table(folder).with_verdicts(verdicts)
+
+    def _checked(self, folder: Path) -> Path:
+        """Reading a mapped file that was cut short kills the process; opening it anew says so."""
+        state = state_of(folder)
+        if self._states.get(folder, state) != state or len(self._states) > _WATCHED_FOLDERS:
+            self._close_files()
+        self._states[folder] = state
+        return folder
 
     def _close_files(self) -> None:
         """A deleted file keeps its disk space for as long as it is mapped."""
         for opened in (self._open_graph, self._open_table, self._reviewed_table):
             opened.cache_clear()
         self.review.forget()
+        self._states.clear()
 
 
 async def _services(request: Request) -> Services:

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from anyio import fail_after, to_thread
+from anyio import fail_after
 from fastapi import HTTPException, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -20,8 +20,6 @@ async def refuse_unknown_options(request: Request) -> None:
     """A misspelt filter must not quietly return unfiltered rows."""
     if not request.scope["query_string"]:
         return
-    if not request.app.openapi.cache_info().currsize:
-        await to_thread.run_sync(request.app.openapi)  # Too long a job for the event loop.
     operation = request.app.openapi()["paths"][request.scope["route"].path_format]
     parameters = operation[request.method.lower()].get("parameters", [])
     known = {entry["name"]: entry["schema"] for entry in parameters if entry["in"] == "query"}

@@ -9,7 +9,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -51,12 +51,13 @@ def open_files(settings: Settings, scratch: ScratchSpace) -> Files:
     return DiskFiles(Path(url.removeprefix("file://")) if url else settings.data_dir / "files")
 
 
-def file_sizes(folder: Path) -> dict[str, int]:
-    """By name; none if the folder has just been deleted."""
+def state_of(folder: Path) -> Hashable:
+    """Changes whenever a file is cut short, overwritten, or replaced from a backup."""
     try:
-        return {file.name: file.stat().st_size for file in sorted(folder.iterdir())}
+        files = [file.stat() for file in folder.iterdir()]
     except FileNotFoundError:
-        return {}
+        return None
+    return frozenset((file.st_ino, file.st_size, file.st_mtime_ns) for file in files)
 
 
 class DiskFiles:

@@ -4,6 +4,7 @@ A query touches only the pages it needs, so its cost hardly depends on the size 
 """
 
 import copy
+import os
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import lru_cache, partial
@@ -65,11 +66,9 @@ class NodeTable:
     """Read access to what `write_node_table` wrote."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / _FILE
         try:
-            file = pa.memory_map(str(self._path))
-            self._size = file.size()
-            reader = pa.ipc.open_file(file)
+            self._file = pa.memory_map(str(folder / _FILE))
+            reader = pa.ipc.open_file(self._file)
             if int(reader.schema.metadata[b"format_version"]) > FORMAT_VERSION:
                 raise ConflictError(
                     "This result was written by a newer steadygraph. Upgrade the service to read "
@@ -96,11 +95,8 @@ class NodeTable:
 
     def check(self) -> None:
         """Reading past the end of a mapped file that has been cut short would kill the process."""
-        try:
-            if self._path.stat().st_size < self._size:
-                raise _damaged()
-        except FileNotFoundError:
-            pass  # Deleted, which leaves the mapping whole.
+        if os.fstat(self._file.fileno()).st_size < self._file.size():
+            raise _damaged()
 
     def with_verdicts(self, verdicts: Mapping[str, str]) -> Self:
         """The same table with these verdicts, by node id, on its rows."""
