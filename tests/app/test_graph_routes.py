@@ -60,6 +60,46 @@ def test_options_come_from_the_query_and_the_form(service):
     assert (chosen["total"], chosen["items"][0]["label"]) == (1, None)
 
 
+PAYMENTS = b"source,target,type,time,amount\na,s,card,2026-01-05 10:00:00.5,-2.1\n"
+PAYMENTS += b"a,s,card,2026-01-06 00:00,7\nb,a,wire,2026-01-07 12:30,\n"
+
+
+def test_tables_and_labels_are_read_back_renamed_and_appended_to(service):
+    files = [
+        ("nodes", ("users.csv", b"id,age,date\na,30,2026-01-01\nb,41,2026-01-02\n")),
+        ("nodes", ("shops.csv", b"id,staff\ns,4\n")),
+        ("edges", ("payments.csv", PAYMENTS)),
+        ("labels", ("bad.txt", b"b\n")),
+    ]
+    path = service.http.post("/v1/graphs", files=files).raise_for_status().headers["location"]
+    nodes = service.get(f"{path}/nodes")["items"]
+    assert [(node["type"], node["time"], node["label"]) for node in nodes] == [
+        ("users", "2026-01-01", None),
+        ("users", "2026-01-02", "positive"),
+        ("shops", None, None),
+    ]
+    rows = service.get(f"{path}/edges")["items"]
+    assert [tuple(row.values()) for row in rows] == [
+        ("a", "s", "card", "2026-01-05T10:00:00.500000Z", {"amount": -2.1}),
+        ("a", "s", "card", "2026-01-06T00:00:00Z", {"amount": 7}),
+        ("b", "a", "wire", "2026-01-07T12:30:00Z", {}),
+    ]
+    assert service.get(f"{path}/edges", node="b")["items"] == rows[2:]
+    page = service.get(f"{path}/edges", node="a", type="card", limit=1)
+    assert page == {"items": rows[:1], "total": 2, "next_cursor": "1"}
+    assert "ghost" in problem(service.http.get(f"{path}/edges?node=ghost"), 404)
+
+    parent = service.http.patch(path, json={"name": "january"}).json()
+    assert parent["name"] == "january"
+    problem(service.http.patch(path, json={"name": ""}), 422)
+    more = {"edges": ("more.csv", b"source,target,type,time,amount\ns,b,card,2026-02-01 09:00,1\n")}
+    appended = service.http.post(f"{path}/append", files=more)
+    assert (appended.status_code, appended.json()["parent_id"]) == (201, parent["id"])
+    assert service.get(f"{appended.headers['location']}/edges")["total"] == 4
+    assert service.get(path) == parent
+    problem(service.http.post("/v1/graphs/g_none/append", files=more), 404)
+
+
 def test_a_dry_run_stores_nothing(service):
     before = stored_ids(service)
     response = service.http.post("/v1/graphs", files=TABLES, data={"dry_run": "true"})

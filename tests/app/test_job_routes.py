@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from tests.support.http import problem, two_rings
+from tests.support.service import small_graph
 
 IDS = ["a/b", "100%", "x y?z#", "line\nbreak", "ünï😀", "..", "=1+1"]
 QUICK = {"model": "airgnn", "debias": "dvd", "params": {"epochs": 20, "patience": None}}
@@ -135,6 +136,20 @@ def test_events_repeat_the_history_and_end_with_the_final_state(service, done):
         json.loads(line[6:]) for line in stream.text.split("\n") if line[:5] == "data:"
     ]
     assert (epochs, last["status"]) == (history[15:], "succeeded")
+    assert "id: 20\nevent: job" in stream.text
+    assert service.http.get(f"{done}/events", headers={"last-event-id": "20"}).status_code == 204
+
+
+def test_events_end_cleanly_when_their_job_is_deleted(idle):
+    job = idle.submit(idle.upload())
+    path = f"/v1/jobs/{job['id']}"
+    assert idle.http.head(f"{path}/events").status_code == 200
+    with idle.http.stream("GET", f"{path}/events") as stream:
+        lines = stream.iter_lines()
+        assert next(lines) == "event: job"
+        idle.cancel(job)
+        assert idle.http.delete(path).status_code == 204
+        assert list(lines)[-1] == ""
 
 
 def test_rows_hold_weights_and_beta(service, done):
@@ -165,6 +180,7 @@ def test_any_id_leads_to_its_node(service, done, node_id):
         ("nodes?split=train&split=val", "only once"),
         ("result?verbose=1", "verbose"),
         ("export?format=xml", "parquet"),
+        ("export?sort=-probability.up", "'left'"),
     ],
 )
 def test_a_wrong_option_is_refused(service, done, query, mention):
@@ -183,9 +199,57 @@ def test_exports_hold_every_row(service, done):
         assert (len(ids), ids[:6], ids[6]) == (12, IDS[:6], "'=1+1" if name == "csv" else "=1+1")
 
 
+def test_a_reviewed_case_leaves_the_queue_and_its_export(service):
+    graph = small_graph(seed=3)
+    for node in graph["nodes"][40:]:
+        del node["label"]
+    job = service.run(service.upload(graph), model="trees", positive_class="b")
+    path, wanted = f"/v1/jobs/{job['id']}", {"sort": "-risk", "labelled": False}
+    first, *rest = service.nodes(job, **wanted)
+    assert (len(rest), first["risk"]) == (19, max(row["risk"] for row in [first, *rest]))
+
+    def review(label):
+        body = {"items": [{"id": first["id"], "label": label}]}
+        service.http.post(f"/v1/graphs/{job['graph_id']}/verdicts", json=body).raise_for_status()
+
+    review("a")
+    assert service.nodes(job, **wanted) == rest
+    exported = service.http.get(f"{path}/export", params=wanted | {"format": "jsonl"})
+    assert [json.loads(line) for line in exported.text.splitlines()] == rest
+    assert service.get(f"{path}/nodes/{first['id']}")["verdict"] == "a"
+    review(None)
+    assert service.nodes(job, **wanted) == [first, *rest]
+
+    assert sum(service.get(f"{path}/histograms")["risk"]["counts"]) == 60
+    last = service.get(f"{path}/curve")["items"][-1]
+    base_rate = service.result(job)["metrics"]["test"]["base_rate"]
+    assert (last["recall"], last["precision"]) == (1, pytest.approx(base_rate))
+
+    graph_path = f"/v1/graphs/{job['graph_id']}"
+    assert "cascade" in problem(service.http.delete(graph_path), 409)
+    assert service.http.delete(f"{graph_path}?cascade=true").status_code == 204
+    for gone in (graph_path, f"{path}/nodes", f"/v1/models/{job['model_id']}"):
+        problem(service.http.get(gone), 404)
+
+
 def test_unknown_routes_and_methods_get_problem_documents(service):
     problem(service.http.get("/v2/jobs"), 404)
-    problem(service.http.put("/v1/jobs"), 405)
+    for path, allowed in {
+        "/v1/jobs": "GET, HEAD, POST",
+        "/v1/graphs/g_1": "DELETE, GET, HEAD, PATCH",
+        "/v1/jobs/j_1/cancel": "POST",
+    }.items():
+        refused = service.http.put(path)
+        problem(refused, 405)
+        assert refused.headers["allow"] == allowed
+
+
+def test_head_gives_the_headers_of_get(service, done):
+    for path in ("/healthz", "/", "/v1/jobs/j_1", done, f"{done}/export", f"{done}/events"):
+        head, get = service.http.head(path), service.http.get(path)
+        assert (head.status_code, head.content) == (get.status_code, b"")
+        for name in ("content-type", "content-length", "etag"):
+            assert head.headers.get(name) == get.headers.get(name)
 
 
 def test_metrics_count_requests_by_route_and_jobs_by_status(service, done):

@@ -1,7 +1,9 @@
 import csv
 import io
 import json
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -222,3 +224,36 @@ def test_a_newer_format_is_refused(graph, tmp_path, monkeypatch):
         write_node_table(graph, NodeScores(), tmp_path)
     with pytest.raises(ConflictError, match="newer"):
         NodeTable(tmp_path)
+
+
+def test_a_table_without_the_newer_fields_answers_with_nulls(tmp_path):
+    with zipfile.ZipFile(Path(__file__).parents[1] / "e2e/stored/format-1.zip") as sample:
+        files = [name for name in sample.namelist() if name.endswith("nodes.arrow")]
+        (tmp_path / "nodes.arrow").write_bytes(sample.read(files[0]))
+    table = NodeTable(tmp_path)
+    assert table.select(NodeFilter(), "-risk", 0, 3)[0].tolist() == [0, 1, 2]
+    [row] = read(table, np.arange(1))
+    assert [row[field] for field in ("type", "risk", "alert", "verdict")] == [None] * 4
+    for wanted in (NodeFilter(alert=True), NodeFilter(type="user"), NodeFilter(min_risk=0)):
+        assert table.select(wanted, None, 0, 3)[1] == 0
+    assert table.histogram("risk") is None
+    with pytest.raises(ConflictError, match="no risks"):
+        curve(table, None, False)
+
+
+def test_a_table_cut_short_during_an_export_ends_it_with_an_error(graph, scores, table, tmp_path):
+    write_node_table(graph, scores, tmp_path)
+    pieces = export.export(NodeTable(tmp_path), np.arange(NODES), "csv")
+    next(pieces)
+    (tmp_path / "nodes.arrow").write_bytes(b"")
+    with pytest.raises(ConflictError, match="damaged"):
+        next(pieces)
+
+
+def test_pieces_stay_small_however_many_classes_there_are(graph, table, tmp_path):
+    classes = tuple(f"a class with a long name, number {n}" for n in range(50))
+    probabilities = np.random.default_rng(0).dirichlet(np.ones(50), NODES).astype(np.float32)
+    write_node_table(graph, NodeScores(classes, probabilities), tmp_path)
+    pieces = list(export.json_items(NodeTable(tmp_path), np.arange(NODES)))
+    assert max(map(len, pieces)) <= export._BATCH_BYTES
+    assert len(json.loads(b"[" + b"".join(pieces) + b"]")) == NODES

@@ -222,7 +222,7 @@ def service(tmp_path_factory):
 @pytest.fixture(scope="session")
 def idle(tmp_path_factory):
     """A service without workers and with tight limits. It may be restarted."""
-    limits = {"online_queue": 1, "max_expanded_bytes": 10_000_000}
+    limits = {"online_queue": 1, "max_expanded_bytes": 10_000_000, "upload_idle_seconds": 3}
     with Service(tmp_path_factory.mktemp("idle"), workers=0, **limits) as running:
         yield running
 

@@ -132,7 +132,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(page, idle):
 
 
 def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
-    page, tmp_path, expected_errors
+    browser, page, tmp_path, expected_errors
 ):
     def enter(key):
         page.get_by_label("Key", exact=True).fill(key)
@@ -159,6 +159,17 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         choose_files(page, edges=EDGES)
         expect(rows(page, "Columns").first).to_be_visible()
         assert KEY not in page.evaluate("JSON.stringify(localStorage)")
+
+        signed_in = browser.new_page(http_credentials={"username": "", "password": READ_KEY})
+        signed_in.goto(f"{guarded.url}/docs#/graphs/list_graphs")
+        signed_in.get_by_role("button", name="Authorize", exact=True).click()
+        signed_in.locator(".auth-container input").fill(READ_KEY)
+        button(signed_in, "Apply credentials").click()
+        button(signed_in, "Close").click()
+        button(signed_in, "Try it out").click()
+        button(signed_in, "Execute").click()
+        expect(signed_in.locator(".live-responses-table")).to_contain_text('"example"')
+        signed_in.close()
 
 
 # Last, as its clock stays in the browser's context.
