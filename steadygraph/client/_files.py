@@ -48,10 +48,15 @@ def _tables(field: str, source: Any) -> Iterator[tuple[str, str | None, Any]]:
         yield field, None, source
 
 
-def _is_table(value: Any) -> bool:
+def is_file(value: Any) -> bool:
+    """Whether it is a path, or text that names a file and so is no id."""
     # Unlike Path.is_file, this takes any text, such as an id that is too long for a file name.
-    is_file = isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113
-    return is_file or is_frame(value) or isinstance(value, os.PathLike)
+    names_one = isinstance(value, str) and os.path.isfile(value)  # noqa: PTH113
+    return names_one or isinstance(value, os.PathLike)
+
+
+def _is_table(value: Any) -> bool:
+    return is_file(value) or is_frame(value)
 
 
 def _are_tables(values: list[Any] | tuple[Any, ...], field: str) -> bool:

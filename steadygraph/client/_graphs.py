@@ -1,6 +1,5 @@
 """The client's methods for graphs and the verdicts on their nodes."""
 
-import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 from steadygraph.client._base import Connected, parse, path_of
 from steadygraph.client._convert import as_ids, as_records, is_frame
-from steadygraph.client._files import as_parts
+from steadygraph.client._files import as_parts, is_file
 from steadygraph.client._frames import Table, frame
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.graphs import GraphInfo
@@ -82,7 +81,7 @@ class GraphMethods(Connected):
         of id to class. With `label` it is ids alone, in a file or a collection.
         """
         path = path_of("graphs", graph, "verdicts")
-        if isinstance(verdicts, str | os.PathLike):
+        if is_file(verdicts) or (isinstance(verdicts, str) and label is None):
             if note is not None:
                 raise InvalidInputError("A file holds its own notes, in a column called 'note'.")
             return parse(AddedVerdicts, self._send(path, {"file": verdicts}, {"label": label}))
