@@ -11,11 +11,12 @@ Json = dict[str, Any]
 
 DESCRIPTION = """\
 Classifies the nodes of graphs whose labels are biased and whose features are partly wrong,
-and ranks the nodes that look abnormal.
+and ranks the nodes that look risky or abnormal.
 
 1. Upload a graph with `POST /v1/graphs`.
 2. Submit a job with `POST /v1/jobs`, and wait for it with `GET /v1/jobs/{job_id}?wait=60`.
-3. Read `GET /v1/jobs/{job_id}/nodes?sort=-anomaly_score`.
+3. Read `GET /v1/jobs/{job_id}/nodes?sort=-risk&labelled=false`, or without a positive class
+   `?sort=-anomaly_score`.
 
 Errors are RFC 9457 problem documents. An unknown field or option is refused, never ignored.
 A higher score always means more suspect.
