@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +61,8 @@ class SentenceEncoder:
         (folder / _DESCRIPTION).write_text(json.dumps(self.network.description))
         (folder / _WEIGHTS).write_bytes(save(self.network.weights()))
         digests, vectors = np.fromiter(self.known, np.uint64), np.array(list(self.known.values()))
-        arrays = {"projection": self.projection, "digests": digests, "vectors": vectors}
+        arrays: dict[str, NDArray[Any]] = {"digests": digests, "vectors": vectors}
+        arrays["projection"] = self.projection
         (folder / _VECTORS).write_bytes(save(arrays))
 
     @classmethod

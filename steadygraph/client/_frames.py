@@ -34,7 +34,12 @@ def node_frame(rows: Iterable[Row], texts: Sequence[str] = ()) -> Table:
         return cast(Table, list(rows))
     import polars as pl
 
-    plain = {float: pl.Float64, int: pl.Int64, bool: pl.Boolean, list[str]: pl.List(pl.String)}
+    plain: dict[Any, Any] = {
+        float: pl.Float64,
+        int: pl.Int64,
+        bool: pl.Boolean,
+        list[str]: pl.List(pl.String),
+    }
     types: dict[str, Any] = {
         name: plain.get((get_args(field.annotation) or [field.annotation])[0], pl.String)
         for name, field in NodeRow.model_fields.items()

@@ -257,10 +257,11 @@ class FeatureTransform:
 
 
 def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
-    fields = stored | {"values": tuple(map(str, stored["values"]))}
+    fields: dict[str, Any] = stored | {"values": tuple(map(str, stored["values"]))}
     if "weights" not in stored:
         return Vocabulary(**fields)
-    prose = Prose(**fields | {"weights": tuple(map(float, stored["weights"]))})
+    fields["weights"] = tuple(map(float, stored["weights"]))
+    prose = Prose(**fields)
     if len(prose.weights) != prose.width or not all(0 < value < 100 for value in prose.weights):
         raise ValueError("the weights do not fit the terms")
     return prose
