@@ -55,6 +55,7 @@ MASKS = (
     ("valmask", "validmask", "validationmask", "isval"),
     ("testmask", "istest"),
 )
+TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "average", "mean"}
 KNOWN = frozenset(
     (*ID, *WEIGHT, *LABEL, *MAYBE_LABEL, *SPLIT, *MAYBE_SPLIT, *sum(ENDS + MASKS, ()), "index")
 )
@@ -62,7 +63,9 @@ KNOWN = frozenset(
 _INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx|phone|ssn))$|[a-z](Id|ID)$")
 _TIME_LIKE = re.compile(r"timestamp|^(unix|epoch|edge|event|tx|txn|trans|transaction)time$")
-_OUTCOME = re.compile("fraud|label|class|target|outcome|anomal|outlier|illicit|churn|spam", re.I)
+_OUTCOME = re.compile(
+    "fraud|label|class|target|outcome|verdict|anomal|outlier|illicit|churn|spam", re.I
+)
 _REMARK = re.compile("reason|note|comment|remark|descr|analyst|reviewer|amount|name$", re.I)
 
 

@@ -20,6 +20,8 @@ from steadygraph.ingest import roles
 
 Part = Literal["nodes", "edges", "features", "labels"]
 PARTS: tuple[Part, ...] = ("nodes", "edges", "features", "labels")
+ENDS = {"source": "source", "target": "target"}
+"""What a reader declares for the edge table that it builds."""
 
 _IMPORT_TYPES = (
     "id|start_id|end_id|label|type|ignore|string|char|int|long|short|byte|float|double|bool|"

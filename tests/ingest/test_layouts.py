@@ -44,6 +44,9 @@ SAME_GRAPH = {
     "named": (frame(LETTERS).to_csv(), LETTERS),
     "named in another order": (frame(LETTERS).iloc[:, [2, 0, 1, 5, 3, 4]].to_csv(), LETTERS),
     "named with numbers": (frame(TENS).to_csv(sep=";"), TENS),
+    "named in another case": (frame(LETTERS).rename(columns=str.upper).to_csv(), LETTERS),
+    "named on the right": (frame(LETTERS).assign(who=LETTERS).to_csv(index=False), LETTERS),
+    "with totals": (frame(LETTERS).assign(Sum=9).to_csv() + "Total,3,2,2,2,1,0,10\n", LETTERS),
     "named only above": (frame(LETTERS).to_csv(index=False), LETTERS),
     "named as R does": (frame(LETTERS).to_csv(sep=" ", index_label=False), LETTERS),
     "blanks for zeros": (frame(LETTERS).to_csv().replace("0", ""), LETTERS),
@@ -69,6 +72,7 @@ def test_a_layout_is_told_from_the_content_and_keeps_nodes_without_edges(file, n
         ("a b c\nb c\nc a d\nd e\n", "edge_list", 4),
         ("0 1 2 3\n1 2 3 4\n2 3 4 0\n3 4 0 1\n4 0 1 2\n", "adjacency_list", 10),
         ("0,1,0,0,1\n" * 5, "adjacency_matrix", 7),
+        (frame(LETTERS).rename({"f": "g"}).to_csv(), "adjacency_matrix", 5),
         ({"a": ["x", "y"], "b": ["x"]}, "adjacency_list", 3),
     ],
 )

@@ -82,6 +82,10 @@ def test_labels_however_they_are_written(labels):
     assert positives(upload(edges=PAYMENTS, labels=labels).graph) == ["n2", "n4"]
 
 
+def test_verdicts_that_are_all_blank_make_no_positives():
+    assert positives(upload(edges=PAYMENTS, labels="account,verdict\nn2,\nn4,\n").graph) == []
+
+
 def test_a_list_of_names_is_not_cut_at_its_spaces():
     edges = "payer,payee\nAnn Lee,Bo Yu\nBo Yu,Cy Do\n"
     assert positives(upload(edges=edges, labels="Ann Lee\nCy Do\n").graph) == ["Ann Lee", "Cy Do"]

@@ -74,6 +74,8 @@ def test_a_node_table_however_it_is_saved(nodes):
         "n1,n2,Directed,0,,,1\nn2,n3,Directed,1,,,1\nn3,n4,Directed,2,,,1.0\n",
         "txn,giver,taker,amount\n1,n1,n2,5\n2,n2,n3,6\n3,n3,n4,7\n",
         "day,from_account,to_account\nmon,n1,n2\ntue,n2,n3\nwed,n3,n4\n",
+        "source,target,amount\nn1,n2,5\nn2,n3,6\nn3,n4,7\nTotal,,18\n",
+        "source,target,note\nn1,n2,\x1b[32mok\x1b[0m\nn2,n3,\x07\nn3,n4,x\n\x1a",
         "left,right\nn1,n2\nn2,n3\nn3,n4\n",
     ],
 )

@@ -154,7 +154,9 @@ def _could_be_classes(table: Table, name: str, intake: Intake) -> bool:
     column = table.frame[name]
     if not is_plain(column) or roles.is_remark(name) or measure_of(column, table, intake) == "date":
         return False
-    return column.count() > 0 and column.n_unique() <= max(10, column.count() // 2)
+    # A column of verdicts that nobody has filled in must not make every id a positive.
+    is_meant = column.count() > 0 or roles.is_outcome(name)
+    return is_meant and column.n_unique() <= max(10, column.count() // 2)
 
 
 def _positive_class(labels: pl.Series, table: Table, intake: Intake) -> str:

@@ -21,7 +21,6 @@ from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 ROW_NUMBER = "(row number)"
-_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "average", "mean"}
 _MOST_CANDIDATES = 100
 
 
@@ -162,7 +161,7 @@ def without_totals(table: Table, name: str, ends: list[pl.Series], intake: Intak
     cells = [clean(last[column])[0] for column in (name, table.names[0]) if is_plain(last[column])]
     own = cells[0] if cells else None
     word = own or next(filter(None, cells), "")
-    if roles.key(word) not in _TOTALS:
+    if roles.key(word) not in roles.TOTALS:
         return table
     if own and any((names == own).any() for names in ends):
         return table

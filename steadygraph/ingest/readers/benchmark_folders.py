@@ -12,9 +12,8 @@ from steadygraph.graphs.wording import counted, listed
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import Member
 from steadygraph.ingest.readers.formats import read_headerless
-from steadygraph.ingest.readers.layouts import ENDS
 from steadygraph.ingest.readers.vectors import matrix_of, single
-from steadygraph.ingest.table import Table, Tables, numbered
+from steadygraph.ingest.table import ENDS, Table, Tables, numbered
 
 _OGB_SPLITS = {"train": "train", "valid": "val", "test": "test"}
 

@@ -24,8 +24,9 @@ from steadygraph.ingest.readers.failures import (
     reading_as,
     row_limit,
 )
-from steadygraph.ingest.readers.header import Header, Row, find_header, given_header, tidy
+from steadygraph.ingest.readers.header import Header, Row, find_header, given_header
 from steadygraph.ingest.readers.layouts import is_adjacency_list, listed_neighbours
+from steadygraph.ingest.readers.tidying import tidy
 from steadygraph.ingest.table import Part, Table, header_role, plain_name
 
 Schema = dict[str, type[pl.DataType]]

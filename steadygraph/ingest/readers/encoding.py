@@ -14,6 +14,7 @@ from steadygraph.ingest.intake import Intake
 _BLOCK = 4096
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "big5"]
+_STRAY = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
 _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)")
 
 
@@ -47,6 +48,7 @@ def _detect(sample: bytes, title: str, intake: Intake) -> str:
     runs = re.findall(rb"[\x80-\xff]+", sample)
     legacy = _LEGACY if sum(map(len, runs)) > 1.5 * len(runs) else _LEGACY[:1]
     text = re.sub(rb"(?<=[^\0]\n)[\0\x1a]+$", b"", sample)  # without an old tool's end mark
+    text = _STRAY.sub(b" ", text, count=4).replace(b"\x1b", b" ")  # or they make it binary
     found = chardet.detect(text, include_encodings=_UNICODE + legacy, compat_names=False)
     encoding = found["encoding"]
     if encoding is None:

@@ -12,7 +12,8 @@ from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import check_workbook
 from steadygraph.ingest.readers.failures import check_width, reading_as
-from steadygraph.ingest.readers.header import find_header, tidy
+from steadygraph.ingest.readers.header import find_header
+from steadygraph.ingest.readers.tidying import tidy
 from steadygraph.ingest.table import Part, Table
 
 _SAMPLE_ROWS = 300

@@ -67,3 +67,11 @@ def reading_as(title: str, kind: str) -> Iterator[None]:
         raise malformed(
             title, kind, "it is damaged, cut short or encrypted. Export it again."
         ) from error
+
+
+def not_this_layout(table: Table, expected: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"{table.title} does not hold {expected}. Check layout, or list one edge a row, as source "
+        "and target.",
+        code="no_edge_columns",
+    )

@@ -17,11 +17,11 @@ from steadygraph.ingest.readers.database_exports import apoc_tables, with_gephi_
 from steadygraph.ingest.readers.database_ids import Sorted, with_composite_ids, with_spaces_apart
 from steadygraph.ingest.readers.failures import check_cells
 from steadygraph.ingest.readers.formats import read_file
-from steadygraph.ingest.readers.header import as_list_of_ids
 from steadygraph.ingest.readers.header_files import split_header_files
 from steadygraph.ingest.readers.layouts import as_edge_list
 from steadygraph.ingest.readers.sorting import hint, part_of, sort_tables, warn_unused
 from steadygraph.ingest.readers.stacking import stack_alike
+from steadygraph.ingest.readers.tidying import as_list_of_ids, without_total
 from steadygraph.ingest.readers.vectors import with_spark_vectors
 from steadygraph.ingest.table import PARTS, Part, Table, Tables, numbered
 
@@ -144,7 +144,8 @@ def _are_edges_then_labels(parts: Sorted, intake: Intake) -> bool:
 
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:
-    edges = [with_gephi_direction(as_edge_list(table, intake)) for table in parts["edges"]]
+    edges = [as_edge_list(without_total(table, intake), intake) for table in parts["edges"]]
+    edges = list(map(with_gephi_direction, edges))
     words = {table.directed for table in edges}
     directed = True if True in words else False if words == {False} else None
     # Classes without ids follow the order of the nodes, as features without ids do.

@@ -2,28 +2,23 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from statistics import median_low
-
-import polars as pl
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.values import MISSING_WORDS, PADDING
 from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large
-from steadygraph.ingest.table import Part, Table, header_role, plain_name, safe_name
+from steadygraph.ingest.table import Part, header_role, plain_name, safe_name
 
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
-"""What psql and sqlcmd print under the header and after the last row."""
-_IN_LABELS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
-_IN_LABELS |= {"verdict", "note", "isfraud", "status", "outcome"}
+IN_LABELS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
+IN_LABELS |= {"verdict", "note", "isfraud", "status", "outcome"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +43,7 @@ def find_header(
     if not any(map(any, rows)):
         raise InvalidInputError(f"{title} is empty. Export it again.", code="empty_file")
     known = (
-        roles.KNOWN | roles.named_keys(intake.options) | (_IN_LABELS if part == "labels" else set())
+        roles.KNOWN | roles.named_keys(intake.options) | (IN_LABELS if part == "labels" else set())
     )
     wanted = intake.options.header
     start = None if wanted is False else _row_with_known_names(rows, known)
@@ -80,67 +75,6 @@ def given_header(names: Row, rows: list[Row], title: str, intake: Intake) -> Hea
     width = max([1, *map(len, rows)])
     intake.check("features", width, title)
     return Header([f"column_{number + 1}" for number in range(width)], 0, False)
-
-
-def as_list_of_ids(table: Table) -> Table:
-    """One column with its first line as data: only the nodes' ids can tell if that is a header."""
-    if table.frame.width != 1 or not (table.headed and table.typed_by_hand):
-        return table
-    (name,), place = table.names, table.place
-    if roles.key(plain_name(name)) in roles.KNOWN | _IN_LABELS or table.declared:
-        return table
-    cells = pl.concat([pl.Series([name]), table.frame[name].cast(pl.String).rename("")])
-    return replace(
-        table,
-        frame=cells.to_frame("column_1"),
-        place=lambda row: place(row - 1) if row else "the first line",
-        headed=False,
-    )
-
-
-def tidy(table: Table, intake: Intake) -> Table:
-    """Drop what a text table or a sheet holds beside its data."""
-    first = table.frame.to_series(0).cast(pl.String)
-    # Only rows that begin like a stray one are looked at in full, which keeps this quick.
-    doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
-    for start in ("```", "(", "--"):
-        doubtful |= first.str.starts_with(start)
-    if doubtful.any():
-        rows = doubtful.arg_true()
-        stray = _stray_rows(table, table.frame[rows], intake)
-        table = table.keep(~doubtful.scatter(rows, stray))
-    unnamed = (name for name in table.names if not table.headed or name.startswith("Unnamed: "))
-    empty = [name for name in unnamed if _is_empty(table.frame[name])]
-    if empty and len(empty) < table.frame.width:
-        table = replace(table, frame=table.frame.drop(pl.selectors.by_name(empty)))
-    return with_import_headers(table)
-
-
-def _is_empty(column: pl.Series) -> bool:
-    if column.dtype != pl.String:
-        return not column.count()
-    return all((part.str.strip_chars(PADDING) == "").all() for part in (column.head(10), column))
-
-
-def _stray_rows(table: Table, rows: pl.DataFrame, intake: Intake) -> pl.Series:
-    cells = rows.select(pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null(""))
-    first = cells.to_series(0)
-    alone = cells.select(pl.sum_horizontal(pl.all() != "")).to_series() == (first != "")
-    comment = first.str.contains(r"^([#%]\s|```)") & alone
-    if table.separator == " ":
-        comment |= first.is_in(["#", "%"])
-    line = cells.select(pl.concat_str(pl.all(), separator=" ")).to_series()
-    comment |= line.str.contains(_DATABASE_DECORATION)
-    repeated = first == table.names[0]
-    for column in cells.get_columns()[1:3]:
-        repeated &= column == column.name
-    if count := int((comment | repeated).sum()):
-        intake.warn(
-            "rows_skipped",
-            f"Skipped {counted(count, 'row')} of comments, footers or repeated headers in "
-            f"{table.title}.",
-        )
-    return comment | repeated | (alone & (first == ""))
 
 
 def _filled(row: Row) -> int:

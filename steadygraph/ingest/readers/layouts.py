@@ -2,24 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
-import numpy as np
 import polars as pl
-from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
-from steadygraph.graphs.graph import Matrix
-from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.edge_columns import named_ends
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.adjacency_matrices import matrix_edges
+from steadygraph.ingest.readers.failures import not_this_layout
 from steadygraph.ingest.readers.header import LONGEST_PREAMBLE, Row
-from steadygraph.ingest.readers.vectors import matrix_of
-from steadygraph.ingest.table import Table
+from steadygraph.ingest.table import ENDS, Table
 
-ENDS = {"source": "source", "target": "target"}
 _NEIGHBOURS = re.compile(r"neighbou?r|adjacen|friends|targets|links|follow")
 _IN_A_CELL = r"""[^\s,;|\[\](){}'"]+"""
 
@@ -86,9 +80,7 @@ def as_edge_list(table: Table, intake: Intake) -> Table:
         return table
     if layout == "adjacency_list" or (layout is None and _holds_neighbours(table)):
         return _from_lists(table, intake)
-    if layout is None and (named_ends(table, intake) and not _names_on_both_sides(table)):
-        return table
-    return _from_matrix(table, intake) or table
+    return matrix_edges(table, intake) or table
 
 
 def _holds_neighbours(table: Table) -> bool:
@@ -111,13 +103,13 @@ def _holds_neighbours(table: Table) -> bool:
 
 def _from_lists(table: Table, intake: Intake) -> Table:
     if table.frame.width < 2 or not is_plain(table.frame.to_series(0)):
-        raise _not_this_layout(table, "a node and then its neighbours in each row")
+        raise not_this_layout(table, "a node and then its neighbours in each row")
     nodes, *rest = table.frame.get_columns()
     if all(map(is_plain, rest)):
         cells = pl.select(pl.concat_list([clean(column) for column in rest])).to_series()
         cells = cells if rest[1:] else clean(rest[0]).str.extract_all(_IN_A_CELL)
     elif rest[1:] or rest[0].dtype not in (pl.List, pl.Array) or not is_plain(rest[0].explode()):
-        raise _not_this_layout(table, "a node and then its neighbours in each row")
+        raise not_this_layout(table, "a node and then its neighbours in each row")
     else:
         cells = rest[0]
     pairs = pl.DataFrame({"source": clean(nodes), "target": cells}).with_row_index("row")
@@ -132,101 +124,4 @@ def _from_lists(table: Table, intake: Intake) -> Table:
         ENDS,
         name=table.name,
         nodes=ids.drop_nulls().unique(maintain_order=True),
-    )
-
-
-def _names_on_both_sides(table: Table) -> bool:
-    if table.frame.width != table.height + 1 or not is_plain(side := table.frame.to_series(0)):
-        return False
-    return table.height > 1 and set(clean(side)) == set(table.names[1:])
-
-
-def _from_matrix(table: Table, intake: Intake) -> Table | None:
-    told = intake.options.layout == "adjacency_matrix"
-    height, width = table.height, table.frame.width
-    if table.vector is not None and not width:
-        if table.vector.shape[1] != height:
-            raise _not_this_layout(table, "a square matrix")
-        return _bare_matrix(table.vector, table, intake)
-    if not all(map(is_plain, table.frame.head(0))) or not (told or 0 <= width - height <= 1):
-        return None
-    table = table if table.headed else _with_top_as_names(table)
-    height = table.height
-    if table.headed and (_names_on_both_sides(table) or (told and width != height)):
-        cells = replace(table, frame=table.frame[:, 1:])
-        sides = clean(table.frame.to_series(0)), pl.Series(table.names[1:], dtype=pl.String)
-        return _entries(matrix_of(cells, "Cells of a matrix are weights."), *sides, table, intake)
-    if width != height:
-        if told:
-            raise _not_this_layout(table, "a square matrix, or one with names along two sides")
-        return None
-    try:
-        matrix = np.nan_to_num(matrix_of(table, "Cells of a matrix are weights."))
-    except InvalidInputError:
-        if told:
-            raise
-        return None
-    plausible = not matrix.diagonal().any() or (matrix == matrix.T).all()
-    if not told and not (plausible and width > (2 if np.isin(matrix, (0, 1)).all() else 3)):
-        return None
-    if not table.headed:
-        return _bare_matrix(matrix, table, intake)
-    return _entries(matrix, pl.Series(table.names), pl.Series(table.names), table, intake)
-
-
-def _with_top_as_names(table: Table) -> Table:
-    """Numbers across the top are not seen as a header, but an empty corner shows that they are."""
-    top = [clean(cell)[0] for cell in table.frame.head(1)] if table.height > 2 else [""]
-    if top[0] is not None or len(set(top)) < len(top):
-        return table
-    frame = table.frame.rename(dict(zip(table.names, ["Unnamed: 0", *top[1:]], strict=True)))
-    return replace(table, frame=frame, headed=True).take(np.arange(1, table.height))
-
-
-def _bare_matrix(matrix: Matrix, table: Table, intake: Intake) -> Table:
-    numbers = pl.int_range(matrix.shape[0], eager=True) + (intake.options.first_row or 0)
-    return _entries(matrix, numbers, numbers, table, intake)
-
-
-def _entries(
-    matrix: Matrix, rows: pl.Series, columns: pl.Series, table: Table, intake: Intake
-) -> Table:
-    """An edge for each cell that is not 0. Two cells of a symmetric matrix are one edge."""
-    if (twice := rows.is_duplicated()).any():
-        raise InvalidInputError(
-            f"{table.title} has more than one row for {quote(rows.filter(twice)[0])}.",
-            code="duplicate_id",
-        )
-    cells = sparse.csr_array(np.nan_to_num(matrix) if isinstance(matrix, np.ndarray) else matrix)
-    directed = None
-    if set(rows) == set(columns):
-        cells, columns = (
-            cells[:, columns.arg_sort().gather(rows.rank("ordinal") - 1).to_numpy()],
-            rows,
-        )
-        directed = bool((cells != cells.T).nnz or intake.options.directed)
-    entries = cells.tocoo() if directed is not False else sparse.triu(cells, format="coo")
-    entries.eliminate_zeros()
-    intake.check("edges", entries.nnz, table.title)
-    frame = pl.DataFrame(
-        {"source": rows.gather(entries.row), "target": columns.gather(entries.col)}
-    )
-    if (entries.data != 1).any():
-        frame = frame.with_columns(weight=entries.data.astype(np.float64))
-    return Table(
-        frame,
-        table.title,
-        lambda row: table.place(int(entries.row[row])),
-        ENDS,
-        name=table.name,
-        directed=directed,
-        nodes=None if directed is None else rows,
-    )
-
-
-def _not_this_layout(table: Table, expected: str) -> InvalidInputError:
-    return InvalidInputError(
-        f"{table.title} does not hold {expected}. Check layout, or list one edge a row, as source "
-        "and target.",
-        code="no_edge_columns",
     )

@@ -14,9 +14,8 @@ from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.delimited import read_rows
 from steadygraph.ingest.readers.dialect import Sample
 from steadygraph.ingest.readers.failures import malformed
-from steadygraph.ingest.readers.layouts import ENDS
 from steadygraph.ingest.readers.vectors import matrix_of, single
-from steadygraph.ingest.table import Part, Table, numbered
+from steadygraph.ingest.table import ENDS, Part, Table, numbered
 
 _KIND = "Matrix Market"
 _SIZES = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})(?:\s+(\d{1,18}))?\s*", re.A)

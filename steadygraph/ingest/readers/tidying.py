@@ -1,0 +1,100 @@
+"""Dropping what a text table or a sheet holds beside its data."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.values import PADDING
+from steadygraph.graphs.wording import counted, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.readers.database_exports import with_import_headers
+from steadygraph.ingest.readers.header import IN_LABELS
+from steadygraph.ingest.table import Table, plain_name
+
+_DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
+"""What psql and sqlcmd print under the header and after the last row."""
+
+
+def as_list_of_ids(table: Table) -> Table:
+    """One column with its first line as data: only the nodes' ids can tell if that is a header."""
+    if table.frame.width != 1 or not (table.headed and table.typed_by_hand):
+        return table
+    (name,), place = table.names, table.place
+    if roles.key(plain_name(name)) in roles.KNOWN | IN_LABELS or table.declared:
+        return table
+    cells = pl.concat([pl.Series([name]), table.frame[name].cast(pl.String).rename("")])
+    return replace(
+        table,
+        frame=cells.to_frame("column_1"),
+        place=lambda row: place(row - 1) if row else "the first line",
+        headed=False,
+    )
+
+
+def tidy(table: Table, intake: Intake) -> Table:
+    """Drop what a text table or a sheet holds beside its data."""
+    first = table.frame.to_series(0).cast(pl.String)
+    # Only rows that begin like a stray one are looked at in full, which keeps this quick.
+    doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
+    for start in ("```", "(", "--"):
+        doubtful |= first.str.starts_with(start)
+    if doubtful.any():
+        rows = doubtful.arg_true()
+        stray = _stray_rows(table, table.frame[rows], intake)
+        table = table.keep(~doubtful.scatter(rows, stray))
+    unnamed = (name for name in table.names if not table.headed or name.startswith("Unnamed: "))
+    empty = [name for name in unnamed if _is_empty(table.frame[name])]
+    if empty and len(empty) < table.frame.width:
+        table = replace(table, frame=table.frame.drop(pl.selectors.by_name(empty)))
+    return with_import_headers(table)
+
+
+def _is_empty(column: pl.Series) -> bool:
+    if column.dtype != pl.String:
+        return not column.count()
+    return all((part.str.strip_chars(PADDING) == "").all() for part in (column.head(10), column))
+
+
+def _stray_rows(table: Table, rows: pl.DataFrame, intake: Intake) -> pl.Series:
+    cells = rows.select(pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null(""))
+    first = cells.to_series(0)
+    alone = cells.select(pl.sum_horizontal(pl.all() != "")).to_series() == (first != "")
+    comment = first.str.contains(r"^([#%]\s|```)") & alone
+    if table.separator == " ":
+        comment |= first.is_in(["#", "%"])
+    line = cells.select(pl.concat_str(pl.all(), separator=" ")).to_series()
+    comment |= line.str.contains(r"^\x1a *$")  # DOS ends a file so
+    comment |= line.str.contains(_DATABASE_DECORATION)
+    repeated = first == table.names[0]
+    for column in cells.get_columns()[1:3]:
+        repeated &= column == column.name
+    if count := int((comment | repeated).sum()):
+        intake.warn(
+            "rows_skipped",
+            f"Skipped {counted(count, 'row')} of comments, footers or repeated headers in "
+            f"{table.title}.",
+        )
+    return comment | repeated | (alone & (first == ""))
+
+
+def is_total(cell: str) -> bool:
+    return roles.key(cell) in roles.TOTALS
+
+
+def without_total(edges: Table, intake: Intake) -> Table:
+    """A last row that says "Total" is no edge, if no other row names such a node."""
+    if not edges.typed_by_hand or edges.height < 2:
+        return edges
+    last = [clean(cell)[0] for cell in edges.frame.tail(1) if is_plain(cell)]
+    word = next(filter(None, last), "")
+    is_gappy_or_square = None in last or edges.height <= edges.frame.width
+    if not is_total(word) or not is_gappy_or_square or edges.frame.width < 3:
+        return edges
+    if any((column == word).any() for column in edges.frame.head(-1).select(pl.col(pl.String))):
+        return edges
+    place = edges.where(edges.height - 1)
+    intake.warn("rows_skipped", f"Skipped {place}, {quote(word)}, as a row of totals.")
+    return edges.take(np.arange(edges.height - 1))
