@@ -114,7 +114,7 @@ def _allowed(request: Request) -> str:
         method
         for method in ("GET", "POST", "PUT", "PATCH", "DELETE")
         for route in request.app.routes
-        if route.matches(request.scope | {"method": method})[0] == Match.FULL
+        if route.matches({**request.scope, "method": method})[0] == Match.FULL
     ]
     return ", ".join(sorted({*methods, *(["HEAD"] if "GET" in methods else [])}))
 

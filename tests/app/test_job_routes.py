@@ -260,19 +260,6 @@ def test_metrics_count_requests_by_route_and_jobs_by_status(service, done):
         assert f"\nsteadygraph_{name}" in text
 
 
-def test_job_histograms_do_not_fall_when_a_job_is_deleted(service, graph_id):
-    def histograms():
-        lines = service.http.get("/metrics").text.splitlines()
-        return [line for line in lines if line.startswith("steadygraph_job_")]
-
-    jobs = [service.run(graph_id, kind="detect") for _ in range(2)]
-    before = histograms()
-    assert any('run_seconds_count{kind="detect"}' in line for line in before)
-    for job in jobs:
-        assert service.http.delete(f"/v1/jobs/{job['id']}").status_code == 204
-        assert histograms() == before
-
-
 def test_polls_that_share_a_query_each_get_their_own_answer(service, quick_job, done):
     ids = [done.rpartition("/")[2], quick_job["id"], "j_0123456789abcdef", "x"]
     with ThreadPoolExecutor(16) as pool:

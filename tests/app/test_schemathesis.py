@@ -17,13 +17,18 @@ parameters = {{ "path.job_id" = "{id}", "path.graph_id" = "{graph_id}", "query.w
 [[operations]]
 include-operation-id = "predict_online"
 parameters = {{ "path.model_id" = "{model_id}" }}
+
+[[operations]]
+include-operation-id = ["append_to_graph", "add_verdicts", "name_graph"]
+parameters = {{ "path.graph_id" = "{spare}" }}
 """  # noqa: E501
 
 
 def test_generated_requests_meet_no_server_error_and_no_schema_violation(
     service, accounts_job, tmp_path
 ):
-    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(**accounts_job))
+    spare = service.upload()["id"]
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(**accounts_job, spare=spare))
     run = subprocess.run(
         [
             Path(sys.executable).with_name("schemathesis"),
