@@ -70,11 +70,11 @@ class Incidence:
 
     @classmethod
     def of(cls, ends: NDArray[np.int32], node_count: int) -> Self:
-        starts = np.zeros(node_count + 1, np.int64)
-        np.cumsum(np.bincount(ends, minlength=node_count), out=starts[1:])
-        keys = ends.astype(np.int64) << 32 | np.arange(len(ends))
-        keys.sort()
-        return cls(starts, keys.astype(np.int32))
+        keys = np.empty((len(ends), 2), "<i4")
+        keys[:, 0], keys[:, 1] = np.arange(len(ends), dtype=np.int32), ends
+        keys.view("<i8").sort(axis=0)
+        firsts = np.arange(node_count + 1, dtype=np.int64) << 32
+        return cls(np.searchsorted(keys.view("<i8").ravel(), firsts), keys[:, 0].astype(np.int32))
 
     def at(self, node: int) -> NDArray[np.int32]:
         return self.rows[self.starts[node] : self.starts[node + 1]]

@@ -1,5 +1,6 @@
 """What a graph holds, in numbers."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,25 @@ def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
     labelled = graph.labels[graph.labels != UNLABELLED]
     sizes = np.bincount(labelled, minlength=len(graph.classes)).tolist()
     degrees, rows = graph.degrees, graph.edge_rows
-    component_sizes = _component_sizes(graph.adjacency)
+    with ThreadPoolExecutor(1) as pool:
+        pieces = pool.submit(_component_sizes, graph.adjacency)
+        homophily, time_range = _homophily(graph) if len(labelled) else None, _time_range(graph)
+        edge_types = rows.types.counts() if rows and rows.types else {}
+    component_sizes = pieces.result()
     return {
         "nodes": graph.node_count,
         "edges": graph.edge_count,
         "edge_rows": graph.edge_count if rows is None else len(rows),
         "directed": rows is not None and rows.directed,
         "node_types": graph.node_types.counts() if graph.node_types else {},
-        "edge_types": rows.types.counts() if rows and rows.types else {},
-        "time_range": _time_range(graph),
+        "edge_types": edge_types,
+        "time_range": time_range,
         "features": transform.width,
         "labelled": len(labelled),
         "classes": dict(zip(graph.classes, sizes, strict=True)),
         "isolated": int((degrees == 0).sum()),
-        "homophily": _homophily(graph),
-        "weighted": graph.weighted,
+        "homophily": homophily,
+        "weighted": (rows is None or rows.weight_column is not None) and graph.weighted,
         "structural_features": transform.structural,
         "split": _split_counts(graph),
         "degrees": _degrees(degrees),

@@ -167,3 +167,20 @@ def test_the_ends_of_a_transactions_file_are_found(header):
 )
 def test_an_option_that_does_not_fit(options, code):
     assert refusal(file=PAYMENTS, **options).code == code
+
+
+@pytest.mark.parametrize(
+    ("last", "row"),
+    [
+        ("7,8,2026-01-06 00:00:01", {"source": "7", "time": "2026-01-06T00:00:01Z"}),
+        ("007,8,2026-01-06 00:00:01", {"source": "007", "time": "2026-01-06T00:00:01Z"}),
+        ("7,8,2026-01-06T01:00:01+01:00", {"source": "7", "time": "2026-01-06T00:00:01Z"}),
+        ("7,8,n/a\n\n# the end", {"source": "7"}),
+    ],
+    ids=range(4),
+)
+def test_a_large_file_s_last_row_may_be_unlike_its_first(last, row):
+    graph = upload(file="source,target,time\n" + "7,8,2026-01-05 10:00:00\n" * 50_000 + last).graph
+    assert edge_page(graph, 50_000, 5)[0] == [
+        {"target": "8", "type": None, "time": None, "attributes": {}} | row
+    ]

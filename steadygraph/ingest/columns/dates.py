@@ -19,6 +19,7 @@ _SHAPES = {
     r"[A-Za-z]{3,9} \d\d?,? \d{4}": ("%B-%d-%Y",),
 }
 _TIMES = ("%H:%M:%S%.f", "%H:%M", "%H:%M:%S%.f%#z", "%H:%M%#z", "%I:%M:%S%p", "%I:%M%p")
+_YEARS_1_TO_9999 = (-62_135_596_800 * 10**6, 253_402_300_800 * 10**6 - 1)
 _ISO = ("%F", "%F %T", "%FT%T", "%F %T%.f", "%FT%T%.f", "%FT%T%.f%#z", "%F %T%.f%#z")
 """What programs write, which is many times quicker to read as it stands."""
 
@@ -43,6 +44,8 @@ def as_datetime(column: pl.Series) -> pl.Series:
     """In UTC. A year outside 1 to 9999 cannot be shown, and counts as missing."""
     if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if column.dtype == DATETIME and column.to_physical().is_between(*_YEARS_1_TO_9999).all():
+        return column
     years = column.dt.year()
     return without(column, ~years.is_between(1, 9999).fill_null(False)).cast(DATETIME)
 

@@ -1,6 +1,8 @@
 """What an edge table says beside its ends: weight, type, time and attributes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -64,7 +66,7 @@ def read_edge_rows(
     unnamed = [name for name in free if name not in (*settled, *(choices.only or ()))]
     if types := read_types(table, "edge_type_column", roles.EDGE_TYPE, unnamed, intake):
         intake.record(table, types[0], "type", "category", distinct=len(types[1].names))
-    guesses = [*table.aliases(roles.TIME), *_likely_times(table, unnamed, intake)]
+    guesses = chain(table.aliases(roles.TIME), _likely_times(table, unnamed, intake))
     if times := read_times(table, "edge_time_column", guesses, unnamed, intake):
         gathered.note(times.column, "time", "date" if times.dated else "number", times.read)
     for name in free:
@@ -83,9 +85,9 @@ def read_edge_rows(
     )
 
 
-def _likely_times(table: Table, free: list[str], intake: Intake) -> list[str]:
+def _likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str]:
     """Columns of dates; numbers only if their name, or without a header their size, says so."""
-    return [
+    return (
         name
         for name in free[:50]
         if is_plain(column := table.frame[name])
@@ -94,7 +96,7 @@ def _likely_times(table: Table, free: list[str], intake: Intake) -> list[str]:
             or (not table.headed and looks_like_timestamps(sample_of(column)))
             or measure_of(column, table, intake) == "date"
         )
-    ]
+    )
 
 
 class _Gathered:

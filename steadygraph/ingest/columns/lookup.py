@@ -34,25 +34,23 @@ def encoded(column: pl.Series) -> Encoded:
 
 
 def _encode_small_numbers(column: pl.Series) -> Encoded | None:
-    if not len(column) or column.head(100).cast(pl.Int64, strict=False).has_nulls():
+    if not len(column) or column.head(100).cast(pl.Int32, strict=False).has_nulls():
         return None
-    parsed = column.cast(pl.Int64, strict=False)
-    if parsed.has_nulls():
+    parsed = column.cast(pl.Int32, strict=False)
+    # 007 and +7 are other ids than 7.
+    if parsed.has_nulls() or (
+        column.dtype == pl.String and (column.filter(column < "1") != "0").any()
+    ):
         return None
     numbers = parsed.to_numpy()
-    lowest = int(numbers.min())
-    if lowest < 0 or int(numbers.max()) - lowest > 2 * len(numbers):
+    lowest, highest = int(numbers.min()), int(numbers.max())
+    if lowest < 0 or highest - lowest > 4 * len(numbers):
         return None
-    numbers = numbers - lowest if lowest else numbers
-    counts = np.bincount(numbers)
-    present = np.flatnonzero(counts)
-    distinct = pl.Series(column.name, present + lowest).cast(pl.String)
-    if column.dtype == pl.String:
-        # Any other way to write a number, such as 007 or +7, is longer, and is another id.
-        shortest = distinct.str.len_bytes().to_numpy() @ counts[present]
-        if column.str.len_bytes().cast(pl.Int64).sum() != shortest:
-            return None
-    return distinct, (np.cumsum(counts > 0, dtype=np.int32) - 1).take(numbers)
+    numbers = numbers - np.int32(lowest) if lowest else numbers
+    present = np.zeros(highest - lowest + 1, bool)
+    present[numbers] = True
+    distinct = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(pl.String)
+    return distinct, (np.cumsum(present, dtype=np.int32) - 1)[numbers]
 
 
 def _encode_by_hash(column: pl.Series) -> Encoded:

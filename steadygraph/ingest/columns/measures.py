@@ -38,7 +38,7 @@ class Measured:
 
 def sample_of(column: pl.Series) -> pl.Series:
     present = column.drop_nulls()
-    return present.gather_every(max(1, len(present) // _SAMPLE))
+    return present.gather(np.arange(0, len(present), max(1, len(present) // _SAMPLE))).rechunk()
 
 
 def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | None:
@@ -78,8 +78,7 @@ def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) 
             column = without_missing_words(clean(column))
             parsed = _parse(column, measure, table, intake)
     values = _floats(parsed)
-    with np.errstate(invalid="ignore"):
-        sound = np.abs(values) <= LARGEST_NUMBER
+    sound = (values <= LARGEST_NUMBER) & (values >= -LARGEST_NUMBER)
     if np.count_nonzero(sound) == column.count():
         return Measured(values, None)
     return Measured(np.where(sound, values, np.nan), without(as_text(column), pl.Series(sound)))
@@ -100,7 +99,10 @@ def categories_of(column: pl.Series, most: int) -> Categories | None:
     values = clean(spellings)
     values = without_point(values) if are_floated_integers(values) else values
     read = Categories.of(values.extend_constant(None, 1))
-    return read.take(codes.to_physical().cast(pl.Int32).fill_null(NO_CATEGORY).to_numpy())
+    places = codes.to_physical()
+    return read.take(
+        (places.cast(pl.Int32).fill_null(NO_CATEGORY) if places.has_nulls() else places).to_numpy()
+    )
 
 
 def _parse(text: pl.Series, measure: str, table: Table, intake: Intake) -> pl.Series:

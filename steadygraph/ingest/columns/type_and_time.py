@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
@@ -56,8 +57,10 @@ def read_times(
 ) -> Times | None:
     """All of a graph's times are dates, or all are numbers; the first column read decides."""
     given = _given(table, option, intake)
-    guesses = [table.declared.get("time", ""), *guesses]
-    for name in [given] if given else [name for name in dict.fromkeys(guesses) if name in free]:
+    guesses = chain([table.declared.get("time", "")], guesses)
+    untried = set(free)
+    for name in [given] if given else filter(untried.__contains__, guesses):
+        untried.discard(name)
         column = table.frame[name]
         measure = measure_of(column, table, intake) if is_plain(column) else None
         if measure not in ("number", "date"):

@@ -86,7 +86,7 @@ def locate_ends(
         for end, (rows, new) in zip(positions, news, strict=True):
             end[rows], places = len(ids) + places[: len(new)], places[len(new) :]
         located.append(
-            (ends, [end.take(codes) for end, codes in zip(positions, ends.codes, strict=True)])
+            (ends, [end[codes] for end, codes in zip(positions, ends.codes, strict=True)])
         )
     return located, created
 

@@ -26,6 +26,7 @@ from steadygraph.ingest.readers.failures import (
 )
 from steadygraph.ingest.readers.header import Header, Row, find_header, given_header
 from steadygraph.ingest.readers.layouts import is_adjacency_list, listed_neighbours
+from steadygraph.ingest.readers.quick_columns import conversions
 from steadygraph.ingest.readers.tidying import tidy
 from steadygraph.ingest.table import Part, Table, header_role, plain_name
 
@@ -81,24 +82,29 @@ def read_rows(
         header = given_header(names, rows, title, intake)
     skipped = sample.start + (found[header.first_row - 1][0] if header.first_row else 0)
     text: Schema = dict.fromkeys(header.names, pl.String)
-    schemas = [text]
+    attempts: list[tuple[Schema, list[pl.Expr]]] = [(text, [])]
     if path.stat().st_size > _LARGE_BYTES or len(text) > 50:
         numbers = _number_types(header, rows[header.first_row :], separator, intake, part)
-        schemas = [text | numbers, text] if numbers else schemas
+        quick = (
+            conversions(header.names, rows[header.first_row :], numbers, intake)
+            if part in ("edges", None)
+            else []
+        )
+        attempts = [(text | numbers, quick)] * bool(numbers or quick) + attempts
     loose = r'^ | $|  |\t|[{"]' if separator == " " else rf'(^|{re.escape(separator)}) +"'
     is_strict = separator.isascii() and not re.search(loose, "".join(sample.lines[skipped:]), re.M)
 
     # Reading stops soon after the limit. Blank rows may yet bring the count back under it.
     for most in (getattr(intake.limits, f"max_{limit}") + SAMPLE_LINES, None):
         frame = None
-        for schema in schemas if is_strict else ():
+        for schema, quick in attempts if is_strict else ():
             with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-                frame = _read(path, separator, skipped, schema, most)
+                frame = _read(path, separator, skipped, schema, most, quick)
                 break
         if frame is None:
             copy = _strict_copy(path, separator, skipped, len(text), most, title, intake)
             with reading_as(title, "CSV"):
-                frame = _read(copy, ",", 0, text, most)
+                frame = _read(copy, ",", 0, text, most, [])
         table = tidy(_table(frame, title, skipped, header.present, separator), intake)
         intake.check(limit, table.height, title)
         if frame.height != most:
@@ -109,9 +115,9 @@ def read_rows(
 
 
 def _read(
-    path: Path, separator: str, skipped: int, schema: Schema, most: int | None
+    path: Path, separator: str, skipped: int, schema: Schema, most: int | None, quick: list[pl.Expr]
 ) -> pl.DataFrame:
-    return pl.read_csv(
+    rows = pl.scan_csv(
         path,
         has_header=False,
         separator=separator,
@@ -121,6 +127,7 @@ def _read(
         glob=False,
         raise_if_empty=False,
     )
+    return rows.with_columns(quick).collect(engine="streaming")
 
 
 def _table(frame: pl.DataFrame, title: str, skipped: int, headed: bool, separator: str) -> Table:

@@ -22,8 +22,11 @@ def is_adjacency_list(rows: list[Row], title: str, intake: Intake) -> bool:
     """Whether the first rows of a text file are each a node and then its neighbours."""
     rows = [cells for row in rows if (cells := [cell.strip() for cell in row if cell.strip()])]
     known = roles.KNOWN | roles.named_keys(intake.options)
-    names = [sum(len(cell) > 1 and roles.key(cell) in known for cell in row[:9]) for row in rows]
-    if not rows or names[0] or max(names[:LONGEST_PREAMBLE]) > 1 or intake.options.header:
+    names = [
+        sum(len(cell) > 1 and roles.key(cell) in known for cell in row[:9])
+        for row in rows[:LONGEST_PREAMBLE]
+    ]
+    if not rows or names[0] or max(names) > 1 or intake.options.header:
         return False
     if intake.options.layout is not None:
         return intake.options.layout == "adjacency_list" and not _NEIGHBOURS.search(rows[0][-1])

@@ -36,7 +36,9 @@ def as_list_of_ids(table: Table) -> Table:
 
 def tidy(table: Table, intake: Intake) -> Table:
     """Drop what a text table or a sheet holds beside its data."""
-    first = table.frame.to_series(0).cast(pl.String)
+    first = table.frame.to_series(0)
+    all_numbers = first.dtype == pl.Int32 and not first.has_nulls()
+    first = (first.clear() if all_numbers else first).cast(pl.String)
     # Only rows that begin like a stray one are looked at in full, which keeps this quick.
     doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
     for start in ("```", "(", "--"):
