@@ -11,10 +11,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+import orjson
 from anyio import CapacityLimiter, from_thread, to_thread
 
-from steadygraph.errors import SteadygraphError, UnavailableError
+from steadygraph.errors import ConflictError, SteadygraphError, UnavailableError
 from steadygraph.processes import Child, ChildDiedError
+from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
@@ -26,6 +28,7 @@ _LOAD_POLL_SECONDS = 0.02
 _SMALL_CHARACTERS = 2**18
 _SMALL_ENTRIES = 250
 _SMALL_EXPLAINED_ENTRIES = 25
+_EXPLAINED_AT_ONCE = 4
 
 _Answer = TypeVar("_Answer")
 
@@ -47,22 +50,55 @@ class Predictor:
 
     async def score(self, key: str, body: str) -> str:
         """The answer as JSON. `key` is a model's id or name."""
-        lane = self._small if _is_small(body) else self._large
-        model, answer = await lane.scoring.run(self._score, lane, key, body)
-        return answer or await lane.loading.run(self._load_and_score, lane, model, body)
+        return await self._answer(self._small if _is_small(body) else self._large, key, body, None)
 
-    def _score(self, lane: "_Lane", key: str, body: str) -> tuple[ModelInfo, str | None]:
+    async def explain(self, job: Job, ids: list[str]) -> list[Any]:
+        """Explanations of a job's nodes, a few at a time so that online requests get their turn."""
+        if job.model_id is None:
+            has_none = job.config.kind == "detect"
+            raise ConflictError(
+                f"Job {job.id} predicts nothing. Its rows' `reasons` explain its anomaly scores."
+                if has_none
+                else f"The model of job {job.id} was deleted, and an explanation needs it. Submit "
+                "the job's config again, or leave explain out.",
+                code="no_model" if has_none else "model_deleted",
+            )
+        explanations = []
+        for start in range(0, len(ids), _EXPLAINED_AT_ONCE):
+            some = ids[start : start + _EXPLAINED_AT_ONCE]
+            explanations += orjson.loads(await self._answer(self._small, job.model_id, some, job))
+        return explanations
+
+    async def _answer(
+        self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None
+    ) -> str:
+        model, message, answer = await lane.scoring.run(self._ask, lane, key, asked, job)
+        return answer or await lane.loading.run(self._load_and_ask, lane, model, message, job)
+
+    def _ask(
+        self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None
+    ) -> tuple[ModelInfo, dict[str, Any], str | None]:
         model = self._store.models.get(key)
-        return model, lane.ask({"model_id": model.id, "body": body}, _ANSWER_SECONDS)
+        message: dict[str, Any] = {"model_id": model.id, "explain" if job else "body": asked}
+        graph_id = job.graph_id if job else model.graph_id
+        if job and graph_id != model.graph_id:
+            message["model_id"] = job.id  # The model on this job's graph is kept apart.
+        if graph_id and (job or '"explain"' in asked):
+            message["verdicts"] = dict(self._store.verdicts.current(graph_id))
+        return model, message, lane.ask(message, _ANSWER_SECONDS)
 
-    def _load_and_score(self, lane: "_Lane", model: ModelInfo, body: str) -> str:
-        message = {
-            "model_id": model.id,
-            "body": body,
+    def _load_and_ask(
+        self, lane: "_Lane", model: ModelInfo, message: dict[str, Any], job: Job | None
+    ) -> str:
+        graph_id = job.graph_id if job else model.graph_id
+        message = message | {
             "model_folder": str(self._store.models.folder(model.id)),
-            "graph_folder": model.graph_id and str(self._store.graphs.folder(model.graph_id)),
+            "graph_folder": graph_id and str(self._store.graphs.folder(graph_id)),
             "in_background": lane.loads_in_background,
         }
+        if job and graph_id != model.graph_id:
+            used = self._store.verdicts.current(job.graph_id, job.config.verdicts or 0)
+            message["job_verdicts"] = dict(used)
         starts = lane.starts
         deadline = time.monotonic() + _LOAD_SECONDS
         while (answer := lane.ask(message, _LOAD_SECONDS)) is None:

@@ -37,7 +37,8 @@ class ReviewDesk:
 
     def open(self, job_id: str) -> tuple[Scored, Graph]:
         """What the job made of its graph, and that graph with all verdicts."""
-        return self._scored(job_id), self._reviewed(*self._log_of(job_id))
+        now = self._reviewed(*self._log_of(job_id))
+        return self._scored(job_id), now
 
     def groups(self, job_id: str, min_risk: float | None) -> Groups:
         return self._groups(job_id, *self._log_of(job_id), min_risk)

@@ -1,6 +1,7 @@
 """The process that answers online predictions. It keeps the models that were used last."""
 
 import gc
+import json
 import sys
 from collections import OrderedDict
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +11,7 @@ from typing import Any
 import torch
 
 from steadygraph.graphs.storage import load_graph
+from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.logs import configure_logging
 from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.online.region import load_kernels
@@ -55,10 +57,13 @@ class Handler:
         settings, model = self._settings, self._cache.get(message["model_id"])
         if model is None and "model_folder" in message and (model := self._load(message)) is None:
             return None
+        if "explain" in message:
+            explained = model and model.explainer.of_stored(message["explain"], message["verdicts"])
+            return explained and json.dumps([each.model_dump() for each in explained])
         request = read_request(
             message["body"], settings.online_max_nodes, settings.online_max_edges
         )
-        return None if model is None else model.score(request).as_json()
+        return None if model is None else model.score(request, message.get("verdicts")).as_json()
 
     def _load(self, message: dict[str, Any]) -> OnlineModel | None:
         model_id = message["model_id"]
@@ -74,7 +79,9 @@ class Handler:
 
 def _open_model(message: dict[str, Any]) -> OnlineModel:
     graph = message["graph_folder"] and load_graph(Path(message["graph_folder"]))
-    return OnlineModel(StoredModel.load(Path(message["model_folder"])), graph)
+    if foreign := "job_verdicts" in message:
+        graph = with_verdicts(graph, message["job_verdicts"])
+    return OnlineModel(StoredModel.load(Path(message["model_folder"])), graph, foreign)
 
 
 def main() -> None:

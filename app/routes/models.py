@@ -15,6 +15,7 @@ from steadygraph.graphs.wording import quote
 from steadygraph.schemas.common import EXAMPLE_MODEL_ID, Page
 from steadygraph.schemas.models import ModelInfo, ModelPatch
 from steadygraph.schemas.nodes import Predictions
+from steadygraph.schemas.review import MOST_EXPLAINED
 from steadygraph.store.model_bundle import pack
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
@@ -59,6 +60,12 @@ _PREDICTION_FIELDS = {
         "description": "Score the nodes and edges sent as a graph of their own, even if the "
         "training graph has the same ids.",
         "examples": [False],
+    },
+    "explain": {
+        "type": "boolean",
+        "default": False,
+        "description": f"Add `explanation` to each row, for at most {MOST_EXPLAINED} nodes.",
+        "examples": [True],
     },
 }
 # The predictor process reads the body, so it is described by hand.

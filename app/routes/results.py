@@ -1,31 +1,33 @@
 """What a finished job found."""
 
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import orjson
+from anyio import from_thread
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import field_validator
+from pydantic import field_validator, model_validator
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.routes.jobs import JobId
-from steadygraph.app.services import Uses
+from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.nodes import (
     BY_PROBABILITY,
     NUMERIC_FIELDS,
     CurvePoint,
+    ExplainedRow,
     Histograms,
     NodeDetail,
     NodeFilter,
-    NodeRow,
 )
 from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.review import MOST_EXPLAINED
 from steadygraph.store.curve import MOST_POINTS, curve
 from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export, json_items
 from steadygraph.store.node_table import NodeTable, Positions
@@ -69,7 +71,15 @@ class _Ordered(NodeFilter):
 
 
 class NodeQuery(Paging, _Ordered):
-    pass
+    explain: bool = documented(
+        f"Add `explanation` to each row, with a limit of at most {MOST_EXPLAINED}.", True, False
+    )
+
+    @model_validator(mode="after")
+    def _few_explained(self) -> Self:
+        if self.explain and self.limit > MOST_EXPLAINED:
+            raise ValueError(f"with explain, limit is at most {MOST_EXPLAINED}; ask page by page")
+        return self
 
 
 class ExportQuery(_Ordered):
@@ -86,13 +96,16 @@ def get_result(job_id: JobId, services: Uses) -> JobResult:
     return services.store.jobs.result(job_id)
 
 
-@router.get("/nodes", response_model=Page[NodeRow])
+@router.get("/nodes", response_model=Page[ExplainedRow])
 def list_nodes(job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses) -> Response:
     """One row for each node, filtered, sorted and paged."""
     table = services.node_table(job_id)
     positions, total = table.select(query, query.sort, query.offset(), query.limit)
     head = {"total": total, "next_cursor": query.next_cursor(total)}
-    return _with_rows(head, "items", table, positions)
+    if not query.explain:
+        return _with_rows(head, "items", table, positions)
+    rows = _explained(services, job_id, node_records(table, positions))
+    return Response(orjson.dumps(head | {"items": rows}), media_type="application/json")
 
 
 @router.get("/nodes/{node_id:any_text}", response_model=NodeDetail)
@@ -103,11 +116,13 @@ def get_node(
     limit: Annotated[
         int, Query(description="The most neighbours to list.", examples=[50], ge=0, le=10_000)
     ] = 1000,
+    explain: Annotated[bool, Query(description="Add `explanation`.", examples=[True])] = False,
 ) -> Response:
     """One node's row, with the rows of its neighbours."""
     table = services.node_table(job_id)
     position = table.find(node_id)
-    row = orjson.loads(b"".join(json_items(table, np.array([position]))))
+    rows = node_records(table, np.array([position]))
+    [row] = _explained(services, job_id, rows) if explain else rows
     return _with_rows(row, "neighbours", table, table.neighbours(position, limit))
 
 
@@ -140,6 +155,16 @@ def export_nodes(job_id: JobId, query: Annotated[ExportQuery, Query()], services
         media_type=MEDIA_TYPES[query.format],
         headers={"Content-Disposition": f'attachment; filename="{job_id}.{query.format}"'},
     )
+
+
+def node_records(table: NodeTable, positions: Positions) -> list[dict[str, Any]]:
+    return list(orjson.loads(b"".join([b"[", *json_items(table, positions), b"]"])))
+
+
+def _explained(services: Services, job_id: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    job, ids = services.store.jobs.get(job_id), [row["id"] for row in rows]
+    explanations = from_thread.run(services.predictor.explain, job, ids)
+    return [row | {"explanation": each} for row, each in zip(rows, explanations, strict=True)]
 
 
 def _with_rows(head: dict[str, Any], key: str, table: NodeTable, positions: Positions) -> Response:

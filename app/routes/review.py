@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 import numpy as np
-import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
@@ -11,6 +10,7 @@ from steadygraph.app import graphml
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.routes.jobs import JobId
+from steadygraph.app.routes.results import node_records
 from steadygraph.app.services import Uses
 from steadygraph.config.base import documented
 from steadygraph.graphs.edge_records import edge_records
@@ -18,7 +18,6 @@ from steadygraph.models.review.neighbourhood import neighbourhood, rows_among
 from steadygraph.models.review.scored import of_class
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.review import Estimates, Group, Subgraph, Suggestions
-from steadygraph.store.export import json_items
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["review"], responses=problems(404, 409))
 
@@ -88,7 +87,7 @@ def get_subgraph(
     if len(rows) < total:
         message = f"Only {len(rows):,} of the {total:,} edge rows are here, the last of each pair."
         warnings.append(Message(code="edges_cut", message=message))
-    nodes = orjson.loads(b"".join([b"[", *json_items(table, near.nodes), b"]"]))
+    nodes = node_records(table, near.nodes)
     subgraph = Subgraph.model_validate(
         {
             "directed": now.edges.directed,

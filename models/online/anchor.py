@@ -31,10 +31,11 @@ _INDEX_BYTES_FOR_A_NODE = 64
 
 
 class Anchor:
-    def __init__(self, model: StoredModel, graph: Graph) -> None:
-        self.graph, self.index, self._model = graph, IdIndex(graph.ids), model
+    def __init__(self, model: StoredModel, graph: Graph, features: Features | None = None) -> None:
+        """`features` are those of a graph that has no attributes of its own."""
+        self.graph, self.index, self.model = graph, IdIndex(graph.ids), model
         classifier = model.classifier
-        self.features = features = classifier.transform.apply(graph)
+        self.features = features = features or classifier.transform.apply(graph)
         self.table = None
         """Gives the describer's rows after a change."""
         if classifier.describer is not None:
@@ -42,12 +43,13 @@ class Anchor:
             self.table = classifier.describer.anchored(graph, features, known)
         whole = model.scene(graph, features)
         self.scene = scene = RecordingScene(whole.nodes, whole.adjacency)
-        classifier.estimate(scene)
+        self.logits, self.degrees = (
+            classifier.estimate(scene).logits,
+            weighted_degrees(scene.adjacency),
+        )
         # An anomaly score reads the neighbours' outputs, which is one hop more.
         hops, loop_weight = classifier.hops + 1, float(scene.kinds == {"symmetric"})
-        self._terrain = Terrain(
-            scene.adjacency, weighted_degrees(scene.adjacency), hops, loop_weight
-        )
+        self._terrain = Terrain(scene.adjacency, self.degrees, hops, loop_weight)
 
     @property
     def size_bytes(self) -> int:
@@ -65,7 +67,7 @@ class Anchor:
         self, change: Change, sent: int, edit: Edit, new_ids: list[str]
     ) -> tuple[Estimate, Evidence]:
         """About the first `sent` nodes of `change`. Those of `edit` are its first, too."""
-        model, features, table = self._model, edit.features, None
+        model, features, table = self.model, edit.features, None
         weights = weights_in(change.rows.weights, model.classifier.weight_unit)
         change = replace(change, rows=replace(change.rows, weights=weights))
         if self.table is not None:  # One more row between two nodes changes the activity of both.
@@ -101,7 +103,7 @@ class Anchor:
         and how sensitive the network. Each round cuts the leak, and so the error, several times,
         so what remains is a fraction of the last round's move.
         """
-        classifier = self._model.classifier
+        classifier = self.model.classifier
         # Growth serves the leakiest nodes first, so in a batch the others need a head start.
         region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
         estimate = classifier.estimate(scene := ReplayScene(changed, region, self.scene))
@@ -114,7 +116,7 @@ class Anchor:
         return estimate, scene
 
     def _distance(self, first: Estimate, second: Estimate, count: int) -> float:
-        probabilities = self._model.classifier.calibration.probabilities
+        probabilities = self.model.classifier.calibration.probabilities
         gap = np.abs(
             probabilities(first.logits[:count]) - probabilities(second.logits[:count])
         ).max()

@@ -1,5 +1,6 @@
 """The answer to an online request, as `schemas.nodes.Predictions` describes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from steadygraph.graphs.graph import SPLIT_NAMES
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.nodes import NodeRow
+from steadygraph.schemas.review import Explanation
 
 _EMPTY_ROW = dict.fromkeys(NodeRow.model_fields)
 _PLAIN_COLUMNS = ("beta", "residual", "anomaly_score", "flagged", "guarded", "risk", "alert")
@@ -25,11 +27,14 @@ class Answer:
     degrees: list[int]
     scores: NodeScores
     warnings: list[Message]
+    explanations: Sequence[Explanation] = ()
 
     def as_json(self) -> str:
         """Written by hand: for a row or two, a data frame costs as much as the network."""
         assert self.scores.reasons is not None
         rows = [self._row(*entry) for entry in enumerate(self.scores.reasons.to_list())]
+        for row, explanation in zip(rows, self.explanations, strict=False):
+            row["explanation"] = explanation.model_dump()
         content = {"items": rows, "warnings": [each.model_dump() for each in self.warnings]}
         return orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 

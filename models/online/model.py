@@ -1,7 +1,8 @@
 """Answers one online request: new nodes, changed nodes, or a graph of their own."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -30,8 +31,10 @@ from steadygraph.models.online.edge_rows import (
     time_of,
     usable_fields,
 )
+from steadygraph.models.online.explainer import Explainer
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
+from steadygraph.models.online.subject import Setting
 from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
 from steadygraph.schemas.common import Message
 
@@ -47,10 +50,11 @@ _ONLY_SENT_EDGES = Message(
 
 
 class OnlineModel:
-    """`graph` is the model's training graph, if that is at hand."""
+    """`graph` is the model's training graph, if that is at hand. A `foreign` one, such as a predict
+    job's, serves only `explainer`."""
 
-    def __init__(self, model: StoredModel, graph: Graph | None) -> None:
-        if graph is not None and graph.node_count != len(model.origin.split):
+    def __init__(self, model: StoredModel, graph: Graph | None, foreign: bool = False) -> None:
+        if graph is not None and not foreign and graph.node_count != len(model.origin.split):
             raise ValueError("it was not trained on this graph")
         self.model, self._transform = model, model.classifier.transform
         self.anchor = None if graph is None else Anchor(model, graph)
@@ -61,12 +65,17 @@ class OnlineModel:
         own = len(str(description)) + sum(array.nbytes for array in arrays.values())
         self.size_bytes = own + (self.anchor.size_bytes if self.anchor else 0)
 
-    def score(self, request: Request) -> Answer:
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(required(self.anchor))
+
+    def score(self, request: Request, verdicts: Mapping[str, str] | None = None) -> Answer:
+        """`verdicts` on the training graph tell an explanation where its paths may end."""
         ends = [node for edge in request.edges for node in edge[:2]]
         named = list(dict.fromkeys([*request.ids, *ends]))
         if request.standalone or self.anchor is None:
             return self._score_alone(request, named[len(request.ids) :])
-        return self._score_attached(request, named, self.anchor)
+        return self._score_attached(request, named, self.anchor, verdicts or {})
 
     def try_out(self) -> None:
         """Score a node without values, which passes through every part of the model."""
@@ -112,9 +121,15 @@ class OnlineModel:
             table = classifier.describer.table(graph, features, graph.labels)
         scene = classifier.scene(graph, features, self.model.guarded(features), table=table)
         scores = self.model.score(graph, features, scene)[0]
-        return self._answer(request, [None] * count, types, change, scores, features)
+        answer = self._answer(request, [None] * count, types, change, scores, features)
+        if not request.explain:
+            return answer
+        explainer = Explainer(Anchor(self.model, graph, features))
+        return replace(answer, explanations=explainer.of_stored(request.ids, _labels(answer)))
 
-    def _score_attached(self, request: Request, named: list[str], anchor: Anchor) -> Answer:
+    def _score_attached(
+        self, request: Request, named: list[str], anchor: Anchor, verdicts: Mapping[str, str]
+    ) -> Answer:
         graph, sent = anchor.graph, len(request.ids)
         nodes = anchor.index.find(named)
         if unknown := [named[place] for place in np.flatnonzero(nodes < 0) if place >= sent]:
@@ -144,14 +159,20 @@ class OnlineModel:
                 required(self._times(request, stored)), graph.node_times[changed[sent:]]
             )
         edit, types = Edit(changed, features, times, added, removed), self._types(request, stored)
-        scores = self.model.judge(*anchor.read(change, sent, edit, new_ids), categories_of(types))[
-            0
-        ]
+        estimate, evidence = anchor.read(change, sent, edit, new_ids)
+        scores = self.model.judge(estimate, evidence, categories_of(types))[0]
 
         split = np.where(stored < 0, NO_SPLIT, self.model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
         names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
-        return self._answer(request, names, types, change, replace(scores, split=split), features)
+        answer = self._answer(request, names, types, change, replace(scores, split=split), features)
+        if not request.explain:
+            return answer
+        setting = Setting(anchor, change, edit, new_ids)
+        found = self.explainer.explain(
+            setting, nodes[:sent], estimate.logits[:sent], types, verdicts
+        )
+        return replace(answer, explanations=found)
 
     def _types(self, request: Request, stored: Positions) -> list[str | None]:
         known = self.anchor and self.anchor.graph.node_types
@@ -233,6 +254,10 @@ class OnlineModel:
         if unused := list(dict.fromkeys(given)):
             features.warnings.append(extra_warning(unused))
         return features
+
+
+def _labels(answer: Answer) -> dict[str, str]:
+    return {node: label for node, label in zip(answer.ids, answer.labels, strict=True) if label}
 
 
 def _ends(request: Request, named: list[str]) -> Positions:

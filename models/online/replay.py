@@ -10,6 +10,7 @@ from torch import Tensor
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.fitted.scene import Floats, Nodes, PerNode, Scene
+from steadygraph.models.online.copies import Copies
 from steadygraph.models.online.region import Region
 from steadygraph.models.online.rows import with_rows
 from steadygraph.models.ops.operators import Operator
@@ -31,7 +32,7 @@ class RecordingScene(Scene):
 class ReplayScene(Scene):
     """A region's inner nodes, the `changed` ones first. Its rim sends what `recorded` saw."""
 
-    def __init__(self, changed: Nodes, region: Region, recorded: RecordingScene) -> None:
+    def __init__(self, changed: Nodes, region: Region | Copies, recorded: RecordingScene) -> None:
         super().__init__(changed, region.adjacency())
         self.region, self._stored = region, recorded.nodes
         self._others = region.inner[len(changed.ids) :]

@@ -9,8 +9,9 @@ import orjson
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.values import id_of, number_of
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.schemas.review import MOST_EXPLAINED
 
-_FIELDS = ("nodes", "edges", "standalone")
+_FIELDS = ("nodes", "edges", "standalone", "explain")
 _EDGE_FIELDS = ("source", "target", "weight")
 
 
@@ -29,6 +30,7 @@ class Request:
     """Each node's fields other than its id."""
     edges: list[Edge]
     standalone: bool
+    explain: bool = False
 
 
 def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
@@ -36,8 +38,12 @@ def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
     nodes, edges = _list(fields, "nodes", max_nodes), _list(fields, "edges", max_edges)
     if not nodes:
         raise _invalid("Send at least one node in 'nodes'.")
-    if not isinstance(standalone := fields.get("standalone", False), bool):
-        raise _invalid(f"'standalone' is {quote(standalone)}; it takes true or false.")
+    standalone, explain = _flag(fields, "standalone"), _flag(fields, "explain")
+    if explain and len(nodes) > MOST_EXPLAINED:
+        raise TooLargeError(
+            f"The request has {len(nodes):,} nodes, and at most {MOST_EXPLAINED} are explained at "
+            "once. Send fewer, or leave 'explain' out."
+        )
 
     ids = [_node_id(node, number) for number, node in enumerate(nodes, 1)]
     if repeated := [node for node, count in Counter(ids).items() if count > 1]:
@@ -47,7 +53,7 @@ def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
         )
     records = [{key: value for key, value in node.items() if key != "id"} for node in nodes]
     read = [_edge(edge, number) for number, edge in enumerate(edges, 1)]
-    return Request(ids, records, read, standalone)
+    return Request(ids, records, read, standalone, explain)
 
 
 def _read_object(body: str | bytes) -> dict[str, Any]:
@@ -66,6 +72,12 @@ def _read_object(body: str | bytes) -> dict[str, Any]:
             code="unknown_field",
         )
     return fields
+
+
+def _flag(fields: dict[str, Any], name: str) -> bool:
+    if not isinstance(flag := fields.get(name, False), bool):
+        raise _invalid(f"{name!r} is {quote(flag)}; it takes true or false.")
+    return flag
 
 
 def _list(fields: dict[str, Any], name: str, most: int) -> list[Any]:

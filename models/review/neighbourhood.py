@@ -69,30 +69,30 @@ def rows_among(edges: EdgeRows, nodes: Positions, limit: int) -> tuple[Positions
     return np.sort(rows).astype(np.intp), total
 
 
-def paths_to(adjacency: sparse.csr_array, start: int, known: NDArray[np.bool_]) -> list[list[int]]:
-    """Shortest paths to the nearest known nodes other than `start`.
+def paths_to(
+    adjacency: sparse.csr_array, known: NDArray[np.bool_], start: int, neighbours: Positions
+) -> list[list[int]]:
+    """Shortest paths to the nearest other known nodes, from a node that may be new to the graph.
 
     Of equally short ways, the one through the quietest node wins, as it says the most. A step
     that would follow too many links leaves its busiest nodes out.
     """
-    starts = adjacency.indptr
-    parent = np.full(len(known), -1, np.int32)
-    parent[start] = start
-    frontier, paths = np.array([start]), list[list[int]]()
-    for length in range(1, _LONGEST_PATH + 1):
-        degrees = starts[frontier + 1] - starts[frontier]
-        order = np.argsort(degrees, kind="stable")
-        frontier = frontier[order[(np.cumsum(degrees[order]) <= _LINKS_IN_A_STEP) | (length == 1)]]
-        links = adjacency[frontier].tocoo()
-        new = parent[links.col] < 0
-        reached, first = np.unique(links.col[new], return_index=True)
-        parent[reached] = frontier[links.row[new][first]]
-        ends = reached[known[reached]]
-        for end in ends[np.argsort(first[known[reached]])][:_MOST_PATHS].tolist():
-            paths.append([end])
-            for _ in range(length):
-                paths[-1].insert(0, int(parent[paths[-1][0]]))
-        if paths:
+    parent = np.full(max(len(known), start + 1), -1, np.int32)
+    frontier = neighbours[neighbours < len(known)]
+    parent[frontier] = parent[start] = start
+    for _ in range(_LONGEST_PATH - 1):
+        if known[frontier].any():
             break
-        frontier = reached
+        degrees = adjacency.indptr[frontier + 1] - adjacency.indptr[frontier]
+        order = np.argsort(degrees, kind="stable")
+        frontier = frontier[order[np.cumsum(degrees[order]) <= _LINKS_IN_A_STEP]]
+        links = adjacency[frontier].tocoo()
+        new = np.flatnonzero(parent[links.col] < 0)
+        first = np.sort(new[np.unique(links.col[new], return_index=True)[1]])
+        parent[links.col[first]] = frontier[links.row[first]]
+        frontier = links.col[first]
+    paths = [[int(end)] for end in frontier[known[frontier]][:_MOST_PATHS]]
+    for path in paths:
+        while path[0] != start:
+            path.insert(0, int(parent[path[0]]))
     return paths

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import EXAMPLE_TIME, Message, Schema
+from steadygraph.schemas.review import Explanation
 
 SplitName = Literal["train", "val", "test"]
 
@@ -67,7 +68,15 @@ class NodeRow(Schema):
     )
 
 
-class NodeDetail(NodeRow):
+class ExplainedRow(NodeRow):
+    """One node, with why it was scored so if that was asked."""
+
+    explanation: Explanation | None = documented(
+        "Present only with `explain`.", None, None, exclude_if=lambda value: value is None
+    )
+
+
+class NodeDetail(ExplainedRow):
     """One node with its neighbours."""
 
     neighbours: list[NodeRow] = documented(
@@ -79,7 +88,7 @@ class NodeDetail(NodeRow):
 class Predictions(Schema):
     """The answer to an online prediction."""
 
-    items: list[NodeRow] = documented(
+    items: list[ExplainedRow] = documented(
         "One row for each node sent, in order.", [{"id": "acct-new", "degree": 2}]
     )
     warnings: list[Message] = documented("Repairs and doubts about the input.", [], [])

@@ -167,3 +167,39 @@ def test_a_detect_job_starts_the_loop_without_labels(service):
     shares = get(service, job, "estimates")["class_shares"]
     assert sum(share["estimate"] for share in shares.values()) == pytest.approx(1)
     assert get(service, job, "groups", min_risk=0)["total"]
+    assert refusal(service, f"/v1/jobs/{job['id']}/nodes/a1?explain=true") == (409, "no_model")
+
+
+def refusal(service, path):
+    answer = service.http.get(path)
+    return answer.status_code, answer.json()["code"]
+
+
+def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
+    job = trained(service)
+    assert "explanation" not in get(service, job, "nodes/a2")
+    why = get(service, job, "nodes/a2", explain=True)["explanation"]
+    assert (why["toward"], why["paths"]) == ("fraud", [["a2", "a1"]])
+    age = payments()["nodes"][2]["age"]
+    assert (why["contributions"][0]["name"], why["contributions"][0]["effect"] > 0) == ("age", True)
+    assert why["contributions"][0]["value"] == pytest.approx(age)
+
+    judge(service, job, {"a1": "good", "a3": "fraud"})
+    why["paths"] = [["a2", "a3"]]
+    queue = get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=60)
+    assert {row["id"]: row["explanation"] for row in queue["items"]}["a2"] == why
+    body = {"nodes": [{"id": "a2"}], "explain": True}
+    online = service.http.post(f"/v1/models/{job['model_id']}/predict", json=body).json()
+    assert online["items"][0]["explanation"] == why
+    assert refusal(service, f"/v1/jobs/{job['id']}/nodes?explain=true&limit=101")[0] == 422
+
+    later = payments()
+    later["nodes"] = [{"id": "z", "type": "account", "age": 0.5}, *later["nodes"]]
+    later["edges"].append({"source": "z", "target": "a7", "amount": 3.0, "time": "2026-02-01"})
+    predicted = service.run(service.upload(later), kind="predict", model_id=job["model_id"])
+    assert get(service, predicted, "nodes/z", explain=True)["explanation"]["paths"] == [["z", "a7"]]
+
+    assert service.http.delete(f"/v1/models/{job['model_id']}").status_code == 204
+    for each in (job, predicted):
+        path = f"/v1/jobs/{each['id']}/nodes/a2?explain=true"
+        assert refusal(service, path) == (409, "model_deleted")

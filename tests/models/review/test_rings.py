@@ -95,7 +95,8 @@ def test_paths_are_shortest_and_end_at_another_known_node():
     distances = shortest_path(adjacency, unweighted=True)
     np.fill_diagonal(distances, np.inf)
     for start in range(0, 300, 3):
-        paths, nearest = paths_to(adjacency, start, known), distances[start, known].min()
+        paths = paths_to(adjacency, known, start, adjacency[[start]].indices)
+        nearest = distances[start, known].min()
         assert bool(paths) == (nearest <= 4)
         for path in paths:
             assert (path[0], known[path[-1]], len(path) - 1) == (start, True, nearest)
