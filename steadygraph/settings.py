@@ -60,6 +60,7 @@ class Settings(BaseSettings, Limits):
     checkpoint_seconds: Seconds = 20.0
     orphan_seconds: Seconds = 3_600.0
     max_queued_jobs: int = Field(1_000, gt=0)
+    replica_host: str | None = None
     upload_idle_seconds: Seconds = 60.0
     threads: int | None = Field(None, gt=0)
 

@@ -16,6 +16,7 @@ from steadygraph.processes import ChildDiedError
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
+from steadygraph.workers.group import gather
 from steadygraph.workers.progress import ProgressLog
 from steadygraph.workers.task import Task
 from steadygraph.workers.warm_trainer import WarmTrainer
@@ -51,19 +52,15 @@ class Execution:
         self._trainer = trainer
         self._stopping = stopping
         self._settings = store.settings
-        now = time.monotonic()
         self._time_limit = attempt.config.time_limit_seconds or self._settings.time_limit_seconds
         # A limit that the user gave to an experiment is for all of its runs together.
         self._shares_limit = attempt.run is not None and bool(attempt.config.time_limit_seconds)
-        self._deadline = now + self._time_limit - self._shares_limit * attempt.job_age_seconds
-        self._sync_at = now + _SYNC_SECONDS
-        self._heard_at = self._ticked_at = now
         self._abandoned: tuple[float, type[Exception]] | None = None
 
     def run(self) -> str:
         """Returns how the attempt ended, for the log."""
         try:
-            return self._run_to_a_verdict()
+            return self._run_to_an_end()
         except AttemptLostError:
             return "cancelled or taken over"
         except StoppingError:
@@ -71,7 +68,7 @@ class Execution:
                 self._attempt.hand_back()
             return "handed back"
 
-    def _run_to_a_verdict(self) -> str:
+    def _run_to_an_end(self) -> str:
         try:
             with self._store.scratch() as scratch:
                 self._compute_and_store(scratch)
@@ -94,6 +91,10 @@ class Execution:
                 whole_job=self._shares_limit,
             )
         except SteadygraphError as error:
+            if error.code == "replica_lost":
+                # The worker that met the fault knows its cause, so it gets to speak first.
+                self._pause()
+                return self._retry(error.code, error.detail)
             if error.code in _UNSAFE_CODES:
                 self._trainer.stop()
             return self._fail(error.code, error.detail)
@@ -105,6 +106,14 @@ class Execution:
         is_retry = attempt.claim > 1 and attempt.run is None
         stored = self._patiently(lambda: self._store.jobs.history(attempt.id)) if is_retry else []
         self._progress = ProgressLog(attempt, stored)
+        if attempt.config.replicas > 1:
+            task.replica, device = self._patiently(
+                lambda: gather(attempt, self._store, self._pause)
+            )
+            task.device = "cpu" if device == "cpu" else task.device
+        self._heard_at = self._ticked_at = now = time.monotonic()
+        self._deadline = now + self._time_limit - self._shares_limit * attempt.job_age_seconds
+        self._sync_at = now + _SYNC_SECONDS
         try:
             result = self._trainer.compute(task, self._on_event, self._on_tick)
         except SteadygraphError:

@@ -35,7 +35,8 @@ class _TimedRecord(Schema):
 
 def _train(task: Task, runtime: Runtime) -> Any:
     config, graph = _inputs(task)
-    return _write(task, graph, train(graph, config, runtime, task.fingerprint), runtime)
+    outcome = train(graph, config, runtime, task.fingerprint)
+    return None if task.replica and task.replica.rank else _write(task, graph, outcome, runtime)
 
 
 def _detect(task: Task, runtime: Runtime) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from steadygraph.errors import JobError
-from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.models.training.runtime import Replica, Runtime, Step
 from steadygraph.processes import Emit
 
 log = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ class Task(BaseModel):
     """JSON: the one `Run` of an experiment to execute."""
     runs: list[tuple[str | None, str | None]] = []
     """JSON: the record or the error of each run of an experiment to sum up."""
+    replica: Replica | None = None
     scratch: Path
 
     @property
@@ -65,8 +66,10 @@ class Transcript:
         self._sent_stage = ""
         self._send_at = 0.0
 
-    def runtime(self, device: str) -> Runtime:
-        return Runtime(device=device, on_step=self._on_step, checkpoints=self)
+    def runtime(self, task: Task) -> Runtime:
+        return Runtime(
+            device=task.device, on_step=self._on_step, checkpoints=self, replica=task.replica
+        )
 
     def due(self) -> bool:
         # The worker removes a folder once it is stored, so slow storage makes saves rarer.

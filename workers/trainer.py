@@ -36,7 +36,7 @@ class _Handler:
         )
         with log_context(job_id=task.job_id), device_errors():
             try:
-                return KINDS[task.kind](task, self._transcript.runtime(task.device))
+                return KINDS[task.kind](task, self._transcript.runtime(task))
             finally:
                 self._transcript.flush()
                 if task.device != "cpu":

@@ -63,8 +63,9 @@ class Worker:
 
     def _execute(self, attempt: Attempt) -> None:
         run = {} if attempt.run is None else {"run": attempt.id.rpartition(".")[2]}
+        which = {"replica": attempt.rank} if attempt.rank else run
         started = time.monotonic()
-        with log_context(job_id=attempt.job_id, worker=self.name, attempt=attempt.number, **run):
+        with log_context(job_id=attempt.job_id, worker=self.name, attempt=attempt.number, **which):
             # An experiment has up to a thousand runs.
             log.log(logging.DEBUG if run else logging.INFO, "Job started")
             self._attempt = attempt

@@ -35,6 +35,7 @@ MIX: list[dict[str, Any]] = [
     *({"model": "dgnn", "seed": seed, **_EPOCHS} for seed in range(SEEDS)),
     {"model": "trees", **_EPOCHS},
     {"kind": "detect"},
+    {"model": "dgnn", "replicas": 2, **_EPOCHS},
     {"kind": "experiment", "experiment": _PLAN},
 ]
 

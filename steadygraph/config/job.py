@@ -4,9 +4,10 @@ from typing import Any, Literal, Self
 
 from pydantic import model_validator
 
+from steadygraph.config.backbones import BACKBONES
 from steadygraph.config.base import documented
 from steadygraph.config.experiment import ExperimentConfig
-from steadygraph.config.model import ModelConfig, fill_params
+from steadygraph.config.model import ModelConfig, backbone_of, fill_params
 from steadygraph.config.params import Params
 
 JobKind = Literal["train", "detect", "predict", "experiment"]
@@ -57,6 +58,13 @@ class JobConfig(ModelConfig):
         ge=0,
         le=2**31,
     )
+    replicas: int = documented(
+        "How many workers train one network together. It waits until there are that many.",
+        2,
+        1,
+        ge=1,
+        le=256,
+    )
     webhook_url: str | None = documented(
         "Called when the job ends. The operator must have listed its host.",
         "https://hooks.example.com/steadygraph",
@@ -71,9 +79,11 @@ class JobConfig(ModelConfig):
         if self.experiment is not None and self.kind != "experiment":
             raise ValueError("experiment is taken only by kind 'experiment'")
         if self.kind != "train":
-            self._refuse(_FOR_TRAINING, "it applies to kind 'train'")
+            self._refuse((*_FOR_TRAINING, "replicas"), "it applies to kind 'train'")
         if self.kind == "experiment":
             self._refuse(("seed",), "set experiment.seeds")
+        if self.replicas > 1 and backbone_of(self.model) not in BACKBONES:
+            raise ValueError("replicas train one network, so name it, as in model 'dgnn'")
         return self
 
     def _refuse(self, fields: tuple[str, ...], advice: str) -> None:

@@ -22,7 +22,7 @@ from steadygraph.store.database import NOW, Database
 from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.models import insert_model
 from steadygraph.store.rows import new_id, storable, to_json
-from steadygraph.store.tables import checkpoints, epochs, jobs
+from steadygraph.store.tables import checkpoints, epochs, jobs, seats
 
 
 class AttemptLostError(Exception):
@@ -46,6 +46,8 @@ class Attempt:
     model_id: str | None
     job_age_seconds: float
     """Time from the job's first start to this claim."""
+    rank: int = 0
+    """Among the job's replicas."""
 
     def is_held(self) -> bool:
         return bool(self._database.read(select(jobs.c.seq).where(self._held)))
@@ -68,6 +70,12 @@ class Attempt:
                     insert(epochs).values(job_id=self.id),
                     [{"position": at, "point": to_json(point)} for at, point in numbered],
                 )
+
+    def start_group(self, address: str) -> None:
+        with self._writing() as connection:
+            connection.execute(
+                update(seats).where(seats.c.job_id == self.id).values(address=address)
+            )
 
     def save_checkpoint(self, name: str, source: Path) -> None:
         """Store the files in `source`, in place of any earlier checkpoint with this name."""

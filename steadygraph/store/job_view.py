@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, bindparam, case, func, literal_column, select
 
 from steadygraph.config.job import JobConfig
+from steadygraph.graphs.wording import counted
 from steadygraph.schemas.jobs import Job, JobFailure, Progress, Webhook
 from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.rows import to_time
@@ -29,7 +30,9 @@ _ahead = select(func.count(_other.c.seq)).where(
     # A job that waits for a GPU holds up only others that do.
     (_other.c.device != literal_column("'cuda'")) | (jobs.c.device == literal_column("'cuda'")),
 )
-_busy_workers = select(func.count(_other.c.seq)).where(_other.c.leased_until > NOW)
+_busy_workers = select(func.coalesce(func.sum(_other.c.replicas), literal_column("0"))).where(
+    _other.c.leased_until > NOW
+)
 _WEBHOOK_COLUMNS = ("attempts", "due_at", "delivered_at", "error")
 
 VISIBLE_JOBS = select(
@@ -104,6 +107,11 @@ def _waiting_reason(job: dict[str, Any], config: JobConfig) -> str:
                 "or submit the job with device 'auto'."
             )
         return "No worker is ready. If none is starting, start one with `steadygraph worker`."
+    if (able := job["able_workers"]) < config.replicas:
+        return (
+            f"It asks for {config.replicas} replicas, and only {counted(able, 'worker')} can run "
+            "it. Start more with `steadygraph worker`, or submit it with fewer."
+        )
     if job["ahead"]:
         return (
             "1 job is ahead of it."

@@ -60,6 +60,7 @@ class Jobs:
                     graph_id=config.graph_id,
                     model_id=model and model.id,
                     device=config.device,
+                    replicas=config.replicas,
                     idempotency_key=key,
                     status="queued",
                     queued_at=None if runs else NOW,

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import func, select, update
+from sqlalchemy import Connection, func, select, update
 
 from steadygraph.store.attempts import Attempt
-from steadygraph.store.database import NOW, AnySelect, Database
+from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import parse_config
+from steadygraph.store.seats import Seat, able_workers, deserted, first_seat, open_seats, take_seat
 from steadygraph.store.submission import completed
-from steadygraph.store.tables import jobs
+from steadygraph.store.tables import jobs, seats
 from steadygraph.store.transitions import retry_or_fail, start_run
 
 _WORKER_LOST = (
@@ -35,50 +36,43 @@ class Queue:
 
     def first(self, has_gpu: bool) -> Waiting | None:
         """What a worker with or without a GPU would claim now."""
-        query = _front(has_gpu).with_only_columns(jobs.c.id, jobs.c.device, NOW - jobs.c.queued_at)
-        rows = self._database.read(query)
+        seat = first_seat(has_gpu).with_only_columns(
+            seats.c.job_id, seats.c.device, NOW - seats.c.opened_at
+        )
+        job = _front(has_gpu).with_only_columns(jobs.c.id, jobs.c.device, NOW - jobs.c.queued_at)
+        rows = self._database.read(seat) or self._database.read(job)
         return Waiting(*rows[0]) if rows else None
 
     def claim(self, worker: str, has_gpu: bool) -> Attempt | None:
-        """Take the first job that this worker can run, which counts as an attempt."""
+        """Take an open seat, or the first job that this worker can run, which is an attempt."""
         if self.first(has_gpu) is None:  # Spares a stale message the write lock.
             return None
         with self._database.write() as connection:
+            if seat := connection.execute(first_seat(has_gpu)).first():
+                return self._hold(Seat, connection, take_seat(connection, seat, worker), seat.rank)
             row = connection.execute(_front(has_gpu)).first()
             if row is None:
                 return None
-            connection.execute(
+            claimed = connection.execute(
                 update(jobs)
                 .where(jobs.c.id == row.id, jobs.c.queued_at.is_not(None))
                 .values(status="running", queued_at=None, worker=worker)
                 .values(claims=jobs.c.claims + 1, attempt=jobs.c.attempt + 1)
                 .values(leased_until=NOW + self._lease_seconds)
                 .values(started_at=func.coalesce(jobs.c.started_at, NOW))
-            )
+                .returning(jobs)
+            ).one()
             if row.parent_id and row.claims == 0:
                 start_run(connection, row)
-            job_id = row.parent_id or row.id
-            config, age = connection.execute(
-                select(jobs.c.config, NOW - jobs.c.started_at).where(jobs.c.id == job_id)
-            ).one()
-            return Attempt(
-                self._database,
-                self._folders,
-                self._lease_seconds,
-                id=row.id,
-                job_id=job_id,
-                claim=row.claims + 1,
-                number=row.attempt + 1,
-                config=completed(parse_config(config)),
-                run=row.config if row.parent_id else None,
-                model_id=row.model_id,
-                job_age_seconds=age,
-            )
+            if row.replicas > 1:
+                open_seats(connection, row, has_gpu)
+            return self._hold(Attempt, connection, claimed)
 
     def expire_leases(self, *, only_dead_workers: bool = False) -> list[str]:
         """Take jobs back from workers that are dead or stopped renewing; return their ids."""
         deadline = 0.0 if only_dead_workers else NOW  # `Workers.remove` ends a lease at 0.
-        expired = select(jobs.c.id, jobs.c.attempt).where(jobs.c.leased_until <= deadline)
+        lapsed = select(jobs.c.id).where(jobs.c.leased_until <= deadline).union(deserted(deadline))
+        expired = select(jobs.c.id, jobs.c.attempt).where(jobs.c.id.in_(lapsed))
         if not self._database.read(expired):
             return []
         with self._database.write() as connection:
@@ -87,9 +81,32 @@ class Queue:
                 retry_or_fail(connection, job_id, attempt, "worker_lost", _WORKER_LOST)
         return [row.id for row in rows]
 
+    def _hold(
+        self, kind: type[Attempt], connection: Connection, row: AnyRow, rank: int = 0
+    ) -> Attempt:
+        job_id = row.parent_id or row.id
+        config, age = connection.execute(
+            select(jobs.c.config, NOW - jobs.c.started_at).where(jobs.c.id == job_id)
+        ).one()
+        return kind(
+            self._database,
+            self._folders,
+            self._lease_seconds,
+            id=row.id,
+            job_id=job_id,
+            claim=row.claims,
+            number=row.attempt,
+            config=completed(parse_config(config)),
+            run=row.config if row.parent_id else None,
+            model_id=row.model_id,
+            job_age_seconds=age,
+            rank=rank,
+        )
+
 
 def _front(has_gpu: bool) -> AnySelect:
-    query = select(jobs).where(jobs.c.queued_at.is_not(None))
+    has_workers = (jobs.c.replicas == 1) | (jobs.c.replicas <= able_workers(jobs.c.device))
+    query = select(jobs).where(jobs.c.queued_at.is_not(None), has_workers)
     if not has_gpu:
         query = query.where(jobs.c.device != "cuda")
     return query.order_by(jobs.c.queued_at, jobs.c.seq).limit(1)

@@ -23,6 +23,7 @@ from steadygraph.store.outbox import Outbox
 from steadygraph.store.queue import Queue
 from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
+from steadygraph.store.seats import Groups
 from steadygraph.store.suggestions import Suggestions
 from steadygraph.store.tables import graphs
 from steadygraph.store.verdicts import Verdicts
@@ -45,6 +46,7 @@ class Store:
         self.jobs = Jobs(database, self.folders, settings)
         self.outbox = Outbox(database)
         self.queue = Queue(database, self.folders, settings.lease_seconds)
+        self.groups = Groups(database)
         self.workers = Workers(database, settings.lease_seconds)
 
     @classmethod

@@ -129,6 +129,7 @@ jobs = Table(
     Column("error", Text),
     Column("result_folder", Text),
     Column("result", Text),
+    Column("replicas", Integer, nullable=False, server_default="1"),
     Index(None, "parent_id", "status"),
     sqlite_autoincrement=True,
 )
@@ -147,6 +148,18 @@ checkpoints = Table(
     Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
     Column("name", Text, primary_key=True),
     Column("folder", Text, nullable=False),
+)
+
+# One for each replica but the leader, for as long as the leader's claim stands.
+seats = Table(
+    "seats",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("rank", Integer, primary_key=True),
+    Column("device", Text, nullable=False),
+    Column("opened_at", Double, nullable=False),
+    Column("worker", Text),
+    Column("address", Text),
 )
 
 # An outbox. A row outlives its job until it is delivered or given up.

@@ -16,7 +16,7 @@ from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.folders import release
 from steadygraph.store.outbox import announce_end
 from steadygraph.store.rows import storable, to_json
-from steadygraph.store.tables import checkpoints, jobs
+from steadygraph.store.tables import checkpoints, jobs, seats
 
 MAX_ATTEMPTS = 3
 
@@ -33,6 +33,7 @@ def finish(connection: Connection, job_id: str, status: JobStatus, **values: Any
     ).rowcount:
         return
     connection.execute(change.where(jobs.c.parent_id == job_id).values(status="cancelled"))
+    connection.execute(delete(seats).where(seats.c.job_id == job_id))
     family = select(jobs.c.id).where((jobs.c.id == job_id) | (jobs.c.parent_id == job_id))
     drop_checkpoints(connection, checkpoints.c.job_id.in_(family))
     if parent_id := connection.scalar(select(jobs.c.parent_id).where(jobs.c.id == job_id)):
@@ -49,6 +50,7 @@ def fail(connection: Connection, job_id: str, code: str, detail: str) -> None:
 
 def requeue(connection: Connection, job_id: str, *, refund_attempt: bool) -> None:
     """Put a running job back, ahead of those that were submitted after it."""
+    connection.execute(delete(seats).where(seats.c.job_id == job_id))
     connection.execute(
         update(jobs)
         .where(jobs.c.id == job_id, jobs.c.status == "running")

@@ -5,7 +5,7 @@ from sqlalchemy import delete, func, insert, select, update
 from steadygraph.schemas.jobs import Worker
 from steadygraph.store.database import NOW, Database
 from steadygraph.store.rows import to_time
-from steadygraph.store.tables import jobs, workers
+from steadygraph.store.tables import jobs, seats, workers
 
 
 def worker_name(scratch_owner: str) -> str:
@@ -24,7 +24,9 @@ class Workers:
             .limit(1)
             .scalar_subquery()
         )
-        query = select(workers, current_job.label("job_id")).where(workers.c.alive_until > NOW)
+        seat = select(seats.c.job_id).where(seats.c.worker == workers.c.id).limit(1)
+        job_id = func.coalesce(current_job, seat.scalar_subquery()).label("job_id")
+        query = select(workers, job_id).where(workers.c.alive_until > NOW)
         return [
             Worker(
                 id=row.id,

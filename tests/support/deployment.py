@@ -25,7 +25,7 @@ class Deployment:
         self._folder = folder
         self._is_cluster = bool(stores)
         self._settings = {"lease_seconds": LEASE_SECONDS, "checkpoint_seconds": 0.2}
-        self._settings |= (stores or {}) | settings
+        self._settings |= {"replica_host": "127.0.0.1"} | (stores or {}) | settings
         self._processes = contextlib.ExitStack()
         self.workers = []
         self._numbers = itertools.count()

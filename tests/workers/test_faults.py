@@ -172,6 +172,26 @@ def test_an_experiment_spreads_over_the_workers(site):
     assert current_jobs() == [None, None]
 
 
+@on_cluster
+def test_a_killed_replica_restarts_the_group_from_its_checkpoint(site):
+    site.keep_workers(2)
+    too_many = site.api.submit(site.graph, **QUICK, replicas=3)
+    assert "3 replicas, and only 2 workers" in too_many["waiting_reason"]
+    pair = {"replicas": 2, "params": LONG["params"] | {"epochs": 200}}
+    # Submitted together, so that two groups want the same two workers.
+    undisturbed, other = (site.api.submit(site.graph, **LONG | pair) for _ in range(2))
+    assert site.outcome(undisturbed) == site.outcome(other)
+
+    job = site.start_long_job(**pair)
+    leader = site.worker_of(job)
+    (follower,) = (w for w in site.workers if w.process.poll() is None and w is not leader)
+    follower.descendants(TRAINER)[0].kill()
+    assert site.outcome(job) == site.outcome(undisturbed)
+    assert site.api.job(job)["attempt"] == 2
+    assert "Resuming from a checkpoint" in site.worker_of(job).log().partition(job["id"])[2]
+    site.api.cancel(too_many)
+
+
 def test_sigterm_hands_the_job_back_at_no_cost(site):
     site.keep_workers(2)
     job = site.start_long_job()

@@ -1,4 +1,4 @@
-"""Versions of a graph, verdicts, suggestion draws, webhooks and the times of deleted jobs."""
+"""Versions of a graph, verdicts, draws, webhooks, replicas and the times of deleted jobs."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ def upgrade() -> None:
     _create_logs()
     _create_outbox()
     _create_job_times()
+    _create_groups()
 
 
 def _create_lineage() -> None:
@@ -80,4 +81,21 @@ def _create_job_times() -> None:
         sa.Column("count", sa.BigInteger, nullable=False),
         sa.Column("seconds", sa.Double, nullable=False),
         sa.PrimaryKeyConstraint("measure", "kind", "bucket", name="pk_job_times"),
+    )
+
+
+def _create_groups() -> None:
+    op.add_column("jobs", sa.Column("replicas", sa.Integer, nullable=False, server_default="1"))
+    op.create_table(
+        "seats",
+        sa.Column("job_id", sa.Text, nullable=False),
+        sa.Column("rank", sa.Integer, nullable=False),
+        sa.Column("device", sa.Text, nullable=False),
+        sa.Column("opened_at", sa.Double, nullable=False),
+        sa.Column("worker", sa.Text),
+        sa.Column("address", sa.Text),
+        sa.PrimaryKeyConstraint("job_id", "rank", name="pk_seats"),
+        sa.ForeignKeyConstraint(
+            ["job_id"], ["jobs.id"], name="fk_seats_job_id", ondelete="CASCADE"
+        ),
     )

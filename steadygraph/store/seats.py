@@ -1,0 +1,97 @@
+"""Groups of workers that train one network.
+
+The worker that claims the job leads, and opens a seat for each other replica. Open seats come
+before every job in the queue, so two groups never each wait for the other's workers. The seats
+share the leader's claim: whoever meets a fault ends it for all, and the seats go with it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+
+from steadygraph.schemas.jobs import Progress
+from steadygraph.store.attempts import Attempt, AttemptLostError
+from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
+from steadygraph.store.tables import jobs, seats, workers
+
+
+@dataclass(frozen=True)
+class Seat(Attempt):
+    """The hold of a replica other than the leader, who alone keeps the lease and the results."""
+
+    def renew(self) -> None:
+        pass
+
+    def report(self, progress: Progress, points: Sequence[Mapping[str, Any]] = ()) -> None:
+        if not self.is_held():
+            raise AttemptLostError
+
+    def checkpoints(self) -> dict[str, Path]:
+        return {}
+
+    def succeed(self, result: Any, nodes: Any = None, model: Any = None) -> None:
+        with self._writing() as connection:
+            mine = (seats.c.job_id == self.id) & (seats.c.rank == self.rank)
+            connection.execute(delete(seats).where(mine))
+
+
+@dataclass(frozen=True)
+class Group:
+    device: str
+    open_seats: int
+    can_fill: bool
+    address: str | None
+    """Where the leader listens, once every seat is taken."""
+
+
+class Groups:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def of(self, attempt: Attempt) -> Group:
+        able = able_workers(seats.c.device).label("able")
+        rows = self._database.read(select(seats, able).where(seats.c.job_id == attempt.id))
+        # Asked second, so that the seats were not those of a later claim.
+        if not (rows and attempt.is_held()):
+            raise AttemptLostError
+        open_seats = sum(row.worker is None for row in rows)
+        can_fill = rows[0].able >= attempt.config.replicas
+        return Group(rows[0].device, open_seats, can_fill, rows[0].address)
+
+
+def able_workers(device: ColumnElement[str]) -> ColumnElement[int]:
+    able = (device != "cuda") | (workers.c.device != "cpu")
+    return (
+        select(func.count(workers.c.id)).where(workers.c.alive_until > NOW, able).scalar_subquery()
+    )
+
+
+def open_seats(connection: Connection, job: AnyRow, has_gpu: bool) -> None:
+    """A group is on GPUs or on CPUs throughout, so `auto` takes GPUs only if there are enough."""
+    gpus = select(func.count()).where(workers.c.alive_until > NOW, workers.c.device != "cpu")
+    on_gpus = has_gpu and job.device != "cpu" and connection.scalars(gpus).one() >= job.replicas
+    rows = insert(seats).values(job_id=job.id, device="cuda" if on_gpus else "cpu", opened_at=NOW)
+    connection.execute(rows, [{"rank": rank} for rank in range(1, job.replicas)])
+
+
+def first_seat(has_gpu: bool) -> AnySelect:
+    query = select(seats).where(seats.c.worker.is_(None))
+    if not has_gpu:
+        query = query.where(seats.c.device != "cuda")
+    return query.order_by(seats.c.opened_at, seats.c.job_id, seats.c.rank).limit(1)
+
+
+def take_seat(connection: Connection, seat: AnyRow, worker: str) -> AnyRow:
+    """Returns the row of its job."""
+    which = (seats.c.job_id == seat.job_id) & (seats.c.rank == seat.rank)
+    connection.execute(update(seats).where(which).values(worker=worker))
+    return connection.execute(select(jobs).where(jobs.c.id == seat.job_id)).one()
+
+
+def deserted(deadline: Any) -> AnySelect:
+    """The jobs with a replica whose worker has not been alive since `deadline`."""
+    alive = select(workers.c.id).where(workers.c.alive_until > deadline)
+    return select(seats.c.job_id).where(seats.c.worker.is_not(None), seats.c.worker.not_in(alive))
