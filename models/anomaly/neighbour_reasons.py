@@ -66,7 +66,7 @@ def _table(suspect: Suspect) -> list[str]:
     layout = suspect.layout
     if layout.structural or not layout.table:
         return []
-    shares = _holders(suspect)[: layout.table] / len(suspect.neighbours)
+    shares = suspect.holders[: layout.table] / len(suspect.neighbours)
     gaps = _CATEGORY_GAP * (suspect.row[: layout.table] - shares)
     gaps[: layout.numbers] = np.abs(suspect.row[: layout.numbers] - suspect.neighbour_numbers)
     gaps[np.flatnonzero(suspect.imputed)] = 0
@@ -79,12 +79,12 @@ def _difference(suspect: Suspect, column: int) -> str:
     if column < suspect.layout.numbers:
         theirs = suspect.value(column, suspect.neighbour_numbers[column])
         return f"{suspect.cells([column])} against their {theirs}"
-    count = _holders(suspect)[column]
+    count = suspect.holders[column]
     return f"{suspect.name(column)} holds for {f'only {count:,.0f}' if count else 'none'} of them"
 
 
 def _bag(suspect: Suspect) -> list[str]:
-    own, holders = suspect.words != 0, _holders(suspect)
+    own, holders = suspect.words != 0, suspect.holders
     if not own.any():
         return []
     unshared = own & (holders == 0)
@@ -129,14 +129,6 @@ def _clique(suspect: Suspect) -> list[str]:
         f"It forms an unusually tight group with {_named(suspect)}{unlike}: each of its edges "
         f"lies in about {triangles[suspect.node]:.1f} triangles."
     ]
-
-
-def _holders(suspect: Suspect) -> Floats:
-    """How many neighbours have each feature."""
-    rows = suspect.neighbour_rows
-    if isinstance(rows, np.ndarray):
-        return np.asarray((rows != 0).sum(axis=0), np.float64)
-    return np.bincount(rows.indices, rows.data != 0, rows.shape[1]).astype(np.float64)
 
 
 def _named(suspect: Suspect) -> str:

@@ -31,7 +31,7 @@ class OwnAndAround(Network):
         self.hops, self.normalises_alpha = around.hops, around.normalises_alpha
         self.scores_in_blocks = around.scores_in_blocks
         self.dropout = required(params.dropout)
-        self.first = Linear(sizes.features, _WIDTH, dropout=self.dropout, init="torch")
+        self.first = Linear(sizes.features, _WIDTH, init="torch")
         self.norm = nn.LayerNorm(_WIDTH)
         self.second = Linear(_WIDTH, _WIDTH, init="torch")
         self.last = Linear(_WIDTH, sizes.classes, init="torch")

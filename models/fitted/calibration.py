@@ -18,6 +18,7 @@ Labels = NDArray[np.integer]
 _WIDEST_LOG_TEMPERATURE = 4.0
 _MOST_NODES = 20_000
 _SUREST_LOG_ODDS = 12.0
+_FEWEST_IN_THE_TOP = 40
 
 
 @dataclass(frozen=True)
@@ -112,5 +113,8 @@ def _label_frequency(margins: Logits, known: NDArray[np.bool_]) -> float:
     hits = np.arange(1, known.sum() + 1)
     unlabelled = np.sort(-margins[~known])
     taken = hits + np.searchsorted(unlabelled, np.sort(-margins[known]), "right")
-    best = np.argmin((taken - hits + np.sqrt(taken - hits + 1) + np.sqrt(hits)) / hits)
+    doubt = (taken - hits + np.sqrt(taken - hits + 1) + np.sqrt(hits)) / hits
+    # Among a few nodes, some top is nearly all labelled by chance.
+    least = int(min(_FEWEST_IN_THE_TOP, 0.7 * len(hits)))
+    best = least + np.argmin(doubt[least:])
     return float((hits[best] + 0.5) / (taken[best] + 1))

@@ -11,7 +11,6 @@ from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
-from steadygraph.graphs.features.words import sample_rows
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.backbones.network import Network, Sizes, build_network
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
@@ -23,6 +22,8 @@ from steadygraph.models.training.forward import own_logits, run_network
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import learn_weights
+
+_SCALED_BY = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,7 @@ def fit_network(
     scaler, alone = None, False
     if config.params.edge_activity:
         table, alone = required(dataset.table), dataset.as_of
-        scaler = Scaler.fit(sample_rows(table[np.sort(dataset.train)]))
+        scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
         features = replace(dataset.features, x=_scaled(scaler, table))
         graph = dataset.graph
         graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.fitted.network import NetworkEstimator
 from steadygraph.models.stored import StoredModel
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.common import Message
@@ -32,6 +33,16 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
             "looks_ahead",
             "This model passes messages over all edges, so a node's score may draw on what came "
             "after its time. Set params.edge_activity to score each node as of its time.",
+        )
+    networks = (
+        each for each in model.classifier.estimator.members if isinstance(each, NetworkEstimator)
+    )
+    size = max((each.config.params.batch_size or 0 for each in networks), default=0)
+    if size and not model.card.config.params.batch_size:
+        yield (
+            "sampled_batches",
+            f"The graph did not fit in memory at once, so it was trained in batches of {size:,} "
+            "nodes. Set params.batch_size to that to repeat the result.",
         )
     if model.alerts is not None and model.alerts.other_types:
         yield (
