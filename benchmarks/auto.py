@@ -26,6 +26,7 @@ from steadygraph.models.fitted.metrics import ranking_quality
 from steadygraph.models.jobs.train import train
 from steadygraph.models.labels.review import review_labels
 from steadygraph.models.training.dataset import prepare
+from steadygraph.models.training.split import choose_split
 
 JOURNAL = OUT / "auto.jsonl"
 HEAVY_BIAS = 0.9
@@ -59,6 +60,17 @@ def heavy_bias(graph: Graph, seed: int, biased_validation: bool = False) -> Reco
     return beside_gcn(drawn, seed, inductive=True)
 
 
+def weighted_trees(graph: Graph, seed: int) -> Record:
+    """Test accuracy of trees under heavy bias, without and with DGNN's weights."""
+    drawn = replace(graph, split=choose_split(graph, seed, need_validation=True)[0])
+    drawn = select_labels(drawn, np.random.default_rng(seed), epsilon=HEAVY_BIAS)
+    record = {}
+    for debias in ("none", "dvd"):
+        config = ModelConfig(model="trees", debias=debias, seed=seed, inductive=True).resolved()
+        record[debias] = required(required(train(drawn, config).result.metrics).test).accuracy
+    return record | {"gain": record["dvd"] - record["none"]}
+
+
 def flipped_labels(graph: Graph, seed: int) -> Record:
     """60% of the nodes are labelled, and 10% of those labels are changed to another class."""
     rng, count, classes = np.random.default_rng(seed), graph.node_count, len(graph.classes)
@@ -81,7 +93,7 @@ def flipped_labels(graph: Graph, seed: int) -> Record:
 PARTS: dict[str, tuple[Callable[[Graph, int], Record], tuple[str, ...], int]] = {
     "heavy-bias": (heavy_bias, PLANETOID, 10),
     "public-split": (beside_gcn, PLANETOID, 3),
-    "tables": (beside_gcn, ("tolokers", "minesweeper"), 3),
+    "weighted-trees": (weighted_trees, (*PLANETOID, "amazon_photo"), 5),
     "suspicion": (flipped_labels, (*PLANETOID, "amazon_photo", "tolokers"), 5),
     "biased-validation": (lambda graph, seed: heavy_bias(graph, seed, True), PLANETOID, 10),
 }
