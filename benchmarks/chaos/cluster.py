@@ -31,7 +31,7 @@ class Cluster:
         port = _free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.log_file = settings.data_dir / "chaos.log"
-        self.faults: tuple[str, ...] = (*FAULTS, *["kill broker"] * own_redis)
+        self.faults: tuple[str, ...] = (*["kill broker"] * own_redis, *FAULTS)
         ours = [["api", "--port", port]] + [["worker", "--device", "cpu"]] * WORKERS
         self._commands = [[sys.executable, "-m", "steadygraph", *command] for command in ours]
         if own_redis:  # It keeps nothing, so a kill loses every message.
@@ -98,6 +98,7 @@ def running(own_redis: bool, **more: Any) -> Iterator[tuple[Cluster, Client]]:
             lease_seconds=LEASE_SECONDS,
             checkpoint_seconds=0.1,
             threads=1,
+            replica_host="127.0.0.1",
             webhook_secret=f"whsec_{secrets.token_hex(16)}",
             **more,
         )
