@@ -93,6 +93,13 @@ def test_a_matrix_keeps_its_direction_and_weights():
     assert not upload(file=frame(LETTERS).to_csv()).graph.edge_rows.directed
 
 
+@pytest.mark.parametrize(
+    "file", [",u,v\nu,0,-2\nv,0,0\n", market(sparse.coo_array([[0, -2], [0, 0]]))]
+)
+def test_a_signed_matrix_has_values_in_place_of_weights(file):
+    assert upload(file=file).graph.edge_rows.numbers["value"].tolist() == [-2]
+
+
 def test_a_matrix_without_names_follows_the_node_table():
     result = upload("id\n" + "\n".join(reversed(LETTERS)), npy(MATRIX))
     assert ("e", "f") in edges_of(result.graph)
@@ -131,6 +138,10 @@ def test_arrays_as_separate_parts():
     ends, y = np.array([[0, 1, 2], [1, 2, 3]]), np.array([0, 1, -1, 1])
     result = upload(None, npy(ends), npy(X), labels=npy(y))
     assert (vectors(result), labels_of(result.graph)) == (X.tolist(), ["0", "1", None, "1"])
+    listed = upload(None, npy(ends), labels=npy(np.array([3, 1])))
+    assert labels_of(listed.graph) == [None, "positive", None, "positive"]
+    line = written(lambda file: sparse.save_npz(file, sparse.coo_array(np.ones(4))))
+    assert "two dimensions" in refusal(None, npy(ends), line).detail
 
 
 SPARK = [

@@ -147,6 +147,8 @@ def test_a_quote_inside_an_unquoted_value_is_text():
             ["line 8"],
         ),
         (NODES.replace("n3", "1.23457E+15"), "invalid_id", ["line 4", "spreadsheet"]),
+        (NODES.replace("f1", "id"), "duplicate_column", ["'id'"]),
+        ("a:IGNORE\n1\n", "empty_file", [":IGNORE"]),
         (HEADER, "empty_graph", ["no nodes"]),
         ("", "empty_file", ["empty"]),
         (bytes(range(256)), "unknown_format", ["CSV"]),

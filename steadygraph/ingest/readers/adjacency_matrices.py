@@ -74,7 +74,7 @@ def _named_matrix(table: Table, side: str, told: bool, intake: Intake) -> Table:
 
 def _square_matrix(table: Table, told: bool, intake: Intake) -> Table | None:
     try:
-        matrix = np.nan_to_num(matrix_of(table, _WEIGHTS))
+        matrix = np.nan_to_num(matrix_of(table, _WEIGHTS), posinf=np.inf)
     except InvalidInputError:
         if told:
             raise
@@ -110,7 +110,9 @@ def _entries(
             f"{table.title} has more than one row for {quote(rows.filter(twice)[0])}.",
             code="duplicate_id",
         )
-    cells = sparse.csr_array(np.nan_to_num(matrix) if isinstance(matrix, np.ndarray) else matrix)
+    cells = sparse.csr_array(
+        np.nan_to_num(matrix, posinf=np.inf) if isinstance(matrix, np.ndarray) else matrix
+    )
     directed = None
     if set(rows) == set(columns):
         cells, columns = (
@@ -125,7 +127,8 @@ def _entries(
         {"source": rows.gather(entries.row), "target": columns.gather(entries.col)}
     )
     if (entries.data != 1).any():
-        frame = frame.with_columns(weight=entries.data.astype(np.float64))
+        name = "value" if (entries.data < 0).any() else "weight"  # A weight has no sign.
+        frame = frame.with_columns(pl.Series(name, entries.data.astype(np.float64)))
     return Table(
         frame,
         table.title,

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.ingest.table import IMPORT_HEADER, Table, Tables, header_role, plain_name
 
@@ -38,6 +39,8 @@ def with_import_headers(table: Table) -> Table:
         if kind != "ignore":
             is_list = match and match["list"] and column.dtype == pl.String
             columns[name] = _split_list(column, kind) if is_list else column
+    if not columns:
+        raise InvalidInputError(f"Every column of {table.title} is :IGNORE.", code="empty_file")
     if "source" in declared and "label" in declared:  # Neptune's word for an edge's type
         declared.setdefault("type", declared.pop("label"))
     if "label" in declared:

@@ -10,6 +10,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed
 from steadygraph.ingest import roles
+from steadygraph.ingest.edge_columns import named_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import Member, unpack
 from steadygraph.ingest.readers.benchmark_folders import read_benchmark_folder
@@ -125,7 +126,7 @@ def _own_tables(graph: Tables, part: Part | None) -> list[Table]:
 
 def _checked(table: Table, intake: Intake) -> Table:
     check_cells(table)
-    return with_spark_vectors(table, intake)
+    return table if named_ends(table, intake) else with_spark_vectors(table, intake)
 
 
 def _names(files: Sequence[Member]) -> str:

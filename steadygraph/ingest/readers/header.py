@@ -47,6 +47,7 @@ def find_header(
     )
     wanted = intake.options.header
     start = None if wanted is False else _row_with_known_names(rows, known)
+    start = 0 if wanted is not False and _heads_a_matrix(rows) else start
     present = start is not None
     if start is None:
         start = _first_full_row(rows) or _below_a_title(rows)
@@ -62,7 +63,9 @@ def find_header(
     width = len(rows[start]) if present else max(map(len, body))
     intake.check("features", width - 8, title)
     if present:
-        return Header(_names(rows[start], body, title, intake), start + 1, True)
+        return Header(
+            _names(_with_ends_apart(rows[start], part), body, title, intake), start + 1, True
+        )
     if comment and len(comment) == width and _known_names(comment, body, known):
         return Header(_names([cell.strip() for cell in comment], body, title, intake), start, True)
     return Header([f"column_{number + 1}" for number in range(width)], start, False)
@@ -123,6 +126,12 @@ def _is_detail(row: Row, below: list[Row], known: frozenset[str]) -> bool:
         _known_names(other, below[position + 1 :], known) >= 2
         for position, other in enumerate(below[:10])
     )
+
+
+def _heads_a_matrix(rows: list[Row]) -> bool:
+    """An empty corner, and then the names that the rows below begin with."""
+    top, side = rows[0], {row[0] for row in rows[1:] if any(row)}
+    return len(top) > 2 and not top[0] and len(side) > 1 and side <= set(top[1:])
 
 
 def _first_full_row(rows: list[Row]) -> int:
@@ -196,6 +205,14 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
     return not (is_edges and len(body) < 10 and all(_NUMBER.fullmatch(other[-1]) for other in body))
 
 
+def _with_ends_apart(row: Row, part: Part | None) -> Row:
+    """An edge list may head both of its ends with the name of the nodes' id."""
+    if part not in ("edges", None) or len(row) < 2 or row[0] != row[1] or header_role(row[0]):
+        return row
+    is_id = roles.key(row[0]) in roles.ID or roles.is_id_like(row[0])
+    return [*roles.ENDS[0], *row[2:]] if is_id else row
+
+
 def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:
     if _lacks_cell_for_row_names(row, [other for other in body if any(other)]):
         row = ["", *row]
@@ -208,10 +225,6 @@ def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:
     for at, name in enumerate(names[1:50], 1):
         if name in names[:at] and header_role(name):  # the parts of a composite id
             names[at] = f"{name}{{{at}}}"
-        elif (
-            at == 1 and name == names[0] and (roles.key(name) in roles.ID or roles.is_id_like(name))
-        ):
-            names[:2] = [f"{end} {name}" if end in names else end for end in roles.ENDS[0]]
     name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise InvalidInputError(

@@ -51,6 +51,8 @@ def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None
     if is_features:
         vector = _sparse(table, ends, (height, width), mirror)
         return Table(pl.DataFrame(), title, numbered("row"), vector=vector)
+    if weighted and (table.frame["weight"].cast(pl.Float64, strict=False) < 0).any():
+        table = replace(table, frame=table.frame.rename({"weight": "value"}))
     table = replace(table, declared=ENDS, directed=False if mirror else None)
     if height != width:  # Rows and columns are different things.
         spaces = {} if intake.options.source_type else {"source": "row", "target": "column"}

@@ -64,6 +64,8 @@ def read_npy(path: Path, title: str, intake: Intake, part: Part | None) -> Table
     if part == "labels":
         _flatten(arrays := {key: array}, title, intake)
         intake.check("nodes", len(arrays[key]), title)
+        if len(np.unique(arrays[key])) == len(arrays[key]) > 1:  # Classes would repeat.
+            return Table(column_of("id", arrays[key], title).to_frame(), title, _row)
         return Table(_labels(arrays[key], title, intake).to_frame(), title, _row, {"classes": key})
     if part == "edges" and array.ndim == 2 and 2 in array.shape and not intake.options.layout:
         return _edges({"edge_index": array if len(array) == 2 else array.T}, title, intake)
@@ -180,6 +182,8 @@ def _scipy_matrix(path: Path, title: str, intake: Intake) -> Matrix:
         intake.check("nodes", int(arrays["shape"].max()), title)
         if column_of("", arrays["format"].ravel(), title)[0] not in ("csr", "csc", "coo"):
             raise wrong(title, "the matrix must be CSR, CSC or COO. Convert it with tocsr().")
+        if arrays["shape"].shape != (2,):
+            raise wrong(title, "the matrix must have two dimensions.")
         matrix = sparse.load_npz(path)
         if matrix.format != "coo":
             matrix.check_format()

@@ -17,7 +17,7 @@ _NAME_HINTS: dict[Part, str] = {
     "edges": r"edge|relation|adjacen|(?<![a-z])(links?|rels?|cites|arcs|kanten|adj)(?![a-z])",
     "features": r"feat|attrib|embedding",
     "nodes": r"node|vert(ex|ices)|knoten|content|split",
-    "labels": r"target|label|class",
+    "labels": r"target|label|class|^y\.npy",
 }
 _LISTS_OF_IDS = re.compile(
     r"fraud|known|positive|verdict|(black|block|deny|watch).?list|flagged|confirmed|suspicious|"
