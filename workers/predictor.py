@@ -58,8 +58,10 @@ class Handler:
         if model is None and "model_folder" in message and (model := self._load(message)) is None:
             return None
         if "explain" in message:
-            explained = model and model.explainer.of_stored(message["explain"], message["verdicts"])
-            return explained and json.dumps([each.model_dump() for each in explained])
+            if model is None:
+                return None
+            explained = model.explainer.of_stored(message["explain"], message["verdicts"])
+            return json.dumps([each.model_dump() for each in explained])
         request = read_request(
             message["body"], settings.online_max_nodes, settings.online_max_edges
         )

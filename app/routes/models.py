@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
-from steadygraph.app.receive import receive_files
+from steadygraph.app.receive import file_schema, receive_files
 from steadygraph.app.services import Uses
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.wording import quote
@@ -24,12 +24,7 @@ ModelKey = Annotated[str, Path(description="The model's id or name.", examples=[
 
 _MAX_PREDICTION_BYTES = 32 * 2**20
 _ZIP = "application/zip"
-_FILE = {
-    "type": "string",
-    "format": "binary",
-    "description": "A downloaded model, unchanged.",
-    "examples": ["model.zip"],
-}
+_FILE = file_schema("A downloaded model, unchanged.", "model.zip")
 _IMPORT_BODY = {
     "required": True,
     "content": {
