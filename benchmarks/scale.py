@@ -39,7 +39,7 @@ def measure(case: str, options: argparse.Namespace) -> list[object]:
         if name.isdigit()
         else load(name, options.data)
     )
-    params = {"epochs": options.epochs, "patience": None}
+    params = {"epochs": options.epochs, "patience": None, "batch_size": options.batch_size}
     config = ModelConfig.model_validate({"model": model, "params": params}).resolved()
     ticks: list[float] = []
 
@@ -71,6 +71,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--cases", nargs="+", default=CASES, help="nodes or a name, ':', a model")
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--batch-size", type=int, help="train on sampled batches")
     parser.add_argument("--whole-job", action="store_true", help="add anomaly and label scores")
     options = parser.parse_args()
     context = multiprocessing.get_context("spawn")

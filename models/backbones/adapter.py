@@ -31,9 +31,10 @@ class PygNetwork(Network):
     def __init__(self, backbone: Backbone, params: Params, sizes: Sizes) -> None:
         super().__init__()
         with torch.device("cpu"):  # It has to run here, which it cannot on "meta".
-            built = isinstance(backbone, nn.Module)
-            self.module = (
-                copy.deepcopy(backbone) if built else backbone(sizes.features, sizes.classes)
+            self.module: nn.Module = (
+                copy.deepcopy(backbone)
+                if isinstance(backbone, nn.Module)
+                else backbone(sizes.features, sizes.classes)
             )
             for layer in self.module.modules():
                 if hasattr(layer, "cached"):  # It would keep the first graph that it sees.
@@ -75,9 +76,8 @@ class PygNetwork(Network):
             for name, layer in self.module.named_modules():
                 if isinstance(layer, nn.Linear | torch_geometric.nn.Linear):
                     hooks.enter_context(layer.register_forward_pre_hook(partial(note, name)))
-            return self.module(
-                x, edges, **{"edge_weight": weights} if self._weighted else {}
-            ), inputs
+            named = {"edge_weight": weights} if self._weighted else {}
+            return self.module(x, edges, **named), inputs
 
     @torch.no_grad()
     def _probe(self, sizes: Sizes) -> tuple[int, str]:

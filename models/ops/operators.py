@@ -2,7 +2,7 @@
 
 import warnings
 from functools import cached_property
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -162,11 +162,11 @@ class Operator:
     @cached_property
     def transposed(self) -> Csr:
         """Made at the first backward pass. What symmetry leaves the same is held only once."""
-        starts, indices, values = (
-            ours if np.array_equal(ours, theirs) else theirs
-            for ours, theirs in zip(self.arrays, _kernel_arrays(self.matrix.T.tocsr()), strict=True)
-        )
-        return cast(Csr, (starts, indices, values))
+        theirs = _kernel_arrays(self.matrix.T.tocsr())
+        starts, indices, values = self.arrays
+        if not (np.array_equal(starts, theirs[0]) and np.array_equal(indices, theirs[1])):
+            return theirs
+        return starts, indices, values if np.array_equal(values, theirs[2]) else theirs[2]
 
     def entries(self, rows: int) -> int:
         """How many values the first `rows` rows store."""

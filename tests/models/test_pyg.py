@@ -63,6 +63,15 @@ def test_a_model_is_trained_stored_and_used(tmp_path):
     assert (loaded.predict(other).prediction == other.y).float().mean() > 0.55
 
 
+def test_two_classes_give_risks_and_alerts():
+    data = data_of()
+    data.y = (data.y == 2).long()
+    model = Model.fit(data, model="gcn", params={"epochs": 10})
+    rows = model.predict(data)
+    assert torch.equal(rows.alert, rows.risk >= model.result.operating_point.threshold)
+    torch.testing.assert_close(rows.risk, model.nodes.risk)
+
+
 def sage(features, classes):
     return GraphSAGE(features, 16, 2, classes, dropout=0.2)
 
