@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from steadygraph.cli import display, findings, options
+from steadygraph.cli.graphs import uploaded
+from steadygraph.cli.review import queue_rows
 from steadygraph.cli.service import checked_device
 from steadygraph.errors import InvalidInputError, JobError
 from steadygraph.schemas.graphs import GraphInfo
@@ -73,7 +75,7 @@ def run(
         embedded_service(Path(folder), device=checked_device(device), text_models=offered) as url,
         options.connect(url, None) as client,
     ):
-        graph = client.upload(**tables | chosen)
+        graph = uploaded(client, files, tables | chosen)
         if not as_json:
             display.show_graph(graph)
         job = _finished_job(client, graph, training, config)
@@ -107,19 +109,15 @@ def _finished_job(
     if 0 < profile.labelled < profile.nodes:
         try:
             return client.train(graph, **config)
-        except (InvalidInputError, JobError) as error:  # Such as too few known ids.
+        except (InvalidInputError, JobError) as error:  # Such as a param of detect alone.
             display.complain("warning", f"Could not learn from the labels. {error.detail}")
     return client.detect(graph, **config)
 
 
 def _queue(client: "Client", job: Job, top: int) -> list[display.Row]:
     """Nodes of a type that has no labels have no risk either, and are no queue."""
-    rows = [
-        row for row in display.rows_of(client.queue(job, limit=top, explain=False)) if row["risk"]
-    ]
-    return rows or display.rows_of(
-        client.queue(job, limit=top, explain=False, labelled=None, split="test")
-    )
+    rows = [row for row in queue_rows(client, job.id, limit=top) if row["risk"]]
+    return rows or queue_rows(client, job.id, limit=top, labelled=None, split="test")
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:

@@ -1,11 +1,16 @@
 """The commands that store, extend, list and delete graphs."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from steadygraph.cli import display, options
+from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.graphs import GraphInfo
+
+if TYPE_CHECKING:
+    from steadygraph.client import Client
 
 DryRun = Annotated[bool, Option("--dry-run", help="Read it without storing it.")]
 Name = Annotated[str | None, Option(help="A name for the graph.")]
@@ -32,7 +37,7 @@ def upload(
         option, name=name, id_column=id_column, label_column=label_column, dry_run=dry_run or None
     )
     with options.connect(url, api_key) as client:
-        _show(client.upload(**tables | chosen), quiet, as_json)
+        _show(uploaded(client, files, tables | chosen), quiet, as_json)
 
 
 def append(
@@ -106,6 +111,17 @@ def delete_graph(
     with options.connect(url, api_key) as client:
         client.delete_graph(graph_id, cascade=cascade)
     display.report({"deleted": graph_id}, f"Deleted {graph_id}", as_json)
+
+
+def uploaded(client: "Client", files: list[Path] | None, arguments: dict[str, Any]) -> GraphInfo:
+    try:
+        return client.upload(**arguments)
+    except InvalidInputError as error:
+        # A table of ids and classes cannot be told from edges by its shape.
+        if files and len(files) == 2 and error.code in ("unknown_node", "wrong_files"):
+            advice = f"If {files[1].name} holds labels, not edges, put --labels before it."
+            raise InvalidInputError(f"{error.detail} {advice}", code=error.code) from None
+        raise
 
 
 def _show(graph: GraphInfo, quiet: bool, as_json: bool) -> None:

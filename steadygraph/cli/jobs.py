@@ -32,6 +32,7 @@ def train(
     seed: options.Seed = 0,
     param: options.Params = None,
     device: options.Device = "auto",
+    replicas: Annotated[int | None, Option(help="Workers that train one network together.")] = None,
     name: Name = None,
     webhook_url: WebhookUrl = None,
     wait: options.Wait = True,
@@ -56,6 +57,7 @@ def train(
         inductive=inductive,
         seed=seed,
         device=device,
+        replicas=replicas,
         name=name,
         webhook_url=webhook_url,
     )

@@ -1,11 +1,15 @@
 """The commands of a review: who is next, why, who else, and what to label."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from steadygraph.cli import display, findings, options
+from steadygraph.errors import ConflictError, UnavailableError
+
+if TYPE_CHECKING:
+    from steadygraph.client import Client
 
 
 def queue(
@@ -25,13 +29,23 @@ def queue(
 ) -> None:
     """Show the nodes without a label or a verdict, the riskiest first, with the main reason."""
     with options.connect(url, api_key) as client:
-        rows = display.rows_of(client.queue(job_id, limit=top, alert=alerts or None, type=kind))
+        rows = queue_rows(client, job_id, limit=top, alert=alerts or None, type=kind)
         if output:
             client.export(
                 job_id, output, sort="-risk", labelled=False, alert=alerts or None, type=kind
             )
         result = client.result(job_id)
     display.show(rows, lambda rows: findings.show_queue(rows, result), as_json)
+
+
+def queue_rows(client: "Client", job_id: str, **query: Any) -> list[display.Row]:
+    """Reasons need the model, which may be deleted or busy. The ranking does not."""
+    try:
+        return display.rows_of(client.queue(job_id, **query))
+    except (ConflictError, UnavailableError) as error:
+        rows = display.rows_of(client.queue(job_id, explain=False, **query))
+        display.complain("warning", f"No reasons can be given. {error.detail}")
+        return rows
 
 
 def explain(

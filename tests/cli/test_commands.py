@@ -48,6 +48,9 @@ def test_from_a_file_to_an_export(command, graph_id):
     ]
     command("export", job["id"], "rows.csv")
     assert scores == pl.read_csv("rows.csv")["anomaly_score"].sort(descending=True)[:4].to_list()
+    command("export", job["id"], "some.csv", "--sort=-risk", "-f", "split=train")
+    some = pl.read_csv("some.csv")
+    assert (set(some["split"]), some["risk"].is_sorted(descending=True)) == ({"train"}, True)
     assert "accuracy" in command("predict", job["model_id"], graph_id)
 
 
@@ -86,6 +89,23 @@ def test_run_scores_a_graph_without_labels(command, tmp_path):
     assert pl.read_ndjson("out.jsonl")["anomaly_score"].is_between(0, 1).sum() == 9
 
 
+def test_run_copes_with_few_labels_and_with_none_missing(command, tmp_path):
+    (tmp_path / "paid.csv").write_text(
+        "source,target\n" + "".join(f"n{at},n{(at + 2) % 40}\n" for at in range(40))
+    )
+    (tmp_path / "one.csv").write_text("id\nn1\n")
+    found = command("run", "paid.csv", "one.csv", "-p", "amp_lambda=0.4", "--json")
+    assert found["result"]["kind"] == "detect"
+
+    rows = "".join(f"n{at},{'bad' if at % 4 else 'good'}\n" for at in range(40))
+    (tmp_path / "all.csv").write_text(f"id,label\n{rows}")
+    assert "put --labels before it" in command("run", "paid.csv", "all.csv", code=2)
+    flags = ("--labels", "all.csv", "--model", "trees", "--positive-class", "bad")
+    printed = command("run", "paid.csv", *flags)
+    assert "AUPRC of bad" in printed
+    assert "Test nodes by their risk of class 'bad' (base rate 75.00%" in printed
+
+
 def test_graphs_and_models_are_listed_named_and_deleted(command):
     graph = command("upload", "graph.json", "--quiet").strip()
     job = command("train", graph, "--model", "gcn", "-p", "epochs=2", "--json")
@@ -93,9 +113,10 @@ def test_graphs_and_models_are_listed_named_and_deleted(command):
     command("name-model", job["model_id"], "short-lived")
     assert MARKUP[:6] in command("graphs")
     assert "short-lived" in command("models")
-    command("delete-job", job["id"])
     assert "short-lived" in command("delete-graph", graph, code=2)
     command("delete-model", "short-lived")
+    assert "No such node" in command("queue", job["id"])
+    command("delete-job", job["id"])
     command("detect", graph)
     command("delete-graph", graph, "--cascade")
     assert graph not in command("graphs")
