@@ -1,4 +1,4 @@
-"""Runs the README's examples as they stand, with only the port changed."""
+"""Runs the examples of the README and of docs/week.md as they stand, with only the port changed."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx as nx
 import polars as pl
 import pytest
 
@@ -15,10 +16,11 @@ from tests.support.servers import program
 from tests.support.service import Process, free_port, until
 
 ROOT = Path(__file__).parents[2]
+EXAMPLE = generate_example()
 
 
-def blocks(language, url):
-    text = (ROOT / "README.md").read_text().replace("http://127.0.0.1:8000", url)
+def blocks(language, url, page="README.md"):
+    text = (ROOT / page).read_text().replace("http://127.0.0.1:8000", url)
     return "\n".join(re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL))
 
 
@@ -34,21 +36,40 @@ def test_the_shell_examples(service, tmp_path):
     program("curl")
     script = blocks("bash", service.url)
     printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
-    assert '"anomaly_score":' in printed
-    planted = set(generate_example().planted)
-    for rows in (
-        pl.read_csv(tmp_path / "results.csv"),
-        pl.read_parquet(tmp_path / "nodes.parquet"),
-    ):
-        assert rows.height == 1500
-        assert len(planted & set(rows.top_k(10, by="anomaly_score")["id"])) >= 7
+    assert '"contributions":' in printed
+    assert "risk of class 'positive' (known base rate" in printed
+    rows = pl.read_csv(tmp_path / "results.csv")
+    assert rows.height == 1500
+    queue = rows.filter(pl.col("label").is_null()).sort("risk", descending=True)["id"]
+    assert queue.head(20).is_in(EXAMPLE.mules).sum() >= 16
+    assert re.search(rf"{queue[0]} +[\d.]+ +yes +\w", printed)
 
 
-def test_the_python_example(service, tmp_path):
-    generate_example().write(tmp_path)
-    printed = run([sys.executable, "-c", blocks("python", service.url)], tmp_path, service.url)
+def test_the_python_example(service, tmp_path, monkeypatch, capsys):
+    EXAMPLE.write(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    exec(blocks("python", service.url), {})
+    printed = capsys.readouterr().out
     assert float(re.search(r"test accuracy ([\d.]+)", printed)[1]) > 0.8
     assert "balance is 9,000,000" in printed
+
+
+def test_a_week_of_review(service, client, tmp_path):
+    script = blocks("bash", service.url, "docs/week.md") + 'echo "$JOB $AGAIN"'
+    printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
+    assert pl.read_csv(tmp_path / "queue.csv")["id"].is_in(EXAMPLE.mules).sum() >= 25
+    assert "acct-1139" in nx.read_graphml(tmp_path / "ring.graphml")
+    for shown in ("Path to a known one: acct-1139", "ring-3", "(withdrawn)", "10 left to review"):
+        assert shown in printed
+
+    monday, friday = map(client.job, printed.split()[-2:])
+    assert (monday.config.verdicts, friday.config.verdicts) == (0, 6)
+    rows = client.graph(friday.graph_id).profile.edge_rows
+    assert rows == EXAMPLE.edges.height + EXAMPLE.new_edges.height
+    waiting = set(client.queue(friday, limit=None, explain=False)["id"])
+    assert {"acct-1139", "acct-0363", "acct-0103"} & waiting == {"acct-0103"}
+    before, after = (set(client.nodes(job, split="test")["id"]) for job in (monday, friday))
+    assert after == before - {"acct-1139", "acct-1293", "acct-0790", "acct-0363"}
 
 
 def test_serving_the_example_as_make_run_does(tmp_path):
@@ -65,7 +86,7 @@ def test_the_greeting_shows_an_earlier_job_on_the_example(service, example_job, 
     assert "Training." not in printed
     assert f"Dashboard: {service.url}" in printed
     assert float(re.search(r"Test accuracy: ([\d.]+)", printed)[1]) > 0.8
-    assert sum(node in printed for node in generate_example().planted) >= 7
+    assert sum(node in printed for node in EXAMPLE.planted) >= 7
 
 
 @pytest.mark.parametrize(
