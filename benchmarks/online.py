@@ -1,6 +1,8 @@
 """The latency of scoring one new node over HTTP, beside a stock PyG pass over the whole graph.
 
-python -m benchmarks.online [--data DIR] [--keep DIR]
+python -m benchmarks.online [--data DIR] [--keep DIR] [--payments FOLDER]
+
+FOLDER has the nodes.csv.gz and edges.csv.gz of a graph whose edges have an amount and a time.
 """
 
 import argparse
@@ -42,6 +44,15 @@ def newcomers(graph: Graph) -> list[bytes]:
             orjson.dumps({"nodes": [{"id": "new", "features": features}], "edges": edges})
         )
     return bodies
+
+
+def payments(client: Client, graph_id: str) -> list[bytes]:
+    """Each is one more payment like a stored one, scored for the account that receives it."""
+    rows = client.edges(graph_id, limit=10_000).sample(WARM_UP + REQUESTS, seed=0)
+    return [
+        orjson.dumps({"nodes": [{"id": row["target"]}], "edges": [row]})
+        for row in rows.iter_rows(named=True)
+    ]
 
 
 def latencies(url: str, job: Job, bodies: Sequence[bytes]) -> tuple[float, float, float]:
@@ -88,11 +99,35 @@ def stock_milliseconds(graph: Graph) -> float:
     return min(medians)
 
 
+def of_auto(folder: Path, data: Path | None) -> None:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        embedded_service(Path(scratch)) as url,
+        Client(url) as client,
+    ):
+        paying = client.train(client.upload(folder / "nodes.csv.gz", folder / "edges.csv.gz"))
+        dense = client.train(client.upload(locate("tolokers", data)))
+        figures = {
+            f"{folder.name}, one payment": latencies(
+                url, paying, payments(client, paying.graph_id)
+            ),
+            "tolokers, one new node": latencies(url, dense, newcomers(load("tolokers", data))),
+        }
+    rows = [(name, *(f"{ms:,.1f}" for ms in row)) for name, row in figures.items()]
+    print(table(("Milliseconds", "First request", "p50", "p99"), rows))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path)
     parser.add_argument("--keep", type=Path, help="a data folder in which the large model is kept")
+    parser.add_argument(
+        "--payments", type=Path, help="measure `auto` on it and on tolokers instead"
+    )
     arguments = parser.parse_args()
+    if arguments.payments:
+        of_auto(arguments.payments, arguments.data)
+        return
     pubmed = load("pubmed", arguments.data)
     small_bodies, large_bodies = newcomers(pubmed), newcomers(large_graph())
     with (

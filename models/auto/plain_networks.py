@@ -73,7 +73,7 @@ def _sages(traits: Traits) -> dict[str, Settings]:
         "unit_rows": not table,
     }
     deep = base | {
-        "layers": 3 if table and not traits.large else 2,
+        "layers": 3 if table and not (traits.large or traits.dense) else 2,
         "weight_decay": 0.0 if table else 5e-4,
         "residual": True,
         "normalise": True,

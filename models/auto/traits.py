@@ -14,6 +14,7 @@ _MANY_LABELS_PER_CLASS = 100
 _FEWEST_EDGES = 100
 _HOMOPHILOUS_FROM = 0.3
 _LARGE_FROM = 20_000_000
+_DENSE_FROM = 30
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Traits:
     """Whether edges between training nodes show that neighbours often differ."""
     large: bool
     """Whether an epoch takes so long that near-duplicates of a candidate are not worth it."""
+    dense: bool
+    """Whether two steps already reach so many nodes that a third adds little but cost."""
     labels: int
     classes: int
     edges_say_more: bool
@@ -51,6 +54,7 @@ class Traits:
             features="words" if words else "vectors" if x.shape[1] >= _WIDE_FROM else "table",
             heterophilous=homophily is not None and homophily < _HOMOPHILOUS_FROM,
             large=stored + graph.adjacency.nnz + 20 * graph.node_count >= _LARGE_FROM,
+            dense=graph.adjacency.nnz >= _DENSE_FROM * graph.node_count,
             labels=len(dataset.train),
             classes=len(dataset.classes),
             edges_say_more=_say_more(graph.edge_rows),

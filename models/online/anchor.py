@@ -36,12 +36,13 @@ class Anchor:
         self.graph, self.index, self.model = graph, IdIndex(graph.ids), model
         classifier = model.classifier
         self.features = features = features or classifier.transform.apply(graph)
-        self.table = None
+        self.table, rows = None, None
         """Gives the describer's rows after a change."""
         if classifier.describer is not None:
             known = classifier.known_on(graph)[0]
             self.table = classifier.describer.anchored(graph, features, known)
-        whole = model.scene(graph, features)
+            rows = self.table.rows(np.arange(graph.node_count))
+        whole = classifier.scene(graph, features, model.guarded(features), table=rows)
         self.scene = scene = RecordingScene(whole.nodes, whole.adjacency)
         self.logits, self.degrees = (
             classifier.estimate(scene).logits,
@@ -73,7 +74,13 @@ class Anchor:
         if self.table is not None:  # One more row between two nodes changes the activity of both.
             change = replace(change, sizes=np.ones(len(change.nodes)))
             features = self._followed_by(features, change.nodes[len(edit.nodes) :])
-            table = self.table.rows(change.nodes, edit)
+            # Other nodes pass on only their local columns, which cost far less than a whole row.
+            others = change.nodes[sent:]
+            table = self.table.rows(change.nodes[:sent], edit)
+            table = with_rows(table, self.scene.nodes.table, others)
+            if len(others):
+                local = self.table.local_rows(others, edit)
+                table[sent:, : local.shape[1]] = local
         count = len(features.missing)
         core = Region.around(self._terrain, change, sent)
         ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
@@ -104,6 +111,8 @@ class Anchor:
         so what remains is a fraction of the last round's move.
         """
         classifier = self.model.classifier
+        if self.table is not None and classifier.hops <= 2:  # No walk can leave and return.
+            return classifier.estimate(scene := ReplayScene(changed, core, self.scene)), scene
         # Growth serves the leakiest nodes first, so in a batch the others need a head start.
         region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
         estimate = classifier.estimate(scene := ReplayScene(changed, region, self.scene))
