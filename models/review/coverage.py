@@ -23,7 +23,7 @@ def remoteness(graph: Graph, judged: NDArray[np.bool_]) -> NDArray[np.float64]:
 
 def _reach(
     adjacency: sparse.csr_array, labelled: NDArray[np.bool_], judged: NDArray[np.bool_]
-) -> NDArray[np.float32]:
+) -> NDArray[np.floating]:
     """The labelled share of the judged nodes that a short lazy walk ends on."""
     links = sparse.csr_array(
         (np.ones(adjacency.nnz, np.float32), adjacency.indices, adjacency.indptr), adjacency.shape

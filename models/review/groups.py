@@ -70,7 +70,7 @@ class Groups:
             members = np.flatnonzero(self._rings.is_member)
             column = attributes.numbers[members][:, [attributes.number_names.index(name)]]
             ring = self._rings.ring_of[members]
-            amounts = (column if isinstance(column, np.ndarray) else column.toarray()).ravel()
+            amounts = np.asarray(column @ np.ones(1))
         else:
             return None, None
-        return name, np.bincount(ring, np.nan_to_num(amounts), len(self))
+        return name, np.bincount(ring, np.nan_to_num(amounts), len(self)).astype(np.float64)

@@ -100,7 +100,7 @@ def _agglomerate(links: sparse.coo_array, is_member: Mask) -> Positions:
         closeness = (links.data / np.sqrt(own * other))[usable]
         merged = _join(links.row[usable], links.col[usable], closeness, sizes)
         cluster, count = merged[cluster], merged.max() + 1
-        sizes, volumes = np.bincount(merged, sizes), np.bincount(merged, volumes)
+        sizes, volumes = (np.bincount(merged, each).astype(np.float64) for each in (sizes, volumes))
         row, col = merged[links.row], merged[links.col]
         apart = row != col
         links = sparse.csr_array((links.data[apart], (row[apart], col[apart])), (count, count))

@@ -33,6 +33,20 @@ def assert_scores_alike(service, model, then):
     assert now["anomaly_score"] == pytest.approx(then["anomaly_score"], abs=1e-2), model
 
 
+def assert_can_be_reviewed(service, job):
+    [node] = service.get(f"{job}/nodes", sort="-degree", limit=1)["items"]
+    near = service.get(f"{job}/subgraph", id=node["id"])
+    assert len(near["edges"]) >= node["degree"] == len(near["nodes"]) - 1, job
+    assert service.get(f"{job}/groups", min_risk=0)["items"], job
+    assert (
+        service.get(f"{job}/suggestions")["population"]
+        == (service.get(f"{job}/estimates")["population"])
+    )
+    if service.get(job)["model_id"]:
+        why = service.get(f"{job}/nodes/{node['id']}", explain=True)["explanation"]
+        assert why["contributions"], job
+
+
 def test_there_is_a_sample():
     assert SAMPLES
 
@@ -45,6 +59,8 @@ def test_a_data_folder_and_a_download_give_their_old_answers(sample, tmp_path):
     with Service(tmp_path, workers=0) as service:
         for path, then in answers["stored"].items():
             assert_keeps(service.get(path), then, path)
+            if path.startswith("/v1/jobs/") and path.endswith("/nodes"):
+                assert_can_be_reviewed(service, path.removesuffix("/nodes"))
         for model, then in answers["scored"].items():
             assert_scores_alike(service, model, then)
         imported = service.http.post("/v1/models", content=(tmp_path / "model.zip").read_bytes())
