@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
 
-from anyio import CancelScope, to_thread
+from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from steadygraph.app.job_reader import JobReader
@@ -37,6 +37,8 @@ class Services:
         self.parsers = Parsers(settings, self.store)
         self.importer = ModelImporter(self.store, settings)
         self.predictor = Predictor(self.store, settings)
+        # Threads that wait for the predictor, apart from those that all other requests share.
+        self.explaining = CapacityLimiter(2 * (settings.online_queue + 2))
         self.job_reader = JobReader(self.store.jobs.get_many)
         self.review = ReviewDesk(self)
         self._reconciler = Reconciler(self.store, self.broker)

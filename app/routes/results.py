@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 import orjson
-from anyio import from_thread
+from anyio import from_thread, to_thread
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 from pydantic import field_validator, model_validator
@@ -97,19 +97,25 @@ def get_result(job_id: JobId, services: Uses) -> JobResult:
 
 
 @router.get("/nodes", response_model=Page[ExplainedRow])
-def list_nodes(job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses) -> Response:
+async def list_nodes(
+    job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses
+) -> Response:
     """One row for each node, filtered, sorted and paged."""
-    table = services.node_table(job_id)
-    positions, total = table.select(query, query.sort, query.offset(), query.limit)
-    head = {"total": total, "next_cursor": query.next_cursor(total)}
-    if not query.explain:
-        return _with_rows(head, "items", table, positions)
-    rows = _explained(services, job_id, node_records(table, positions))
-    return Response(orjson.dumps(head | {"items": rows}), media_type="application/json")
+
+    def answer() -> Response:
+        table = services.node_table(job_id)
+        positions, total = table.select(query, query.sort, query.offset(), query.limit)
+        head = {"total": total, "next_cursor": query.next_cursor(total)}
+        if not query.explain:
+            return _with_rows(head, "items", table, positions)
+        rows = _explained(services, job_id, node_records(table, positions))
+        return Response(orjson.dumps(head | {"items": rows}), media_type="application/json")
+
+    return await to_thread.run_sync(answer, limiter=services.explaining if query.explain else None)
 
 
 @router.get("/nodes/{node_id:any_text}", response_model=NodeDetail)
-def get_node(
+async def get_node(
     job_id: JobId,
     node_id: Annotated[str, Path(description="The node's id, URL-encoded.", examples=["acct-7"])],
     services: Uses,
@@ -119,11 +125,15 @@ def get_node(
     explain: Annotated[bool, Query(description="Add `explanation`.", examples=[True])] = False,
 ) -> Response:
     """One node's row, with the rows of its neighbours."""
-    table = services.node_table(job_id)
-    position = table.find(node_id)
-    rows = node_records(table, np.array([position]))
-    [row] = _explained(services, job_id, rows) if explain else rows
-    return _with_rows(row, "neighbours", table, table.neighbours(position, limit))
+
+    def answer() -> Response:
+        table = services.node_table(job_id)
+        position = table.find(node_id)
+        rows = node_records(table, np.array([position]))
+        [row] = _explained(services, job_id, rows) if explain else rows
+        return _with_rows(row, "neighbours", table, table.neighbours(position, limit))
+
+    return await to_thread.run_sync(answer, limiter=services.explaining if explain else None)
 
 
 @router.get("/histograms")
