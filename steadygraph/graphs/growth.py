@@ -9,6 +9,7 @@ from scipy import sparse
 from steadygraph.graphs.edges import EdgeRows, Incidence
 from steadygraph.graphs.joining import joined_rows
 
+_BAND = 2**15
 Places = NDArray[np.int32]
 """Each earlier node's new position. They rise, so whatever was sorted by node stays sorted."""
 
@@ -37,7 +38,12 @@ def _grown_index(old: Incidence, new: Incidence, places: Places) -> Incidence:
 
 
 def _moved(nodes: NDArray[np.int32], places: Places) -> NDArray[np.int32]:
-    return nodes if places[-1] == len(places) - 1 else places[nodes]
+    if places[-1] == len(places) - 1:
+        return nodes
+    moved = np.empty_like(nodes)
+    for start in range(0, len(nodes), _BAND):  # quicker than indexing, which checks each position
+        places.take(nodes[start : start + _BAND], out=moved[start : start + _BAND], mode="clip")
+    return moved
 
 
 def _spread(starts: NDArray[np.integer], places: Places, count: int) -> NDArray[np.integer]:

@@ -1,9 +1,5 @@
-"""A graph as a flat folder of NumPy and Parquet files, and a digest of its content.
+"""A graph as a flat folder of NumPy and Parquet files."""
 
-Format 1 holds nodes and pairs. Format 2 adds edge rows, types, times and prose beside them.
-"""
-
-import hashlib
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +14,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.content import (
+    FORMAT_VERSION,
+    bytes_of,
+    fingerprint,
+    first_arrays,
+    first_header,
+    given,
+    has_fingerprint,
+    later_arrays,
+    later_header,
+)
 from steadygraph.graphs.edges import Categories, EdgeRows, Incidence
 from steadygraph.graphs.graph import Attributes, Graph
 from steadygraph.graphs.soundness import check_graph, damaged
@@ -31,15 +38,13 @@ __all__ = [
     "store_graph",
 ]
 
-FORMAT_VERSION = 2
 _CSR_PARTS = ("data", "indices", "indptr")
-Arrays = dict[str, NDArray[Any]]
 
 
 def save_graph(graph: Graph, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows, attributes = graph.edge_rows, graph.attributes
-    arrays = _first_arrays(graph) | _later_arrays(graph) | _given(first_labels=graph.first_labels)
+    arrays = first_arrays(graph) | later_arrays(graph) | given(first_labels=graph.first_labels)
     frames = {
         "ids": graph.ids.to_frame("id"),
         "others": attributes.others,
@@ -56,7 +61,7 @@ def save_graph(graph: Graph, folder: Path) -> None:
     frames = {name: frame for name, frame in frames.items() if frame.width}
     for name, frame in frames.items():
         frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
-    header = _first_header(graph) | _later_header(graph)
+    header = first_header(graph) | later_header(graph)
     header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
     (folder / "graph.json").write_bytes(orjson.dumps(header))
 
@@ -98,109 +103,6 @@ def load_graph(folder: Path) -> Graph:
         return graph if header["format_version"] == 1 else _with_later_parts(graph, folder, header)
 
 
-def fingerprint(graph: Graph) -> str:
-    """A digest of the content, the same for the same nodes and rows, in order, from any file."""
-    if (rows := graph.edge_rows) is None:
-        return _first_fingerprint(graph)
-    arrays = [*_later_arrays(graph).values(), *rows.numbers.values()]
-    arrays += [column.codes for column in rows.categories.values()]
-    header = _later_header(graph) | {"type_column": None, "time_column": None}
-    digest = hashlib.sha256(orjson.dumps(header))
-    with ThreadPoolExecutor(1) as pool:
-        first = pool.submit(_first_fingerprint, graph)
-        for array in arrays:
-            digest.update(_bytes_of(array))
-        for part in graph.attributes.texts.iter_slices(100_000):
-            digest.update(part.write_ndjson().encode())
-        digest.update(first.result().encode())
-    return digest.hexdigest()
-
-
-def has_fingerprint(graph: Graph, digest: str) -> bool:
-    """Whether this is the graph that was given `digest`, when stored in this format or in 1."""
-    return digest == fingerprint(graph) or (
-        graph.edge_rows is not None and digest == _first_fingerprint(graph)
-    )
-
-
-def _first_fingerprint(graph: Graph) -> str:
-    """Of what format 1 holds. Stored models and the database keep these, so it cannot change."""
-    digest = hashlib.sha256(orjson.dumps(_first_header(graph)))
-    for name, array in _first_arrays(graph).items():
-        digest.update(f"{name}{array.shape}".encode())
-        digest.update(_bytes_of(array))
-    for frame in (graph.ids.to_frame("id"), graph.attributes.others):
-        for rows in frame.iter_slices(100_000):
-            digest.update(rows.write_ndjson().encode())
-    return digest.hexdigest()
-
-
-def _first_header(graph: Graph) -> dict[str, Any]:
-    return {
-        "format_version": 1,
-        "classes": graph.classes,
-        "number_names": graph.attributes.number_names,
-        "other_names": graph.attributes.others.columns,
-        "sparse": sparse.issparse(graph.attributes.numbers),
-        "has_split": graph.split is not None,
-    }
-
-
-def _later_header(graph: Graph) -> dict[str, Any]:
-    header: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "node_types": graph.node_types and graph.node_types.names,
-        "dated": graph.dated,
-        "type_column": graph.type_column,
-        "time_column": graph.time_column,
-        "edges": None,
-    }
-    if (rows := graph.edge_rows) is not None:
-        header["edges"] = {
-            "directed": rows.directed,
-            "types": rows.types and rows.types.names,
-            "numbers": list(rows.numbers),
-            "categories": {name: column.names for name, column in rows.categories.items()},
-            "weight_column": rows.weight_column,
-            "flags": rows.flags,
-        }
-    return header
-
-
-def _first_arrays(graph: Graph) -> Arrays:
-    arrays: Arrays = {"labels": graph.labels}
-    for name, matrix in (("adjacency", graph.adjacency), ("numbers", graph.attributes.numbers)):
-        if isinstance(matrix, np.ndarray):
-            arrays[name] = np.ascontiguousarray(matrix)
-        else:
-            index_type = np.int32 if matrix.nnz < 2**31 else np.int64
-            arrays[f"{name}_data"] = matrix.data
-            arrays[f"{name}_indices"] = matrix.indices.astype(index_type, copy=False)
-            arrays[f"{name}_indptr"] = matrix.indptr.astype(index_type, copy=False)
-    return arrays | _given(split=graph.split)
-
-
-def _later_arrays(graph: Graph) -> Arrays:
-    types = graph.node_types
-    arrays = _given(node_types=None if types is None else types.codes, node_times=graph.node_times)
-    if (rows := graph.edge_rows) is not None:
-        arrays |= _given(
-            edge_source=rows.source,
-            edge_target=rows.target,
-            edge_types=None if rows.types is None else rows.types.codes,
-            edge_times=rows.times,
-        )
-    return arrays
-
-
-def _given(**arrays: NDArray[Any] | None) -> Arrays:
-    return {name: array for name, array in arrays.items() if array is not None}
-
-
-def _bytes_of(array: NDArray[Any]) -> memoryview:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
-
-
 def _save_columns(path: Path, columns: list[NDArray[Any]]) -> None:
     """One array of columns x rows, written without first copying them side by side."""
     if columns:
@@ -208,7 +110,7 @@ def _save_columns(path: Path, columns: list[NDArray[Any]]) -> None:
         with path.open("wb") as file:
             shape = (len(columns), len(columns[0]))
             np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
-            file.writelines(map(_bytes_of, columns))
+            file.writelines(map(bytes_of, columns))
 
 
 def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Graph:

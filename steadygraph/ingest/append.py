@@ -119,7 +119,7 @@ def _order(parts: Parts, count: int, notes: Notes) -> NDArray[np.intp]:
         )
     else:
         rest = np.r_[rest, created]
-    return np.r_[np.arange(old_listed), np.arange(count, count + fresh), rest]
+    return np.concatenate([np.arange(old_listed), np.arange(count, count + fresh), rest])
 
 
 def _node_rows(parent: Graph, parts: Parts, intake: Intake) -> tuple[Attributes, NDArray[np.intp]]:
@@ -206,11 +206,10 @@ def _check_repeats(rows: EdgeRows, added: int, intake: Intake) -> None:
     start = len(rows) - added
     sends, receives = np.zeros((2, rows.node_count), bool)
     sends[rows.source[start:]] = receives[rows.target[start:]] = True
-    near = np.flatnonzero(sends[rows.source])
-    near = rows.take(near[receives[rows.target[near]]])
-    digests = pl.Series(
-        near.digests() ^ (near.unused.hash_rows().to_numpy() if near.unused.width else 0)
-    )
+    from_senders = np.flatnonzero(sends[rows.source])
+    near = rows.take(from_senders[receives[rows.target[from_senders]]])
+    unused = near.unused.hash_rows().to_numpy() if near.unused.width else 0
+    digests = pl.Series(near.digests() ^ unused)
     repeats = int(digests.tail(added).is_in(digests.head(len(near) - added).implode()).sum())
     timed = rows.times is not None
     cause = f"The graph already has {repeats:,} of these {counted(added, 'edge row')}, exactly."

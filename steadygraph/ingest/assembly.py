@@ -55,8 +55,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     edges = _read_edges(linked, shared, earlier, intake)
 
     choices = Choices(linked.nodes, shared, earlier.kinds, intake)
-    for table, names in zip(linked.nodes, linked.id_columns, strict=True):
-        for name in names:
+    for table, id_columns in zip(linked.nodes, linked.id_columns, strict=True):
+        for name in id_columns:
             choices.take(table, name, "id")
     for option in ("label_column", "split_column"):
         find_columns([*linked.nodes, *tables.labels], option, intake)
@@ -71,7 +71,11 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     table = linked.nodes[0]
     free = [name for name in table.names if name not in (*shared.ignored, *linked.id_columns[0])]
     type_column, types = _node_types(linked, free, earlier, intake)
-    if type_column and choices.role_of(table, type_column) == "label":
+    # Types that are the classes, or a copy of them, would give the label away.
+    role = type_column and choices.role_of(table, type_column)
+    if types and (
+        role == "label" or (role == "ignored" and types.names[1:]) or earlier.notes.typed_by_label
+    ):
         earlier.notes.typed_by_label, types = True, None
     holder = _holder(linked.nodes, intake.options.time_column)
     times = read_times(holder, "time_column", table.aliases(roles.TIME), free, intake)

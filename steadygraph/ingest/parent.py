@@ -63,7 +63,7 @@ def earlier_of(parent: Graph, profile: Profile) -> Earlier:
         if name.endswith("[0]")
     }
     kinds |= dict.fromkeys(attributes.number_names, "number")
-    kinds |= {column.name: _KINDS[type(column.dtype)] for column in attributes.filled_others}  # type: ignore[index]
+    kinds |= {column.name: _KINDS[type(column.dtype)] for column in attributes.filled_others}
     kinds |= dict.fromkeys(attributes.texts.columns, "text")
     labels = Categories(parent.labels, parent.classes).as_text().rename("label")
     return Earlier(

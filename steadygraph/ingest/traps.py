@@ -113,14 +113,11 @@ def _columns(graph: Graph) -> Iterator[tuple[str, NDArray[Any], bool]]:
     attributes, edges = graph.attributes, graph.edges
     numbers = attributes.numbers
     if isinstance(numbers, np.ndarray) or numbers.shape[1] <= _MOST_COLUMNS:
-        numbers = numbers if isinstance(numbers, np.ndarray) else numbers.tocsc()
         for at, name in enumerate(attributes.number_names[:_MOST_COLUMNS]):
-            dense = isinstance(numbers, np.ndarray)
-            yield (
-                f"Column {quote(name)}",
-                numbers[:, at] if dense else numbers[:, [at]].toarray().ravel(),
-                True,
+            cells = (
+                numbers[:, at] if isinstance(numbers, np.ndarray) else numbers[:, [at]].toarray()
             )
+            yield f"Column {quote(name)}", cells.reshape(len(cells)), True
     for column in attributes.filled_others[:_MOST_COLUMNS]:
         ordered = column.dtype == pl.Datetime
         if ordered or column.dtype == pl.String:

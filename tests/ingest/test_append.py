@@ -166,6 +166,8 @@ def test_the_same_rows_twice_are_noticed():
         ({"edges": "payer,payee\nn1,n9\n"}, "unknown_node"),
         ({"labels": "id,label\nn9,a\n"}, "unknown_node"),
         ({"nodes": "id,f1,f2\nn1,9,4\n"}, "duplicate_id"),
+        ({"nodes": "name,f1,f2\nn5,9,4\n"}, "no_id_column"),
+        ({"nodes": "id,f1,f2\n"}, "duplicate_append"),
         ({"nodes": "id,f1,f2\nn5,many,4\n"}, "invalid_number"),
         ({"edges": "payer,payee,time\nn1,n2,17\n"}, "invalid_time"),
         ({"edges": "payer,payee\nn1,n4\n", "edge_columns": ["typo"]}, "unknown_column"),

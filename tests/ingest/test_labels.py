@@ -132,3 +132,11 @@ def test_prose_is_found_and_can_be_chosen():
     assert upload(nodes, RING).graph.attributes.texts.columns == ["title", "备注", "story"]
     assert upload(nodes, RING, text_columns=["holder"]).graph.attributes.texts.columns == ["holder"]
     assert not upload(nodes, RING, text_columns=[""]).graph.attributes.texts.width
+
+
+def test_types_that_are_the_classes_are_kept_from_the_models():
+    result = upload(accounts(type=np.where(FRAUD, "fraud", "good")), RING)
+    assert (result.graph.node_types, result.profile["node_types"]) == (
+        None,
+        {"fraud": 10, "good": 90},
+    )

@@ -189,6 +189,6 @@ def _are_titles(values: pl.Series) -> bool:
     key = roles.key(values.name)
     if roles.is_id_like(values.name) or _PERSONAL.search(key):
         return False
-    words = values.str.count_matches(r"(^|\s)\p{L}{2}").sum() / len(values)
-    words += values.str.count_matches(_UNSPACED).sum() / len(values) / 2
+    words = int(values.str.count_matches(r"(^|\s)\p{L}{2}").sum()) / len(values)
+    words += int(values.str.count_matches(_UNSPACED).sum()) / len(values) / 2
     return words >= (1.5 if _PROSE.search(key) else 2.5)

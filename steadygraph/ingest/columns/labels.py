@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,18 +12,15 @@ from steadygraph.graphs.cells import (
     are_integers,
     clean,
     is_plain,
-    parse_booleans,
     without,
-    without_missing_words,
     without_point,
 )
 from steadygraph.graphs.edges import Categories
-from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.graphs.values import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import Choices, named_column
-from steadygraph.ingest.columns.lists import parse_lists
+from steadygraph.ingest.columns.one_hot import one_hot_labels, without_one_hot
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -34,7 +30,6 @@ NO_LABEL = {"nan", "null", "n/a", "<na>", "#n/a", "\\n", "?", "unknown", "unlabe
 """Other words for "missing", such as "NA" and "none", can be classes among other text."""
 _INTEGER = re.compile(r"[-+]?\d{1,18}")
 _FRACTION = r"^-?\d*[.,]\d+([eE][-+]?\d+)?$"
-_ONE_HOT = re.compile(r"(?i)(y|label|class|target)(?:[_. =:-]+|\[|(?=\d))([^\]]+)\]?")
 _FEWEST_TO_REPEAT = 4
 """Among this many labels, classes would be expected to show one value twice."""
 
@@ -75,58 +70,6 @@ def as_classes(text: pl.Series, intake: Intake) -> Labels:
     return read.recoded(classes), classes
 
 
-def one_hot_labels(
-    table: Table, names: list[str], intake: Intake
-) -> tuple[list[str], pl.Series] | None:
-    """Columns such as label_good and label_fraud, of which a row has at most one set."""
-    matches = [match for name in names if (match := _ONE_HOT.fullmatch(name))]
-    matches = [match for match in matches if match[1] == matches[0][1]]
-    columns = [table.frame[match[0]] for match in matches]
-    if len(columns) < 2 or not all(map(is_plain, columns)):
-        return None
-    texts = [without_point(without_missing_words(clean(column))) for column in columns]
-    flags = [parse_booleans(text) for text in texts]
-    readable = all(flag.count() == text.count() for flag, text in zip(flags, texts, strict=True))
-    places = _hot_places(np.column_stack([flag.fill_null(0).to_numpy() for flag in flags]))
-    if not readable or places is None:
-        return None
-    used = [match[0] for match in matches]
-    intake.warn(
-        "columns_guessed",
-        f"Read {listed(used)} of {table.title} as one-hot classes. If they are features, name them "
-        "in feature_columns, or set label_column.",
-    )
-    return used, Categories(places, tuple(match[2] for match in matches)).as_text().rename("label")
-
-
-def _hot_places(flags: NDArray[Any]) -> NDArray[np.int32] | None:
-    """Where each row has its one 1, or `UNLABELLED` if it has none; None unless all are so."""
-    hot = flags == 1
-    if not (hot | (flags == 0)).all() or hot.sum(axis=1).max(initial=0) != 1:
-        return None
-    return np.where(hot.any(axis=1), hot.argmax(axis=1), UNLABELLED).astype(np.int32)
-
-
-def _without_one_hot(column: pl.Series) -> pl.Series:
-    """Cells such as [0, 1, 0] as the position of their 1."""
-    lists = column.arr.to_list() if column.dtype == pl.Array else column
-    if column.dtype == pl.String and column.drop_nulls().head(1).str.starts_with("[").any():
-        parsed = parse_lists(clean(column))
-        lists = column if parsed is None else parsed
-    if lists.dtype != pl.List or len(widths := lists.list.len().drop_nulls().unique()) != 1:
-        return column
-    cells = lists.drop_nulls().explode()
-    if widths[0] < 2 or not is_plain(cells):
-        return column
-    flags = np.zeros((len(column), widths[0]))
-    flags[lists.is_not_null().to_numpy()] = (
-        cells.cast(pl.Float64, strict=False).to_numpy().reshape(-1, widths[0])
-    )
-    if (places := _hot_places(flags)) is None:
-        return column
-    return Categories(places, tuple(map(str, range(widths[0])))).as_text().rename(column.name)
-
-
 def _guess(
     tables: list[Table], ids: pl.Series, choices: Choices, intake: Intake, sure_only: bool
 ) -> tuple[Table, pl.Series] | None:
@@ -135,7 +78,7 @@ def _guess(
         weak = roles.key(name) not in roles.LABEL and not sure
         if sure_only and (weak or name == table.declared.get("label")):
             continue
-        if weak and not is_plain(_without_one_hot(table.frame[name])):
+        if weak and not is_plain(without_one_hot(table.frame[name])):
             continue
         text = label_text(table, name)
         if weak and not _is_discrete(table, text):
@@ -162,7 +105,7 @@ def _candidates(tables: list[Table], choices: Choices) -> Iterator[tuple[Table, 
 
 
 def label_text(table: Table, name: str) -> pl.Series:
-    column = _without_one_hot(table.frame[name])
+    column = without_one_hot(table.frame[name])
     if column.dtype == pl.List and (column.list.len() <= 1).all():
         column = column.list.first()
     if not is_plain(column):

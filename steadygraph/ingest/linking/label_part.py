@@ -10,8 +10,9 @@ from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import id_text, locate, shapes_of, without_float_points
-from steadygraph.ingest.columns.labels import label_text, one_hot_labels, without_markers
+from steadygraph.ingest.columns.labels import label_text, without_markers
 from steadygraph.ingest.columns.measures import measure_of
+from steadygraph.ingest.columns.one_hot import one_hot_labels
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.ends import near_miss

@@ -43,6 +43,9 @@ def guess_id(
     by_number = share_found(
         sources, pl.concat([earlier.ids, numbers.rename("id")])
     ) == 1 or not len(sources)
+    if intake.appending:  # only a graph that has numbered its nodes goes on doing so
+        earlier_tables = earlier.notes.tables.get("nodes", {}).values()
+        by_number = any(roles.key(ROW_NUMBER) in keys for keys in earlier_tables)
     if name and unlikely and share_found(sources, table.frame[name]) < 1 and by_number:
         name = None
     if name is None and first and (not table.headed or roles.is_id_like(first)):
@@ -78,18 +81,16 @@ def _row_numbers(
     table: Table, ends: list[pl.Series], earlier: Earlier, intake: Intake
 ) -> tuple[pl.Series, bool]:
     """The ids that its rows would have, and whether the edges leave the first in doubt."""
-    first, doubtful = intake.options.first_row, False
+    first, doubtful = intake.options.first_row or 0, False
     if len(earlier.ids):
-        first = (earlier.ids.cast(pl.Int64, strict=False).drop_nulls().sort().last() or 0) + 1  # type: ignore[operator]
-    elif first is None:
+        first = 1 + int(earlier.ids.cast(pl.Int64, strict=False).fill_null(-1).to_numpy().max())
+    elif intake.options.first_row is None:
         whole = (clean(end).cast(pl.Float64, strict=False) for end in ends if is_plain(end))
         used = pl.concat([pl.Series([], dtype=pl.Float64), *whole])
         from_one = not (used < 1).any()
         first = int(from_one and (used == table.height).any())
         doubtful = from_one and not first and used.count() > 0
-    return pl.int_range(first, first + table.height, eager=True).cast(pl.String).rename(
-        ROW_NUMBER
-    ), doubtful
+    return pl.Series(ROW_NUMBER, first + np.arange(table.height)).cast(pl.String), doubtful
 
 
 def _has_fractions(column: pl.Series) -> bool:

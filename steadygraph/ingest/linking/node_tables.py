@@ -41,7 +41,8 @@ def sort_tables(
     first: Keyed, rest: list[tuple[Table, str | None]], intake: Intake
 ) -> tuple[list[Keyed], list[tuple[Table, str | None]]]:
     """The tables that list nodes of their own, and those that say more about listed ones."""
-    types, joins = [first], []
+    types = [first]
+    joins: list[tuple[Table, str | None]] = []
     for table, name in rest:
         if name is None:
             joins.append((table, name))
@@ -71,20 +72,24 @@ def sort_tables(
     return types, joins
 
 
-def as_one_table(types: list[Keyed]) -> Keyed:
-    """A column that a type lacks is empty for its nodes."""
+def as_one_table(types: list[tuple[Table, pl.Series]]) -> tuple[Table, pl.Series]:
+    """Of tables and their ids. A column that a type lacks is empty for its nodes."""
     if not types[1:]:
         return types[0]
     tables = []
-    name = types[0][1]
-    if any(name in table.frame and own != name for table, own in types):
-        name = "(id)"
-    for table, own in types:
-        frame = table.frame.with_columns(id_text(table, own, "id")).rename({own: name})
-        declared = {role: column for role, column in table.declared.items() if column != own}
-        tables.append(replace(table, frame=frame, declared=declared | {"id": name}, vector=None))
-    whole = stacked(tables)
-    return replace(whole, vector=_vectors([table for table, _ in types])), name
+    for table, ids in types:
+        declared = {role: name for role, name in table.declared.items() if name != ids.name}
+        frame = table.frame.with_columns(ids)
+        tables.append(
+            replace(table, frame=frame, declared=declared | {"id": ids.name}, vector=None)
+        )
+    # Columns meet by role, so one that is only named like the first table's id would clash.
+    name = types[0][1].name
+    if any(name in table.frame and ids.name != name for table, ids in types):
+        frame = tables[0].frame.rename({name: "(id)"})
+        tables[0] = replace(tables[0], frame=frame, declared=tables[0].declared | {"id": "(id)"})
+    whole = replace(stacked(tables), vector=_vectors([table for table, _ in types]))
+    return whole, whole.frame[whole.declared["id"]]
 
 
 def _vectors(tables: list[Table]) -> Matrix | None:

@@ -55,10 +55,10 @@ class Spaces:
         ids = without_float_points(id_text(table, name, "id"), table, self.intake)
         spaces = self.spaces_of(ids)
         if spaces.has_nulls():
-            spaces = self._from_type_column(table)
-            if spaces is None:
+            if (types := self._from_type_column(table)) is None:
                 space = self._named(table, name) or self._holding(ids, table, whole)
-                spaces = pl.Series([space])
+                types = pl.Series([space], dtype=pl.String)
+            spaces = types
             ids = (spaces + ":" + ids).fill_null(ids).rename(name)
         self.listed |= set(spaces.drop_nulls().unique()) if whole else set()
         return replace(table, frame=table.frame.with_columns(ids))
@@ -91,7 +91,7 @@ class Spaces:
         spaces, scores = self.spaces_of(known), {}
         for space in (*self.names, None):
             members = known.filter(spaces.eq_missing(space))
-            shared = (f"{space}:" + ids if space else ids).is_in(members.implode()).sum()
+            shared = int((f"{space}:" + ids if space else ids).is_in(members.implode()).sum())
             scores[space] = shared / (len(ids) + whole * (len(members) - shared))
         best, second = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
         if scores[best] and scores[best] == scores[second]:
