@@ -106,7 +106,8 @@ def rounds(data: Path, seeds: int, replays: int, on: int) -> None:
             ]
             found, after = [each.found for each in runs], [each.quality for each in runs]
             quality = f"{np.mean(after):.3f} ± {np.std(after):.3f}"
-            learned.append([name, strategy, round(np.mean(found)), f"{before:.3f}", quality])
+            positives = "" if case.positive is None else round(np.mean(found))
+            learned.append([name, strategy, positives, f"{before:.3f}", quality])
         held += [[name, *row] for row in coverage(case, runs, replays)]
     print(table(["Graph", "Review", "Positives found", "Before", "After"], learned), end="\n\n")
     header = ["Graph", "Figure", "Round", "Reviewed", "Held", "Estimate", "Truth", "Width"]
