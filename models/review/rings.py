@@ -89,7 +89,8 @@ def _agglomerate(links: sparse.coo_array, is_member: Mask) -> Positions:
     smaller one's links lead to the other.
     """
     cluster = np.arange(links.shape[0])
-    sizes, volumes = is_member.astype(np.float64), np.bincount(links.row, links.data, len(cluster))
+    sizes = is_member.astype(np.float64)
+    volumes = np.bincount(links.row, links.data, len(cluster)).astype(np.float64)
     for _ in range(_ROUNDS):
         own, other = volumes[links.row], volumes[links.col]
         needed = np.minimum(own * other / _RESOLUTION, _ABSORBED_SHARE * np.minimum(own, other))
