@@ -43,6 +43,9 @@ export async function download(route, query, filename) {
     const { body } = await request(href, { read: (response) => response.blob() });
     href = URL.createObjectURL(body);
     setTimeout(URL.revokeObjectURL, KEEP_BLOB_MS, href);
+  } else {
+    // A link would fail in silence, so see first that the answer begins well.
+    await request(href, { read: (response) => response.body.cancel() });
   }
   h("a", { href, download: filename }).click();
 }

@@ -1,7 +1,7 @@
 // Requests to the public API. Addresses are relative, so a proxy may add a prefix.
 
 import { withQuery } from "../urls.js";
-import { askForKey, authorization, currentKey } from "./key.js";
+import { askForKey, authorization, currentKey, noteAccess } from "./key.js";
 import { pause } from "./pause.js";
 
 const PATIENCE_MS = 60_000;
@@ -55,6 +55,7 @@ export const request = (address, { headers, read = readJson, patience, signal, .
         cache: "no-store",
       });
       if (response.status >= 400) throw refusal(response.status, await response.text());
+      noteAccess(response.headers);
       return { status: response.status, headers: response.headers, body: await read(response) };
     } catch (error) {
       signal?.throwIfAborted();

@@ -9,6 +9,13 @@ let asking = null;
 
 export const currentKey = () => key;
 
+const readOnlyMark = document.querySelector("#read-only");
+
+/** Known from the first answer on, since every answer to a read-only key says so. */
+export const isReadOnly = () => !readOnlyMark.hidden;
+
+export const noteAccess = (headers) => (readOnlyMark.hidden = !headers.has("X-Read-Only"));
+
 export function authorization() {
   // A header holds bytes, and the service reads them as UTF-8.
   const bytes = key && String.fromCharCode(...new TextEncoder().encode(key));

@@ -19,7 +19,17 @@ export const linkButton = (label, href, look = "") => h("a.button", { href, clas
 /** A form whose submit button runs `action`. `onError` shows a failure. */
 export function form(action, onError, ...children) {
   const submit = guarded(action, onError, (event) => event.submitter ?? event.currentTarget);
-  return h("form.stack", { onsubmit: submit }, children);
+  const element = h("form.stack", { onsubmit: submit }, children);
+  // The browser can point at an invalid field only if it is in sight.
+  element.addEventListener("invalid", ({ target }) => unfold(target), true);
+  return element;
+}
+
+export function unfold(control) {
+  const section = control.parentElement.closest("details");
+  if (!section) return;
+  section.open = true;
+  unfold(section);
 }
 
 function guarded(action, onError = toast, controlOf = (event) => event.currentTarget) {

@@ -14,7 +14,7 @@ const SHARE = {
   show: percent,
   spread: (value) => fixed(100 * value, 1),
   gap: (value) => signed(100 * value, 1),
-  tickformat: ".0%",
+  tickformat: ".3~%",
 };
 const SCORE = {
   show: (value) => fixed(value, 3),
