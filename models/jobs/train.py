@@ -1,65 +1,32 @@
-"""A train job: fit on what may be seen, calibrate what surrounds the fit, and score every node."""
+"""A train job: frame the labels, fit, perhaps refit, and report."""
 
 import time
-from dataclasses import dataclass, replace
-from importlib.metadata import version
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.graphs.features.transform import FeatureTransform
-from steadygraph.graphs.graph import TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.graph import UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import fingerprint
-from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.fitted.alerts import threshold_for_budget
 from steadygraph.models.fitted.calibration import Calibration
 from steadygraph.models.fitted.classifier import Classifier
-from steadygraph.models.fitted.drift import watched_moments
 from steadygraph.models.fitted.ensemble import Ensemble
 from steadygraph.models.fitted.metrics import evaluate
 from steadygraph.models.jobs.cautions import cautions
-from steadygraph.models.jobs.fitting import Trained, fit_model
 from steadygraph.models.jobs.outcome import Outcome
-from steadygraph.models.jobs.ranking import Calibrated, calibrate, mixture_of, operating_point
+from steadygraph.models.jobs.ranking import mixture_of, operating_point
+from steadygraph.models.jobs.scoring import Scored, fit_and_score
 from steadygraph.models.labels.review import review_labels
-from steadygraph.models.review.weights import training_weights
-from steadygraph.models.stored import Origin, StoredModel, evidence_of
-from steadygraph.models.text.encoder import SentenceEncoder
-from steadygraph.models.text.network import SentenceNetwork
-from steadygraph.models.training.dataset import Dataset, prepare
 from steadygraph.models.training.framing import Framing, frame
-from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
-from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.metrics import Metrics
-from steadygraph.schemas.models import ModelCard
 from steadygraph.schemas.results import DebiasSummary, JobResult, Timing
 
 _FITTING_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class _Scored:
-    """One fit, and what it says of every node of the job's graph."""
-
-    trained: Trained
-    calibrated: Calibrated
-    model: StoredModel
-    nodes: NodeScores
-    anomalies: AnomalySummary
-    seen: NDArray[np.intp]
-    """The positions of the dataset's nodes in the job's graph."""
-    fit_seconds: float
-
-    def spread(self, values: NDArray[Any], blank: float) -> NDArray[Any]:
-        """From the dataset's nodes to all."""
-        everyone = np.full(len(self.model.origin.split), blank, values.dtype)
-        everyone[self.seen] = values
-        return everyone
 
 
 def train(
@@ -72,14 +39,14 @@ def train(
     runtime.on_step(Step(0, "preparing"))
     framing, digest = frame(graph, config), digest or fingerprint(graph)
     share = _FITTING_SHARE * (0.6 if config.refit else 1)
-    first = last = _fit_and_score(framing, config, runtime.within(0, share), digest)
+    first = last = fit_and_score(framing, config, runtime.within(0, share), digest)
     split, choice = required(framing.graph.split), first.trained.choice
     metrics = _metrics(
         required(first.nodes.probabilities), first.model.classes, framing, first.nodes.risk
     )
     model, nodes = first.model, first.nodes
     if config.refit:
-        last = _fit_and_score(framing, config, runtime.within(share, _FITTING_SHARE), digest, first)
+        last = fit_and_score(framing, config, runtime.within(share, _FITTING_SHARE), digest, first)
         model, nodes = last.model, _with_held_out(last.nodes, first.nodes, split >= VAL)
     if model.alerts is not None and config.alert_budget is not None:
         risks, waiting = required(nodes.risk), graph.labels == UNLABELLED
@@ -138,81 +105,6 @@ def train(
     return Outcome(result, nodes, model)
 
 
-def _fit_and_score(
-    framing: Framing,
-    config: ModelConfig,
-    runtime: Runtime,
-    digest: str,
-    earlier: _Scored | None = None,
-) -> _Scored:
-    """After `earlier`, all labels train, and what was fitted on held-out nodes is kept."""
-    whole = graph = framing.graph
-    seen = np.arange(graph.node_count)
-    if earlier is not None:
-        known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
-        graph = replace(graph, split=(known * TRAIN).astype(np.int8))
-    elif framing.periods is not None:
-        graph, seen = framing.periods.past(graph)
-    dataset = _dataset(graph, framing, seen, config, runtime)
-    started = time.perf_counter()
-    choice = earlier.trained.choice if earlier else None
-    trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
-    fit_seconds = time.perf_counter() - started
-    # A copy frees the views that training cached.
-    dataset = replace(trained.choice.dataset)
-    calibrated = earlier.calibrated if earlier else calibrate(trained, framing, config)
-    classifier = replace(trained.classifier, calibration=calibrated.probabilities)
-
-    runtime.on_step(Step(0.95, "scoring"))
-    features, table = dataset.features, None if config.inductive else dataset.table
-    with device_errors():
-        table = table if classifier.describer else None
-        scene = classifier.scene(graph, features, dataset.guarded, runtime.device, table)
-        estimate = classifier.estimate(scene)
-    evidence = evidence_of(
-        classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
-    )
-    moments = watched_moments(features, scene.nodes.table, list(classifier.activity_columns))
-    del scene
-    card = ModelCard(
-        config=config,
-        seed=config.seed,
-        version=version("steadygraph"),
-        classes=list(dataset.classes),
-        features=dataset.sizes.features,
-    )
-    scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, trained.guard)
-    mixed = framing.mixture is not None
-    origin = Origin(digest, required(whole.split), moments, graph.weighted, mixed)
-    model = StoredModel(card, classifier, calibrated.alerts, scorer, origin)
-    contamination = config.params.contamination
-    if len(seen) == whole.node_count and graph.adjacency is whole.adjacency:
-        nodes, anomalies = model.judge(estimate, evidence, graph.node_types, contamination)
-    else:
-        features = classifier.transform.apply(whole)
-        with device_errors():
-            scene = model.scene(whole, features, runtime.device)
-            nodes, anomalies = model.score(whole, features, scene, contamination)
-    if contamination is not None:
-        model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
-    return _Scored(trained, calibrated, model, nodes, anomalies, seen, fit_seconds)
-
-
-def _dataset(
-    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig, runtime: Runtime
-) -> Dataset:
-    dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
-    if config.text_model is not None:
-        network = SentenceNetwork.fetch(config.text_model)
-        encoder = SentenceEncoder(network, lambda: runtime.on_step(Step(0, "reading text")))
-        visible = graph.subgraph(np.flatnonzero(dataset.visible)) if config.inductive else graph
-        transform = FeatureTransform.fit(visible, encoder)
-        dataset = replace(dataset, transform=transform, features=transform.apply(graph))
-    weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
-    mixture = None if framing.mixture is None else framing.mixture[seen]
-    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of)
-
-
 def _metrics(
     probabilities: NDArray[np.float32],
     classes: tuple[str, ...],
@@ -235,7 +127,7 @@ def _with_held_out(
     return refitted
 
 
-def _baseline_metrics(scored: _Scored, framing: Framing, runtime: Runtime) -> Metrics | None:
+def _baseline_metrics(scored: Scored, framing: Framing, runtime: Runtime) -> Metrics | None:
     """Calibrated and guarded as the winner is, so that the two compare fairly."""
     choice, winner = scored.trained.choice, scored.model.classifier
     if (plain := choice.baseline) is None:

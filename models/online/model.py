@@ -3,23 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.config.params import required
 from steadygraph.errors import ConflictError, InvalidInputError
-from steadygraph.graphs.features.matching import extra_warning
-from steadygraph.graphs.features.records import names_a_column, record_of
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.values import text_of
-from steadygraph.graphs.wording import listed, quote
+from steadygraph.graphs.wording import listed
 from steadygraph.models.activity.edit import Edit
 from steadygraph.models.online.anchor import Anchor
 from steadygraph.models.online.answer import Answer
@@ -28,12 +23,12 @@ from steadygraph.models.online.edge_rows import (
     as_rows,
     categories_of,
     rows_of,
-    time_of,
     usable_fields,
 )
 from steadygraph.models.online.explainer import Explainer
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
+from steadygraph.models.online.sent_nodes import SentNodes
 from steadygraph.models.online.subject import Setting
 from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
 from steadygraph.schemas.common import Message
@@ -59,8 +54,7 @@ class OnlineModel:
         self.model, self._transform = model, model.classifier.transform
         self.anchor = None if graph is None else Anchor(model, graph)
         self._reads_rows = model.classifier.describer is not None
-        self._type_column = (graph and graph.type_column) or "type"
-        self._time_column = (graph and graph.time_column) or "time"
+        self._sent = SentNodes(model.classifier, graph)
         description, arrays = model.classifier.estimator.to_state()
         own = len(str(description)) + sum(array.nbytes for array in arrays.values())
         self.size_bytes = own + (self.anchor.size_bytes if self.anchor else 0)
@@ -96,14 +90,18 @@ class OnlineModel:
         change = apply_edges(nothing, np.arange(count), count, ends, weights)
         ids, nowhere = pl.Series(request.ids, dtype=pl.String), np.full(count, -1)
         if self._transform.structural:
-            features = self._from_edges(request, change, ids.gather(change.rows.columns).to_list())
+            features = self._sent.from_edges(
+                request, change, ids.gather(change.rows.columns).to_list()
+            )
             features.warnings.append(_ONLY_SENT_EDGES)
         else:
-            features = self._transform.apply_records(list(map(self._attributes, request.records)))
+            features = self._transform.apply_records(
+                list(map(self._sent.attributes, request.records))
+            )
         if not request.standalone:
             alone = f"The nodes were scored as a graph of their own. {_NO_GRAPH}"
             features.warnings.append(Message(code="no_training_graph", message=alone))
-        types, no_columns = self._types(request, nowhere), np.empty((count, 0), np.float32)
+        types, no_columns = self._sent.types(request, nowhere), np.empty((count, 0), np.float32)
         graph = Graph(
             ids,
             change.rows.as_matrix(count),
@@ -117,7 +115,7 @@ class OnlineModel:
             rows = rows_of(
                 request.edges, ends, count, self.anchor.graph.edges if self.anchor else None
             )
-            graph = replace(graph, edge_rows=rows, node_times=self._times(request, nowhere))
+            graph = replace(graph, edge_rows=rows, node_times=self._sent.times(request, nowhere))
             table = classifier.describer.table(graph, features, graph.labels)
         scene = classifier.scene(graph, features, self.model.guarded(features), table=table)
         scores = self.model.score(graph, features, scene)[0]
@@ -146,19 +144,26 @@ class OnlineModel:
             added, removed, weights = as_rows(request.edges, nodes[ends], count, graph)
         change = apply_edges(graph.adjacency, nodes, sent, ends, weights)
         if self._transform.structural:
-            features = self._from_edges(request, change, anchor.names(change.rows.columns, new_ids))
+            features = self._sent.from_edges(
+                request, change, anchor.names(change.rows.columns, new_ids)
+            )
         else:
             records = [
-                self._attributes(record) if node < 0 else self._what_if(graph, node, record)
+                self._sent.attributes(record)
+                if node < 0
+                else self._sent.what_if(graph, node, record)
                 for node, record in zip(stored.tolist(), request.records, strict=True)
             ]
             features = self._transform.apply_records(records)
         changed, times = nodes[: len(features.missing)], None
         if self._reads_rows and graph.node_times is not None:
             times = np.append(
-                required(self._times(request, stored)), graph.node_times[changed[sent:]]
+                required(self._sent.times(request, stored)), graph.node_times[changed[sent:]]
             )
-        edit, types = Edit(changed, features, times, added, removed), self._types(request, stored)
+        edit, types = (
+            Edit(changed, features, times, added, removed),
+            self._sent.types(request, stored),
+        )
         estimate, evidence = anchor.read(change, sent, edit, new_ids)
         scores = self.model.judge(estimate, evidence, categories_of(types))[0]
 
@@ -173,25 +178,6 @@ class OnlineModel:
             setting, nodes[:sent], estimate.logits[:sent], types, verdicts
         )
         return replace(answer, explanations=found)
-
-    def _types(self, request: Request, stored: Positions) -> list[str | None]:
-        known = self.anchor and self.anchor.graph.node_types
-        return [
-            text_of(record.get(self._type_column))
-            or (
-                known.names[known.codes[node]] if known and node >= 0 <= known.codes[node] else None
-            )
-            for node, record in zip(stored.tolist(), request.records, strict=True)
-        ]
-
-    def _times(self, request: Request, stored: Positions) -> NDArray[np.float64] | None:
-        known = self.anchor.graph.node_times if self.anchor else None
-        if self.anchor and known is None:
-            return None
-        sent = np.array([time_of(record.get(self._time_column)) for record in request.records])
-        return (
-            sent if known is None else np.where(np.isnan(sent) & (stored >= 0), known[stored], sent)
-        )
 
     def _answer(
         self,
@@ -222,38 +208,6 @@ class OnlineModel:
             edge.weight is None and not (usable and edge.details) for edge in request.edges
         ):
             yield MISSING_WEIGHTS
-
-    def _attributes(self, record: dict[str, Any]) -> dict[str, Any]:
-        """A column with a role is a feature only if the model was trained on it."""
-        columns = self._transform.columns
-        roles = ("label", "split", *[self._type_column, self._time_column] * self._reads_rows)
-        return {
-            name: value
-            for name, value in record.items()
-            if name not in roles or columns.position(name) is not None
-        }
-
-    def _what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
-        sent, columns = self._attributes(record), self._transform.columns
-        # A warning would be too quiet here: the answer would say that the change does nothing.
-        if sent and not names_a_column(columns, sent):
-            raise InvalidInputError(
-                f"Node {quote(graph.ids[node])} changes only {listed(sent)}, which the model was "
-                f"trained without. It takes {listed(columns.names)}.",
-                code="feature_mismatch",
-            )
-        return record_of(graph.attributes, node) | sent
-
-    def _from_edges(self, request: Request, change: Change, neighbours: list[str]) -> Features:
-        """Without attributes, the features of every node whose edges changed are new."""
-        starts = change.rows.starts.tolist()
-        features = self._transform.apply_neighbours(
-            [neighbours[start:end] for start, end in pairwise(starts)]
-        )
-        given = (name for record in request.records for name in self._attributes(record))
-        if unused := list(dict.fromkeys(given)):
-            features.warnings.append(extra_warning(unused))
-        return features
 
 
 def _labels(answer: Answer) -> dict[str, str]:

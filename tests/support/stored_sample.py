@@ -14,18 +14,8 @@ from tests.support.service import Service
 WHAT_IF = {"nodes": [{"id": "n1", "age": 900}], "edges": [["n1", "n2"]]}
 KEPT = ("steadygraph.db", "files")
 BRIEF = {"epochs": 10, "hidden": 4}
-TRAINED = (
-    "auto",
-    "dgnn",
-    "airgnn",
-    "gat",
-    "sage",
-    "appnp",
-    "gcnii",
-    "chebyshev",
-    "mlp",
-    "planetoid",
-)
+TRAINED = ("auto", "dgnn")
+"""Format 1's sample has every backbone."""
 
 
 def tabular_graph():
@@ -47,19 +37,55 @@ def tabular_graph():
     return {"nodes": nodes, "edges": edges}
 
 
+def payments_graph():
+    graph = tabular_graph()
+    for at, node in enumerate(graph["nodes"]):
+        node |= {"type": ("person", "shop")[at % 5 == 0], "time": f"2025-01-{1 + at:02}"}
+        node["about"] = f"Pays the rent and buys {('books', 'gift cards')[at % 2]} in week {at}"
+    edges = [
+        {
+            "source": f"n{at % 30}",
+            "target": f"n{(7 * at + 3) % 30}",
+            "type": ("card", "wire")[at % 3 == 0],
+            "amount": 10.5 + at % 7 - 20 * (at % 2),
+            "time": f"2025-01-{1 + at // 4:02}T{at % 24:02}:30:00Z",
+        }
+        for at in range(120)
+    ]
+    return {"directed": True, "nodes": graph["nodes"], "edges": edges}
+
+
+def review_payments(service):
+    """Jobs on edge rows, after an append and verdicts, and the paths that show those."""
+    first = service.upload(payments_graph())
+    row = b"source,target,type,amount,time\nn1,n2,wire,99.5,2025-02-01T00:00:00Z\n"
+    graph = service.http.post(f"/v1/graphs/{first['id']}/append", files={"edges": row}).json()
+    path = f"/v1/graphs/{graph['id']}"
+    items = [{"id": "n3", "label": "a", "note": "Checked"}, {"id": "n4", "label": "b"}]
+    for some in (items, [{"id": "n4", "label": None}]):
+        service.http.post(f"{path}/verdicts", json={"items": some}).raise_for_status()
+    active = BRIEF | {"edge_activity": True}
+    jobs = [
+        service.run(graph, model="trees", params={"epochs": 10}),
+        service.run(graph, model="airgnn", params=active),
+        service.run(graph, model="dgnn", params=active, split_by="time"),
+    ]
+    return jobs, [f"{path}{part}" for part in ("", "/nodes", "/edges", "/verdicts")]
+
+
 def fill(service):
     """Returns the paths whose answers must not change."""
     graph = service.upload(tabular_graph())
     bare = service.upload(tabular_graph(), feature_columns="tags")
-    jobs = [service.run(graph, model=model, params=BRIEF) for model in TRAINED]
-    jobs.append(service.run(graph, model="sgc", params={"epochs": 10}))
+    jobs, paths = review_payments(service)
+    jobs += [service.run(graph, model=model, params=BRIEF) for model in TRAINED]
     jobs.append(service.run(bare, kind="detect"))
     experiment = service.run(
         graph,
         kind="experiment",
         experiment={"models": ["gcn", "dgnn"], "seeds": [0], "params": {"epochs": 2}},
     )
-    paths = [
+    paths += [
         f"/v1/graphs/{stored['id']}{part}" for stored in (graph, bare) for part in ("", "/nodes")
     ]
     paths += [f"/v1/jobs/{experiment['id']}{part}" for part in ("", "/result")]

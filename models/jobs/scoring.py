@@ -1,0 +1,124 @@
+"""One fit on what may be seen, made into a stored model that scores every node."""
+
+import time
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import TRAIN, Graph
+from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.models.anomaly.scorer import Scorer
+from steadygraph.models.fitted.drift import watched_moments
+from steadygraph.models.jobs.fitting import Trained, fit_model
+from steadygraph.models.jobs.ranking import Calibrated, calibrate
+from steadygraph.models.review.weights import training_weights
+from steadygraph.models.stored import Origin, StoredModel, evidence_of
+from steadygraph.models.text.encoder import SentenceEncoder
+from steadygraph.models.text.network import SentenceNetwork
+from steadygraph.models.training.dataset import Dataset, prepare
+from steadygraph.models.training.framing import Framing
+from steadygraph.models.training.memory import device_errors
+from steadygraph.models.training.runtime import Runtime, Step
+from steadygraph.schemas.anomalies import AnomalySummary
+from steadygraph.schemas.models import ModelCard
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One fit, and what it says of every node of the job's graph."""
+
+    trained: Trained
+    calibrated: Calibrated
+    model: StoredModel
+    nodes: NodeScores
+    anomalies: AnomalySummary
+    seen: NDArray[np.intp]
+    """The positions of the dataset's nodes in the job's graph."""
+    fit_seconds: float
+
+    def spread(self, values: NDArray[Any], blank: float) -> NDArray[Any]:
+        """From the dataset's nodes to all."""
+        everyone = np.full(len(self.model.origin.split), blank, values.dtype)
+        everyone[self.seen] = values
+        return everyone
+
+
+def fit_and_score(
+    framing: Framing,
+    config: ModelConfig,
+    runtime: Runtime,
+    digest: str,
+    earlier: Scored | None = None,
+) -> Scored:
+    """After `earlier`, all labels train, and what was fitted on held-out nodes is kept."""
+    whole = graph = framing.graph
+    seen = np.arange(graph.node_count)
+    if earlier is not None:
+        known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
+        graph = replace(graph, split=(known * TRAIN).astype(np.int8))
+    elif framing.periods is not None:
+        graph, seen = framing.periods.past(graph)
+    dataset = _dataset(graph, framing, seen, config, runtime)
+    started = time.perf_counter()
+    choice = earlier.trained.choice if earlier else None
+    trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
+    fit_seconds = time.perf_counter() - started
+    # A copy frees the views that training cached.
+    dataset = replace(trained.choice.dataset)
+    calibrated = earlier.calibrated if earlier else calibrate(trained, framing, config)
+    classifier = replace(trained.classifier, calibration=calibrated.probabilities)
+
+    runtime.on_step(Step(0.95, "scoring"))
+    features, table = dataset.features, None if config.inductive else dataset.table
+    with device_errors():
+        table = table if classifier.describer else None
+        scene = classifier.scene(graph, features, dataset.guarded, runtime.device, table)
+        estimate = classifier.estimate(scene)
+    evidence = evidence_of(
+        classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
+    )
+    moments = watched_moments(features, scene.nodes.table, list(classifier.activity_columns))
+    del scene
+    card = ModelCard(
+        config=config,
+        seed=config.seed,
+        version=version("steadygraph"),
+        classes=list(dataset.classes),
+        features=dataset.sizes.features,
+    )
+    scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, trained.guard)
+    mixed = framing.mixture is not None
+    origin = Origin(digest, required(whole.split), moments, graph.weighted, mixed)
+    model = StoredModel(card, classifier, calibrated.alerts, scorer, origin)
+    contamination = config.params.contamination
+    if len(seen) == whole.node_count and graph.adjacency is whole.adjacency:
+        nodes, anomalies = model.judge(estimate, evidence, graph.node_types, contamination)
+    else:
+        features = classifier.transform.apply(whole)
+        with device_errors():
+            scene = model.scene(whole, features, runtime.device)
+            nodes, anomalies = model.score(whole, features, scene, contamination)
+    if contamination is not None:
+        model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
+    return Scored(trained, calibrated, model, nodes, anomalies, seen, fit_seconds)
+
+
+def _dataset(
+    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig, runtime: Runtime
+) -> Dataset:
+    dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
+    if config.text_model is not None:
+        network = SentenceNetwork.fetch(config.text_model)
+        encoder = SentenceEncoder(network, lambda: runtime.on_step(Step(0, "reading text")))
+        visible = graph.subgraph(np.flatnonzero(dataset.visible)) if config.inductive else graph
+        transform = FeatureTransform.fit(visible, encoder)
+        dataset = replace(dataset, transform=transform, features=transform.apply(graph))
+    weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
+    mixture = None if framing.mixture is None else framing.mixture[seen]
+    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of)

@@ -1,0 +1,83 @@
+"""What a request says of its nodes: features, types and times, over those that are stored."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.matching import extra_warning
+from steadygraph.graphs.features.records import names_a_column, record_of
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.values import text_of
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.fitted.classifier import Classifier
+from steadygraph.models.online.change import Change
+from steadygraph.models.online.edge_rows import (
+    time_of,
+)
+from steadygraph.models.online.request import Request
+from steadygraph.models.online.rows import Positions
+
+
+class SentNodes:
+    """`stored` holds each sent node's position in the graph, or -1."""
+
+    def __init__(self, classifier: Classifier, graph: Graph | None) -> None:
+        self._graph, self._transform = graph, classifier.transform
+        self._reads_rows = classifier.describer is not None
+        self._type_column = (graph and graph.type_column) or "type"
+        self._time_column = (graph and graph.time_column) or "time"
+
+    def attributes(self, record: dict[str, Any]) -> dict[str, Any]:
+        """A column with a role is a feature only if the model was trained on it."""
+        columns = self._transform.columns
+        roles = ("label", "split", *[self._type_column, self._time_column] * self._reads_rows)
+        return {
+            name: value
+            for name, value in record.items()
+            if name not in roles or columns.position(name) is not None
+        }
+
+    def what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
+        sent, columns = self.attributes(record), self._transform.columns
+        # A warning would be too quiet here: the answer would say that the change does nothing.
+        if sent and not names_a_column(columns, sent):
+            raise InvalidInputError(
+                f"Node {quote(graph.ids[node])} changes only {listed(sent)}, which the model was "
+                f"trained without. It takes {listed(columns.names)}.",
+                code="feature_mismatch",
+            )
+        return record_of(graph.attributes, node) | sent
+
+    def from_edges(self, request: Request, change: Change, neighbours: list[str]) -> Features:
+        """Without attributes, the features of every node whose edges changed are new."""
+        starts = change.rows.starts.tolist()
+        features = self._transform.apply_neighbours(
+            [neighbours[start:end] for start, end in pairwise(starts)]
+        )
+        given = (name for record in request.records for name in self.attributes(record))
+        if unused := list(dict.fromkeys(given)):
+            features.warnings.append(extra_warning(unused))
+        return features
+
+    def types(self, request: Request, stored: Positions) -> list[str | None]:
+        known = self._graph.node_types if self._graph else None
+        return [
+            text_of(record.get(self._type_column))
+            or (
+                known.names[known.codes[node]] if known and node >= 0 <= known.codes[node] else None
+            )
+            for node, record in zip(stored.tolist(), request.records, strict=True)
+        ]
+
+    def times(self, request: Request, stored: Positions) -> NDArray[np.float64] | None:
+        known = self._graph.node_times if self._graph else None
+        if self._graph and known is None:
+            return None
+        sent = np.array([time_of(record.get(self._time_column)) for record in request.records])
+        return (
+            sent if known is None else np.where(np.isnan(sent) & (stored >= 0), known[stored], sent)
+        )
