@@ -64,19 +64,16 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
     labels = _read_all_labels(tables, split, linked, choices, earlier, intake)
-    if not intake.appending:
-        leave_out_copies(labels, linked.nodes, choices)
+    copies = [] if intake.appending else leave_out_copies(labels, linked.nodes, choices)
     attributes = read_attributes(linked.nodes, choices, intake)
 
     table = linked.nodes[0]
     free = [name for name in table.names if name not in (*shared.ignored, *linked.id_columns[0])]
     type_column, types = _node_types(linked, free, earlier, intake)
     # Types that are the classes, or a copy of them, would give the label away.
-    role = type_column and choices.role_of(table, type_column)
-    if types and (
-        role == "label" or (role == "ignored" and types.names[1:]) or earlier.notes.typed_by_label
-    ):
-        earlier.notes.typed_by_label, types = True, None
+    if type_column and (type_column in copies or choices.role_of(table, type_column) == "label"):
+        earlier.notes.typed_by_label = True
+    types = None if earlier.notes.typed_by_label else types
     holder = _holder(linked.nodes, intake.options.time_column)
     times = read_times(holder, "time_column", table.aliases(roles.TIME), free, intake)
     if times and times.read.faults is not None:

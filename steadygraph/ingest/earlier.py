@@ -31,13 +31,13 @@ class Notes(BaseModel):
 
     def name_of(self, part: str, table: Table) -> str:
         """That of an earlier table with much the same columns, or else its own, now noted."""
-        keys = set(map(roles.key, table.names))
+        keys = _own_keys(table)
         known = self.tables.get(part, {})
 
         def likeness(name: str) -> float:
-            shared = len(keys.intersection(known[name]))
-            nested = shared == min(len(keys), len(known[name]))
-            return nested + shared / max(1, len(keys.union(known[name])))
+            theirs = set(known[name])
+            overlap = (len(keys & theirs) + 1) / (len(keys | theirs) + 1)
+            return (name == table.name) + (keys <= theirs or theirs <= keys) + overlap
 
         best = max(known, key=likeness, default=None)
         return best if best is not None and likeness(best) > 0.75 else table.name or table.title
@@ -50,8 +50,15 @@ class Notes(BaseModel):
         for at, table in enumerate(tables):
             if first_upload and names[at] in known:
                 names[at] += f" {at + 1}"
-            known.setdefault(names[at], sorted(set(map(roles.key, table.names))))
+            known.setdefault(names[at], sorted(_own_keys(table)))
         return names
+
+
+def _own_keys(table: Table) -> set[str]:
+    """Of the columns that tell what kind of table this is, as ids, ends and labels do not."""
+    unnamed = () if table.headed else [name for name in table.names if name.startswith("column_")]
+    usual = {table.declared.get(role) for role in ("id", "source", "target")}.union(unnamed)
+    return {roles.key(name) for name in table.names if name not in usual} - roles.KNOWN
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Attributes, Graph
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.intake import Intake
@@ -24,6 +25,11 @@ _TRIAL_ROWS = 100
 
 def warn_of_traps(graph: Graph, intake: Intake) -> None:
     _warn_of_spellings(graph, intake)
+    for types in filter(None, (graph.node_types, graph.edges.types)):
+        for names in _by_spelling(types.names).values():
+            if names[1:]:
+                message = f"{listed(names)} are separate types. If they are one, spell them alike."
+                intake.warn("similar_types", message)
     _warn_of_leaks(graph, intake)
     if graph.node_count > 1 and _are_constant(graph.attributes):
         intake.warn(
@@ -44,13 +50,18 @@ def _are_constant(attributes: Attributes) -> bool:
     )
 
 
-def _warn_of_spellings(graph: Graph, intake: Intake) -> None:
-    sizes = np.bincount(graph.labels + 1, minlength=len(graph.classes) + 1)[1:].tolist()
-    spellings: dict[str, dict[str, int]] = {}
-    for name, size in zip(graph.classes, sizes, strict=True):
+def _by_spelling(names: tuple[str, ...]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for name in names:
         plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        spellings.setdefault(" ".join(plain.split()), {})[name] = size
-    totals = {plain: sum(names.values()) for plain, names in spellings.items()}
+        spellings.setdefault(" ".join(plain.split()), []).append(name)
+    return spellings
+
+
+def _warn_of_spellings(graph: Graph, intake: Intake) -> None:
+    sizes = Categories(graph.labels, graph.classes).counts()
+    spellings = _by_spelling(graph.classes)
+    totals = {plain: sum(sizes[name] for name in names) for plain, names in spellings.items()}
     for plain, names in spellings.items():
         if len(names) > 1:
             message = f"{listed(names)} are separate classes. If they are one, spell them alike."
@@ -60,7 +71,7 @@ def _warn_of_spellings(graph: Graph, intake: Intake) -> None:
             other for other, total in totals.items() if total >= (4 if size < 4 else 20) * size
         ]
         if meant := _meant(plain, common):
-            usual = max(spellings[meant], key=spellings[meant].__getitem__)
+            usual = max(spellings[meant], key=sizes.__getitem__)
             intake.warn(
                 "similar_labels",
                 f"The class {listed(names)} has only {counted(size, 'node')}, and looks like a "

@@ -14,6 +14,7 @@ from tests.support.uploads import (
     edges_of,
     features_of,
     labels_of,
+    npz,
     refusal,
     rows_of,
     upload,
@@ -175,3 +176,9 @@ def test_the_same_rows_twice_are_noticed():
 )
 def test_an_append_that_does_not_fit(parts, code):
     assert refusal(**{"edges": None} | parts, onto=upload(NODES, PAID)).code == code
+
+
+def test_rows_in_another_format_are_no_new_type():
+    first = upload(file=npz(edge_index=[[0], [1]], x=np.eye(2)))
+    profile = append(first, [{"id": "2", "features": [1, 2]}], "from,to,sum\n0,2,5\n").profile
+    assert (profile["nodes"], profile["node_types"], profile["edge_types"]) == (3, {}, {})

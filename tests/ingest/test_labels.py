@@ -140,3 +140,17 @@ def test_types_that_are_the_classes_are_kept_from_the_models():
         None,
         {"fraud": 10, "good": 90},
     )
+
+
+def test_types_spelt_two_ways_and_an_empty_list_draw_warnings():
+    result = upload(None, "source,target,type\na,b,wire\nb,c,Wire\n", labels="id,label\na,\n")
+    assert {"similar_types", "no_labels"} <= codes(result)
+
+
+def test_a_database_s_labels_are_types_beside_a_list_of_bad_ids():
+    nodes = "id:ID,:LABEL\na,Person\nb,Account\n"
+    profile = upload(nodes, ":START_ID,:END_ID\na,b\n", labels="a\n").profile
+    assert (profile["classes"], profile["node_types"]) == (
+        {"positive": 1},
+        {"Account": 1, "Person": 1},
+    )

@@ -46,11 +46,12 @@ def test_tables_with_different_columns_are_types_named_after_their_files():
         None,
         USERS,
         [USERS, SHOPS],
+        [USERS, ("shops.csv", "id,age,label\n1,5,\n2,7,\n")],
         [("a.csv", USERS[1]), ("b.csv", SHOPS[1])],
         "id,type\n1,user\n2,user\n3,user\n1,shop\n2,shop\n",
         "id\nuser:1\nuser:2\nuser:3\nshop:1\nshop:2\n",
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_each_end_has_its_own_ids(nodes):
     result = upload(nodes, BUYS, **SPACES)

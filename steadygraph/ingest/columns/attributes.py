@@ -142,7 +142,7 @@ class _Gathered:
         if name in self.titles:
             raise InvalidInputError(
                 f"Column {quote(name)} is in both {self.titles[name]} and {table.title}. Rename or "
-                "remove one.",
+                "remove one; if they are different types of node, set source_type and target_type.",
                 code="duplicate_column",
             )
         self.titles[name] = table.title

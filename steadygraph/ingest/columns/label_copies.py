@@ -11,11 +11,12 @@ _COPY_TOLERANCE = 0.05
 """Labels get corrected after a copy of them was made."""
 
 
-def leave_out_copies(text: pl.Series, tables: list[Table], choices: Choices) -> None:
+def leave_out_copies(text: pl.Series, tables: list[Table], choices: Choices) -> list[str]:
+    copies: list[str] = []
     rows = text.is_not_null().arg_true()
     classes = text.drop_nulls().n_unique()
     if len(rows) < max(_FEWEST_FOR_A_COPY, 4 * classes) or classes < 2:
-        return
+        return copies
     labelled = pl.DataFrame({"row": rows, "label": text.gather(rows)})
     labels, few = (
         labelled["label"],
@@ -31,6 +32,8 @@ def leave_out_copies(text: pl.Series, tables: list[Table], choices: Choices) -> 
                 <= _COPY_TOLERANCE * _minority(labels)
             ):
                 choices.leave_out(table, column.name, "it is a copy of the label, or nearly")
+                copies.append(column.name)
+    return copies
 
 
 def _has_a_value_a_class(labels: pl.Series, values: pl.Series) -> bool:

@@ -54,6 +54,8 @@ def read_label_table(
         .drop_nulls("label")
         .unique(["id", "label"], keep="first", maintain_order=True)
     )
+    if not len(given):
+        intake.warn("no_labels", f"{table.title} gives no node a label.")
     if len(twice := given.filter(pl.col("id").is_duplicated()).sort("id", "row")):
         raise InvalidInputError(
             f"{quote(twice['id'][0])} is {quote(twice['label'][0])} on "
@@ -82,7 +84,8 @@ def _without_heading(table: Table, ids: pl.Series, intake: Intake) -> Table:
     if not count or count == table.height:
         return table
     header = top[count - 1]
-    if count > 1 or not (roles.key(header) in roles.KNOWN or known.str.contains(r"\d").all()):
+    unlike_any_id = known.str.contains(r"\d").all() and not any(map(str.isdigit, header))
+    if count > 1 or not (roles.key(header) in roles.KNOWN or unlike_any_id):
         message = f"Read {listed(top.head(count))} at the top of {table.title} as a header."
         intake.warn("title_skipped", message)
     body = table.take(np.arange(count, table.height))
