@@ -21,6 +21,22 @@ export const number = orDash((value) => {
   return size >= 1000 ? count(value) : String(Number(value.toPrecision(4)));
 });
 
+/** A value as it was sent, such as an amount of money: no cent is rounded away. */
+export const exact = orDash((value) =>
+  Math.abs(value) < 1 ? number(value) : value.toLocaleString("en", { maximumFractionDigits: 2 }),
+);
+
+const MOST_DECIMALS = 9;
+
+/** The fewest decimals at which these scores look different from each other, and from 1. */
+export function decimalsFor(scores) {
+  const distinct = [...new Set([...scores, 1])].filter((score) => score != null);
+  const looks = (decimals) => new Set(distinct.map((score) => score.toFixed(decimals))).size;
+  let decimals = 3;
+  while (looks(decimals) < looks(MOST_DECIMALS) && decimals < MOST_DECIMALS) decimals += 1;
+  return decimals;
+}
+
 export function signed(value, digits) {
   const size = Math.abs(value).toFixed(digits);
   return Number(size) === 0 ? `±${size}` : `${value < 0 ? "−" : "+"}${size}`;

@@ -29,7 +29,8 @@ addEventListener("keydown", (event) => {
   const typing = event.target.closest("input, select, textarea, dialog");
   if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
   const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
-  if (!target) return;
+  // A key that is held down must not give verdicts on cases that nobody has seen.
+  if (!target || (event.repeat && target.matches("button"))) return;
   event.preventDefault();
   target.focus();
   target.click();

@@ -1,7 +1,7 @@
 // Small pieces that show one value.
 
 import { h } from "../dom.js";
-import { fixed } from "../format.js";
+import { decimalsFor, fixed } from "../format.js";
 import { seriesColour } from "../theme.js";
 
 export const badge = (text, tone, title) => h("span.badge", { class: tone, title }, text);
@@ -22,10 +22,15 @@ const bar = (fraction, colour) =>
   h("span.bar", h("i", { style: { width: `${100 * fraction}%`, background: colour } }));
 
 /** A score from 0 to 1, in red if it calls for attention. */
-export const meter = (value, alarming) =>
+export const meter = (value, alarming, decimals = decimalsFor([value])) =>
   value == null
     ? null
-    : h("span.meter", { class: alarming && "alarming" }, h("b", fixed(value, 3)), bar(value));
+    : h(
+        "span.meter",
+        { class: alarming && "alarming" },
+        h("b", fixed(value, decimals)),
+        bar(value),
+      );
 
 /** Labelled bars. A row is {label, fraction, text, colour}. */
 export const barList = (rows) =>
