@@ -41,7 +41,7 @@ class Contender(Strict):
     grid: Grid = documented("Values to try, by param.", {"lambda1": [0.1, 1, 10]}, {})
     base: str | None = documented(
         "The name of the model to compare it with. By default the same backbone without "
-        "debiasing, or else the first model.",
+        "debiasing, or else the first model that has no such base.",
         "gcn",
         None,
         max_length=200,
@@ -188,12 +188,16 @@ class ExperimentConfig(Strict):
 
     def base_of(self, model: Contender) -> str | None:
         """The name of the model that `model` is paired with; None if it is the baseline."""
-        if model.base is not None:
-            return model.base
+        if own := self._own_base(model):
+            return own
+        # Not one that has a base itself: the two would be compared with each other, twice.
+        baseline = next(other for other in self.models if not self._own_base(other))
+        return None if baseline is model else baseline.title
+
+    def _own_base(self, model: Contender) -> str | None:
         backbone = backbone_of(model.model)
         plain = [other for other in self.models if other.model == backbone and not other.debiased]
-        base = plain[0] if plain and plain[0] is not model else self.models[0]
-        return None if base is model else base.title
+        return model.base or (plain[0].title if plain and plain[0] is not model else None)
 
     def _run(
         self, index: int, model: Contender, point: Settings, conditions: list[Condition], seed: int

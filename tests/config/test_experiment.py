@@ -27,6 +27,11 @@ def test_a_debiased_model_is_paired_with_its_own_backbone():
     assert [config.base_of(model) for model in config.models] == [None, "gat", "mlp"]
 
 
+def test_the_baseline_is_not_compared_with_a_model_that_is_compared_with_it():
+    config = experiment(models=["dgnn", "gcn", "mlp"])
+    assert [config.base_of(model) for model in config.models] == ["gcn", None, "gcn"]
+
+
 def test_conditions_after_training_share_a_run():
     config = experiment(
         models=["gcn"],
