@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 
-from starlette.datastructures import Headers
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steadygraph.app.problems import problem_for
 from steadygraph.errors import ForbiddenError, SteadygraphError, UnauthorizedError
@@ -43,6 +43,8 @@ class AccessControl:
                 return await refusal(scope, receive, send)
             # For a GET that keeps a record of what it gave out.
             scope.setdefault("state", {})["read_only"] = not may_write or scope["method"] == "HEAD"
+            if not may_write and not _DASHBOARD.fullmatch(path):
+                send = _marked_read_only(send)
         return await self._app(scope, receive, send)
 
     def _check(self, method: str, path: str, headers: Headers) -> bool:
@@ -94,6 +96,17 @@ class AccessControl:
                 "List it in STEADYGRAPH_CORS_ORIGINS to allow them.",
                 code="foreign_origin",
             )
+
+
+def _marked_read_only(send: Send) -> Send:
+    """So that a client can say so before an action fails."""
+
+    async def marked(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            MutableHeaders(scope=message)["X-Read-Only"] = "true"
+        await send(message)
+
+    return marked
 
 
 def _digests(keys: Iterable[str]) -> list[bytes]:

@@ -38,14 +38,16 @@ class ModelImporter:
 
         graph = graphs.find(checked["fingerprint"])
         if graph is not None or checked["graph"] is None:
-            return models.add(model_folder, card, graph.id if graph else None, name)
+            return models.add(
+                model_folder, card, graph.id if graph else None, name, checked["name"]
+            )
         sent = GraphInfo.model_validate(checked["graph"])
         graph_id = graphs.add(
             graph_folder, sent.name[:200], sent.profile, sent.warnings, checked["fingerprint"]
         ).id
         assert graph_id is not None
         try:
-            return models.add(model_folder, card, graph_id, name)
+            return models.add(model_folder, card, graph_id, name, checked["name"])
         except BaseException:
             with suppress(SteadygraphError):
                 graphs.delete(graph_id)

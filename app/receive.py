@@ -19,7 +19,6 @@ from steadygraph.errors import InvalidInputError, TooLargeError
 _MAX_OPTION_BYTES = 2**20
 _MOST_PARTS = 25_000
 _MOST_FILES = 1_000
-_SINGLE_FIELDS = ("file",)
 _WRITE_BYTES = 2**20
 _SUFFIXES = {
     "application/json": ".json",
@@ -126,8 +125,6 @@ class _Form:
     def _begin(self, part: MultipartSegment) -> Path | None:
         name = _text(part.name.encode("latin-1"))
         if name in self._file_fields:
-            if name in _SINGLE_FIELDS and any(file.field == name for file in self.files):
-                raise _malformed(f"it has two {name!r} fields; send several files as one archive")
             if len(self.files) == _MOST_FILES:
                 raise TooLargeError(f"A form may hold {_MOST_FILES:,} files. Send one archive.")
             path = self._folder / f"{name}-{len(self.files)}"

@@ -22,7 +22,8 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
     """Write the checked model, and any graph that came with it, afresh into the folders named."""
     bundle, limits = Path(request["bundle"]), Limits(**request["limits"])
     model_files, graph_files = bundle.with_name("sent-model"), bundle.with_name("sent-graph")
-    info = unpack(bundle, model_files, graph_files, limits.max_expanded_bytes).graph
+    manifest = unpack(bundle, model_files, graph_files, limits.max_expanded_bytes)
+    info = manifest.graph
     with _as_damage("its graph cannot be read"):
         graph = None if info is None else _read_graph(graph_files, info, limits)
 
@@ -37,6 +38,7 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
     if graph is not None:
         save_graph(graph, Path(request["graph_folder"]))
     return {
+        "name": manifest.name,
         "card": model.card.model_dump(mode="json"),
         "graph": None if info is None else info.model_dump(mode="json"),
         "fingerprint": model.origin.fingerprint if graph is None else fingerprint(graph),

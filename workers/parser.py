@@ -9,9 +9,12 @@ from steadygraph.ingest.example import generate_example
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests
-from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.graphs import GraphInfo, Sample
 from steadygraph.settings import Settings
+from steadygraph.store.uploaded_nodes import uploaded_edges, uploaded_nodes
 from steadygraph.workers.verdict_reader import read_verdict_file
+
+_SAMPLE_ROWS = 5
 
 
 def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
@@ -32,7 +35,9 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
-        return answer
+        nodes, _ = uploaded_nodes(upload.graph, None, 0, _SAMPLE_ROWS)
+        edges, _ = uploaded_edges(upload.graph, None, None, 0, _SAMPLE_ROWS)
+        return answer | {"sample": Sample(nodes=nodes, edges=edges).model_dump(mode="json")}
     return answer | {"fingerprint": store_graph(upload.graph, folder)}
 
 

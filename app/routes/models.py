@@ -13,10 +13,11 @@ from steadygraph.app.services import Uses
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.wording import quote
 from steadygraph.schemas.common import EXAMPLE_MODEL_ID, Page
-from steadygraph.schemas.models import ModelInfo, ModelPatch
+from steadygraph.schemas.models import ModelInfo, ModelInput, ModelPatch
 from steadygraph.schemas.nodes import Predictions
 from steadygraph.schemas.review import MOST_EXPLAINED
 from steadygraph.store.model_bundle import pack
+from steadygraph.store.model_inputs import read_inputs
 
 router = APIRouter(prefix="/v1/models", tags=["models"])
 
@@ -116,7 +117,8 @@ async def import_model(
 ) -> ModelInfo:
     """Store a downloaded model, sent as the body or as the form field `file`.
 
-    Its training graph is stored too, unless an identical one is already here.
+    Its training graph is stored too, unless an identical one is already here. Without `name`
+    it keeps the name that it had, numbered if another model here has that.
     """
     async with services.scratch() as scratch:
         limit = services.settings.max_upload_bytes
@@ -124,6 +126,10 @@ async def import_model(
         name = _name_among(received.options, name)
         if not received.files:
             raise InvalidInputError("The form holds no file. Send `file`.", code="no_file")
+        if received.files[1:]:
+            raise InvalidInputError(
+                "The form holds several files. Send one.", code="malformed_form"
+            )
         async with while_connected(request):
             model = await services.importer.add(received.files[0].path, name)
     response.headers["Location"] = f"/v1/models/{model.id}"
@@ -134,6 +140,14 @@ async def import_model(
 def get_model(model_id: ModelKey, services: Uses) -> ModelInfo:
     """A model's lineage: its graph, job, config, seed, version and metrics."""
     return services.store.models.get(model_id)
+
+
+@router.get("/{model_id}/inputs", responses=problems(404, 409))
+def list_model_inputs(
+    model_id: ModelKey, paging: Annotated[Paging, Query()], services: Uses
+) -> Page[ModelInput]:
+    """The attributes of a node that the model reads."""
+    return paging.page(read_inputs(services.store.models.folder(model_id)))
 
 
 @router.patch("/{model_id}", responses=problems(404))
@@ -172,7 +186,7 @@ def download_model(
         services.graph(model.graph_id)  # Refuses one whose files are cut short.
         graph = store.graphs.get(model.graph_id), store.graphs.folder(model.graph_id)
     return StreamingResponse(
-        pack(store.models.folder(model.id), graph),
+        pack(store.models.folder(model.id), model.name, graph),
         media_type=_ZIP,
         headers={"Content-Disposition": f'attachment; filename="{model.id}.zip"'},
     )

@@ -58,7 +58,10 @@ class UploadOptions(BaseModel):
         "Use only these columns as features; repeated or comma-separated.", ["age", "country"], None
     )
     ignore_columns: list[str] = documented(
-        "Leave these columns out; repeated or comma-separated.", ["notes"], []
+        "Leave these columns out; repeated or comma-separated. `nodes:` or `edges:` before a name "
+        "keeps it to that side.",
+        ["notes"],
+        [],
     )
     categorical_columns: list[str] = documented(
         "Read these columns as categories or tags, whatever they look like.", ["zip"], []

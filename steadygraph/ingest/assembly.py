@@ -68,7 +68,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     attributes = read_attributes(linked.nodes, choices, intake)
 
     table = linked.nodes[0]
-    free = [name for name in table.names if name not in (*shared.ignored, *linked.id_columns[0])]
+    free = [name for name in table.names if name not in (*choices.ignored, *linked.id_columns[0])]
     type_column, types = _node_types(linked, free, earlier, intake)
     # Types that are the classes, or a copy of them, would give the label away.
     if type_column and (type_column in copies or choices.role_of(table, type_column) == "label"):

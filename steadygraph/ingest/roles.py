@@ -106,6 +106,15 @@ def split_names(values: Iterable[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",")]
 
 
+def without_side(name: str) -> str:
+    """`edges:amount` means that column of the edges, and not the nodes' of the same name."""
+    return re.sub("^(nodes|edges):", "", name)
+
+
+def column_names(values: Iterable[str]) -> list[str]:
+    return [without_side(name) for name in split_names(values)]
+
+
 def named_keys(options: UploadOptions) -> set[str]:
     """The columns that the options give a role."""
     names = [
@@ -119,6 +128,6 @@ def named_keys(options: UploadOptions) -> set[str]:
         options.edge_type_column,
         options.time_column,
         options.edge_time_column,
-        *split_names(options.categorical_columns),
+        *column_names(options.categorical_columns),
     ]
     return {key(name) for name in names if name}

@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
+from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
 
 
 class ColumnReading(Schema):
@@ -96,6 +97,13 @@ class Profile(Schema):
         return self
 
 
+class Sample(Schema):
+    """The first rows of an upload, as they were read."""
+
+    nodes: list[UploadedNode] = documented("The first nodes.", [])
+    edges: list[UploadedEdge] = documented("The first edge rows.", [])
+
+
 class GraphInfo(Schema):
     """A stored graph. It never changes."""
 
@@ -107,3 +115,4 @@ class GraphInfo(Schema):
     created_at: datetime = documented("When it was stored.", EXAMPLE_TIME)
     profile: Profile = documented("What it holds.", {"nodes": 2708, "edges": 5278})
     warnings: list[Message] = documented("Every repair made while reading it.", [])
+    sample: Sample | None = documented("In a dry run: the first rows, as read.", None, None)

@@ -36,6 +36,14 @@ class ModelInfo(ModelCard):
     created_at: datetime = documented("When it was trained or imported.", EXAMPLE_TIME)
 
 
+class ModelInput(Schema):
+    """An attribute of a node that a model reads."""
+
+    name: str = documented("Its name in an upload or an online request.", "country")
+    kind: str = documented("`number`, `date`, `category`, `tags` or `text`.", "category")
+    values: list[str] = documented("The values that a category had in training.", ["DE"], [])
+
+
 class ModelPatch(Strict):
     """A change to a model."""
 

@@ -40,9 +40,10 @@ class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
     sha256: dict[str, str]
     graph: GraphInfo | None
+    name: str | None = None
 
 
-def pack(model: Path, graph: tuple[GraphInfo, Path] | None) -> Iterator[bytes]:
+def pack(model: Path, name: str | None, graph: tuple[GraphInfo, Path] | None) -> Iterator[bytes]:
     """The zip file in pieces. Files are opened at once, so deleting them cannot cut it short."""
     folders = {"": model} if graph is None else {"": model, "graph/": graph[1]}
     with ExitStack() as stack:
@@ -52,7 +53,7 @@ def pack(model: Path, graph: tuple[GraphInfo, Path] | None) -> Iterator[bytes]:
             for path in sorted(folder.iterdir())
             if _MEMBER.fullmatch(path.name)
         }
-        return _pieces(files, None if graph is None else graph[0], stack.pop_all())
+        return _pieces(files, name, None if graph is None else graph[0], stack.pop_all())
 
 
 def unpack(bundle: Path, model: Path, graph: Path, most_bytes: int) -> Manifest:
@@ -87,7 +88,10 @@ def damaged(cause: str) -> InvalidInputError:
 
 
 def _pieces(
-    files: Mapping[str, IO[bytes]], graph: GraphInfo | None, stack: ExitStack
+    files: Mapping[str, IO[bytes]],
+    model_name: str | None,
+    graph: GraphInfo | None,
+    stack: ExitStack,
 ) -> Iterator[bytes]:
     pipe, checksums = Pipe(), {}
     with stack, zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -99,7 +103,7 @@ def _pieces(
                     member.write(block)
                     yield pipe.drain()
             checksums[name] = digest.hexdigest()
-        manifest = Manifest(sha256=checksums, graph=graph)
+        manifest = Manifest(sha256=checksums, graph=graph, name=model_name)
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=2))
     yield pipe.drain()
 

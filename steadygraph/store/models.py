@@ -1,5 +1,6 @@
 """Stored models, their lineage and their names."""
 
+from itertools import chain, count
 from pathlib import Path
 
 from sqlalchemy import Connection, insert, select, update
@@ -32,16 +33,21 @@ class Models:
         self._folders = folders
 
     def add(
-        self, folder: Path, card: ModelCard, graph_id: str | None, name: str | None = None
+        self,
+        folder: Path,
+        card: ModelCard,
+        graph_id: str | None,
+        name: str | None = None,
+        earlier_name: str | None = None,
     ) -> ModelInfo:
-        """Store the imported model in `folder`."""
-        _check_name(name)
+        """Store the imported model in `folder`. Only `name` is taken from a model that has it."""
+        _check_name(earlier_name if name is None else name)
         model_id = new_id("m")
         with self._folders.adding({model_key(model_id): sealed(folder)}) as connection:
             if graph_id is not None:
                 read_graph_info(connection, graph_id)
             insert_model(connection, model_id, card, graph_id, job_id=None)
-            _give_name(connection, model_id, name)
+            _give_name(connection, model_id, name or _free_name(connection, earlier_name))
             return read_model_info(connection, model_id)
 
     def get(self, key: str) -> ModelInfo:
@@ -105,6 +111,15 @@ def _check_name(name: str | None) -> None:
             "has up to 200 characters of text, no '/', more than dots, and not the form of an id.",
             code="invalid_name",
         )
+
+
+def _free_name(connection: Connection, wanted: str | None) -> str | None:
+    """An import must not silently take over the requests that name another model."""
+    if wanted is None:
+        return None
+    taken = set(connection.scalars(select(models.c.name).where(models.c.name.is_not(None))))
+    names = chain([wanted], (f"{wanted[:190]} ({number})" for number in count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _give_name(connection: Connection, model_id: str, name: str | None) -> None:

@@ -143,7 +143,6 @@ PART = b'--B\r\nContent-Disposition: form-data; name="edges"; filename="e.csv"\r
         ({"files": TABLES, "data": {"missing": "guess"}}, "invalid_request", "impute"),
         ({"files": TABLES, "data": {"name": "a"}, "params": {"name": "b"}}, None, "twice"),
         ({"files": {"vertices": ("v.csv", NODES)}}, "unknown_field", "nodes"),
-        ({"files": [("file", ("a.csv", EDGES))] * 2}, "malformed_form", "two"),
         ({"files": {"name": (None, "lonely")}}, "no_file", "nodes"),
         (form(PART), "malformed_form", "closing boundary"),
         (form(b"nonsense"), "malformed_form", "cannot be read"),

@@ -76,7 +76,7 @@ def test_a_table_of_unknown_use_is_named():
         {"file": zipped({"README.md": "x"})},
         {"file": zipped({"a.gml": "graph [ node [ id 1 ] ]", "b.gml": "graph [ node [ id 1 ] ]"})},
         {"file": zipped({"a.txt": "1 2\n1 3\n", "b.txt": "1 2\n1 4\n"})},
-        {"file": EDGES, "features": NODES},
+        {"file": npz(edge_index=[[0], [1]]), "features": NODES},
         {"nodes": NODES, "edges": None},
         {"nodes": EDGES, "edges": NODES},
         {"nodes": NODES, "edges": npz(edge_index=[[0], [1]])},

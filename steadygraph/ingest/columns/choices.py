@@ -35,14 +35,20 @@ def named_column(tables: list[Table], name: str | None) -> tuple[Table, str] | N
     return next(((table, column) for table, column in found if column is not None), None)
 
 
-def find_columns(tables: list[Table], option: str, intake: Intake) -> set[str]:
+def find_columns(tables: list[Table], option: str, intake: Intake, side: str = "") -> set[str]:
     """The columns that an option names. Each must be somewhere, unless the files only add to a
-    graph. Lists are comma-separated, unless a column's own name has the comma."""
+    graph. Lists are comma-separated, unless a column's own name has the comma. Names that are
+    meant for the other `side`, nodes or edges, are passed over."""
     given = getattr(intake.options, option)
     names = [given] if isinstance(given, str) else []
     for value in given if isinstance(given, list) else ():
-        whole = any(value in table.frame for table in tables)
-        names += [value] if whole else filter(None, roles.split_names([value]))
+        if any(value in table.frame for table in tables):
+            names.append(value)
+            continue
+        whole = any(roles.without_side(value) in table.frame for table in tables)
+        for name in [value] if whole else filter(None, roles.split_names([value])):
+            if (bare := roles.without_side(name)) == name or name.startswith(side):
+                names.append(bare)
     found = {table.find(name) for table in tables for name in names}
     if not intake.appending:
         found |= {find_column(tables, name, option)[1] for name in names}
@@ -51,8 +57,9 @@ def find_columns(tables: list[Table], option: str, intake: Intake) -> set[str]:
 
 class EdgeChoices:
     def __init__(self, nodes: list[Table], edges: list[Table], intake: Intake) -> None:
-        self.ignored = find_columns([*nodes, *edges], "ignore_columns", intake)
-        self.categorical = find_columns([*nodes, *edges], "categorical_columns", intake)
+        self.ignored = find_columns([*nodes, *edges], "ignore_columns", intake, "edges")
+        self.categorical = find_columns([*nodes, *edges], "categorical_columns", intake, "edges")
+        self.tables = [*nodes, *edges]
         self.only = None
         if intake.options.edge_columns is not None:
             self.only = find_columns(edges, "edge_columns", intake)
@@ -66,7 +73,8 @@ class Choices:
     ) -> None:
         self.kinds = kinds
         self.intake = intake
-        self.ignored, self.categorical = shared.ignored, shared.categorical
+        self.ignored = find_columns(shared.tables, "ignore_columns", intake, "nodes")
+        self.categorical = find_columns(shared.tables, "categorical_columns", intake, "nodes")
         self.only = self.texts = None
         if intake.options.feature_columns is not None:
             self.only = find_columns(nodes, "feature_columns", intake)

@@ -32,22 +32,30 @@ Named = list[tuple[str, Table]]
 def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tables:
     """`files` holds the path and the name of each form field's files."""
     fields = set(files)
-    as_parts = fields <= set(PARTS) and ("edges" in fields or (intake.appending and fields))
-    if fields - {"labels"} != {"file"} and not as_parts:
+    has_edges = fields & {"file", "edges"} or (intake.appending and fields)
+    if not has_edges or fields - {"file", *PARTS}:
         raise InvalidInputError(
-            "Send either `file`, or `edges` with optional `nodes` and `features`, and with either "
-            f"any `labels`; this upload has {listed(sorted(fields)) or 'no file'}.",
+            "Send `file` or `edges`, with any of `nodes`, `features` and `labels`; "
+            f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
     parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
     if "file" in files:
         graph, found = _read_all(files["file"], intake, None)
         if graph is not None:
+            if others := sorted(fields - {"file", "labels"}):
+                raise InvalidInputError(
+                    f"{_names(files['file'])} holds a whole graph, so it cannot go with "
+                    f"{listed(others)}. Send it alone, or with `labels`.",
+                    code="wrong_files",
+                )
             labels = [table for name, table in found if part_of(name, table, intake) == "labels"]
             warn_unused([t.title for _, t in found if not any(t is own for own in labels)], intake)
             labels = list(map(as_list_of_ids, labels + parts["labels"]))
             return replace(graph, labels=graph.labels + stack_alike(labels, intake))
-        parts = {part: tables + parts[part] for part, tables in sort_tables(found, intake).items()}
+        labels = parts["labels"]
+        parts = sort_tables(found, parts | {"labels": []}, intake)
+        parts["labels"] += labels
     elif _are_edges_then_labels(parts, intake):
         parts |= {"nodes": [], "edges": parts["nodes"], "labels": parts["edges"]}
     return _combine(parts, intake)

@@ -23,7 +23,7 @@ def conversions(
 ) -> list[pl.Expr]:
     """`rows` are a sample. The `typed` columns are not read as text in the first place."""
     found = []
-    as_written = set(map(roles.key, roles.split_names(intake.options.categorical_columns)))
+    as_written = set(map(roles.key, roles.column_names(intake.options.categorical_columns)))
     columns = zip(*(row for row in rows if len(row) == len(names)), strict=True)
     for at, (name, cells) in enumerate(zip(names, columns, strict=False)):
         key, text = roles.key(name), pl.col(name)

@@ -65,9 +65,10 @@ def _is_keyed(table: Table, share: float = 1) -> bool:
     return is_plain(first) and first.n_unique() >= share * len(first)
 
 
-def sort_tables(found: list[tuple[str, Table]], intake: Intake) -> Sorted:
-    parts: Sorted = {part: [] for part in PARTS}
-    if len(found) == 1 and not intake.appending:
+def sort_tables(found: list[tuple[str, Table]], placed: Sorted, intake: Intake) -> Sorted:
+    """`placed` holds the tables whose part the user has said."""
+    parts: Sorted = {part: list(placed[part]) for part in PARTS}
+    if len(found) == 1 and not (intake.appending or parts["edges"]):
         return parts | {"edges": [found[0][1]]}
     unplaced: list[Table] = []
     for name, table in found:

@@ -1,4 +1,4 @@
-"""Uploads, forms, keys and polling, on services where no job ever starts."""
+"""Keys, deletion and polling, on services where no job ever starts."""
 
 import re
 
@@ -7,57 +7,8 @@ from playwright.sync_api import expect
 from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
 from tests.support.service import Service
 
-NODES = "id,kind,zip,age\n" + "".join(
-    f"n{i},{'ab'[i % 2]},{1000 + i % 3},{i * i % 17}\n" for i in range(30)
-)
 EDGES = "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30))
 KEY, READ_KEY = "full-key-0123456789abcdef", "read-key-0123456789abcdef"
-
-
-def stored_graph(page, service):
-    button(page, "Store only").click()
-    expect(button(page, "Find suspect nodes")).to_be_visible()
-    return service.get(f"/v1/graphs/{page.url.rpartition('/')[2]}")
-
-
-def test_corrections_in_the_preview_reach_the_stored_graph(page, idle):
-    def set_role(column, role, becomes):
-        with page.expect_response("**/v1/graphs"):
-            page.get_by_label(f"Role of {column} in the nodes").select_option(role)
-        expect(page.get_by_text("Reading the files")).to_be_hidden()
-        expect(page.get_by_role("main")).to_contain_text(becomes)
-
-    before = idle.get("/v1/graphs")["total"]
-    page.goto(idle.url)
-    choose_files(page, edges=EDGES, nodes=NODES)
-    expect(page.get_by_text("No labels were found")).to_be_visible()
-    set_role("kind", "label", "in 2 classes")
-    set_role("zip", "category", "category, 3 values")
-    set_role("age", "ignored", "Left out by")
-    page.get_by_label("Name", exact=True).fill("corrected")
-    assert idle.get("/v1/graphs")["total"] == before
-
-    graph = stored_graph(page, idle)
-    read = {
-        column["name"]: column["kind"] or column["role"] for column in graph["profile"]["columns"]
-    }
-    assert graph["name"] == "corrected"
-    assert (read["kind"], read["zip"], read["age"]) == ("label", "category", "ignored")
-
-
-def test_a_refused_upload_says_why_and_offers_a_way_out(page, idle, expected_errors):
-    expected_errors.append("status of 422")
-    page.goto(idle.url)
-    choose_files(page, nodes=NODES + "n0,a,1000,1\n", edges=EDGES + "n0,ghost\n")
-    expect(page.get_by_role("alert")).to_contain_text("'n0'")
-    choose_files(page, nodes=NODES)
-    expect(page.get_by_role("alert")).to_contain_text("'ghost'")
-    button(page, "Drop those edges").click()
-    expect(rows(page, "Columns").first).to_be_visible()
-
-    graph = stored_graph(page, idle)
-    assert (graph["profile"]["nodes"], graph["profile"]["edges"]) == (30, 30)
-    expect(page.get_by_text(graph["warnings"][0]["message"])).to_be_visible()
 
 
 def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, expected_errors):
@@ -101,20 +52,12 @@ def test_polling_outlasts_a_restart(page, idle, expected_errors):
     expect(outage).to_be_hidden()
 
 
-def test_deleting_asks_first_and_says_what_stands_in_the_way(page, idle, expected_errors):
-    def delete():
-        button(page.get_by_role("main"), "Delete").click()
-        button(page.get_by_role("dialog"), "Delete").click()
-
-    expected_errors.append("status of (404|409)")
-    graph = idle.upload()
-    job = idle.cancel(idle.submit(graph))
-    page.goto(f"{idle.url}/#/graphs/{graph['id']}")
-    delete()
-    expect(page.locator("#toasts")).to_contain_text(job["id"])
-    rows(page, "Jobs").get_by_role("link").click()
-    expect(page.get_by_text("The job was cancelled")).to_be_visible()
-    delete()
+def test_deleting_a_job_asks_first(page, idle, expected_errors):
+    expected_errors.append("status of 404")
+    job = idle.cancel(idle.submit(idle.upload()))
+    page.goto(f"{idle.url}/#/jobs/{job['id']}")
+    button(page.get_by_role("main"), "Delete").click()
+    button(page.get_by_role("dialog"), "Delete").click()
     expect_title(page, "Jobs")
     page.go_back()
     expect_title(page, "Not found")
@@ -138,7 +81,7 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         page.get_by_label("Key", exact=True).fill(key)
         page.keyboard.press("Enter")
 
-    expected_errors.append("status of (401|403)")
+    expected_errors.append("status of 401")
     with Service(tmp_path, workers=0, api_keys=KEY, read_keys=READ_KEY) as guarded:
         page.goto(guarded.url)
         button(page, "Cancel").click()
@@ -146,12 +89,14 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         enter("wrong")
         expect(page.get_by_text("does not know that key")).to_be_visible()
         enter(READ_KEY)
-        button(page, "Try the example graph").click()
-        expect(page.locator("#toasts")).to_contain_text("read-only")
+        expect(page.get_by_text("Read-only", exact=True)).to_be_visible()
+        expect(button(page, "Try the example graph")).to_be_disabled()
+        expect(page.locator("input[type=file]")).to_be_disabled()
 
         button(page, "API key").click()
         with page.expect_response("**/v1/graphs?*"):
             enter(KEY)
+        expect(page.get_by_text("Read-only", exact=True)).to_be_hidden()
         page.reload()
         button(page, "Try the example graph").click()
         expect_title(page, "example")

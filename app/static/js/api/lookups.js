@@ -3,8 +3,10 @@
 import { path } from "../urls.js";
 import { find, get } from "./http.js";
 
-// A stored graph never changes, so each is fetched once.
+// Of a stored graph only the name changes, so each is fetched once.
 const graphs = new Map();
+
+export const forgetGraph = (id) => graphs.delete(id);
 
 async function graphOf(id, signal) {
   if (!graphs.has(id)) graphs.set(id, await find(path`graphs/${id}`, signal));

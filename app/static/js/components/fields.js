@@ -27,19 +27,22 @@ export function labelled(label, control, help) {
 }
 
 /** A field left empty reads as undefined, so that the service applies `fallback`, its default. */
-export function schemaField(name, property, { value, fallback = property.default, choices } = {}) {
+export function schemaField(name, property, settings = {}) {
+  const { value, fallback = property.default, choices, textOf = plainly } = settings;
+  const { title = words(name), help = property.description } = settings;
   const shape = choicesOf(property).find((choice) => choice.type !== "null");
   const options = choices ?? shape.enum ?? (shape.type === "boolean" ? [true, false] : null);
   const [control, parse] = options
-    ? choiceControl(options, value, fallback)
+    ? choiceControl(options, value, fallback, textOf)
     : textControl(shape, value, fallback);
   control.name = name;
   const read = () => (control.value === "" ? undefined : parse(control.value));
-  return { name, control, read, element: labelled(words(name), control, property.description) };
+  return { name, control, read, element: labelled(title, control, help) };
 }
 
-function choiceControl(options, value, fallback) {
-  const text = (option) => (typeof option === "boolean" ? (option ? "yes" : "no") : option);
+const plainly = (option) => (typeof option === "boolean" ? (option ? "yes" : "no") : option);
+
+function choiceControl(options, value, fallback, text) {
   const unset = ["", fallback == null ? "Default" : `${text(fallback)} (default)`];
   const others = options.filter((option) => option !== fallback);
   const pairs = others.map((option) => [String(option), text(option)]);

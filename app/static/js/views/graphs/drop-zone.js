@@ -1,9 +1,10 @@
+import { writing } from "../../components/access.js";
 import { icon } from "../../components/icons.js";
 import { h } from "../../dom.js";
 
 /** Calls `onFiles` with the files that are dropped or chosen. */
-export function dropZone(onFiles, look, prompt = "Drop your node and edge files here") {
-  const take = (files) => files.length && onFiles([...files]);
+export function dropZone(onFiles, look, prompt = "Drop your files here") {
+  const take = (files) => files.length && !input.disabled && onFiles([...files]);
   const hover = (over) => (event) => {
     zone.classList.toggle("over", over);
     if (event.type === "drop") take(event.dataTransfer.files);
@@ -13,17 +14,19 @@ export function dropZone(onFiles, look, prompt = "Drop your node and edge files 
     // So that choosing the same file again, once it is corrected, counts as a change.
     target.value = "";
   }
+  const input = writing(h("input.unseen", { type: "file", multiple: true, onchange }));
   const zone = h(
     "label.drop-zone",
     { class: look, ondragover: hover(true), ondragleave: hover(false), ondrop: hover(false) },
-    h("input.unseen", { type: "file", multiple: true, onchange }),
+    input,
     icon("upload"),
     h(
       "span",
       h("strong", `${prompt}, or `, h("span.link", "choose files")),
       h(
         "small",
-        "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them. An edge list alone works too.",
+        "Edges or transactions, and if you have them, nodes and a list of known bad ids. ",
+        "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them.",
       ),
     ),
   );

@@ -1,84 +1,71 @@
-// The files of an upload, each with the form field that it is sent as.
+// The files of an upload, each with the form field that it is sent as. The service sorts `file`.
 
 import { iconButton } from "../../components/buttons.js";
 import { select } from "../../components/fields.js";
 import { icon } from "../../components/icons.js";
 import { named } from "../../components/marks.js";
 import { h } from "../../dom.js";
-import { bytes } from "../../format.js";
+import { bytes, moment } from "../../format.js";
 
-const FIELDS = ["nodes", "edges", "features"];
-const HEAD_BYTES = 4096;
-const EDGE_NAME = /edge|link|relation|cites/i;
-const NODE_NAME = /node|vertex|vertices|label|content/i;
-const EDGE_START = /^(source|src|from|start)([ _]?(id|node))?$/i;
+const PARTS = [
+  ["nodes", "Nodes"],
+  ["edges", "Edges or transactions"],
+  ["labels", "Labels or known bad ids"],
+  ["features", "Features"],
+];
+const SUFFIXES = /(\.[a-z][a-z\d]{0,6})+$/i;
+const COMMON_WORD = /^(nodes?|edges?|links?|vertices|features?|labels?|targets?|graph|data|\d{1,2})$/i;
 
-/** Entries of {file, field} for the old files and the new, which replace any of the same name. */
-export async function withFiles(entries, added) {
-  const kept = entries
-    .map(({ file }) => file)
-    .filter((file) => !added.some(({ name }) => name === file.name));
-  const files = [...kept, ...added];
-  if (files.length === 1) return [{ file: files[0], field: "file" }];
-  const odds = await Promise.all(files.map(edgeOdds));
-  const edges = files[odds.indexOf(Math.max(...odds))];
-  const rest = files.filter((file) => file !== edges);
-  const nodes = rest.find((file) => !/feat/i.test(file.name)) ?? rest[0];
-  const entryOf = (file) => ({
-    file,
-    field: file === edges ? "edges" : file === nodes ? "nodes" : "features",
-  });
-  return files
-    .map(entryOf)
-    .sort((one, other) => FIELDS.indexOf(one.field) - FIELDS.indexOf(other.field));
+/** Entries of {file, field}. A new file takes the place of one of the same name. */
+export function withFiles(entries, added) {
+  const byName = new Map(entries.map((entry) => [entry.file.name, entry]));
+  for (const file of added) {
+    byName.set(file.name, { file, field: byName.get(file.name)?.field ?? "file" });
+  }
+  return [...byName.values()];
 }
 
-/** Higher for a likelier edge table: by its name, then its header, then repeats in its first column. */
-async function edgeOdds(file) {
-  const head = await file
-    .slice(0, HEAD_BYTES)
-    .text()
-    .catch(() => "");
-  const [header = [], ...rows] = head
-    .split(/\r?\n/)
-    .filter(Boolean)
-    .map((line) => line.split(/[,;\t|]/));
-  const byName = Number(EDGE_NAME.test(file.name)) - Number(NODE_NAME.test(file.name));
-  const byHeader = header.some((name) => EDGE_START.test(name.replace(/["':~]/g, "").trim()));
-  const repeats = new Set(rows.map(([first]) => first)).size < rows.length;
-  return 8 * byName + 4 * byHeader + 2 * repeats + 1 / (header.length + 1);
+/** `read` is the service's name for the graph: the one in the file, or else the first file's. */
+export function suggestedName(entries, read) {
+  const files = entries.map(({ file }) => file).sort((one, other) => other.size - one.size);
+  if (read && !files.some(({ name }) => name.startsWith(read))) return read;
+  const telling = ({ name }) =>
+    name
+      .replace(SUFFIXES, "")
+      .split(/[\s_.]+|-(?!\d)/)
+      .filter((word) => word && !COMMON_WORD.test(word))
+      .join(" ");
+  return files.map(telling).find(Boolean)?.slice(0, 200) ?? `Graph of ${moment(Date.now())}`;
 }
 
 /** `onChange` gets the entries after a file is removed or given another part. */
-export function fileList(entries, onChange) {
-  function assign(entry, field) {
-    const swapped = (other) => (other.field === field ? { ...other, field: entry.field } : other);
-    onChange(entries.map((other) => (other === entry ? { ...entry, field } : swapped(other))));
-  }
-  const remove = async (entry) =>
-    onChange(
-      await withFiles(
-        entries.filter((other) => other !== entry),
-        [],
-      ),
-    );
-  const parts = FIELDS.map((field) => [field, `The ${field}`]);
+export function fileList(entries, profile, onChange) {
+  const assign = (entry, field) =>
+    onChange(entries.map((other) => (other === entry ? { ...entry, field } : other)));
   const item = (entry) =>
     h(
       "li",
       icon("file"),
       h("strong", named(entry.file.name)),
       h("span.muted", bytes(entry.file.size)),
-      entries.length > 1 &&
-        select(
-          {
-            "aria-label": `What ${entry.file.name} holds`,
-            onchange: ({ target }) => assign(entry, target.value),
-          },
-          parts,
-          entry.field,
-        ),
-      iconButton("close", `Remove ${entry.file.name}`, () => remove(entry)),
+      select(
+        {
+          "aria-label": `What ${entry.file.name} holds`,
+          onchange: ({ target }) => assign(entry, target.value),
+        },
+        [["file", automatic(entry, profile)], ...PARTS],
+        entry.field,
+      ),
+      iconButton("close", `Remove ${entry.file.name}`, () =>
+        onChange(entries.filter((other) => other !== entry)),
+      ),
     );
   return h("ul.files", entries.map(item));
+}
+
+function automatic({ file, field }, profile) {
+  const own = (profile?.columns ?? []).filter((column) => column.file.includes(file.name));
+  const onlyLabels = profile?.labelled && own.every(({ role }) => ["id", "label"].includes(role));
+  const parts = onlyLabels ? ["labels"] : [...new Set(own.map(({ table }) => table))];
+  return own.length && field === "file" ? `Automatic: ${parts.join(" and ")}` : "Automatic";
 }

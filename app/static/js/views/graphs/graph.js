@@ -1,57 +1,86 @@
 import { get, send } from "../../api/http.js";
+import { forgetGraph, namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
+import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
-import { confirmDeletion } from "../../components/dialog.js";
+import { ask } from "../../components/dialog.js";
+import { labelled } from "../../components/fields.js";
 import { card, columns, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { warnings } from "../../components/states.js";
 import { h, refresh } from "../../dom.js";
 import { count, moment } from "../../format.js";
-import { navigate } from "../../router.js";
-import { path, to } from "../../urls.js";
+import { navigate, reload } from "../../router.js";
+import { path, to, withQuery } from "../../urls.js";
 import { jobsTable, submitJob } from "../jobs/parts.js";
-import { classesCard, columnsCard, defaultKind, degreesCard, profileStats } from "./profile.js";
+import { deleteGraph } from "./deletion.js";
+import {
+  classesCard,
+  columnsCard,
+  defaultKind,
+  degreesCard,
+  edgesCard,
+  profileStats,
+} from "./profile.js";
+import { sampleCards } from "./sample.js";
+import { reworded } from "./wording.js";
 
 const RECENT_JOBS = 5;
+const SAMPLE = { limit: 5 };
 
 export async function graphView(page) {
-  const {
-    id,
-    name,
-    created_at: time,
-    profile,
-    warnings: repairs,
-  } = await get(path`graphs/${page.params.id}`, page.signal);
+  const route = path`graphs/${page.params.id}`;
+  const graph = await get(route, page.signal);
+  const { id, profile, parent_id: parentId } = graph;
   const jobs = h("div.contents");
-  await watch(page, "jobs", { graph_id: id, limit: RECENT_JOBS }, ({ items, total }) => {
-    const aside =
-      total > items.length && linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
-    refresh(jobs, total > 0 && card({ title: "Jobs on this graph", aside }, jobsTable(items)));
-  });
-  async function remove() {
-    if (!(await confirmDeletion("graph", "Its jobs and models must be deleted first."))) return;
-    await send("DELETE", path`graphs/${id}`);
-    navigate(to.graphs());
-  }
+  // A graph whose files are damaged must keep its page, from which it is deleted.
+  const rowsOf = (part) =>
+    get(`${route}/${part}`, page.signal, SAMPLE).then(
+      ({ items }) => items,
+      () => [],
+    );
+  const [nodes, edges, graphName] = await Promise.all([
+    rowsOf("nodes"),
+    rowsOf("edges"),
+    namesOfGraphs([parentId], page.signal),
+    watch(page, "jobs", { graph_id: id, limit: RECENT_JOBS }, ({ items, total }) => {
+      const all = linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
+      const aside = total > items.length && all;
+      refresh(jobs, total > 0 && card({ title: "Jobs on this graph", aside }, jobsTable(items)));
+    }),
+  ]);
+  const parent = parentId && h("a", { href: to.graph(parentId) }, named(graphName(parentId)));
   return [
     pageHeader({
       trail: [["Graphs", to.graphs()]],
-      title: named(name),
-      facts: [moment(time), id],
-      actions: [
-        button("Delete", remove, "quiet"),
-        linkButton("Custom job", to.newJob({ graph: id })),
-        button(
-          "Find suspect nodes",
-          () => submitJob({ graph_id: id, kind: defaultKind(profile) }),
-          "primary",
-        ),
-      ],
+      title: named(graph.name),
+      facts: [parent && h("span", "Extends ", parent), moment(graph.created_at), id],
+      actions: actions(graph, page.signal).map(writing),
     }),
     profileStats(profile),
-    warnings(repairs),
+    warnings(graph.warnings.map(reworded)),
     jobs,
-    columns(classesCard(profile), degreesCard(profile)),
+    columns(classesCard(profile), edgesCard(profile)),
+    sampleCards({ nodes, edges }),
+    degreesCard(profile),
     columnsCard(profile),
+  ];
+}
+
+function actions({ id, name, profile }, signal) {
+  async function rename() {
+    const input = h("input", { value: name, maxlength: 200, required: true, pattern: ".*\\S.*" });
+    if (!(await ask("Rename this graph", "Save", labelled("Name", input)))) return;
+    await send("PATCH", path`graphs/${id}`, { name: input.value.trim() });
+    forgetGraph(id);
+    await reload();
+  }
+  const run = () => submitJob({ graph_id: id, kind: defaultKind(profile) });
+  return [
+    button("Delete", async () => (await deleteGraph(id, signal)) && navigate(to.graphs()), "quiet"),
+    button("Rename", rename),
+    linkButton("Add data", withQuery(to.upload(), { onto: id })),
+    linkButton("Custom job", to.newJob({ graph: id })),
+    button("Find suspect nodes", run, "primary"),
   ];
 }

@@ -1,6 +1,7 @@
 // The start page: where files are dropped, and the stored graphs.
 
 import { get, send } from "../../api/http.js";
+import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
@@ -16,7 +17,7 @@ import { startUpload } from "./upload.js";
 const STEPS = [
   [
     "Upload",
-    "A table of nodes and a table of edges. You see how each column was read, and can correct it.",
+    "Transactions and a list of known bad ids will do. You see how each column was read, and can correct it.",
   ],
   [
     "Run",
@@ -42,14 +43,14 @@ export async function graphsView(page) {
       cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id),
     },
     figure("Nodes", (profile) => profile.nodes),
-    figure("Edges", (profile) => profile.edges),
+    figure("Edges", (profile) => profile.edge_rows),
     figure("Features", (profile) => profile.features),
     figure("Labelled", (profile) => profile.labelled),
     figure("Classes", (profile) => Object.keys(profile.classes).length),
     { title: "Uploaded", look: "muted", cell: (graph) => moment(graph.created_at) },
   ];
   return [
-    pageHeader({ title: "Graphs", actions: button("Add the example graph", addExample, "quiet") }),
+    pageHeader({ title: "Graphs", actions: example("Add the example graph", "quiet") }),
     dropZone(startUpload, "slim"),
     card(
       {},
@@ -58,6 +59,8 @@ export async function graphsView(page) {
     ),
   ];
 }
+
+const example = (label, look) => writing(button(label, addExample, look));
 
 async function addExample() {
   navigate(to.graph((await send("POST", "graphs/example")).id));
@@ -72,7 +75,7 @@ const welcome = () =>
       "And see why they stand out, even when the labels are biased and some features are wrong.",
     ),
     dropZone(startUpload),
-    h("div.row", h("span.muted", "No files at hand?"), button("Try the example graph", addExample)),
+    h("div.row", h("span.muted", "No files at hand?"), example("Try the example graph")),
     h(
       "ol.steps",
       STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text))),

@@ -2,37 +2,59 @@
 
 import { choicesOf } from "../../api/schema.js";
 import { fieldGrid, schemaField, select } from "../../components/fields.js";
+import { optionTitle, valueTitle } from "./wording.js";
 
-const SINGLE_ROLES = { nodes: ["id", "label", "split"], edges: ["source", "target", "weight"] };
-const ROLE_TITLES = {
-  id: "Node id",
-  label: "Label",
-  split: "Split",
-  source: "Edge source",
-  target: "Edge target",
-  weight: "Edge weight",
+// `single` gives the option of each role that one column has. `only` lists what is learnt from.
+const SIDES = {
+  nodes: {
+    single: {
+      id: "id_column",
+      label: "label_column",
+      split: "split_column",
+      type: "type_column",
+      time: "time_column",
+    },
+    plain: "feature",
+    only: "feature_columns",
+  },
+  edges: {
+    single: {
+      source: "source_column",
+      target: "target_column",
+      weight: "weight_column",
+      type: "edge_type_column",
+      time: "edge_time_column",
+    },
+    plain: "attribute",
+    only: "edge_columns",
+  },
+};
+const OTHER_ROLES = {
   feature: "Feature",
-  category: "Feature, as a category",
+  attribute: "Edge detail",
+  category: "Category",
+  text: "Free text",
   ignored: "Left out",
 };
+const OTHER_END = { source: "target", target: "source" };
 
-export const roleTitle = (role) => ROLE_TITLES[role] ?? role;
+export const roleTitle = ({ table, role }) =>
+  optionTitle(SIDES[table].single[role]) ?? OTHER_ROLES[role] ?? role;
+
+export const isList = (property) => choicesOf(property).some(({ type }) => type === "array");
 
 /** `onChange` gets the one option that changed. */
 export function optionsForm(properties, options, onChange) {
   const fields = Object.entries(properties)
     .filter(([name]) => name !== "name" && name !== "dry_run")
     .map(([name, property]) => {
-      const field = schemaField(name, property, { value: options[name] });
-      const isList = choicesOf(property).some(({ type }) => type === "array");
-      const read = () =>
-        isList
-          ? field
-              .read()
-              ?.split(",")
-              .map((entry) => entry.trim())
-              .filter(Boolean)
-          : field.read();
+      const field = schemaField(name, property, {
+        value: options[name],
+        title: optionTitle(name),
+        textOf: (value) => valueTitle(name, value),
+      });
+      const entries = (text) => text?.split(",").map((entry) => entry.trim());
+      const read = () => (isList(property) ? entries(field.read())?.filter(Boolean) : field.read());
       field.control.addEventListener("change", () => onChange({ [name]: read() }));
       return field;
     });
@@ -41,44 +63,65 @@ export function optionsForm(properties, options, onChange) {
 
 /** A choice of role for one column. `onChange` gets a function from options to new options. */
 export function roleChoice(column, profile, options, onChange) {
-  const forced = options.categorical_columns?.includes(column.name);
-  const current = forced && column.role === "feature" ? "category" : column.role;
-  // feature_columns must name every feature, which is possible only if all are listed.
-  const canBeFeature =
-    column.role === "feature" ||
-    options.ignore_columns?.includes(column.name) ||
+  const { name, table, file } = column;
+  const { single, plain } = SIDES[table];
+  const current = shownRole(column, options);
+  // The `only` option must name every such column, which is possible only if all are listed.
+  const canBePlain =
+    column.role === plain ||
+    lists(options.ignore_columns, column) ||
     profile.columns.length === profile.column_count;
-  const featureRoles =
-    column.table === "nodes" ? [...(canBeFeature ? ["feature"] : []), "category"] : [];
-  const roles = [...new Set([...SINGLE_ROLES[column.table], ...featureRoles, "ignored", current])];
+  const others = [canBePlain && plain, "category", table === "nodes" && "text", "ignored", current];
+  const roles = [...new Set([...Object.keys(single), ...others.filter(Boolean)])];
   const onchange = ({ target }) =>
     onChange((latest) => withRole(latest, column, target.value, profile));
-  const attributes = { "aria-label": `Role of ${column.name} in the ${column.table}`, onchange };
+  const namesakes = profile.columns.filter((other) => other.name === name && other.table === table);
+  const place = namesakes.length > 1 ? file : `the ${table}`;
   return select(
-    attributes,
-    roles.map((role) => [role, roleTitle(role)]),
+    { "aria-label": `Role of ${name} in ${place}`, onchange },
+    roles.map((role) => [role, roleTitle({ table, role })]),
     current,
   );
 }
 
-function withRole(options, { name, table, role: earlier }, role, profile) {
+const spellings = ({ name, table }) => [name, `${table}:${name}`];
+const lists = (list, column) => spellings(column).some((name) => list?.includes(name));
+
+function shownRole(column, options) {
+  const { single, plain } = SIDES[column.table];
+  if (column.role !== plain) return column.role;
+  // A node's type and time are features as well.
+  const given = ["type", "time"].find((role) => options[single[role]] === column.name);
+  if (given || column.kind === "text") return given ?? "text";
+  return lists(options.categorical_columns, column) ? "category" : plain;
+}
+
+function withRole(options, column, role, profile) {
+  const { name, table, role: earlier } = column;
+  const { single, plain, only } = SIDES[table];
+  const side = profile.columns.filter((other) => other.table === table);
+  const namesWhere = (test) => side.filter(test).map((other) => other.name);
   const next = { ...options };
-  for (const list of ["ignore_columns", "categorical_columns", "feature_columns"]) {
-    next[list] = next[list]?.filter((other) => other !== name);
+  const add = (list, entry = name) => (next[list] = [...(next[list] ?? []), entry]);
+  for (const list of ["ignore_columns", "categorical_columns", only]) {
+    next[list] = next[list]?.filter((other) => !spellings(column).includes(other));
   }
-  for (const single of SINGLE_ROLES[table]) {
-    if (next[`${single}_column`] === name) delete next[`${single}_column`];
+  for (const option of Object.values(single)) if (next[option] === name) delete next[option];
+  if (table === "nodes" && (role === "text" || column.kind === "text")) {
+    next.text_columns = namesWhere((other) => other.kind === "text" && other !== column);
+    add("text_columns", role === "text" ? name : "");
   }
-  const add = (list) => (next[list] = [...(next[list] ?? []), name]);
-  if (SINGLE_ROLES[table].includes(role)) return { ...next, [`${role}_column`]: name };
-  if (role === "ignored") return { ...next, ignore_columns: add("ignore_columns") };
-  if (role === "category") add("categorical_columns");
-  const leftOutByGuess = earlier !== "feature" && !options.ignore_columns?.includes(name);
-  if (role === "feature" && leftOutByGuess) {
-    next.feature_columns ??= profile.columns
-      .filter((other) => other.role === "feature")
-      .map((other) => other.name);
+  if (role === OTHER_END[earlier]) [next[single[earlier]]] = namesWhere((one) => one.role === role);
+  if (single[role]) return { ...next, [single[role]]: name };
+
+  const shared = profile.columns.some((other) => other.name === name && other.table !== table);
+  const own = spellings(column)[Number(shared)];
+  if (role === "ignored") return { ...next, ignore_columns: add("ignore_columns", own) };
+  if (role === "category") add("categorical_columns", own);
+  const byOptions = lists(options.ignore_columns, column) || options[single[earlier]] === name;
+  if (role === plain && earlier !== plain && !byOptions) {
+    next[only] ??= namesWhere((other) => other.role === plain);
   }
-  if (next.feature_columns) add("feature_columns");
+  if (next[only]) add(only);
   return next;
 }

@@ -10,10 +10,11 @@ import { seriesColour } from "../../theme.js";
 import { roleTitle } from "./options.js";
 
 const MOST_CLASSES = 12;
-const ROLE_TONES = { feature: "", ignored: "warn" };
+const ROLE_TONES = { feature: "", attribute: "", ignored: "warn" };
 
-export const defaultKind = (profile) =>
-  Object.keys(profile.classes).length > 1 ? "train" : "detect";
+/** One class will do if there are unlabelled nodes to tell it from. */
+export const defaultKind = ({ classes, labelled, nodes }) =>
+  Object.keys(classes).length > 1 || (labelled > 0 && labelled < nodes) ? "train" : "detect";
 
 export const profileStats = (profile) =>
   stats(
@@ -24,8 +25,8 @@ export const profileStats = (profile) =>
     }),
     stat({
       label: "Edges",
-      value: count(profile.edges),
-      note: profile.weighted ? "undirected, weighted" : "undirected",
+      value: count(profile.edge_rows),
+      note: `${profile.directed ? "directed" : "undirected"}, joining ${plural(profile.edges, "pair")}`,
     }),
     stat({
       label: "Features",
@@ -60,14 +61,50 @@ export function classesCard({ classes, labelled, homophily, split }) {
     },
     barList(rows),
     facts([
-      homophily != null && [
+      homophily != null && all.length > 1 && [
         "Homophily",
         percent(homophily),
         "Edges between labelled nodes that stay in one class",
       ],
+      all.length === 1 && ["Training", "On known cases only", "The rest count as unknown"],
       ["Split", parts ? parts.join(" · ") : "Drawn for each job"],
     ]),
   );
+}
+
+export function edgesCard(profile) {
+  const { directed, time_range: times, edge_types: edgeTypes, node_types: nodeTypes } = profile;
+  const namesOf = (...roles) => [
+    ...new Set(
+      profile.columns
+        .filter(({ table: side, role }) => side === "edges" && roles.includes(role))
+        .map(({ name }) => name),
+    ),
+  ];
+  const [details, [weight]] = [namesOf("weight", "attribute"), namesOf("weight")];
+  const none = h("span.muted", "None");
+  return card(
+    { title: "What the edges say" },
+    facts([
+      ["Direction", directed ? "From source to target" : none],
+      ["Times", times ? `${timeText(times[0])} to ${timeText(times[1])}` : none],
+      ["Details to learn from", details.length ? named(details.join(", ")) : none],
+      weight && ["Weight", named(weight)],
+    ]),
+    typeBars("Types of edge", edgeTypes),
+    typeBars("Types of node", nodeTypes),
+  );
+}
+
+const timeText = (time) => (typeof time === "string" ? time.slice(0, 10) : String(time));
+
+function typeBars(title, types) {
+  const all = Object.entries(types).sort(([, one], [, other]) => other - one);
+  const rows = all
+    .slice(0, MOST_CLASSES)
+    .map(([label, amount]) => ({ label, fraction: amount / all[0][1], text: count(amount) }));
+  const cut = all.length > rows.length && `: the ${rows.length} largest of ${count(all.length)}`;
+  return rows.length > 0 && [h("h3", title, cut), barList(rows)];
 }
 
 export function degreesCard({ degrees, components, largest_component: largest, nodes }) {
@@ -99,7 +136,7 @@ export function degreesCard({ degrees, components, largest_component: largest, n
 /** `role(column)` makes the role editable. */
 export function columnsCard({ columns, column_count: total }, role) {
   if (!columns.length) return null;
-  const roleBadge = (column) => badge(roleTitle(column.role), ROLE_TONES[column.role] ?? "info");
+  const roleBadge = (column) => badge(roleTitle(column), ROLE_TONES[column.role] ?? "info");
   const hint = present([
     role && "If a role is wrong, change it here.",
     total > columns.length && `These are the first ${columns.length} of ${count(total)}.`,
@@ -116,7 +153,7 @@ export function columnsCard({ columns, column_count: total }, role) {
         },
         { title: "Role", cell: role ?? roleBadge },
         { title: "Read as", look: "text", cell: readAs },
-        { title: "Examples", look: "muted", cell: ({ examples }) => named(examples.join(", ")) },
+        { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(", ")) },
         {
           title: "Missing",
           look: "number",

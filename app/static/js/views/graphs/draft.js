@@ -1,0 +1,208 @@
+// An upload: the files are read in a dry run, corrected until the preview is right, then stored.
+
+import { upload } from "../../api/files.js";
+import { button, unfold } from "../../components/buttons.js";
+import { labelled } from "../../components/fields.js";
+import { card, disclosure } from "../../components/layout.js";
+import { errorNotice, notice, progressBar } from "../../components/states.js";
+import { fill, h, keepingFocus, present, refresh } from "../../dom.js";
+import { percent } from "../../format.js";
+import { path } from "../../urls.js";
+import { dropZone } from "./drop-zone.js";
+import { fileList, suggestedName, withFiles } from "./files.js";
+import { isList, optionsForm, roleChoice } from "./options.js";
+import { previewOf, previewOfAddition } from "./preview.js";
+import { remediesIn, reworded } from "./wording.js";
+
+// A preview sends the files in full, so larger ones are previewed only on request.
+const PREVIEW_BYTES = 200e6;
+const ABOUT_PARTS = ["wrong_files", "no_edge_columns", "no_id_column", "unknown_node"];
+
+export class Draft {
+  #entries = [];
+  #options = {};
+  /** The last preview of these files that succeeded, as {graph, options}. */
+  #accepted = null;
+  #sending = new AbortController();
+  #name = h("input", { maxlength: 200, autocomplete: "off" });
+  #parts = {
+    list: h("div"),
+    files: h("div.stack"),
+    options: h("div"),
+    state: h("div.stack", { "aria-live": "polite" }),
+    preview: h("div.stack"),
+  };
+
+  /** `endings` are the buttons that store it, as [label, what then to do with the graph, look]. */
+  constructor(page, properties, parent, endings) {
+    Object.assign(this, { page, properties, parent });
+    const { files, options, state, preview } = this.#parts;
+    this.actions = h(
+      "div.row",
+      endings.map(([label, then, look]) => button(label, () => this.#store(then), look)),
+    );
+    const settings = disclosure("Reading options", false, options);
+    this.content = h("fieldset.stack.plain", card({}, files, settings), state, preview);
+    this.#setOptions({});
+  }
+
+  add(files) {
+    if (!this.content.disabled) this.#setFiles(withFiles(this.#entries, files));
+  }
+
+  #setFiles(entries) {
+    [this.#entries, this.#accepted] = [entries, null];
+    const { files, list, preview } = this.#parts;
+    const add = (added) => this.add(added);
+    const content = entries.length
+      ? h(
+          "div.columns",
+          h("div.stack", list, labelled("Name", this.#name)),
+          dropZone(add, "slim", "Drop further or corrected files here"),
+        )
+      : dropZone(add);
+    if (!entries.length || !files.contains(list)) fill(files, content);
+    this.actions.hidden = !entries.length;
+    this.#drawFiles();
+    fill(preview);
+    this.#changed();
+  }
+
+  #drawFiles(graph) {
+    const { list } = this.#parts;
+    const profile = this.parent ? null : graph?.profile;
+    const onChange = (entries) => this.#setFiles(entries);
+    keepingFocus(list, () => fill(list, fileList(this.#entries, profile, onChange)));
+    this.#name.placeholder = this.parent?.name ?? suggestedName(this.#entries, graph?.name);
+  }
+
+  #setOptions(options) {
+    this.#options = options;
+    const onChange = (changes) => {
+      this.#options = { ...this.#options, ...changes };
+      this.#changed();
+    };
+    fill(this.#parts.options, optionsForm(this.properties, options, onChange));
+  }
+
+  #correct(options, undoIfRefused) {
+    this.#setOptions(options);
+    this.#changed(undoIfRefused);
+  }
+
+  #changed(undoIfRefused) {
+    const { state, preview } = this.#parts;
+    this.#sending.abort();
+    preview.ariaBusy = null;
+    const size = this.#entries.reduce((sum, { file }) => sum + file.size, 0);
+    if (!this.#entries.length) return fill(state);
+    if (size <= PREVIEW_BYTES) return this.#preview(undoIfRefused);
+    const text = "A preview sends these large files once more. Storing shows the same findings.";
+    const offer = button("Preview", () => this.#preview(undoIfRefused));
+    return fill(state, notice("info", null, h("p", text), h("div.row", offer)));
+  }
+
+  async #preview(undoIfRefused) {
+    const options = this.#options;
+    const graph = await this.#send({ dry_run: true }, undoIfRefused);
+    if (!graph) return;
+    this.#accepted = { graph, options };
+    this.#drawFiles(graph);
+    this.#drawPreview();
+  }
+
+  #drawPreview() {
+    const { graph, options } = this.#accepted;
+    const onRole = (change) => this.#correct(change(this.#options), true);
+    const content = this.parent
+      ? previewOfAddition(graph, this.parent)
+      : previewOf(graph, (column) => roleChoice(column, graph.profile, options, onRole));
+    keepingFocus(this.#parts.preview, () => fill(this.#parts.preview, content));
+  }
+
+  async #store(then) {
+    // The service may finish a request that is broken off, so nothing may change or repeat this one.
+    if (this.content.disabled) return;
+    this.content.disabled = true;
+    const graph = await this.#send({ name: this.#name.value.trim() || this.#name.placeholder });
+    if (graph) await then(graph);
+    else this.content.disabled = false;
+  }
+
+  /** Resolves to the graph, or to null if it was refused or a later request took over. */
+  async #send(extra, undoIfRefused) {
+    const { state, preview } = this.#parts;
+    this.#sending.abort();
+    this.#sending = new AbortController();
+    const signal = AbortSignal.any([this.page.signal, this.#sending.signal]);
+    const onProgress = (fraction) => signal.aborted || refresh(state, progress(fraction));
+    const route = this.parent ? path`graphs/${this.parent.id}/append` : "graphs";
+    const form = formOf(this.#entries, { ...this.#options, ...extra });
+    onProgress(0);
+    preview.ariaBusy = "true";
+    try {
+      const graph = await upload(route, form, onProgress, signal);
+      fill(state);
+      return graph;
+    } catch (error) {
+      if (!signal.aborted) this.#refused(error, undoIfRefused);
+      return null;
+    } finally {
+      if (!signal.aborted) preview.ariaBusy = null;
+    }
+  }
+
+  #refused(error, undo) {
+    const [tried, before] = [this.#options, this.#accepted?.options];
+    const remedies = remediesIn(error.message).map((remedy) => this.#remedyButton(remedy, tried));
+    if (undo) {
+      this.#setOptions(before);
+      this.#drawPreview();
+    } else if (before && before !== tried) {
+      remedies.push(button("Undo the change", () => this.#correct(before)));
+    } else if (present(Object.values(tried)).length) {
+      remedies.push(button("Forget all corrections", () => this.#correct({})));
+    }
+    const inDoubt = !undo && this.#entries.length > 1 && ABOUT_PARTS.includes(error.code);
+    fill(
+      this.#parts.state,
+      errorNotice(
+        undo ? "That change was refused, so all is as before" : "These files could not be read",
+        reworded({ message: error.message }),
+        inDoubt && h("p", "If a file was mistaken for another, say what it holds in its menu."),
+        remedies.length > 0 && h("div.row", remedies),
+      ),
+    );
+    this.#parts.state.scrollIntoView({ block: "nearest" });
+  }
+
+  #remedyButton({ label, name, value }, tried) {
+    return button(label, () => {
+      if (value) {
+        const given = isList(this.properties[name]) ? [...(tried[name] ?? []), value] : value;
+        return this.#correct({ ...tried, [name]: given });
+      }
+      const control = this.#parts.options.querySelector(`[name=${name}]`);
+      unfold(control);
+      return control.focus();
+    });
+  }
+}
+
+function formOf(entries, options) {
+  const form = new FormData();
+  for (const [name, values] of Object.entries(options)) {
+    for (const value of [values ?? []].flat()) form.append(name, value);
+  }
+  for (const { field, file } of entries) form.append(field, file);
+  return form;
+}
+
+const progress = (fraction) =>
+  fraction < 1
+    ? h(
+        "div.upload-progress",
+        h("span", `Uploading, ${percent(fraction, 0)}`),
+        progressBar(fraction, "Upload"),
+      )
+    : h("div.upload-progress", h("span", "Reading the files…"), progressBar(null, "Reading"));

@@ -1,0 +1,32 @@
+// The first nodes and edge rows, with their values as the service read them.
+
+import { card } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
+import { table } from "../../components/table.js";
+import { count } from "../../format.js";
+
+const MOST_COLUMNS = 12;
+const HINT = "After reading: numbers have a decimal point, and dates are year-month-day, in UTC.";
+
+export const sampleCards = ({ nodes, edges }) => [
+  sampleCard("First nodes", nodes, { id: "Id", label: "Label", split: "Split" }),
+  sampleCard("First edges", edges, { source: "From", target: "To" }),
+];
+
+function sampleCard(title, rows, leading) {
+  if (!rows.length) return null;
+  const fields = Object.entries({ ...leading, type: "Type", time: "Time" })
+    .filter(([field]) => rows.some((row) => row[field] != null))
+    .map(([field, heading]) => ({ title: heading, cell: (row) => shown(row[field]) }));
+  const values = new Map(rows.map((row) => [row, new Map(Object.entries(row.attributes))]));
+  const names = [...new Set(rows.flatMap((row) => Object.keys(row.attributes)))];
+  const attributes = names.slice(0, MOST_COLUMNS).map((name) => ({
+    title: named(name),
+    look: rows.some((row) => typeof values.get(row).get(name) === "number") && "number",
+    cell: (row) => shown(values.get(row).get(name)),
+  }));
+  const cut = names.length > MOST_COLUMNS && ` ${MOST_COLUMNS} of ${count(names.length)} columns.`;
+  return card({ title, hint: [HINT, cut] }, table(title, [...fields, ...attributes], rows));
+}
+
+const shown = (value) => (value == null ? null : named([value].flat().join(", ")));
