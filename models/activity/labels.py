@@ -104,18 +104,25 @@ class Labels:
                 yield Pick(column, at, statistic, max(relation, 0), total, 0 if total else np.nan)
 
     def table(
-        self, links: Links, nodes: Positions, cutoffs: Times, node_times: Times, seen: Seen
+        self,
+        links: Links,
+        nodes: Positions,
+        cutoffs: Times,
+        node_times: Times,
+        seen: Seen,
+        *,
+        earlier: bool,
     ) -> Floats:
         table = np.empty((len(nodes), len(self.columns)), np.float32)
         if not self.columns:
             return table
         folds, lengths = seen.folds[nodes], lengths_at(links, nodes, cutoffs)
         # A node that is described as of its time sees only earlier labels, so not its own.
-        hidden, span = np.where(cutoffs < np.inf, -1, folds), 0.0
-        if self._layout.clock is not None:
-            span = self._layout.clock.span
-        horizons = np.nextafter(cutoffs - folds.clip(0) * (STALEST * span / FOLDS), -np.inf)
-        horizons[cutoffs == np.inf] = np.inf
+        hidden, horizons = np.where(cutoffs < np.inf, -1, folds), np.full(len(nodes), np.inf)
+        if earlier and self._layout.clock is not None:
+            delays = folds.clip(0) * (STALEST * self._layout.clock.span / FOLDS)
+            timed = node_times[nodes] > -np.inf
+            horizons[timed] = np.nextafter(node_times[nodes] - delays, -np.inf)[timed]
         budget = _BAND_CELLS // (len(self._classes) * (len(_SERIES) + self._relations))
         for fold in np.unique(hidden).tolist():
             members = np.flatnonzero(hidden == fold)

@@ -96,12 +96,12 @@ class Local:
             series[:, at["low"]] = np.where(np.isnan(amount), np.nan, amount < number.low)
             series[:, at["high"]] = np.where(np.isnan(amount), np.nan, amount > number.high)
             last = np.empty(_RELATIONS, np.float32)
-            kernels.repeats(links, lists, last, series[:, at["repeat"] :])
+            kernels.repeats(links, lists, last, series, at["repeat"])
         if layout.timed:
             state = np.empty((_RELATIONS, 8))
-            kernels.rhythm(links, lists, windows, amounts, state, series[:, at["elapsed"] :])
+            kernels.rhythm(links, lists, windows, amounts, state, series, at["elapsed"])
         if layout.directed:
-            kernels.flow(links, lists, windows[1], amounts, series[:, at["outgoing"] :])
+            kernels.flow(links, lists, windows[1], amounts, series, at["outgoing"])
         for place, category in enumerate(layout.categories):
             codes, first = values[:, amounts + place, None], at[f"category {place} 0"]
             found = np.where(np.isnan(codes), np.nan, codes == np.arange(len(category.values)))

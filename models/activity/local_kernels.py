@@ -27,7 +27,9 @@ def alike(first: float, second: float, ratio: float) -> bool:
 
 
 @kernel
-def rhythm(links: Links, lists: Lists, windows: Any, amounts: int, state: Any, out: Floats) -> None:
+def rhythm(
+    links: Links, lists: Lists, windows: Any, amounts: int, state: Any, out: Floats, first: int
+) -> None:
     """Fills `RHYTHM`. `state` has, by relation, the first and last time and five running totals."""
     times, relations = links.times, links.relation
     for at in range(len(lists.nodes)):
@@ -42,7 +44,7 @@ def rhythm(links: Links, lists: Lists, windows: Any, amounts: int, state: Any, o
             time, mine, row = (
                 times[entry],
                 state[relations[entry]],
-                out[lists.starts[at] + entry - start],
+                out[lists.starts[at] + entry - start, first:],
             )
             if time == -np.inf:
                 continue
@@ -74,14 +76,14 @@ def _slide(links: Links, entry: int, window: int, sign: float, amounts: int, sta
 
 
 @kernel
-def flow(links: Links, lists: Lists, window: float, amounts: int, out: Floats) -> None:
+def flow(links: Links, lists: Lists, window: float, amounts: int, out: Floats, first: int) -> None:
     """Fills `FLOW`, for directed edges."""
     for at in range(len(lists.nodes)):
         start = links.starts[lists.nodes[at]]
         partners = mutual = received = sent = 0.0
         last_in = -np.inf
         for entry in range(start, start + lists.ends[at] - lists.starts[at]):
-            row, time = out[lists.starts[at] + entry - start], links.times[entry]
+            row, time = out[lists.starts[at] + entry - start, first:], links.times[entry]
             outgoing = links.relation[entry] & 1 == 0
             partners += links.marks[entry] & NEW_PARTNER > 0
             mutual += links.marks[entry] & MAKES_MUTUAL > 0
@@ -112,7 +114,7 @@ def _since_like_amount(links: Links, start: int, entry: int) -> Any:
 
 
 @kernel
-def repeats(links: Links, lists: Lists, last: Floats, out: Floats) -> None:
+def repeats(links: Links, lists: Lists, last: Floats, out: Floats, first: int) -> None:
     """Whether each amount is that of the relation's entry before it."""
     for at in range(len(lists.nodes)):
         for relation in range(len(last)):
@@ -121,5 +123,5 @@ def repeats(links: Links, lists: Lists, last: Floats, out: Floats) -> None:
             entry = lists.entries[place]
             amount, relation = links.values[entry, 0], links.relation[entry]
             if amount == amount and last[relation] == last[relation]:
-                out[place, 0] = amount == last[relation]
+                out[place, first] = amount == last[relation]
             last[relation] = amount

@@ -90,7 +90,7 @@ def _shapes(
     for at in range(len(nodes)):
         node, cutoff, row = nodes[at], cutoffs[at], out[at]
         for level in range(2):
-            _step(links, node, cutoff, _ANY_WAY, level, walks, reached)
+            _step(links, node, cutoff, np.int64(_ANY_WAY), level, walks, reached)
         _overlaps(links, node, cutoff, walks, reached, row)
         _forget(walks, reached, 2)
         if not directed:

@@ -18,9 +18,10 @@ from steadygraph.models.activity.columns import Column
 Table = NDArray[np.float32]
 
 MOST_NUMBERS = 256
-MOST_CATEGORIES = 16
+MOST_CATEGORIES = 32
 """Of one column. Rarer values are told apart by how common they are."""
 MOST_DIRECTIONS = 48
+_MOST_CELLS = 3_000_000
 _NUMBERS = ("number", "flag", "date")
 _NO_BAG = (*_NUMBERS, "missing", "category", "neighbours")
 
@@ -63,7 +64,7 @@ class Own:
                 shares[places] = (filled[places] + apart) / (sample.shape[0] + 1)
         chosen = np.array(bag, np.int64)
         rarity = (1 + np.log((1 + sample.shape[0]) / (1 + filled[chosen]))).astype(np.float32)
-        directions = _main_directions(_weighted(sample, chosen, rarity))
+        directions = _main_directions(graph.adjacency, _weighted(features.raw, chosen, rarity))
         kept = np.array(numbers + common, np.int64)
         return cls(transform, kept, shares, chosen, rarity, directions)
 
@@ -94,7 +95,11 @@ class Own:
         ]
         for number, direction in enumerate(self.directions.T, 1):
             top = [outputs[at] for at in self.bag[np.argsort(-direction, kind="stable")[:3]]]
-            words = ", ".join(each.name.removeprefix(f"{each.source}=") for each in top)
+            words = ", ".join(
+                each.name.removeprefix(each.source).removeprefix("=").removeprefix(" has ")
+                or each.name
+                for each in top
+            )
             columns.append(Column(f"theme {number} ({words})", "own", source=top[0].source))
         return columns
 
@@ -164,7 +169,14 @@ def _weighted(raw: Matrix, columns: NDArray[np.int64], rarity: Table) -> sparse.
     return normalise_rows(bag, 2)
 
 
-def _main_directions(bag: sparse.csr_array) -> Table:
+def _main_directions(adjacency: sparse.csr_array, bag: sparse.csr_array) -> Table:
+    """Of each row together with its neighbours', so that they are themes that the graph shares."""
+    if bag.nnz:
+        nodes = np.arange(
+            0, bag.shape[0], 1 + adjacency.nnz * bag.nnz // bag.shape[0] // _MOST_CELLS
+        )
+        around = normalise_rows(adjacency[nodes].astype(bool).astype(np.float32) @ bag, 2)
+        bag = normalise_rows(sparse.csr_array(around + bag[nodes] / 2), 2)
     count = min(MOST_DIRECTIONS, *bag.shape)
     if not count or not bag.nnz:
         return np.empty((bag.shape[1], 0), np.float32)

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.stats import rankdata
 
-from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.graph import TRAIN, Graph
 from steadygraph.models.activity.labels import MOST_CLASSES
-from steadygraph.models.activity.layout import MOST_TYPES, Layout, Stored
+from steadygraph.models.activity.layout import MOST_TYPES, Layout, Stored, Times
 from steadygraph.models.activity.links import Links, Positions, link, lists_of
 from steadygraph.models.activity.local import Local
 from steadygraph.models.activity.neighbours import Pool
@@ -37,6 +37,8 @@ Relations = Annotated[tuple[int, ...], Field(max_length=2 * (MOST_TYPES + 1))]
 class Plan(Stored):
     layout: Layout
     as_of: bool
+    earlier_labels: bool
+    """Whether a node that has a time sees labels only along edges that are earlier than itself."""
     classes: tuple[str, ...] = Field(max_length=MOST_CLASSES)
     dropped: tuple[int, ...]
     """Places among the layout's local columns."""
@@ -81,6 +83,7 @@ class Plan(Stored):
         return cls(
             layout=layout,
             as_of=as_of,
+            earlier_labels=as_of or _is_split_by_time(graph, times),
             classes=tuple(classes) if len(classes) <= MOST_CLASSES else (),
             dropped=dropped,
             ages=events
@@ -174,6 +177,14 @@ def _subjects(graph: Graph) -> NDArray[np.bool_]:
     if graph.node_types is None or not labelled.any():
         return np.ones(graph.node_count, bool)
     return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[labelled]))
+
+
+def _is_split_by_time(graph: Graph, times: Times) -> bool:
+    if graph.split is None:
+        return False
+    timed = times > -np.inf
+    first, later = times[timed & (graph.split == TRAIN)], times[timed & (graph.split > TRAIN)]
+    return bool(len(first) and len(later) and first.min() < later.min() >= first.max())
 
 
 def _redundant(table: Floats) -> tuple[int, ...]:

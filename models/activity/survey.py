@@ -113,7 +113,8 @@ class Survey:
         return table
 
     def labels(self, links: Links, times: Times, nodes: Positions, seen: Seen) -> Floats:
-        return self._labels.table(links, nodes, self.cutoffs(times[nodes]), times, seen)
+        cutoffs, earlier = self.cutoffs(times[nodes]), self._plan.earlier_labels
+        return self._labels.table(links, nodes, cutoffs, times, seen, earlier=earlier)
 
     def _partners(
         self, ground: Ground, lists: Lists, cutoffs: Times, means: Floats | None

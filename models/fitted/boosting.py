@@ -16,28 +16,20 @@ Labels = NDArray[np.integer]
 
 FEWEST_TO_STOP_BY = 20
 """With fewer validation rows, their loss is too noisy to choose the number of rounds."""
+_COLUMN_SHARE = 0.2
+_FEWEST_COLUMNS = 24
 
 
 @dataclass(frozen=True)
 class Settings:
-    rate: float
-    most_rounds: int
-    patience: int
-    column_share: float
-    leaves: int = 31
-    bins: int = 63
+    rate: float = 0.05
+    most_rounds: int = 1000
+    patience: int = 40
     random_cuts: bool = False
     """Extremely randomised trees: smoother, and wrong in other places than the greedy ones."""
 
 
-SETTINGS = {
-    "fast": Settings(rate=0.1, most_rounds=300, patience=15, column_share=0.2),
-    "balanced": Settings(rate=0.05, most_rounds=1000, patience=40, column_share=0.2),
-    "best": Settings(rate=0.02, most_rounds=3000, patience=100, column_share=0.2, bins=255),
-    "random": Settings(
-        rate=0.06, most_rounds=1000, patience=40, column_share=0.3, random_cuts=True
-    ),
-}
+DEFAULTS = Settings()
 
 
 @dataclass(frozen=True)
@@ -56,7 +48,7 @@ class Forest:
         *,
         weights: NDArray[np.floating] | None = None,
         validation: tuple[Table, Labels] | None = None,
-        settings: Settings = SETTINGS["balanced"],
+        settings: Settings = DEFAULTS,
         rounds: int | None = None,
         seed: int = 0,
         stop: Callable[[int, float, float | None], bool] | None = None,
@@ -66,7 +58,7 @@ class Forest:
         `rounds` fixes their number instead, as for a refit. `stop` hears of each round and its
         training and validation loss, and ends the fit by returning True.
         """
-        options = _options(settings, labels, classes, seed)
+        options = _options(settings, table, classes, seed)
         scaled = None if weights is None else weights / weights.mean()
         rows = lightgbm.Dataset(table, labels, weight=scaled, params=options)
         booster = lightgbm.Booster(options, rows)
@@ -139,16 +131,22 @@ class Forest:
         return values.astype(np.float32)
 
 
-def _options(settings: Settings, labels: Labels, classes: int, seed: int) -> dict[str, Any]:
+def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[str, Any]:
+    rows, columns = table.shape
+    # A wide table has many ways to fit noise, so trees stay small until there are many rows.
+    leaves = int(np.clip(np.sqrt(rows) / 11, 6, 63))
+    share = max(_COLUMN_SHARE, min(_FEWEST_COLUMNS / columns, 0.8))
+    boost = 2 if settings.random_cuts else 1
     objective = {"objective": "multiclass", "num_class": classes}
     return ({"objective": "binary"} if classes == 2 else objective) | {
         "learning_rate": settings.rate,
-        "num_leaves": settings.leaves,
-        "max_bin": settings.bins,
-        "feature_fraction": settings.column_share,
+        "num_leaves": leaves * boost,
+        "max_bin": 63,
+        "feature_fraction": min(share * boost, 1),
         "extra_trees": settings.random_cuts,
-        "min_data_in_leaf": int(np.clip(len(labels) // (5 * classes), 1, 20)),
-        "min_data_in_bin": 1 if len(labels) < 200 else 3,
+        "min_data_in_leaf": int(np.clip(rows // (5 * classes), 1, 20)),
+        "min_data_in_bin": 1 if rows < 200 else 3,
+        "bin_construct_sample_cnt": 20_000,
         "lambda_l2": 1.0,
         "feature_pre_filter": False,
         "seed": seed % 2**31,

@@ -4,6 +4,8 @@ LightGBM trusts its files: a wrong index there reads outside an array, loops for
 process. So it is given only text that was written here, from numbers that were checked.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -19,11 +21,10 @@ _SPLIT_FIELDS = {
     "decision_type": int,
     "left_child": int,
     "right_child": int,
-    "internal_count": int,
 }
 _LEAF_FIELDS = {"leaf_value": float, "leaf_count": int}
 
-Tree = dict[str, list[float]]
+Tree = dict[str, list[Any]]
 
 
 def checked(text: str, columns: int, classes: int) -> str:
@@ -81,15 +82,24 @@ def _tree(fields: dict[str, str], columns: int) -> Tree:
         and all(kind in _NUMERIC_DECISIONS for kind in tree["decision_type"])
         and all(cut == cut for cut in tree["threshold"])
         and all(0 <= gain < 1e30 for gain in tree["split_gain"])
-        and all(0 <= count < 2**31 for count in tree["leaf_count"] + tree["internal_count"])
+        and all(0 <= count < 2**30 for count in tree["leaf_count"])
     ):
         raise ValueError("a split is out of range")
     if leaves > 1:
         _check_shape(np.array([tree["left_child"], tree["right_child"]], np.int64))
-        # Shapley values divide by these, and LightGBM's are estimates that can be 0.
-        for name in ("leaf_count", "internal_count"):
-            tree[name] = [max(count, 1) for count in tree[name]]
-    return tree
+    return tree | _counts(tree)
+
+
+def _counts(tree: Tree) -> Tree:
+    """Shapley values divide by these and need them to add up, and LightGBM's are estimates."""
+    leaves = [max(count, 1) for count in tree["leaf_count"]]
+    splits = [0] * (len(leaves) - 1)
+    for at in reversed(range(len(splits))):
+        children = tree["left_child"][at], tree["right_child"][at]
+        splits[at] = sum(leaves[~child] if child < 0 else splits[child] for child in children)
+    if sum(leaves) >= 2**31:
+        raise ValueError("too many rows")
+    return {"leaf_count": leaves, "internal_count": splits}
 
 
 def _check_shape(children: NDArray[np.int64]) -> None:

@@ -1,7 +1,7 @@
 """Boosted trees on the describer's table, as an estimator."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar, Self
 
@@ -14,7 +14,7 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
 from steadygraph.graphs.features.words import sample_rows
-from steadygraph.models.fitted.boosting import SETTINGS, Forest
+from steadygraph.models.fitted.boosting import Forest, Settings
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
 from steadygraph.models.fitted.scene import Floats, Nodes, Scene
 from steadygraph.models.training.dataset import Dataset
@@ -106,8 +106,7 @@ def fit_trees(
     if dataset.mixture is not None and dataset.mixture[dataset.train].sum() >= 10 * _FOLDS:
         folds = _folds(dataset.graph.ids.gather(dataset.train), _FOLDS)
         kept = [(folds != fold) | ~dataset.mixture[dataset.train] for fold in range(_FOLDS)]
-    settings = replace(
-        SETTINGS["balanced"],
+    settings = Settings(
         rate=required(params.learning_rate),
         most_rounds=required(params.epochs),
         patience=params.patience or required(params.epochs),

@@ -6,6 +6,7 @@ import pytest
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.graphs.graph import TRAIN, VAL
 from steadygraph.models.activity import local, survey
 from steadygraph.models.activity.describer import Describer
 from tests.support.ledgers import Described, ledger, messy, messy_rows, payments
@@ -110,6 +111,16 @@ def test_later_data_leaves_a_row_as_of_its_time_the_same():
         then = described.table(replace(earlier, edge_rows=rows))
         np.testing.assert_array_equal(then[timed], table[nodes][timed])
         assert not np.array_equal(then[~timed], table[nodes][~timed], equal_nan=True)
+
+
+def test_a_split_by_time_shows_only_earlier_labels():
+    graph = with_edges(messy(2), times=None)
+    graph = replace(graph, split=np.where(graph.node_times > 150, VAL, TRAIN).astype(np.int8))
+    described, early = Described(graph), graph.node_times <= 100
+    # A node without a time counts as having always been there.
+    without_later = described.table(known=np.where(graph.node_times > 100, -1, graph.labels))
+    np.testing.assert_array_equal(without_later[early], described.table()[early])
+    assert not np.array_equal(without_later, described.table(), equal_nan=True)
 
 
 @BOTH_WAYS
