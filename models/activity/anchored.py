@@ -70,7 +70,7 @@ class Anchored:
         # Rows take times from their ends, so a node's new time reorders its partners' lists.
         links, moved = self._ground.links, sent[times != self._ground.times[sent]]
         entries = lists_of(links, moved, links.ends[moved] - links.starts[moved]).entries
-        changed = np.union1d(changed, links.other[entries])
+        changed = _distinct(np.concatenate([changed, links.other[entries]]))
         before = [each[changed] for each in self._by_node]
         try:
             self._ground.times[sent] = times
@@ -94,13 +94,14 @@ class Anchored:
 
     def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
         stored = nodes[nodes < self._nodes]
-        rows = np.unique(np.concatenate([_rows_of(each, stored) for each in self._incidences]))
+        rows = _distinct(np.concatenate([_rows_of(each, stored) for each in self._incidences]))
         if len(removed):
             keys = self._edges.source[rows].astype(np.int64) << 32 | self._edges.target[rows]
             first, second = removed.T
             rows = rows[~np.isin(keys, np.r_[first << 32 | second, second << 32 | first])]
         kept = self._plan.layout.code(self._edges.take(rows))
-        return Coded(*(np.concatenate(pair) for pair in zip(kept, added, strict=True)))
+        pairs: Iterator[Any] = zip(kept, added, strict=True)
+        return Coded._make(np.concatenate(pair) for pair in pairs)
 
     def _relink(self, nodes: Positions, rows: Coded) -> None:
         """`rows` are all those of `nodes`. They are linked in a numbering of their own."""
@@ -116,7 +117,8 @@ class Anchored:
         end = self._entries + len(small.other)
         self._make_room(0, end)
         links = self._ground.links
-        for array, values in zip(links[2:], small[2:], strict=True):
+        pairs: Iterator[Any] = zip(links[2:], small[2:], strict=True)
+        for array, values in pairs:
             array[self._entries : end] = values
         links.starts[nodes] = small.starts[mine] + self._entries
         links.ends[nodes] = small.ends[mine] + self._entries
@@ -144,10 +146,16 @@ def _inside(nodes: NDArray[np.integer], count: int) -> Positions:
     return nodes
 
 
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """`np.unique` hashes, which takes many times as long as sorting."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-1) > 0]
+
+
 def _rows_of(incidence: Incidence, nodes: Positions) -> NDArray[np.int32]:
     starts, lengths = incidence.starts[nodes], incidence.starts[nodes + 1] - incidence.starts[nodes]
     offsets = np.repeat(starts + lengths - np.cumsum(lengths), lengths)
-    return incidence.rows[np.arange(len(offsets)) + offsets]
+    return np.asarray(incidence.rows[np.arange(len(offsets)) + offsets])
 
 
 def _grown(array: NDArray[Any], size: int, fill: float) -> NDArray[Any]:

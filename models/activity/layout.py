@@ -74,7 +74,7 @@ class Clock(Stored):
 
     @property
     def windows(self) -> Times:
-        return np.floor(self.span * np.array(WINDOWS))
+        return np.floor([self.span * share for share in WINDOWS])
 
     @property
     def plain(self) -> Plain:
@@ -113,7 +113,7 @@ class Layout(Stored):
         clock = Clock.fit(np.concatenate(times), graph.dated) if times else None
         if not detailed:
             return cls(detailed=False, clock=clock)
-        types, categories = _by_frequency(rows.types), []
+        types, categories = _by_frequency(rows.types), list[Category]()
         untyped = rows.types is None or bool((rows.types.codes < 0).any())
         if len(types) == 1 and not untyped:
             types = ()
@@ -176,7 +176,9 @@ class Layout(Stored):
         kinds = np.full(count, len(self.types), np.int8)
         if self.types and rows.types is not None:
             kinds = _places(rows.types, self.types)
-        source, target = (np.require(ends, np.int32, "CW") for ends in (rows.source, rows.target))
+        source, target = (
+            np.require(ends, np.int32, ["C", "W"]) for ends in (rows.source, rows.target)
+        )
         return Coded(source, target, kinds, self.ticks(rows.times, count), values)
 
     def ticks(self, times: Times | None, count: int) -> Times:

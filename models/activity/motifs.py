@@ -114,7 +114,7 @@ def _shapes(
 
 @kernel
 def _step(
-    links: Links, origin: int, cutoff: float, way: int, level: int, walks: Any, reached: Any
+    links: Links, origin: int, cutoff: float, way: Any, level: int, walks: Any, reached: Any
 ) -> None:
     """One more step of the walks that never return. `reached[level, 0]` is the list's length."""
     first = level % 3 == 0

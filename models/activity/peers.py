@@ -60,9 +60,9 @@ class Peers:
             for series, statistic, name, plain in _specs(layout):
                 column = Column(f"{edges}: {name}, {statistic}", "activity", plain)
                 picks.append(Pick(column, _SERIES.index(series), statistic, relation))
-            for series, column in enumerate(_comparisons(compared), len(_SERIES)):
+            for at, column in enumerate(_comparisons(compared), len(_SERIES)):
                 column = replace(column, name=f"{edges}: {column.name}")
-                picks.append(Pick(column, series, "mean", relation))
+                picks.append(Pick(column, at, "mean", relation))
         self._summary = Summary(picks)
         self.columns = self._summary.columns
 

@@ -4,7 +4,7 @@ No label's value is read here, only which types of node have labels.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +76,8 @@ class Plan(Stored):
         )
         dropped = _redundant(Local(layout).table(links, active, lengths[active]))
         choice = _Choice(links, table, Local(layout, dropped), own_only=as_of)
-        lists = lists_of(links, *(lambda nodes: (nodes, lengths[nodes]))(active[subjects[active]]))
+        sample = active[subjects[active]]
+        lists = lists_of(links, sample, lengths[sample])
         relations, others = links.relation[lists.entries], links.other[lists.entries]
         reached = {at: others[relations == at] for at in np.unique(relations).tolist()}
         events = layout.timed and bool((times[subjects] > -np.inf).any())
@@ -199,7 +200,7 @@ def _redundant(table: Floats) -> tuple[int, ...]:
     return tuple(dropped)
 
 
-def _some(items: NDArray[np.integer], most: int) -> NDArray[np.integer]:
+def _some(items: NDArray[Any], most: int) -> NDArray[Any]:
     if len(items) <= most:
         return items
     return items[np.sort(np.random.default_rng(0).choice(len(items), most, replace=False))]

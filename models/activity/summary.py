@@ -72,7 +72,7 @@ class Summary:
 
 def squash(values: NDArray[np.floating]) -> Floats:
     # In double precision, as NumPy's vector and scalar loops may differ in the last digit.
-    return np.copysign(np.log1p(np.abs(values), dtype=np.float64), values).astype(np.float32)
+    return np.asarray(np.copysign(np.log1p(np.abs(values), dtype=np.float64), values), np.float32)
 
 
 # The state has the layout of `STATISTICS`, with the first value in the place of the mean.
