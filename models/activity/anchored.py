@@ -66,7 +66,9 @@ class Anchored:
             yield count
             return
         self._make_room(count, 0)
-        times = self._ground.times[sent] if edit.times is None else layout.ticks(edit.times, 0)
+        times = (
+            self._ground.times[sent] if edit.times is None else layout.ticks(edit.times, len(sent))
+        )
         # Rows take times from their ends, so a node's new time reorders its partners' lists.
         links, moved = self._ground.links, sent[times != self._ground.times[sent]]
         entries = lists_of(links, moved, links.ends[moved] - links.starts[moved]).entries

@@ -83,3 +83,14 @@ def test_a_large_edit_finds_room_and_a_wrong_one_is_refused():
         anchored.rows([graph.node_count])
     with pytest.raises(IndexError):
         anchored.rows([0], Edit(added=other.edges))
+
+
+@pytest.mark.parametrize("times", [None, np.full(80, 5.0)])
+def test_times_are_passed_over_where_the_fit_saw_none_that_differ(times):
+    graph = messy(3)
+    graph = replace(graph, edge_rows=replace(graph.edges, times=None), node_times=times)
+    described = Described(graph, as_of=True)
+    anchored = described.describer.anchored(graph, described.features, graph.labels)
+    nodes = np.array([4, 2])
+    rows = anchored.rows(nodes, Edit(nodes, times=np.array([9.0, np.nan])))
+    np.testing.assert_array_equal(rows, described.table()[nodes])
