@@ -124,10 +124,15 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
     open_tab(page, "Label bias")
     expect(page.get_by_text(result["bias_report"]["summary"])).to_be_visible()
     open_tab(page, "Training")
-    expect(rows(page, "Candidates").filter(has_text="Chosen")).to_contain_text(
-        result["selection"]["chosen"]
-    )
+    expect(
+        rows(page, "Candidates").filter(has_text=re.compile("Chosen|Largest share"))
+    ).to_contain_text(result["selection"]["chosen"])
+    shares = [one["share"] for one in result["selection"]["candidates"] if one["share"]]
+    shown = rows(page, "Candidates").locator(".meter b").all_inner_texts()
+    assert [float(text) for text in shown] == pytest.approx(shares, abs=0.0051)
     expect_plot(page, "accuracy by epoch")
+    open_tab(page, "Queue")
+    expect(page.get_by_label("Class to look for")).to_have_value("mule")
 
     open_tab(page, "Quality")
     own, baseline = result["metrics"]["test"], result["selection"]["baseline_metrics"]["test"]
@@ -208,7 +213,7 @@ def test_a_failed_job_says_why_and_can_be_edited(page, service):
     link(page, "Edit and rerun").click()
     page.get_by_label("Learning rate").fill("")
     button(page, "Start the job").click()
-    expect(rows(page, "Suspect nodes").first).to_be_visible()
+    open_tab(page, "Suspect nodes")
     expected = job["config"] | {"params": job["config"]["params"] | {"learning_rate": 0.01}}
     assert service.job(job_in_address(page))["config"] == expected
 

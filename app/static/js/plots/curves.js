@@ -20,7 +20,7 @@ export function curves(getRuns) {
     );
   const charts = [
     chart("loss", { title: "loss" }),
-    chart("accuracy", { title: "accuracy", tickformat: ".0%" }),
+    chart("accuracy", { title: "accuracy", tickformat: ".2~%" }),
   ];
   const key = h("div");
   function redraw() {

@@ -30,11 +30,13 @@ export function estimatesPlot({ title, show, tickformat }, models, conditions, e
       ),
     };
   }
+  const short = conditions.map((name) => shorten(name, 28));
+  const isAmbiguous = new Set(short).size < short.length;
   // Numbered places, so that Plotly never takes a name for a number or a date.
   const xaxis = {
     range: [-0.5, conditions.length - 0.5],
     tickvals: conditions.map((_, place) => place),
-    ticktext: conditions.map((name) => plain(shorten(name, 28))),
+    ticktext: short.map((name, place) => plain(isAmbiguous ? `${place + 1}. ${name}` : name)),
   };
   return [
     legend(models.map((model, index) => [model, seriesColour(index)])),

@@ -5,7 +5,7 @@ import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { table } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, number } from "../../format.js";
+import { count, exact } from "../../format.js";
 import { path } from "../../urls.js";
 
 const MOST_FEATURES = 100;
@@ -74,7 +74,7 @@ export async function featuresCard(graphId, node, neighbours, signal) {
 
 function show(value) {
   if (value == null) return h("span.muted", "missing");
-  return typeof value === "number" ? number(value) : named([value].flat().join(", "));
+  return typeof value === "number" ? exact(value) : named([value].flat().join(", "));
 }
 
 function typical(values) {
@@ -84,7 +84,7 @@ function typical(values) {
       values.toSorted((one, other) => one - other),
       (values.length - 1) / 2,
     ];
-    return number((sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2);
+    return exact((sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2);
   }
   const groups = [...Map.groupBy(values.flat(), String).values()];
   return groups.length ? show(groups.sort((one, other) => other.length - one.length)[0][0]) : null;
@@ -92,7 +92,5 @@ function typical(values) {
 
 const range = (values) =>
   typeof values[0] === "number"
-    ? [...new Set([Math.min(...values), Math.max(...values)])]
-        .map((end) => number(end))
-        .join(" to ")
+    ? [...new Set([Math.min(...values), Math.max(...values)])].map((end) => exact(end)).join(" to ")
     : null;

@@ -3,7 +3,8 @@
 import { card } from "../../components/layout.js";
 import { empty } from "../../components/states.js";
 import { h, present, svg } from "../../dom.js";
-import { count, fixed, shorten } from "../../format.js";
+import { count, fixed } from "../../format.js";
+import { rimName } from "../../plots/network.js";
 import { legend } from "../../plots/plot.js";
 import { seriesColour } from "../../theme.js";
 
@@ -53,20 +54,6 @@ export function neighbourhood(node, neighbours, result, linkTo) {
 function satellite(node, angle, crowded, colour, href) {
   const radius = crowded ? 6 : 12;
   const [across, down] = [Math.cos(angle), Math.sin(angle)];
-  const name = (attributes) =>
-    svg("text", { "dominant-baseline": "central", ...attributes }, shorten(node.id, 13));
-  const [gap, side] = [radius + 11, across < 0 ? "end" : "start"];
-  // In a crowd the names run along the spokes, and are turned over on the left to stay upright.
-  const turned = {
-    transform: `rotate(${(angle * 180) / Math.PI + (across < 0 ? 180 : 0)})`,
-    x: across < 0 ? -gap : gap,
-    "text-anchor": side,
-  };
-  const level = {
-    x: across * gap,
-    y: down * (gap + 4),
-    "text-anchor": Math.abs(across) < 0.2 ? "middle" : side,
-  };
   return svg(
     "a",
     { href, "aria-label": describe(node) },
@@ -76,7 +63,7 @@ function satellite(node, angle, crowded, colour, href) {
       "g",
       { transform: `translate(${RING * across} ${RING * down})` },
       disc(node, radius, colour),
-      name(crowded ? turned : level),
+      rimName(node.id, angle, radius + 11, crowded),
     ),
   );
 }

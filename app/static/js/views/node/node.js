@@ -1,39 +1,45 @@
-// One node: why it stands out, what the model makes of it, and what surrounds it.
+// One node: as a case to review, or as data that may be abnormal.
 
 import { ApiError, find, get } from "../../api/http.js";
-import { resultOf } from "../../api/lookups.js";
 import { linkButton } from "../../components/buttons.js";
-import { icon } from "../../components/icons.js";
-import { card, columns, pageHeader } from "../../components/layout.js";
+import { pageHeader, tabs } from "../../components/layout.js";
 import { badge, named } from "../../components/marks.js";
-import { table } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, plural } from "../../format.js";
+import { plural } from "../../format.js";
 import { path, to } from "../../urls.js";
+import { caseCards } from "../case/case.js";
 import { jobTitle } from "../jobs/parts.js";
-import { fieldsFor, nodeColumns } from "../result/node-columns.js";
-import { PAGE, listOptions, listQuery, listTitle } from "../result/nodes.js";
-import { featuresCard } from "./features.js";
-import { neighbourhood } from "./neighbourhood.js";
-import { predictionCard, reasonsCard } from "./verdict.js";
+import { subjectOf } from "../result/subject.js";
+import { anomalyCards } from "./anomaly.js";
+import { placeInList } from "./place.js";
 
-const DRAWN = 40;
 const SPLITS = { train: "Training node", val: "Validation node", test: "Test node" };
+const SIDES = { case: "Case", anomaly: "Anomaly and diagnostics" };
+const ANOMALY_LISTS = ["suspects", "labels"];
 
-export async function nodeView({ params, query, signal }) {
+export async function nodeView(page) {
+  const { params, query, signal } = page;
   const id = query.get("id") ?? "";
-  const nodes = (options) => get(path`jobs/${params.id}/nodes`, signal, options);
-  const [job, found] = await Promise.all([get(path`jobs/${params.id}`, signal), nodes({ id })]);
+  const [job, found] = await Promise.all([
+    get(path`jobs/${params.id}`, signal),
+    get(path`jobs/${params.id}/nodes`, signal, { id }),
+  ]);
   const [node] = found.items;
   if (!node)
     throw new ApiError(404, "not_found", `This job's graph has no node with the id “${id}”.`);
-  const [result, { items: neighbours }, place, model] = await Promise.all([
-    resultOf(job, signal),
-    nodes({ neighbours_of: id, sort: "-anomaly_score", limit: DRAWN }),
-    placeInList(job, query, nodes),
+  const subject = await subjectOf(page, job);
+  const [place, model] = await Promise.all([
+    placeInList(subject, node),
     job.kind === "train" && job.model_id && find(path`models/${job.model_id}`, signal),
   ]);
-  const linkTo = (other) => to.node(job.id, other.id);
+  const hasRisk = subject.result.positive_class != null;
+  const usual = ANOMALY_LISTS.includes(query.get("list")) ? "anomaly" : "case";
+  const isCase = hasRisk && (query.get("side") ?? usual) === "case";
+  const sides = Object.entries(SIDES).map(([side, title]) => [
+    title,
+    to.node(job.id, id, { ...Object.fromEntries(query), side }),
+    isCase === (side === "case"),
+  ]);
   return [
     pageHeader({
       trail: [
@@ -42,82 +48,30 @@ export async function nodeView({ params, query, signal }) {
         ...(place ? [place.crumb] : []),
       ],
       title: [h("span.muted", "Node "), named(node.id)],
-      badges: [
-        node.flagged && badge("Flagged", "bad"),
-        node.guarded && badge("Guarded", "warn", "Its features were kept out of propagation"),
+      badges: isCase ? caseBadges(node, subject.result) : anomalyBadges(node),
+      facts: [
+        node.type && named(node.type),
+        (!isCase || node.label != null) && SPLITS[node.split],
+        plural(node.degree, "neighbour"),
       ],
-      facts: [SPLITS[node.split], plural(node.degree, "neighbour")],
-      actions: [model && linkButton("What if…", to.model(model.id, { node: id })), place?.steps],
+      actions: [
+        hasRisk && tabs("Side of the node", sides, "pills"),
+        model && linkButton("What if…", to.model(model.id, { node: id })),
+        place?.steps,
+      ],
     }),
-    columns(
-      h(
-        "div.stack",
-        reasonsCard(node, result.anomalies?.threshold),
-        predictionCard(node, result.classes),
-      ),
-      neighbourhood(node, neighbours, result, linkTo),
-    ),
-    await featuresCard(job.graph_id, node, neighbours, signal),
-    neighbours.length > 0 && neighbourTable(job, node, neighbours, result, linkTo),
+    await (isCase ? caseCards(subject, node, place?.onward) : anomalyCards(subject, node)),
   ];
 }
 
-/** If the node was opened from a list: the way back to it, and to the nodes before and after. */
-async function placeInList(job, query, nodes) {
-  const [tab, options] = [query.get("list"), listOptions(query)];
-  if (!listTitle(tab)) return null;
-  const place = Number(options.cursor ?? 0);
-  const first = Math.max(place - 1, 0);
-  const { items, total } = await nodes({ ...listQuery(tab, options), cursor: first, limit: 3 });
-  function step(cursor, side, label, key) {
-    const other = items[cursor - first];
-    const href = other && to.node(job.id, other.id, { ...options, list: tab, cursor });
-    const names = {
-      "aria-label": label,
-      title: `${label} (${key})`,
-      "aria-keyshortcuts": other && key,
-    };
-    return h(
-      "a.button.square",
-      { href, role: "link", "aria-disabled": !other && "true", ...names },
-      icon(side),
-    );
-  }
-  return {
-    crumb: [
-      listTitle(tab),
-      to.job(job.id, tab, { ...options, cursor: place - (place % PAGE) || null }),
-    ],
-    steps: h(
-      "div.row",
-      step(place - 1, "left", "Previous node", "k"),
-      h("span.muted.number", `${count(place + 1)} of ${count(total)}`),
-      step(place + 1, "right", "Next node", "j"),
-    ),
-  };
+function caseBadges({ alert, label, verdict }, { positive_class: positive }) {
+  const known = verdict ?? label;
+  if (known == null) return alert && badge("Alert", "bad");
+  const source = verdict == null ? "Label: " : "Verdict: ";
+  return badge([source, named(known)], known === positive ? "bad" : "good");
 }
 
-function neighbourTable(job, node, neighbours, result, linkTo) {
-  const why = neighbours.some(({ reasons }) => reasons?.length) ? ["reasons"] : [];
-  const fields = fieldsFor(result, [
-    "id",
-    "anomaly_score",
-    ...why,
-    "label",
-    "prediction",
-    "degree",
-  ]);
-  const partial = node.degree > neighbours.length;
-  const hint = partial
-    ? `The ${neighbours.length} most suspect of ${count(node.degree)}.`
-    : "The most suspect come first.";
-  const aside =
-    partial &&
-    linkButton("List them all", to.job(job.id, "suspects", { neighbours_of: node.id }), "small");
-  return card(
-    { title: "Neighbours", hint, aside },
-    table("Neighbours", nodeColumns(result.classes, linkTo)(fields), neighbours, {
-      look: "linked stacking",
-    }),
-  );
-}
+const anomalyBadges = ({ flagged, guarded }) => [
+  flagged && badge("Flagged", "bad"),
+  guarded && badge("Guarded", "warn", "Its features were kept out of propagation"),
+];

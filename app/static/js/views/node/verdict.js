@@ -5,20 +5,30 @@ import { barList, classChip, meter } from "../../components/marks.js";
 import { h } from "../../dom.js";
 import { fixed, number, percent } from "../../format.js";
 import { seriesColour } from "../../theme.js";
-import { EXPLANATIONS, looksMislabelled } from "../result/node-columns.js";
+import { meaningOf, titleOf } from "../result/meanings.js";
+import { looksMislabelled } from "../result/node-columns.js";
 
 const MOST_CLASSES = 7;
 
-export const reasonsCard = (node, threshold) =>
-  card(
-    { title: node.flagged ? "Why it is suspect" : "How abnormal it is" },
-    gauge(node, threshold),
+const scoreRow = (node, result) => (field, title, show) =>
+  node[field] != null && [
+    titleOf(field, title, result),
+    show(node[field]),
+    meaningOf(field, result),
+  ];
+
+export function reasonsCard(node, result) {
+  const row = scoreRow(node, result);
+  return card(
+    {
+      title: node.flagged ? "Why it is suspect" : "How abnormal it is",
+      hint: meaningOf("anomaly_score", result),
+    },
+    gauge(node, result.anomalies?.threshold),
     reasonList(node),
-    facts([
-      node.beta != null && ["β", fixed(node.beta), EXPLANATIONS.beta],
-      node.residual != null && ["Residual", number(node.residual), EXPLANATIONS.residual],
-    ]),
+    facts([row("beta", "β", fixed), row("residual", "Residual", number)]),
   );
+}
 
 export const reasonList = ({ reasons, flagged }) =>
   reasons?.length
@@ -37,21 +47,17 @@ const gauge = ({ anomaly_score: score, flagged }, threshold) =>
     h("small", "Anomaly score", threshold != null && `; flagged from ${fixed(threshold)} up`),
   );
 
-export function predictionCard(node, classes) {
+export function predictionCard(node, result) {
   if (!node.probabilities) return null;
-  const row = (field, title, value) => node[field] != null && [title, value, EXPLANATIONS[field]];
+  const [row, chip] = [scoreRow(node, result), (name) => classChip(name, result.classes)];
   return card(
     { title: "Prediction" },
-    probabilityBars(node, classes),
+    probabilityBars(node, result.classes),
     facts([
-      ["Uploaded label", classChip(node.label, classes) ?? h("span.muted", "None")],
-      row(
-        "label_suspicion",
-        "Label suspicion",
-        meter(node.label_suspicion, looksMislabelled(node)),
-      ),
-      row("suggested_label", "Suggested label", classChip(node.suggested_label, classes)),
-      row("sample_weight", "Sample weight", fixed(node.sample_weight)),
+      ["Label", chip(node.label) ?? h("span.muted", "None")],
+      row("label_suspicion", "Label suspicion", (value) => meter(value, looksMislabelled(node))),
+      row("suggested_label", "Suggested label", chip),
+      row("sample_weight", "Sample weight", fixed),
     ]),
   );
 }

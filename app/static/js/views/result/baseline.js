@@ -1,6 +1,7 @@
 // Plain GCN's figures for a job. `auto` brings its own; a named model borrows another job's.
 
 import { get, send } from "../../api/http.js";
+import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { reload } from "../../router.js";
 import { path } from "../../urls.js";
@@ -28,7 +29,7 @@ export async function baselineOf(job, result, signal) {
   const other = items.find(isBaseline);
   if (other) return { metrics: (await get(path`jobs/${other.id}/result`, signal)).metrics };
   const train = () => run({ ...wanted, graph_id: job.graph_id }, signal);
-  return { offer: button("Train plain GCN to compare", train, "small") };
+  return { offer: writing(button("Train plain GCN to compare", train, "small")) };
 }
 
 async function run(config, signal) {

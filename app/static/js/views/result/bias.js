@@ -1,6 +1,5 @@
 // How the labelled nodes differ from the rest, and the weights learned against that.
 
-import { get } from "../../api/http.js";
 import { card, columns, facts } from "../../components/layout.js";
 import { badge, named } from "../../components/marks.js";
 import { notice } from "../../components/states.js";
@@ -8,19 +7,23 @@ import { table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
 import { fixed, number, percent, signed } from "../../format.js";
 import { histogram } from "../../plots/histogram.js";
-import { path } from "../../urls.js";
-import { EXPLANATIONS } from "./node-columns.js";
+import { meaningOf, titleOf } from "./meanings.js";
 
-export async function biasTab({ page, job, result: { bias_report: report, debias } }) {
-  const { sample_weight: weights } = await get(path`jobs/${job.id}/histograms`, page.signal);
+export async function biasTab({ result, ask }) {
+  const { bias_report: report, debias } = result;
+  const { sample_weight: weights } = await ask("histograms");
+  const labels = weights?.counts.reduce((sum, nodes) => sum + nodes, 0);
   return [
     report && reportCard(report),
     debias &&
       columns(
-        weightsCard(debias),
+        weightsCard(debias, labels),
         weights &&
           card(
-            { title: "Sample weight", hint: EXPLANATIONS.sample_weight },
+            {
+              title: titleOf("sample_weight", "Sample weight", result),
+              hint: meaningOf("sample_weight", result),
+            },
             histogram("Sample weight", weights),
           ),
       ),
@@ -78,7 +81,7 @@ function reportCard(report) {
   );
 }
 
-function weightsCard(debias) {
+function weightsCard(debias, labels) {
   if (debias.effective_sample_size == null) {
     return card(
       { title: "Debiasing" },
@@ -97,7 +100,12 @@ function weightsCard(debias) {
     { title: "Debiasing", hint },
     facts([
       ["Method", debias.method],
-      figure("Effective sample size", debias.effective_sample_size, "(Σw)² / Σw²"),
+      // Not as a count, which would compete with what the bias report says the labels are worth.
+      labels > 0 && [
+        "Evenness of the weights",
+        percent(debias.effective_sample_size / labels, 0),
+        "(Σw)² / nΣw²; 100% if all are equal",
+      ],
       figure(
         "Correlation before",
         debias.correlation_before,

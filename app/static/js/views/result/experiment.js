@@ -75,7 +75,7 @@ export function experimentTab({ page, job, result: { experiment } }) {
         { title: "Findings" },
         h(
           "ul.sentences",
-          findings.map((text) => h("li", text)),
+          [...new Set(findings)].map((text) => h("li", text)),
         ),
       ),
     failures.length > 0 &&

@@ -1,25 +1,34 @@
 // The few figures above a result's tabs. Each leads to the tab that explains it.
 
-import { get } from "../../api/http.js";
 import { stat, stats } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
 import { count, duration, fixed, percent, plural, share, signed } from "../../format.js";
-import { path, to } from "../../urls.js";
+import { to } from "../../urls.js";
 
-export async function headline({ page, job, result }) {
+export async function headline({ job, result, graph, ask }) {
   const { anomalies, bias_report: bias, drift, experiment, timing } = result;
   const link = (tab) => to.job(job.id, tab);
-  const nodes =
-    anomalies && (await get(path`jobs/${job.id}/nodes`, page.signal, { limit: 1 })).total;
+  const waiting =
+    result.positive_class != null &&
+    (await ask("nodes", { labelled: false, alert: true, limit: 1 }));
   return stats(
+    waiting &&
+      stat({
+        label: "Alerts to review",
+        value: count(waiting.total),
+        note: ["looking for ", named(result.positive_class)],
+        tone: waiting.total > 0 && "bad",
+        href: to.job(job.id, "queue", { alert: true }),
+      }),
+    quality(result, link("quality")),
     anomalies &&
       stat({
         label: "Flagged nodes",
         value: count(anomalies.flagged),
-        note: `${share(anomalies.flagged_share)} of ${plural(nodes, "node")}`,
-        tone: anomalies.flagged > 0 && "bad",
+        note: `${share(anomalies.flagged_share)} of ${count(graph.profile.nodes)} have abnormal values`,
+        tone: anomalies.flagged > 0 && !waiting && "bad",
         href: link("suspects"),
       }),
-    quality(result, link("quality")),
     bias &&
       stat({
         label: "Label bias",
@@ -51,18 +60,29 @@ export async function headline({ page, job, result }) {
       label: "Computing time",
       value: duration(timing.train_seconds),
       note: result.selection
-        ? `on ${timing.device}; chose ${result.selection.chosen}`
+        ? `on ${timing.device}; ${choiceOf(result.selection)}`
         : `on ${timing.device}`,
       href: result.kind === "train" && link("training"),
     }),
   );
 }
 
-/** With two classes accuracy flatters a model that ignores the rare one, so AUROC leads. */
-function quality({ metrics, selection, classes }, href) {
+function choiceOf({ chosen, candidates }) {
+  const blended = candidates.filter((candidate) => candidate.share > 0).length;
+  return blended > 1 ? `blends ${blended} models` : `chose ${chosen}`;
+}
+
+/** Accuracy flatters a model that ignores a rare class, so a measure of ranking leads. */
+function quality({ metrics, selection, classes, positive_class: positive, ...result }, href) {
   const split = ["test", "val", "train"].find((name) => metrics?.[name]);
   if (!split) return null;
   const own = metrics[split];
+  const name = { test: "Test", val: "Validation", train: "Training" }[split];
+  if (positive != null && own.auprc != null && own.base_rate != null) {
+    const note = `1 is perfect; guessing gives ${fixed(own.base_rate, 3)}`;
+    const label = `${name} AUPRC${result.positives_only ? " on known cases" : ""}`;
+    return stat({ label, value: fixed(own.auprc, 3), note, href });
+  }
   const key = classes.length === 2 && own.auroc != null ? "auroc" : "accuracy";
   const baseline = selection?.baseline_metrics?.[split]?.[key];
   const gain =
@@ -70,7 +90,7 @@ function quality({ metrics, selection, classes }, href) {
       ? signed(own[key] - baseline, 3)
       : `${signed(100 * (own[key] - baseline), 1)} points`;
   return stat({
-    label: `${{ test: "Test", val: "Validation", train: "Training" }[split]} ${key === "auroc" ? "AUROC" : key}`,
+    label: `${name} ${key === "auroc" ? "AUROC" : key}`,
     value: key === "auroc" ? fixed(own.auroc, 3) : percent(own.accuracy),
     note: baseline == null ? `on ${plural(own.nodes, "node")}` : `${gain} against plain GCN`,
     href,

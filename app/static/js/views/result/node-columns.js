@@ -1,28 +1,28 @@
 // The columns that tables of nodes choose from.
 
-import { badge, classChip, meter, named } from "../../components/marks.js";
+import { classChip, meter, named } from "../../components/marks.js";
 import { h } from "../../dom.js";
-import { count, fixed, percent } from "../../format.js";
+import { count, decimalsFor, fixed, percent } from "../../format.js";
+import { typesOf } from "./filters.js";
+import { meaningOf, titleOf } from "./meanings.js";
 
-export const EXPLANATIONS = {
-  anomaly_score: "From 0 to 1; higher is more suspect.",
-  label_suspicion: "From 0 to 1; higher means that the label is more likely wrong.",
-  suggested_label: "Where the doubt is strong: the class that the node seems to have.",
-  beta: "From 0 (the model keeps the node's own features) to 1 (it takes its neighbours').",
-  residual: "The unclipped norm behind β.",
-  sample_weight: "The node's debiasing weight; the mean is 1.",
-  confidence: "The probability of the predicted class.",
-};
-
-/** `linkTo(node, index)` gives the address of a row's node. */
-export function nodeColumns(classes, linkTo) {
+/** The columns for these `nodes`. `linkTo(node, index)` gives the address of a row's node. */
+export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
   const numeric = (field, title, show) => ({
     title,
     look: "number",
     sort: `-${field}`,
     cell: (node) => (node[field] == null ? null : show(node[field])),
   });
-  const ofClass = (field, title) => ({ title, cell: (node) => classChip(node[field], classes) });
+  const score = (field, title, isAlarming) => {
+    const decimals = decimalsFor(nodes.map((node) => node[field]));
+    const cell = (node) => meter(node[field], isAlarming(node), decimals);
+    return { title, sort: `-${field}`, cell };
+  };
+  const ofClass = (field, title) => ({
+    title,
+    cell: (node) => classChip(node[field], result.classes),
+  });
   const columns = {
     id: {
       title: "Node",
@@ -30,21 +30,16 @@ export function nodeColumns(classes, linkTo) {
       look: "lead",
       cell: (node, index) => h("a.strong", { href: linkTo(node, index) }, named(node.id)),
     },
-    anomaly_score: {
-      title: "Anomaly score",
-      sort: "-anomaly_score",
-      cell: (node) => meter(node.anomaly_score, node.flagged),
-    },
-    flagged: { title: "Flagged", cell: (node) => (node.flagged ? badge("Flagged", "bad") : null) },
+    type: { title: "Type", look: "muted", cell: ({ type }) => type && named(type) },
+    risk: score("risk", "Risk", (node) => node.alert),
+    main_reason: { title: "Main reasons", look: "text reason", cell: () => h("span.faint", "…") },
+    anomaly_score: score("anomaly_score", "Anomaly score", (node) => node.flagged),
     reasons: { title: "Why", look: "text", cell: reasons },
     label: ofClass("label", "Label"),
+    verdict: ofClass("verdict", "Verdict"),
     prediction: ofClass("prediction", "Prediction"),
     suggested_label: ofClass("suggested_label", "Suggested label"),
-    label_suspicion: {
-      title: "Label suspicion",
-      sort: "-label_suspicion",
-      cell: (node) => meter(node.label_suspicion, looksMislabelled(node)),
-    },
+    label_suspicion: score("label_suspicion", "Label suspicion", looksMislabelled),
     split: { title: "Split", look: "muted", cell: (node) => node.split },
     degree: numeric("degree", "Neighbours", count),
     confidence: numeric("confidence", "Confidence", percent),
@@ -52,7 +47,14 @@ export function nodeColumns(classes, linkTo) {
     beta: numeric("beta", "β", fixed),
     residual: numeric("residual", "Residual", fixed),
   };
-  return (fields) => fields.map((field) => ({ ...columns[field], hint: EXPLANATIONS[field] }));
+  const absent = absentFields(result, graph);
+  return fields
+    .filter((field) => !absent.includes(field))
+    .map((field) => ({
+      ...columns[field],
+      title: titleOf(field, columns[field].title, result),
+      hint: meaningOf(field, result),
+    }));
 }
 
 export const looksMislabelled = (node) => node.suggested_label != null;
@@ -62,9 +64,10 @@ function reasons({ reasons: all, flagged }) {
   return h("span.clamped", { class: !flagged && "muted" }, all[0]);
 }
 
-/** Without the columns that this kind of job leaves empty. */
-export function fieldsFor(result, fields) {
-  const trainingOnly = ["sample_weight", "label_suspicion", "suggested_label"];
-  const absent = { detect: [...trainingOnly, "prediction", "confidence"], predict: trainingOnly };
-  return fields.filter((field) => !absent[result.kind]?.includes(field));
-}
+/** The columns that this job leaves empty. */
+const absentFields = ({ kind, positive_class: positive }, graph) => [
+  ...(kind === "train" ? [] : ["sample_weight", "label_suspicion", "suggested_label"]),
+  ...(kind === "detect" ? ["prediction", "confidence"] : []),
+  ...(positive == null ? ["risk", "verdict"] : []),
+  ...(typesOf(graph).length ? [] : ["type"]),
+];

@@ -2,6 +2,7 @@
 
 import { card, columns, facts, tabs } from "../../components/layout.js";
 import { classChip } from "../../components/marks.js";
+import { notice } from "../../components/states.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, fixed, percent, plural, signed } from "../../format.js";
@@ -74,6 +75,9 @@ export async function qualityTab({ page, job, result }) {
       tabs("Split", links, "pills"),
       h("span.muted", plural(own.nodes, "labelled node")),
     ),
+    result.warnings
+      .filter(({ code }) => code === "positives_only")
+      .map(({ message }) => notice("info", null, h("p", message))),
     columns(
       card(
         { title: "Metrics", aside: baseline.offer },
@@ -116,7 +120,7 @@ function rareClass({ positive_class: name, base_rate: rate, precision_at_k: tops
   if (name == null) return null;
   const hint = ["How many nodes are labelled ", h("strong", h("bdi", name)), "."];
   return card(
-    { title: "Finding the rarer class", hint },
+    { title: "Finding the positive class", hint },
     facts([
       ["Among all", percent(rate), "The AUPRC of guessing"],
       ...Object.entries(tops ?? {}).map(([k, precision]) => [

@@ -1,14 +1,12 @@
 // How the scores are spread, and how a graph differs from the one its model was trained on.
 
-import { get } from "../../api/http.js";
 import { card, columns, facts } from "../../components/layout.js";
 import { barList, named } from "../../components/marks.js";
 import { empty } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { count, fixed, signed, words } from "../../format.js";
 import { histogram } from "../../plots/histogram.js";
-import { path } from "../../urls.js";
-import { EXPLANATIONS } from "./node-columns.js";
+import { meaningOf, titleOf } from "./meanings.js";
 
 const TITLES = {
   beta: "β",
@@ -30,12 +28,17 @@ const CAUSES = {
   neighbours: "Unlike its neighbours",
 };
 
-export async function scoresTab({ page, job, result: { anomalies } }) {
-  const spreads = await get(path`jobs/${job.id}/histograms`, page.signal);
+export async function scoresTab({ result, ask }) {
+  const { anomalies, operating_point: point } = result;
+  const spreads = await ask("histograms");
   const spread = (field, title, threshold) =>
     spreads[field] &&
-    card({ title, hint: EXPLANATIONS[field] }, histogram(title, spreads[field], threshold));
+    card(
+      { title: titleOf(field, title, result), hint: meaningOf(field, result) },
+      histogram(title, spreads[field], threshold),
+    );
   return columns(
+    spread("risk", "Risk", point?.threshold),
     spread("anomaly_score", "Anomaly score", anomalies?.threshold),
     anomalies && flags(anomalies),
     Object.entries(TITLES).map(([field, title]) => spread(field, title)),

@@ -1,7 +1,7 @@
 // The curves of a finished training, and the candidates that `auto` chose among.
 
 import { card, facts } from "../../components/layout.js";
-import { badge } from "../../components/marks.js";
+import { badge, meter } from "../../components/marks.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, duration, fixed, percent } from "../../format.js";
@@ -11,11 +11,7 @@ export async function trainingTab({ page, job, result: { selection, timing } }) 
   const curves = liveCurves(page);
   await curves.update(job);
   return [
-    selection &&
-      card(
-        { title: "Candidates", hint: `Chosen: ${selection.chosen}. ${selection.reason}` },
-        candidates(selection),
-      ),
+    selection && card({ title: "Candidates", hint: selection.reason }, candidates(selection)),
     curves.element,
     card(
       { title: "Run" },
@@ -32,8 +28,9 @@ export async function trainingTab({ page, job, result: { selection, timing } }) 
 function candidates({ chosen, metric, candidates: all }) {
   const [title, show] =
     metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
+  const isBlend = all.filter(({ share }) => share > 0).length > 1;
   const outcome = ({ name, status }) => [
-    name === chosen && badge("Chosen", "good"),
+    name === chosen && badge(isBlend ? "Largest share" : "Chosen", "good"),
     status !== "trained" && badge(status === "skipped" ? "Skipped" : "Cut short", "warn"),
   ];
   const settings = ({ model, debias, params }) =>
@@ -48,6 +45,12 @@ function candidates({ chosen, metric, candidates: all }) {
             h("span.row", h("span", { title: settings(one) }, one.name), outcome(one)),
             one.note,
           ),
+      },
+      // A result of storage format 1 has no shares.
+      all.some(({ share }) => share > 0) && {
+        title: "Share in the blend",
+        hint: "Its part in the final model's answers",
+        cell: ({ share }) => (share > 0 ? meter(share, false, 2) : null),
       },
       { title: `Validation ${title}`, look: "number", cell: (one) => show(one.val_score) },
       { title: "Epochs", look: "number", cell: (one) => count(one.epochs) },

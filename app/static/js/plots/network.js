@@ -1,0 +1,167 @@
+// Nodes on a circle, with an arrow for each direction in which a pair has edges.
+// Plain SVG, so that each node is a link that the keyboard reaches.
+
+import { h, present, svg } from "../dom.js";
+import { decimalsFor, exact, fixed, plural, shorten } from "../format.js";
+import { legend } from "./plot.js";
+
+const [WIDTH, RADIUS] = [560, 170];
+const MOST_LEVEL_NAMES = 14;
+const MOST_LABELS = 20;
+const BEND = 9;
+const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** `subgraph` is the API's. `centre` is the id to put in the middle, and `amount` a column to sum. */
+export function network(label, subgraph, { centre, amount, positive, linkTo }) {
+  const links = linksOf(subgraph, amount);
+  const around = inWalkingOrder(subgraph.nodes, links, centre);
+  const crowded = around.length > MOST_LEVEL_NAMES;
+  const radius = crowded ? 7 : 11;
+  const angleOf = (index) => (2 * Math.PI * (index + 0.5)) / around.length - Math.PI / 2;
+  const spots = new Map(around.map(({ id }, index) => [id, polar(angleOf(index), RADIUS)]));
+  spots.set(centre, [0, 0]);
+  const isMain = ({ source, target }) => centre == null || source === centre || target === centre;
+  const main = links.filter(isMain).sort((one, other) => other.sum - one.sum);
+  const arrows = links.map((link) =>
+    arrow(link, spots, {
+      gap: (link.target === centre ? 18 : radius) + 3,
+      directed: subgraph.directed,
+      look: !isMain(link) && "aside",
+      text: main.slice(0, MOST_LABELS).includes(link) && linkText(link, amount),
+      // Lines crowd in the middle, so their amounts stand nearer the rim.
+      along: link.source === centre ? 0.7 : 0.36,
+      amount,
+    }),
+  );
+  const disc = (node, r) => svg("circle", { r, class: standingOf(node, positive) });
+  const satellite = (node, index) =>
+    svg(
+      "a",
+      { href: linkTo(node), "aria-label": describe(node) },
+      svg("title", describe(node)),
+      svg(
+        "g",
+        { transform: `translate(${spots.get(node.id)})` },
+        disc(node, radius),
+        rimName(node.id, angleOf(index), radius + 8, crowded),
+      ),
+    );
+  const middle = subgraph.nodes.find(({ id }) => id === centre);
+  const height = crowded ? WIDTH : 2 * RADIUS + 80;
+  const viewBox = `${-WIDTH / 2} ${-height / 2} ${WIDTH} ${height}`;
+  return [
+    svg(
+      "svg.network",
+      { viewBox, role: "group", "aria-label": label },
+      arrows.map(({ shape }) => shape),
+      arrows.map(({ caption }) => caption),
+      around.map(satellite),
+      middle && svg("g", svg("title", describe(middle)), disc(middle, 18)),
+    ),
+    h("div.network-key", legend(keyOf(subgraph.nodes, positive))),
+  ];
+}
+
+const polar = (angle, length) => [length * Math.cos(angle), length * Math.sin(angle)];
+
+/** Edge rows summed by pair, and by direction if there is one. Loops are left to the table. */
+function linksOf({ edges, directed }, amount) {
+  const pairOf = ({ source, target }) =>
+    JSON.stringify(directed ? [source, target] : [source, target].sort());
+  const between = edges.filter(({ source, target }) => source !== target);
+  return [...Map.groupBy(between, pairOf).values()].map((rows) => ({
+    source: rows[0].source,
+    target: rows[0].target,
+    rows: rows.length,
+    sum: rows.reduce((sum, { attributes }) => sum + (Number(attributes[amount]) || 0), 0),
+  }));
+}
+
+/** Depth first along the largest flows, so that a cycle of payments runs round the rim. */
+function inWalkingOrder(nodes, links, centre) {
+  const left = new Map(nodes.filter(({ id }) => id !== centre).map((node) => [node.id, node]));
+  const largest = links.toSorted((one, other) => other.sum - one.sum);
+  const order = [];
+  function visit(id) {
+    if (!left.has(id)) return;
+    order.push(left.get(id));
+    left.delete(id);
+    for (const { source, target } of largest) if (source === id) visit(target);
+    for (const { source, target } of largest) if (target === id) visit(source);
+  }
+  for (const { id } of nodes) visit(id);
+  return order;
+}
+
+const linkText = ({ rows, sum }, amount) =>
+  amount == null ? rows > 1 && `${rows}×` : brief.format(sum);
+
+/** Bent to one side, so that the two directions of a pair stay apart. */
+function arrow(link, spots, { gap, directed, look, text, along, amount }) {
+  const [[x0, y0], [x1, y1]] = [spots.get(link.source), spots.get(link.target)];
+  const heading = Math.atan2(y1 - y0, x1 - x0);
+  const [sideX, sideY] = polar(heading + Math.PI / 2, directed ? BEND : 0);
+  const [bendX, bendY] = [(x0 + x1) / 2 + 2 * sideX, (y0 + y1) / 2 + 2 * sideY];
+  const arrival = Math.atan2(y1 - bendY, x1 - bendX);
+  const [backX, backY] = polar(arrival, gap);
+  const tip = [x1 - backX, y1 - backY];
+  const head = `translate(${tip}) rotate(${(arrival * 180) / Math.PI})`;
+  const total = amount == null ? "" : `, ${amount} ${exact(link.sum)}`;
+  const title = `${link.source} ${directed ? "to" : "and"} ${link.target}`;
+  const bulge = 4 * along * (1 - along);
+  const [x, y] = [x0 + along * (x1 - x0) + bulge * sideX, y0 + along * (y1 - y0) + bulge * sideY];
+  return {
+    shape: svg(
+      "g.arrow",
+      { class: look },
+      svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
+      svg("path", { d: `M${x0},${y0}Q${bendX},${bendY} ${tip}` }),
+      directed && svg("polygon", { points: "1,0 -8,-4 -8,4", transform: head }),
+    ),
+    caption: text && svg("text.amount", { x, y }, text),
+  };
+}
+
+/** In a crowd the names run outward, and are turned over on the left to stay upright. */
+export function rimName(id, angle, gap, crowded) {
+  const [across, down] = polar(angle, 1);
+  const side = across < 0 ? "end" : "start";
+  const place = crowded
+    ? {
+        transform: `rotate(${(angle * 180) / Math.PI + (across < 0 ? 180 : 0)})`,
+        x: across < 0 ? -gap : gap,
+        "text-anchor": side,
+      }
+    : {
+        x: across * gap,
+        y: down * (gap + 4),
+        "text-anchor": Math.abs(across) < 0.2 ? "middle" : side,
+      };
+  return svg("text", { "dominant-baseline": "central", ...place }, shorten(id, 13));
+}
+
+function standingOf({ label, alert }, positive) {
+  if (label != null) return label === positive ? "known" : "cleared";
+  return alert ? "alert" : "quiet";
+}
+
+function keyOf(nodes, positive) {
+  const names = {
+    known: `Known ${positive}`,
+    alert: "Alert",
+    cleared: "Known otherwise",
+    quiet: "No alert",
+  };
+  return Object.entries(names)
+    .filter(([standing]) => nodes.some((node) => standingOf(node, positive) === standing))
+    .map(([standing, name]) => [name, `var(--${standing})`]);
+}
+
+const describe = ({ id, type, label, risk, alert }) =>
+  present([
+    id,
+    label != null && `labelled ${label}`,
+    type,
+    risk != null && `risk ${fixed(risk, decimalsFor([risk]))}`,
+    label == null && alert && "alert",
+  ]).join(", ");

@@ -1,0 +1,113 @@
+// A job beside the one before it, on the test nodes that both have.
+
+import { find, get } from "../../api/http.js";
+import { card } from "../../components/layout.js";
+import { named } from "../../components/marks.js";
+import { notice } from "../../components/states.js";
+import { table, twoLines } from "../../components/table.js";
+import { h } from "../../dom.js";
+import { count, fixed, moment, percent, plural, signed } from "../../format.js";
+import { path, to } from "../../urls.js";
+import { jobTitle } from "../jobs/parts.js";
+import { onSharedTest } from "./shared-test.js";
+
+const SEARCHED_JOBS = 50;
+const FEW_POSITIVES = 100;
+
+const SHARE = {
+  show: (value) => percent(value, 0),
+  gap: (gap) => `${signed(100 * gap, 0)} points`,
+};
+const FIGURES = [
+  {
+    key: "auprc",
+    title: "Quality of the ranking",
+    hint: "AUPRC; 1 is perfect",
+    show: (value) => fixed(value, 3),
+    gap: (gap) => signed(gap, 3),
+  },
+  { key: "precision", title: "Alerts that are right", hint: "At each job's threshold", ...SHARE },
+  { key: "recall", title: "Cases that are found", hint: "At each job's threshold", ...SHARE },
+];
+
+export async function changeCard(subject) {
+  const { page, job, result } = subject;
+  const earlier = job.kind === "train" && (await earlierJob(subject));
+  if (!earlier) return null;
+  const before = await get(path`jobs/${earlier.id}/result`, page.signal);
+  if (before.positive_class !== result.positive_class) return null;
+  const test = await onSharedTest([earlier, job], [before, result], page.signal);
+  if (!test) return null;
+  const [old, now] = test.figures;
+  const side = (title, figures) => ({
+    title,
+    look: "number",
+    cell: ({ key, show }) => show(figures[key]),
+  });
+  function change({ key, gap }) {
+    if (old[key] == null || now[key] == null) return null;
+    const text = gap(now[key] - old[key]);
+    return h("span", { class: { "+": "better", "−": "worse" }[text[0]] ?? "muted" }, text);
+  }
+  const hint = [
+    "Before is ",
+    h("a", { href: to.job(earlier.id) }, named(jobTitle(earlier))),
+    ` of ${moment(earlier.created_at)}. `,
+    test.isFair && basis(test),
+  ];
+  return card(
+    { title: "Before and after", hint },
+    !test.isFair &&
+      notice(
+        "warn",
+        "The two jobs have different test nodes",
+        h("p", "Each column is from its own test, so a difference need not come from the model."),
+      ),
+    table(
+      "Before and after",
+      [
+        { title: "In the test", cell: ({ title, hint: more }) => twoLines(title, more) },
+        side("Before", old),
+        side("After", now),
+        test.isFair && { title: "Change", look: "number", cell: change },
+      ],
+      FIGURES,
+    ),
+    test.isFair && caveats(test, result),
+  );
+}
+
+function basis({ nodes, sizes, checked }) {
+  if (sizes.some((size) => size !== nodes)) {
+    const own = sizes.map((size) => count(size)).join(" and ");
+    return `Their test nodes differ (${own}), so both are measured on the ${count(nodes)} that they share.`;
+  }
+  return checked < nodes
+    ? `Both have ${count(nodes)} test nodes; the first ${count(checked)} were checked to be the same.`
+    : `Both are measured on the same ${plural(nodes, "test node")}.`;
+}
+
+const caveats = ({ positives }, { positives_only: isBound }) =>
+  h(
+    "p.muted.small",
+    positives < FEW_POSITIVES &&
+      `With ${plural(positives, "known case")} in the test, a small change may be chance. `,
+    isBound &&
+      "Cases that nobody has found count as false alerts, so a model that finds more of them " +
+        "can look worse.",
+  );
+
+/** The job that the address names, or the last one trained on this graph or the version before. */
+async function earlierJob({ page: { query, signal }, job, graph }) {
+  const isDone = (other) => other?.kind === "train" && other.status === "succeeded";
+  const given = query.get("before") && (await find(path`jobs/${query.get("before")}`, signal));
+  if (isDone(given)) return given;
+  for (const id of [graph.id, graph.parent_id].filter(Boolean)) {
+    const filter = { graph_id: id, status: "succeeded", limit: SEARCHED_JOBS };
+    const { items } = await get("jobs", signal, filter);
+    const isOlder = (other) => new Date(other.created_at) < new Date(job.created_at);
+    const found = items.find((other) => isDone(other) && isOlder(other));
+    if (found) return found;
+  }
+  return null;
+}

@@ -1,0 +1,36 @@
+// In place of the queue, for a job that has no risks: the way to one.
+
+import { writing } from "../../components/access.js";
+import { button } from "../../components/buttons.js";
+import { labelled, select } from "../../components/fields.js";
+import { card } from "../../components/layout.js";
+import { empty } from "../../components/states.js";
+import { h } from "../../dom.js";
+import { submitJob } from "../jobs/parts.js";
+
+export function noQueueTab({ job, result: { classes }, graph }) {
+  const sizes = new Map(Object.entries(graph.profile.classes));
+  const [rarest] = classes.toSorted((one, other) => sizes.get(one) - sizes.get(other));
+  const choice = select(
+    {},
+    classes.map((name) => [name, name]),
+    rarest,
+  );
+  const train = () => submitJob({ ...job.config, verdicts: null, positive_class: choice.value });
+  const cause =
+    classes.length > 2
+      ? "A queue ranks nodes by one class, and this job named none."
+      : "This result was stored before jobs gave risks.";
+  return card(
+    {},
+    empty(
+      "This job has no queue",
+      `${cause} Train again with the same settings to get one.`,
+      h(
+        "div.row.bottom",
+        labelled("Class to look for", choice),
+        writing(button("Train for a queue", train, "primary")),
+      ),
+    ),
+  );
+}
