@@ -83,6 +83,12 @@ def _square_matrix(table: Table, told: bool, intake: Intake) -> Table | None:
     if not told and not (plausible and len(matrix) > (2 if np.isin(matrix, (0, 1)).all() else 3)):
         return None
     if not table.headed:
+        if not told and len(matrix) < 5 and matrix[:, :2].max() > 1:
+            intake.warn(
+                "columns_guessed",
+                f"{table.title} is read as an adjacency matrix. If each line is one edge, set "
+                "layout=edge_list.",
+            )
         return _bare_matrix(matrix, table, intake)
     return _entries(matrix, pl.Series(table.names), pl.Series(table.names), table, intake)
 

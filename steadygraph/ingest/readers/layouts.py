@@ -43,21 +43,27 @@ def is_adjacency_list(rows: list[Row], title: str, intake: Intake) -> bool:
     ends = firsts | {row[1] for row in rows if row[1:]}
     alike = len({cell.isdigit() for row in rows for cell in row}) == 1
     share = sum(cell in ends for cell in further) / len(further)
-    if alike and share and len(widths) > 2:
+    # Attributes often repeat an id or each other, which a node's neighbours seldom do.
+    repeats = sum(len(set(row)) < len(row) for row in rows) > len(rows) / 10
+    if alike and share and len(widths) > 2 and not (repeats and _fits_edges(widths)):
         return True
     if alike and (share > 0.5 if len(widths) > 1 else share > 0.9 and len(rows) > max(widths) > 3):
-        if widths != {2, 3} or not further[0].isdigit():
-            raise InvalidInputError(
-                f"The lines of {title} may each be a node and its neighbours, or an edge and its "
-                "attributes. Set layout=adjacency_list or layout=edge_list.",
-                code="ambiguous_layout",
-            )
-        intake.warn(
-            "columns_guessed",
-            f"Each line of {title} is read as one edge. If it is a node and its neighbours, set "
-            "layout=adjacency_list.",
+        doubt = (
+            f"The lines of {title} may each be a node and its neighbours, or an edge and its "
+            "attributes."
         )
+        if not (further[0].isdigit() and _fits_edges(widths)):
+            raise InvalidInputError(
+                f"{doubt} Set layout=adjacency_list or layout=edge_list.", code="ambiguous_layout"
+            )
+        advice = "They are read as edges; for neighbours, set layout=adjacency_list."
+        intake.warn("columns_guessed", f"{doubt} {advice}")
     return False
+
+
+def _fits_edges(widths: set[int]) -> bool:
+    """Whether every line has room for two ends, and for no more than a few attributes."""
+    return min(widths) > 1 and max(widths) <= 5
 
 
 def listed_neighbours(rows: Iterable[tuple[int, Row]], title: str, intake: Intake) -> Table:
