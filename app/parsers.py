@@ -66,7 +66,14 @@ class Parsers:
         parsed["parent_id"] = parent_id
         if options.dry_run:
             return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
-        return await to_thread.run_sync(lambda: self._store.graphs.add(folder, **parsed))
+        return await to_thread.run_sync(self._add, folder, parsed)
+
+    def _add(self, folder: Path, parsed: dict[str, Any]) -> GraphInfo:
+        graphs, parent_id = self._store.graphs, parsed["parent_id"]
+        if parent_id and (twin := graphs.find(parsed["fingerprint"], parent_id)):
+            message = f"The same was appended to this graph before, which gave graph {twin.id}."
+            parsed["warnings"].append({"code": "duplicate_append", "message": message})
+        return graphs.add(folder, **parsed)
 
     async def call(
         self, request: dict[str, Any], scratch: Path, stored_bytes: int = 0

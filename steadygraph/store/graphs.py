@@ -55,9 +55,11 @@ class Graphs:
             raise not_found("graph", graph_id)
         return _to_info(rows[0])
 
-    def find(self, fingerprint: str) -> GraphInfo | None:
-        """The oldest stored graph with this content."""
+    def find(self, fingerprint: str, parent_id: str | None = None) -> GraphInfo | None:
+        """The oldest stored graph with this content, and with this parent if one is given."""
         query = select(graphs).where(graphs.c.fingerprint == storable(fingerprint))
+        if parent_id is not None:
+            query = query.where(graphs.c.parent_id == storable(parent_id))
         rows = self._database.read(query.order_by(graphs.c.seq).limit(1))
         return _to_info(rows[0]) if rows else None
 

@@ -96,6 +96,9 @@ def test_tables_and_labels_are_read_back_renamed_and_appended_to(service):
     appended = service.http.post(f"{path}/append", files=more)
     assert (appended.status_code, appended.json()["parent_id"]) == (201, parent["id"])
     assert service.get(f"{appended.headers['location']}/edges")["total"] == 4
+    again = service.http.post(f"{path}/append", files=more).json()["warnings"][-1]
+    assert again["code"] == "duplicate_append"
+    assert appended.json()["id"] in again["message"]
     assert service.get(path) == parent
     problem(service.http.post("/v1/graphs/g_none/append", files=more), 404)
 
