@@ -31,11 +31,11 @@ class Notes(BaseModel):
 
     def name_of(self, part: str, table: Table) -> str:
         """That of an earlier table with much the same columns, or else its own, now noted."""
-        keys = _own_keys(table)
+        keys = _own_keys(table).difference(roles.TIME)  # One file's date is another's time.
         known = self.tables.get(part, {})
 
         def likeness(name: str) -> float:
-            theirs = set(known[name])
+            theirs = set(known[name]).difference(roles.TIME)
             overlap = (len(keys & theirs) + 1) / (len(keys | theirs) + 1)
             return (name == table.name) + (keys <= theirs or theirs <= keys) + overlap
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from itertools import combinations
 
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import is_plain
+from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import share_found
@@ -21,6 +22,8 @@ _RARER_OPPOSITES = (
     *(("input", "output"), ("parent", "child"), ("orig", "bene")),
 )
 _NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
+_MEASUREMENT = r"^[-+]?\d[-\d.,:/ TZ+]*$"
+_SAMPLE, _MANY = 20_000, 20
 
 
 def named_ends(table: Table, intake: Intake) -> tuple[str, str] | None:
@@ -121,7 +124,8 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
                 return matching[:2]
         elif not taken and share_found(columns[0], columns[1]) > 0.2:
             return names[:2]
-        if likely := _mirrored_names(table, _RARER_OPPOSITES) or _repeating_ids(columns):
+        likely = _mirrored_names(table, _RARER_OPPOSITES) or _repeating_ids(columns)
+        if likely := likely or _sharing_values(columns):
             return likely
     raise InvalidInputError(
         f"Cannot tell which columns of {table.title} are the source and the target of an edge; it "
@@ -129,6 +133,22 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
         "table of nodes, send it as `nodes`, with the edges as `edges`.",
         code="no_edge_columns",
     )
+
+
+def _sharing_values(columns: list[pl.Series]) -> list[str]:
+    """Such as account and counterparty, if no other two columns draw on the same many names."""
+    texts = [
+        clean(column.head(_SAMPLE)).drop_nulls()
+        for column in columns
+        if is_plain(column) and not _NOT_AN_END.search(roles.key(column.name))
+    ]
+    names = [
+        text
+        for text in texts
+        if text.n_unique() > _MANY and not text.str.contains(_MEASUREMENT).all()
+    ]
+    pairs = [[a.name, b.name] for a, b in combinations(names, 2) if share_found(a, b) > 0.2]
+    return pairs[0] if len(pairs) == 1 else []
 
 
 def _repeating_ids(columns: list[pl.Series]) -> list[str]:

@@ -138,6 +138,9 @@ def _ids(table: Table, name: str, graph: Graph) -> pl.Series:
     """As the graph spells them."""
     text = id_text(table, name, "id")
     positions = locate(text, graph.ids)
+    space = graph.provenance.get("spaces", {}).get(roles.thing(name))
+    if space and (positions < 0).all():  # user_id 7 is the node user:7
+        positions = locate(f"{space}:" + text, graph.ids)
     if (unknown := pl.Series(positions < 0)).any():
         problem = (
             f", which is no node of this graph; its ids look like {listed(graph.ids.head(3))}."

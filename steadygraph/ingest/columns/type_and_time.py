@@ -23,6 +23,11 @@ from steadygraph.ingest.table import Table
 
 MOST_TYPES = 256
 _TIME_OF_DAY = r"^\d\d?:\d\d"
+_DATES_AS_NUMBERS = {  # From 1990 to 2049.
+    "a spreadsheet's number for a date": (32_874, 54_789),
+    "a date without separators": (1990_01_01, 2049_12_31),
+    "a date and time without separators": (1990_01_01_000000, 2049_12_31_235959),
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ def read_times(
         read = measured(column, measure, table, intake)
         if given and read.faults is not None:
             raise table.refuse(column, read.faults.is_not_null(), _no_time(option), "invalid_time")
+        if not dated:
+            _note_dates_as_numbers(table, name, read, intake)
         intake.dated = dated
         return Times(name, read, dated)
     return None
@@ -98,6 +105,18 @@ def _note_other_unit(table: Table, name: str, option: str, dated: bool, intake: 
     if (intake.appending and option == "edge_time_column") or _given(table, option, intake):
         raise InvalidInputError(message, code="invalid_time")
     intake.warn("time_unused", message)
+
+
+def _note_dates_as_numbers(table: Table, name: str, read: Measured, intake: Intake) -> None:
+    values = pl.Series(read.values[:: max(1, len(read.values) // 1000)]).drop_nans()
+    for spelling, span in _DATES_AS_NUMBERS.items():
+        if len(values) and values.is_between(*span).all():
+            intake.warn(
+                "dates_as_numbers",
+                f"Column {quote(name)} of {table.title} is read as plain numbers, though "
+                f"{values[0]:.14g} may be {spelling}. To have dates, and true gaps and hours, "
+                "write them as 2026-03-01.",
+            )
 
 
 def _with_time_of_day(days: pl.Series, table: Table) -> pl.Series:

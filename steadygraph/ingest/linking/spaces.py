@@ -9,7 +9,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.ids import id_text, without_float_points
+from steadygraph.ingest.columns.ids import id_text, share_found, without_float_points
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.edge_columns import are_opposites
 from steadygraph.ingest.intake import Intake
@@ -33,6 +33,7 @@ class Spaces:
         self.by_thing |= {thing(space): space for space in given if space}
         if not self.by_thing and not intake.appending:
             self.by_thing |= _named_by_tables(edges, nodes, intake)
+        self.members = {} if any(given) and not edges[1:] else self._members(nodes)
         self.edges = [self._separate(ends, given) for ends in edges]
         self.names = list(dict.fromkeys(self.by_thing.values()))
         self.listed: set[str] = set()
@@ -40,13 +41,41 @@ class Spaces:
 
     def _separate(self, ends: Ends, given: Sequence[str | None]) -> Ends:
         names = []
-        for column, ids, usual in zip(ends.columns, ends.names, given, strict=True):
-            if space := self.by_thing.get(thing(column), usual):
+        for at, (column, ids) in enumerate(zip(ends.columns, ends.names, strict=True)):
+            if space := self.by_thing.get(thing(column)) or self._of_end(ends, at, given[at]):
                 if roles.key(column) not in roles.KNOWN and ends.table.headed:
                     self.by_thing.setdefault(thing(column), space)
                 ids = prefixed(without_float_points(ids, ends.table, self.intake), space)
             names.append(ids)
         return replace(ends, names=names)
+
+    def _members(self, nodes: list[Keyed]) -> dict[str, pl.Series]:
+        """The ids that tables and the earlier graph give to each space, without its name."""
+        members = {}
+        for space in dict.fromkeys(self.by_thing.values()):
+            own = [id_text(*keyed, "id") for keyed in nodes if self._named(*keyed) == space]
+            own.append(self.earlier.ids.filter(self.earlier.ids.str.starts_with(f"{space}:")))
+            ids = pl.concat([ids.rename("id") for ids in own]).str.strip_prefix(f"{space}:")
+            members |= {space: ids} if len(ids) else {}
+        return members
+
+    def _of_end(self, ends: Ends, at: int, usual: str | None) -> str | None:
+        """For an end that is named after no space, such as friend_id beside user_id."""
+        given = self.intake.options.source_type or self.intake.options.target_type
+        if given and (self.intake.appending or usual not in self.members):
+            return usual
+        shares = {space: share_found(ends.names[at], ids) for space, ids in self.members.items()}
+        fitting = [space for space, share in shares.items() if share > 0.9]
+        if not fitting or (usual and shares[usual] > 0.5):
+            return usual
+        beside = self.by_thing.get(thing(ends.columns[1 - at]))
+        space = beside if beside in fitting else max(fitting, key=lambda s: len(self.members[s]))
+        self.intake.warn(
+            "id_spaces",
+            f"The ids in {quote(ends.columns[at])} of {ends.table.title} are taken to be those of "
+            f"{quote(space)}. If not, name the column after another of {listed(self.members)}.",
+        )
+        return space
 
     def apply(self, table: Table, name: str, *, whole: bool) -> Table:
         """The table with its space before each id. A `whole` table lists all of that space."""
@@ -136,8 +165,8 @@ def _named_by_tables(edges: list[Ends], nodes: list[Keyed], intake: Intake) -> d
     for table, name in nodes if nodes[1:] else ():
         for word in (table.name, *([] if roles.key(name) in roles.ID else [name])):
             spaces.setdefault(thing(word), table.name.replace(":", " "))
-    used = {spaces.get(thing(column)) for ends in edges for column in ends.columns}
-    if None in used or len(used) < 2:
+    used = {spaces.get(thing(column)) for ends in edges for column in ends.columns} - {None}
+    if len(used) < 2:
         return {}
     own = [
         id_text(table, name, "id").rename("id").unique()

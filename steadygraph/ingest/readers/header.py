@@ -17,8 +17,8 @@ from steadygraph.ingest.table import Part, header_role, plain_name, safe_name
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-IN_LABELS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
-IN_LABELS |= {"verdict", "note", "isfraud", "status", "outcome"}
+_HOLDERS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
+IN_LABELS = _HOLDERS | {"verdict", "note", "isfraud", "status", "outcome"}
 
 
 @dataclass(frozen=True)
@@ -207,10 +207,15 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
 
 def _with_ends_apart(row: Row, part: Part | None) -> Row:
     """An edge list may head both of its ends with the name of the nodes' id."""
-    if part not in ("edges", None) or len(row) < 2 or row[0] != row[1] or header_role(row[0]):
+    name, count = Counter(row).most_common(1)[0]
+    is_id = roles.key(name) in (*roles.ID, *_HOLDERS) or roles.is_id_like(name)
+    if part not in ("edges", None) or count != 2 or not is_id or header_role(name):
         return row
-    is_id = roles.key(row[0]) in roles.ID or roles.is_id_like(row[0])
-    return [*roles.ENDS[0], *row[2:]] if is_id else row
+    keys = set(map(roles.key, row))
+    if row[0] != row[1] and (roles.key(name) == "id" or any(map(keys.issuperset, roles.ENDS))):
+        return row
+    ends = iter(roles.ENDS[0])
+    return [next(ends) if cell == name else cell for cell in row]
 
 
 def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:

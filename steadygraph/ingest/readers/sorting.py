@@ -84,8 +84,11 @@ def sort_tables(found: list[tuple[str, Table]], placed: Sorted, intake: Intake) 
                 "and 'nodes' in their names, or send them as the fields `edges` and `nodes`.",
                 code="wrong_files",
             )
-    ends = _values([column for table in parts["edges"] for column in table.frame[:_SAMPLE, :50]])
     unplaced = _others(unplaced, parts["edges"])
+    listing = [table for table in unplaced + parts["nodes"] if table.frame.width]
+    parts["edges"] += [table for table in unplaced if _links(table, _others(listing, [table]))]
+    unplaced = _others(unplaced, parts["edges"])
+    ends = _values([column for table in parts["edges"] for column in table.frame[:_SAMPLE, :50]])
     if not parts["nodes"] and len(unplaced) == 1 and _is_keyed(unplaced[0]):
         parts["nodes"] = unplaced
     else:
@@ -120,6 +123,25 @@ def _likely_edges(unplaced: list[Table], parts: Sorted, intake: Intake) -> list[
     dealings = [table for table in parts["nodes"] if _DEALINGS.search(table.name.lower())]
     parts["nodes"] = _others(parts["nodes"], dealings)
     return dealings
+
+
+def _links(table: Table, others: list[Table]) -> bool:
+    """Whether two columns are named after other tables and hold their ids, as in a join table."""
+    if _is_keyed(table) and roles.thing(table.names[0]) == roles.thing(table.name):
+        return False
+    keys = {
+        roles.thing(name): other.frame.to_series(0)
+        for other in others
+        for name in (other.name, other.names[0])
+        if roles.key(name) not in roles.ID and _is_keyed(other)
+    }
+    linking = [
+        column.name
+        for column in table.frame[:_SAMPLE, :50]
+        if (own := keys.get(roles.thing(column.name))) is not None
+        and _share(column, _values([own])) > 0.9
+    ]
+    return len(linking) == 2
 
 
 def _place_labels(parts: Sorted, lists: list[Table], intake: Intake) -> None:

@@ -1,0 +1,89 @@
+"""Transactions, and the tables around them, as fraud teams export them."""
+
+import pytest
+
+from steadygraph.config.upload import Limits
+from steadygraph.graphs.storage import save_graph
+from steadygraph.workers.verdict_reader import read_verdict_file
+from tests.support.uploads import codes, edges_of, rows_of, upload, zipped
+
+USERS = "users.csv", "id,age\n1,30\n2,41\n3,52\n4,28\n5,33\n"
+SHOPS = "shops.csv", "id,size\n1,7\n2,9\n"
+PAYMENTS = "pay.csv", "user_id,shop_id,amount\n1,1,5.5\n3,2,7\n3,1,2\n"
+TRANSFERS = "sender,receiver,amount,date\nA1,A2,5,2026-03-01\nA2,A3,6,2026-03-02\n"
+
+
+def ends_of(result):
+    return [(row["source"], row["target"]) for row in rows_of(result.graph)]
+
+
+@pytest.mark.parametrize("names", ["account,counterparty", "Account,Account", "Account,Account.1"])
+def test_ends_are_found_among_other_columns(names):
+    pairs = [(f"A{at}", f"A{(7 * at + 1) % 30}") for at in range(30)]
+    lines = [f"T{at},{at}.5,{a},{b},EUR,EUR" for at, (a, b) in enumerate(pairs)]
+    header = f"reference,amount,{names},paid in,received in"
+    assert ends_of(upload(edges="\n".join([header, *lines]))) == pairs
+
+
+@pytest.mark.parametrize("options", [{}, {"source_type": "users", "target_type": "shops"}])
+def test_an_end_named_after_no_table_keeps_the_spaces_apart(options):
+    friends = "friends.csv", "user_id,friend_id\n1,2\n1,3\n2,4\n4,5\n"
+    result = upload([USERS, SHOPS], [PAYMENTS, friends], **options)
+    assert result.profile["node_types"] == {"users": 5, "shops": 2}
+    assert {("users:1", "shops:1"), ("users:1", "users:2")} <= set(ends_of(result))
+    assert "id_spaces" in codes(result)
+
+
+@pytest.mark.parametrize("last", ["A3,D1", "A2,D1"])
+def test_a_table_that_joins_two_others_is_edges(last):
+    members = {
+        "accounts.csv": "account_id,age\nA1,30\nA2,41\nA3,52\n",
+        "devices.csv": "device_id,os\nD1,ios\nD2,android\n",
+        "logins.csv": f"account_id,device_id\nA1,D1\nA2,D2\n{last}\n",
+        "transfers.csv": TRANSFERS,
+    }
+    profile = upload(file=("export.zip", zipped(members))).profile
+    assert profile["node_types"] == {"accounts": 3, "devices": 2}
+    assert profile["edge_types"] == {"transfers": 2, "logins": 3}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 2 5 4\n2 3 1 2\n3 4 2 4\n4 5 3 4\n5 1 5 3\n",
+        "0,1,1,0\n1,2,1,1\n2,3,1,1\n3,4,1,1\n4,5,0,0\n",
+        "0 1 1\n1 2 1 1\n2 3\n3 4\n4 5 1 0\n",
+    ],
+)
+def test_attributes_that_look_like_ids_leave_an_edge_list_as_it_is(text):
+    pairs = {tuple(sorted(line.replace(",", " ").split()[:2])) for line in text.splitlines()}
+    assert set(edges_of(upload(edges=text).graph)) == pairs
+
+
+def test_a_small_square_names_its_other_reading():
+    text = "0 1 2 5\n2 0 1 6\n1 2 0 7\n3 1 4 0\n"
+    assert any("layout=edge_list" in warning.message for warning in upload(edges=text).warnings)
+
+
+@pytest.mark.parametrize(
+    ("time", "warns"),
+    [(46082.25, True), (20260301, True), (20260301093000, True), (12, False), (1772357400, False)],
+)
+def test_dates_that_arrive_as_numbers_draw_a_warning(time, warns):
+    result = upload(edges=f"from,to,date\na,b,{time}\nb,c,{time + 1}\n")
+    assert ("dates_as_numbers" in codes(result)) == warns
+    assert rows_of(result.graph)[0]["time"] == time
+
+
+def test_another_name_for_the_time_makes_no_type_of_edge():
+    edge = {"source": "A3", "target": "A1", "amount": 9, "time": "2026-03-04"}
+    result = upload(file={"edges": [edge]}, onto=upload(edges=TRANSFERS))
+    assert rows_of(result.graph)[-1] == edge
+
+
+def test_a_file_of_verdicts_finds_its_id_space(tmp_path):
+    save_graph(upload([USERS, SHOPS], [PAYMENTS]).graph, tmp_path / "graph")
+    (file := tmp_path / "sent").write_text("shop_id,verdict\n1,fraud\n")
+    request = {"path": file, "name": "v.csv", "graph_folder": tmp_path / "graph"}
+    answer = read_verdict_file(request | {"options": {}, "current": {}}, Limits())
+    assert answer["items"] == [{"id": "shops:1", "label": "fraud", "note": None}]
