@@ -60,7 +60,7 @@ class Origin:
         width = len(part.array("mean", None))
         mean, deviation, non_zero = (part.array(name, width) for name in _MOMENTS)
         present = part.array("present", width) if f"{part.prefix}present" in part.arrays else None
-        nodes = int(description.get("fitted_nodes", len(split)))
+        nodes = max(int(description.get("fitted_nodes", len(split))), 1)
         moments = Moments(nodes, mean, deviation, non_zero, present)
         flags = (bool(description.get(name)) for name in ("weighted", "positives_only"))
         return cls(str(description["training_graph"]), split, moments, *flags)

@@ -1,1 +1,1 @@
-"""`model: auto`: train a few candidates that suit the graph, and keep one."""
+"""`model: auto`: train a few candidates that suit the graph, and blend the best."""

@@ -46,7 +46,7 @@ class KnownLabels:
                 return known, True
         if graph.split is not None:
             given[(graph.split == VAL) | (graph.split == TEST)] = UNLABELLED
-        return given, False
+        return given, not (len(self.ids) or graph.edge_count)
 
     def to_json(self) -> dict[str, Any]:
         ids, witnesses = self.ids.to_list(), self.witnesses.to_list()

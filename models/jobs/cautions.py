@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.models.fitted.network import NetworkEstimator
 from steadygraph.models.stored import StoredModel
@@ -15,7 +16,7 @@ _FAINT_WEIGHT = 0.02
 
 
 def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Message]:
-    found = (*_of_the_model(model, dataset), *_of_the_result(result))
+    found = (*_of_the_model(model, dataset), *_of_the_result(result, model.card.config))
     return [Message(code=code, message=message) for code, message in found]
 
 
@@ -51,7 +52,13 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
         )
 
 
-def _of_the_result(result: JobResult) -> Iterator[tuple[str, str]]:
+def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str, str]]:
+    if (point := result.operating_point) and point.alerts > (config.alert_budget or point.alerts):
+        yield (
+            "tied_risks",
+            f"The model cannot tell the {point.alerts:,} riskiest nodes apart, so all are alerts, "
+            "which is more than alert_budget.",
+        )
     if result.selection is not None and result.selection.cut_short:
         yield (
             "time_budget",

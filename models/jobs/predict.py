@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.params import Params, required
-from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED, Graph
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
 from steadygraph.models.fitted.drift import Moments, find_drift, watched_moments
@@ -99,7 +99,8 @@ def _split_of(
     if graph.node_count == len(origin.split) and (
         digest == origin.fingerprint or has_fingerprint(graph, origin.fingerprint)
     ):
-        return origin.split, []
+        # After a refit, no node is held out any more.
+        return np.minimum(origin.split, TRAIN) if model.card.config.refit else origin.split, []
     labelled = judged.labels != UNLABELLED
     if graph.split is not None or not labelled.any():
         return graph.split, []

@@ -1,5 +1,6 @@
 """A request's edges as rows, for a model that learns from their types, times and attributes."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC
 from typing import Any
@@ -12,10 +13,14 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import NO_CATEGORY, Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.values import date_of, number_of, text_of
-from steadygraph.graphs.wording import quote
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.ingest.roles import EDGE_TYPE, TIME, is_time_like, key
 from steadygraph.models.online.request import Edge
+from steadygraph.schemas.common import Message
 
 _ROLES = ("type", "time")
+_PLAUSIBLE_PERIODS = 100
+"""How many times the stored period a new time may lie from its end."""
 
 
 def as_rows(
@@ -73,13 +78,62 @@ def rows_of(
     )
 
 
-def usable_fields(rows: EdgeRows) -> set[str]:
-    roles = (
-        name
-        for name, held in zip(_ROLES, (rows.types, rows.times), strict=True)
-        if held is not None
-    )
-    return {*roles, *rows.numbers, *rows.categories}
+class StoredFields:
+    """What the training graph's edges carry, against which a request's are checked."""
+
+    def __init__(self, rows: EdgeRows) -> None:
+        self._categories = rows.categories | ({"type": rows.types} if rows.types else {})
+        self._names = [*self._categories, *rows.numbers]
+        self._period = None
+        if rows.times is not None and not np.isnan(rows.times).all():
+            self._period = float(np.nanmin(rows.times)), float(np.nanmax(rows.times))
+            self._names.append("time")
+
+    def with_roles(self, edge: Edge) -> Edge:
+        """A type or a time may keep the name that an upload finds it by, such as `timestamp`."""
+
+        def role(name: str) -> str:
+            if name in self._names or name in _ROLES:
+                return name
+            if key(name) in TIME or is_time_like(name):
+                return "time" if "time" not in edge.details else name
+            return "type" if key(name) in EDGE_TYPE and "type" not in edge.details else name
+
+        return edge._replace(details={role(name): value for name, value in edge.details.items()})
+
+    def warnings(self, edges: list[Edge]) -> Iterator[Message]:
+        given = dict.fromkeys(name for edge in edges for name in edge.details)
+        if unused := [name for name in given if name not in self._names]:
+            yield unused_warning(unused, self._names)
+        for name, known in self._categories.items():
+            sent = categories_of([edge.details.get(name) for edge in edges]).names
+            if unseen := [value for value in sent if value not in known.names]:
+                message = (
+                    f"No stored edge has the {name} {listed(unseen)}, only {listed(known.names)}."
+                )
+                yield Message(code="unseen_category", message=message)
+        if self._period is not None:
+            first, last = self._period
+            reach = _PLAUSIBLE_PERIODS * (last - first or np.inf)
+            times = (edge.details["time"] for edge in edges if "time" in edge.details)
+            if far := [time for time in times if abs(time_of(time) - last) > reach]:
+                message = (
+                    f"The time {listed(far)} lies far from all stored ones. Is its unit theirs?"
+                )
+                yield Message(code="other_time_unit", message=message)
+
+
+def unused_warning(unused: list[str], usable: Iterable[str] = ()) -> Message:
+    takes = listed(["source", "target", *usable], 12)
+    message = f"Not used, as this model reads only an edge's {takes}: {listed(unused)}."
+    return Message(code="extra_columns", message=message)
+
+
+def any_later(rows: EdgeRows, nodes: NDArray[np.int64], times: NDArray[np.float64]) -> bool:
+    """Whether a row at one of these nodes is later than that node's time."""
+    limits = dict(zip(nodes.tolist(), times.tolist(), strict=True))
+    ends = zip(rows.source.tolist(), rows.target.tolist(), required(rows.times), strict=True)
+    return any(time > limits.get(end, np.inf) for *pair, time in ends for end in pair)
 
 
 def categories_of(values: list[Any]) -> Categories:

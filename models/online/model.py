@@ -1,6 +1,6 @@
 """Answers one online request: new nodes, changed nodes, or a graph of their own."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -20,10 +20,12 @@ from steadygraph.models.online.anchor import Anchor
 from steadygraph.models.online.answer import Answer
 from steadygraph.models.online.change import Change, apply_edges
 from steadygraph.models.online.edge_rows import (
+    StoredFields,
+    any_later,
     as_rows,
     categories_of,
     rows_of,
-    usable_fields,
+    unused_warning,
 )
 from steadygraph.models.online.explainer import Explainer
 from steadygraph.models.online.request import Request
@@ -42,6 +44,11 @@ _ONLY_SENT_EDGES = Message(
     message="The model was trained without features, so it knows a node by the ids of its "
     "neighbours in the training graph. A standalone graph tells it little unless it has those ids.",
 )
+_AFTER_ITS_TIME = Message(
+    code="later_edges",
+    message="This model scores a node as of its time, and some edges are later, so they change "
+    "nothing. Send the node with a later time to score it as of then.",
+)
 
 
 class OnlineModel:
@@ -55,6 +62,8 @@ class OnlineModel:
         self.anchor = None if graph is None else Anchor(model, graph)
         self._reads_rows = model.classifier.describer is not None
         self._sent = SentNodes(model.classifier, graph)
+        self._active = self._reads_rows and bool(model.card.config.params.edge_activity)
+        self._fields = StoredFields(graph.edges) if graph and self._active else None
         description, arrays = model.classifier.estimator.to_state()
         own = len(str(description)) + sum(array.nbytes for array in arrays.values())
         self.size_bytes = own + (self.anchor.size_bytes if self.anchor else 0)
@@ -65,6 +74,8 @@ class OnlineModel:
 
     def score(self, request: Request, verdicts: Mapping[str, str] | None = None) -> Answer:
         """`verdicts` on the training graph tell an explanation where its paths may end."""
+        if self._fields is not None:
+            request = replace(request, edges=list(map(self._fields.with_roles, request.edges)))
         ends = [node for edge in request.edges for node in edge[:2]]
         named = list(dict.fromkeys([*request.ids, *ends]))
         if request.standalone or self.anchor is None:
@@ -149,9 +160,7 @@ class OnlineModel:
             )
         else:
             records = [
-                self._sent.attributes(record)
-                if node < 0
-                else self._sent.what_if(graph, node, record)
+                self._sent.newcomer(record) if node < 0 else self._sent.what_if(graph, node, record)
                 for node, record in zip(stored.tolist(), request.records, strict=True)
             ]
             features = self._transform.apply_records(records)
@@ -160,10 +169,14 @@ class OnlineModel:
             times = np.append(
                 required(self._sent.times(request, stored)), graph.node_times[changed[sent:]]
             )
+            as_of = required(self.model.classifier.describer).plan.as_of
+            if as_of and any_later(required(added), nodes[:sent], times[:sent]):
+                features.warnings.append(_AFTER_ITS_TIME)
         edit, types = (
             Edit(changed, features, times, added, removed),
             self._sent.types(request, stored),
         )
+        features.warnings.extend(self._sent.type_warnings(types))
         estimate, evidence = anchor.read(change, sent, edit, new_ids)
         scores = self.model.judge(estimate, evidence, categories_of(types))[0]
 
@@ -198,14 +211,12 @@ class OnlineModel:
 
     def _edge_warnings(self, request: Request) -> Iterator[Message]:
         given = dict.fromkeys(name for edge in request.edges for name in edge.details)
-        usable: Collection[str] = ()
-        if self.model.card.config.params.edge_activity and self._reads_rows:
-            usable = usable_fields(self.anchor.graph.edges) if self.anchor else given
-        if unused := [name for name in given if name not in usable]:
-            message = f"Not used, as the model was trained without them on edges: {listed(unused)}."
-            yield Message(code="extra_columns", message=message)
+        if self._fields is not None:
+            yield from self._fields.warnings(request.edges)
+        elif given and not self._active:
+            yield unused_warning(list(given), ["weight"])
         if self.model.origin.weighted and any(
-            edge.weight is None and not (usable and edge.details) for edge in request.edges
+            edge.weight is None and not (self._active and edge.details) for edge in request.edges
         ):
             yield MISSING_WEIGHTS
 

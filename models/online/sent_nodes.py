@@ -1,6 +1,7 @@
 """What a request says of its nodes: features, types and times, over those that are stored."""
 
-from itertools import pairwise
+from functools import cached_property
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,10 @@ from steadygraph.models.online.edge_rows import (
 )
 from steadygraph.models.online.request import Request
 from steadygraph.models.online.rows import Positions
+from steadygraph.schemas.common import Message
+
+_MOST_TYPES = 100
+_SAMPLED = 1000
 
 
 class SentNodes:
@@ -40,6 +45,33 @@ class SentNodes:
             for name, value in record.items()
             if name not in roles or columns.position(name) is not None
         }
+
+    def newcomer(self, record: dict[str, Any]) -> dict[str, Any]:
+        """The columns that only other types have are blank, not lacking."""
+        blanks = self._blanks.get(text_of(record.get(self._type_column)) or "", {})
+        return blanks | self.attributes(record)
+
+    @cached_property
+    def _blanks(self) -> dict[str, dict[str, Any]]:
+        if self._graph is None or (types := self._graph.node_types) is None:
+            return {}
+        blanks = {}
+        for code, name in enumerate(types.names[:_MOST_TYPES]):
+            theirs = self._graph.attributes.take(np.flatnonzero(types.codes == code)[:_SAMPLED])
+            columns = [each.name for each in (*theirs.others, *theirs.texts) if not each.count()]
+            if isinstance(theirs.numbers, np.ndarray):
+                columns += compress(theirs.number_names, np.isnan(theirs.numbers).all(axis=0))
+            known = self._transform.columns.position
+            blanks[name] = dict.fromkeys(each for each in columns if known(each) is not None)
+        return blanks
+
+    def type_warnings(self, sent: list[str | None]) -> list[Message]:
+        types = self._graph.node_types if self._graph else None
+        if types is None or self._transform.columns.position(self._type_column) is not None:
+            return []  # As a feature, it has had its warning.
+        unseen = [name for name in dict.fromkeys(sent) if name and name not in types.names]
+        message = f"No stored node has the type {listed(unseen)}, only {listed(types.names)}."
+        return [Message(code="unseen_category", message=message)] * bool(unseen)
 
     def what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
         sent, columns = self.attributes(record), self._transform.columns

@@ -150,7 +150,7 @@ def prepare(
         warnings=(
             *warnings,
             *[_NO_VALIDATION] * (not val.any()),
-            *_untrained_classes(graph, train, labelled & (split > TRAIN)),
+            *untrained_classes(graph, train, labelled & (split > TRAIN)),
         ),
         rank=rank,
     )
@@ -161,14 +161,14 @@ def _require_two_classes(graph: Graph, train: NDArray[np.bool_]) -> None:
     if len(found) < 2:
         have = f"all have the class {graph.classes[found[0]]!r}" if len(found) else "have no labels"
         raise JobError(
-            f"Training needs at least two classes, but the training nodes {have}. Label nodes of "
-            "more classes, see that the split leaves them to training, check label_column, or use "
-            "kind 'detect', which needs no labels.",
+            f"This job needs at least two classes, but the training nodes {have}. Label nodes of "
+            "more classes, see that the split leaves them to training, or check label_column. A "
+            "train job takes one class beside unlabelled nodes, and kind 'detect' needs no labels.",
             code="too_few_classes",
         )
 
 
-def _untrained_classes(
+def untrained_classes(
     graph: Graph, train: NDArray[np.bool_], held_out: NDArray[np.bool_]
 ) -> list[Message]:
     absent = np.setdiff1d(graph.labels[held_out], graph.labels[train])

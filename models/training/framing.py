@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE
 from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.models.training.dataset import untrained_classes
 from steadygraph.models.training.periods import Periods, has_times
 from steadygraph.models.training.split import choose_split, first_labels, lots
 from steadygraph.schemas.common import Message
@@ -32,25 +34,11 @@ class Framing:
 
     @property
     def as_of(self) -> bool:
-        """Whether nodes have times and the later ones test, by `split_by` or their own split."""
-        times, split = self.graph.node_times, self.graph.split
-        if times is None or self.periods is not None:
-            return times is not None
-        judged = np.isfinite(times) & (first_labels(self.graph) != UNLABELLED)
-        earlier, later = times[judged & (split == TRAIN)], times[judged & (split == TEST)]
-        return bool(len(earlier) and len(later) and earlier.min() < later.min() >= earlier.max())
+        """Whether nodes that have a time are described as of that time."""
+        return self.periods is not None and self.graph.node_times is not None
 
 
 def frame(graph: Graph, config: ModelConfig) -> Framing:
-    uploaded = np.unique(first_labels(graph))
-    uploaded = uploaded[uploaded != UNLABELLED]
-    # Verdicts of the other class are too few, and too biased, to take the mixture's place.
-    alone = graph.classes[uploaded[0]] if len(uploaded) == 1 and len(graph.classes) <= 2 else None
-    positive_class = _positive_class(graph, config.positive_class or alone)
-    positives_only = config.positives_only
-    if positives_only is None:
-        positives_only = alone is not None and alone == positive_class
-
     periods = Periods.of(graph) if config.split_by == "time" else None
     if periods is not None:
         split, warnings = _split_by_time(graph, periods)
@@ -59,6 +47,14 @@ def frame(graph: Graph, config: ModelConfig) -> Framing:
         split, warnings = choose_split(given, config.seed, config.model in ("auto", "trees"))
         warnings += [_MAY_FLATTER] * (given.split is None and has_times(graph))
     graph, mixture = replace(graph, split=split), None
+
+    # Verdicts of the other class are too few, and too biased, to take the mixture's place.
+    uploaded = _classes_among(graph, first_labels(graph))
+    alone = uploaded[0] if len(uploaded) == 1 and len(graph.classes) <= 2 else None
+    positive_class = _positive_class(graph, config, alone, by_time=periods is not None)
+    positives_only = config.positives_only
+    if positives_only is None:
+        positives_only = alone is not None and alone == positive_class
     if positives_only:
         graph, mixture = with_mixture(graph, positive_class)
         assert graph.split is not None
@@ -77,7 +73,7 @@ def with_mixture(graph: Graph, positive_class: str | None) -> tuple[Graph, NDArr
             f"{listed(graph.classes) or 'no labels'}. Leave positives_only out.",
             code="too_many_classes" if graph.classes else "too_few_classes",
         )
-    other = "other" if positive_class == "negative" else "negative"
+    other = POSITIVE if positive_class == NEGATIVE else NEGATIVE
     classes = (*graph.classes, other)[:2]
     positive = classes.index(positive_class)
     mixture = (graph.labels == UNLABELLED) & of_their_types(graph, graph.labels == positive)
@@ -92,19 +88,41 @@ def of_their_types(graph: Graph, nodes: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[nodes]))
 
 
-def _positive_class(graph: Graph, asked: str | None) -> str | None:
-    if asked is not None and asked not in graph.classes:
-        raise JobError(
-            f"positive_class is {quote(asked)}, but the graph's classes are "
-            f"{listed(graph.classes) or 'none'}.",
-            code="unknown_class",
-        )
-    if asked is not None or len(graph.classes) != 2:
+def _positive_class(
+    graph: Graph, config: ModelConfig, alone: str | None, by_time: bool
+) -> str | None:
+    if (asked := config.positive_class) is not None:
+        if asked not in graph.classes:
+            raise JobError(
+                f"positive_class is {quote(asked)}, but the graph's classes are "
+                f"{listed(graph.classes) or 'none'}.",
+                code="unknown_class",
+            )
         return asked
-    # Counted before verdicts, as a week of confirmed cases must not turn the queue around.
-    labels = first_labels(graph)
-    first, second = np.bincount(labels[labels != UNLABELLED], minlength=2)
-    return graph.classes[int(second <= first)]
+    only_verdicts = graph.first_labels is not None and (graph.first_labels == UNLABELLED).all()
+    if only_verdicts:
+        if alone == NEGATIVE:
+            raise JobError(
+                f"Every verdict so far is {NEGATIVE!r}. Training needs some of what is looked for.",
+                code="too_few_classes",
+            )
+        alone = POSITIVE if POSITIVE in graph.classes else alone
+    learned = _classes_among(graph, graph.labels[graph.split != TEST])
+    if alone is None and len(learned) == 2:
+        # Counted before verdicts, as a week of confirmed cases must not turn the queue around.
+        labels = first_labels(graph)[graph.split != TEST if by_time else slice(None)]
+        return min(reversed(learned), key=lambda name: (labels == graph.classes.index(name)).sum())
+    if alone is None and (config.alert_budget or config.target_precision):
+        raise JobError(
+            "A threshold needs a class to look for. Set positive_class to one of "
+            f"{listed(graph.classes)}.",
+            code="no_positive_class",
+        )
+    return alone
+
+
+def _classes_among(graph: Graph, labels: NDArray[np.int32]) -> list[str]:
+    return [graph.classes[code] for code in np.unique(labels) if code != UNLABELLED]
 
 
 def _split_by_time(graph: Graph, periods: Periods) -> tuple[NDArray[np.int8], list[Message]]:
@@ -116,7 +134,8 @@ def _split_by_time(graph: Graph, periods: Periods) -> tuple[NDArray[np.int8], li
         f"Not trained on, as later than validation: {counted(int(late.sum()), 'added label')}. "
         "Set refit to train on all labels after the test."
     )
-    return split, [Message(code="late_labels", message=message)] * bool(late.any())
+    warnings = [Message(code="late_labels", message=message)] * bool(late.any())
+    return split, warnings + untrained_classes(graph, np.isin(split, (TRAIN, VAL)), split == TEST)
 
 
 def _split_like_the_labelled(graph: Graph, mixture: NDArray[np.bool_], seed: int) -> None:

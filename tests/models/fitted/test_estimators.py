@@ -105,6 +105,15 @@ def test_an_edge_field_that_cannot_be_read_or_used_is_named():
         return ask(online, {"nodes": [{"id": "a1"}], "edges": [edge]})
 
     assert "'ammount'" in with_edge(ammount=3).warnings[0].message
+    assert [each.code for each in with_edge(type="Card", time=1.7e12).warnings] == [
+        "unseen_category",
+        "other_time_unit",
+    ]
+    renamed = with_edge(timestamp=101.0, amount=3)
+    assert (renamed.warnings, renamed.scores.risk) == (
+        [],
+        with_edge(time=101.0, amount=3).scores.risk,
+    )
     with pytest.raises(InvalidInputError, match="'amount' is 'lots'"):
         with_edge(amount="lots")
     with pytest.raises(InvalidInputError, match="'yesterday'"):

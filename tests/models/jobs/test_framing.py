@@ -41,6 +41,8 @@ def test_the_rarer_of_all_labels_is_looked_for_though_training_has_more_of_it():
 def test_one_of_several_classes_can_be_looked_for():
     graph = awkward_graph(nodes=300)
     assert trained_on(graph).nodes.risk is None
+    with pytest.raises(JobError, match="positive_class"):
+        trained_on(graph, alert_budget=5)
     outcome = trained_on(graph, positive_class="c")
     np.testing.assert_allclose(outcome.nodes.risk, outcome.nodes.probabilities[:, 2], atol=1e-5)
     assert outcome.result.metrics.test.base_rate == pytest.approx(1 / 3)
@@ -108,6 +110,28 @@ def test_a_type_without_labels_is_neither_mixture_nor_at_risk():
     np.testing.assert_array_equal(outcome.nodes.split == 0, shops)
 
 
+def test_a_new_node_needs_only_the_columns_of_its_type():
+    nodes = [
+        {"id": node["id"], "type": "shop", "size": n} if n % 8 == 0 else node | {"type": "person"}
+        for n, node in enumerate(UPLOAD["nodes"])
+    ]
+    graph = graph_of(UPLOAD | {"nodes": nodes})
+    online = OnlineModel(trained_on(graph, params={"epochs": 5}).model, graph)
+    new = [{"id": "s", "type": "shop", "size": 3}, {"id": "p", "type": "person", "balance": 9}]
+    answer = ask(online, {"nodes": new})
+    assert (answer.warnings, answer.types) == ([], ["shop", "person"])
+    assert answer.scores.risk[0] == 0 < answer.scores.risk[1]
+
+
+def test_verdicts_alone_look_for_the_positive_ones_however_many():
+    bare = replace(GRAPH, labels=np.full(800, UNLABELLED, np.int32), classes=())
+    cleared = {f"a{n}": "negative" for n in range(6)}
+    found = {f"a{n}": "positive" for n in range(7, 160, 8)}
+    assert trained_on(with_verdicts(bare, cleared | found)).result.positive_class == "positive"
+    with pytest.raises(JobError, match="Every verdict"):
+        trained_on(with_verdicts(bare, cleared))
+
+
 def test_verdicts_all_train_and_move_no_held_out_node(partly):
     verdicts = {f"a{n}": "fraud" if FRAUD[n] else "good" for n in range(0, 60, 3)}
     split = trained_on(with_verdicts(PARTLY, verdicts)).nodes.split
@@ -121,7 +145,9 @@ def test_a_refit_learns_from_all_labels_and_keeps_the_test(partly):
     assert refitted.result.metrics.test == partly.result.metrics.test
     np.testing.assert_array_equal(refitted.nodes.risk[held_out], partly.nodes.risk[held_out])
     assert len(refitted.model.classifier.known.ids) == (~HIDDEN).sum()
-    again = predict(refitted.model, PARTLY).nodes.risk
+    predicted = predict(refitted.model, PARTLY)
+    again = predicted.nodes.risk
+    assert predicted.result.metrics.test is None
     np.testing.assert_array_equal(again[HIDDEN], refitted.nodes.risk[HIDDEN])
     assert FRAUD[HIDDEN & refitted.nodes.alert].mean() > 0.7
 
@@ -160,7 +186,7 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
     later = copy.deepcopy(upload)
     for node in later["nodes"]:
         if node["id"] in names:
-            node |= {"balance": -1e6, "label": "good"}
+            node |= {"balance": -1e6, "label": "mule"}
     for edge in later["edges"]:
         if edge["time"] >= start:
             edge |= {"amount": 1e9, "type": "crypto"}
@@ -172,6 +198,10 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
     # A node with a time is scored as of that time, and one without on all that is known of it.
     assert np.array_equal(second.nodes.risk[~tested], first.nodes.risk[~tested]) == timed
     assert "random_split" not in codes(first)
+    assert "untrained_classes" in codes(second)
+    late = {"source": "a1", "target": "a100", "amount": 5, "time": 110}
+    answer = ask(OnlineModel(first.model, graph), {"nodes": [{"id": "a100"}], "edges": [late]})
+    assert ("later_edges" in [warning.code for warning in answer.warnings]) == timed
 
 
 def test_a_split_by_time_needs_times():
