@@ -72,7 +72,6 @@ _PREDICTION_BODY = {
             "schema": {
                 "type": "object",
                 "properties": _PREDICTION_FIELDS,
-                "required": ["nodes"],
                 "additionalProperties": False,
             },
             "example": {"nodes": _NODES, "edges": _EDGES},

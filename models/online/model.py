@@ -147,7 +147,7 @@ class OnlineModel:
         nodes[new] = graph.node_count + np.arange(len(new))
         new_ids = [named[place] for place in new]
 
-        ends = _ends(request, named)
+        ends, types = _ends(request, named), self._sent.types(request, stored)
         weights = np.array([edge.weight for edge in request.edges], np.float64)
         added, removed = None, ends[:0]
         if self._reads_rows:
@@ -160,8 +160,10 @@ class OnlineModel:
             )
         else:
             records = [
-                self._sent.newcomer(record) if node < 0 else self._sent.what_if(graph, node, record)
-                for node, record in zip(stored.tolist(), request.records, strict=True)
+                self._sent.newcomer(record, kind)
+                if node < 0
+                else self._sent.what_if(graph, node, record)
+                for node, kind, record in zip(stored.tolist(), types, request.records, strict=True)
             ]
             features = self._transform.apply_records(records)
         changed, times = nodes[: len(features.missing)], None
@@ -172,10 +174,7 @@ class OnlineModel:
             as_of = required(self.model.classifier.describer).plan.as_of
             if as_of and any_later(required(added), nodes[:sent], times[:sent]):
                 features.warnings.append(_AFTER_ITS_TIME)
-        edit, types = (
-            Edit(changed, features, times, added, removed),
-            self._sent.types(request, stored),
-        )
+        edit = Edit(changed, features, times, added, removed)
         features.warnings.extend(self._sent.type_warnings(types))
         estimate, evidence = anchor.read(change, sent, edit, new_ids)
         scores = self.model.judge(estimate, evidence, categories_of(types))[0]

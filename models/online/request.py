@@ -36,6 +36,10 @@ class Request:
 def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
     fields = _read_object(body)
     nodes, edges = _list(fields, "nodes", max_nodes), _list(fields, "edges", max_edges)
+    read = [_edge(edge, number) for number, edge in enumerate(edges, 1)]
+    if "nodes" not in fields:  # A payment alone asks about both of its ends.
+        ends = dict.fromkeys(end for edge in read for end in edge[:2])
+        nodes = _list({"nodes": [{"id": end} for end in ends]}, "nodes", max_nodes)
     if not nodes:
         raise _invalid("Send at least one node in 'nodes'.")
     standalone, explain = _flag(fields, "standalone"), _flag(fields, "explain")
@@ -52,7 +56,6 @@ def read_request(body: str | bytes, max_nodes: int, max_edges: int) -> Request:
             code="duplicate_ids",
         )
     records = [{key: value for key, value in node.items() if key != "id"} for node in nodes]
-    read = [_edge(edge, number) for number, edge in enumerate(edges, 1)]
     return Request(ids, records, read, standalone, explain)
 
 

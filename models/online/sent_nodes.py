@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.edges import NO_CATEGORY
 from steadygraph.graphs.features.matching import extra_warning
 from steadygraph.graphs.features.records import names_a_column, record_of
 from steadygraph.graphs.features.transform import Features
@@ -46,10 +47,10 @@ class SentNodes:
             if name not in roles or columns.position(name) is not None
         }
 
-    def newcomer(self, record: dict[str, Any]) -> dict[str, Any]:
+    def newcomer(self, record: dict[str, Any], kind: str | None) -> dict[str, Any]:
         """The columns that only other types have are blank, not lacking."""
-        blanks = self._blanks.get(text_of(record.get(self._type_column)) or "", {})
-        return blanks | self.attributes(record)
+        typed = {self._type_column: kind} if kind and self._reads_rows else {}
+        return self._blanks.get(kind or "", {}) | self.attributes(typed | record)
 
     @cached_property
     def _blanks(self) -> dict[str, dict[str, Any]]:
@@ -96,13 +97,21 @@ class SentNodes:
         return features
 
     def types(self, request: Request, stored: Positions) -> list[str | None]:
+        """The one sent, else the stored one, else the start of an id such as `users:7`."""
         known = self._graph.node_types if self._graph else None
+
+        def usual(name: str, node: int) -> str | None:
+            if known is None:
+                return None
+            if node >= 0:
+                return None if known.codes[node] == NO_CATEGORY else known.names[known.codes[node]]
+            return next((each for each in known.names if name.startswith(f"{each}:")), None)
+
         return [
-            text_of(record.get(self._type_column))
-            or (
-                known.names[known.codes[node]] if known and node >= 0 <= known.codes[node] else None
+            text_of(record.get(self._type_column)) or usual(name, node)
+            for name, node, record in zip(
+                request.ids, stored.tolist(), request.records, strict=True
             )
-            for node, record in zip(stored.tolist(), request.records, strict=True)
         ]
 
     def times(self, request: Request, stored: Positions) -> NDArray[np.float64] | None:

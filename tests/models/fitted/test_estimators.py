@@ -109,6 +109,7 @@ def test_an_edge_field_that_cannot_be_read_or_used_is_named():
         "unseen_category",
         "other_time_unit",
     ]
+    assert ask(online, {"edges": [["a2", "a1"]]}).ids == ["a2", "a1"]
     renamed = with_edge(timestamp=101.0, amount=3)
     assert (renamed.warnings, renamed.scores.risk) == (
         [],

@@ -117,7 +117,7 @@ def test_a_new_node_needs_only_the_columns_of_its_type():
     ]
     graph = graph_of(UPLOAD | {"nodes": nodes})
     online = OnlineModel(trained_on(graph, params={"epochs": 5}).model, graph)
-    new = [{"id": "s", "type": "shop", "size": 3}, {"id": "p", "type": "person", "balance": 9}]
+    new = [{"id": "shop:9", "size": 3}, {"id": "p", "type": "person", "balance": 9}]
     answer = ask(online, {"nodes": new})
     assert (answer.warnings, answer.types) == ([], ["shop", "person"])
     assert answer.scores.risk[0] == 0 < answer.scores.risk[1]
