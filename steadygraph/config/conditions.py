@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, PlainSerializer, model_validator
 
 from steadygraph.config.base import Strict, documented
 
@@ -122,4 +122,5 @@ ConditionOrName = Annotated[
         lambda value: preset(value) if isinstance(value, str) else value,
         json_schema_input_type=PresetName | Condition,
     ),
+    PlainSerializer(lambda value: value, return_type=PresetName | Condition),  # As for models.
 ]

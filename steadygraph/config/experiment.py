@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationError, model_validator
 
 from steadygraph.config.backbones import Debias
 from steadygraph.config.base import Strict, documented
@@ -71,6 +71,8 @@ ContenderOrName = Annotated[
         lambda value: {"model": value} if isinstance(value, str) else value,
         json_schema_input_type=ModelName | Contender,
     ),
+    # The OpenAPI document describes requests and answers by one schema, which must list the names.
+    PlainSerializer(lambda value: value, return_type=ModelName | Contender),
 ]
 
 

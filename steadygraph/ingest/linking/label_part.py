@@ -124,7 +124,7 @@ def _classes(table: Table, id_name: str, earlier: Earlier, intake: Intake) -> pl
         for name in table.names
         if name != id_name and not roles.is_index(name) and roles.key(name) not in roles.SPLIT
         if roles.key(name) not in sum(roles.MASKS, ())
-        if name not in map(table.find, roles.split_names(intake.options.ignore_columns))
+        if name not in map(table.find, roles.column_names(intake.options.ignore_columns))
     ]
     wanted = intake.options.label_column
     named = [wanted and table.find(wanted), *table.aliases(roles.LABEL + roles.MAYBE_LABEL)]
