@@ -160,6 +160,16 @@ def test_a_refused_import_leaves_nothing(idle, download, content, status, mentio
     assert [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")] == before
 
 
+def test_a_name_survives_import_without_being_taken_from_another_model(service, job):
+    model = service.run(job["graph_id"], **QUICK)["model_id"]
+    service.http.patch(f"/v1/models/{model}", json={"name": "weekly"})
+    file = service.http.get("/v1/models/weekly/download").content
+    assert service.http.post("/v1/models", content=file).json()["name"] == "weekly (2)"
+    assert service.get("/v1/models/weekly")["id"] == model
+    twice = service.http.post("/v1/models", files=[("file", file)] * 2)
+    assert "several files" in problem(twice, 422)
+
+
 def test_a_model_without_its_graph_finds_an_identical_one(service, job, path):
     file = service.http.get(f"{path}/download", params={"include_graph": False}).content
     assert not any("graph/" in name for name in zipfile.ZipFile(io.BytesIO(file)).namelist())

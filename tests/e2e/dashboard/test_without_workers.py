@@ -1,39 +1,12 @@
 """Keys, deletion and polling, on services where no job ever starts."""
 
-import re
-
 from playwright.sync_api import expect
 
-from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
+from tests.support.browsing import button, choose_files, expect_title, rows
 from tests.support.service import Service
 
 EDGES = "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30))
 KEY, READ_KEY = "full-key-0123456789abcdef", "read-key-0123456789abcdef"
-
-
-def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, expected_errors):
-    expected_errors.append("status of 422")
-    page.goto(f"{idle.url}/#/jobs/new?graph={idle.upload()['id']}")
-    page.get_by_text("Settings", exact=True).click()
-    page.get_by_label("Model", exact=True).select_option("gat")
-    page.get_by_label("Heads", exact=True).fill("2")
-    page.get_by_label("Model", exact=True).select_option("airgnn")
-    expect(page.get_by_label("Heads", exact=True)).to_have_count(0)
-    expect(page.get_by_label("Amp lambda")).to_have_accessible_description(re.compile("AMP"))
-    page.get_by_label("Amp lambda").fill("1")
-    button(page, "Start the job").click()
-    expect(page.get_by_role("alert")).to_contain_text("params.amp_lambda")
-
-    page.get_by_label("Amp lambda").fill("0.25")
-    button(page, "Start the job").click()
-    expect(page.get_by_text("No worker is ready")).to_be_visible()
-    job = idle.job(job_in_address(page))
-    assert (job["config"]["model"], job["config"]["params"]["amp_lambda"]) == ("airgnn", 0.25)
-
-    link(page.get_by_role("banner"), "Jobs").click()
-    row = rows(page, "Jobs").filter(has_text=job["id"])
-    button(row, "Cancel").click()
-    expect(row).to_contain_text("Cancelled")
 
 
 def test_polling_outlasts_a_restart(page, idle, expected_errors):

@@ -68,23 +68,34 @@ function textControl(shape, value, fallback) {
   return [h("input", { type: "number", ...common, ...range }), Number];
 }
 
-/** Reads as the ticked options, or as undefined if there are none. */
+/** `options` are [value, text, isTicked]. Reads as the ticked values. */
 export function checkList(name, options, help) {
-  const boxes = options.map(() => h("input", { type: "checkbox" }));
+  const boxes = options.map(([, , checked]) => h("input", { type: "checkbox", checked }));
   const element = h(
     "fieldset.field.whole",
     h("legend", words(name)),
     h(
       "div.row",
-      options.map((option, index) => h("label.check.boxed", boxes[index], option)),
+      options.map(([, text], index) => h("label.check.boxed", boxes[index], text)),
     ),
     h("small", prose(help)),
   );
-  const read = () => {
-    const chosen = options.filter((_, index) => boxes[index].checked);
-    return chosen.length ? chosen : undefined;
-  };
-  return { name, element, read };
+  const those = (ticked) => () =>
+    options.filter((_, index) => boxes[index].checked === ticked).map(([value]) => value);
+  return { name, element, read: those(true), unticked: those(false) };
+}
+
+/** `options` are [value, title, explanation, isDisabled]. */
+export function radioCards(name, legend, options, chosen) {
+  const cards = options.map(([value, title, text, disabled]) =>
+    h(
+      "label.choice",
+      h("input", { type: "radio", name, value, checked: value === chosen, disabled }),
+      h("span", h("strong", title), h("small", text)),
+    ),
+  );
+  const element = h("fieldset.field", h("legend", legend), h("div.choices", cards));
+  return { element, read: () => element.querySelector(":checked").value };
 }
 
 export const fieldGrid = (fields) =>

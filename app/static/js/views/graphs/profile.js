@@ -153,7 +153,7 @@ export function columnsCard({ columns, column_count: total }, role) {
         },
         { title: "Role", cell: role ?? roleBadge },
         { title: "Read as", look: "text", cell: readAs },
-        { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(", ")) },
+        { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(" · ")) },
         {
           title: "Missing",
           look: "number",

@@ -39,7 +39,7 @@ export async function uploadView(page) {
   async function run(graph) {
     const config = job ? { ...job.config, verdicts: null } : { kind: defaultKind(graph.profile) };
     try {
-      await submitJob({ ...config, graph_id: graph.id });
+      await submitJob({ ...config, graph_id: graph.id }, ...(job ? ["loop", { before: job.id }] : []));
     } catch (error) {
       open(graph); // It is stored, and this page would only store it again.
       throw error;

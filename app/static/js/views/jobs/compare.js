@@ -5,10 +5,10 @@ import { namesOfGraphs } from "../../api/lookups.js";
 import { linkButton } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
-import { empty } from "../../components/states.js";
+import { empty, notice } from "../../components/states.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, duration, literal, number, plural } from "../../format.js";
+import { count, duration, literal, plural } from "../../format.js";
 import { curves } from "../../plots/curves.js";
 import { path, to } from "../../urls.js";
 import { METRICS } from "../result/quality.js";
@@ -17,6 +17,10 @@ import { jobTitle } from "./parts.js";
 import { settingsOf } from "./settings.js";
 
 const TOP = 100;
+const COMPARED_TEST_NODES = 1000;
+const NOT_COMPARABLE =
+  "They were tested on different nodes or labels, or look for different classes, so a higher " +
+  "figure need not mean a better model. Use one graph, seed and split for all.";
 
 export async function compareView({ query, signal }) {
   const ids = [...new Set(query.getAll("job"))];
@@ -40,14 +44,20 @@ export async function compareView({ query, signal }) {
   );
   const runs = entries.filter(({ epochs }) => epochs.length);
   const differences = settingRows(entries);
+  const tests = new Set(entries.map(({ test }) => test).filter(Boolean));
+  const results = resultRows(entries, graphName).map((row) => ({
+    ...row,
+    best: tests.size === 1 && row.best,
+  }));
   return [
     header,
+    tests.size > 1 && notice("warn", "No winner is marked", h("p", NOT_COMPARABLE)),
     card(
       {
         title: "Results",
-        hint: "The best figure is in bold. Jobs are comparable if they share their test nodes.",
+        hint: tests.size === 1 && "Tested on the same nodes. The best figure is in bold.",
       },
-      sideBySide("Results", entries, resultRows(entries, graphName)),
+      sideBySide("Results", entries, results),
     ),
     card(
       { title: "Settings that differ" },
@@ -70,12 +80,17 @@ async function load(id, place, signal) {
     get(path`jobs/${id}/result`, signal),
     loadEpochs(id, signal),
   ]);
-  const top =
-    result.anomalies &&
-    (await get(path`jobs/${id}/nodes`, signal, { sort: "-anomaly_score", limit: TOP }));
+  const ranking = result.positive_class ? "-risk" : "-anomaly_score";
+  const nodes = (query) => get(path`jobs/${id}/nodes`, signal, query);
+  const [top, tested] = await Promise.all([
+    result.anomalies && nodes({ sort: ranking, limit: TOP }),
+    result.metrics?.test && nodes({ split: "test", sort: "id", limit: COMPARED_TEST_NODES }),
+  ]);
   return {
     job,
     result,
+    ranking,
+    test: tested && testSignature(result, tested.items),
     name: `${place}. ${jobTitle(job)}`,
     suspects: top && new Set(top.items.map((node) => node.id)),
     epochs: epochs.filter(
@@ -84,12 +99,19 @@ async function load(id, place, signal) {
   };
 }
 
+/** Equal for jobs with one test: its size by class, what is looked for, and its first nodes. */
+function testSignature({ metrics: { test }, positives_only: positivesOnly }, nodes) {
+  const sizes = Object.entries(test.per_class).map(([name, { support }]) => [name, support]);
+  const first = nodes.map(({ id, label }) => [id, label]);
+  return JSON.stringify([sizes.sort(), test.positive_class, Boolean(positivesOnly), first]);
+}
+
 /** A row is {name, values, show, best}. */
 function resultRows(entries, graphName) {
   const row = (name, pick, show, best) => ({ name, values: entries.map(pick), show, best });
   const first = entries[0];
-  const shared = ({ job, suspects }) =>
-    suspects && first.suspects && job.graph_id === first.job.graph_id
+  const shared = ({ job, suspects, ranking }) =>
+    suspects && first.suspects && ranking === first.ranking && job.graph_id === first.job.graph_id
       ? [...suspects].filter((id) => first.suspects.has(id)).length
       : null;
   return [
@@ -99,12 +121,13 @@ function resultRows(entries, graphName) {
       (id) => h("a", { href: to.graph(id) }, named(graphName(id))),
     ),
     row("Chosen by auto", ({ result }) => result.selection?.chosen, String),
+    row("Looks for", ({ result }) => result.positive_class, named),
+    row("Test nodes", ({ result }) => result.metrics?.test?.nodes, count),
     ...METRICS.map(({ key, title, show, best }) =>
       row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, best),
     ),
     row("Flagged nodes", ({ result }) => result.anomalies?.flagged, count),
     row(`Top ${TOP} suspects shared with the first job`, shared, count),
-    row("Effective sample size", ({ result }) => result.debias?.effective_sample_size, number),
     row("Epochs", ({ result }) => result.timing.epochs || null, count),
     row("Computing time", ({ result }) => result.timing.train_seconds, duration),
     row("Device", ({ result }) => result.timing.device, String),
@@ -121,7 +144,8 @@ function settingRows(entries) {
 function sideBySide(label, entries, rows) {
   function cell({ values, show, best }, index) {
     if (values[index] == null) return null;
-    const wins = best && values[index] === best(...values.filter((value) => value != null));
+    const given = values.filter((value) => value != null);
+    const wins = best && new Set(given).size > 1 && values[index] === best(...given);
     return h(wins ? "strong" : "span", show(values[index]));
   }
   const jobColumns = entries.map(({ job, name }, index) => ({

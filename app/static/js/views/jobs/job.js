@@ -4,6 +4,7 @@ import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
 import { namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
+import { writing } from "../../components/access.js";
 import { button, linkButton, menu } from "../../components/buttons.js";
 import { confirmDeletion } from "../../components/dialog.js";
 import { card, pageHeader } from "../../components/layout.js";
@@ -69,8 +70,8 @@ function finishedActions(job) {
   ]);
   const succeeded = job.status === "succeeded";
   return [
-    button("Delete", remove, "quiet"),
-    linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary"),
+    writing(button("Delete", remove, "quiet")),
+    writing(linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary")),
     succeeded && job.kind !== "experiment" && menu("Export", formats),
   ];
 }

@@ -1,5 +1,6 @@
 import { namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
+import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { card, pageHeader, tabs } from "../../components/layout.js";
 import { pageLimit, showMore } from "../../components/more.js";
@@ -49,7 +50,7 @@ export async function jobsView(page) {
     pageHeader({
       title: graphId ? "Jobs on one graph" : "Jobs",
       facts: [workers],
-      actions: linkButton("New job", to.newJob(), "primary"),
+      actions: writing(linkButton("New job", to.newJob(), "primary")),
     }),
     card({}, h("div.row.spread", tabs("Status", filters, "pills"), compare), list),
   ];

@@ -1,16 +1,19 @@
-// The form for a new job. Only the graph and the kind are in sight; the rest has defaults.
+// The form for a new job. What needs background is folded away, and has defaults.
 
 import { get } from "../../api/http.js";
 import { loadSchema } from "../../api/schema.js";
+import { writing } from "../../components/access.js";
 import { form, linkButton } from "../../components/buttons.js";
-import { labelled, parseJson, select } from "../../components/fields.js";
+import { labelled, parseJson, radioCards, select } from "../../components/fields.js";
 import { card, disclosure, pageHeader } from "../../components/layout.js";
 import { empty, errorNotice } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { path, to } from "../../urls.js";
 import { defaultKind } from "../graphs/profile.js";
+import { experimentForm } from "./experiment.js";
 import { settingsForm } from "./form.js";
+import { goalForm } from "./goal.js";
 import { modelTitle, submitJob } from "./parts.js";
 
 const KINDS = [
@@ -39,18 +42,24 @@ export async function newJobView({ query, signal }) {
       ),
     ];
   }
-  const graph =
-    graphs.items.find(({ id }) => id === (earlier?.graph_id ?? query.get("graph"))) ??
-    graphs.items[0];
-  const start = earlier?.config ?? {
-    kind: query.has("model") ? "predict" : defaultKind(graph.profile),
-    model_id: query.get("model"),
-  };
-  const graphChoice = select({}, graphs.items.map(graphOption), graph.id);
-  const modelChoice = select({}, models.items.map(modelOption), start.model_id);
-  const kinds = kindChoice(start.kind, models.total);
+  const graph = graphs.items.find(({ id }) => id === query.get("graph")) ?? graphs.items[0];
+  // A config may give its model by a name, which may have moved since. The job has the id.
+  const start = earlier
+    ? { ...earlier.config, model_id: earlier.model_id }
+    : {
+        kind: query.has("model") ? "predict" : defaultKind(graph.profile),
+        graph_id: graph.id,
+        model_id: query.get("model"),
+      };
+  const offered = KINDS.map((kind) => [...kind, kind[0] === "predict" && !models.total]);
+  const kinds = radioCards("kind", "What to do", offered, start.kind);
   const settings = settingsForm(schema, defaults, start, kinds.read);
-  return [header, jobForm({ graphChoice, modelChoice, kinds, settings, open: Boolean(earlier) })];
+  const ownFields = {
+    train: goalForm(start),
+    experiment: experimentForm(schema.experiment, start.experiment),
+  };
+  const parts = { kinds, settings, ownFields, open: Boolean(earlier) };
+  return [header, jobForm(start, graphs.items, models.items, parts)];
 }
 
 const graphOption = ({ id, name, profile, created_at: time }) => [
@@ -63,36 +72,31 @@ const modelOption = ({ id, name, config, created_at: time }) => [
   `${name ?? id} (${modelTitle(config)}, ${moment(time)})`,
 ];
 
-function kindChoice(chosen, modelCount) {
-  const options = KINDS.map(([value, title, text]) => {
-    const disabled = value === "predict" && !modelCount;
-    const input = h("input", {
-      type: "radio",
-      name: "kind",
-      value,
-      checked: value === chosen,
-      disabled,
-    });
-    return h("label.choice", input, h("span", h("strong", title), h("small", text)));
-  });
-  const element = h("fieldset.field", h("legend", "What to do"), h("div.choices", options));
-  return { element, read: () => element.querySelector(":checked").value };
-}
-
-function jobForm({ graphChoice, modelChoice, kinds, settings, open }) {
-  const modelField = labelled("Stored model", modelChoice);
+function jobForm(start, graphs, models, { settings, kinds, ownFields, open }) {
+  const graphChoice = select({}, graphs.map(graphOption), start.graph_id);
+  const modelChoice = select(
+    { required: true },
+    [["", "Choose a model"], ...models.map(modelOption)],
+    start.model_id,
+  );
+  const gone = open && start.kind === "predict" && !start.model_id;
+  const parts = {
+    ...ownFields,
+    predict: {
+      element: labelled("Stored model", modelChoice, gone && "The earlier job's model was deleted."),
+      read: () => ({ model_id: modelChoice.value }),
+    },
+  };
+  const ofKind = h("div.stack");
   const request = h("textarea", { rows: 10, spellcheck: "false" });
   const problem = h("div.contents");
   function update() {
-    modelField.hidden = kinds.read() !== "predict";
+    const [kind, graph] = [kinds.read(), graphs[graphChoice.selectedIndex]];
+    const part = parts[kind];
+    if (ofKind.firstChild !== part?.element) fill(ofKind, part?.element);
     settings.update();
-    const model = modelField.hidden ? {} : { model_id: modelChoice.value };
-    const config = {
-      kind: kinds.read(),
-      graph_id: graphChoice.value,
-      ...model,
-      ...settings.read(),
-    };
+    part?.update?.(graph, settings.model());
+    const config = { kind, graph_id: graph.id, ...part?.read(), ...settings.read() };
     request.value = JSON.stringify(config, null, 2);
   }
   const fields = h(
@@ -100,7 +104,7 @@ function jobForm({ graphChoice, modelChoice, kinds, settings, open }) {
     { oninput: update },
     labelled("Graph", graphChoice),
     kinds.element,
-    modelField,
+    ofKind,
     disclosure("Settings", open, settings.element),
   );
   update();
@@ -114,7 +118,7 @@ function jobForm({ graphChoice, modelChoice, kinds, settings, open }) {
       fields,
       disclosure("Request as JSON", false, labelled("Request", request, help)),
       problem,
-      h("div.row", h("button.button.primary.large", "Start the job")),
+      h("div.row", writing(h("button.button.primary.large", "Start the job"))),
     ),
   );
 }

@@ -1,6 +1,7 @@
 // What several views say about a job, and do with one.
 
 import { send } from "../../api/http.js";
+import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { badge, named } from "../../components/marks.js";
 import { progressBar } from "../../components/states.js";
@@ -37,10 +38,11 @@ export function progressText({ kind, progress: { epoch, fraction, eta_seconds: e
 }
 
 export const cancelButton = (job, look) =>
-  button("Cancel", () => send("POST", path`jobs/${job.id}/cancel`), look);
+  writing(button("Cancel", () => send("POST", path`jobs/${job.id}/cancel`), look));
 
-export async function submitJob(config) {
-  navigate(to.job((await send("POST", "jobs", config)).id));
+/** `place` is the tab and query of the job's page to go to. */
+export async function submitJob(config, ...place) {
+  navigate(to.job((await send("POST", "jobs", config)).id, ...place));
 }
 
 /** `graphName` adds a column of graphs, and `pick` one in front. */

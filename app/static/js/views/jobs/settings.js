@@ -3,7 +3,7 @@ import { h } from "../../dom.js";
 import { literal } from "../../format.js";
 
 const SHOWN_ELSEWHERE = ["graph_id", "name", "params", "experiment"];
-const TRAINING_ONLY = ["model", "debias", "inductive"];
+const TRAINING_ONLY = ["model", "debias", "inductive", "effort", "refit", "replicas"];
 
 /** The settings of a job or model that have a value, as [name, value], with params among them. */
 export function settingsOf(config) {

@@ -1,6 +1,7 @@
 import { upload } from "../../api/files.js";
 import { get } from "../../api/http.js";
 import { namesOfGraphs } from "../../api/lookups.js";
+import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
@@ -36,17 +37,18 @@ export async function modelsView(page) {
       cell: ({ metrics }) => percent(metrics?.test?.accuracy),
     },
     { title: "Test AUROC", look: "number", cell: ({ metrics }) => fixed(metrics?.test?.auroc, 3) },
+    { title: "Test AUPRC", look: "number", cell: ({ metrics }) => fixed(metrics?.test?.auprc, 3) },
     { title: "Created", look: "muted", cell: (model) => moment(model.created_at) },
   ];
   const none = empty(
     "No models yet",
     "Every training job that succeeds stores one.",
-    linkButton("New job", to.newJob()),
+    writing(linkButton("New job", to.newJob())),
   );
   return [
     pageHeader({
       title: "Models",
-      actions: button("Import a model", () => importModel(page.signal)),
+      actions: writing(button("Import a model", () => importModel(page.signal))),
     }),
     card(
       {},

@@ -1,6 +1,7 @@
 import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
 import { namesOfGraphs } from "../../api/lookups.js";
+import { writing } from "../../components/access.js";
 import { button, linkButton, menu } from "../../components/buttons.js";
 import { ask, confirmDeletion } from "../../components/dialog.js";
 import { labelled } from "../../components/fields.js";
@@ -61,16 +62,16 @@ function actions({ id, name, graph_id: graphId }) {
     const help =
       "The API accepts it in place of the id. If another model has this name, it loses it.";
     if (!(await ask("Name this model", "Save", labelled("Name", input, help)))) return;
-    await send("PATCH", route, { name: input.value || null });
+    await send("PATCH", route, { name: input.value.trim() || null });
     await reload();
   }
   const save = (whole) => () =>
-    download(`${route}/download`, { include_graph: whole }, `${id}.zip`);
+    download(`${route}/download`, { include_graph: whole }, `${name ?? id}.zip`);
   const withGraph = graphId ? [["With its training graph", save(true)]] : [];
   return [
-    button("Delete", remove, "quiet"),
-    button("Rename", rename),
+    writing(button("Delete", remove, "quiet")),
+    writing(button("Rename", rename)),
     menu("Download", [...withGraph, ["The model alone", save(false)]]),
-    linkButton("Score a graph", to.newJob({ model: id }), "primary"),
+    writing(linkButton("Score a graph", to.newJob({ model: id }), "primary")),
   ];
 }

@@ -11,60 +11,68 @@ import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { loadAttributes } from "../node/features.js";
 import { probabilityBars, reasonList } from "../node/verdict.js";
-import { nodeEditor } from "./node-editor.js";
-
-const BLANK_REQUEST = { nodes: [{ id: "new", features: [] }], edges: [] };
+import { blankEditor, nodeEditor } from "./node-editor.js";
+import { paymentEditor } from "./payment-editor.js";
 
 export async function whatIf(page, model) {
-  const answer = h(
-    "div.stack",
-    { "aria-live": "polite" },
-    h("p.placeholder", "The prediction will appear here."),
-  );
-  const showError = (error) => fill(answer, errorNotice("The node could not be scored", error));
+  const answer = h("div.stack", { "aria-live": "polite" });
   const predict = (body) => send("POST", path`models/${model.id}/predict`, body);
-  const inputs = h("div.stack");
+  const showError = (error) => fill(answer, errorNotice("The node could not be scored", error));
+  // An answer is about the inputs as they were, so a change drops it, even one still on its way.
+  let changes = 0;
+  function forget() {
+    changes += 1;
+    fill(answer, h("p.placeholder", "The prediction will appear here."));
+  }
 
   /** `before` asks for the same node unchanged. */
   async function score(request, before) {
+    const asked = changes;
     const [now, then] = await Promise.all([predict(request), before && predict(before)]);
-    const verdicts = then
-      ? [
-          verdict("As stored", then.items[0], model),
-          verdict("With your changes", now.items[0], model),
-        ]
-      : now.items.map((node) => verdict(node.id, node, model));
+    if (asked !== changes) return;
+    const verdicts = now.items.map((node) =>
+      node.id === then?.items[0].id
+        ? [verdict("As stored", then.items[0], model), verdict("With your changes", node, model)]
+        : verdict(node.id, node, model),
+    );
     fill(answer, warnings(now.warnings), verdicts);
   }
 
   function scoringForm(editor) {
     const request = h("textarea", { rows: 8, spellcheck: "false" });
-    const update = () => (request.value = JSON.stringify(editor?.read() ?? BLANK_REQUEST, null, 2));
+    const update = () => (request.value = JSON.stringify(editor.read(), null, 2));
     update();
     const help = `What is sent to \`POST /v1/models/${model.id}/predict\`.`;
     return form(
-      () => score(parseJson(request.value), editor?.unchanged),
+      () => score(parseJson(request.value), editor.unchanged),
       showError,
-      editor && h("div", { oninput: update }, editor.element),
-      disclosure("Request as JSON", !editor, labelled("Request", request, help)),
-      h("div.row", h("button.button.primary", "Score", editor && named(editor.id))),
+      h("div", { oninput: update }, editor.element),
+      disclosure("Request as JSON", false, labelled("Request", request, help)),
+      h("div.row", h("button.button.primary", "Score", named(editor.id))),
     );
   }
 
-  if (model.graph_id) {
-    const [sample] = (await get(path`graphs/${model.graph_id}/nodes`, page.signal, { limit: 1 }))
-      .items;
-    const input = h("input", {
-      value: page.query.get("node") ?? sample.id,
-      required: true,
-      autocomplete: "off",
-    });
+  async function ofStoredGraph() {
+    const route = path`graphs/${model.graph_id}`;
+    const [graph, nodes, edges] = await Promise.all([
+      get(route, page.signal),
+      get(`${route}/nodes`, page.signal, { limit: 1 }),
+      get(`${route}/edges`, page.signal, { limit: 1 }),
+    ]);
+    const [sample] = nodes.items;
+    const value = page.query.get("node") ?? sample.id;
+    const input = h("input", { value, required: true, pattern: ".*\\S.*", autocomplete: "off" });
     const editing = h("div");
+    let loads = 0;
     async function load() {
-      const id = input.value;
-      const stored = (await loadAttributes(model.graph_id, [id], page.signal)).get(id);
-      fill(editing, scoringForm(nodeEditor(id, stored, sample)));
-      fill(answer, h("p.placeholder", "The prediction will appear here."));
+      const [turn, typed] = [++loads, input.value];
+      // A stored id may itself have spaces at its ends.
+      const found = await loadAttributes(model.graph_id, [typed, typed.trim()], page.signal);
+      if (turn !== loads) return;
+      const id = found.has(typed) ? typed : typed.trim();
+      const payment = paymentEditor(graph.profile, edges.items[0]);
+      fill(editing, scoringForm(nodeEditor(id, found.get(id), sample, payment)));
+      forget();
     }
     async function pick() {
       rewriteAddress(to.model(model.id, { node: input.value }));
@@ -72,12 +80,19 @@ export async function whatIf(page, model) {
     }
     await load();
     const picker = h("div.row.bottom", labelled("Node", input), h("button.button", "Load"));
-    fill(inputs, form(pick, showError, picker), editing);
-  } else fill(inputs, scoringForm(null));
+    return [form(pick, showError, picker), editing];
+  }
 
+  async function onItsOwn() {
+    const { items } = await get(path`models/${model.id}/inputs`, page.signal, { limit: 10_000 });
+    return scoringForm(blankEditor(items));
+  }
+
+  forget();
+  const inputs = h("div.stack", { oninput: forget }, await (model.graph_id ? ofStoredGraph() : onItsOwn()));
   const hint = model.graph_id
     ? "Change a node of the training graph, or enter a new id, and see what the model says. Nothing is stored."
-    : "This model came without its training graph, so send whole nodes, as in an upload. Nothing is stored.";
+    : "This model came without its training graph, so it scores a node that has no edges. Nothing is stored.";
   return card({ title: "What if", hint }, h("div.columns.roomy", inputs, answer));
 }
 
@@ -90,6 +105,13 @@ const verdict = (title, node, { classes }) =>
       h("h3", title),
       h("div.row", "Predicted", h("strong", classChip(node.prediction, classes))),
     ),
+    node.risk != null &&
+      h(
+        "div.row",
+        h("span.muted", "Risk"),
+        meter(node.risk, node.alert),
+        node.alert && badge("Alert", "bad"),
+      ),
     probabilityBars(node, classes),
     h(
       "div.row",

@@ -1,0 +1,111 @@
+// What a training job is to find, and how it is tested, in words that need no background.
+
+import { labelled, radioCards, select } from "../../components/fields.js";
+import { notice } from "../../components/states.js";
+import { fill, h } from "../../dom.js";
+import { plural } from "../../format.js";
+
+const EFFORTS = [
+  ["fast", "Fast", "Decision trees alone. Good for a first look."],
+  ["balanced", "Balanced", "Also tries models that learn from a node's neighbours."],
+  ["best", "Best", "Tries more models, and takes longest."],
+];
+const ALERT_RULES = [
+  ["", "Balance misses and false alarms"],
+  ["alert_budget", "As many as we can review"],
+  ["target_precision", "Only where it is mostly right"],
+];
+const KNOWN_CASES_ONLY =
+  "The model learns what sets them apart from the unlabelled nodes, and allows that some of " +
+  "those are cases too. Its measured precision will be lower than the true one.";
+
+/** `start` is a config to begin from. Call `update` before `read`. */
+export function goalForm(start) {
+  const effort = radioCards("effort", "Effort", EFFORTS, start.effort ?? "balanced");
+  const alerts = alertFields(start);
+  const refit = h("input", { type: "checkbox", checked: start.refit });
+  const [remark, ofGraph] = [h("div.contents"), h("div.contents")];
+  let [graph, target, split] = [null, null, null];
+
+  function drawFor({ profile }) {
+    // The earlier job's class may have come from verdicts, which the profile does not count.
+    const extra = graph.id === start.graph_id ? start.positive_class : null;
+    target = classChoice(profile.classes, target?.value ?? start.positive_class, extra);
+    split = splitChoice(profile, split?.value ?? start.split_by);
+    const oneClass = Object.keys(profile.classes).length === 1;
+    fill(remark, oneClass && notice("info", "Only known cases are labelled", h("p", KNOWN_CASES_ONLY)));
+    const splitHelp = profile.time_range
+      ? "The latest nodes show best how the model will do next week."
+      : "These are kept from training, to measure the model. This graph has no times.";
+    fill(
+      ofGraph,
+      labelled("Look for", target, "Nodes are ranked by their risk of being in this class."),
+      labelled("Test on", split, splitHelp),
+    );
+  }
+
+  function update(chosen, model) {
+    if (chosen !== graph) drawFor((graph = chosen));
+    effort.element.hidden = model !== "auto";
+    alerts.update(Boolean(target.value) || Object.keys(graph.profile.classes).length <= 2);
+  }
+
+  const read = () => ({
+    effort: effort.element.hidden ? undefined : effort.read(),
+    positive_class: target.value || undefined,
+    split_by: split.value || undefined,
+    ...alerts.read(),
+    refit: refit.checked || undefined,
+  });
+  const element = h(
+    "div.stack",
+    remark,
+    h("div.fields", ofGraph, alerts.elements),
+    effort.element,
+    h("label.check", refit, "After testing, train again on all labels, and keep that model"),
+  );
+  return { element, update, read };
+}
+
+function classChoice(classes, chosen, extra) {
+  const bySize = Object.entries(classes).sort(([, one], [, other]) => one - other);
+  const options = bySize.map(([name, nodes]) => [name, `${name} (${plural(nodes, "node")})`]);
+  if (extra && !Object.hasOwn(classes, extra)) options.push([extra, extra]);
+  const unset = ["What the verdicts name", "The only class", "The rarer class"][bySize.length];
+  const isClear = unset && bySize.length && bySize[0][1] !== bySize[1]?.[1];
+  const text = isClear ? `${unset}: ${bySize[0][0]}` : (unset ?? "No class in particular");
+  return select({}, [["", text], ...options], chosen);
+}
+
+function splitChoice({ split, time_range: times }, chosen) {
+  const random = "A random fifth of the labels";
+  const options = [
+    ["", split ? "The graph's own test nodes" : random],
+    split && ["random", random],
+    times && ["time", "The latest nodes, by time"],
+  ];
+  return select({}, options.filter(Boolean), chosen);
+}
+
+function alertFields(start) {
+  const rule = select({}, ALERT_RULES, ALERT_RULES.find(([name]) => start[name] != null)?.[0]);
+  const number = (value, range) => h("input", { type: "number", required: true, value, ...range });
+  const budget = number(start.alert_budget ?? 100, { min: 1, max: 1e9 });
+  const percent = Number((100 * (start.target_precision ?? 0.9)).toPrecision(12));
+  const precision = number(percent, { min: 0.01, max: 100, step: "any" });
+  const fields = [
+    [rule, labelled("Alerts", rule, "Sets the risk from which a node is an alert.")],
+    [budget, labelled("Number of alerts", budget, "Among the unlabelled nodes."), "alert_budget"],
+    [precision, labelled("Right alerts, in %", precision, "An aim, not a promise."), "target_precision"],
+  ];
+  function update(hasRisk) {
+    for (const [control, element, name] of fields) {
+      element.hidden = control.disabled = !hasRisk || (name != null && rule.value !== name);
+    }
+  }
+  const read = () => ({
+    alert_budget: budget.disabled ? undefined : Number(budget.value),
+    target_precision: precision.disabled ? undefined : precision.value / 100,
+  });
+  return { elements: fields.map(([, element]) => element), update, read };
+}
