@@ -168,7 +168,7 @@ export class Draft {
       this.#parts.state,
       errorNotice(
         undo ? "That change was refused, so all is as before" : "These files could not be read",
-        reworded({ message: error.message }),
+        reworded(error),
         inDoubt && h("p", "If a file was mistaken for another, say what it holds in its menu."),
         remedies.length > 0 && h("div.row", remedies),
       ),

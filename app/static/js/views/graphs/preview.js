@@ -15,7 +15,7 @@ const NO_LABELS =
 /** `role(column)` makes the control for a column's role. */
 export const previewOf = ({ profile, sample, warnings: repairs }, role) => [
   profileStats(profile),
-  warnings(repairs.filter(({ code }) => code !== "no_labels").map(reworded)),
+  warnings(repairs.map(reworded)),
   !profile.labelled && notice("info", "No labels were found", h("p", NO_LABELS)),
   columnsCard(profile, role),
   sampleCards(sample),

@@ -82,13 +82,13 @@ export function edgesCard(profile) {
     ),
   ];
   const [details, [weight]] = [namesOf("weight", "attribute"), namesOf("weight")];
-  const none = h("span.muted", "None");
+  const none = () => h("span.muted", "None");
   return card(
     { title: "What the edges say" },
     facts([
-      ["Direction", directed ? "From source to target" : none],
-      ["Times", times ? `${timeText(times[0])} to ${timeText(times[1])}` : none],
-      ["Details to learn from", details.length ? named(details.join(", ")) : none],
+      ["Direction", directed ? "From source to target" : none()],
+      ["Times", times ? `${timeText(times[0])} to ${timeText(times[1])}` : none()],
+      ["Details to learn from", details.length ? named(details.join(", ")) : none()],
       weight && ["Weight", named(weight)],
     ]),
     typeBars("Types of edge", edgeTypes),

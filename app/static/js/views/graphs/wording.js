@@ -62,12 +62,17 @@ export function valueTitle(name, value) {
 // "missing" and "header" are also plain words.
 const isOption = (name, value) => name && (value || name.includes("_"));
 
-export const reworded = ({ message, ...rest }) => ({
-  ...rest,
-  message: message.replace(MENTION, (whole, _, name, value) => {
-    if (!isOption(name, value)) return whole;
-    return `“${TITLES[name]}”${value ? ` to “${valueTitle(name, value)}”` : ""}`;
-  }),
+const mentionText = (whole, _, name, value) =>
+  isOption(name, value)
+    ? `“${TITLES[name]}”${value ? ` to “${valueTitle(name, value)}”` : ""}`
+    : whole;
+
+// Typing one name into that option would leave out every other feature.
+const NAME_AS_FEATURE = /\b([Nn])ame (it|them) in feature_columns/;
+const asRole = (_, initial, whom) => `${initial === "N" ? "Give" : "give"} ${whom} the role Feature`;
+
+export const reworded = ({ message }) => ({
+  message: message.replace(NAME_AS_FEATURE, asRole).replace(MENTION, mentionText),
 });
 
 /** The ways out that a message names, as {label, name, value}. The user is to give a lacking value. */
