@@ -165,8 +165,10 @@ class Layout(Stored):
         count = len(rows)
         values = np.full((count, len(self.numbers) + len(self.categories)), np.nan, np.float32)
         for place, number in enumerate(self.numbers):
-            if number.name in rows.numbers:
-                values[:, place] = _in_units(rows.numbers[number.name], number.unit)
+            # A missing weight is 1, here as in the adjacency.
+            is_weight = number.name == rows.weight_column
+            if (given := rows.weights if is_weight else rows.numbers.get(number.name)) is not None:
+                values[:, place] = _in_units(given, number.unit)
         for place, category in enumerate(self.categories, len(self.numbers)):
             column = rows.types if category.name is None else rows.categories.get(category.name)
             if column is not None:

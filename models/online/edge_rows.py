@@ -55,12 +55,16 @@ def rows_of(
     categories: dict[str, Categories] = {}
     for name in dict.fromkeys(name for fields in details for name in fields if name not in _ROLES):
         values = [fields.get(name) for fields in details]
-        if name in like.numbers if like else not any(isinstance(value, str) for value in values):
+        if (
+            name in like.numbers
+            if like is not None
+            else not any(isinstance(value, str) for value in values)
+        ):
             numbers[name] = np.array([_number(value, name) for value in values])
         else:
             categories[name] = categories_of(values)
-    weight_column = like.weight_column if like else "weight"
-    if weight_column is not None and any(edge.weight is not None for edge in edges):
+    weight_column = like.weight_column if like is not None else "weight"
+    if weight_column and (like is not None or any(edge.weight is not None for edge in edges)):
         given = np.array([edge.weight for edge in edges], np.float64)
         numbers[weight_column] = np.where(
             np.isnan(given), numbers.get(weight_column, np.nan), given
@@ -69,7 +73,7 @@ def rows_of(
         node_count,
         ends[:, 0].astype(np.int32),
         ends[:, 1].astype(np.int32),
-        directed=like.directed if like else True,
+        directed=like.directed if like is not None else True,
         types=categories_of([fields.get("type") for fields in details]),
         times=np.array([time_of(fields.get("time")) for fields in details], np.float64),
         numbers=numbers,

@@ -94,9 +94,9 @@ def test_a_bad_body_is_refused(service, content, media_type, status, mention):
     assert mention in problem(response, status)
 
 
-def test_training_needs_two_classes(service, client):
+def test_one_class_trains_only_as_positives(service, client):
     graph = client.upload({"nodes": [{"id": "a", "x": 1, "label": "one"}], "edges": []})
-    response = service.http.post("/v1/jobs", json={"graph_id": graph.id})
+    response = service.http.post("/v1/jobs", json={"graph_id": graph.id, "positives_only": False})
     assert "two classes" in problem(response, 422)
 
 
