@@ -1,11 +1,14 @@
 """The process that reads uploads for the API, so that a parser's crash costs one upload."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from steadygraph.config.upload import UploadOptions
+from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph, store_graph
 from steadygraph.ingest.example import generate_example
+from steadygraph.ingest.report import MOST_COLUMNS
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests
@@ -35,10 +38,16 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
-        nodes, _ = uploaded_nodes(upload.graph, None, 0, _SAMPLE_ROWS)
-        edges, _ = uploaded_edges(upload.graph, None, None, 0, _SAMPLE_ROWS)
-        return answer | {"sample": Sample(nodes=nodes, edges=edges).model_dump(mode="json")}
+        return answer | {"sample": _sample(upload.graph).model_dump(mode="json")}
     return answer | {"fingerprint": store_graph(upload.graph, folder)}
+
+
+def _sample(graph: Graph) -> Sample:
+    nodes, _ = uploaded_nodes(graph, None, 0, _SAMPLE_ROWS)
+    edges, _ = uploaded_edges(graph, None, None, 0, _SAMPLE_ROWS)
+    for node in nodes:
+        node.attributes = dict(islice(node.attributes.items(), MOST_COLUMNS))
+    return Sample(nodes=nodes, edges=edges)
 
 
 def main() -> None:

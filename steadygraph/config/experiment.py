@@ -138,8 +138,9 @@ class ExperimentConfig(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         # First, as it bounds the cost of all that follows.
-        for settings in (self, *self.models):
-            for param in (*settings.params, *settings.grid):
+        own = [settings for model in self.models for settings in (model.params, model.grid)]
+        for settings in (self.params, self.grid, *own):
+            for param in settings:
                 if param not in Params.model_fields:
                     raise ValueError(f"unknown param {param!r}")
         if (count := self.run_count()) > MAX_RUNS:

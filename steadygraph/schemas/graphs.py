@@ -100,7 +100,7 @@ class Profile(Schema):
 class Sample(Schema):
     """The first rows of an upload, as they were read."""
 
-    nodes: list[UploadedNode] = documented("The first nodes.", [])
+    nodes: list[UploadedNode] = documented("The first nodes, with up to 200 attributes each.", [])
     edges: list[UploadedEdge] = documented("The first edge rows.", [])
 
 

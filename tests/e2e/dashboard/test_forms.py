@@ -189,4 +189,5 @@ def test_the_list_follows_jobs_over_several_workers(page, tmp_path):
         expect(second).to_contain_text(workers[1])
         button(first, "Cancel").click()
         expect(third).to_contain_text(workers[0])
-        page.goto(f"{service.url}/static/icon.svg")  # So that no poll meets the stopped service.
+        link(page, "Models").click()  # So that no poll meets the stopped service.
+        expect_title(page, "Models")

@@ -3,7 +3,6 @@
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { table } from "../../components/table.js";
-import { count } from "../../format.js";
 
 const MOST_COLUMNS = 12;
 const HINT = "After reading: numbers have a decimal point, and dates are year-month-day, in UTC.";
@@ -25,7 +24,7 @@ function sampleCard(title, rows, leading) {
     look: rows.some((row) => typeof values.get(row).get(name) === "number") && "number",
     cell: (row) => shown(values.get(row).get(name)),
   }));
-  const cut = names.length > MOST_COLUMNS && ` ${MOST_COLUMNS} of ${count(names.length)} columns.`;
+  const cut = names.length > MOST_COLUMNS && ` Shown are the first ${MOST_COLUMNS} columns.`;
   return card({ title, hint: [HINT, cut] }, table(title, [...fields, ...attributes], rows));
 }
 

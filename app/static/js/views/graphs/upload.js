@@ -37,8 +37,8 @@ export async function uploadView(page) {
 
   const open = (graph) => navigate(to.graph(graph.id));
   async function run(graph) {
-    const config = job ? { ...job.config, verdicts: null } : { kind: defaultKind(graph.profile) };
     try {
+      const config = job ? await repeated(job, signal) : { kind: defaultKind(graph.profile) };
       await submitJob({ ...config, graph_id: graph.id }, ...(job ? ["loop", { before: job.id }] : []));
     } catch (error) {
       open(graph); // It is stored, and this page would only store it again.
@@ -52,4 +52,11 @@ export async function uploadView(page) {
   ]);
   draft.add(handedOver.splice(0));
   return [header(draft.actions), draft.content];
+}
+
+/** With all verdicts so far, and the same positive class even if it is no longer the rarer. */
+async function repeated({ id, kind, status, config }, signal) {
+  const trained = kind === "train" && status === "succeeded";
+  const { positive_class } = trained ? await get(path`jobs/${id}/result`, signal) : config;
+  return { ...config, positive_class, verdicts: null };
 }
