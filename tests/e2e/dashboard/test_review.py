@@ -89,8 +89,9 @@ def test_a_week_of_review(page, service, tmp_path, expected_errors):
     review_a_batch(week)
     assert max(map(int, limits)) <= 200
     train_again(week)
-    expected_errors.append("status of 409")
+    expected_errors.append("status of 40[49]")
     lose_the_model(week)
+    lose_the_job(week)
 
 
 def read_the_queue(week):
@@ -109,7 +110,7 @@ def read_the_queue(week):
         f"{test['base_rate']:.1%} of all {test['nodes']} are known to be."
     )
     page.get_by_label("Filter by type").select_option(SHOP)
-    expect(listed.get_by_role("link")).to_have_text([HUB])
+    expect(page.get_by_text("No node matches")).to_be_visible()
     week.expect_no_markup()
     page.get_by_label("Filter by type").select_option("")
 
@@ -200,6 +201,7 @@ def visit_the_hub(week):
     week.visit(f"/node?id={HUB}")
     expect(week.card("Transactions")).to_contain_text("1,001–1,200 of 1,200 rows")
     expect(page.get_by_label("Drawing of the neighbourhood").get_by_role("link")).to_have_count(24)
+    expect(week.card("Why this risk")).to_contain_text("No node of its type has a label")
     button(page, "Previous").click()
     expect(week.card("Transactions")).to_contain_text("801–1,000 of 1,200 rows")
 
@@ -277,6 +279,23 @@ def lose_the_model(week):
         assert page.evaluate("document.documentElement.scrollWidth") <= 375
     expect(page.get_by_role("group", name="Verdict")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def lose_the_job(week):
+    page = week.page
+    page.go_back()
+    expect(page.get_by_text("This job's model was deleted")).to_be_visible()
+    page.get_by_text("Export this list").click()
+    week.service.http.delete(f"/v1/jobs/{week.job['id']}")
+    button(page, "As CSV").click()
+    expect(page.locator(".toast")).to_contain_text(week.job["id"])
+
+
+def test_a_graph_without_unlabelled_nodes_ranks_its_test_nodes(page, service, quick_job):
+    ranked = service.nodes(quick_job, split="test", sort="-risk")
+    page.goto(f"{service.url}/#/jobs/{quick_job['id']}")
+    expect(rows(page, "Test nodes").get_by_role("link")).to_have_text([n["id"] for n in ranked])
+    expect(page.get_by_role("region", name="What to expect")).not_to_contain_text("at least")
 
 
 def test_a_result_of_the_first_release_opens_with_a_read_only_key(page, tmp_path):

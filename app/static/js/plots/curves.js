@@ -27,6 +27,10 @@ export function curves(getRuns) {
     const runs = getRuns();
     const names = runs.length > 1 ? runs.map((run) => run.name) : ["validation", "training"];
     fill(key, legend(names.map((name, index) => [name, seriesColour(index)])));
+    // Trees report no accuracy.
+    charts[1].hidden = !runs.some(({ epochs }) =>
+      epochs.some((epoch) => (epoch.val_accuracy ?? epoch.train_accuracy) != null),
+    );
     for (const one of charts) one.draw();
   }
   redraw();

@@ -7,7 +7,8 @@ import { legend } from "./plot.js";
 
 const [WIDTH, RADIUS] = [560, 170];
 const MOST_LEVEL_NAMES = 14;
-const MOST_LABELS = 20;
+const MOST_CAPTIONS = 30;
+const [CAPTION_WIDTH, CAPTION_HEIGHT] = [36, 16];
 const BEND = 9;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
@@ -27,9 +28,6 @@ export function network(label, subgraph, { centre, amount, positive, linkTo }) {
       gap: (link.target === centre ? 18 : radius) + 3,
       directed: subgraph.directed,
       look: !isMain(link) && "aside",
-      text: main.slice(0, MOST_LABELS).includes(link) && linkText(link, amount),
-      // Lines crowd in the middle, so their amounts stand nearer the rim.
-      along: link.source === centre ? 0.7 : 0.36,
       amount,
     }),
   );
@@ -53,8 +51,8 @@ export function network(label, subgraph, { centre, amount, positive, linkTo }) {
     svg(
       "svg.network",
       { viewBox, role: "group", "aria-label": label },
-      arrows.map(({ shape }) => shape),
-      arrows.map(({ caption }) => caption),
+      arrows,
+      captions(main, spots, subgraph.directed, amount),
       around.map(satellite),
       middle && svg("g", svg("title", describe(middle)), disc(middle, 18)),
     ),
@@ -93,33 +91,46 @@ function inWalkingOrder(nodes, links, centre) {
   return order;
 }
 
-const linkText = ({ rows, sum }, amount) =>
-  amount == null ? rows > 1 && `${rows}×` : brief.format(sum);
+/** The largest first, each at the first free place on its arrow. One without room has its tooltip. */
+function captions(links, spots, directed, amount) {
+  const taken = [...spots.values()];
+  const isFree = ([x, y]) =>
+    taken.every(([a, b]) => Math.abs(x - a) > CAPTION_WIDTH || Math.abs(y - b) > CAPTION_HEIGHT);
+  return links.slice(0, MOST_CAPTIONS).map(({ source, target, rows, sum }) => {
+    const text = amount == null ? rows > 1 && `${rows}×` : brief.format(sum);
+    const pointAt = curveOf(spots.get(source), spots.get(target), directed);
+    const spot = text && [0.5, 0.65, 0.35, 0.78, 0.22].map((along) => pointAt(along)).find(isFree);
+    if (!spot) return null;
+    taken.push(spot);
+    return svg("text.amount", { x: spot[0], y: spot[1] }, text);
+  });
+}
 
-/** Bent to one side, so that the two directions of a pair stay apart. */
-function arrow(link, spots, { gap, directed, look, text, along, amount }) {
-  const [[x0, y0], [x1, y1]] = [spots.get(link.source), spots.get(link.target)];
-  const heading = Math.atan2(y1 - y0, x1 - x0);
-  const [sideX, sideY] = polar(heading + Math.PI / 2, directed ? BEND : 0);
-  const [bendX, bendY] = [(x0 + x1) / 2 + 2 * sideX, (y0 + y1) / 2 + 2 * sideY];
+/** Bent to one side, so that the two directions of a pair stay apart. Gives the point at 0 to 1. */
+function curveOf([x0, y0], [x1, y1], directed) {
+  const [sideX, sideY] = polar(Math.atan2(y1 - y0, x1 - x0) + Math.PI / 2, directed ? BEND : 0);
+  return (along, bulge = 4 * along * (1 - along)) => [
+    x0 + along * (x1 - x0) + bulge * sideX,
+    y0 + along * (y1 - y0) + bulge * sideY,
+  ];
+}
+
+function arrow(link, spots, { gap, directed, look, amount }) {
+  const [start, [x1, y1]] = [spots.get(link.source), spots.get(link.target)];
+  const [bendX, bendY] = curveOf(start, [x1, y1], directed)(0.5, 2);
   const arrival = Math.atan2(y1 - bendY, x1 - bendX);
   const [backX, backY] = polar(arrival, gap);
   const tip = [x1 - backX, y1 - backY];
   const head = `translate(${tip}) rotate(${(arrival * 180) / Math.PI})`;
   const total = amount == null ? "" : `, ${amount} ${exact(link.sum)}`;
   const title = `${link.source} ${directed ? "to" : "and"} ${link.target}`;
-  const bulge = 4 * along * (1 - along);
-  const [x, y] = [x0 + along * (x1 - x0) + bulge * sideX, y0 + along * (y1 - y0) + bulge * sideY];
-  return {
-    shape: svg(
-      "g.arrow",
-      { class: look },
-      svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
-      svg("path", { d: `M${x0},${y0}Q${bendX},${bendY} ${tip}` }),
-      directed && svg("polygon", { points: "1,0 -8,-4 -8,4", transform: head }),
-    ),
-    caption: text && svg("text.amount", { x, y }, text),
-  };
+  return svg(
+    "g.arrow",
+    { class: look },
+    svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
+    svg("path", { d: `M${start}Q${bendX},${bendY} ${tip}` }),
+    directed && svg("polygon", { points: "1,0 -8,-4 -8,4", transform: head }),
+  );
 }
 
 /** In a crowd the names run outward, and are turned over on the left to stay upright. */

@@ -10,16 +10,17 @@ export function timeline(allSeries, amount) {
   const isDated = typeof series[0].rows[0].time === "string";
   const colourOf = (one, resolve) => seriesColour(allSeries.indexOf(one), resolve);
   function stems(one) {
+    const side = series.length > 1 ? one.sign : 1;
     const color = colourOf(one, themeColour);
     const heights = one.rows.map(({ size }) => (amount == null ? 1 : Math.abs(size ?? 0)));
     const [array, arrayminus] = [-1, 1].map((sign) =>
-      heights.map((size) => size * (sign === one.sign)),
+      heights.map((size) => size * (sign === side)),
     );
     return {
       type: "scatter",
       mode: "markers",
       x: one.rows.map(({ time }) => time),
-      y: heights.map((height) => one.sign * height),
+      y: heights.map((height) => side * height),
       error_y: { symmetric: false, array, arrayminus, color, width: 0, thickness: 1.5 },
       marker: { color, size: 7 },
       hoverinfo: "text",

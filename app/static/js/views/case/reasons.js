@@ -10,10 +10,12 @@ import { noReasons } from "../queue/queue.js";
 
 const MOST_COLUMNS = 6;
 const MOST_NEIGHBOURS = 5;
+const NOT_SCORED = "No node of its type has a label, so the model does not judge it.";
 
 /** Two cards that are filled when the model has answered. */
 export function explanationCards({ page, job, result, ask }, node) {
   const [why, links] = [h("div.stack", h("p.placeholder", "Finding reasons…")), h("div.contents")];
+  const isScored = node.risk > 0;
   const linked = (id) => h("a", { href: to.node(job.id, id) }, named(id));
   function show({ items: [{ explanation }] }) {
     const { contributions, neighbours, paths } = explanation;
@@ -21,13 +23,15 @@ export function explanationCards({ page, job, result, ask }, node) {
     const people = neighbours
       .slice(0, MOST_NEIGHBOURS)
       .map(({ id, effect }) => ({ text: linked(id), effect }));
-    fill(why, effectBars("Reasons", columns) || h("p.muted", "No column moves its risk."));
+    const bars = isScored && effectBars("Reasons", columns);
+    fill(why, bars || h("p.muted", isScored ? "No column moves its risk." : NOT_SCORED));
     fill(
       links,
       h(
         "div.columns",
         pathsCard(paths, result.positive_class, linked),
-        people.length > 0 &&
+        isScored &&
+          people.length > 0 &&
           card(
             { title: "Neighbours that matter", hint: "What its edges to each add to its risk." },
             effectBars("Neighbours that matter", people),

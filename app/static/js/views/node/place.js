@@ -4,7 +4,7 @@ import { icon } from "../../components/icons.js";
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
 import { to } from "../../urls.js";
-import { LISTS, PAGE, listOptions, listQuery } from "../result/lists.js";
+import { LISTS, PAGE, listAddress, listOptions, listQuery } from "../result/lists.js";
 
 // Colleagues' verdicts shift a queue, so the node is looked for this far around its old place.
 const SLACK = 10;
@@ -44,7 +44,7 @@ async function inTable({ page, job, ask }, tab, expected) {
   const query = { ...listQuery(tab, options), cursor: first, limit: 2 * SLACK };
   const crumb = (place) => [
     LISTS[tab].title,
-    to.job(job.id, tab, { ...options, cursor: place - (place % PAGE) || null }),
+    listAddress(job, tab, { ...options, cursor: place - (place % PAGE) || null }),
   ];
   return { ...(await ask("nodes", query)), first, options, crumb };
 }

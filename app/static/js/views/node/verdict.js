@@ -3,12 +3,14 @@
 import { card, facts } from "../../components/layout.js";
 import { barList, classChip, meter } from "../../components/marks.js";
 import { h } from "../../dom.js";
-import { fixed, number, percent } from "../../format.js";
+import { decimalsFor, fixed, number, percent } from "../../format.js";
 import { seriesColour } from "../../theme.js";
 import { meaningOf, titleOf } from "../result/meanings.js";
 import { looksMislabelled } from "../result/node-columns.js";
 
 const MOST_CLASSES = 7;
+
+const precise = (score) => fixed(score, decimalsFor([score]));
 
 const scoreRow = (node, result) => (field, title, show) =>
   node[field] != null && [
@@ -26,7 +28,7 @@ export function reasonsCard(node, result) {
     },
     gauge(node, result.anomalies?.threshold),
     reasonList(node),
-    facts([row("beta", "β", fixed), row("residual", "Residual", number)]),
+    facts([row("beta", "β", precise), row("residual", "Residual", number)]),
   );
 }
 
@@ -57,7 +59,7 @@ export function predictionCard(node, result) {
       ["Label", chip(node.label) ?? h("span.muted", "None")],
       row("label_suspicion", "Label suspicion", (value) => meter(value, looksMislabelled(node))),
       row("suggested_label", "Suggested label", chip),
-      row("sample_weight", "Sample weight", fixed),
+      row("sample_weight", "Sample weight", precise),
     ]),
   );
 }

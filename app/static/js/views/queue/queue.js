@@ -4,6 +4,7 @@ import { notice } from "../../components/states.js";
 import { twoLines } from "../../components/table.js";
 import { fill, h } from "../../dom.js";
 import { undoNotice } from "../case/verdicts.js";
+import { listQuery } from "../result/lists.js";
 import { nodeList } from "../result/nodes.js";
 import { expectationCard } from "./expectation.js";
 import { thresholdCard } from "./threshold.js";
@@ -25,13 +26,15 @@ export async function queueTab(subject) {
     for (const row of body.querySelectorAll("tbody tr")) {
       const [first, second] = reasons.get(row.dataset.key) ?? [];
       const shown = first
-        ? twoLines(h("span.clamped", first), second && h("span.clamped", second))
+        ? twoLines(clamped(first), second && clamped(second))
         : h("span.muted", "Nothing raises its risk.");
       fill(row.querySelector(".reason"), reasons.size > 0 && shown);
     }
   }
 
-  const list = await nodeList(subject, "queue", addReasons);
+  const waiting = await subject.ask("nodes", listQuery("queue", { limit: 1 }));
+  const hasTest = Boolean(subject.result.metrics?.test);
+  const list = await nodeList(subject, waiting.total || !hasTest ? "queue" : "ranking", addReasons);
   const threshold = await thresholdCard(subject, (risk) => list.change({ min_risk: risk }));
   return [
     undoNotice(subject.job),
@@ -39,6 +42,8 @@ export async function queueTab(subject) {
     h("div.with-aside", list.element, h("div.stack", expectationCard(subject), threshold)),
   ];
 }
+
+const clamped = (text) => h("span.clamped", { title: text }, text);
 
 const mainReasons = ({ contributions }) =>
   contributions.filter(({ effect }) => effect > 0).map(({ text }) => text);

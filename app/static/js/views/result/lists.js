@@ -1,8 +1,11 @@
 // The lists of a job's nodes: what each asks of the API, and what it shows.
 
 import { fixed } from "../../format.js";
+import { to } from "../../urls.js";
 
 export const PAGE = 25;
+// A node has no risk at all only if its type has no labels, and then there is nothing to review.
+const BY_RISK = { sort: "-risk", min_risk: Number.MIN_VALUE };
 const OPTIONS = [
   "search",
   "type",
@@ -21,11 +24,20 @@ const OPTIONS = [
 export const LISTS = {
   queue: {
     title: "Queue",
-    base: { sort: "-risk", labelled: false },
+    base: { ...BY_RISK, labelled: false },
     fields: ["id", "type", "risk", "main_reason"],
     filters: ["type", "alert"],
     look: "linked stacking",
     hint: () => "Nodes without a label or verdict, the riskiest first. Alerts are red.",
+  },
+  ranking: {
+    title: "Test nodes",
+    tab: "queue",
+    base: { ...BY_RISK, split: "test" },
+    fields: ["id", "type", "risk", "label", "main_reason"],
+    filters: ["type", "alert", "label"],
+    look: "linked stacking",
+    hint: () => "No unlabelled node is left to review, so these are the test nodes, by risk.",
   },
   suspects: {
     title: "Suspect nodes",
@@ -78,4 +90,9 @@ export const listOptions = (query) =>
     OPTIONS.filter((name) => query.get(name)).map((name) => [name, query.get(name)]),
   );
 
-export const listQuery = (tab, options) => ({ ...LISTS[tab].base, ...options });
+export const listQuery = (name, options) => ({
+  ...LISTS[name].base,
+  ...Object.fromEntries(Object.entries(options).filter(([, value]) => value != null)),
+});
+
+export const listAddress = (job, name, options) => to.job(job.id, LISTS[name].tab ?? name, options);

@@ -14,8 +14,13 @@ export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
     sort: `-${field}`,
     cell: (node) => (node[field] == null ? null : show(node[field])),
   });
+  const decimalsOf = (field) => decimalsFor(nodes.map((node) => node[field]));
+  const decimal = (field, title) => {
+    const decimals = decimalsOf(field);
+    return numeric(field, title, (value) => fixed(value, decimals));
+  };
   const score = (field, title, isAlarming) => {
-    const decimals = decimalsFor(nodes.map((node) => node[field]));
+    const decimals = decimalsOf(field);
     const cell = (node) => meter(node[field], isAlarming(node), decimals);
     return { title, sort: `-${field}`, cell };
   };
@@ -43,9 +48,9 @@ export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
     split: { title: "Split", look: "muted", cell: (node) => node.split },
     degree: numeric("degree", "Neighbours", count),
     confidence: numeric("confidence", "Confidence", percent),
-    sample_weight: numeric("sample_weight", "Weight", fixed),
-    beta: numeric("beta", "β", fixed),
-    residual: numeric("residual", "Residual", fixed),
+    sample_weight: decimal("sample_weight", "Weight"),
+    beta: decimal("beta", "β"),
+    residual: decimal("residual", "Residual"),
   };
   const absent = absentFields(result, graph);
   return fields

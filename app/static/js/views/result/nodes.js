@@ -10,7 +10,7 @@ import { count } from "../../format.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { exportMenu, filters } from "./filters.js";
-import { LISTS, PAGE, listOptions, listQuery } from "./lists.js";
+import { LISTS, PAGE, listAddress, listOptions, listQuery } from "./lists.js";
 import { nodeColumns } from "./node-columns.js";
 import { pager } from "./pager.js";
 
@@ -26,7 +26,7 @@ export async function nodeList(subject, tab, onRows) {
 
   async function change(changes) {
     options = { ...options, cursor: null, ...changes };
-    rewriteAddress(to.job(job.id, tab, options));
+    rewriteAddress(listAddress(job, tab, options));
     latest?.abort();
     latest = new AbortController();
     const signal = AbortSignal.any([page.signal, latest.signal]);
@@ -80,7 +80,7 @@ export async function nodeList(subject, tab, onRows) {
           "Only the neighbours of ",
           named(options.neighbours_of),
           ". ",
-          h("a", { href: to.job(job.id, tab) }, "Show all nodes"),
+          h("a", { href: listAddress(job, tab) }, "Show all nodes"),
         ];
   return { element: card({}, h("div.row.spread", h("p.muted", hint), controls), body), change };
 }
