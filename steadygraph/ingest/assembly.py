@@ -65,7 +65,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
         split[linked.described] = own_split
     labels = _read_all_labels(tables, split, linked, choices, earlier, intake)
     copies = [] if intake.appending else leave_out_copies(labels, linked.nodes, choices)
-    attributes = read_attributes(linked.nodes, choices, intake)
+    attributes = read_attributes(linked.nodes, [own for _, own in linked.types], choices, intake)
 
     table = linked.nodes[0]
     free = [name for name in table.names if name not in (*choices.ignored, *linked.id_columns[0])]
@@ -180,7 +180,7 @@ def _node_types(
         found = None
     if not (several or linked.spaces.names):
         return found or (None, None)
-    names, lengths = [name for name, _ in linked.types], [length for _, length in linked.types]
+    names, lengths = [name for name, _ in linked.types], [own.height for _, own in linked.types]
     by_file = pl.Series(names if several else [None] * len(names), dtype=pl.String)
     text = by_file.gather(np.repeat(np.arange(len(names)), lengths))
     text = text.extend_constant(None, len(linked.described) - linked.listed)

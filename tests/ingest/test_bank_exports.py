@@ -5,7 +5,7 @@ import pytest
 from steadygraph.config.upload import Limits
 from steadygraph.graphs.storage import save_graph
 from steadygraph.workers.verdict_reader import read_verdict_file
-from tests.support.uploads import codes, edges_of, rows_of, upload, zipped
+from tests.support.uploads import codes, edges_of, labels_of, refusal, rows_of, upload, zipped
 
 USERS = "users.csv", "id,age\n1,30\n2,41\n3,52\n4,28\n5,33\n"
 SHOPS = "shops.csv", "id,size\n1,7\n2,9\n"
@@ -87,3 +87,16 @@ def test_a_file_of_verdicts_finds_its_id_space(tmp_path):
     request = {"path": file, "name": "v.csv", "graph_folder": tmp_path / "graph"}
     answer = read_verdict_file(request | {"options": {}, "current": {}}, Limits())
     assert answer["items"] == [{"id": "shops:1", "label": "fraud", "note": None}]
+
+
+def test_known_ids_may_stand_on_one_line():
+    edges = TRANSFERS + "A3,A4,1,2026-03-03\n"
+    result = upload(edges=edges, labels="A1, A2, A4\n")
+    assert labels_of(result.graph) == ["positive", "positive", None, "positive"]
+
+
+def test_a_column_of_another_type_is_not_missing():
+    assert "missing_values" not in codes(upload([USERS, SHOPS], [PAYMENTS], missing="error"))
+    shops = "shops.csv", "id,size\n1,7\n2,\n"
+    detail = refusal([USERS, shops], [PAYMENTS], missing="error").detail
+    assert "1 missing value, the first on line 3 of shops.csv" in detail

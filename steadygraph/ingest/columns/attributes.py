@@ -1,5 +1,7 @@
 """The feature columns of the node tables, gathered into `Attributes`."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -9,6 +11,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.words import word_columns
 from steadygraph.graphs.graph import Attributes, Matrix, vector_names
 from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import Choices
 from steadygraph.ingest.columns.kinds import Column, read_as, read_column, read_prose
 from steadygraph.ingest.intake import Intake
@@ -21,10 +24,14 @@ _LEFT_OUT = {
     "other": "its values are not numbers, text, dates or lists of those",
 }
 _BLOCK_CELLS = 2**18
+_NO_ROWS = np.empty(0, np.intp)
 
 
-def read_attributes(tables: list[Table], choices: Choices, intake: Intake) -> Attributes:
-    gathered = _Gathered(intake)
+def read_attributes(
+    tables: list[Table], types: list[Table], choices: Choices, intake: Intake
+) -> Attributes:
+    """`types` are the tables whose rows begin the first of `tables`."""
+    gathered = _Gathered(types, intake)
     for table in tables:
         for series in table.frame:
             use = choices.use_of(table, series.name)
@@ -45,8 +52,9 @@ def read_attributes(tables: list[Table], choices: Choices, intake: Intake) -> At
 
 
 class _Gathered:
-    def __init__(self, intake: Intake) -> None:
+    def __init__(self, types: list[Table], intake: Intake) -> None:
         self.intake = intake
+        self.types = [(own.height, set(map(roles.key, own.names))) for own in types]
         self.blocks: list[Matrix] = []
         self.names: list[str] = []
         self.others: list[pl.Series] = []
@@ -64,7 +72,7 @@ class _Gathered:
         elif values is None:
             self._leave_out(table, name, column.kind)
         elif column.kind == "text":
-            self._note(table, name, "text", 0, None)
+            self._note(table, name, "text", _NO_ROWS)
             self.intake.columns[-1]["missing"] = values.null_count()
             self.texts.append(values.rename(name))
         elif column.kind in ("number", "boolean"):
@@ -79,7 +87,7 @@ class _Gathered:
             details = (
                 {"distinct": values.drop_nulls().n_unique()} if column.kind == "category" else {}
             )
-            self._note(table, name, column.kind, values.null_count(), values.is_null().arg_max())
+            self._note(table, name, column.kind, np.flatnonzero(values.is_null().to_numpy()))
             self.intake.columns[-1] |= details
             self.others.append(values.rename(name))
 
@@ -113,18 +121,17 @@ class _Gathered:
         self, table: Table, name: str, kind: str, block: Matrix, names: tuple[str, ...]
     ) -> None:
         cells = block.reshape(-1) if isinstance(block, np.ndarray) else block.data
-        gaps, first = 0, None
+        gaps = _NO_ROWS
         if not np.isfinite(cells).all():
             if (infinite := np.isinf(cells)).any():
-                row, column = _position(block, int(infinite.argmax()))
+                row, column = map(int, _position(block, infinite.argmax()))
                 raise InvalidInputError(
                     f"{quote(names[column])} on {table.where(row)} is infinite, or beyond 3.4e38. "
                     "Correct it, or leave it empty to have it imputed.",
                     code="invalid_number",
                 )
-            absent = np.isnan(cells)
-            gaps, first = int(absent.sum()), _position(block, int(absent.argmax()))[0]
-        self._note(table, name, kind, gaps, first)
+            gaps = _position(block, np.flatnonzero(np.isnan(cells)))[0]
+        self._note(table, name, kind, gaps)
         self.blocks.append(block)
         self.names += names
         self.intake.check("features", len(self.names), "The graph")
@@ -138,7 +145,8 @@ class _Gathered:
                 "kept. Subtract their common part, or write timestamps as dates.",
             )
 
-    def _note(self, table: Table, name: str, kind: str, gaps: int, first: int | None) -> None:
+    def _note(self, table: Table, name: str, kind: str, gaps: NDArray[np.intp]) -> None:
+        """`gaps` has the row of each missing value."""
         if name in self.titles:
             raise InvalidInputError(
                 f"Column {quote(name)} is in both {self.titles[name]} and {table.title}. Rename or "
@@ -146,15 +154,24 @@ class _Gathered:
                 code="duplicate_column",
             )
         self.titles[name] = table.title
-        if gaps and self.intake.options.missing == "error":
+        self.intake.record(table, name, "feature", kind, missing=len(gaps))
+        gaps = self._within_types(name, gaps)
+        if len(gaps) and self.intake.options.missing == "error":
             raise InvalidInputError(
-                f"Column {quote(name)} has {counted(gaps, 'missing value')}, the first on "
-                f"{table.where(first or 0)}. Fill them in, or set missing=impute.",
+                f"Column {quote(name)} has {counted(len(gaps), 'missing value')}, the first on "
+                f"{table.where(int(gaps[0]))}. Fill them in, or set missing=impute.",
                 code="missing_values",
             )
-        if gaps:
-            self.gaps[name] = gaps
-        self.intake.record(table, name, "feature", kind, missing=gaps)
+        if len(gaps):
+            self.gaps[name] = len(gaps)
+
+    def _within_types(self, name: str, rows: NDArray[np.intp]) -> NDArray[np.intp]:
+        """A shop's age is not missing, if only users have one."""
+        has = [roles.key(name) in keys for _, keys in self.types]
+        if all(has) or not any(has):
+            return rows
+        ends = np.cumsum([height for height, _ in self.types])
+        return np.compress(np.array([*has, True])[np.searchsorted(ends, rows, side="right")], rows)
 
     def _leave_out(self, table: Table, name: str, kind: str) -> None:
         reason = _LEFT_OUT[kind]
@@ -164,10 +181,11 @@ class _Gathered:
         self.intake.record(table, name, "ignored", note=f"Left out: {reason}.")
 
 
-def _position(block: Matrix, cell: int) -> tuple[int, int]:
+def _position(block: Matrix, cells: Any) -> tuple[Any, Any]:
+    """The row and the column of one stored cell, or of each of an array of them."""
     if isinstance(block, np.ndarray):
-        return divmod(cell, int(block.shape[1]))
-    return int(np.searchsorted(block.indptr, cell, side="right")) - 1, int(block.indices[cell])
+        return np.divmod(cells, block.shape[1])
+    return np.searchsorted(block.indptr, cells, side="right") - 1, block.indices[cells]
 
 
 def _side_by_side(blocks: list[Matrix], height: int) -> Matrix:

@@ -30,6 +30,8 @@ def read_label_table(
     """The table's rows for nodes; and for each its `node`, as a position, and its `label`.
 
     `labels` are those that the nodes have so far."""
+    if table.height == 1 and table.frame.width > 2 and not table.headed:
+        table = _line_of_ids(table, linked.ids)
     if table.frame.width == 1:
         table = _without_heading(table, linked.ids, intake)
         if _lists_classes(table.frame.to_series(), linked):
@@ -67,6 +69,16 @@ def read_label_table(
         return table, rows
     _note_strangers(table, rows, linked, earlier, intake)
     return table.keep(known), rows.filter(known)
+
+
+def _line_of_ids(table: Table, ids: pl.Series) -> Table:
+    """Ids that are typed side by side, as a column."""
+    if not all(map(is_plain, table.frame)):
+        return table
+    cells = clean(table.frame.cast(pl.String).transpose().to_series()).drop_nulls()
+    if _found(cells, ids) <= max(2, len(cells.head(1000)) / 2):
+        return table
+    return replace(table, frame=cells.to_frame("column_1"), place=lambda _: table.place(0))
 
 
 def _without_heading(table: Table, ids: pl.Series, intake: Intake) -> Table:

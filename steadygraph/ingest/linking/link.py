@@ -37,8 +37,8 @@ class Linked:
     nodes: list[Table]
     id_columns: list[list[str]]
     """The columns of each of `nodes` that only identify its rows."""
-    types: list[tuple[str, int]]
-    """The name and the length of each table that lists nodes, in their order."""
+    types: list[tuple[str, Table]]
+    """Each table that lists nodes, after its name, in their order."""
     edges: list[Located]
     """Each table, its end columns, and its ends; -1 where the row is to be dropped."""
     spaces: Spaces
@@ -93,7 +93,7 @@ def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
         listed=len(places),
         nodes=[table, *(other for other, _ in joined)],
         id_columns=[id_columns, *(names for _, names in joined)],
-        types=[(name, kind.height) for name, kind in zip(type_names, listing.types, strict=True)],
+        types=list(zip(type_names, listing.types, strict=True)),
         edges=located,
         spaces=spaces,
     )

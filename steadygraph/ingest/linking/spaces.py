@@ -51,7 +51,7 @@ class Spaces:
 
     def _members(self, nodes: list[Keyed]) -> dict[str, pl.Series]:
         """The ids that tables and the earlier graph give to each space, without its name."""
-        members = {}
+        members: dict[str, pl.Series] = {}
         for space in dict.fromkeys(self.by_thing.values()):
             own = [id_text(*keyed, "id") for keyed in nodes if self._named(*keyed) == space]
             own.append(self.earlier.ids.filter(self.earlier.ids.str.starts_with(f"{space}:")))
