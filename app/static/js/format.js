@@ -22,9 +22,13 @@ export const number = orDash((value) => {
 });
 
 /** A value as it was sent, such as an amount of money: no cent is rounded away. */
-export const exact = orDash((value) =>
-  Math.abs(value) < 1 ? number(value) : value.toLocaleString("en", { maximumFractionDigits: 2 }),
-);
+export const exact = orDash((value) => (Math.abs(value) < 1 ? number(value) : cents.format(value)));
+
+const cents = new Intl.NumberFormat("en", {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  trailingZeroDisplay: "stripIfInteger",
+});
 
 const MOST_DECIMALS = 9;
 

@@ -11,11 +11,8 @@ const RESTING_MS = 200;
 /** `onChange` gets the lowest risk to list, or null for the whole queue. */
 export async function thresholdCard({ page, result, ask }, onChange) {
   const own = result.operating_point;
-  const points = await ask("curve").then(
-    ({ items }) => items,
-    (error) => (error.code === "no_curve" ? null : Promise.reject(error)),
-  );
-  if (!points || !own) return null;
+  if (own?.measured_on !== "test") return null;
+  const { items: points } = await ask("curve");
   const placeOf = (risk) => points.findLastIndex(({ threshold }) => threshold >= risk);
   const bound = result.positives_only ? "at least " : "";
   const [figures, waiting] = [h("div"), h("span")];
