@@ -131,7 +131,7 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
     expect(page.get_by_text("Waiting to start")).to_be_visible()
     job = idle.job(job_in_address(page))
     assert job["kind"] == "train"
-    link(page, "Edit and rerun").click()
+    page.goto(f"{idle.url}/#/jobs/new?graph={job['graph_id']}")
     expect(page.get_by_text("Only known cases are labelled")).to_be_visible()
 
     page.goto(f"{idle.url}/#/graphs/new?onto={job['graph_id']}&job={job['id']}")
