@@ -149,7 +149,7 @@ def get_curve(
 ) -> Page[CurvePoint]:
     """Precision and recall on the test nodes, from the highest threshold on the risk down."""
     table, result = services.node_table(job_id), services.store.jobs.result(job_id)
-    return query.page(curve(table, result.positive_class, result.positives_only))
+    return query.page(curve(table, result.positive_class))
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": _EXPORT_CONTENT}})

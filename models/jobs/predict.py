@@ -60,12 +60,11 @@ def predict(
     with device_errors():
         contamination = params.contamination if params else None
         nodes, anomalies = model.score(graph, features, scene, contamination)
-    judged, positive = graph, model.positive_class or _positive_class(model.card.metrics)
+    positive = model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
-    if mixed:
-        judged = with_mixture(graph, positive)[0]
+    judged, mixture = with_mixture(graph, positive) if mixed else (graph, None)
     split, warnings = _split_of(graph, judged, model, digest)
-    nodes, metrics = replace(nodes, split=split), None
+    nodes, metrics = replace(nodes, split=split, mixture=mixture), None
     if split is not None and (graph.labels != UNLABELLED).any():
         probabilities = required(nodes.probabilities)
         metrics = evaluate(probabilities, model.classes, judged, split, positive, nodes.risk)

@@ -71,7 +71,7 @@ def train(
         weights = np.full(len(dataset.labels), np.nan, np.float32)
         weights[dataset.train], debias = last.trained.weights
         nodes = replace(nodes, sample_weight=last.spread(weights, np.nan))
-    nodes, leader = replace(nodes, split=split), choice.members[0].fitted
+    nodes, leader = replace(nodes, split=split, mixture=framing.mixture), choice.members[0].fitted
     if choice.selection is not None:
         choice.selection.baseline_metrics = _baseline_metrics(first, framing, runtime)
     result = JobResult(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.labels.ridge import Ridge
 from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.framing import of_their_types
 from steadygraph.schemas.selection import BiasReport, Contrast
 
 NOTABLE_EFFECT = 0.2
@@ -24,9 +25,12 @@ Mask = NDArray[np.bool_]
 
 
 def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> BiasReport:
-    degrees, count = dataset.graph.degrees, len(dataset.train)
-    labelled, validating = np.zeros((2, len(degrees)), bool)
+    labelled, validating = np.zeros((2, dataset.graph.node_count), bool)
     labelled[dataset.train] = validating[dataset.val] = True
+    # Labelled providers are no biased sample of the patients.
+    peers = of_their_types(dataset.graph, labelled)
+    labelled, validating, count = labelled[peers], validating[peers], len(dataset.train)
+    degrees, raw = dataset.graph.degrees[peers], dataset.features.raw
     report = BiasReport(summary="", biased=False, labelled=count, effective_sample_size=count)
     if labelled.all():
         report.summary = "Every node is a training node, so there are none to compare them with."
@@ -34,14 +38,16 @@ def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> Bia
 
     (degree,) = _contrasts(np.log1p(degrees)[:, None], ["degree"], labelled)
     degree.labelled, degree.rest = float(degrees[labelled].mean()), float(degrees[~labelled].mean())
-    predicted, given = _agreement(dataset, ridge, rng)
+    predicted, given = _agreement(dataset, ridge, rng)[:, peers]
     linked = degrees > 0
     report.degree = degree
     report.neighbour_agreement = _contrast("neighbour agreement", predicted, labelled, linked)
     report.label_agreement = _contrast(
         "label agreement", given, labelled, linked & (labelled | validating)
     )
-    report.features = _contrasts(dataset.features.raw, dataset.features.names, labelled)
+    report.features = _contrasts(
+        raw if peers.all() else raw[peers], dataset.features.names, labelled
+    )
     report.effective_sample_size = _effective_size(labelled, degrees, predicted)
     findings = _findings(report)
     report.biased = bool(findings)

@@ -181,6 +181,8 @@ class OnlineModel:
 
         split = np.where(stored < 0, NO_SPLIT, self.model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
+        if self.model.origin.positives_only:
+            split[labels == UNLABELLED] = NO_SPLIT
         names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
         answer = self._answer(request, names, types, change, replace(scores, split=split), features)
         if not request.explain:

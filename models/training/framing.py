@@ -20,6 +20,11 @@ _MAY_FLATTER = Message(
     message="The graph has times and the split is random, so the test figures may flatter: the "
     "model has seen the period of its test. Set split_by to 'time' to test on later nodes.",
 )
+_MIXTURE_SHRANK = Message(
+    code="mixture_shrank",
+    message="The known positives in the test are those of earlier jobs, but nodes labelled "
+    "since no longer count against the model. That alone raises precision and AUPRC.",
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ def frame(graph: Graph, config: ModelConfig) -> Framing:
     if positives_only is None:
         positives_only = alone is not None and alone == positive_class
     if positives_only:
+        warnings += [_MIXTURE_SHRANK] * bool((graph.labels != first_labels(graph)).any())
         graph, mixture = with_mixture(graph, positive_class)
         assert graph.split is not None
         if periods is None:

@@ -35,3 +35,6 @@ class NodeScores:
     """The calibrated probability of the positive class, in full precision so that none tie."""
     alert: NDArray[np.bool_] | None = None
     """Whether the risk reaches the job's threshold."""
+    mixture: NDArray[np.bool_] | None = None
+    """With positives only: the unlabelled nodes that stand in for the other class. Their rows show
+    no split, as a verdict takes a node out of them."""

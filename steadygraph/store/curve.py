@@ -11,13 +11,12 @@ from steadygraph.store.node_table import NodeTable
 MOST_POINTS = 1000
 
 
-def curve(table: NodeTable, positive_class: str | None, positives_only: bool) -> list[CurvePoint]:
-    """From the highest threshold down. With `positives_only`, no label counts as not positive."""
+def curve(table: NodeTable, positive_class: str | None) -> list[CurvePoint]:
+    """From the highest threshold down. With positives only, no label counts as not positive."""
     if positive_class is None or table.column("risk").null_count == len(table):
         raise _no_curve("it has no risks. Train with two classes, or name a positive_class")
-    ranked, _ = table.select(NodeFilter(split="test", min_risk=0), "-risk", 0, len(table))
-    if not positives_only:
-        ranked = ranked[table.column("label").is_valid().to_numpy(zero_copy_only=False)[ranked]]
+    ranked, _ = table.select(NodeFilter(min_risk=0), "-risk", 0, len(table))
+    ranked = ranked[table.tested()[ranked]]
     is_positive = table.matches(NodeFilter(label=positive_class))
     assert is_positive is not None
     found = np.cumsum(is_positive[ranked])

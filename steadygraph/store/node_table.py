@@ -7,6 +7,7 @@ import copy
 import os
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
@@ -17,7 +18,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError
-from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.schemas.nodes import BY_PROBABILITY, NUMERIC_FIELDS, Histogram, NodeFilter
@@ -26,6 +27,7 @@ from steadygraph.store.node_rows import completed, node_rows, with_verdicts
 FORMAT_VERSION = 1
 _FILE = "nodes.arrow"
 _NEIGHBOURS = "_neighbours"
+_STAND_INS = "_stand_ins"
 _SCAN_ROWS = 16_384
 _HISTOGRAM_BINS = 40
 _KEPT_CLASS_ORDERS = 4
@@ -46,6 +48,12 @@ def _class_order(probabilities: pa.StructArray, name: str) -> pa.Array:
 
 
 def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
+    stand_ins = None
+    if scores.mixture is not None and scores.split is not None:
+        stand_ins = scores.mixture & (scores.split == TEST)
+        scores = replace(
+            scores, split=np.where(scores.mixture, NO_SPLIT, scores.split).astype(np.int8)
+        )
     rows = node_rows(
         graph.ids, graph.labels, graph.classes, graph.degrees, scores, graph.node_types
     )
@@ -55,6 +63,8 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
             graph.adjacency.indptr.astype(np.int64), pa.array(graph.adjacency.indices, pa.int32())
         ),
     )
+    if stand_ins is not None:
+        stored = stored.append_column(_STAND_INS, pa.array(stand_ins))
     for field in ("id", *NUMERIC_FIELDS):
         stored = stored.append_column(_order_column(field), _descending(rows[field]))
     schema = stored.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
@@ -106,6 +116,14 @@ class NodeTable:
 
     def column(self, field: str) -> pa.Array:
         return self._rows[field]
+
+    def tested(self) -> NDArray[np.bool_]:
+        """The labelled test nodes and, with positives only, those that stand in for negatives."""
+        tested = pc.and_(pc.equal(self._rows["split"], "test"), self._rows["label"].is_valid())
+        tested = tested.fill_null(False)
+        if _STAND_INS in self._stored.schema.names:
+            tested = pc.or_(tested, self._stored[_STAND_INS])
+        return np.asarray(tested.to_numpy(zero_copy_only=False))
 
     def rows(self, positions: Positions) -> pa.RecordBatch:
         self.check()

@@ -69,7 +69,7 @@ def test_a_week_of_review(service, client, tmp_path):
     waiting = set(client.queue(friday, limit=None, explain=False)["id"])
     assert {"acct-1139", "acct-0363", "acct-0103"} & waiting == {"acct-0103"}
     before, after = (set(client.nodes(job, split="test")["id"]) for job in (monday, friday))
-    assert after == before - {"acct-1139", "acct-1293", "acct-0790", "acct-0363"}
+    assert after == before != set()
 
 
 def test_serving_the_example_as_make_run_does(tmp_path):

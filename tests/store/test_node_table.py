@@ -202,9 +202,11 @@ def test_the_curve_is_that_of_the_test_nodes(tmp_path, positives_only, digits):
     labels = random.integers(-1, 2, 4000).astype(np.int32)
     split = random.choice([1, 3, 3, 3], 4000).astype(np.int8)
     risk = ((random.random(4000) + (labels == 1) / 2) / 1.5).round(digits)
-    scores = NodeScores(split=split, risk=risk, alert=risk >= 0.5)
+    scores = NodeScores(
+        split=split, risk=risk, alert=risk >= 0.5, mixture=labels < 0 if positives_only else None
+    )
     write_node_table(replace(graph, labels=labels, classes=("ok", "bad")), scores, tmp_path)
-    points = curve(NodeTable(tmp_path), "bad", positives_only)
+    points = curve(NodeTable(tmp_path), "bad")
 
     counted = (split == 3) & (positives_only | (labels >= 0))
     risk, bad = risk[counted], labels[counted] == 1
@@ -215,7 +217,7 @@ def test_the_curve_is_that_of_the_test_nodes(tmp_path, positives_only, digits):
         assert (point.precision, point.recall) == (bad[raised].mean(), raised[bad].mean())
     assert {(risk >= 0.5).sum(), len(risk)} <= {point.alerts for point in points}
     with pytest.raises(ConflictError, match="none of its test nodes"):
-        curve(NodeTable(tmp_path), "absent", positives_only)
+        curve(NodeTable(tmp_path), "absent")
 
 
 def test_a_newer_format_is_refused(graph, tmp_path, monkeypatch):
@@ -238,7 +240,7 @@ def test_a_table_without_the_newer_fields_answers_with_nulls(tmp_path):
         assert table.select(wanted, None, 0, 3)[1] == 0
     assert table.histogram("risk") is None
     with pytest.raises(ConflictError, match="no risks"):
-        curve(table, None, False)
+        curve(table, None)
 
 
 def test_a_table_cut_short_during_an_export_ends_it_with_an_error(graph, scores, table, tmp_path):
