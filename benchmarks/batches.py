@@ -57,7 +57,8 @@ def agreement(figure: str, full: list[Run], sampled: list[Run]) -> list[str]:
         pairs = [
             [getattr(each, figure) for each in pair] for pair in zip(full, others, strict=True)
         ]
-        return np.mean([(np.corrcoef(a, b)[0, 1], np.abs(a - b).mean()) for a, b in pairs], axis=0)
+        figures = [(np.corrcoef(a, b)[0, 1], np.abs(a - b).mean()) for a, b in pairs]
+        return np.asarray(np.mean(figures, axis=0))
 
     both = zip(compare(sampled), compare([*full[1:], full[0]]), strict=True)
     return [f"{ours:.3f} ({yardstick:.3f})" for ours, yardstick in both]

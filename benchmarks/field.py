@@ -12,7 +12,7 @@ import json
 import runpy
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -72,12 +72,12 @@ def ours(client: Client, folder: Path, **fields: Any) -> dict[str, float]:
     return {"auroc": required(test.auroc), "auprc": required(test.auprc)}
 
 
-def timed(runs: list[Callable[[], dict[str, float]]]) -> dict[str, float]:
+def timed(runs: Sequence[Callable[[], dict[str, float]]]) -> dict[str, float]:
     started, found = time.perf_counter(), [run() for run in runs]
     seconds = (time.perf_counter() - started) / len(runs)
-    quality = [figures.get("auprc", figures.get("accuracy")) for figures in found]
+    quality = np.array([figures.get("auprc", figures.get("accuracy")) for figures in found])
     means = {name: float(np.mean([figures[name] for figures in found])) for name in found[0]}
-    return means | {"quality": np.mean(quality), "spread": np.std(quality), "seconds": seconds}
+    return means | {"quality": quality.mean(), "spread": quality.std(), "seconds": seconds}
 
 
 def main() -> None:

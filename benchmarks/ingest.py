@@ -82,7 +82,8 @@ def store(folder: Path) -> None:
     """All that the parser process does for an upload."""
     upload = read_upload(sent(folder), UploadOptions(), Limits())
     store_graph(upload.graph, folder / "store")
-    fields = {"id": None, "name": "", "created_at": 0, "profile": upload.profile, "warnings": []}
+    fields: dict[str, object] = {"id": None, "name": "", "created_at": 0, "warnings": []}
+    fields["profile"] = upload.profile
     (folder / "info.json").write_text(GraphInfo.model_validate(fields).model_dump_json())
 
 

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import httpx
 import numpy as np
@@ -22,6 +23,7 @@ from benchmarks.report import hardware, table
 from benchmarks.review_rounds import STRATEGIES, Case, Mask, Run, replay, run
 from steadygraph.cli.embedded import embedded_service
 from steadygraph.client import Client
+from steadygraph.config.params import required
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL
@@ -45,7 +47,7 @@ def field_case(folder: Path, on: int) -> tuple[Case, Start]:
     features = transform.apply(graph)
     describer = Describer.fit(graph, transform, features, 0, edge_activity=True, as_of=False)
     columns = describer.table(graph, features, np.full(graph.node_count, UNLABELLED))
-    pool = graph.split == TRAIN
+    pool = np.equal(required(graph.split), TRAIN)
 
     def start(rng: np.random.Generator) -> Mask:
         known = np.zeros_like(pool)
@@ -55,7 +57,9 @@ def field_case(folder: Path, on: int) -> tuple[Case, Start]:
             known[rng.choice(nodes, count, replace=False, p=odds / odds.sum())] = True
         return known
 
-    return Case(graph, columns, pool, graph.split == on, 50, graph.classes.index("fraud")), start
+    return Case(
+        graph, columns, pool, np.equal(required(graph.split), on), 50, graph.classes.index("fraud")
+    ), start
 
 
 def cora_case(data: Path, on: int) -> tuple[Case, Start]:
@@ -68,8 +72,10 @@ def cora_case(data: Path, on: int) -> tuple[Case, Start]:
     def start(rng: np.random.Generator) -> Mask:
         return np.asarray(select_labels(graph, rng, epsilon=0.9, per_class=5).split == TRAIN)
 
-    pool = ~np.isin(graph.split, (VAL, TEST))
-    return Case(graph, columns.astype(np.float32), pool, graph.split == on, 20, None), start
+    pool = ~np.isin(required(graph.split), (VAL, TEST))
+    return Case(
+        graph, columns.astype(np.float32), pool, np.equal(required(graph.split), on), 20, None
+    ), start
 
 
 def cases(data: Path, on: int) -> Iterator[tuple[str, Case, Start]]:
@@ -127,7 +133,7 @@ def service(data: Path, model: str) -> None:
             job = client.wait(client.submit(graph, model=model))
             with httpx.Client(base_url=f"{url}/v1/jobs/{job.id}", timeout=600) as http:
 
-                def get(route: str, **params: str | int) -> tuple[list[dict], float]:
+                def get(route: str, **params: str | int) -> tuple[list[dict[str, Any]], float]:
                     started = time.perf_counter()
                     answer = http.get(route, params=params).raise_for_status().json()
                     return answer.get("items"), 1000 * (time.perf_counter() - started)
@@ -135,7 +141,12 @@ def service(data: Path, model: str) -> None:
                 rings, ring_ms = get("/groups", limit=10)
                 queue, _ = get("/nodes", sort="-risk", labelled="false", limit=EXPLAINED)
                 times = [get(f"/nodes/{row['id']}", explain="true")[1] for row in queue]
-                page = {"sort": "-risk", "labelled": "false", "limit": 50, "explain": "true"}
+                page: dict[str, str | int] = {
+                    "sort": "-risk",
+                    "labelled": "false",
+                    "limit": 50,
+                    "explain": "true",
+                }
                 page_ms = get("/nodes", **page)[1]
     members = [member for ring in rings for member in ring["members"]]
     for whom, some in (

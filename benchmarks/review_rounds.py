@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
+from steadygraph.config.params import required
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.review.estimates import History, estimate
@@ -137,7 +138,7 @@ def replay(
             figures = estimate(job, History(case.seen(known), reviewed_at, drawn, retrained_at))
             for name, truth in _truths(case, job, population).items():
                 interval = figures.class_shares.get(case.graph.classes[0])
-                yield number, name, getattr(figures, name, interval), truth
+                yield number, name, required(getattr(figures, name, interval)), truth
 
 
 def _truths(case: Case, job: Scored, population: Mask) -> dict[str, float]:

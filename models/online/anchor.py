@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.models.activity.edit import Edit
@@ -68,7 +69,7 @@ class Anchor:
         self, change: Change, sent: int, edit: Edit, new_ids: list[str]
     ) -> tuple[Estimate, Evidence]:
         """About the first `sent` nodes of `change`. Those of `edit` are its first, too."""
-        model, features, table = self.model, edit.features, None
+        model, features, table = self.model, required(edit.features), None
         weights = weights_in(change.rows.weights, model.classifier.weight_unit)
         change = replace(change, rows=replace(change.rows, weights=weights))
         if self.table is not None:  # One more row between two nodes changes the activity of both.

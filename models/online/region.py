@@ -41,7 +41,8 @@ class Region:
         )
         self.inner, self.rim = inner, nodes[len(inner) :]
         self._rows = Rows(starts, columns, weights)
-        self.degrees = np.concatenate([change.degrees, terrain.degrees[nodes[len(change.nodes) :]]])
+        others = terrain.degrees[nodes[len(change.nodes) :]]
+        self.degrees: Reals = np.concatenate([change.degrees, others], dtype=np.float64)
 
     @classmethod
     def around(cls, terrain: Terrain, change: Change, sent: int) -> "Region":

@@ -61,7 +61,7 @@ class SentNodes:
             theirs = self._graph.attributes.take(np.flatnonzero(types.codes == code)[:_SAMPLED])
             columns = [each.name for each in (*theirs.others, *theirs.texts) if not each.count()]
             if isinstance(theirs.numbers, np.ndarray):
-                columns += compress(theirs.number_names, np.isnan(theirs.numbers).all(axis=0))
+                columns += compress(theirs.number_names, map(np.all, np.isnan(theirs.numbers).T))
             known = self._transform.columns.position
             blanks[name] = dict.fromkeys(each for each in columns if known(each) is not None)
         return blanks

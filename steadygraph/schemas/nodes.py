@@ -138,6 +138,11 @@ class NodeFilter(BaseModel):
     label: str | None = documented("Only nodes with this label.", "genuine", None)
     prediction: str | None = documented("Only nodes with this prediction.", "fraud", None)
     min_score: float | None = documented("The lowest `anomaly_score`.", 0.9, None, ge=0, le=1)
+    tested: bool | None = documented(
+        "Only the nodes behind the test metrics; with positives only, some have no label.",
+        True,
+        None,
+    )
     labelled: bool | None = documented(
         "Only nodes with a label or a verdict, or only those with neither.", False, None
     )

@@ -15,8 +15,7 @@ def curve(table: NodeTable, positive_class: str | None) -> list[CurvePoint]:
     """From the highest threshold down. With positives only, no label counts as not positive."""
     if positive_class is None or table.column("risk").null_count == len(table):
         raise _no_curve("it has no risks. Train with two classes, or name a positive_class")
-    ranked, _ = table.select(NodeFilter(min_risk=0), "-risk", 0, len(table))
-    ranked = ranked[table.tested()[ranked]]
+    ranked, _ = table.select(NodeFilter(tested=True, min_risk=0), "-risk", 0, len(table))
     is_positive = table.matches(NodeFilter(label=positive_class))
     assert is_positive is not None
     found = np.cumsum(is_positive[ranked])

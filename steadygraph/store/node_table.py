@@ -117,7 +117,7 @@ class NodeTable:
     def column(self, field: str) -> pa.Array:
         return self._rows[field]
 
-    def tested(self) -> NDArray[np.bool_]:
+    def _tested(self) -> NDArray[np.bool_]:
         """The labelled test nodes and, with positives only, those that stand in for negatives."""
         tested = pc.and_(pc.equal(self._rows["split"], "test"), self._rows["label"].is_valid())
         tested = tested.fill_null(False)
@@ -163,6 +163,8 @@ class NodeTable:
         masks = [
             test.fill_null(False).to_numpy(zero_copy_only=False) for test in self._tests(wanted)
         ]
+        if wanted.tested is not None:
+            masks.append(self._tested() == wanted.tested)
         if wanted.id is not None:
             masks.append(
                 self._only([at for at in map(self._position, wanted.id) if at is not None])

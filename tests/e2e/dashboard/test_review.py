@@ -254,7 +254,7 @@ def train_again(week):
     assert service.get(f"/v1/graphs/{again['graph_id']}")["parent_id"] == week.graph["id"]
     assert again["config"]["verdicts"] == len(week.log())
 
-    tests = [{n["id"]: n for n in service.nodes(job, split="test")} for job in (week.job, again)]
+    tests = [{n["id"]: n for n in service.nodes(job, tested=True)} for job in (week.job, again)]
     shared = sorted(tests[0].keys() & tests[1].keys())
     assert len(shared) < len(tests[0])
     expect(week.card("Before and after")).to_contain_text(f"the {len(shared)} that they share")

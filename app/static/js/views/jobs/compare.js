@@ -84,7 +84,7 @@ async function load(id, place, signal) {
   const nodes = (query) => get(path`jobs/${id}/nodes`, signal, query);
   const [top, tested] = await Promise.all([
     result.anomalies && nodes({ sort: ranking, limit: TOP }),
-    result.metrics?.test && nodes({ split: "test", sort: "id", limit: COMPARED_TEST_NODES }),
+    result.metrics?.test && nodes({ tested: true, sort: "id", limit: COMPARED_TEST_NODES }),
   ]);
   return {
     job,

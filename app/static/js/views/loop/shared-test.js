@@ -18,7 +18,7 @@ export async function onSharedTest(jobs, results, signal) {
   const sizes = tests.map(({ nodes }) => nodes);
   const limit = Math.max(...sizes) > MOST_NODES ? CHECKED_NODES : MOST_NODES;
   const pages = await Promise.all(
-    jobs.map(({ id }) => get(path`jobs/${id}/nodes`, signal, { split: "test", sort: "id", limit })),
+    jobs.map(({ id }) => get(path`jobs/${id}/nodes`, signal, { tested: true, sort: "id", limit })),
   );
   const [old, now] = pages.map(({ items }, side) => judged(items, results[side]));
   const shared = [...old.keys()].filter((id) => old.get(id).truth === now.get(id)?.truth);
@@ -35,11 +35,9 @@ export async function onSharedTest(jobs, results, signal) {
   return { ...stated, figures, isFair: true, nodes: shared.length, positives };
 }
 
-const judged = (nodes, { positive_class: positive, positives_only: isMixture }) =>
+const judged = (nodes, { positive_class: positive }) =>
   new Map(
-    nodes
-      .filter(({ label }) => isMixture || label != null)
-      .map(({ id, label, risk, alert }) => [id, { risk, alert, truth: label === positive }]),
+    nodes.map(({ id, label, risk, alert }) => [id, { risk, alert, truth: label === positive }]),
   );
 
 const statedFigures = ({ metrics, operating_point: point }) => ({
