@@ -46,7 +46,7 @@ class Copies:
         kept = ~(((rows == 0) & (others == gone)) | ((own[rows] == gone) & (others == node)))
         weights = np.broadcast_to(weights, kept.shape)
         degrees = np.bincount(starts[kept], weights[kept], len(self.inner))
-        self.degrees = np.concatenate([degrees, stored_degrees[self.rim]])
+        self.degrees: Reals = np.concatenate([degrees, stored_degrees[self.rim]], dtype=np.float64)
         kept &= is_own | on_rim
         self._adjacency = sparse.csr_array(
             (
