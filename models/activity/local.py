@@ -149,7 +149,13 @@ def _overall(layout: Layout) -> Iterator[Spec]:
             yield "held", "highest", f"most {name} held", amount, True
             yield "held", "lowest", f"least {name} held", amount, True
             yield "passed", "mean", f"share that pass on a like {name}", float, False
-            yield "swift", "total", f"pass on a like {name} {within(layout, 1)}", _COUNT, True
+            yield (
+                "swift",
+                "total",
+                f"number that pass on a like {name} {within(layout, 1)}",
+                _COUNT,
+                True,
+            )
 
 
 def _by_relation(layout: Layout) -> Iterator[Spec]:

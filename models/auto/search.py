@@ -81,7 +81,10 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
 
     names, shares, weights = [search.leader()], np.ones(1), np.ones(1)
     if blends:
-        names = search.eligible()
+        # Where no plain network is a candidate, the baseline could only gain a share by chance.
+        skips_plain = traits.edges_say_more and config.params.edge_activity
+        names = [name for name in search.eligible() if not (skips_plain and name == BASELINE)]
+        names = names or [BASELINE]
         shares, weights = blend([search.fits[name].val_logits for name in names], labels)
     order = [place for place in np.argsort(-shares, kind="stable") if shares[place]]
     members = []

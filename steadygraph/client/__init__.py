@@ -9,7 +9,7 @@ from steadygraph.schemas.experiments import ExperimentResult
 from steadygraph.schemas.graphs import GraphInfo, Profile
 from steadygraph.schemas.jobs import Job, JobFailure, JobStatus, Progress, Worker
 from steadygraph.schemas.metrics import ClassMetrics, Metrics, SplitMetrics
-from steadygraph.schemas.models import ModelInfo
+from steadygraph.schemas.models import ModelInfo, ModelInput
 from steadygraph.schemas.nodes import NodeDetail, NodeRow
 from steadygraph.schemas.results import DebiasSummary, JobResult, Mixture, OperatingPoint, Timing
 from steadygraph.schemas.review import (
@@ -32,7 +32,7 @@ __all__ = [
     "AddedVerdicts", "AnomalySummary", "BiasReport", "ClassMetrics", "Client", "Contribution",
     "DebiasSummary", "Estimates", "ExperimentResult", "Explanation", "FeatureDrift", "GraphInfo",
     "Group", "Interval", "Job", "JobConfig", "JobFailure", "JobResult", "JobStatus", "Message",
-    "Metrics", "Mixture", "ModelInfo", "NeighbourEffect", "NodeDetail", "NodeRow", "OperatingPoint",
-    "Profile", "Progress", "Selection", "SplitMetrics", "Subgraph", "SubgraphEdge", "SubgraphNode",
-    "Suggestion", "Suggestions", "Timing", "Verdict", "Worker",
+    "Metrics", "Mixture", "ModelInfo", "ModelInput", "NeighbourEffect", "NodeDetail", "NodeRow",
+    "OperatingPoint", "Profile", "Progress", "Selection", "SplitMetrics", "Subgraph",
+    "SubgraphEdge", "SubgraphNode", "Suggestion", "Suggestions", "Timing", "Verdict", "Worker",
 ]  # fmt: skip

@@ -18,7 +18,7 @@ from steadygraph.client._transport import Transport
 from steadygraph.errors import JobError, UnavailableError
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import FINAL_STATUSES, Job, JobStatus, Worker
-from steadygraph.schemas.models import ModelInfo
+from steadygraph.schemas.models import ModelInfo, ModelInput
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -130,6 +130,10 @@ class Client(GraphMethods, ResultMethods):
 
     def model(self, model: ModelInfo | str) -> ModelInfo:
         return self._get(ModelInfo, path_of("models", model))
+
+    def model_inputs(self, model: ModelInfo | str) -> list[ModelInput]:
+        """The attributes of a node that a model reads."""
+        return self._list(ModelInput, path_of("models", model, "inputs"))
 
     def name_model(self, model: ModelInfo | str, name: str | None) -> ModelInfo:
         """Give a model a name, taking it from any model that has it."""

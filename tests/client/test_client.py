@@ -169,6 +169,11 @@ def test_what_is_returned_or_raised_is_exported():
     assert set(errors.__all__) == {name for name in vars(errors) if name.endswith("Error")}
 
 
+def test_a_model_lists_its_inputs(client, accounts_job):
+    names = {each.name for each in client.model_inputs(accounts_job["model_id"])}
+    assert names == {"age", "spend", "country", "joined"}
+
+
 def test_an_absent_service_is_named():
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

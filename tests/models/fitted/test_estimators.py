@@ -140,7 +140,7 @@ def test_a_result_says_what_shaped_it():
     assert airgnn.result.beta_applied
     shares = {each.name: each.share for each in outcome_of("auto").result.selection.candidates}
     assert {"gcn", "trees", "airgnn+activity", "gcn+activity+dvd"} <= shares.keys()
-    assert sum(shares.values()) == pytest.approx(1)
+    assert (sum(shares.values()), shares["gcn"]) == (pytest.approx(1), 0)
 
 
 @pytest.mark.parametrize("kind", ["trees", "auto"])
