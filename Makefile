@@ -4,14 +4,17 @@ BIN := .venv/bin
 # The package's own editable install does not notice a new dependency, so stamps track it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: run test test-faults bytecode lint
+.PHONY: run test test-browser test-faults bytecode lint
 
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
 
 # --no-loadscope-reorder keeps the order that tests/conftest.py sets.
 test: bytecode
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults'
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults' --ignore tests/e2e/dashboard
+
+test-browser: bytecode
+	$(BIN)/pytest -n 2 --dist loadfile tests/e2e/dashboard
 
 test-faults: bytecode
 	$(BIN)/pytest -n 2 --dist loadgroup -m faults tests/workers
