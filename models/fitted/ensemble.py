@@ -12,6 +12,7 @@ from steadygraph.models.fitted.estimator import (
     Fitting,
     Shape,
     State,
+    Weights,
     nested,
     unnested,
 )
@@ -19,6 +20,7 @@ from steadygraph.models.fitted.files import Arrays
 from steadygraph.models.fitted.network import NetworkEstimator, fit_network
 from steadygraph.models.fitted.scene import Floats, Scene
 from steadygraph.models.fitted.trees import Trees, fit_trees
+from steadygraph.models.training.dataset import Dataset
 
 KINDS: dict[str, tuple[type[Estimator], Fitting]] = {
     "network": (NetworkEstimator, fit_network),
@@ -66,6 +68,10 @@ class Ensemble:
         own = weighted_sum(self.weights, [each.own_logits for each in estimates])
         amp = next((each for each in estimates if each.beta is not None), estimates[0])
         return Estimate(logits, own, amp.beta, amp.residual)
+
+    def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
+        """Those of the first member, whose `config` this is."""
+        return self.members[0].learn_weights(dataset, config, device)
 
     def to_state(self) -> State:
         members = []

@@ -63,6 +63,9 @@ class Estimator(Protocol):
 
     def estimate(self, scene: Scene) -> Estimate: ...
 
+    def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
+        """DVD weights as a diagnostic, for the dataset and config of a fit that had none."""
+
     def to_state(self) -> State: ...
 
     @classmethod
@@ -82,8 +85,6 @@ class Fitted:
     epochs: int
     best_epoch: int
     seconds: float
-    learn_weights: Callable[[], Weights]
-    """DVD weights as a diagnostic, for a fit that had none."""
 
 
 class Fitting(Protocol):

@@ -60,6 +60,10 @@ class NetworkEstimator:
             self.network.cpu()
         return Estimate(outputs.logits, own, outputs.beta, outputs.residual)
 
+    def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
+        dataset = _as_read(dataset, self.scaler, self.alone)
+        return learn_weights(self.network.to(device), dataset, self.config, device)
+
     def inputs(self, nodes: Nodes) -> Matrix:
         return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table))
 
@@ -125,16 +129,7 @@ def fit_network(
     if config.params.edge_activity:
         table, alone = required(dataset.table), dataset.as_of
         scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
-        features = replace(dataset.features, x=_scaled(scaler, table))
-        graph = dataset.graph
-        graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
-        local = required(dataset.describer).local_width
-        dataset = replace(dataset, graph=graph, features=features, local=local)
-    done = fit(dataset, config, runtime, name=name, stop=stop)
-
-    def diagnostic_weights() -> Weights:
-        return learn_weights(done.network.to(runtime.device), dataset, done.config, runtime.device)
-
+    done = fit(_as_read(dataset, scaler, alone), config, runtime, name=name, stop=stop)
     return Fitted(
         estimator=NetworkEstimator(done.network, done.config, scaler, alone),
         val_logits=done.val_logits,
@@ -143,8 +138,18 @@ def fit_network(
         epochs=done.epochs,
         best_epoch=done.best_epoch,
         seconds=done.seconds,
-        learn_weights=diagnostic_weights,
     )
+
+
+def _as_read(dataset: Dataset, scaler: Scaler | None, alone: bool) -> Dataset:
+    """For a network on the table, with its scaled rows as the features."""
+    if scaler is None:
+        return dataset
+    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)))
+    graph = dataset.graph
+    graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
+    local = required(dataset.describer).local_width
+    return replace(dataset, graph=graph, features=features, local=local)
 
 
 def _scaled(scaler: Scaler, table: Floats) -> Floats:

@@ -50,6 +50,9 @@ class Trees:
     def estimate(self, scene: Scene) -> Estimate:
         return Estimate(scene.each(self._logits), scene.each(self._own_logits))
 
+    def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
+        return _sample_weights(dataset, config, "dvd", False)
+
     def forest_of(self, ids: pl.Series) -> NDArray[np.intp]:
         return _folds(ids, len(self.forests))
 
@@ -146,7 +149,6 @@ def fit_trees(
         epochs=rounds,
         best_epoch=max(round(np.mean([forest.rounds for forest in forests])), 1),
         seconds=time.perf_counter() - started,
-        learn_weights=partial(_sample_weights, dataset, config, "dvd", False),
     )
 
 

@@ -82,7 +82,7 @@ def fit_model(
     weights = next(((required(fit.sample_weights), fit.debias) for fit in weighted), None)
     if weights is None and config.model == "auto":
         runtime.on_step(Step(1.0, "learning sample weights"))
-        weights = members[0].fitted.learn_weights()
+        weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     return Trained(choice, classifier, guard, weights)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import FeatureTransform
-from steadygraph.graphs.graph import TRAIN, Graph
+from steadygraph.graphs.graph import TRAIN
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.fitted.drift import watched_moments
@@ -57,14 +57,8 @@ def fit_and_score(
     earlier: Scored | None = None,
 ) -> Scored:
     """After `earlier`, all labels train, and what was fitted on held-out nodes is kept."""
-    whole = graph = framing.graph
-    seen = np.arange(graph.node_count)
-    if earlier is not None:
-        known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
-        graph = replace(graph, split=(known * TRAIN).astype(np.int8))
-    elif framing.periods is not None:
-        graph, seen = framing.periods.past(graph)
-    dataset = _dataset(graph, framing, seen, config, runtime)
+    dataset, seen = dataset_of(framing, config, runtime, earlier)
+    whole, graph = framing.graph, dataset.graph
     started = time.perf_counter()
     choice = earlier.trained.choice if earlier else None
     trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
@@ -109,9 +103,16 @@ def fit_and_score(
     return Scored(trained, calibrated, model, nodes, anomalies, seen, fit_seconds)
 
 
-def _dataset(
-    graph: Graph, framing: Framing, seen: NDArray[np.intp], config: ModelConfig, runtime: Runtime
-) -> Dataset:
+def dataset_of(
+    framing: Framing, config: ModelConfig, runtime: Runtime, earlier: Scored | None = None
+) -> tuple[Dataset, NDArray[np.intp]]:
+    """What a fit may see, and the positions of its nodes in the job's graph."""
+    graph, seen = framing.graph, np.arange(framing.graph.node_count)
+    if earlier is not None:
+        known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
+        graph = replace(graph, split=(known * TRAIN).astype(np.int8))
+    elif framing.periods is not None:
+        graph, seen = framing.periods.past(graph)
     dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
     if config.text_model is not None:
         network = SentenceNetwork.fetch(config.text_model)
@@ -121,4 +122,4 @@ def _dataset(
         dataset = replace(dataset, transform=transform, features=transform.apply(graph))
     weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
     mixture = None if framing.mixture is None else framing.mixture[seen]
-    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of)
+    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of), seen

@@ -1,6 +1,6 @@
 """What passes between a computation and whoever runs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -17,6 +17,8 @@ class Step:
     fraction: float
     stage: str
     epoch: Epoch | None = None
+    limit: tuple[float, float] | None = None
+    """Under a time budget: the seconds that are left, and the fraction that they will reach."""
 
 
 class Checkpoints(Protocol):
@@ -28,6 +30,16 @@ class Checkpoints(Protocol):
     def save(self, key: str, state: bytes) -> None: ...
 
     def load(self, key: str) -> bytes | None: ...
+
+
+class Helpers(Protocol):
+    """Idle workers that may do numbered parts of a computation before it gets to them.
+
+    Nothing waits for them. What they finish appears among the checkpoints.
+    """
+
+    def offer(self, parts: Sequence[int]) -> None:
+        """These are worth doing now, and others no longer. Parts count from 1."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +64,16 @@ class Runtime:
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
     replica: Replica | None = None
+    helpers: Helpers | None = None
 
     def within(self, start: float, end: float) -> "Runtime":
         """For a part of the computation, whose progress runs between these two fractions."""
 
+        def placed(fraction: float) -> float:
+            return start + fraction * (end - start)
+
         def on_step(step: Step) -> None:
-            self.on_step(replace(step, fraction=start + step.fraction * (end - start)))
+            limit = step.limit and (step.limit[0], placed(step.limit[1]))
+            self.on_step(Step(placed(step.fraction), step.stage, step.epoch, limit))
 
         return replace(self, on_step=on_step)

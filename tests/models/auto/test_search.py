@@ -53,7 +53,7 @@ def test_lists_every_candidate_beside_gcn(graph, searched):
     assert selection.baseline_val_score == by_name["gcn"].val_score
     assert selection.val_score > by_name["mlp"].val_score
     assert not selection.cut_short
-    summary = best.learn_weights()[1]
+    summary = best.estimator.learn_weights(dataset, best.estimator.config, "cpu")[1]
     assert summary.correlation_after < summary.correlation_before
 
 
