@@ -1,7 +1,7 @@
 """A column of the table, and its values in the user's own words and units."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,13 +12,27 @@ _SPANS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
 
 
 @dataclass(frozen=True)
+class Phrase:
+    """A sentence about a value. Users' names go in `words`, since they may hold braces."""
+
+    template: str
+    """The value is `{n}`; or `{share}` in per cent, `{factor}` if it is a logarithm, `{gap}` if
+    it is a difference, or `{span}` if it is a time. `{s}` is a plural's ending."""
+    words: Mapping[str, str] = field(default_factory=dict)
+    absent: str = ""
+    """The sentence where the value is undefined."""
+    subject: str = ""
+    """What is measured, as a noun."""
+
+
+@dataclass(frozen=True)
 class Column:
     name: str
     group: Group
     plain: Plain = field(default=float, compare=False, repr=False)
     """From a value of the table to the user's own unit."""
-    phrase: str = ""
-    """A sentence with `{}` for the value, where one reads better than the name and the value."""
+    phrase: Phrase | None = field(default=None, compare=False, repr=False)
+    """Without one, the name and the value are given."""
     source: str | None = None
     """The uploaded node column that it comes from, if it comes from one."""
     local: bool = False
@@ -31,14 +45,29 @@ class Column:
         plain = self.plain(float(cell))
         return plain if isinstance(plain, str) else float(f"{plain:.5g}")
 
-    def words(self, cell: float) -> str:
-        """Such as "received from 41 partners"."""
+    def figure(self, cell: float) -> str:
+        """The value as its sentence gives it."""
         value = self.value(cell)
-        if value is None:
-            return f"{self.name}: none"
-        text = value if isinstance(value, str) else _number(value)
-        # Not `format`, and from the left: the user's names may hold braces.
-        return self.phrase.replace("{}", text, 1) if self.phrase else f"{self.name}: {text}"
+        if value is None or isinstance(value, str):
+            return "none" if value is None else value
+        template = self.phrase.template if self.phrase else ""
+        if "{share}" in template:
+            return f"{100 * value:.{2 if abs(value) < 0.1 else 3}g}%"
+        if "{span}" in template:
+            return f"{_number(value)} time units"
+        if "{gap}" in template:
+            return f"{_number(abs(value))} {'below' if value < 0 else 'above'}"
+        return _number(math.exp(min(value, 700)) if "{factor}" in template else value)
+
+    def words(self, cell: float) -> str:
+        """Such as "received from 41 accounts"."""
+        phrase, figure = self.phrase, self.figure(cell)
+        if phrase is None:
+            return f"{self.name}: {figure}"
+        if math.isnan(cell):
+            return phrase.absent
+        value = dict.fromkeys(("n", "share", "factor", "gap", "span"), figure)
+        return phrase.template.format(**phrase.words, **value, s="s" * (figure != "1"))
 
 
 def stretched(unit: float = 1.0) -> Callable[[float], float]:

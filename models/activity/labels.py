@@ -26,7 +26,7 @@ from steadygraph.models.activity.links import (
     lists_of,
     moments,
 )
-from steadygraph.models.activity.local import within
+from steadygraph.models.activity.phrases import of_labels, within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
 from steadygraph.models.ops.jit import Floats, kernel
 
@@ -98,7 +98,7 @@ class Labels:
                 specs += [("peer", "highest", f"{title}, most"), ("peer", "total", title)]
             for series, statistic, title in specs:
                 total = statistic == "total"
-                phrase = f"{{}} {title}" if total and series == "partner" else ""
+                phrase = of_labels(self._layout, relation, series, statistic, name)
                 column = Column(title, "labels", stretched() if total else float, phrase)
                 at = _SERIES.index(series) * count + place
                 yield Pick(column, at, statistic, max(relation, 0), total, 0 if total else np.nan)

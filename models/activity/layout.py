@@ -147,7 +147,7 @@ class Layout(Stored):
         """Such as "incoming paid edges". Relation -1 is all of them."""
         way = ("outgoing", "incoming")[relation % 2] if self.directed else ""
         return (
-            " ".join(filter(None, (way, self._kind(relation), "edges")))
+            " ".join(filter(None, (way, self.kind(relation), "edges")))
             if relation >= 0
             else "edges"
         )
@@ -156,9 +156,9 @@ class Layout(Stored):
         if relation < 0:
             return "partners"
         who = ("receivers", "senders")[relation % 2] if self.directed else "partners"
-        return f"{who} ({kind})" if (kind := self._kind(relation)) else who
+        return f"{who} ({kind})" if (kind := self.kind(relation)) else who
 
-    def _kind(self, relation: int) -> str:
+    def kind(self, relation: int) -> str:
         return (*self.types, "other")[relation >> self.directed] if self.types else ""
 
     def code(self, rows: EdgeRows) -> Coded:

@@ -1,11 +1,11 @@
 """What a node's own edge rows say: counts, partners, amounts, rhythm and money passed through."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from steadygraph.models.activity import local_kernels as kernels
+from steadygraph.models.activity import phrases
 from steadygraph.models.activity.columns import Column, Plain, stretched
 from steadygraph.models.activity.layout import MOST_TYPES, Layout, Times
 from steadygraph.models.activity.links import (
@@ -17,6 +17,7 @@ from steadygraph.models.activity.links import (
     bands,
     lists_of,
 )
+from steadygraph.models.activity.phrases import within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary, squash
 from steadygraph.models.ops.jit import Floats
 
@@ -53,16 +54,12 @@ class Local:
     def _pick(self, spec: Spec, relation: int) -> Pick:
         series, statistic, name, plain, squashed = spec
         layout = self._layout
-        column = Column(f"{layout.edges(relation)}: {name}", "activity", plain, local=True)
+        phrase = phrases.of_edges(layout, relation, series, statistic, name)
         counts = series in ("new partner", "new in relation") and statistic != "mean"
-        if counts and statistic == "count":
-            column = replace(column, phrase=f"{{}} {layout.edges(relation)}")
-        elif counts:
-            ways = ("sent to", "received from") if layout.directed and relation >= 0 else None
-            who = layout.partners(relation).replace("receivers", "partners", 1)
-            who = who.replace("senders", "partners", 1) if ways else layout.partners(relation)
-            phrase = f"{ways[relation % 2] if ways else 'linked to'} {{}} {who}"
-            column = replace(column, name=f"number of {layout.partners(relation)}", phrase=phrase)
+        name = f"{layout.edges(relation)}: {name}"
+        if counts and statistic == "total":
+            name = f"number of {layout.partners(relation)}"
+        column = Column(name, "activity", plain, phrase, local=True)
         empty = 0 if counts else np.nan
         return Pick(column, self._series[series], statistic, max(relation, 0), squashed, empty)
 
@@ -202,13 +199,3 @@ def _rhythm(layout: Layout) -> Iterator[Spec]:
     if layout.numbers:
         name, amount = layout.numbers[0].name, stretched(layout.numbers[0].unit)
         yield "volume", "highest", f"most {name} {within(layout, 1)}", amount, True
-
-
-def within(layout: Layout, window: int) -> str:
-    """Such as "within 3 days"."""
-    assert layout.clock is not None
-    ticks = layout.clock.windows[window]
-    length = layout.clock.plain(np.log1p(ticks))
-    if not ticks:
-        return "at one time"
-    return f"within {length}" if isinstance(length, str) else f"within {length:.3g} time units"

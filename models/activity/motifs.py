@@ -11,6 +11,7 @@ from steadygraph.models.activity.columns import Column, stretched
 from steadygraph.models.activity.layout import Layout, Times
 from steadygraph.models.activity.links import NEW_IN_RELATION, NEW_PARTNER, Links, Positions, end_at
 from steadygraph.models.activity.local_kernels import LIKE, alike
+from steadygraph.models.activity.phrases import of_shape
 from steadygraph.models.activity.summary import squash
 from steadygraph.models.ops.jit import Floats, inlined, kernel
 
@@ -54,9 +55,12 @@ class Motifs:
             self._trails[name] = LIKE, span / 4
         if layout.directed and layout.timed:
             self._trails["in quick succession"] = np.inf, span / 16
-        names = [*_UNDIRECTED, *_DIRECTED * layout.directed]
-        names += [name.format(kind) for kind in self._trails for name in _TRAILS]
-        self.columns = [Column(name, "activity", stretched()) for name in names] * layout.detailed
+        names = [(name, "") for name in (*_UNDIRECTED, *_DIRECTED * layout.directed)]
+        names += [(name, kind) for kind in self._trails for name in _TRAILS]
+        self.columns = [
+            Column(name.format(kind), "activity", stretched(), of_shape(layout, name, kind))
+            for name, kind in names * layout.detailed
+        ]
 
     def table(self, links: Links, nodes: Positions, cutoffs: Times) -> Floats:
         out = np.full((len(nodes), len(self.columns)), np.nan, np.float32)

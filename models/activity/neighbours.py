@@ -11,6 +11,7 @@ from steadygraph.models.activity.columns import Column, stretched
 from steadygraph.models.activity.layout import Layout
 from steadygraph.models.activity.links import NEW_IN_RELATION, NEW_PARTNER, Links, Lists, Positions
 from steadygraph.models.activity.local import sizes
+from steadygraph.models.activity.phrases import of_edges, of_pool
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
 from steadygraph.models.ops.jit import Floats
 
@@ -89,10 +90,11 @@ _FIRST_MET = np.where(np.arange(8) & NEW_PARTNER, 0, -1).astype(np.int8)
 def _named(layout: Layout, pool: Pool, column: Column) -> Column:
     who = layout.partners(pool.relation)
     who = who if pool.steps == 1 else f"the partners of its {who}"
+    phrase = of_pool(layout, pool.relation, pool.steps, pool.statistic, column)
     if pool.statistic == "contrast":
-        return Column(f"{column.name}, against {who}", "neighbours", source=column.source)
+        return Column(f"{column.name}, against {who}", "neighbours", float, phrase, column.source)
     name = f"{column.name}, {pool.statistic} among {who}"
-    named = replace(column, name=name, group="neighbours", phrase="", local=False)
+    named = replace(column, name=name, group="neighbours", phrase=phrase, local=False)
     return replace(named, plain=float) if pool.statistic == "spread" else named
 
 
@@ -117,9 +119,10 @@ class Standing:
                 (2, "highest", f"part in the partner's {name}, highest"),
             ]
             for series, statistic, title in specs:
-                column = Column(
-                    f"{edges}: {title}", "activity", stretched() if series == 2 else float
-                )
+                what = ("standing", "distance", "part")[series]
+                phrase = of_edges(layout, relation, what, statistic, title)
+                plain = stretched() if series == 2 else float
+                column = Column(f"{edges}: {title}", "activity", plain, phrase)
                 picks.append(Pick(column, series, statistic, relation, squashed=series == 2))
         self._summary = Summary(picks)
         self.columns = self._summary.columns

@@ -5,7 +5,6 @@ payment on a card.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,8 @@ from numpy.typing import NDArray
 from steadygraph.models.activity.columns import Column, Plain, stretched
 from steadygraph.models.activity.layout import Layout, Times
 from steadygraph.models.activity.links import Links, Lists, end_at
-from steadygraph.models.activity.local import within
 from steadygraph.models.activity.local_kernels import LIKE, alike
+from steadygraph.models.activity.phrases import of_edges, within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
 from steadygraph.models.ops.jit import Floats, inlined, kernel
 
@@ -58,10 +57,10 @@ class Peers:
         for relation in relations if layout.timed else ():
             edges = layout.edges(relation)
             for series, statistic, name, plain in _specs(layout):
-                column = Column(f"{edges}: {name}, {statistic}", "activity", plain)
+                phrase = of_edges(layout, relation, series, statistic, name)
+                column = Column(f"{edges}: {name}, {statistic}", "activity", plain, phrase)
                 picks.append(Pick(column, _SERIES.index(series), statistic, relation))
-            for at, column in enumerate(_comparisons(compared), len(_SERIES)):
-                column = replace(column, name=f"{edges}: {column.name}")
+            for at, column in enumerate(_comparisons(layout, relation, compared), len(_SERIES)):
                 picks.append(Pick(column, at, "mean", relation))
         self._summary = Summary(picks)
         self.columns = self._summary.columns
@@ -109,15 +108,22 @@ def _specs(layout: Layout) -> Iterator[tuple[str, Statistic, str, Plain]]:
         )
 
 
-def _comparisons(compared: Sequence[tuple[int, Column]]) -> Iterator[Column]:
+def _comparisons(
+    layout: Layout, relation: int, compared: Sequence[tuple[int, Column]]
+) -> Iterator[Column]:
     sets = ["previous one", *(f"previous {depth}" for depth in _DEPTHS[1:]), f"next {SIDE}"]
     for _, own in compared:
         name = own.name.removeprefix("how common its ").removesuffix(" is")
         for peers in sets:
             where = f"the partner's {peers}"
-            yield Column(f"share of {where} with the same {name}", "neighbours", source=own.source)
-            yield Column(f"{own.name} against {where}", "neighbours", source=own.source)
-            yield Column(f"changes of {name} in {where}", "neighbours", source=own.source)
+            for series, of, title in (
+                ("same", name, f"share of {where} with the same {name}"),
+                ("against", own.name, f"{own.name} against {where}"),
+                ("changes", name, f"changes of {name} in {where}"),
+            ):
+                phrase = of_edges(layout, relation, series, "mean", title, of=of, peers=peers)
+                title = f"{layout.edges(relation)}: {title}"
+                yield Column(title, "neighbours", float, phrase, own.source)
 
 
 @kernel

@@ -23,6 +23,7 @@ from steadygraph.models.activity.local import Local
 from steadygraph.models.activity.motifs import Motifs
 from steadygraph.models.activity.neighbours import Neighbours, Partners, Standing
 from steadygraph.models.activity.peers import Peers
+from steadygraph.models.activity.phrases import of_age
 from steadygraph.models.activity.plan import Plan
 from steadygraph.models.activity.summary import squash
 from steadygraph.models.ops.jit import Floats
@@ -66,8 +67,9 @@ class Survey:
         self._neighbours = Neighbours(layout, local, plan.pools)
         self._labels = Labels(layout, plan.classes, plan.described, plan.direct)
         if plan.ages and layout.clock:
-            names = ("time since its first edge", "time since its last edge")
-            local += [Column(name, "activity", layout.clock.plain, local=True) for name in names]
+            for which in ("first", "last"):
+                name, phrase = f"time since its {which} edge", of_age(layout, which)
+                local.append(Column(name, "activity", layout.clock.plain, phrase, local=True))
         self.local_width = len(local)
         parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
         self.columns = _distinct([*local, *(column for part in parts for column in part.columns)])

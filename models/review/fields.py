@@ -1,6 +1,6 @@
 """A model's input columns as users know them: one field for a category and all its marks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from steadygraph.graphs.features.matching import DAY_ZERO
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.activity.columns import Column
+from steadygraph.models.activity.columns import Column, Phrase
 from steadygraph.models.activity.describer import Describer
 from steadygraph.schemas.review import Contribution
 
@@ -16,6 +16,7 @@ Floats = NDArray[np.float32]
 
 _WHOLE_COLUMNS = ("number", "flag", "date", "missing", "category")
 _SAMPLED_CELLS = 2_000_000
+_NAME_ALONE = "{name}"
 
 
 @dataclass(frozen=True)
@@ -66,9 +67,8 @@ class Fields:
     def contribution(self, field: int, effect: float, row: Row, typical: Row) -> Contribution:
         (column, cell), usual = self._read(field, row), self._read(field, typical)[1]
         text = column.words(cell)
-        if column.phrase != column.name:
-            bare = replace(column, phrase="{}")
-            text += f"; typical is {'none' if np.isnan(usual) else bare.words(usual)}"
+        if column.phrase is None or column.phrase.template != _NAME_ALONE:
+            text += f"; typical is {column.figure(usual)}"
         value = column.value(cell)
         if column.plain is float and value is not None:
             value = float(str(np.float32(cell)))  # In full, as it was uploaded.
@@ -93,7 +93,8 @@ class Fields:
             return Column(name, "own"), row.values[first]
         # A word or a tag speaks for itself.
         speaks = kind != "word" and row.raw[first] > 0
-        return Column(name, "own", phrase=name * bool(speaks)), row.raw[first]
+        phrase = Phrase(_NAME_ALONE, {"name": name}) if speaks else None
+        return Column(name, "own", phrase=phrase), row.raw[first]
 
 
 def dense(matrix: Matrix) -> Floats:

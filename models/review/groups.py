@@ -1,17 +1,15 @@
 """A job's rings as a reviewer sees them: with the labels known today, and what flows in them."""
 
-import re
-
 import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.activity.phrases import MONEY
 from steadygraph.models.review.rings import find_rings
 from steadygraph.models.review.scored import Scored, of_class
 from steadygraph.schemas.review import Group
 
 _MOST_VIA = 100
-_AMOUNT = re.compile(r"amount|amt|value|sum\b|total|price|volume", re.IGNORECASE)
 
 
 class Groups:
@@ -63,10 +61,10 @@ class Groups:
         """The edges' amount or other number; where payments are nodes, the members' amount."""
         edges, attributes = self._graph.edges, self._graph.attributes
         if edges.numbers:
-            names = [*filter(_AMOUNT.search, edges.numbers), edges.weight_column, *edges.numbers]
+            names = [*filter(MONEY.search, edges.numbers), edges.weight_column, *edges.numbers]
             name = next(filter(None, names))
             ring, amounts = ring_of_row, edges.numbers[name][rows]
-        elif name := next(filter(_AMOUNT.fullmatch, attributes.number_names), ""):
+        elif name := next(filter(MONEY.fullmatch, attributes.number_names), ""):
             members = np.flatnonzero(self._rings.is_member)
             column = attributes.numbers[members][:, [attributes.number_names.index(name)]]
             ring = self._rings.ring_of[members]

@@ -50,9 +50,29 @@ def test_columns_hold_what_their_names_say():
     cycles = described.table()[:, described.names.index("cycles of like amount, in order of time")]
     assert np.flatnonzero(cycles).tolist() == [0, 2, 3]
     assert described.values(3)["age"] is None
-    at = described.names.index("number of senders")
-    column = described.describer.columns[at]
-    assert column.words(described.table()[0, at]) == "received from 2 partners"
+    cells = zip(described.describer.columns, described.table()[0], strict=True)
+    assert {column.words(cell) for column, cell in cells} >= {
+        "received from 2 accounts",
+        "has at least 2 days between incoming payments",
+        "both sent to and received from 1 account",
+        "sent 40% of the amount that it sent and received",
+        "is on a loop of only 3 payments with a similar amount",
+        "age is 40 at the highest among its senders",
+        "has the label fraud on 50% of its labelled partners",
+    }
+
+
+@pytest.mark.parametrize(("types", "directed"), [(0, True), (9, True), (2, False)])
+def test_every_column_gives_its_value_in_words_whatever_the_names(types, directed):
+    graph = messy(0, types=types)
+    numbers = {f"{{{name}}}": values for name, values in graph.edges.numbers.items()}
+    graph = with_edges(graph, directed=directed, numbers=numbers, weight_column=None)
+    columns = Described(graph, as_of=True).describer.columns
+    for column in columns:
+        assert column.figure(0.5) in column.words(0.5)
+        assert column.words(np.nan)
+        assert column.phrase or column.group == "own"
+    assert any("{amount}" in column.words(0.5) for column in columns)
 
 
 @BOTH_WAYS
@@ -63,7 +83,6 @@ def test_the_table_is_well_formed_however_it_is_cut(as_of, monkeypatch):
     assert table.dtype == np.float32
     assert not np.isinf(table).any()
     assert len(set(described.names)) == table.shape[1]
-    assert all(column.words(cell) for column, cell in zip(columns, table[0], strict=True))
     places = np.arange(len(columns))
     assert [each.local for each in columns] == list(places < describer.local_width)
     assert [each.group == "labels" for each in columns] == list(
