@@ -82,6 +82,11 @@ def kernel(function: Function) -> Function:
     return _cached(function, _OPTIONS)
 
 
+def unlocked(function: Function) -> Function:
+    """A kernel that lets go of the GIL, so that Python's threads can run it side by side."""
+    return _cached(function, _OPTIONS | {"nogil": True})
+
+
 def allocating(function: Function) -> Function:
     """A kernel that may create arrays."""
     return _cached(function, {"error_model": "numpy"})
@@ -90,7 +95,7 @@ def allocating(function: Function) -> Function:
 def _cached(function: Function, options: dict[str, Any]) -> Function:
     """Cached beside the source, else in the user's cache folder, else in a temporary one.
 
-    Kernels keep the GIL: Numba's fallback thread pool aborts if two threads enter it at once.
+    Threaded kernels keep the GIL: Numba's fallback pool aborts if two threads enter it at once.
     """
     try:
         return cast(Function, numba.njit(function, cache=True, **options))
