@@ -1,4 +1,4 @@
-"""What the service adds to a job's time, and node queries on a small and a huge result.
+"""Node queries on a small and a huge result.
 
 python -m benchmarks.queries [--data DIR] [--keep DIR]
 """
@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 from scipy import sparse
 
-from benchmarks.datasets import PLANETOID, locate
+from benchmarks.datasets import locate
 from benchmarks.report import hardware, table
 from steadygraph.cli.embedded import embedded_service
 from steadygraph.client import Client
@@ -24,7 +24,6 @@ from steadygraph.schemas.jobs import Job
 
 LARGE_NODES = 1_000_000
 REPEATS = 200
-JOBS = 5
 
 
 def large_graph() -> Graph:
@@ -49,26 +48,6 @@ def large_result(client: Client) -> Job:
         )
         stored = client.upload(path)
     return client.train(stored, name="million", model="airgnn", debias="dvd", params={"epochs": 5})
-
-
-def overheads(client: Client, data: Path | None) -> str:
-    rows = []
-    for name in PLANETOID:
-        graph = client.upload(locate(name, data))
-        runs = []
-        for seed in range(JOBS + 1):
-            started = time.perf_counter()
-            timing = client.result(
-                client.train(graph, model="dgnn", seed=seed, progress=False)
-            ).timing
-            runs.append(
-                (time.perf_counter() - started, timing.train_seconds, timing.fit_seconds or 0)
-            )
-        total, computing, fitting = np.array(runs[1:]).T  # The first job warms the service.
-        figures = (*np.median([total, computing, fitting], axis=1), (total - computing).max())
-        rows.append((name, *(f"{seconds:.2f}" for seconds in figures)))
-    header = ("Seconds", "Submit to result", "`train_seconds`", "`fit_seconds`", "Largest overhead")
-    return table(header, rows)
 
 
 def median_milliseconds(http: httpx.Client, paths: Sequence[str]) -> float:
@@ -101,7 +80,6 @@ def main() -> None:
         embedded_service(arguments.keep or Path(folder)) as url,
         Client(url) as client,
     ):
-        print(overheads(client, arguments.data), end="\n\n")
         cora = client.upload(locate("cora", arguments.data))
         small_job, large_job = (
             client.train(cora, model="airgnn", debias="dvd"),

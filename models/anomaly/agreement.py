@@ -4,18 +4,19 @@ The expectation is learned from the graph, so it holds also where neighbours ten
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.embedding import Direction, Embedding, neighbour_mean
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
 from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.ops.blocks import in_blocks, product, rows_of
 from steadygraph.models.ops.jit import allocating
 
 MISMATCHES = ("words", "features", "own classes")
@@ -23,22 +24,45 @@ WORDS, FEATURES, CLASSES = range(len(MISMATCHES))
 
 
 @dataclass(frozen=True)
-class Surroundings:
-    """The evidence in the form in which nodes are compared."""
+class Portraits:
+    """Each row of the evidence, in the form in which nodes are compared."""
 
-    weighted: Matrix
-    embedded: Floats
+    words: sparse.csr_array | None
+    """The weighted rows, if they have a bag."""
     own_logits: Floats
+    shown: Floats
+    """What neighbours see of a node: its embedding, then the model's output for it."""
+
+    @cached_property
+    def embedded(self) -> Floats:
+        return self.shown[:, : self.shown.shape[1] - self.own_logits.shape[1]]
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return squared_lengths(self.embedded)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Of one block of the scored nodes."""
+
+    portraits: Portraits
+    rows: slice
     mean: sparse.csr_array
     counts: Floats
-    """How many sound neighbours each scored node has."""
+    """How many sound neighbours each has."""
     context: Floats
-    """The mean of their embeddings and of the model's output for them."""
+    """The mean of what those show."""
+
+    @classmethod
+    def of(cls, evidence: Evidence, portraits: Portraits, sound: Mask, rows: slice) -> Self:
+        mean, counts = neighbour_mean(rows_of(evidence.adjacency, rows), sound)
+        return cls(portraits, rows, mean, counts, product(mean, portraits.shown))
 
     def variety(self) -> Floats:
         """From 0, if a node's neighbours are all alike, to 1."""
-        shared = squared_lengths(self.context[:, : self.embedded.shape[1]])
-        variety: Floats = 1 - shared / (self.mean @ squared_lengths(self.embedded) + 1e-6)
+        shared = squared_lengths(self.context[:, : self.portraits.embedded.shape[1]])
+        variety: Floats = 1 - shared / (self.mean @ self.portraits.lengths + 1e-6)
         return np.maximum(variety, 0)
 
 
@@ -57,11 +81,13 @@ class Agreement:
         embedding = Embedding.fit(evidence.features.raw, layout, evidence.adjacency, sound)
         own_classes, classes = (Direction.fit(logits[sound]) for logits in _logits(evidence))
         unfinished = cls(embedding, own_classes, classes, np.empty(0), np.empty(0))
-        near = unfinished.surroundings(evidence, sound)
-        mean_words = (sound / sound.sum()).astype(np.float32) @ near.weighted
-        mean_words[: layout.table] = 0
+        portraits, mean_words = unfinished.portraits(evidence), np.zeros(layout.width, np.float32)
+        near = Surroundings.of(evidence, portraits, sound, slice(0, evidence.count))
+        if portraits.words is not None:
+            mean_words = (sound / sound.sum()).astype(np.float32) @ portraits.words
+            mean_words[: layout.table] = 0
         rows = np.flatnonzero(sound[: evidence.count] & (near.counts > 0))
-        own = np.hstack([near.embedded[rows], near.own_logits[rows] - own_classes.centre])
+        own = np.hstack([portraits.embedded[rows], portraits.own_logits[rows] - own_classes.centre])
         expectation = ridge(near.context[rows], own)
         return replace(unfinished, mean_words=mean_words, expectation=expectation), near
 
@@ -77,22 +103,29 @@ class Agreement:
             stored.array("expectation", width, width),
         )
 
-    def surroundings(self, evidence: Evidence, sound: Mask) -> Surroundings:
-        weighted = self.embedding.weighted(evidence.features.raw)
-        embedded = self.embedding.project(weighted)
+    def portraits(self, evidence: Evidence) -> Portraits:
+        embedding, raw = self.embedding, evidence.features.raw
         own_logits, logits = _logits(evidence)
-        mean, counts = neighbour_mean(evidence.adjacency, sound)
-        context = mean @ np.hstack([embedded, self.classes.apply(logits)])
-        return Surroundings(weighted, embedded, own_logits, mean, counts, context)
+        words = embedding.weighted(raw) if embedding.layout.has_bag else None
+
+        def shown(rows: slice) -> Floats:
+            embedded = (
+                embedding.embed(raw, rows)
+                if words is None
+                else embedding.project(rows_of(words, rows))
+            )
+            return np.hstack([embedded, self.classes.apply(logits[rows])], dtype=np.float32)
+
+        return Portraits(words, own_logits, in_blocks(shown, len(logits)))
 
     def mismatches(self, near: Surroundings, rows: Nodes) -> Floats:
-        """Scored nodes x `MISMATCHES`, were the i-th to have row `rows[i]`; NaN if unknown."""
+        """The block's nodes x `MISMATCHES`, were the i-th to have row `rows[i]`; NaN if unknown."""
         found = np.full((len(rows), len(MISMATCHES)), np.nan, np.float32)
-        expected = near.context @ self.expectation
-        split = near.embedded.shape[1]
-        found[:, FEATURES] = -_alignment(near.embedded[rows], expected[:, :split])
-        if near.own_logits.shape[1]:
-            own = self.own_classes.apply(near.own_logits[rows])
+        expected, portraits = near.context @ self.expectation, near.portraits
+        split = portraits.embedded.shape[1]
+        found[:, FEATURES] = -_alignment(portraits.embedded[rows], expected[:, :split])
+        if portraits.own_logits.shape[1]:
+            own = self.own_classes.apply(portraits.own_logits[rows])
             found[:, CLASSES] = -_alignment(own, expected[:, split:] / self.own_classes.unit)
         if self.embedding.layout.has_bag:
             found[:, WORDS] = -self._word_lift(near, rows)
@@ -101,8 +134,8 @@ class Agreement:
 
     def class_gaps(self, near: Surroundings) -> Floats:
         """How far each node's own logits lie from the expected ones. It grows with confidence."""
-        expected = near.context @ self.expectation[:, near.embedded.shape[1] :]
-        own = near.own_logits[: len(expected)] - self.own_classes.centre
+        expected = near.context @ self.expectation[:, near.portraits.embedded.shape[1] :]
+        own = near.portraits.own_logits[near.rows] - self.own_classes.centre
         return np.sqrt(squared_lengths((own - expected) / self.own_classes.unit))
 
     def _word_lift(self, near: Surroundings, rows: Nodes) -> Floats:
@@ -110,7 +143,7 @@ class Agreement:
 
         A plain cosine would favour long texts and common words.
         """
-        words, mean = near.weighted, near.mean
+        words, mean = near.portraits.words, near.mean
         assert isinstance(words, sparse.csr_array)
         shared = _mean_products(
             rows.astype(np.int64),

@@ -13,6 +13,7 @@ from steadygraph.models.anomaly.evidence import Floats, Mask
 from steadygraph.models.anomaly.layout import Layout, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
 from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.ops.blocks import rows_of
 from steadygraph.models.ops.jit import allocating
 
 DIMENSIONS = 16
@@ -86,6 +87,10 @@ class Embedding:
         present = raw.data != 0
         commonness = np.exp(-self.weights[raw.indices] / 2)
         return row_sums(present, raw), row_sums(commonness * present, raw)
+
+    def embed(self, raw: Matrix, rows: slice) -> Floats:
+        block = raw[rows] if isinstance(raw, np.ndarray) else rows_of(raw, rows)
+        return self.project(self.weighted(block))
 
     def project(self, weighted: Matrix) -> Floats:
         return self.direction.apply(weighted @ self.projection)

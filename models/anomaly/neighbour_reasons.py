@@ -26,7 +26,7 @@ def _class_gap(suspect: Suspect) -> list[str]:
     if not len(suspect.neighbours):
         return [f"Its features are unusually one-sided{_favoured(suspect)}."]
     if suspect.layout.structural or suspect.measurements.scores[suspect.node, NEIGHBOURS] > 1:
-        return _neighbours(suspect)  # It says the same in plainer terms.
+        return suspect.said(_neighbours)  # It says the same in plainer terms.
     return _classes(suspect) or [
         f"Its features are more one-sided{_favoured(suspect)} than {_named(suspect)} would lead "
         "one to expect."

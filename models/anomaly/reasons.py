@@ -1,9 +1,11 @@
 """Why a node stands out, in sentences with the user's own names and values."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.anomaly import neighbour_reasons, row_reasons
@@ -37,20 +39,22 @@ class Explainer:
     measurements: Measurements
 
     def explain(self, nodes: Nodes, surprises: Floats) -> pl.Series:
-        """A list for every scored node, empty for all but `nodes`."""
+        """A list for every scored node, empty for all but `nodes`, which are in order."""
         if not len(nodes):
             return _NO_REASONS.new_from_index(0, self.evidence.count)
-        written = [[], *(self._sentences(node, surprises[node]) for node in nodes.tolist())]
-        places = np.zeros(self.evidence.count, np.uint32)
-        places[nodes] = np.arange(1, len(written))
-        return pl.Series("reasons", written, pl.List(pl.String)).gather(places)
+        written = [self._sentences(node, surprises[node]) for node in nodes.tolist()]
+        lengths = np.zeros(self.evidence.count + 1, np.int64)
+        lengths[nodes + 1] = list(map(len, written))
+        # Polars would make a Series of each list, which takes a third as long as writing it.
+        sentences = pa.array(chain.from_iterable(written), pa.large_string())
+        return pl.Series("reasons", pa.LargeListArray.from_arrays(lengths.cumsum(), sentences))
 
     def _sentences(self, node: int, surprises: Floats) -> list[str]:
         suspect = Suspect(
             node, self.evidence, self.measurements, self.signals, self.transform, self.classes
         )
         causes = self._causes(node, surprises)
-        written = (text for cause in causes for text in _WRITERS[CAUSES[cause]](suspect))
+        written = (text for cause in causes for text in suspect.said(_WRITERS[CAUSES[cause]]))
         sentences = list(dict.fromkeys(written))
         if not sentences:  # A fixed contamination rate flags ordinary nodes too.
             sentences = ["No single thing about it stands out, but its score is among the highest."]

@@ -16,6 +16,7 @@ from steadygraph.models.anomaly.layout import Layout
 from steadygraph.models.anomaly.reasons import Explainer
 from steadygraph.models.anomaly.signals import CAUSES, CLASS_GAP, NEIGHBOURS, RESIDUAL, Signals
 from steadygraph.models.anomaly.state import Arrays, Stored, flatten
+from steadygraph.models.ops.blocks import in_blocks
 from steadygraph.schemas.anomalies import AnomalySummary
 
 FORMAT_VERSION = 1
@@ -99,7 +100,7 @@ class Scorer:
     def score(self, evidence: Evidence, contamination: float | None = None) -> Findings:
         """With `contamination`, that share of the scored nodes is flagged."""
         measurements = self.signals.read(evidence)
-        surprises = _surprises(measurements.scores)
+        surprises = in_blocks(lambda rows: _surprises(measurements.scores[rows]), evidence.count)
         faulty = ~measurements.sound[: evidence.count]
         totals = surprises.sum(axis=1, dtype=np.float64) + _FAULT * faulty
         scores = (totals / (totals + self.bar)).astype(np.float32)

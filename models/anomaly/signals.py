@@ -11,6 +11,7 @@ from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Sc
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
 from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.ops.blocks import row_blocks, rows_of
 
 CAUSES = (*ROW_SIGNALS, "padding", "classes", "residual", "clique", "neighbours")
 PADDING, CLASS_GAP, RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
@@ -33,7 +34,7 @@ _HUB_FACTOR = 3
 
 @dataclass(frozen=True)
 class Measurements:
-    """Of the scored nodes; `sound` and `near` also cover their neighbours."""
+    """Of the scored nodes; `sound` also covers their neighbours."""
 
     scores: Floats
     """Robust z-scores, nodes x `CAUSES`."""
@@ -42,7 +43,6 @@ class Measurements:
     faults: Mask
     """Nodes x `ROW_SIGNALS`."""
     sound: Mask
-    near: Surroundings
 
 
 @dataclass(frozen=True)
@@ -93,18 +93,17 @@ class Signals:
     def read(self, evidence: Evidence) -> Measurements:
         inspection = self.guard.inspect(evidence.features)
         sound = ~inspection.faulty
-        near = self.agreement.surroundings(evidence, sound)
-        measured = self.scales.apply(
-            _measure(evidence, inspection, self.agreement, near), near.counts
-        )
-        scores = _blended(measured, self.blend, self.scales, near.counts)
-        return Measurements(
-            self.allowances.apply(scores, _groups(evidence)),
-            measured[:, NEIGHBOURS:] * (self.blend > 0),
-            inspection.faults[: evidence.count],
-            sound,
-            near,
-        )
+        portraits, groups = self.agreement.portraits(evidence), _groups(evidence)
+        scores = np.empty((evidence.count, len(CAUSES)), np.float32)
+        mismatches = np.empty((evidence.count, len(MISMATCHES)), np.float32)
+        for rows in row_blocks(evidence.count):
+            near = Surroundings.of(evidence, portraits, sound, rows)
+            measured = _measure(evidence, inspection, self.agreement, near)
+            measured = self.scales.apply(measured, near.counts)
+            blended = _blended(measured, self.blend, self.scales, near.counts)
+            scores[rows] = self.allowances.apply(blended, groups[rows])
+            mismatches[rows] = measured[:, NEIGHBOURS:] * (self.blend > 0)
+        return Measurements(scores, mismatches, inspection.faults[: evidence.count], sound)
 
 
 def sound_rows(inspection: Inspection) -> Mask:
@@ -116,25 +115,25 @@ def sound_rows(inspection: Inspection) -> Mask:
 def _measure(
     evidence: Evidence, inspection: Inspection, agreement: Agreement, near: Surroundings
 ) -> Floats:
-    count = evidence.count
+    rows, count = near.rows, len(near.counts)
     measured = np.full((count, len(_MEASURED)), np.nan, np.float32)
-    measured[:, :PADDING] = inspection.signals[:count]
+    measured[:, :PADDING] = inspection.signals[rows]
     layout, weight = agreement.embedding.layout, np.ones(count)
     if not layout.table:
-        words, common = agreement.embedding.word_totals(evidence.features.raw)
-        measured[:, PADDING] = np.sqrt(common[:count])
+        words, common = agreement.embedding.word_totals(rows_of(evidence.features.raw, rows))
+        measured[:, PADDING] = np.sqrt(common)
         # What a text says is a mean over its words, so the same gap means more in a long one.
-        weight = np.sqrt(words[:count])
+        weight = np.sqrt(words)
     if evidence.own_logits is not None:
         measured[:, CLASS_GAP] = agreement.class_gaps(near) * weight
     if evidence.residual is not None:
-        measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[:count] * weight, 1e-3, 1e30))
+        measured[:, RESIDUAL] = np.log(np.clip(evidence.residual[rows] * weight, 1e-3, 1e30))
     if evidence.triangles is not None:
         # Tight groups of like nodes are natural. Without features, likeness is only the links.
         variety = 1 if layout.structural else near.variety()
-        measured[:, CLIQUE] = np.sqrt(1 + evidence.triangles[:count] * variety)
+        measured[:, CLIQUE] = np.sqrt(1 + evidence.triangles[rows] * variety)
     measured[near.counts == 0, RESIDUAL:] = np.nan
-    measured[:, NEIGHBOURS:] = agreement.mismatches(near, np.arange(count))
+    measured[:, NEIGHBOURS:] = agreement.mismatches(near, np.arange(rows.start, rows.stop))
     return measured
 
 

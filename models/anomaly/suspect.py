@@ -1,8 +1,8 @@
 """One node under examination, and the words to describe it."""
 
 import heapq
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +27,13 @@ class Suspect:
     signals: Signals
     transform: FeatureTransform
     classes: tuple[str, ...]
+    _said: dict[object, list[str]] = field(default_factory=dict, init=False)
+
+    def said(self, writer: Callable[["Suspect"], list[str]]) -> list[str]:
+        """Two causes may lead to the same sentences, which are written once."""
+        if writer not in self._said:
+            self._said[writer] = writer(self)
+        return self._said[writer]
 
     @property
     def layout(self) -> Layout:

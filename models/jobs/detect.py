@@ -1,6 +1,7 @@
 """Anomaly scores for a graph without labels."""
 
 import time
+from functools import partial
 
 import numpy as np
 import torch
@@ -19,6 +20,7 @@ from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.structure import shared_neighbours
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.ops.blocks import in_blocks, product, rows_of
 from steadygraph.models.ops.view import View
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.results import JobResult, Timing
@@ -37,13 +39,17 @@ def detect(graph: Graph, params: Params, runtime: Runtime) -> Outcome:
 
     runtime.on_step(Step(0.2, "clustering"))
     everyone = np.ones(graph.node_count, bool)
-    around = neighbour_mean(graph.adjacency, everyone)[0] @ embedded
+    around = in_blocks(
+        lambda rows: product(neighbour_mean(rows_of(graph.adjacency, rows), everyone)[0], embedded),
+        graph.node_count,
+    )
     centres = _cluster_centres(around[sampled_rows(around)])
     # A node's cluster comes from its neighbours alone, so corrupt nodes do not form their own.
     clusters = np.where(graph.degrees > 0, (around @ centres).argmax(axis=1), UNLABELLED)
     guard = Guard.fit(features, transform, clusters)
 
     runtime.on_step(Step(0.4, "propagating"))
+    del around
     silenced = np.where(guard.check(features)[:, None], 0, embedded)
     smoothed, beta, residual = _propagate(graph, silenced, params, runtime.device)
     runtime.on_step(Step(0.6, "counting triangles"))
@@ -81,7 +87,7 @@ def _embed(graph: Graph, features: Features, transform: FeatureTransform) -> Flo
     sample = Evidence(features, graph.adjacency, graph.ids).sample()
     everyone = np.ones(len(sample.ids), bool)
     embedding = Embedding.fit(sample.features.raw, Layout.of(transform), sample.adjacency, everyone)
-    return embedding.project(embedding.weighted(features.raw))
+    return in_blocks(partial(embedding.embed, features.raw), graph.node_count)
 
 
 def _cluster_centres(points: Floats) -> Floats:

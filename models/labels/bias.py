@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.labels.ridge import Ridge
+from steadygraph.models.ops.blocks import row_blocks, rows_of
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.framing import of_their_types
 from steadygraph.schemas.selection import BiasReport, Contrast
@@ -62,16 +63,16 @@ def _agreement(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> NDAr
     predictions around it, and randomly drawn labels would look biased.
     """
     folds = rng.integers(_FOLDS, size=dataset.graph.node_count)
+    predictions = ridge.predictions_without(folds, _FOLDS)
     shares = np.zeros((2, len(folds)))
-    for fold in range(_FOLDS):
-        members = folds == fold
-        predictions = ridge.scores_without(members).argmax(axis=1)
-        rows = dataset.graph.adjacency[np.flatnonzero(members)]
-        degrees = np.diff(rows.indptr)
-        for share, classes in zip(shares, (predictions, dataset.labels), strict=True):
-            same = np.repeat(classes[members], degrees) == predictions[rows.indices]
-            running = np.concatenate([[0], np.cumsum(same)])
-            share[members] = np.diff(running[rows.indptr]) / np.maximum(degrees, 1)
+    for rows in row_blocks(len(folds)):
+        edges, own_folds = rows_of(dataset.graph.adjacency, rows), folds[rows]
+        degrees = np.diff(edges.indptr)
+        theirs = predictions[edges.indices, np.repeat(own_folds, degrees)]
+        own = predictions[rows][np.arange(len(degrees)), own_folds]
+        for share, classes in zip(shares, (own, dataset.labels[rows]), strict=True):
+            running = np.concatenate([[0], np.cumsum(np.repeat(classes, degrees) == theirs)])
+            share[rows] = np.diff(running[edges.indptr]) / np.maximum(degrees, 1)
     return shares
 
 
@@ -91,7 +92,8 @@ def _contrasts(
     mean = _column_sums(x) / total
     inside = _column_sums(x[labelled]) / count
     outside = (mean * total - inside * count) / (total - count)
-    variance = np.maximum(_column_sums(x**2) / total - mean**2, 0)
+    squares = sum(_column_sums(x[rows] ** 2) for rows in row_blocks(total))
+    variance = np.maximum(squares / total - mean**2, 0)
     highest, lowest = _extremes(x)
     varies = (highest > lowest) & (variance > 0)
     effect = np.divide(inside - outside, np.sqrt(variance), np.zeros_like(mean), where=varies)

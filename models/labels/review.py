@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.models.labels.bias import bias_report
-from steadygraph.models.labels.ridge import Ridge, describe_nodes
+from steadygraph.models.labels.description import Description
+from steadygraph.models.labels.ridge import Ridge
 from steadygraph.models.labels.suspicion import judge_labels, neighbour_votes
+from steadygraph.models.ops.blocks import row_blocks, rows_of
 from steadygraph.models.ops.view import weighted_degrees
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.selection import BiasReport
@@ -34,8 +36,8 @@ def review_labels(dataset: Dataset, seed: int = 0) -> LabelReview:
     targets -= targets.mean(axis=0)
 
     mean = _neighbour_mean(adjacency)
-    ridge = Ridge(describe_nodes(features.x, mean, rng), train, targets, rng)
-    scores = ridge.held_out_scores()[train]
+    ridge = Ridge(Description(features.x, mean, rng), train, targets, rng)
+    scores = ridge.held_out_scores()
     votes = neighbour_votes(mean, train, targets)
     suspicion, suggested = np.full(count, np.nan, np.float32), np.full(count, -1, np.int32)
     suspicion[train], suggested[train] = judge_labels(scores, votes, labels, rng)
@@ -43,6 +45,11 @@ def review_labels(dataset: Dataset, seed: int = 0) -> LabelReview:
 
 
 def _neighbour_mean(adjacency: sparse.csr_array) -> sparse.csr_array:
-    totals = np.repeat(weighted_degrees(adjacency), np.diff(adjacency.indptr))
-    weights = (adjacency.data / np.where(totals > 0, totals, 1)).astype(np.float32)
+    weights, starts = np.empty(len(adjacency.data), np.float32), adjacency.indptr
+    for rows in row_blocks(adjacency.shape[0]):
+        block = rows_of(adjacency, rows)
+        totals = np.repeat(weighted_degrees(block), np.diff(block.indptr))
+        weights[starts[rows.start] : starts[rows.stop]] = block.data / np.where(
+            totals > 0, totals, 1
+        )
     return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), shape=adjacency.shape)

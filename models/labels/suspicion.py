@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from steadygraph.models.labels.ridge import Floats
+from steadygraph.models.ops.jit import Floats
 
 WRONG_SHARE = 0.1
 """The share of labels taken to be wrong before any evidence is seen."""

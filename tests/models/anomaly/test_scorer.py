@@ -8,12 +8,15 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.anomaly import evidence as evidence_module
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.anomaly.scorer import Scorer
+from steadygraph.models.anomaly.structure import shared_neighbours
 from steadygraph.models.experiments.corruptions import corrupt
 from steadygraph.models.jobs.train import train
+from steadygraph.models.ops import blocks
 from tests.support.anomalies import CLASSES, NODES, said, table_graph, with_numbers, word_graph
 
 SWAPPED, EMPTIED = np.arange(0, 40, 4), np.arange(41, 50, 4)
@@ -47,6 +50,24 @@ def test_a_node_and_its_neighbours_give_what_the_whole_graph_gives(scorer_and_ev
         alone = scorer.score(evidence.around(np.array([node])))
         assert alone.anomaly_score[0] == pytest.approx(whole.anomaly_score[node], abs=1e-5)
         assert said(alone, 0) == said(whole, node)
+
+
+def test_scoring_in_blocks_equals_a_single_pass(scorer_and_evidence, monkeypatch):
+    scorer, evidence = scorer_and_evidence
+    whole = scorer.score(evidence)
+    monkeypatch.setattr(blocks, "ROWS", 37)
+    parted = scorer.score(evidence)
+    np.testing.assert_allclose(parted.anomaly_score, whole.anomaly_score, atol=1e-5)
+    assert parted.reasons.equals(whole.reasons)
+
+
+def test_triangles_are_counted_exactly_up_to_ten_neighbours():
+    adjacency = random_graph(60, 200, 2, 2).adjacency
+    linked = (adjacency.toarray() > 0).astype(float)
+    degrees = linked.sum(axis=1)
+    exact, few = np.diag(linked @ linked @ linked) / np.maximum(degrees, 1), degrees <= 10
+    assert exact[few].any()
+    np.testing.assert_allclose(shared_neighbours(adjacency)[few], exact[few], rtol=1e-6)
 
 
 def test_a_restored_scorer_gives_the_same(scorer_and_evidence):

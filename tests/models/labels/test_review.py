@@ -14,6 +14,7 @@ from steadygraph.models.fitted.metrics import ranking_quality
 from steadygraph.models.labels.review import review_labels
 from steadygraph.models.labels.ridge import Ridge
 from steadygraph.models.labels.suspicion import neighbour_votes
+from steadygraph.models.ops import blocks
 from steadygraph.models.training.dataset import prepare
 from tests.support.topics import topic_graph
 
@@ -75,9 +76,9 @@ def test_a_nodes_own_label_does_not_reach_its_evidence():
     described, train = rng.standard_normal((60, 6), np.float32), np.arange(0, 60, 2)
     targets = described[train, :3] + rng.standard_normal((30, 3), np.float32) / 2
     ridge = Ridge(described, train, targets, rng)
-    for node in train[:5]:
-        refitted = ridge.scores_without(np.arange(60) == node)
-        np.testing.assert_allclose(ridge.held_out_scores()[node], refitted[node], atol=1e-5)
+    for scores, node in zip(ridge.held_out_scores(), train, strict=True):
+        refitted = described[node] @ ridge.weights_without(np.arange(60) == node)
+        np.testing.assert_allclose(scores, refitted, atol=1e-5)
 
     mean = topic_graph(60).adjacency / 5
     changed = targets.copy()
@@ -87,6 +88,18 @@ def test_a_nodes_own_label_does_not_reach_its_evidence():
     ):
         np.testing.assert_allclose(before[0], after[0], atol=1e-4)
         assert not np.allclose(before, after)
+
+
+def test_a_review_in_blocks_equals_one_in_a_single_pass(monkeypatch):
+    graph = random_graph(900, 3000, 8, 3)
+    whole = review(graph)
+    monkeypatch.setattr(blocks, "ROWS", 64)
+    parted = review(graph)
+    np.testing.assert_allclose(parted.suspicion, whole.suspicion, atol=1e-4)
+    assert parted.bias.summary == whole.bias.summary
+    assert parted.bias.neighbour_agreement.rest == pytest.approx(
+        whole.bias.neighbour_agreement.rest
+    )
 
 
 def test_test_labels_change_nothing():
