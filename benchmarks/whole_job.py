@@ -47,7 +47,7 @@ def against_stock(client: Client, name: str, data: Path | None) -> list[str]:
 def detect_seconds(client: Client) -> float:
     graph_id = large_result(client).graph_id
     started = time.perf_counter()
-    client.result(client.wait(client.submit(graph_id, kind="detect")))
+    client.result(client.detect(graph_id, progress=False))
     return time.perf_counter() - started
 
 
