@@ -1,7 +1,13 @@
 # CPU:  docker build -t steadygraph .
 # CUDA: docker build -t steadygraph:cuda --build-arg ACCELERATOR=cuda .
-FROM python:3.11-slim-bookworm AS build
+
+# Any Debian or Ubuntu whose `python` is 3.11 or later and has the venv module.
+ARG BASE=python:3.11-slim-bookworm
+
+FROM $BASE AS build
 ARG ACCELERATOR=cpu
+# pip's options for finding the CPU build of torch, which is not on PyPI.
+ARG CPU_TORCH_FROM="--index-url https://download.pytorch.org/whl/cpu"
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 RUN python -m venv /opt/venv
@@ -10,7 +16,7 @@ RUN python -m venv /opt/venv
 # PyPI's torch brings the CUDA libraries with it; the host provides only the driver.
 COPY constraints.txt ./
 RUN case "$ACCELERATOR" in \
-        cpu) pip install -c constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch ;; \
+        cpu) pip install -c constraints.txt --no-deps $CPU_TORCH_FROM torch ;; \
         cuda) pip install -c constraints.txt torch ;; \
         *) echo "ACCELERATOR is cpu or cuda" >&2; exit 1 ;; \
     esac
@@ -18,7 +24,7 @@ RUN case "$ACCELERATOR" in \
 COPY . ./
 RUN pip install -c constraints.txt ".[postgres,s3]"
 
-FROM python:3.11-slim-bookworm
+FROM $BASE
 # Numba's threads run on OpenMP.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \

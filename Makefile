@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The package's own editable install does not notice a new dependency, so stamps track it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: run test test-browser test-faults bytecode lint
+.PHONY: run test test-browser test-faults test-image bytecode lint
 
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
@@ -18,6 +18,9 @@ test-browser: bytecode
 
 test-faults: bytecode
 	$(BIN)/pytest -n 2 --dist loadgroup -m faults tests/workers
+
+test-image:
+	.ci/check-image $(BUILD_FLAGS)
 
 # The tests start hundreds of processes, so it is written once even where Python is told not to.
 bytecode: .venv/installed-dev
