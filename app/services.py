@@ -11,6 +11,7 @@ from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from steadygraph.app.job_reader import JobReader
+from steadygraph.app.leases import guard_mappings
 from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
@@ -49,6 +50,7 @@ class Services:
         self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
 
     def start(self) -> None:
+        guard_mappings()
         self.parsers.start()
         self.predictor.start()
         self._reconciler.start()
@@ -94,7 +96,7 @@ class Services:
         return self._open_table(folder).with_verdicts(verdicts)
 
     def _checked(self, folder: Path) -> Path:
-        """Reading a mapped file that was cut short kills the process; opening it anew says so."""
+        """A file that has changed is opened anew, which tells whether it is damaged or restored."""
         state = state_of(folder)
         if self._states.get(folder, state) != state or len(self._states) > _WATCHED_FOLDERS:
             self._close_files()

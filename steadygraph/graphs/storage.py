@@ -1,5 +1,6 @@
 """A graph as a flat folder of NumPy and Parquet files."""
 
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import orjson
 import polars as pl
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -27,6 +29,7 @@ from steadygraph.graphs.content import (
 )
 from steadygraph.graphs.edges import Categories, EdgeRows, Incidence
 from steadygraph.graphs.graph import Attributes, Graph
+from steadygraph.graphs.mapping import mapped
 from steadygraph.graphs.soundness import check_graph, damaged
 
 __all__ = [
@@ -106,10 +109,10 @@ def load_graph(folder: Path) -> Graph:
 def _save_columns(path: Path, columns: list[NDArray[Any]]) -> None:
     """One array of columns x rows, written without first copying them side by side."""
     if columns:
-        header = np.lib.format.header_data_from_array_1_0(columns[0])
+        header = npy.header_data_from_array_1_0(columns[0])
         with path.open("wb") as file:
             shape = (len(columns), len(columns[0]))
-            np.lib.format.write_array_header_1_0(file, header | {"shape": shape})
+            npy.write_array_header_1_0(file, header | {"shape": shape})
             file.writelines(map(bytes_of, columns))
 
 
@@ -169,7 +172,13 @@ def _name(value: object) -> str | None:
 
 
 def _load(folder: Path, name: str) -> NDArray[Any]:
-    return np.asarray(np.lib.format.open_memmap(folder / f"{name}.npy", mode="c"))
+    file: Any = mapped(folder / f"{name}.npy")
+    first = npy.read_magic(file) == (1, 0)
+    shape, by_column, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
+        file
+    )
+    values = np.frombuffer(file, kind, math.prod(shape), file.tell())
+    return values.reshape(shape, order="F" if by_column else "C")
 
 
 def _load_csr(folder: Path, name: str, shape: tuple[int, int]) -> sparse.csr_array:
@@ -178,7 +187,8 @@ def _load_csr(folder: Path, name: str, shape: tuple[int, int]) -> sparse.csr_arr
 
 
 def _load_frame(folder: Path, name: str, stored: bool = True) -> pl.DataFrame:
-    return pl.read_parquet(folder / f"{name}.parquet", glob=False) if stored else pl.DataFrame()
+    # Given a path, Polars would map the file unguarded.
+    return pl.read_parquet((folder / f"{name}.parquet").read_bytes()) if stored else pl.DataFrame()
 
 
 @contextmanager
@@ -189,6 +199,7 @@ def _as_damage() -> Iterator[None]:
         FileNotFoundError,
         EOFError,
         KeyError,
+        OverflowError,
         TypeError,
         ValueError,
         pl.exceptions.PolarsError,

@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 import orjson
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError, deserialize
 
 from steadygraph.errors import ConflictError
 
@@ -47,5 +47,5 @@ def _checksums(folder: Path) -> bytes:
 def _parses(folder: Path) -> bool:
     """All that can be asked of a model from storage format 1, which kept no checksums."""
     for name in ("weights", "calibration"):
-        safe_open(folder / f"{name}.safetensors", "numpy")
+        deserialize((folder / f"{name}.safetensors").read_bytes())  # safe_open would map it.
     return bool(orjson.loads((folder / "model.json").read_bytes()))

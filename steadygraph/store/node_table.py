@@ -4,7 +4,6 @@ A query touches only the pages it needs, so its cost hardly depends on the size 
 """
 
 import copy
-import os
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -19,6 +18,7 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
+from steadygraph.graphs.mapping import mapped
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.schemas.nodes import BY_PROBABILITY, NUMERIC_FIELDS, Histogram, NodeFilter
@@ -77,8 +77,7 @@ class NodeTable:
 
     def __init__(self, folder: Path) -> None:
         try:
-            self._file = pa.memory_map(str(folder / _FILE))
-            reader = pa.ipc.open_file(self._file)
+            reader = pa.ipc.open_file(pa.py_buffer(mapped(folder / _FILE)))
             if int(reader.schema.metadata[b"format_version"]) > FORMAT_VERSION:
                 raise ConflictError(
                     "This result was written by a newer steadygraph. Upgrade the service to read "
@@ -103,11 +102,6 @@ class NodeTable:
         kind = self._rows["probabilities"].type
         return [field.name for field in kind] if pa.types.is_struct(kind) else []
 
-    def check(self) -> None:
-        """Reading past the end of a mapped file that has been cut short would kill the process."""
-        if os.fstat(self._file.fileno()).st_size < self._file.size():
-            raise _damaged()
-
     def with_verdicts(self, verdicts: Mapping[str, str]) -> Self:
         """The same table with these verdicts, by node id, on its rows."""
         reviewed = copy.copy(self)
@@ -126,7 +120,6 @@ class NodeTable:
         return np.asarray(tested.to_numpy(zero_copy_only=False))
 
     def rows(self, positions: Positions) -> pa.RecordBatch:
-        self.check()
         return self._rows.take(positions)
 
     def find(self, node_id: str) -> int:

@@ -1,4 +1,5 @@
 import json
+import mmap
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -96,7 +97,7 @@ def test_a_graph_stored_in_format_2_opens_whole(payments, tmp_path):
     assert rows_of(stored) == rows_of(payments)
     assert (stored.node_types.names, stored.node_times[0]) == (("card", "shop"), 1767312000)
     assert (stored.attributes.texts.columns, stored.first_labels.tolist()) == (["note"], [0, -1])
-    assert isinstance(stored.edges.arriving.rows.base, np.memmap)
+    assert isinstance(stored.edges.arriving.rows.base.base.obj, mmap.mmap)
 
 
 @pytest.mark.parametrize(

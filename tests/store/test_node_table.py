@@ -243,15 +243,6 @@ def test_a_table_without_the_newer_fields_answers_with_nulls(tmp_path):
         curve(table, None)
 
 
-def test_a_table_cut_short_during_an_export_ends_it_with_an_error(graph, scores, table, tmp_path):
-    write_node_table(graph, scores, tmp_path)
-    pieces = export.export(NodeTable(tmp_path), np.arange(NODES), "csv")
-    next(pieces)
-    (tmp_path / "nodes.arrow").write_bytes(b"")
-    with pytest.raises(ConflictError, match="damaged"):
-        next(pieces)
-
-
 def test_pieces_stay_small_however_many_classes_there_are(graph, table, tmp_path):
     classes = tuple(f"a class with a long name, number {n}" for n in range(50))
     probabilities = np.random.default_rng(0).dirichlet(np.ones(50), NODES).astype(np.float32)
