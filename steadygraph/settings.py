@@ -138,8 +138,10 @@ class Settings(BaseSettings, Limits):
     @field_validator("webhook_secret")
     @classmethod
     def _readable_keys(cls, secrets: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(map(webhook_key, secrets)):
-            raise ValueError("make one with: echo whsec_$(openssl rand -base64 32)")
+        if not all(24 <= len(webhook_key(secret)) <= 64 for secret in secrets):
+            raise ValueError(
+                "it takes 24 to 64 bytes in base64, as from: echo whsec_$(openssl rand -base64 32)"
+            )
         return secrets
 
     @model_validator(mode="after")

@@ -14,7 +14,7 @@ SECRETS = {
     "api_keys": "full-secret, second-secret",
     "read_keys": "read-secret",
     "database_url": "postgresql://user:database-secret@localhost/name",
-    "webhook_secret": "whsec_c2VjcmV0",
+    "webhook_secret": "whsec_" + "c2VjcmV0" * 4,
     "s3_access_key": "name",
     "s3_secret_key": "storage-secret",
 }
@@ -41,6 +41,7 @@ def test_a_child_arrives_at_the_same_settings(monkeypatch):
         ("STORAGE_URL", "ftp://user:secret@localhost"),
         ("S3_SECRET_KEY", "secret"),
         ("WEBHOOK_SECRET", "a secret!"),
+        ("WEBHOOK_SECRET", "whsec_c2VjcmV0"),
         ("WEBHOOK_HOSTS", "https://localhost/secret"),
         ("WEBHOOK_HOSTS", "localhost"),
     ],

@@ -14,7 +14,7 @@ from steadygraph.store.tables import jobs, webhooks
 
 MAX_ATTEMPTS = 26
 """About three days."""
-_LONGEST_PAUSE_SECONDS = 6 * 3600
+LONGEST_PAUSE_SECONDS = 6 * 3600
 _SENT_FIELDS = {
     "id", "name", "kind", "graph_id", "status", "error", "model_id", "created_at", "started_at",
     "finished_at",
@@ -67,7 +67,7 @@ class Outbox:
         if letter.attempt >= MAX_ATTEMPTS:
             return self.give_up(letter, error)
         pause = max(2 ** (letter.attempt - 1) * random.uniform(0.8, 1.2), at_least_seconds)
-        due_at = NOW + min(pause, _LONGEST_PAUSE_SECONDS)
+        due_at = NOW + min(pause, LONGEST_PAUSE_SECONDS)
         return self._settle(letter, due_at=due_at, error=storable(error))
 
     def give_up(self, letter: Letter, error: str) -> None:

@@ -9,6 +9,8 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from functools import cache
 
 import httpx
@@ -16,13 +18,15 @@ import httpx
 from steadygraph.errors import InvalidInputError, SteadygraphError
 from steadygraph.graphs.wording import quote
 from steadygraph.settings import Settings, webhook_key
-from steadygraph.store.outbox import Letter, Outbox
+from steadygraph.store.outbox import LONGEST_PAUSE_SECONDS, Letter, Outbox
 
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 15.0
 _CLAIM_SECONDS = TIMEOUT_SECONDS + 10
 _MOST_TO_ONE_RECEIVER = 16
+_OVERLOADED = (429, 502, 504)
+_BREATHER_SECONDS = 5.0
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -62,11 +66,16 @@ class WebhookSender:
         self._outbox = outbox
         self._settings = settings
         self._calls: dict[bytes, list[threading.Thread]] = defaultdict(list)
+        self._resting_until: dict[tuple[bytes, str], float] = {}
 
     def send_due(self) -> None:
+        for endpoint, until in list(self._resting_until.items()):
+            if until <= time.monotonic():
+                del self._resting_until[endpoint]
         waiting: dict[bytes, list[str]] = defaultdict(list)
         for job_id, url in self._outbox.due():
-            waiting[httpx.URL(url).netloc].append(job_id)
+            if (endpoint := _endpoint(url)) not in self._resting_until:
+                waiting[endpoint[0]].append(job_id)
         for receiver, job_ids in waiting.items():
             calls = self._calls[receiver]
             calls[:] = [call for call in calls if call.is_alive()]
@@ -119,13 +128,32 @@ class WebhookSender:
         elif answer.status_code == httpx.codes.GONE:
             self._outbox.give_up(letter, cause)
         else:
-            asked = answer.headers.get("retry-after", "")
+            asked = _seconds_until(answer.headers.get("retry-after", ""))
+            if rest := asked or _BREATHER_SECONDS * (answer.status_code in _OVERLOADED):
+                rest = min(rest, LONGEST_PAUSE_SECONDS)
+                self._resting_until[_endpoint(letter.url)] = time.monotonic() + rest
             cause += " Redirects are not followed." * answer.is_redirect
-            self._retry(letter, cause, float(asked) if asked.isdecimal() else 0)
+            self._retry(letter, cause, asked)
 
     def _retry(self, letter: Letter, cause: str, at_least_seconds: float = 0) -> None:
         log.warning("A webhook failed", extra={"job_id": letter.job_id, "cause": cause})
         self._outbox.retry(letter, cause, at_least_seconds)
+
+
+def _endpoint(text: str) -> tuple[bytes, str]:
+    url = httpx.URL(text)
+    return url.netloc, url.path
+
+
+def _seconds_until(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    if retry_after.isdecimal():
+        return float(retry_after)
+    try:
+        when = parsedate_to_datetime(retry_after)
+        return max(when.replace(tzinfo=when.tzinfo or UTC).timestamp() - time.time(), 0)
+    except (ValueError, OverflowError):
+        return 0
 
 
 @cache

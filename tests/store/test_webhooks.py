@@ -1,4 +1,7 @@
+import time
 from contextlib import suppress
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,7 +24,7 @@ def receiver():
 
 @pytest.fixture
 def store(open_store, receiver):
-    return open_store(**receiver.settings | {"webhook_secret": f"whsec_b2xkIGtleQ==,{SECRET}"})
+    return open_store(**receiver.settings | {"webhook_secret": f"whsec_{'b2xk' * 8},{SECRET}"})
 
 
 @pytest.fixture
@@ -98,6 +101,25 @@ def test_what_a_receiver_answers_decides_the_next_attempt(receiver, ended, send_
     assert (busy().next_attempt_at - recovers().delivered_at).total_seconds() > 3000
     assert {call["path"] for call in receiver.calls} == set(receiver.answers)
     assert len({call["id"] for call in receiver.calls}) == 4
+
+
+def test_an_overloaded_endpoint_gets_no_other_call_for_a_while(store, receiver, ended, monkeypatch):
+    monkeypatch.setattr(webhooks, "_BREATHER_SECONDS", 3600)
+    in_an_hour = formatdate(time.time() + 3600, usegmt=True)
+    receiver.answers = {
+        "/dated": [(503, {"Retry-After": in_an_hour})],
+        "/overloaded": [(502, {})],
+        "/broken": [(500, {"Retry-After": "soon"})],
+    }
+    sender, first = WebhookSender(store.outbox, store.settings), list(map(ended, receiver.answers))
+    until(lambda: sender.send_due() or all(each().error or each().delivered_at for each in first))
+    assert first[0]().next_attempt_at.timestamp() > time.time() + 3000
+    later = [ended(f"{path}?job=2") for path in receiver.answers]
+    until(lambda: sender.send_due() or later[2]().delivered_at)
+    assert [each().attempts for each in later] == [0, 0, 1]
+    clock = SimpleNamespace(time=time.time, monotonic=lambda: time.monotonic() + 3601)
+    monkeypatch.setattr(webhooks, "time", clock)
+    until(lambda: sender.send_due() or all(each().delivered_at for each in later))
 
 
 def test_a_slow_receiver_holds_up_no_other_and_is_cut_off(receiver, ended, send_until, monkeypatch):
