@@ -9,6 +9,9 @@ from steadygraph.settings import Settings
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
 
+_PATIENCE = 0.8
+"""As a share of `stall_seconds`. A replica that waited longer would be taken for stalled."""
+
 
 def gather(attempt: Attempt, store: Store, pause: Callable[[], None]) -> tuple[Replica, str]:
     """Wait until the group is whole. Returns this worker's part in it, and `cpu` or `cuda`."""
@@ -23,7 +26,7 @@ def gather(attempt: Attempt, store: Store, pause: Callable[[], None]) -> tuple[R
         attempt.report(store.jobs.get(attempt.id).progress.model_copy(update={"stage": waiting}))
         pause()
     host, _, port = group.address.rpartition(":")
-    size, patience = attempt.config.replicas, store.settings.stall_seconds
+    size, patience = attempt.config.replicas, _PATIENCE * store.settings.stall_seconds
     return Replica(attempt.rank, size, host, int(port), patience), group.device
 
 

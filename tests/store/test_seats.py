@@ -2,6 +2,7 @@ import pytest
 
 from steadygraph.schemas.jobs import Progress
 from steadygraph.store.attempts import AttemptLostError
+from steadygraph.workers.group import gather
 from tests.support.stores import submit, succeed
 
 PAIR = {"model": "gcn", "replicas": 2}
@@ -28,6 +29,8 @@ def test_a_group_waits_for_enough_workers_and_then_fills_before_any_other_job(st
     assert [worker.job_id for worker in store.workers.list()] == [first.id] * 2
     leader.start_group("127.0.0.1:1")
     assert store.groups.of(follower).address == "127.0.0.1:1"
+    replica, _ = gather(follower, store, pause=None)
+    assert 0 < replica.timeout_seconds < store.settings.stall_seconds, "a lost peer is no stall"
 
     follower.report(Progress(epoch=9))
     succeed(store, follower)
