@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.models.fitted.boosting import Forest, Settings
@@ -52,6 +53,30 @@ def test_validation_chooses_the_rounds_and_a_callback_can_end_them():
     assert fit(stop=lambda done, *losses: done == 3).rounds == 3
     leaning = fit(weights=np.where(labels, 50.0, 1), rounds=2).logits(table)
     assert leaning[:, 1].mean() > fit(rounds=2).logits(table)[:, 1].mean() + 0.5
+
+
+def test_a_missing_value_has_its_own_way_only_if_training_saw_one():
+    labels = np.arange(200) % 2
+    asked = np.array([[np.nan], [0], [5]], np.float32)
+    for marker, like_zero in ((np.nan, False), (5, True)):
+        table = np.where(labels, marker, 0).astype(np.float32)[:, None]
+        forest = Forest.from_text(Forest.fit(table, labels, 2, rounds=5).to_text(), 1, 2)
+        missing, zero, _ = forest.logits(asked)[:, 1]
+        assert (missing == zero) == like_zero
+
+
+def test_threads_change_neither_the_trees_nor_the_setting_that_torch_and_numba_share():
+    (table, labels), before, texts = sample(600, 3), torch.get_num_threads(), set()
+    try:
+        for threads in (1, 2):
+            torch.set_num_threads(threads)
+            forest = Forest.fit(table, labels, 3, rounds=3)
+            forest.logits(table[:1])  # On one thread.
+            texts.add(forest.to_text())
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert len(texts) == 1
 
 
 def test_damaged_text_is_refused_or_harmless():
