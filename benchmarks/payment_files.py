@@ -1,7 +1,8 @@
 """Generated accounts and payments as Parquet files of any size, written in bounded memory.
 
-One account in a hundred belongs to a ring that passes like amounts around within days. As many
-honest accounts are in families that pay each other at any time, and all have ordinary payments too.
+One account in a hundred belongs to a ring that pays in a circle, mostly in turn and often in like
+amounts. As many honest accounts are in families that pay in a circle too, and some of those in the
+same way. All have ordinary payments besides, so no model can be sure.
 """
 
 from collections.abc import Iterator
@@ -77,8 +78,8 @@ def _payments(
     chunks = -(-rows // _CHUNK)
     for chunk in range(chunks):
         planted = [
-            _rounds(rings[chunk::chunks], random, laundering=True),
-            _rounds(families[chunk::chunks], random, laundering=False),
+            _rounds(rings[chunk::chunks], random, in_turn=0.8, alike=0.6),
+            _rounds(families[chunk::chunks], random, in_turn=0.2, alike=0.2),
         ]
         size = rows // chunks + (chunk < rows % chunks) - sum(map(len, planted))
         ordinary = {
@@ -93,16 +94,17 @@ def _payments(
 
 
 def _rounds(
-    groups: NDArray[np.int64], random: np.random.Generator, *, laundering: bool
+    groups: NDArray[np.int64], random: np.random.Generator, *, in_turn: float, alike: float
 ) -> pl.DataFrame:
-    """Each member pays the next. Launderers do so in turn, and each keeps a cut."""
+    """Each member pays the next. These shares of the rounds are in turn, and of like amounts."""
     source = np.repeat(groups, ROUNDS, axis=0)
     shape, firsts = source.shape, (len(source), 1)
-    amounts, times = random.lognormal(5, 1.5, shape), random.integers(_YEAR, size=shape)
-    if laundering:
-        amounts = amounts[:, :1] * random.uniform(0.9, 1, shape).cumprod(axis=1)
-        times = random.integers(_YEAR - 20 * _DAY, size=firsts)
-        times = times + random.integers(4 * _DAY, size=shape).cumsum(axis=1)
+    amounts, times = random.lognormal(4.5, 1.5, shape), random.integers(_YEAR, size=shape)
+    less_cuts = amounts[:, :1] * random.uniform(0.88, 1, shape).cumprod(axis=1)
+    waits = random.integers(4 * _DAY, size=shape).cumsum(axis=1)
+    turns = random.integers(_YEAR - 20 * _DAY, size=firsts) + waits
+    amounts = np.where(random.random(firsts) < alike, less_cuts, amounts)
+    times = np.where(random.random(firsts) < in_turn, turns, times)
     columns = {
         "source": source,
         "target": np.roll(source, -1, axis=1),

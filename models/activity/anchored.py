@@ -12,9 +12,11 @@ from steadygraph.graphs.edges import EdgeRows, Incidence
 from steadygraph.models.activity.edit import Edit
 from steadygraph.models.activity.labels import Seen
 from steadygraph.models.activity.layout import Coded
-from steadygraph.models.activity.links import Links, Positions, link, lists_of
+from steadygraph.models.activity.linking import link
+from steadygraph.models.activity.links import Links, Positions, lists_of
 from steadygraph.models.activity.own import Own
 from steadygraph.models.activity.plan import Plan
+from steadygraph.models.activity.rows import Table, table_of
 from steadygraph.models.activity.survey import Ground, Survey
 from steadygraph.models.ops.jit import Floats
 
@@ -22,7 +24,7 @@ _SPARE = 1024
 
 
 class Anchored:
-    """Keeps each node's list of entries and its local columns, with room to spare behind them.
+    """Keeps each node's list of entries and its shared columns, with room to spare behind them.
 
     An edit's lists are written into that room, and its nodes point there until the rows are made.
     """
@@ -39,18 +41,29 @@ class Anchored:
 
     @property
     def size_bytes(self) -> int:
-        links, times, local = self._ground
-        return sum(each.nbytes for each in (*links, times, local, *self._seen))
+        links, times, shared = self._ground
+        return sum(each.nbytes for each in (*links, times, shared, *self._seen))
+
+    def table(self) -> Table:
+        """Of all stored nodes. A large one makes its rows when they are asked for."""
+        with self._lock:
+            overview = self._survey.overview(self._ground, self._seen)
+
+        def make(nodes: Positions) -> Floats:
+            with self._lock:
+                return self._survey.rows(self._ground, self._seen, overview, nodes)
+
+        return table_of(make, self._nodes, len(self._survey.columns))
 
     def rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
         """The rows that `Describer.table` would give these nodes on the edited graph."""
         with self._lock, self._edited(edit or Edit()) as count:
-            return self._survey.rows(self._ground, _inside(nodes, count), self._seen)
+            return self._survey.rows(self._ground, self._seen, None, _inside(nodes, count))
 
     def local_rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
-        """`rows(...)[:, :local_width]`, which costs little for any number of nodes."""
+        """`rows(...)[:, :local_width]`, at a small part of its cost."""
         with self._lock, self._edited(edit or Edit()) as count:
-            return self._ground.local[_inside(nodes, count)]
+            return self._survey.local(self._ground, _inside(nodes, count))
 
     @contextmanager
     def _edited(self, edit: Edit) -> Iterator[int]:
@@ -77,12 +90,12 @@ class Anchored:
         try:
             self._ground.times[sent] = times
             self._relink(changed, self._rows_at(changed, removed, added))
-            links, times, local = self._ground
+            links, times, shared = self._ground
             width = len(self._own.columns)
             if edit.features is not None:
-                local[sent, :width] = self._own.table(edit.features)
-            local[changed] = self._survey.local(
-                links, changed, times[changed], local[changed, :width]
+                shared[sent, :width] = self._own.table(edit.features)
+            shared[changed] = self._survey.shared(
+                links, changed, times[changed], shared[changed, :width]
             )
             yield count
         finally:
@@ -91,8 +104,8 @@ class Anchored:
 
     @property
     def _by_node(self) -> tuple[NDArray[Any], ...]:
-        links, times, local = self._ground
-        return links.starts, links.ends, times, local
+        links, times, shared = self._ground
+        return links.starts, links.ends, times, shared
 
     def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
         stored = nodes[nodes < self._nodes]
@@ -111,6 +124,7 @@ class Anchored:
         source, target, mine = np.split(places.astype(np.int32), np.arange(1, 3) * len(rows.source))
         small = link(
             rows._replace(source=source, target=target),
+            (Incidence.of(source, len(names)), Incidence.of(target, len(names))),
             self._ground.times[names],
             directed=self._plan.layout.directed,
             as_of=self._plan.as_of,
@@ -126,18 +140,18 @@ class Anchored:
         links.ends[nodes] = small.ends[mine] + self._entries
 
     def _make_room(self, nodes: int, entries: int) -> None:
-        links, times, local = self._ground
+        links, times, shared = self._ground
         if nodes > len(times):
             size = 2 * nodes - self._nodes + _SPARE
             starts, ends = _grown(links.starts, size, 0), _grown(links.ends, size, 0)
             links = links._replace(starts=starts, ends=ends)
-            times, local = _grown(times, size, -np.inf), _grown(local, size, np.nan)
+            times, shared = _grown(times, size, -np.inf), _grown(shared, size, np.nan)
             self._seen = Seen(*(_grown(each, size, -1) for each in self._seen))
         if entries > len(links.other):
             size = 2 * entries - self._entries + self._entries // 16 + _SPARE
             grown = {id(each): _grown(each, size, 0) for each in links[2:]}  # Two may be one.
             links = Links(links.starts, links.ends, *(grown[id(each)] for each in links[2:]))
-        self._ground = Ground(links, times, local)
+        self._ground = Ground(links, times, shared)
 
 
 def _inside(nodes: NDArray[np.integer], count: int) -> Positions:

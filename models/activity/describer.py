@@ -11,11 +11,14 @@ from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.activity.anchored import Anchored
 from steadygraph.models.activity.labels import Seen, seen_of
-from steadygraph.models.activity.layout import Times
-from steadygraph.models.activity.links import Links, link
-from steadygraph.models.activity.own import Own, Table
-from steadygraph.models.activity.plan import Plan
+from steadygraph.models.activity.layout import Layout, Times
+from steadygraph.models.activity.linking import link
+from steadygraph.models.activity.links import Links
+from steadygraph.models.activity.own import Own
+from steadygraph.models.activity.plan import Plan, layout_of
+from steadygraph.models.activity.rows import Table
 from steadygraph.models.activity.survey import Ground, Survey
+from steadygraph.models.ops.jit import Floats
 from steadygraph.schemas.common import Message
 
 Known = NDArray[np.integer]
@@ -44,8 +47,8 @@ class Describer:
         *,
         edge_activity: bool,
         as_of: bool,
-    ) -> Self:
-        """`classes` is their number or their names. With none there are no label columns.
+    ) -> tuple[Self, Ground]:
+        """With the graph's ground. `classes` is their number or their names, and may be none.
 
         Without `edge_activity` there are only own columns, the degree, and their means around.
         With `as_of`, a node that has a time is described from nothing later.
@@ -54,44 +57,33 @@ class Describer:
             named = classes == len(graph.classes)
             classes = graph.classes if named else [f"class {at}" for at in range(classes)]
         own = Own.fit(graph, transform, features)
-        table = own.table(features)
-        return cls(own, Plan.fit(graph, own, table, classes, detailed=edge_activity, as_of=as_of))
+        table, layout = own.table(features), layout_of(graph, detailed=edge_activity)
+        as_of = as_of and bool((layout.ticks(graph.node_times, graph.node_count) > -np.inf).any())
+        links, times = _links(graph, layout, as_of)
+        describer = cls(own, Plan.fit(graph, own, table, classes, layout, links, as_of=as_of))
+        return describer, describer._ground_on(links, times, table)
 
     def warnings(self, graph: Graph) -> list[Message]:
         """What the graph lacks of the edges that were fitted."""
         return self.plan.layout.warnings(graph)
 
     def table(
-        self, graph: Graph, features: Features, known: Known, nodes: Known | None = None
+        self, graph: Graph, features: Features, known: Known, ground: Ground | None = None
     ) -> Table:
-        """`nodes`, or all, x `columns`. NaN marks what is undefined."""
-        ground = self._ground(graph, features)
-        return self._survey.rows(ground, _asked(graph, nodes), self._seen(graph, known))
-
-    def label_table(
-        self, graph: Graph, features: Features, known: Known, nodes: Known | None = None
-    ) -> Table:
-        """`table(...)[:, label_columns]`, at a small part of its cost."""
-        links, times = self._links(graph)
-        return self._survey.labels(links, times, _asked(graph, nodes), self._seen(graph, known))
-
-    def local_table(self, graph: Graph, features: Features) -> Table:
-        """`table(...)[:, :local_width]`, at a small part of its cost."""
-        return self._ground(graph, features).local
+        """Nodes x `columns`. NaN marks what is undefined. `ground` is this graph's, if at hand."""
+        ground = ground or self._ground(graph, features)
+        return self._survey.table(ground, self._seen(graph, known), graph.node_count)
 
     def anchored(self, graph: Graph, features: Features, known: Known) -> Anchored:
         ground, seen = self._ground(graph, features), self._seen(graph, known)
         return Anchored(self.plan, self._survey, self.own, graph.edges, ground, seen)
 
-    def _links(self, graph: Graph) -> tuple[Links, Times]:
-        layout, as_of = self.plan.layout, self.plan.as_of
-        times = layout.ticks(graph.node_times, graph.node_count)
-        return link(layout.code(graph.edges), times, directed=layout.directed, as_of=as_of), times
-
     def _ground(self, graph: Graph, features: Features) -> Ground:
-        links, times = self._links(graph)
-        local = self._survey.local(links, _asked(graph, None), times, self.own.table(features))
-        return Ground(links, times, local)
+        links, times = _links(graph, self.plan.layout, self.plan.as_of)
+        return self._ground_on(links, times, self.own.table(features))
+
+    def _ground_on(self, links: Links, times: Times, own: Floats) -> Ground:
+        return Ground(links, times, self._survey.shared(links, np.arange(len(times)), times, own))
 
     def _seen(self, graph: Graph, known: Known) -> Seen:
         if len(known) != graph.node_count:
@@ -99,7 +91,8 @@ class Describer:
         return seen_of(graph.ids, known, len(self.plan.classes))
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        return self.plan.model_dump(mode="json"), self.own.to_arrays()
+        unset = set() if self.plan.left_out else {"left_out"}
+        return self.plan.model_dump(mode="json", exclude=unset), self.own.to_arrays()
 
     @classmethod
     def from_state(
@@ -114,6 +107,7 @@ class Describer:
             ) from error
 
 
-def _asked(graph: Graph, nodes: Known | None) -> NDArray[np.int64]:
-    everyone = np.arange(graph.node_count)
-    return everyone if nodes is None else everyone[nodes]
+def _links(graph: Graph, layout: Layout, as_of: bool) -> tuple[Links, Times]:
+    rows, times = graph.edges, layout.ticks(graph.node_times, graph.node_count)
+    by_end = rows.leaving, rows.arriving
+    return link(layout.code(rows), by_end, times, directed=layout.directed, as_of=as_of), times

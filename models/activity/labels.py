@@ -21,14 +21,14 @@ from steadygraph.models.activity.links import (
     Links,
     Lists,
     Positions,
-    bands,
     lengths_at,
     lists_of,
     moments,
 )
 from steadygraph.models.activity.phrases import of_labels, within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
-from steadygraph.models.ops.jit import Floats, kernel
+from steadygraph.models.activity.threads import bands, in_threads, slices
+from steadygraph.models.ops.jit import Floats, unlocked
 
 FOLDS = 10
 MOST_CLASSES = 256
@@ -36,7 +36,8 @@ FEW_CLASSES = 4
 """With more, labels are not told apart by relation."""
 STALEST = 0.3
 """As of a time, labelled nodes see labels up to this share of the span late, as new nodes will."""
-_BAND_CELLS = 2**23
+_BAND_CELLS = 2**22
+_BAND = 2**20
 _SERIES = ("partner", "count", "share", "smoothed", "peer")
 
 
@@ -57,6 +58,17 @@ def seen_of(ids: pl.Series, known: NDArray[np.integer], classes: int) -> Seen:
     return seen
 
 
+def to_labelled(links: Links, seen: Seen) -> Links:
+    """Just the entries that lead to a label, so that no band reads a hub's whole list."""
+    labelled = seen.classes >= 0
+    if labelled.mean() > 1 / 4:
+        return links
+    parts = slices(len(links.other), _BAND)
+    kept = np.concatenate([np.flatnonzero(labelled[links.other[at]]) + at.start for at in parts])
+    starts, ends = np.searchsorted(kept, links.starts), np.searchsorted(kept, links.ends)
+    return Links(starts, ends, *(each[kept] for each in links[2:]))
+
+
 class Labels:
     """`direct` are the relations that can lead to a labelled node, among those `described`."""
 
@@ -66,10 +78,12 @@ class Labels:
         classes: Sequence[str],
         described: Sequence[int],
         direct: Sequence[int],
+        *,
+        with_peers: bool,
     ) -> None:
         self._layout, self._classes = layout, classes
         few = len(classes) <= FEW_CLASSES
-        self._timed = few and layout.timed
+        self._timed = few and layout.timed and with_peers
         self._relations = layout.relations if few and layout.relations > 1 else 0
         self._overall = Summary(list(self._picks(-1, bool(direct))))
         self._by_relation = Summary(
@@ -112,7 +126,9 @@ class Labels:
         seen: Seen,
         *,
         earlier: bool,
+        labelled: Links,
     ) -> Floats:
+        """`labelled` is `links`, or what `to_labelled` makes of them."""
         table = np.empty((len(nodes), len(self.columns)), np.float32)
         if not self.columns:
             return table
@@ -124,23 +140,40 @@ class Labels:
             timed = node_times[nodes] > -np.inf
             horizons[timed] = np.nextafter(node_times[nodes] - delays, -np.inf)[timed]
         budget = _BAND_CELLS // (len(self._classes) * (len(_SERIES) + self._relations))
+        parts = []
         for fold in np.unique(hidden).tolist():
             members = np.flatnonzero(hidden == fold)
-            for band in bands(lengths[members] + 1, budget):
-                some = members[band]
-                lists = lists_of(links, nodes[some], lengths[some])
-                table[some] = self._rows(links, lists, horizons[some], node_times, seen, fold)
+            parts += [members[band] for band in bands(lengths[members] + 1, budget)]
+
+        def fill(some: Positions) -> None:
+            lists, fold = lists_of(links, nodes[some], lengths[some]), int(hidden[some[0]])
+            table[some] = self._rows(links, labelled, lists, horizons[some], node_times, seen, fold)
+
+        # A few rows, as online, are not worth a thread for each fold.
+        in_threads(fill, parts, worth_it=lengths.sum() > budget // 8)
         return table
 
     def _rows(
-        self, links: Links, lists: Lists, horizons: Times, node_times: Times, seen: Seen, fold: int
+        self,
+        links: Links,
+        labelled: Links,
+        lists: Lists,
+        horizons: Times,
+        node_times: Times,
+        seen: Seen,
+        fold: int,
     ) -> Floats:
         layout, classes = self._layout, len(self._classes)
         others, limits = links.other[lists.entries].astype(np.int64), horizons[lists.owner]
-        partners, lengths, places = moments(others, lengths_at(links, others, limits))
-        counts = np.zeros((len(partners), self._relations + 1, classes), np.float32)
-        _tally(links, partners, lengths, seen, fold, counts)
-        direct = np.where(node_times[others] <= limits, seen.classes[others], -1)
+        lengths = lengths_at(labelled, others, limits)
+        # Partners that have nothing to tally are all one.
+        some, places = np.flatnonzero(lengths), np.full(len(others), -1)
+        partners, lengths, places[some] = moments(others[some], lengths[some])
+        counts = np.zeros((len(partners) + 1, self._relations + 1, classes), np.float32)
+        _tally(labelled, partners, lengths, seen, fold, counts)
+        direct = seen.classes[others]
+        some = np.flatnonzero(direct >= 0)
+        direct[some[node_times[others[some]] > limits[some]]] = -1
         series = np.zeros((len(others), len(_SERIES) * classes), np.float32)
         if self._timed and layout.clock is not None:
             found = peers.nearest(links, lists, horizons, layout.directed)
@@ -157,7 +190,7 @@ class Labels:
         return np.hstack(rows)
 
 
-@kernel
+@unlocked
 def _tally(
     links: Links, nodes: Positions, lengths: Positions, seen: Seen, hidden: int, counts: Floats
 ) -> None:
@@ -179,7 +212,7 @@ def _tally(
                     counts[at, relation, label] += marks & NEW_IN_RELATION
 
 
-@kernel
+@unlocked
 def _fill(direct: Any, counts: Floats, places: Positions, groups: Any, series: Floats) -> None:
     """The first four of `_SERIES`. No prior smooths them: it would hold the node's own label."""
     classes = counts.shape[2]
@@ -194,7 +227,7 @@ def _fill(direct: Any, counts: Floats, places: Positions, groups: Any, series: F
             row[3 * classes + label] = theirs[label] / (total + 2)
 
 
-@kernel
+@unlocked
 def _among_peers(
     links: Links, lists: Lists, found: Any, window: float, seen: Seen, hidden: int, series: Floats
 ) -> None:

@@ -1,15 +1,17 @@
 """Which parts of edge rows are read, and how they become numbers without a unit."""
 
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from steadygraph.config.params import required
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.wording import listed
 from steadygraph.models.activity.columns import Plain, duration
+from steadygraph.models.activity.threads import in_threads, slices
 from steadygraph.schemas.common import Message
 
 MOST_TYPES = 5
@@ -23,7 +25,10 @@ WINDOWS = (1 / 1000, 1 / 100, 1 / 12)
 
 _MOST_WHOLE_TICKS = 100_000
 _LARGEST = 1e28
+_BAND = 2**16
 
+Family = Literal["shapes", "quick cycles", "peers"]
+"""Columns that walk the lists of other nodes, and so cost the most."""
 Times = NDArray[np.float64]
 Positive = Annotated[float, Field(gt=0)]
 
@@ -163,25 +168,46 @@ class Layout(Stored):
 
     def code(self, rows: EdgeRows) -> Coded:
         count = len(rows)
-        values = np.full((count, len(self.numbers) + len(self.categories)), np.nan, np.float32)
-        for place, number in enumerate(self.numbers):
-            # A missing weight is 1, here as in the adjacency.
-            is_weight = number.name == rows.weight_column
-            if (given := rows.weights if is_weight else rows.numbers.get(number.name)) is not None:
-                values[:, place] = _in_units(given, number.unit)
-        for place, category in enumerate(self.categories, len(self.numbers)):
-            column = rows.types if category.name is None else rows.categories.get(category.name)
-            if column is not None:
-                values[:, place] = np.where(
-                    column.codes < 0, np.nan, _places(column, category.values)
-                )
-        kinds = np.full(count, len(self.types), np.int8)
-        if self.types and rows.types is not None:
-            kinds = _places(rows.types, self.types)
+        values = np.empty((count, len(self.numbers) + len(self.categories)), np.float32)
+        kinds, times = np.empty(count, np.int8), np.empty(count)
+        types = rows.types if self.types else None
+        columns = [
+            rows.types if c.name is None else rows.categories.get(c.name) for c in self.categories
+        ]
+        kind_of = types and _places(types, self.types)
+        places = [
+            column and _places(column, category.values)
+            for column, category in zip(columns, self.categories, strict=True)
+        ]
+
+        def code_band(band: slice) -> None:
+            values[band] = np.nan
+            for at, number in enumerate(self.numbers):
+                if (given := rows.numbers.get(number.name)) is not None:
+                    given = given[band]
+                    if (
+                        number.name == rows.weight_column
+                    ):  # A missing one is 1, as in the adjacency.
+                        given = np.where(np.isnan(given), 1.0, given)
+                    values[band, at] = _in_units(given, number.unit)
+            for at, (column, place) in enumerate(zip(columns, places, strict=True)):
+                if column is not None and place is not None:
+                    codes = column.codes[band]
+                    values[band, len(self.numbers) + at] = np.where(codes < 0, np.nan, place[codes])
+            if types is not None and kind_of is not None:
+                kinds[band] = kind_of.take(types.codes[band])
+            else:
+                kinds[band] = len(self.types)
+            timed = self.clock and rows.times is not None
+            times[band] = (
+                required(self.clock).ticks(required(rows.times)[band]) if timed else -np.inf
+            )
+
+        in_threads(code_band, slices(count, _BAND))
         source, target = (
             np.require(ends, np.int32, ["C", "W"]) for ends in (rows.source, rows.target)
         )
-        return Coded(source, target, kinds, self.ticks(rows.times, count), values)
+        return Coded(source, target, kinds, times, values)
 
     def ticks(self, times: Times | None, count: int) -> Times:
         if self.clock is None or times is None:
@@ -214,10 +240,10 @@ def _by_frequency(column: Categories | None) -> tuple[str, ...]:
 
 
 def _places(column: Categories, names: tuple[str, ...]) -> NDArray[np.int8]:
-    """Each row's place in `names`, or the place after them."""
+    """For each code, its place in `names`, or the place after them."""
     places = {name: place for place, name in enumerate(names)}
     lookup = [places.get(name, len(names)) for name in column.names]
-    return np.array([*lookup, len(names)], np.int8)[column.codes]
+    return np.array([*lookup, len(names)], np.int8)
 
 
 def _number(name: str, values: NDArray[np.float64]) -> Number | None:

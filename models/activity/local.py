@@ -3,30 +3,24 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadygraph.models.activity import local_kernels as kernels
 from steadygraph.models.activity import phrases
 from steadygraph.models.activity.columns import Column, Plain, stretched
-from steadygraph.models.activity.layout import MOST_TYPES, Layout, Times
-from steadygraph.models.activity.links import (
-    NEW_IN_RELATION,
-    NEW_PARTNER,
-    Links,
-    Lists,
-    Positions,
-    bands,
-    lists_of,
-)
+from steadygraph.models.activity.layout import MOST_TYPES, Layout
+from steadygraph.models.activity.links import Links, Positions
+from steadygraph.models.activity.logarithm import squash
 from steadygraph.models.activity.phrases import within
-from steadygraph.models.activity.summary import Pick, Statistic, Summary, squash
+from steadygraph.models.activity.summary import ONE_GROUP, Pick, Statistic, Summary
+from steadygraph.models.activity.threads import bands, in_threads
 from steadygraph.models.ops.jit import Floats
 
 Spec = tuple[str, Statistic, str, Plain, bool]
 """A series, its statistic, the column's name, the way back to the user's unit, and `squashed`."""
 
 _RELATIONS = 2 * (MOST_TYPES + 1)
-_FINE = 64
-_BAND = 2**14
+_BAND = 2**15
 _COUNT = stretched()
 
 
@@ -35,14 +29,16 @@ class Local:
 
     def __init__(self, layout: Layout, dropped: Collection[int] = ()) -> None:
         self._layout = layout
-        self._series = {name: place for place, name in enumerate(_series_names(layout))}
-        overall = [self._pick(spec, -1) for spec in _overall(layout)]
         relations = range(layout.relations if layout.detailed else 0)
-        by_relation = [self._pick(spec, at) for at in relations for spec in _by_relation(layout)]
-        self._overall, self._by_relation = (
-            Summary([pick for at, pick in enumerate(picks, first) if at not in dropped])
-            for first, picks in ((0, overall), (len(overall), by_relation))
-        )
+        specs = [(spec, -1) for spec in _overall(layout)]
+        specs += [(spec, at) for at in relations for spec in _by_relation(layout)]
+        self.places = [at for at in range(len(specs)) if at not in dropped]
+        """Of `columns`, among all that the layout has."""
+        specs = [specs[at] for at in self.places]
+        names = _series_names(layout, {spec[0] for spec, _ in specs})
+        self._series = {name: place for place, name in enumerate(names)}
+        self._overall = Summary([self._pick(spec, at) for spec, at in specs if at < 0])
+        self._by_relation = Summary([self._pick(spec, at) for spec, at in specs if at >= 0])
         self.columns = self._overall.columns + self._by_relation.columns
         self.usual = np.full((_RELATIONS, 2), -1, np.int64)
         """For each relation, the places of the typical size and of the total amount, or -1."""
@@ -67,61 +63,62 @@ class Local:
         """From the first `lengths` entries. A node may recur, in a run of growing lengths."""
         table = np.empty((len(nodes), len(self.columns)), np.float32)
         last = np.append(nodes[1:] != nodes[:-1], True)[: len(nodes)]
-        for band in bands(lengths * last + 1, _BAND):
+        width = len(self._overall.columns)
+
+        def fill(band: slice) -> None:
             final = last[band].copy()
             final[-1] = True
-            lists = lists_of(links, nodes[band][final], lengths[band][final])
-            starts = lists.starts[np.cumsum(final) - final]
-            ends, series = starts + lengths[band], self._values(links, lists)
-            relations = links.relation[lists.entries]
-            width = len(self._overall.columns)
-            table[band, :width] = self._overall(starts, ends, np.zeros_like(relations), series)
-            table[band, width:] = self._by_relation(starts, ends, relations, series)
+            longest = lengths[band][final]
+            runs = kernels.Runs(
+                links.starts[nodes[band][final]], longest.cumsum() - longest, longest
+            )
+            starts = runs.rows[np.cumsum(final) - final]
+            lists = starts, starts + lengths[band], *self._values(links, runs)
+            table[band, :width] = self._overall(*lists, regrouped=ONE_GROUP)
+            table[band, width:] = self._by_relation(*lists)
+
+        in_threads(fill, list(bands(lengths * last + 1, _BAND)) if self.columns else [])
         return table
 
-    def _values(self, links: Links, lists: Lists) -> Floats:
-        layout, at = self._layout, self._series
-        series = np.full((len(lists.entries), len(at)), np.nan, np.float32)
-        marks, values = links.marks[lists.entries], links.values.take(lists.entries, axis=0)
-        series[:, 0], series[:, 1] = marks & NEW_PARTNER > 0, marks & NEW_IN_RELATION
-        amounts = len(layout.numbers)
-        windows: Times = np.zeros(3) if layout.clock is None else layout.clock.windows
-        series[:, 2 : 2 + amounts] = values[:, :amounts]
-        if amounts:
-            amount, number = values[:, 0], layout.numbers[0]
-            series[:, at["size"]] = sizes(amount)
-            series[:, at["low"]] = np.where(np.isnan(amount), np.nan, amount < number.low)
-            series[:, at["high"]] = np.where(np.isnan(amount), np.nan, amount > number.high)
-            last = np.empty(_RELATIONS, np.float32)
-            kernels.repeats(links, lists, last, series, at["repeat"])
-        if layout.timed:
-            state = np.empty((_RELATIONS, 8))
-            kernels.rhythm(links, lists, windows, amounts, state, series, at["elapsed"])
-        if layout.directed:
-            kernels.flow(links, lists, windows[1], amounts, series, at["outgoing"])
+    def _values(self, links: Links, runs: kernels.Runs) -> tuple[NDArray[np.int8], Floats]:
+        """Each entry's relation, and its series."""
+        layout, at, count = self._layout, self._series, int(runs.lengths.sum())
+        relations, series = np.empty(count, np.int8), np.empty((count, len(at)), np.float32)
+        amounts, room, state = len(layout.numbers), np.empty(count), np.empty((_RELATIONS, 8))
+        windows = np.zeros(3) if layout.clock is None else layout.clock.windows
+        kernels.given(links, runs, amounts, series, relations)
+        if "size" in at:
+            low, high = np.float32([layout.numbers[0].low, layout.numbers[0].high]).tolist()
+            kernels.amounts(links, runs, low, high, np.empty(_RELATIONS), series, at["size"])
+            kernels.squash_series(room, series, at["size"])
+        if "elapsed" in at:
+            kernels.gaps(links, runs, state, room, series, at["elapsed"])
+        if "burst 0" in at:
+            kernels.bursts(links, runs, windows, amounts, state, series, at["burst 0"])
+        if "outgoing" in at:
+            kernels.flow(links, runs, windows[1], amounts, room, series, at["outgoing"])
         for place, category in enumerate(layout.categories):
-            codes, first = values[:, amounts + place, None], at[f"category {place} 0"]
-            found = np.where(np.isnan(codes), np.nan, codes == np.arange(len(category.values)))
-            series[:, first : first + len(category.values)] = found
-        return series
+            if (first := at.get(f"category {place} 0")) is not None:
+                kernels.shares(links, runs, amounts + place, len(category.values), series, first)
+        return relations, series
 
 
 def sizes(amounts: Floats) -> Floats:
     """Logarithmic down to a small fraction of the usual amount."""
-    return squash(amounts * np.float32(_FINE))
+    return squash(amounts * np.float32(kernels.FINE))
 
 
-def _series_names(layout: Layout) -> Iterator[str]:
-    yield from ("new partner", "new in relation")
+def _series_names(layout: Layout, wanted: set[str]) -> Iterator[str]:
+    """A kernel runs only if one of its series is wanted."""
+    yield from kernels.MARKS
     yield from (f"number {place}" for place in range(len(layout.numbers)))
-    if layout.numbers:
-        yield from ("size", "low", "high", "repeat")
-    if layout.timed:
-        yield from kernels.RHYTHM
-    if layout.directed:
-        yield from kernels.FLOW
-    for place, category in enumerate(layout.categories):
-        yield from (f"category {place} {value}" for value in range(len(category.values) or 1))
+    categories = (
+        [f"category {place} {value}" for value in range(len(category.values))]
+        for place, category in enumerate(layout.categories)
+    )
+    for names in (kernels.AMOUNTS, kernels.GAPS, kernels.BURSTS, kernels.FLOW, *categories):
+        if wanted.intersection(names):
+            yield from names
 
 
 def _overall(layout: Layout) -> Iterator[Spec]:
@@ -166,7 +163,13 @@ def _by_relation(layout: Layout) -> Iterator[Spec]:
             yield f"number {place}", statistic, name, stretched(number.unit), True
     if layout.numbers:
         name = layout.numbers[0].name
-        yield "size", "mean", f"typical {name}", stretched(layout.numbers[0].unit / _FINE), False
+        yield (
+            "size",
+            "mean",
+            f"typical {name}",
+            stretched(layout.numbers[0].unit / kernels.FINE),
+            False,
+        )
         yield "size", "spread", f"unevenness of {name}", float, False
         yield "low", "total", f"number with {name} in the lowest tenth", _COUNT, True
         yield "high", "total", f"number with {name} in the highest tenth", _COUNT, True

@@ -3,17 +3,18 @@
 A hub is sampled at even steps, so each node's work is bounded, and the same in every call.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from steadygraph.models.activity.columns import Column, stretched
-from steadygraph.models.activity.layout import Layout, Times
+from steadygraph.models.activity.layout import Family, Layout, Times
 from steadygraph.models.activity.links import NEW_IN_RELATION, NEW_PARTNER, Links, Positions, end_at
 from steadygraph.models.activity.local_kernels import LIKE, alike
+from steadygraph.models.activity.logarithm import squash
 from steadygraph.models.activity.phrases import of_shape
-from steadygraph.models.activity.summary import squash
-from steadygraph.models.ops.jit import Floats, inlined, kernel
+from steadygraph.models.ops.jit import Floats, inlined, unlocked
 
 LONGEST_CYCLE = 10
 _FAN = 48
@@ -45,17 +46,19 @@ _TRAILS = (
 
 
 class Motifs:
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, left_out: Collection[Family]) -> None:
+        self._layout, self._has_shapes = layout, "shapes" not in left_out
         self._trails: dict[str, tuple[float, float]] = {}
         """The ratio within which amounts must stay, and the time within which a trail must."""
         span = layout.clock.span if layout.clock else np.inf
         if layout.directed and layout.numbers:
             name = f"of like {layout.numbers[0].name}{', in order of time' * layout.timed}"
             self._trails[name] = LIKE, span / 4
-        if layout.directed and layout.timed:
+        if layout.directed and layout.timed and "quick cycles" not in left_out:
             self._trails["in quick succession"] = np.inf, span / 16
-        names = [(name, "") for name in (*_UNDIRECTED, *_DIRECTED * layout.directed)]
+        names = [
+            (name, "") for name in (*_UNDIRECTED, *_DIRECTED * layout.directed)
+        ] * self._has_shapes
         names += [(name, kind) for kind in self._trails for name in _TRAILS]
         self.columns = [
             Column(name.format(kind), "activity", stretched(), of_shape(layout, name, kind))
@@ -66,18 +69,19 @@ class Motifs:
         out = np.full((len(nodes), len(self.columns)), np.nan, np.float32)
         if not self.columns:
             return out
-        # Zeroed pages cost nothing until they are touched, and the kernels leave them zeroed.
-        walks = np.zeros((len(links.starts), 8), np.int32)
-        reached = np.empty((6, 2 * _STEP_WORK + 1), np.int64)
-        _shapes(links, nodes, cutoffs, int(self._layout.directed), walks, reached, out)
-        for place, (ratio, window) in enumerate(self._trails.values()):
-            first = len(_UNDIRECTED) + len(_DIRECTED) + place * len(_TRAILS)
-            queue = np.empty((_MOST_REACHED, 3), np.int64)
-            _trails(links, nodes, cutoffs, ratio, window, walks, queue, out, first)
+        # The kernels leave these zeroed.
+        if self._has_shapes:
+            walks = np.zeros((len(links.starts), 8), np.int32)
+            reached = np.empty((6, 2 * _STEP_WORK + 1), np.int64)
+            _shapes(links, nodes, cutoffs, int(self._layout.directed), walks, reached, out)
+        seen, queue = np.zeros(len(links.starts), np.bool_), np.empty((_MOST_REACHED, 3), np.int64)
+        for place, (ratio, window) in enumerate(self._trails.values(), -len(self._trails)):
+            first = len(self.columns) + place * len(_TRAILS)
+            _trails(links, nodes, cutoffs, ratio, window, seen, queue, out, first)
         return squash(out)
 
 
-@kernel
+@unlocked
 def _shapes(
     links: Links,
     nodes: Positions,
@@ -116,7 +120,7 @@ def _shapes(
         _forget(walks, reached, 6)
 
 
-@kernel
+@unlocked
 def _step(
     links: Links, origin: int, cutoff: float, way: Any, level: int, walks: Any, reached: Any
 ) -> None:
@@ -164,14 +168,14 @@ def _forget(walks: Any, reached: Any, levels: int) -> None:
             walks[other, level] = 0
 
 
-@kernel
+@unlocked
 def _trails(
     links: Links,
     nodes: Positions,
     cutoffs: Times,
     ratio: float,
     window: float,
-    walks: Any,
+    seen: Any,
     queue: Any,
     out: Floats,
     first: int,
@@ -182,7 +186,7 @@ def _trails(
         cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
         for entry in range(start, end, max(1, (end - start + _FAN - 1) // _FAN)):
             if links.relation[entry] & 1 == 0:
-                steps, depth = _follow(links, node, entry, cutoffs[at], ratio, window, walks, queue)
+                steps, depth = _follow(links, node, entry, cutoffs[at], ratio, window, seen, queue)
                 chain = max(chain, depth)
                 if steps:
                     cycles, shortest, longest = (
@@ -213,7 +217,7 @@ def _follow(
     """
     times, began = links.times, links.times[first]
     queue[0, 0], queue[0, 1], queue[0, 2] = first, 1, 0
-    seen[links.other[first], 0] = 1
+    seen[links.other[first]] = True
     head, size, cycle, chain = 0, 1, 0, 1
     while head < size and not cycle:
         came, steps, wrapped = queue[head, 0], queue[head, 1] + 1, queue[head, 2]
@@ -237,10 +241,10 @@ def _follow(
                 continue
             if other == origin:
                 cycle = steps
-            elif not seen[other, 0] and size < _MOST_REACHED and steps < LONGEST_CYCLE:
+            elif not seen[other] and size < _MOST_REACHED and steps < LONGEST_CYCLE:
                 queue[size, 0], queue[size, 1], queue[size, 2] = entry, steps, wrapped or back
-                seen[other, 0], size = 1, size + 1
+                seen[other], size = True, size + 1
                 chain = chain if back or wrapped else steps
     for place in range(size):
-        seen[links.other[queue[place, 0]], 0] = 0
+        seen[links.other[queue[place, 0]]] = False
     return cycle, chain

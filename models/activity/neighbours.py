@@ -13,7 +13,10 @@ from steadygraph.models.activity.links import NEW_IN_RELATION, NEW_PARTNER, Link
 from steadygraph.models.activity.local import sizes
 from steadygraph.models.activity.phrases import of_edges, of_pool
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
+from steadygraph.models.activity.threads import bands, in_threads
 from steadygraph.models.ops.jit import Floats
+
+_BAND = 2**17
 
 
 class Pool(NamedTuple):
@@ -70,6 +73,16 @@ class Neighbours:
         """Over each node's partners: the first half of the columns that look two steps away."""
         starts = links.starts[nodes]
         return self._means(starts, starts + lengths, links.marks, local, links.other, _FIRST_MET)
+
+    def all_means(self, links: Links, local: Floats) -> Floats:
+        lengths = links.ends - links.starts
+        means = np.empty((len(lengths), len(self._means.columns)), np.float32)
+
+        def fill(band: slice) -> None:
+            means[band] = self.means(links, np.arange(band.start, band.stop), lengths[band], local)
+
+        in_threads(fill, list(bands(lengths + 1, _BAND)))
+        return means
 
     def table(self, links: Links, lists: Lists, own: Floats, partners: Partners) -> Floats:
         marks, relations = links.marks[lists.entries], links.relation[lists.entries]

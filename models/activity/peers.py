@@ -16,7 +16,7 @@ from steadygraph.models.activity.links import Links, Lists, end_at
 from steadygraph.models.activity.local_kernels import LIKE, alike
 from steadygraph.models.activity.phrases import of_edges, within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
-from steadygraph.models.ops.jit import Floats, inlined, kernel
+from steadygraph.models.ops.jit import Floats, inlined, unlocked
 
 SIDE = 12
 """Peers looked for on each side in time."""
@@ -126,7 +126,7 @@ def _comparisons(
                 yield Column(title, "neighbours", float, phrase, own.source)
 
 
-@kernel
+@unlocked
 def _nearest(links: Links, lists: Lists, cutoffs: Times, directed: int, found: Any) -> None:
     for place in range(len(lists.entries)):
         entry, node = lists.entries[place], lists.nodes[lists.owner[place]]
@@ -167,7 +167,7 @@ def _twin(links: Links, low: int, high: int, entry: int, node: int, directed: in
     return low
 
 
-@kernel
+@unlocked
 def _in_time(
     links: Links, lists: Lists, found: Any, windows: Times, amounts: int, out: Floats
 ) -> None:
@@ -200,7 +200,7 @@ def _in_time(
 _LOGS = np.log1p(np.arange(2 * SIDE + 1))
 
 
-@kernel
+@unlocked
 def _in_columns(
     links: Links, lists: Lists, found: Any, own: Floats, compared: Any, out: Floats
 ) -> None:

@@ -3,8 +3,8 @@
 No label's value is read here, only which types of node have labels.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,15 +13,17 @@ from scipy.stats import rankdata
 
 from steadygraph.graphs.graph import TRAIN, Graph
 from steadygraph.models.activity.labels import MOST_CLASSES
-from steadygraph.models.activity.layout import MOST_TYPES, Layout, Stored, Times
-from steadygraph.models.activity.links import Links, Positions, link, lists_of
+from steadygraph.models.activity.layout import MOST_TYPES, Family, Layout, Stored, Times
+from steadygraph.models.activity.links import Links, Positions, lists_of
 from steadygraph.models.activity.local import Local
 from steadygraph.models.activity.neighbours import Pool
 from steadygraph.models.activity.own import Own
 from steadygraph.models.ops.jit import Floats
 
 MOST_ROWS = 1_000_000
-"""A larger graph is planned on a sample of its edge rows."""
+"""The layout of a larger graph is fitted on a sample of its edge rows."""
+MOST_FOR_ALL_COLUMNS = 5_000_000
+"""In edge rows. Past it the costliest families are left out, and few columns are pooled."""
 MOST_COMPARED = 6
 _SAMPLE = 1000
 _MOST_ACTIVE = 20_000
@@ -30,8 +32,16 @@ _MEANS_OWN, _MEANS_ACTIVITY = 64, 120
 _EXTREMES_OWN, _EXTREMES_ACTIVITY = 24, 48
 _FAR_OWN, _FAR_ACTIVITY = 64, 32
 _CONTRASTS = 12
+_FEW_POOLED = 8
 
 Relations = Annotated[tuple[int, ...], Field(max_length=2 * (MOST_TYPES + 1))]
+
+
+def layout_of(graph: Graph, *, detailed: bool) -> Layout:
+    rows = graph.edges
+    if len(rows) > MOST_ROWS:
+        rows = rows.take(_drawn(len(rows), MOST_ROWS))
+    return Layout.fit(graph, rows, detailed=detailed)
 
 
 class Plan(Stored):
@@ -51,6 +61,7 @@ class Plan(Stored):
     pools: tuple[Pool, ...] = Field(max_length=200)
     compared: tuple[int, ...] = Field(max_length=MOST_COMPARED)
     """The own columns in which an event is compared with the events around it."""
+    left_out: tuple[Family, ...] = ()
 
     @classmethod
     def fit(
@@ -59,23 +70,19 @@ class Plan(Stored):
         own: Own,
         table: Floats,
         classes: Sequence[str],
+        layout: Layout,
+        links: Links,
         *,
-        detailed: bool,
         as_of: bool,
     ) -> Self:
-        rows = graph.edges
-        if len(rows) > MOST_ROWS:
-            rows = rows.take(_some(np.arange(len(rows)), MOST_ROWS))
-        layout = Layout.fit(graph, rows, detailed=detailed)
         times = layout.ticks(graph.node_times, graph.node_count)
-        as_of = as_of and bool((times > -np.inf).any())
-        links = link(layout.code(rows), times, directed=layout.directed, as_of=as_of)
+        large = layout.detailed and len(graph.edges) > MOST_FOR_ALL_COLUMNS
         lengths, subjects = links.ends - links.starts, _subjects(graph)
         active = np.union1d(
             *(_some(np.flatnonzero(lengths * each), _MOST_ACTIVE) for each in (1, subjects))
         )
         dropped = _redundant(Local(layout).table(links, active, lengths[active]))
-        choice = _Choice(links, table, Local(layout, dropped), own_only=as_of)
+        choice = _Choice(links, table, Local(layout, dropped), own_only=as_of, few=large)
         sample = active[subjects[active]]
         lists = lists_of(links, sample, lengths[sample])
         relations, others = links.relation[lists.entries], links.other[lists.entries]
@@ -93,11 +100,16 @@ class Plan(Stored):
             direct=tuple(at for at, nodes in reached.items() if subjects[nodes].any()),
             pools=tuple(pool for pool in choice.pools(reached, lists.nodes) if pool.columns),
             compared=choice.varied(lists.nodes, own.comparable, MOST_COMPARED) if events else (),
+            left_out=get_args(Family) * large,
         )
 
 
 class _Choice:
-    def __init__(self, links: Links, own: Floats, local: Local, *, own_only: bool) -> None:
+    def __init__(
+        self, links: Links, own: Floats, local: Local, *, own_only: bool, few: bool
+    ) -> None:
+        """With `few`, all pools draw on the same few columns, as every node must keep those."""
+        self._few = few
         self._links, self._own, self._local, self._own_only = links, own, local, own_only
 
     def pools(self, reached: dict[int, NDArray[np.int32]], subjects: Positions) -> Iterator[Pool]:
@@ -105,11 +117,13 @@ class _Choice:
         if not reached:
             return
         count, everyone = len(reached), np.concatenate(list(reached.values()))
+        same = [_first_of(each) for each in self._tables(everyone)] if self._few else []
+        tables = (lambda nodes: same) if self._few else self._tables
         contrasted = self.varied(subjects, range(self._own.shape[1]), _MEANS_OWN)[:_CONTRASTS]
         # Relations that join the same kind of nodes are pooled too, and pooled only, further away.
         alike = count == 1 or len(np.intersect1d(everyone, subjects)) > len(subjects) / 4
         for relation, nodes in ({-1: everyone} if count == 1 else reached).items():
-            own, activity = self._tables(nodes)
+            own, activity = tables(nodes)
             yield Pool(
                 1, relation, "mean", own(_MEANS_OWN // count) + activity(_MEANS_ACTIVITY // count)
             )
@@ -120,16 +134,14 @@ class _Choice:
                 yield Pool(1, -1, "spread", own(_CONTRASTS))
                 yield Pool(1, -1, "contrast", _shared(contrasted, own(_MEANS_OWN)))
         if alike and count > 1:
-            columns = self._tables(everyone)[0](_MEANS_OWN)
+            columns = tables(everyone)[0](_MEANS_OWN)
             yield Pool(1, -1, "mean", columns)
             yield Pool(1, -1, "contrast", _shared(contrasted, columns))
         far = {-1: everyone} if alike else reached
         for relation, nodes in far.items():
             nodes = _some(np.unique(nodes), _SAMPLE).astype(np.int64)
             lengths = np.minimum(self._links.ends[nodes] - self._links.starts[nodes], 100)
-            own, activity = self._tables(
-                self._links.other[lists_of(self._links, nodes, lengths).entries]
-            )
+            own, activity = tables(self._links.other[lists_of(self._links, nodes, lengths).entries])
             columns = own(_FAR_OWN // len(far))
             busy = () if self._own_only else activity(_FAR_ACTIVITY // len(far))
             yield Pool(2, relation, "mean", columns + busy)
@@ -169,6 +181,11 @@ class _Unlike:
         return tuple(self._places[chosen[:most]].tolist())
 
 
+def _first_of(choose: _Unlike) -> Callable[[int], tuple[int, ...]]:
+    few = choose(_FEW_POOLED)
+    return lambda most: few[:most]
+
+
 def _shared(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(column for column in first if column in second)
 
@@ -201,6 +218,8 @@ def _redundant(table: Floats) -> tuple[int, ...]:
 
 
 def _some(items: NDArray[Any], most: int) -> NDArray[Any]:
-    if len(items) <= most:
-        return items
-    return items[np.sort(np.random.default_rng(0).choice(len(items), most, replace=False))]
+    return items if len(items) <= most else items[_drawn(len(items), most)]
+
+
+def _drawn(count: int, most: int) -> Positions:
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))

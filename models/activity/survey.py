@@ -3,34 +3,37 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from steadygraph.models.activity.columns import Column
-from steadygraph.models.activity.labels import Labels, Seen
+from steadygraph.models.activity.labels import Labels, Seen, to_labelled
 from steadygraph.models.activity.layout import Times
 from steadygraph.models.activity.links import (
     Links,
     Lists,
     Positions,
-    bands,
     lengths_at,
     lists_of,
     moments,
 )
 from steadygraph.models.activity.local import Local
+from steadygraph.models.activity.logarithm import squash
 from steadygraph.models.activity.motifs import Motifs
 from steadygraph.models.activity.neighbours import Neighbours, Partners, Standing
 from steadygraph.models.activity.peers import Peers
 from steadygraph.models.activity.phrases import of_age
 from steadygraph.models.activity.plan import Plan
-from steadygraph.models.activity.summary import squash
+from steadygraph.models.activity.rows import Table, table_of
+from steadygraph.models.activity.threads import bands, in_threads, slices
 from steadygraph.models.ops.jit import Floats
 
 _BAND = 2**16
 _BAND_AS_OF = 2**20
 """Each band reads its hubs anew, so these are wider."""
+_NODES_AT_ONCE = 2**18
 
 
 class Ground(NamedTuple):
@@ -39,8 +42,15 @@ class Ground(NamedTuple):
     links: Links
     times: Times
     """Each node's, in ticks."""
-    local: Floats
-    """Each node's local columns."""
+    shared: Floats
+    """Each node's own columns, and then those of its other local ones that its partners read."""
+
+
+class Overview(NamedTuple):
+    """What a pass over all nodes works out once, and not for each band."""
+
+    means: Floats | None
+    labelled: Links
 
 
 class Survey:
@@ -60,12 +70,23 @@ class Survey:
                 raise ValueError("no such column")
         if not all(0 <= at < len(own) for at in plan.compared):
             raise ValueError("no such column")
-        usual = self._local.usual
+        read = {at - len(own) for pool in plan.pools for at in pool.columns}
+        read = {at for at in (*read, *self._local.usual.ravel().tolist()) if at >= 0}
+        unread = [place for at, place in enumerate(self._local.places) if at not in read]
+        self._shared = Local(layout, {*plan.dropped, *unread})
+        shared = [*range(len(own)), *(len(own) + at for at in sorted(read))]
+        pools = [
+            pool._replace(columns=tuple(map(shared.index, pool.columns))) for pool in plan.pools
+        ]
+        usual, with_peers = self._shared.usual, "peers" not in plan.left_out
         self._standing = Standing(layout, plan.described, np.where(usual < 0, -1, usual + len(own)))
-        self._peers = Peers(layout, plan.described, [(at, own[at]) for at in plan.compared])
-        self._motifs = Motifs(layout)
-        self._neighbours = Neighbours(layout, local, plan.pools)
-        self._labels = Labels(layout, plan.classes, plan.described, plan.direct)
+        compared = [(at, own[at]) for at in plan.compared]
+        self._peers = Peers(layout, plan.described * with_peers, compared)
+        self._motifs = Motifs(layout, plan.left_out)
+        self._neighbours = Neighbours(layout, [local[at] for at in shared], pools)
+        self._labels = Labels(
+            layout, plan.classes, plan.described, plan.direct, with_peers=with_peers
+        )
         if plan.ages and layout.clock:
             for which in ("first", "last"):
                 name, phrase = f"time since its {which} edge", of_age(layout, which)
@@ -78,12 +99,24 @@ class Survey:
     def cutoffs(self, times: Times) -> Times:
         return np.where(self._plan.as_of & (times > -np.inf), times, np.inf)
 
-    def local(self, links: Links, nodes: Positions, times: Times, own: Floats) -> Floats:
-        """The local columns of these nodes, which have these times and own columns."""
+    def shared(self, links: Links, nodes: Positions, times: Times, own: Floats) -> Floats:
+        """The rows of `Ground.shared` for these nodes, which have these times and own columns."""
         lengths = lengths_at(links, nodes, self.cutoffs(times))
-        table = np.full((len(nodes), self.local_width), np.nan, np.float32)
+        table = np.empty((len(nodes), self._own_width + len(self._shared.columns)), np.float32)
+        table[:, : self._own_width] = own
+        for block in slices(len(nodes), _NODES_AT_ONCE):
+            table[block, self._own_width :] = self._shared.table(
+                links, nodes[block], lengths[block]
+            )
+        return table
+
+    def local(self, ground: Ground, nodes: Positions) -> Floats:
+        links, times = ground.links, ground.times[nodes]
+        lengths = lengths_at(links, nodes, self.cutoffs(times))
+        table = np.empty((len(nodes), self.local_width), np.float32)
         first, last = self._own_width, self._own_width + len(self._local.columns)
-        table[:, :first], table[:, first:last] = own, self._local.table(links, nodes, lengths)
+        table[:, :first], table[:, last:] = ground.shared[nodes, :first], np.nan
+        table[:, first:last] = self._local.table(links, nodes, lengths)
         if last < self.local_width:
             some = np.flatnonzero((lengths > 0) & (times > -np.inf))
             starts = links.starts[nodes[some]]
@@ -91,45 +124,62 @@ class Survey:
             table[some, last:] = squash(np.where(ends > -np.inf, times[some, None] - ends, np.nan))
         return table
 
-    def rows(self, ground: Ground, nodes: Positions, seen: Seen) -> Floats:
+    def table(self, ground: Ground, seen: Seen, count: int) -> Table:
+        """Of the first `count` nodes."""
+        overview = self.overview(ground, seen)
+        return table_of(partial(self.rows, ground, seen, overview), count, len(self.columns))
+
+    def overview(self, ground: Ground, seen: Seen) -> Overview:
+        links = ground.links
+        if len(links.other) <= _BAND:
+            return Overview(None, links)
+        means = None if self._plan.as_of else self._neighbours.all_means(links, ground.shared)
+        return Overview(means, to_labelled(links, seen))
+
+    def rows(
+        self, ground: Ground, seen: Seen, overview: Overview | None, nodes: Positions
+    ) -> Floats:
         links, cutoffs = ground.links, self.cutoffs(ground.times[nodes])
+        means, labelled = overview or (None, links)
         lengths = lengths_at(links, nodes, cutoffs)
         table = np.empty((len(nodes), len(self.columns)), np.float32)
-        parts = list(bands(lengths + 1, _BAND_AS_OF if self._plan.as_of else _BAND))
-        means = None
-        if len(parts) > 1 and not self._plan.as_of:  # Once for all, and not for each band.
-            everyone = np.arange(len(links.starts))
-            means = self._neighbours.means(links, everyone, links.ends - links.starts, ground.local)
-        for band in parts:
-            lists, own = lists_of(links, nodes[band], lengths[band]), ground.local[nodes[band]]
+
+        def fill(band: slice) -> None:
+            lists = lists_of(links, nodes[band], lengths[band])
             partners = self._partners(ground, lists, cutoffs[band], means)
             blocks = [
-                own,
+                self.local(ground, lists.nodes),
                 self._standing.table(links, lists, partners),
-                self._peers.table(links, lists, cutoffs[band], ground.local),
+                self._peers.table(links, lists, cutoffs[band], ground.shared),
                 self._motifs.table(links, lists.nodes, cutoffs[band]),
-                self._neighbours.table(links, lists, own, partners),
+                self._neighbours.table(links, lists, ground.shared[lists.nodes], partners),
             ]
             np.concatenate(blocks, axis=1, out=table[band, : self.label_columns.start])
-        table[:, self.label_columns] = self.labels(links, ground.times, nodes, seen)
+
+        in_threads(fill, list(bands(lengths + 1, _BAND_AS_OF if self._plan.as_of else _BAND)))
+        table[:, self.label_columns] = self.labels(links, labelled, ground.times, nodes, seen)
         return table
 
-    def labels(self, links: Links, times: Times, nodes: Positions, seen: Seen) -> Floats:
+    def labels(
+        self, links: Links, labelled: Links, times: Times, nodes: Positions, seen: Seen
+    ) -> Floats:
         cutoffs, earlier = self.cutoffs(times[nodes]), self._plan.earlier_labels
-        return self._labels.table(links, nodes, cutoffs, times, seen, earlier=earlier)
+        return self._labels.table(
+            links, nodes, cutoffs, times, seen, earlier=earlier, labelled=labelled
+        )
 
     def _partners(
         self, ground: Ground, lists: Lists, cutoffs: Times, means: Floats | None
     ) -> Partners:
         links, others = ground.links, ground.links.other[lists.entries]
         if means is not None:
-            return Partners(ground.local, others, means, others)
+            return Partners(ground.shared, others, means, others)
         wide = others.astype(np.int64)
         nodes, lengths, places = moments(wide, lengths_at(links, wide, cutoffs[lists.owner]))
-        means = self._neighbours.means(links, nodes, lengths, ground.local)
+        means = self._neighbours.means(links, nodes, lengths, ground.shared)
         if not self._plan.as_of:
-            return Partners(ground.local, others, means, places)
-        then = ground.local[nodes, : self._own_width], self._local.table(links, nodes, lengths)
+            return Partners(ground.shared, others, means, places)
+        then = ground.shared[nodes, : self._own_width], self._shared.table(links, nodes, lengths)
         return Partners(np.hstack(then), places, means, places)
 
 

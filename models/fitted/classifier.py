@@ -12,9 +12,13 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.activity.describer import Describer
+from steadygraph.models.activity.rows import OnProgress, Table
+from steadygraph.models.activity.threads import in_threads, slices
 from steadygraph.models.backbones.network import Builder
 from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.fitted.drift import Moments, watched_moments
 from steadygraph.models.fitted.ensemble import Ensemble
 from steadygraph.models.fitted.estimator import Estimate, Shape, State, nested, unnested
 from steadygraph.models.fitted.known_labels import KnownLabels
@@ -23,6 +27,8 @@ from steadygraph.models.methods.amp import AdaptiveMessagePassing
 
 _ADDED_LAMBDA = 0.5
 _MOST_ADDED_STEPS = 128
+_BAND = 2**16
+_MOST_WEIGHTS_READ = 2**22
 
 
 @dataclass(frozen=True)
@@ -62,7 +68,7 @@ class Classifier:
         features: Features,
         guarded: NDArray[np.bool_] | None,
         device: str = "cpu",
-        table: Floats | None = None,
+        table: Table | None = None,
     ) -> Scene:
         """`table` is the describer's for this graph, if it is at hand."""
         if table is None and self.describer is not None:
@@ -70,7 +76,16 @@ class Classifier:
         nodes = Nodes(graph.ids, features.x, table, guarded, device)
         return Scene(nodes, in_units(graph.adjacency, self.weight_unit))
 
+    def finish_with_table(
+        self, scene: Scene, features: Features, on_progress: OnProgress
+    ) -> Moments:
+        """Reads what `estimate` needs of the table and lets it go. Gives the moments for drift."""
+        scene.nodes.read_table(self.estimator.readers, on_progress)
+        table, scene.nodes.table = scene.nodes.table, None
+        return watched_moments(features, table, list(self.activity_columns))
+
     def estimate(self, scene: Scene) -> Estimate:
+        scene.nodes.read_table(self.estimator.readers)
         estimate = self.estimator.estimate(scene)
         logits, own = estimate.logits, estimate.own_logits
         if not (np.isfinite(logits).all() and np.isfinite(own).all()):
@@ -136,12 +151,21 @@ class Classifier:
         )
 
 
+def typical_weight(adjacency: sparse.csr_array) -> float:
+    """The median, of evenly spaced ones if there are many."""
+    return float(np.median(adjacency.data[:: 1 + adjacency.nnz // _MOST_WEIGHTS_READ]))
+
+
 def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
     if unit == 1:
         return adjacency
-    return sparse.csr_array(
-        (weights_in(adjacency.data, unit), adjacency.indices, adjacency.indptr), adjacency.shape
-    )
+    weights = scratch_array(len(adjacency.data), np.float32)
+
+    def fill(band: slice) -> None:
+        weights[band] = weights_in(adjacency.data[band], unit)
+
+    in_threads(fill, slices(len(weights), _BAND))
+    return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape)
 
 
 def weights_in(weights: Floats, unit: float) -> Floats:

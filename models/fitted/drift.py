@@ -10,6 +10,8 @@ from scipy import sparse
 
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
+from steadygraph.models.activity.rows import Table
+from steadygraph.models.activity.threads import slices
 from steadygraph.schemas.drift import FeatureDrift
 
 MOST_LISTED = 50
@@ -25,6 +27,7 @@ _VALUES_FOR_A_SPREAD = 100
 
 _LEAST_DEVIATION = 1e-6
 _CELLS_AT_ONCE = 2**22
+_MOST_DESCRIBED = 50_000
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,11 @@ class Moments:
         return np.full(len(self.mean), float(self.nodes)) if self.present is None else self.present
 
 
-def watched_moments(
-    features: Features, table: NDArray[np.float32] | None, activity: list[int]
-) -> Moments:
+def watched_moments(features: Features, table: Table | None, activity: list[int]) -> Moments:
     """Of the features, with the imputed values taken out again, and of these table columns."""
     parts, gaps = [Moments.of(features.raw)], np.isnan(features.values)
     if table is not None:
-        parts.append(Moments.of(table[:, activity]))
+        parts.append(_of_table(table, activity))
     sums = np.hstack([(part.mean, part.deviation, part.non_zero, part.counts) for part in parts])
     if len(holed := np.flatnonzero(gaps.any(axis=0))):
         block = features.raw[:, holed]
@@ -68,6 +69,18 @@ def watched_moments(
         part = Moments.of(np.where(gaps[:, holed], np.nan, block))
         sums[:, holed] = part.mean, part.deviation, part.non_zero, part.counts
     return Moments(len(gaps), *sums)
+
+
+def _of_table(table: Table, columns: list[int]) -> Moments:
+    """A large graph's are estimated from a sample, as its rows are costly to make."""
+    count = len(table)
+    if count <= _MOST_DESCRIBED:
+        return Moments.of(table[:][:, columns])
+    nodes = np.sort(np.random.default_rng(0).choice(count, _MOST_DESCRIBED, replace=False))
+    parts = slices(len(nodes), _MOST_DESCRIBED // 4)
+    part = Moments.of(np.vstack([table[nodes[each]].take(columns, axis=1) for each in parts]))
+    scale = count / len(nodes)
+    return Moments(count, part.mean, part.deviation, part.non_zero * scale, part.counts * scale)
 
 
 def find_drift(before: Moments, now: Moments, names: Sequence[str]) -> list[FeatureDrift]:

@@ -18,7 +18,7 @@ from steadygraph.models.fitted.estimator import (
 )
 from steadygraph.models.fitted.files import Arrays
 from steadygraph.models.fitted.network import NetworkEstimator, fit_network
-from steadygraph.models.fitted.scene import Floats, Scene
+from steadygraph.models.fitted.scene import Floats, Reader, Scene
 from steadygraph.models.fitted.trees import Trees, fit_trees
 from steadygraph.models.training.dataset import Dataset
 
@@ -55,8 +55,12 @@ class Ensemble:
         return max(member.hops for member in self.members)
 
     @property
+    def readers(self) -> tuple[Reader, ...]:
+        return tuple(reader for member in self.members for reader in member.readers)
+
+    @property
     def reads_table(self) -> bool:
-        return any(member.reads_table for member in self.members)
+        return bool(self.readers)
 
     @property
     def has_amp(self) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.models.backbones.network import Builder
-from steadygraph.models.fitted.scene import Floats, Scene
+from steadygraph.models.fitted.scene import Floats, Reader, Scene
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.results import DebiasSummary
@@ -55,7 +55,8 @@ class Estimator(Protocol):
         """How far it passes messages itself. The describer's table has a reach of its own."""
 
     @property
-    def reads_table(self) -> bool: ...
+    def readers(self) -> tuple[Reader, ...]:
+        """All that `estimate` asks of the describer's table, through `Scene.each`."""
 
     @property
     def has_amp(self) -> bool:

@@ -12,15 +12,17 @@ from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
 from steadygraph.graphs.graph import Matrix
+from steadygraph.models.activity.rows import whole
 from steadygraph.models.backbones.network import Network, Sizes, build_network
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
 from steadygraph.models.fitted.files import parse
-from steadygraph.models.fitted.scene import Floats, Nodes, Scene
+from steadygraph.models.fitted.scene import Floats, Nodes, Reader, Scene
 from steadygraph.models.ops.view import View
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.forward import own_logits, run_network
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
+from steadygraph.models.training.table import DESCRIBING
 from steadygraph.models.training.weighting import learn_weights
 
 _SCALED_BY = 2000
@@ -42,8 +44,8 @@ class NetworkEstimator:
         return 0 if self.alone else self.network.hops
 
     @property
-    def reads_table(self) -> bool:
-        return self.scaler is not None
+    def readers(self) -> tuple[Reader, ...]:
+        return () if self.scaler is None else (self.inputs,)
 
     @property
     def has_amp(self) -> bool:
@@ -65,7 +67,7 @@ class NetworkEstimator:
         return learn_weights(self.network.to(device), dataset, self.config, device)
 
     def inputs(self, nodes: Nodes) -> Matrix:
-        return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table))
+        return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table)[:])
 
     def _own_logits(self, nodes: Nodes) -> Floats:
         return own_logits(self.network, self._without_edges(nodes))
@@ -127,7 +129,10 @@ def fit_network(
 ) -> Fitted:
     scaler, alone = None, False
     if config.params.edge_activity:
-        table, alone = required(dataset.table), dataset.as_of
+        table, alone = (
+            whole(required(dataset.table), runtime.within(0, 0).stage(DESCRIBING)),
+            dataset.as_of,
+        )
         scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
     done = fit(_as_read(dataset, scaler, alone), config, runtime, name=name, stop=stop)
     return Fitted(
@@ -145,7 +150,7 @@ def _as_read(dataset: Dataset, scaler: Scaler | None, alone: bool) -> Dataset:
     """For a network on the table, with its scaled rows as the features."""
     if scaler is None:
         return dataset
-    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)))
+    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)[:]))
     graph = dataset.graph
     graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
     local = required(dataset.describer).local_width

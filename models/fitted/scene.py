@@ -1,7 +1,7 @@
 """The nodes that an estimator scores. It reads them through here, so one code serves a whole
 graph and the region around an online request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.scratch import scratch_array
+from steadygraph.models.activity.rows import OnProgress, Rows, Table, blocks
 from steadygraph.models.ops.view import View
 
 Floats = NDArray[np.float32]
@@ -24,7 +26,7 @@ class Nodes:
     ids: pl.Series
     x: Matrix
     """Their own features."""
-    table: Floats | None = None
+    table: Table | None = None
     """The describer's columns, if the model has one."""
     guarded: NDArray[np.bool_] | None = None
     device: str = "cpu"
@@ -33,13 +35,38 @@ class Nodes:
     @property
     def arrays(self) -> list[Matrix]:
         """All that is held, for telling its size."""
-        return [self.x, *self._computed.values(), *([] if self.table is None else [self.table])]
+        table = self.table.kept if isinstance(self.table, Rows) else self.table
+        return [self.x, *self._computed.values(), *([] if table is None else [table])]
 
     def each(self, compute: Callable[["Nodes"], PerNode]) -> PerNode:
         """Rows that each depend on one node alone, computed once."""
         if compute not in self._computed:
             self._computed[compute] = compute(self)
         return cast(PerNode, self._computed[compute])
+
+    def read_table(
+        self, readers: Sequence["Reader"], on_progress: OnProgress = lambda share: None
+    ) -> None:
+        """Computes these for `each`, in one pass if the table's rows must be made to be read."""
+        readers = [each for each in readers if each not in self._computed]
+        if not (readers and isinstance(self.table, Rows)):
+            for reader in readers:
+                self.each(reader)
+            return
+        found: dict[Reader, Floats] = {}
+        for block in blocks(self.table, len(self.table)):
+            some = Nodes(self.ids[block], self.x[block], self.table[block], device=self.device)
+            for reader in readers:
+                rows = some.each(reader)
+                if reader not in found:
+                    found[reader] = scratch_array((len(self.table), rows.shape[1]), np.float32)
+                found[reader][block] = rows
+            on_progress(block.stop / len(self.table))
+        self._computed |= found
+
+
+Reader = Callable[[Nodes], Any]
+"""Gives each node a row of floats from its row of the table."""
 
 
 class Scene:

@@ -14,13 +14,15 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
 from steadygraph.graphs.features.words import sample_rows
+from steadygraph.models.activity.rows import blocks
 from steadygraph.models.fitted.boosting import Forest, Settings
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
-from steadygraph.models.fitted.scene import Floats, Nodes, Scene
+from steadygraph.models.fitted.scene import Floats, Nodes, Reader, Scene
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.split import lots
+from steadygraph.models.training.table import Sample
 from steadygraph.models.training.weighting import (
     decorrelating_weights,
     summarise_weights,
@@ -36,7 +38,6 @@ _DECORRELATED_COLUMNS = 24
 class Trees:
     kind: ClassVar[str] = "trees"
     hops: ClassVar[int] = 0
-    reads_table: ClassVar[bool] = True
     has_amp: ClassVar[bool] = False
 
     forests: tuple[Forest, ...]
@@ -46,6 +47,10 @@ class Trees:
     """
     surroundings: Floats
     """Typical values of the columns after the local ones, in which own logits are taken."""
+
+    @property
+    def readers(self) -> tuple[Reader, ...]:
+        return self._logits, self._own_logits
 
     def estimate(self, scene: Scene) -> Estimate:
         return Estimate(scene.each(self._logits), scene.each(self._own_logits))
@@ -68,10 +73,10 @@ class Trees:
         return logits
 
     def _logits(self, nodes: Nodes) -> Floats:
-        return self.logits(nodes.ids, required(nodes.table))
+        return self.logits(nodes.ids, required(nodes.table)[:])
 
     def _own_logits(self, nodes: Nodes) -> Floats:
-        table = required(nodes.table).copy()
+        table = required(nodes.table)[:].copy()
         table[:, table.shape[1] - len(self.surroundings) :] = self.surroundings
         return self.logits(nodes.ids, table)
 
@@ -96,7 +101,7 @@ def fit_trees(
     stop: Stop | None = None,
 ) -> Fitted:
     started, params, table = time.perf_counter(), config.params, required(dataset.table)
-    rows, labels, val = table[dataset.train], dataset.labels[dataset.train], dataset.val
+    labels, sample = dataset.labels[dataset.train], Sample.of(dataset)
     weights = node_weights(labels, labels, params.class_weights == "balanced")
     if dataset.label_weights is not None:
         weights = weights * dataset.label_weights[dataset.train]
@@ -105,10 +110,13 @@ def fit_trees(
         sample_weights, debias = _sample_weights(dataset, config, required(config.debias), True)
         weights = weights * sample_weights
 
-    kept = [np.ones(len(rows), bool)]
-    if dataset.mixture is not None and dataset.mixture[dataset.train].sum() >= 10 * _FOLDS:
-        folds = _folds(dataset.graph.ids.gather(dataset.train), _FOLDS)
-        kept = [(folds != fold) | ~dataset.mixture[dataset.train] for fold in range(_FOLDS)]
+    train, val = dataset.train[sample.train], dataset.val[sample.val]
+    rows, labels, weights = table[train], labels[sample.train], weights[sample.train]
+    weights = weights * sample.weights
+    kept: list[slice | NDArray[np.bool_]] = [slice(None)]
+    if dataset.mixture is not None and dataset.mixture[train].sum() >= 10 * _FOLDS:
+        folds = _folds(dataset.graph.ids.gather(train), _FOLDS)
+        kept = [(folds != fold) | ~dataset.mixture[train] for fold in range(_FOLDS)]
     settings = Settings(
         rate=required(params.learning_rate),
         most_rounds=required(params.epochs),
@@ -141,9 +149,13 @@ def fit_trees(
         for fold, seen in enumerate(kept)
     )
     trees = Trees(forests, _typical(rows[:, required(dataset.describer).local_width :]))
+    val_logits = [np.empty((0, len(dataset.classes)), np.float32)]
+    for block in blocks(table, len(dataset.val)):
+        nodes = dataset.val[block]
+        val_logits.append(trees.logits(dataset.graph.ids.gather(nodes), table[nodes]))
     return Fitted(
         estimator=trees,
-        val_logits=trees.logits(dataset.graph.ids.gather(val), table[val]),
+        val_logits=np.vstack(val_logits),
         sample_weights=sample_weights,
         debias=debias,
         epochs=rounds,
@@ -172,11 +184,17 @@ def _typical(columns: Floats) -> Floats:
 def _sample_weights(dataset: Dataset, config: ModelConfig, method: str, applied: bool) -> Weights:
     """Trees have no embeddings: the columns closest to the labels stand in for H, and their
     least-squares fit for W."""
-    rows = np.nan_to_num(required(dataset.table)[dataset.train])
-    classes = np.eye(len(dataset.classes), dtype=np.float32)[dataset.labels[dataset.train]]
+    table, train, some = required(dataset.table), dataset.train, Sample.of(dataset).train
+    rows = np.nan_to_num(table[train[some]], copy=False)
+    classes = np.eye(len(dataset.classes), dtype=np.float32)[dataset.labels[train]]
     classes -= classes.mean(axis=0)
-    closeness = np.square(classes.T @ rows).sum(axis=0) / (rows.var(axis=0) + 1e-12)
-    rows = rows[:, np.argsort(-closeness, kind="stable")[:_DECORRELATED_COLUMNS]]
+    centred = classes if len(some) == len(train) else classes[some] - classes[some].mean(axis=0)
+    closeness = np.square(centred.T @ rows).sum(axis=0) / (rows.var(axis=0) + 1e-12)
+    closest = np.argsort(-closeness, kind="stable")[:_DECORRELATED_COLUMNS]
+    rows = rows[:, closest]
+    if len(some) < len(train):
+        parts = [table[train[block]][:, closest] for block in blocks(table, len(train))]
+        rows = np.nan_to_num(np.vstack(parts))
     h = np.clip(Scaler.fit(sample_rows(rows)).apply(rows), -LINEAR_RANGE, LINEAR_RANGE)
     h -= h.mean(axis=0)
     w = np.linalg.solve(h.T @ h + 0.1 * len(h) * np.eye(h.shape[1]), h.T @ classes)

@@ -6,9 +6,13 @@ import numpy as np
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.activity.plan import MOST_FOR_ALL_COLUMNS
+from steadygraph.models.fitted.classifier import typical_weight
 from steadygraph.models.fitted.network import NetworkEstimator
+from steadygraph.models.fitted.trees import Trees
 from steadygraph.models.stored import StoredModel
 from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.table import Sample
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.results import JobResult
 
@@ -22,10 +26,10 @@ def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Me
 
 def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, str]]:
     passes_messages, graph = model.classifier.estimator.hops > 0, dataset.graph
-    if passes_messages and graph.weighted and np.median(graph.adjacency.data) < _FAINT_WEIGHT:
+    if passes_messages and graph.weighted and typical_weight(graph.adjacency) < _FAINT_WEIGHT:
         yield (
             "faint_weights",
-            f"The typical edge weight is {np.median(graph.adjacency.data):.2g}, and this model "
+            f"The typical edge weight is {typical_weight(graph.adjacency):.2g}, and this model "
             "weighs each node itself by 1, so it may all but ignore the edges. Upload the weights "
             "in a smaller unit, or use model 'auto', which does not depend on it.",
         )
@@ -44,6 +48,21 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
             "sampled_batches",
             f"The graph did not fit in memory at once, so it was trained in batches of {size:,} "
             "nodes. Set params.batch_size to that to repeat the result.",
+        )
+    describer = model.classifier.describer
+    if describer is not None and describer.plan.left_out:
+        yield (
+            "fewer_columns",
+            f"The graph has more than {MOST_FOR_ALL_COLUMNS:,} edge rows, so the costliest columns "
+            f"were left out ({', '.join(describer.plan.left_out)}), and fewer columns of a node's "
+            "partners were read.",
+        )
+    has_trees = any(isinstance(each, Trees) for each in model.classifier.estimator.members)
+    if has_trees and (count := len(Sample.of(dataset).train)) < len(dataset.train):
+        yield (
+            "sampled_labels",
+            f"The trees learned from {count:,} of the {len(dataset.train):,} training nodes, to "
+            "bound their memory. The largest classes were thinned, and weighted to make up for it.",
         )
     if model.alerts is not None and model.alerts.other_types:
         yield (

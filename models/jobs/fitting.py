@@ -12,7 +12,7 @@ from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.auto.search import Choice, Member, select, val_logits_of
-from steadygraph.models.fitted.classifier import Classifier, in_units
+from steadygraph.models.fitted.classifier import Classifier, in_units, typical_weight
 from steadygraph.models.fitted.ensemble import Ensemble, fitting_of
 from steadygraph.models.fitted.estimator import Weights
 from steadygraph.models.fitted.known_labels import KnownLabels
@@ -49,7 +49,7 @@ def fit_model(
         dataset = replace(dataset, guarded=guard.check(dataset.features))
     unit, graph = 1.0, dataset.graph
     if config.model == "auto" and graph.weighted:
-        unit = float(np.median(graph.adjacency.data))
+        unit = typical_weight(graph.adjacency)
         in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
         dataset = replace(dataset, graph=in_unit)
     if earlier is not None:
@@ -92,7 +92,7 @@ def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: 
         part = runtime.within(place / len(plan), (place + 1) / len(plan))
         if config.reads_table and dataset.table is None:
             part.on_step(Step(0, "describing nodes"))
-            dataset = described(dataset, bool(config.params.edge_activity))
+            dataset = described(dataset, bool(config.params.edge_activity), part)
         members.append(Member(config, fitting_of(config)(dataset, config, part), weight))
     return Choice(dataset, members)
 

@@ -10,7 +10,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
-from steadygraph.models.fitted.drift import Moments, find_drift, watched_moments
+from steadygraph.models.fitted.drift import Moments, find_drift
 from steadygraph.models.fitted.metrics import evaluate
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.ranking import operating_point
@@ -48,18 +48,14 @@ def predict(
     runtime.on_step(Step(0, "preparing"))
     features = classifier.transform.apply(graph)
     scene, before = model.scene(graph, features, runtime.device), model.origin.moments
-    activity = classifier.activity_columns
-    now = (
-        Moments.of(features.raw)
-        if before.present is None
-        else watched_moments(features, scene.nodes.table, list(activity))
-    )
-    drift = find_drift(before, now, [*features.names, *activity.values()])
-
-    runtime.on_step(Step(0.3, "scoring"))
+    scoring = runtime.within(0.1, 0.9).stage("scoring")
+    scoring(0)
     with device_errors():
+        now = classifier.finish_with_table(scene, features, scoring)
         contamination = params.contamination if params else None
         nodes, anomalies = model.score(graph, features, scene, contamination)
+    now = Moments.of(features.raw) if before.present is None else now
+    drift = find_drift(before, now, [*features.names, *classifier.activity_columns.values()])
     positive = model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
     judged, mixture = with_mixture(graph, positive) if mixed else (graph, None)

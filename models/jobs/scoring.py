@@ -14,7 +14,6 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
-from steadygraph.models.fitted.drift import watched_moments
 from steadygraph.models.jobs.fitting import Trained, fit_model
 from steadygraph.models.jobs.ranking import Calibrated, calibrate
 from steadygraph.models.review.weights import training_weights
@@ -27,6 +26,8 @@ from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.anomalies import AnomalySummary
 from steadygraph.schemas.models import ModelCard
+
+_MOST_NODES_SCORED_QUICKLY = 500_000
 
 
 @dataclass(frozen=True)
@@ -61,24 +62,31 @@ def fit_and_score(
     whole, graph = framing.graph, dataset.graph
     started = time.perf_counter()
     choice = earlier.trained.choice if earlier else None
-    trained = fit_model(dataset, config, runtime.within(0, 0.95), choice)
+    share = 0.95 if whole.node_count <= _MOST_NODES_SCORED_QUICKLY else 0.3
+    trained = fit_model(dataset, config, runtime.within(0, share), choice)
     fit_seconds = time.perf_counter() - started
+    table = None if config.inductive else trained.choice.dataset.table
     # A copy frees the views that training cached.
-    dataset = replace(trained.choice.dataset)
+    dataset = replace(trained.choice.dataset, table=None)
+    trained = replace(trained, choice=replace(trained.choice, dataset=dataset))
     calibrated = earlier.calibrated if earlier else calibrate(trained, framing, config)
     classifier = replace(trained.classifier, calibration=calibrated.probabilities)
 
-    runtime.on_step(Step(0.95, "scoring"))
-    features, table = dataset.features, None if config.inductive else dataset.table
+    runtime.on_step(Step(share, "scoring"))
+    scores_all = len(seen) == whole.node_count and graph.adjacency is whole.adjacency
+    features, middle = dataset.features, 1 if scores_all else (share + 1) / 2
     with device_errors():
         table = table if classifier.describer else None
         scene = classifier.scene(graph, features, dataset.guarded, runtime.device, table)
+        del table
+        on_progress = runtime.within(share, middle).stage("scoring")
+        moments = classifier.finish_with_table(scene, features, on_progress)
         estimate = classifier.estimate(scene)
     evidence = evidence_of(
         classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
     )
-    moments = watched_moments(features, scene.nodes.table, list(classifier.activity_columns))
     del scene
+    runtime.on_step(Step(middle, "scoring anomalies"))
     card = ModelCard(
         config=config,
         seed=config.seed,
@@ -91,12 +99,15 @@ def fit_and_score(
     origin = Origin(digest, required(whole.split), moments, graph.weighted, mixed)
     model = StoredModel(card, classifier, calibrated.alerts, scorer, origin)
     contamination = config.params.contamination
-    if len(seen) == whole.node_count and graph.adjacency is whole.adjacency:
+    if scores_all:
         nodes, anomalies = model.judge(estimate, evidence, graph.node_types, contamination)
     else:
         features = classifier.transform.apply(whole)
         with device_errors():
             scene = model.scene(whole, features, runtime.device)
+            classifier.finish_with_table(
+                scene, features, runtime.within(middle, 1).stage("scoring")
+            )
             nodes, anomalies = model.score(whole, features, scene, contamination)
     if contamination is not None:
         model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))

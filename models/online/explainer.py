@@ -120,7 +120,7 @@ class Explainer:
     def _unusual(self, row: Row, typical: Row) -> Positions:
         """The fields that a network reads and that differ from the typical, the furthest first."""
         fields, gaps = self._fields, np.zeros(self._fields.count)
-        reads_table = {each.reads_table for each, _ in self._others}
+        reads_table = {bool(each.readers) for each, _ in self._others}
         if False in reads_table:
             gaps += np.bincount(fields.of_x, np.abs(row.x - typical.x), fields.count)
         if True in reads_table:

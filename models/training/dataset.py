@@ -12,6 +12,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
 from steadygraph.models.activity.describer import Describer
+from steadygraph.models.activity.rows import Table
 from steadygraph.models.backbones.network import Sizes
 from steadygraph.models.ops.view import Nodes, View
 from steadygraph.models.training.split import choose_split
@@ -21,6 +22,7 @@ Role = Literal["train", "visible", "val"]
 
 _CACHED_VIEWS = 4
 _NODES_THAT_FIT_THE_CACHE = 50_000
+_MOST_NODES_REORDERED = 2_000_000
 _NO_VALIDATION = Message(
     code="no_validation",
     message="No labelled node is left for validation, so the last epoch was kept.",
@@ -61,7 +63,7 @@ class Dataset:
     as_of: bool = False
     """Whether a node that has a time is described as of that time."""
     describer: Describer | None = None
-    table: NDArray[np.float32] | None = None
+    table: Table | None = None
     """The describer's, for all nodes."""
     local: int | None = None
     """If `features.x` is the table, scaled: how many of its first columns need no neighbour."""
@@ -189,9 +191,12 @@ def _visiting_rank(adjacency: sparse.csr_array) -> Nodes:
     """Small graphs go by degree, so that the processor predicts the length of each row's loop.
 
     Large ones go by reverse Cuthill-McKee, which puts neighbours close together in memory.
+    The largest keep their order, as that would copy the edges, and only a full batch gains by it.
     """
     if adjacency.shape[0] <= _NODES_THAT_FIT_THE_CACHE:
         return np.asarray(np.diff(adjacency.indptr))
+    if adjacency.shape[0] > _MOST_NODES_REORDERED:
+        return np.arange(adjacency.shape[0])
     return np.argsort(reverse_cuthill_mckee(adjacency.copy(), symmetric_mode=True))
 
 

@@ -66,6 +66,10 @@ class Runtime:
     replica: Replica | None = None
     helpers: Helpers | None = None
 
+    def stage(self, name: str) -> Callable[[float], None]:
+        """Reports the share that is done, under this name."""
+        return lambda share: self.on_step(Step(share, name))
+
     def within(self, start: float, end: float) -> "Runtime":
         """For a part of the computation, whose progress runs between these two fractions."""
 

@@ -1,21 +1,54 @@
 """The describer's table for a dataset, made only from what training may see."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.config.params import required
 from steadygraph.graphs.graph import TEST
 from steadygraph.models.activity.describer import Describer
+from steadygraph.models.activity.rows import Rows, Table, table_of
 from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.runtime import Runtime
+
+DESCRIBING = "describing nodes"
+MOST_FITTED_CELLS = 2**28
+"""Of the training rows that trees hold. They hold a quarter as many validation rows."""
 
 
-def described(dataset: Dataset, edge_activity: bool) -> Dataset:
+class Sample(NamedTuple):
+    """The rows that trees are fitted on: all, unless there are too many."""
+
+    train: NDArray[np.intp]
+    val: NDArray[np.intp]
+    """Places in `Dataset.train` and `Dataset.val`."""
+    weights: NDArray[np.float32]
+    """How many training nodes each of `train` stands for."""
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Sample":
+        """Only the largest classes are thinned."""
+        most = MOST_FITTED_CELLS // len(required(dataset.describer).columns)
+        random, labels = np.random.default_rng(0), dataset.labels[dataset.train]
+        sizes = np.bincount(labels)
+        ascending = np.sort(sizes)
+        each = ((most - ascending.cumsum() + ascending) / np.arange(len(sizes), 0, -1)).max()
+        weights = np.maximum(sizes / each, 1).astype(np.float32)[labels]
+        train = np.flatnonzero(random.random(len(labels)) * weights < 1)
+        val = np.flatnonzero(random.random(len(dataset.val)) * len(dataset.val) < most / 4)
+        return cls(train, val, weights[train])
+
+
+def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = None) -> Dataset:
+    """Of a large table only the rows that fits read are kept."""
     graph, features, known = dataset.graph, dataset.features, dataset.known
+    on_progress = (runtime or Runtime()).within(0, 0).stage(DESCRIBING)
     if dataset.inductive:
         graph = graph.subgraph(np.flatnonzero(dataset.visible))
-        features = dataset.transform.apply(graph)
-    describer = Describer.fit(
+        features, known = dataset.transform.apply(graph), known[dataset.visible]
+    describer, ground = Describer.fit(
         graph,
         dataset.transform,
         features,
@@ -23,13 +56,33 @@ def described(dataset: Dataset, edge_activity: bool) -> Dataset:
         edge_activity=edge_activity,
         as_of=dataset.as_of,
     )
-    if not dataset.inductive:
-        return replace(dataset, describer=describer, table=describer.table(graph, features, known))
+    on_progress(0)
+    table = describer.table(graph, features, known, ground)
+    if dataset.inductive:
+        table = _with_validation(dataset, describer, table)
+    dataset = replace(dataset, describer=describer, table=table)
+    if isinstance(table, Rows):
+        sample = Sample.of(dataset)
+        table.keep(
+            np.sort(np.r_[dataset.train[sample.train], dataset.val[sample.val]]), on_progress
+        )
+    return dataset
 
-    table: NDArray[np.float32] = np.zeros((len(known), len(describer.columns)), np.float32)
-    # Validation nodes are described without the test nodes, and all others without both.
-    untested = np.flatnonzero(dataset.split != TEST)
-    wider = dataset.graph.subgraph(untested)
-    table[untested] = describer.table(wider, dataset.transform.apply(wider), known[untested])
-    table[dataset.visible] = describer.table(graph, features, known[dataset.visible])
-    return replace(dataset, describer=describer, table=table)
+
+def _with_validation(dataset: Dataset, describer: Describer, of_visible: Table) -> Table:
+    """Validation nodes are described without the test nodes, whose rows are zero."""
+    visible, untested = dataset.visible, dataset.split != TEST
+    wider = dataset.graph.subgraph(np.flatnonzero(untested))
+    of_untested = describer.table(wider, dataset.transform.apply(wider), dataset.known[untested])
+    parts = (
+        (of_visible, visible, visible.cumsum() - 1),
+        (of_untested, untested & ~visible, untested.cumsum() - 1),
+    )
+
+    def make(nodes: NDArray[np.int64]) -> NDArray[np.float32]:
+        rows = np.zeros((len(nodes), len(describer.columns)), np.float32)
+        for table, members, places in parts:
+            rows[members[nodes]] = table[places[nodes[members[nodes]]]]
+        return rows
+
+    return table_of(make, len(visible), len(describer.columns))

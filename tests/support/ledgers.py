@@ -77,7 +77,7 @@ class Described:
     def __init__(self, graph, *, edge_activity=True, as_of=False):
         self.graph, self.transform = graph, FeatureTransform.fit(graph)
         self.features = self.transform.apply(graph)
-        self.describer = Describer.fit(
+        self.describer, _ = Describer.fit(
             graph,
             self.transform,
             self.features,

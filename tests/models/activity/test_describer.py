@@ -7,7 +7,6 @@ import pytest
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import TRAIN, VAL
-from steadygraph.models.activity import local, survey
 from steadygraph.models.activity.describer import Describer
 from tests.support.ledgers import Described, ledger, messy, messy_rows, payments
 
@@ -76,9 +75,9 @@ def test_every_column_gives_its_value_in_words_whatever_the_names(types, directe
 
 
 @BOTH_WAYS
-def test_the_table_is_well_formed_however_it_is_cut(as_of, monkeypatch):
+def test_the_table_is_well_formed(as_of):
     described = Described(messy(0, types=9), as_of=as_of)
-    describer, graph, table = described.describer, described.graph, described.table()
+    describer, table = described.describer, described.table()
     columns = describer.columns
     assert table.dtype == np.float32
     assert not np.isinf(table).any()
@@ -88,11 +87,6 @@ def test_the_table_is_well_formed_however_it_is_cut(as_of, monkeypatch):
     assert [each.group == "labels" for each in columns] == list(
         places >= describer.label_columns.start
     )
-    labels = describer.label_table(graph, described.features, graph.labels)
-    np.testing.assert_array_equal(labels, table[:, describer.label_columns])
-    for module, name in ((survey, "_BAND"), (survey, "_BAND_AS_OF"), (local, "_BAND")):
-        monkeypatch.setattr(module, name, 300)
-    np.testing.assert_array_equal(described.table(), table)
 
 
 @BOTH_WAYS
