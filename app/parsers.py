@@ -13,7 +13,8 @@ from anyio import CapacityLimiter, from_thread, to_thread
 from steadygraph.app.receive import File
 from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError, SteadygraphError, TooLargeError, UnavailableError
-from steadygraph.processes import ChildDiedError, ChildPool
+from steadygraph.graphs.room import bytes_until_killing
+from steadygraph.processes import Child, ChildDiedError, ChildPool
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
@@ -24,6 +25,10 @@ _SMALL_BYTES = 2**20
 # A parser keeps much of the memory that a large graph took, so it is replaced after one.
 _LARGE_BYTES = 64 * 2**20
 _SPARE_AFTER_SECONDS = 2.0
+_HUNGRY_BYTES = 2**30
+_RESERVE_BYTES = 256 * 2**20
+_BYTES_A_STALL = 2**30
+"""For each so many bytes, reading may take `stall_seconds` more."""
 
 
 class Parsers:
@@ -81,18 +86,20 @@ class Parsers:
         """A parser's answer to a request about the files in `scratch`, and so many stored bytes."""
         size = await to_thread.run_sync(_bytes_in, scratch) + stored_bytes
         turns = self._small_turns if size <= _SMALL_BYTES else self._large_turns
-        return await to_thread.run_sync(self._parse, request, scratch, limiter=turns)
+        timeout = self._timeout_seconds * (1 + size // _BYTES_A_STALL)
+        return await to_thread.run_sync(self._parse, request, scratch, timeout, limiter=turns)
 
     def _describe(self, graph_id: str) -> dict[str, Any]:
         info = self._store.graphs.get(graph_id).model_dump(mode="json")
         return {"folder": str(self._store.graphs.folder(graph_id)), "info": info}
 
-    def _parse(self, request: dict[str, Any], scratch: Path) -> dict[str, Any]:
+    def _parse(self, request: dict[str, Any], scratch: Path, timeout: float) -> dict[str, Any]:
         spare_at = time.monotonic() + _SPARE_AFTER_SECONDS
 
         def on_tick() -> None:
             nonlocal spare_at
             from_thread.check_cancelled()
+            _check_memory(parser)
             if time.monotonic() > spare_at:  # So that the next upload finds a parser warm.
                 spare_at = math.inf
                 with suppress(UnavailableError), self._pool.borrow(0) as spare:
@@ -100,13 +107,24 @@ class Parsers:
 
         with self._pool.borrow() as parser:
             try:
-                return dict(parser.call(request, timeout=self._timeout_seconds, on_tick=on_tick))
+                return dict(parser.call(request, timeout=timeout, on_tick=on_tick))
             except ChildDiedError as death:
                 raise _explain(death) from None
             finally:
                 if _bytes_in(scratch) > _LARGE_BYTES:
                     parser.stop()
                 parser.start()
+
+
+def _check_memory(parser: Child) -> None:
+    """Left to the system, the API might be killed too: Kubernetes ends the whole container."""
+    if (taken := parser.resident_bytes) > _HUNGRY_BYTES and bytes_until_killing() < _RESERVE_BYTES:
+        raise TooLargeError(
+            f"Reading the upload had taken {taken / 1e9:.1f} GB when the API's memory ran out. "
+            "Nothing was stored. Send the edges as Parquet, which needs the least, leave out "
+            "columns, or give the API more memory.",
+            code="out_of_memory",
+        )
 
 
 def _bytes_in(folder: Path) -> int:

@@ -19,6 +19,8 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import IO, Any
 
+import psutil
+
 from steadygraph import errors
 from steadygraph.errors import SteadygraphError, UnavailableError, disk_full_error, is_disk_full
 
@@ -85,6 +87,13 @@ class Child:
     def alive(self) -> bool:
         running = self._running
         return running is not None and running.process.poll() is None
+
+    @property
+    def resident_bytes(self) -> int:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if running := self._running:
+                return int(psutil.Process(running.process.pid).memory_info().rss)
+        return 0
 
     def start(self) -> None:
         """Start the process unless it is running. This does not wait for its imports."""

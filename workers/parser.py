@@ -7,8 +7,8 @@ from typing import Any
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph, store_graph
+from steadygraph.ingest.columns.readings import MOST_COLUMNS
 from steadygraph.ingest.example import generate_example
-from steadygraph.ingest.report import MOST_COLUMNS
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
 from steadygraph.processes import serve_requests

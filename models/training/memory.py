@@ -1,9 +1,7 @@
 """Choose batches that fit in memory or refuse the fit, and explain one that runs out."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import psutil
@@ -12,6 +10,7 @@ import torch
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import required
 from steadygraph.errors import JobError
+from steadygraph.graphs.room import CGROUPS, MEMBERSHIP, cgroup_room
 from steadygraph.models.backbones.network import Builder, build_network
 from steadygraph.models.ops.sampling import most_rows
 from steadygraph.models.training.batches import SampledBatches, source_for
@@ -27,10 +26,6 @@ _ADVICE = {
     "debiasing": "lower params.hidden, use two or more layers, or set debias to 'none'",
     "the graph": "upload fewer nodes, edges or feature columns",
 }
-_CGROUP_FILES = (
-    ("", "memory.max", "memory.current", "inactive_file"),
-    ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-)
 
 
 def estimate_bytes(
@@ -127,20 +122,8 @@ def free_bytes(device: str) -> int:
     if device != "cpu":
         held_but_unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + held_but_unused
-    room = cgroup_room(Path("/proc/self/cgroup"), Path("/sys/fs/cgroup"))
+    room = cgroup_room(MEMBERSHIP, CGROUPS)
     return min([int(psutil.virtual_memory().available), *room])
-
-
-def cgroup_room(membership: Path, root: Path) -> Iterator[int]:
-    """The bytes left under each limit on this process's cgroup and its ancestors, v2 or v1."""
-    for controller, limit, usage, reclaimable in _CGROUP_FILES:
-        own = re.search(rf"^\d+:{controller}:/(.*)$", _text(membership), re.MULTILINE)
-        group = Path(own[1] if own else "")
-        for folder in (root / controller / path for path in (group, *group.parents)):
-            most, used = _text(folder / limit).strip(), _text(folder / usage).strip()
-            if most.isdigit() and used.isdigit():
-                cache = re.search(rf"^{reclaimable} (\d+)", _text(folder / "memory.stat"), re.M)
-                yield max(int(most) - int(used) + (int(cache[1]) if cache else 0), 0)
 
 
 @contextmanager
@@ -158,13 +141,6 @@ def device_errors() -> Iterator[None]:
             f"params.hidden, params.layers or params.steps, or {other}.",
             code="out_of_memory",
         ) from error
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
 
 
 def _amount(count: int) -> str:

@@ -98,8 +98,8 @@ class Limits(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    max_upload_bytes: int = 8 * 2**30
-    max_expanded_bytes: int = 16 * 2**30
+    max_upload_bytes: int = 16 * 2**30
+    max_expanded_bytes: int = 32 * 2**30
     max_expansion_ratio: int = 500
     """How many times its size an archive may unpack to, once that is over 1 GiB."""
     max_nodes: int = 20_000_000

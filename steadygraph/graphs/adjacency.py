@@ -4,11 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import SortedPairs, bands
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.wording import counted
 from steadygraph.schemas.common import Message
 
 Positions = NDArray[np.integer]
+_WEIGHTED_ROWS = 2**23
+"""About so many are added up at once, since that takes some 60 bytes for each."""
 
 
 def adjacency_of(rows: EdgeRows) -> sparse.csr_array:
@@ -22,22 +25,19 @@ def build_adjacency(
     """Drop self-loops and weightless edges, and merge the edges that join one pair."""
     warnings = []
     keep = source != target
-    if loops := len(keep) - int(keep.sum()):
+    if loops := len(keep) - int(np.count_nonzero(keep)):
         message = f"Left {counted(loops, 'self-loop')} out of the pairs of neighbours."
         warnings.append(Message(code="self_loops", message=message))
     if weights is not None and (weightless := int((keep & (weights == 0)).sum())):
         keep &= weights != 0
         message = f"Left {counted(weightless, 'edge')} of weight 0 out of the pairs of neighbours."
         warnings.append(Message(code="zero_weights", message=message))
-    if not keep.all():
-        source, target = source[keep], target[keep]
-        weights = None if weights is None else weights[keep]
 
-    if weights is None:
-        adjacency, rule = _distinct_pairs(source, target, node_count), ""
+    if weights is None or not len(weights):
+        adjacency, rule = _distinct_pairs(source, target, keep, node_count), ""
     else:
-        adjacency, rule = _weighted_pairs(source, target, weights, node_count)
-    if merged := len(source) - adjacency.nnz // 2:
+        adjacency, rule = _weighted_pairs(source, target, weights, keep, node_count)
+    if merged := int(np.count_nonzero(keep)) - adjacency.nnz // 2:
         message = (
             f"Each pair of neighbours counts once in edges and degrees, which merges "
             f"{counted(merged, 'repeated or reversed edge')}.{rule}"
@@ -46,49 +46,71 @@ def build_adjacency(
     return adjacency, warnings
 
 
-def _distinct_pairs(source: Positions, target: Positions, node_count: int) -> sparse.csr_array:
-    # Sorting packed (row, column) keys is several times quicker than SciPy's merge and transpose.
-    keys = np.empty(2 * len(source), np.int64)
-    for half, rows, columns in zip(
-        keys.reshape(2, -1), (source, target), (target, source), strict=True
-    ):
-        half[:] = rows
-        half <<= 32
-        half |= columns.astype(np.int32, copy=False)
-    keys.sort()
-    first = np.ones(len(keys), dtype=bool)
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    keys = keys if first.all() else keys[first]
-    indptr = np.searchsorted(keys, np.arange(node_count + 1, dtype=np.int64) << 32)
-    return sparse.csr_array(
-        (np.ones(len(keys), np.float32), keys.astype(np.int32), indptr.astype(np.int32)),
-        shape=(node_count, node_count),
-    )
+def _distinct_pairs(
+    source: Positions, target: Positions, keep: NDArray[np.bool_], node_count: int
+) -> sparse.csr_array:
+    pairs = SortedPairs(2 * len(source))
+    for band in bands(len(source)):
+        kept = slice(None) if keep[band].all() else keep[band]
+        ends = source[band][kept], target[band][kept]
+        pairs.add(*ends)
+        pairs.add(*ends[::-1])
+    starts, indices = pairs.by_node(node_count, distinct=True)
+    indptr = starts.astype(sparse.get_index_dtype(maxval=len(indices)))
+    ones = np.ones(len(indices), np.float32)
+    return sparse.csr_array((ones, indices, indptr), shape=(node_count, node_count))
 
 
 def _weighted_pairs(
-    source: Positions, target: Positions, weights: NDArray[np.float64], node_count: int
+    source: Positions,
+    target: Positions,
+    weights: NDArray[np.float64],
+    keep: NDArray[np.bool_],
+    node_count: int,
 ) -> tuple[sparse.csr_array, str]:
-    ends = (
-        np.minimum(source, target).astype(np.int32),
-        np.maximum(source, target).astype(np.int32),
-    )
-    rising = source < target
-    up, down = (
-        sparse.csr_array(
-            (weights[side], (ends[0][side], ends[1][side])), shape=(node_count, node_count)
-        )
-        for side in (rising, ~rising)
-    )
-    # An undirected graph is often written with each edge both ways; that must not double it.
-    both_ways = up.astype(bool).multiply(down.astype(bool))
-    mirrored = both_ways.nnz and not (up - down).multiply(both_ways).count_nonzero()
+    upper, mirrored = _upper_triangle(source, target, weights, keep, node_count)
+    adjacency = sparse.csr_array(upper + upper.T)
+    adjacency.sort_indices()
     if mirrored:
-        upper = up.maximum(down)
         rule = " An edge listed both ways keeps its weight; repeats in one direction are added."
     else:
-        upper, rule = up + down, " Their weights are added."
+        rule = " Their weights are added."
+    return adjacency, rule
+
+
+def _upper_triangle(
+    source: Positions,
+    target: Positions,
+    weights: NDArray[np.float64],
+    keep: NDArray[np.bool_],
+    node_count: int,
+) -> tuple[sparse.csr_array, bool]:
+    """Each pair once, and whether the rows mirror an undirected graph."""
+    lower = np.minimum(source, target)
+    added, larger = [], []
+    has_twins, twins_agree = False, True
+    step = max(1, node_count * _WEIGHTED_ROWS // max(1, len(source)))
+    for nodes in bands(node_count, step):
+        rows = np.flatnonzero(keep & (lower >= nodes.start) & (lower < nodes.stop))
+        rising, shape = source[rows] < target[rows], (nodes.stop - nodes.start, node_count)
+        up, down = (
+            sparse.csr_array(
+                (weights[own], (np.int32(lower[own] - nodes.start), np.int32(higher[own]))), shape
+            )
+            for own, higher in ((rows[rising], target), (rows[~rising], source))
+        )
+        # An undirected graph is often written with each edge both ways; that must not double it.
+        if twins_agree:
+            both_ways = up.astype(bool).multiply(down.astype(bool))
+            has_twins |= both_ways.nnz > 0
+            twins_agree = not (up - down).multiply(both_ways).count_nonzero()
+            larger.append(_in_single_precision(up.maximum(down)))
+        added.append(_in_single_precision(up + down))
+    mirrored = has_twins and twins_agree
+    return sparse.vstack(larger if mirrored else added, format="csr"), mirrored
+
+
+def _in_single_precision(pairs: sparse.csr_array) -> sparse.csr_array:
     single = np.finfo(np.float32)
-    upper.data = upper.data.clip(single.tiny, single.max)
-    upper = upper.astype(np.float32)
-    return sparse.csr_array(upper + upper.T).sorted_indices(), rule
+    pairs.data = pairs.data.clip(single.tiny, single.max)
+    return pairs.astype(np.float32)

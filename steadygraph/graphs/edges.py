@@ -9,13 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import SortedPairs, bands
+
 NO_CATEGORY = -1
-_BAND = 2**16
 
 
 def are_midnights(seconds: NDArray[np.float64]) -> bool:
     """Whether times are dates without a time of day."""
-    return not any((part % 86_400 > 0).any() for part in (seconds[:1000], seconds[1000:]))
+    return not any((seconds[band] % 86_400 > 0).any() for band in bands(len(seconds)))
 
 
 @dataclass(frozen=True)
@@ -43,10 +44,9 @@ class Categories:
         return replace(self, codes=self.codes[rows])
 
     def counts(self) -> dict[str, int]:
-        # Counting in bands keeps NumPy's widened copy of the codes in the cache.
         counts = np.zeros(len(self.names) + 1, np.int64)
-        for start in range(0, len(self.codes), _BAND):
-            counts += np.bincount(self.codes[start : start + _BAND] + 1, minlength=len(counts))
+        for band in bands(len(self.codes)):
+            counts += np.bincount(self.codes[band] + 1, minlength=len(counts))
         return dict(zip(self.names, counts[1:].tolist(), strict=True))
 
     def at(self, rows: NDArray[Any]) -> list[str | None]:
@@ -70,11 +70,10 @@ class Incidence:
 
     @classmethod
     def of(cls, ends: NDArray[np.int32], node_count: int) -> Self:
-        keys = np.empty((len(ends), 2), "<i4")
-        keys[:, 0], keys[:, 1] = np.arange(len(ends), dtype=np.int32), ends
-        keys.view("<i8").sort(axis=0)
-        firsts = np.arange(node_count + 1, dtype=np.int64) << 32
-        return cls(np.searchsorted(keys.view("<i8").ravel(), firsts), keys[:, 0].astype(np.int32))
+        pairs = SortedPairs(len(ends))
+        for band in bands(len(ends)):
+            pairs.add(ends[band], np.arange(band.start, band.stop, dtype=np.int32))
+        return cls(*pairs.by_node(node_count))
 
     def at(self, node: int) -> NDArray[np.int32]:
         return self.rows[self.starts[node] : self.starts[node + 1]]
@@ -126,7 +125,8 @@ class EdgeRows:
         if self.weight_column is None:
             return None
         weights = self.numbers[self.weight_column]
-        return np.where(np.isnan(weights), 1.0, weights)
+        missing = np.isnan(weights)
+        return np.where(missing, 1.0, weights) if missing.any() else weights
 
     def indexed(self, leaving: Incidence, arriving: Incidence) -> Self:
         """These rows, with indexes that are already known."""
@@ -142,13 +142,20 @@ class EdgeRows:
         if not np.array_equal(self.leaving.starts, self.arriving.starts):
             return False
         twins = replace(self, source=self.target, target=self.source)
-        return np.array_equal(np.sort(self.digests()), np.sort(twins.digests()))
+        return np.array_equal(self._sorted_digests(), twins._sorted_digests())
 
-    def digests(self) -> NDArray[np.uint64]:
+    def _sorted_digests(self) -> NDArray[np.uint64]:
+        digests = np.empty(len(self), np.uint64)
+        for band in bands(len(self), 2**20):
+            digests[band] = self.digests(band)
+        digests.sort()
+        return digests
+
+    def digests(self, rows: slice = slice(None)) -> NDArray[np.uint64]:
         """For each row, a hash of all that is learned from it."""
         coded = (part and part.codes for part in (self.types, *self.categories.values()))
         columns = (self.source, self.target, self.times, *self.numbers.values(), *coded)
-        named = {str(at): column for at, column in enumerate(columns) if column is not None}
+        named = {str(at): column[rows] for at, column in enumerate(columns) if column is not None}
         return pl.DataFrame(named).hash_rows().to_numpy()
 
     @cached_property

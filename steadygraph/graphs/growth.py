@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import gathered
 from steadygraph.graphs.edges import EdgeRows, Incidence
 from steadygraph.graphs.joining import joined_rows
 
-_BAND = 2**15
 Places = NDArray[np.int32]
 """Each earlier node's new position. They rise, so whatever was sorted by node stays sorted."""
 
@@ -38,12 +38,7 @@ def _grown_index(old: Incidence, new: Incidence, places: Places) -> Incidence:
 
 
 def _moved(nodes: NDArray[np.int32], places: Places) -> NDArray[np.int32]:
-    if places[-1] == len(places) - 1:
-        return nodes
-    moved = np.empty_like(nodes)
-    for start in range(0, len(nodes), _BAND):  # quicker than indexing, which checks each position
-        places.take(nodes[start : start + _BAND], out=moved[start : start + _BAND], mode="clip")
-    return moved
+    return nodes if places[-1] == len(places) - 1 else gathered(places, nodes)
 
 
 def _spread(starts: NDArray[np.integer], places: Places, count: int) -> NDArray[np.integer]:

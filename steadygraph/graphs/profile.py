@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.transform import FeatureTransform
@@ -76,10 +77,15 @@ def _components(
 
 def _homophily(graph: Graph) -> float | None:
     labels = graph.labels.astype(np.int16 if len(graph.classes) < 2**15 else np.int32)
-    own, other = np.repeat(labels, graph.degrees), labels.take(graph.adjacency.indices)
-    both = (own != UNLABELLED) & (other != UNLABELLED)
-    count = np.count_nonzero(both)
-    return round(float(np.count_nonzero(both & (own == other)) / count), 4) if count else None
+    indptr, indices, count, alike = graph.adjacency.indptr, graph.adjacency.indices, 0, 0
+    for nodes in bands(graph.node_count):
+        starts = indptr[nodes.start : nodes.stop + 1]
+        own = np.repeat(labels[nodes], np.diff(starts))
+        labelled = own != UNLABELLED
+        other = labels.take(indices[starts[0] : starts[-1]][labelled])
+        count += int(np.count_nonzero(other != UNLABELLED))
+        alike += int(np.count_nonzero(other == own[labelled]))
+    return round(alike / count, 4) if count else None
 
 
 def _split_counts(graph: Graph) -> dict[str | None, int] | None:

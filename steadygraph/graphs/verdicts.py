@@ -71,8 +71,7 @@ def with_verdicts(
     graph: Graph, verdicts: Mapping[str, str], inclusion: Mapping[str, float] | None = None
 ) -> Graph:
     """The graph as a job sees it. New classes come last, so that `first_labels` keeps its sense."""
-    positions = positions_of(graph, list(verdicts))
-    if not positions:
+    if not (verdicts and (positions := positions_of(graph, list(verdicts)))):
         return graph
     classes = (*graph.classes, *sorted({verdicts[node] for node in positions} - {*graph.classes}))
     codes = {name: code for code, name in enumerate(classes)}

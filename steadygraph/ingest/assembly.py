@@ -17,6 +17,7 @@ from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
 from steadygraph.ingest.columns.labels import read_labels
 from steadygraph.ingest.columns.lookup import positions_in
+from steadygraph.ingest.columns.readings import without_tables
 from steadygraph.ingest.columns.split import read_split
 from steadygraph.ingest.columns.type_and_time import read_times, read_types
 from steadygraph.ingest.earlier import Earlier
@@ -28,7 +29,9 @@ from steadygraph.ingest.table import Table, Tables
 
 @dataclass(frozen=True)
 class Parts:
-    """What the files say. For a first upload, all nodes are described, in their order."""
+    """What the files say. For a first upload, all nodes are described, in their order.
+
+    Nothing here holds on to a table, so that their memory is free for the graph's indexes."""
 
     ids: pl.Series
     labels: pl.Series
@@ -43,6 +46,8 @@ class Parts:
     times: NDArray[np.float64] | None
     type_column: str | None
     time_column: str | None
+    directed: bool | None
+    """The files' own word, if they have one."""
 
 
 def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
@@ -79,6 +84,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     if times and times.read.faults is not None:
         times = None  # The column is a category, or was refused as a feature.
     names = (*attributes.number_names, *attributes.others.columns)
+    intake.columns[:] = without_tables(intake.columns)
     return Parts(
         ids=linked.ids,
         labels=labels,
@@ -91,6 +97,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
         times=times.read.values if times else None,
         type_column=type_column if type_column in names else None,
         time_column=times.column if times and times.column in names else None,
+        directed=tables.directed,
     )
 
 

@@ -7,29 +7,26 @@ from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.adjacency import build_adjacency
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.graph import Graph
-from steadygraph.ingest.assembly import assemble
+from steadygraph.ingest.assembly import Parts
 from steadygraph.ingest.columns.labels import as_classes
-from steadygraph.ingest.earlier import Earlier, Notes
+from steadygraph.ingest.earlier import Notes
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.table import Tables
 
 _FOR_ONE_REQUEST = {"name", "dry_run", "allow_repeat"}
 
 
-def build_graph(tables: Tables, intake: Intake) -> Graph:
-    earlier = Earlier()
-    parts = assemble(tables, earlier, intake)
+def build_graph(parts: Parts, notes: Notes, intake: Intake) -> Graph:
     rows = parts.edges
     # NumPy sorts without holding the interpreter, so the indexes are made meanwhile.
     with ThreadPoolExecutor(1) as pool:
         pairs = pool.submit(build_adjacency, rows.source, rows.target, rows.weights, len(parts.ids))
         labels, classes = as_classes(parts.labels, intake)
-        if intake.options.directed is None and tables.directed is not None:
-            intake.options = intake.options.model_copy(update={"directed": tables.directed})
+        if intake.options.directed is None and parts.directed is not None:
+            intake.options = intake.options.model_copy(update={"directed": parts.directed})
         rows = with_direction(rows, intake.options.directed)
         adjacency, warnings = pairs.result()
     intake.warnings += warnings
-    earlier.notes.listed = parts.listed
+    notes.listed = parts.listed
     return Graph(
         ids=parts.ids,
         adjacency=adjacency,
@@ -43,7 +40,7 @@ def build_graph(tables: Tables, intake: Intake) -> Graph:
         dated=bool(intake.dated),
         type_column=parts.type_column,
         time_column=parts.time_column,
-        provenance=provenance(earlier.notes, intake),
+        provenance=provenance(notes, intake),
     )
 
 

@@ -47,6 +47,12 @@ def named_ends(table: Table, intake: Intake) -> tuple[str, str] | None:
     return None if source is None or target is None else (source, target)
 
 
+def likely_ends(table: Table, intake: Intake) -> list[str]:
+    """What the names alone suggest, if anything."""
+    ends = named_ends(table, intake) or _mirrored_names(table, _OPPOSITES + _RARER_OPPOSITES)
+    return list(dict.fromkeys(ends))
+
+
 def _named_after(table: Table, kind: str | None) -> str | None:
     names = table.names[:50] if kind else ()
     return next((name for name in names if roles.thing(name) == roles.thing(kind or "")), None)

@@ -12,11 +12,11 @@ from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.soundness import damaged
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_columns
+from steadygraph.ingest.columns.readings import MOST_COLUMNS
 from steadygraph.ingest.columns.type_and_time import read_types
 from steadygraph.ingest.earlier import Earlier, Notes
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.spaces import prefixed
-from steadygraph.ingest.report import MOST_COLUMNS
 from steadygraph.ingest.table import Table, Tables, numbered
 from steadygraph.schemas.graphs import ColumnReading, Profile
 

@@ -4,19 +4,15 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from steadygraph.graphs.cells import as_text, is_plain
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.profile import profile_graph
-from steadygraph.graphs.wording import LONGEST_VALUE, counted, listed
+from steadygraph.graphs.wording import counted, listed
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.readings import MOST_COLUMNS
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.table import Table
 from steadygraph.ingest.traps import warn_of_traps
-
-MOST_COLUMNS = 200
 
 
 def report(graph: Graph, intake: Intake) -> dict[str, Any]:
@@ -61,9 +57,6 @@ def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> 
 
 
 def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list[dict[str, Any]]:
-    """Features come last, so that a very wide table does not crowd out the other roles."""
-    order = {"attribute": 1, "ignored": 1, "feature": 2}
-    shown = sorted(columns, key=lambda column: order.get(column["role"], 0))[:MOST_COLUMNS]
     scaler, notes = transform.scaler, {}
     for name, flag, heavy in zip(
         transform.scaled_names, scaler.unchanged, scaler.heavy, strict=True
@@ -84,23 +77,7 @@ def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list
             return "A bag of words, whose rows are normalised." if is_bag else "Scaled by entry."
         return notes.get(column["name"], bag)
 
-    edges = {id(column["table"]) for column in columns if column["role"] == "source"}
     return [
-        column
-        | {
-            "table": "edges" if id(column["table"]) in edges else "nodes",
-            "file": column["table"].title,
-            "name": column["name"][:200],
-            "examples": _examples(column["table"], column["name"]),
-            "note": note(column),
-        }
-        for column in shown
+        column | {"name": column["name"][:200], "note": note(column)}
+        for column in columns[:MOST_COLUMNS]
     ]
-
-
-def _examples(table: Table, name: str) -> list[str]:
-    if name not in table.frame or not is_plain(table.frame[name]):
-        return []
-    values = table.frame[name].head(200).drop_nulls().unique(maintain_order=True).head(3)
-    texts = values.cast(pl.String) if values.dtype.is_float() else as_text(values)
-    return [text[:LONGEST_VALUE] for text in texts if text is not None]

@@ -41,8 +41,8 @@ _IMPORT_ROLES = {
 _NEPTUNE_ROLES = {"~id": "id", "~from": "source", "~to": "target", "~label": "label"}
 
 
-def numbered(noun: str) -> Callable[[int], str]:
-    return lambda row: f"{noun} {row + 1}"
+def numbered(noun: str, start: int = 0) -> Callable[[int], str]:
+    return lambda row: f"{noun} {start + row + 1}"
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ def stacked(tables: list[Table]) -> Table:
             for role, name in table.declared.items():
                 declared.setdefault(role, renamed.get(name, name))
             frames.append(table.frame.rename(renamed))
-        frame = pl.concat(frames, how="diagonal_relaxed")
+        frame = pl.concat(_with_like_categories(frames), how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:
         raise InvalidInputError(
             f"The columns of {listed(table.title for table in tables)} have types that do not fit "
@@ -208,6 +208,16 @@ def stacked(tables: list[Table]) -> Table:
         texts=frozenset().union(*(table.texts for table in tables)),
         name=(len(stems) == 1 and stems.pop()) or tables[0].name,
     )
+
+
+def _with_like_categories(frames: list[pl.DataFrame]) -> list[pl.DataFrame]:
+    """Categories meet a column of another type as text."""
+    coded = {name for frame in frames for name in frame.select(pl.col(pl.Categorical)).columns}
+    mixed = [
+        n for n in coded if any(f.schema.get(n, pl.Categorical) != pl.Categorical for f in frames)
+    ]
+    as_text = pl.selectors.by_name(mixed, require_all=False) & pl.selectors.categorical()
+    return [frame.with_columns(as_text.cast(pl.String)) for frame in frames] if mixed else frames
 
 
 def column_keys(table: Table) -> list[str]:

@@ -11,7 +11,9 @@ from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs.graph import Graph
 from steadygraph.ingest.append import append_tables
+from steadygraph.ingest.assembly import assemble
 from steadygraph.ingest.build import build_graph
+from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.parent import (
     earlier_of,
@@ -53,7 +55,7 @@ def read_upload(
 ) -> Upload:
     """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
-        graph = build_graph(_read(files, intake), intake)
+        graph = _graph_of(files, intake)
         profile = report(graph, intake)
     stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
@@ -82,7 +84,12 @@ def read_append(
 def read_graph(path: Path) -> Graph:
     """One file, read with the default options."""
     with _intake(UploadOptions(), Limits(), None) as intake:
-        return build_graph(_read({"file": UploadedFile(path, path.name)}, intake), intake)
+        return _graph_of({"file": UploadedFile(path, path.name)}, intake)
+
+
+def _graph_of(files: Files, intake: Intake) -> Graph:
+    earlier = Earlier()
+    return build_graph(assemble(_read(files, intake), earlier, intake), earlier.notes, intake)
 
 
 def _each(files: Files) -> list[tuple[str, UploadedFile]]:

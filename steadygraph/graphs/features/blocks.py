@@ -6,6 +6,7 @@ from scipy import sparse
 
 from steadygraph.graphs.features.words import normalise_rows
 from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.scratch import scratch_array
 
 WIDEST_DENSE_CATEGORIES = 128
 
@@ -43,7 +44,7 @@ def join(
     has_prose: bool,
 ) -> tuple[Matrix, Matrix]:
     if not bags and sum(block.shape[1] for block in categories) <= WIDEST_DENSE_CATEGORIES:
-        x = np.hstack([table, *(block.toarray() for block in categories)]) if categories else table
+        x = _dense(table, categories) if categories else table
         return x, x
     front = [sparse.csr_array(table), *categories] if table.shape[1] else categories
     # Beside standardised columns, a bag that sums to 1 would be too faint to be learned from.
@@ -52,6 +53,18 @@ def join(
     if not bags:
         return raw, raw
     return _side_by_side([*front, *(normalise_rows(bag, order) for bag in weighted)]), raw
+
+
+def _dense(table: NDArray[np.float32], categories: list[sparse.csr_array]) -> NDArray[np.float32]:
+    """Without first making each block dense, which would take the result's memory once more."""
+    start = table.shape[1]
+    x = scratch_array((len(table), start + sum(block.shape[1] for block in categories)), np.float32)
+    x[:, :start], x[:, start:] = table, 0
+    for block in categories:
+        rows = np.repeat(np.arange(len(x), dtype=np.int32), np.diff(block.indptr))
+        x[rows, start + block.indices] = block.data
+        start += block.shape[1]
+    return x
 
 
 def _side_by_side(blocks: list[sparse.csr_array]) -> sparse.csr_array:

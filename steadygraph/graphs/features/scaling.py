@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.graphs.scratch import scratch_array
+
 LINEAR_RANGE = 5.0
 """Beyond this many standard deviations values grow logarithmically: far, but not crushing."""
 HEAVY_SKEW = 3.0
@@ -38,7 +40,7 @@ class Scaler:
         return np.asarray(unmoved & (self.unit == 1) & (self.spread == 1))
 
     def apply(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
-        scaled = np.empty(values.shape, np.float32)
+        scaled = scratch_array(values.shape, np.float32)
         step = max(1, _BLOCK_CELLS // max(1, values.shape[1]))
         for start in range(0, len(values), step):
             scaled[start : start + step] = self._apply_block(values[start : start + step])

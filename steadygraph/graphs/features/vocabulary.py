@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.graph import Graph
 
 MOST_CATEGORIES = 256
@@ -39,7 +40,9 @@ class Vocabulary:
     def of_neighbours(cls, graph: Graph) -> Self:
         """The best-connected nodes. Those that a node touches say where in the graph it lies."""
         degrees = graph.degrees
-        landmarks = np.argsort(-degrees, kind="stable")[:MOST_LANDMARKS]
+        least = np.sort(degrees)[-MOST_LANDMARKS:][:1]
+        candidates = np.flatnonzero(degrees >= least)
+        landmarks = candidates[np.argsort(-degrees[candidates], kind="stable")[:MOST_LANDMARKS]]
         landmarks = np.sort(landmarks[degrees[landmarks] > 0])
         return cls("neighbour", "neighbours", tuple(graph.ids.gather(landmarks)))
 
@@ -80,8 +83,14 @@ class Vocabulary:
         return sparse.csr_array(parts, shape=(len(lists), self.width)), list(unseen)
 
     def encode_neighbours(self, graph: Graph) -> sparse.csr_array:
-        rows = np.repeat(np.arange(graph.node_count, dtype=np.int32), graph.degrees)
-        return self._matrix(rows, self._codes(graph.ids)[graph.adjacency.indices], graph.node_count)
+        codes, adjacency = self._codes(graph.ids), graph.adjacency
+        blocks = []
+        for nodes in bands(graph.node_count):
+            starts = adjacency.indptr[nodes.start : nodes.stop + 1]
+            rows = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
+            neighbours = codes.take(adjacency.indices[starts[0] : starts[-1]])
+            blocks.append(self._matrix(rows, neighbours, len(starts) - 1))
+        return sparse.vstack(blocks or [self._matrix(codes, codes, 0)], format="csr")
 
     def _codes(self, values: pl.Series) -> NDArray[np.int32]:
         codes = values.cast(pl.Enum(self.values), strict=False).to_physical()

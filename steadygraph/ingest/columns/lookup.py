@@ -10,8 +10,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.graphs.bands import bands, gathered
+
 Encoded = tuple[pl.Series, NDArray[np.int32]]
 _BAND = 2**18
+_ROW_BITS = 24
 
 
 def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
@@ -25,6 +28,9 @@ def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
 
 def encoded(column: pl.Series) -> Encoded:
     """A plain column's distinct values, and each row's position among them."""
+    if column.dtype == pl.Categorical and len(column) and not column.has_nulls():
+        used, codes = _used_numbers(column.to_physical().to_numpy())
+        return pl.Series(column.name, used, pl.UInt32).cat.to(column.dtype).cast(pl.String), codes
     if column.dtype.is_integer() or column.dtype == pl.String:
         if whole := _encode_small_numbers(column):
             return whole
@@ -46,23 +52,41 @@ def _encode_small_numbers(column: pl.Series) -> Encoded | None:
     lowest, highest = int(numbers.min()), int(numbers.max())
     if lowest < 0 or highest - lowest > 4 * len(numbers):
         return None
-    numbers = numbers - np.int32(lowest) if lowest else numbers
-    present = np.zeros(highest - lowest + 1, bool)
-    present[numbers] = True
-    distinct = pl.Series(column.name, np.flatnonzero(present) + lowest).cast(pl.String)
-    return distinct, (np.cumsum(present, dtype=np.int32) - 1)[numbers]
+    used, codes = _used_numbers(numbers - np.int32(lowest) if lowest else numbers)
+    return pl.Series(column.name, used + lowest).cast(pl.String), codes
+
+
+def _used_numbers(numbers: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
+    present = np.zeros(int(numbers.max()) + 1, bool)
+    for band in bands(len(numbers)):
+        present[numbers[band].astype(np.intp)] = True
+    return np.flatnonzero(present), gathered(np.cumsum(present, dtype=np.int32) - 1, numbers)
+
+
+def in_hash_order(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """Short hashes of the values, ascending, and the row of each.
+
+    Those of two columns can be compared if neither has 2 ** `_ROW_BITS` rows."""
+    bits = max(_ROW_BITS, len(column).bit_length())
+    keys = np.empty(len(column), np.int64)
+    for band in bands(len(column), _BAND):
+        np.left_shift(_hashes(column[band]), bits, out=keys[band])
+        keys[band] |= np.arange(band.start, band.stop)
+    keys.sort()
+    rows = keys.astype(np.int32)
+    rows &= 2**bits - 1
+    keys >>= bits
+    return keys, rows
 
 
 def _encode_by_hash(column: pl.Series) -> Encoded:
-    bits = len(column).bit_length()
-    keys = _hashes(column) << bits
-    keys |= np.arange(len(column))
-    keys.sort()
-    rows = (keys & (2**bits - 1)).astype(np.int32)
-    keys >>= bits
-    first = np.r_[True, keys[1:] != keys[:-1]]
-    codes = np.empty(len(column), np.int32)
-    codes[rows] = np.cumsum(first, dtype=np.int32) - 1
+    hashes, rows = in_hash_order(column)
+    first = np.r_[True, hashes[1:] != hashes[:-1]]
+    del hashes
+    codes, count = np.empty(len(column), np.int32), 0
+    for band in bands(len(column)):
+        own = np.cumsum(first[band], dtype=np.int32) + np.int32(count - 1)
+        codes[rows[band].astype(np.intp)], count = own, int(own[-1]) + 1
     # The copy lets go of the file's text, and brings the values close together.
     distinct = column.gather(rows[first])
     distinct = (distinct + "" if distinct.dtype == pl.String else distinct).rechunk()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.cells import (
     are_floated_integers,
     as_text,
@@ -26,6 +27,7 @@ from steadygraph.ingest.table import Table
 
 Measure = Literal["number", "boolean", "date"]
 _SAMPLE = 1000
+_BAND = 2**20
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,14 @@ def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) 
 
 def categories_of(column: pl.Series, most: int) -> Categories | None:
     """None if a plain column has more than `most` values."""
-    text = as_text(column)
-    spellings = sample_of(text).unique()
+    text = column if column.dtype == pl.Categorical else as_text(column)
+    spellings = as_text(sample_of(text)).unique()
     if len(spellings) > most or len(spellings) >= 0.99 * _SAMPLE:
         return None
     codes = text.cast(pl.Enum(spellings), strict=False)
     if codes.count() < text.count():
-        spellings = pl.concat([spellings, text.filter(codes.is_null()).drop_nulls().unique()])
+        rest = text.filter(codes.is_null()).drop_nulls().unique()
+        spellings = pl.concat([spellings, as_text(rest)])
         if len(spellings) > most:
             return None
         codes = text.cast(pl.Enum(spellings))
@@ -113,5 +116,8 @@ def _parse(text: pl.Series, measure: str, table: Table, intake: Intake) -> pl.Se
 
 def _floats(parsed: pl.Series) -> NDArray[np.float64]:
     if parsed.dtype == pl.Datetime:
-        return np.asarray(parsed.dt.epoch("us").to_numpy() / 1e6)
+        seconds = np.empty(len(parsed))
+        for band in bands(len(parsed), _BAND):
+            np.divide(parsed[band].dt.epoch("us").to_numpy(), 1e6, out=seconds[band])
+        return seconds
     return parsed.to_numpy()

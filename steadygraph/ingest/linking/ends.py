@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.bands import gathered
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.ids import (
     id_text,
@@ -22,6 +23,7 @@ from steadygraph.ingest.linking.node_ids import check_id_column
 from steadygraph.ingest.table import Table
 
 Positions = NDArray[np.int32]
+_SAMPLE = 100_000
 _NULL_WORDS = ("NULL", "null", "\\N", "NaN", "nan", "None", "NA", "N/A", "#N/A", "<NA>")
 
 
@@ -86,7 +88,7 @@ def locate_ends(
         for end, (rows, new) in zip(positions, news, strict=True):
             end[rows], places = len(ids) + places[: len(new)], places[len(new) :]
         located.append(
-            (ends, [end[codes] for end, codes in zip(positions, ends.codes, strict=True)])
+            (ends, [gathered(end, codes) for end, codes in zip(positions, ends.codes, strict=True)])
         )
     return located, created
 
@@ -129,9 +131,9 @@ def _look_up(
         if _is_header(ends, rows, ids, intake):
             return _look_up(ends.without_first_row(), ids, nodes, open_prefixes, intake)
         if nodes is not None and not intake.appending:
-            sample = pl.concat(
-                [table.frame[name].cast(pl.String).rename("id") for name in ends.columns]
-            )
+            step = max(1, table.height // _SAMPLE)
+            columns = (table.frame[name].gather_every(step) for name in ends.columns)
+            sample = pl.concat([column.cast(pl.String).rename("id") for column in columns])
             check_id_column(nodes[0], nodes[1], sample, intake)
         _report_unknown(
             ends,

@@ -114,7 +114,8 @@ def with_gephi_direction(edges: Table) -> Table:
     """Gephi's `Type` is no kind of edge: it says whether the edge has a direction."""
     for name in edges.aliases(["type"]):
         column = edges.frame[name]
-        if column.dtype == pl.String and column.count() and _are_directions(column.head(100)):
+        is_text = column.dtype in (pl.String, pl.Categorical)
+        if is_text and column.count() and _are_directions(column.head(100).cast(pl.String)):
             words = clean(column.unique()).str.to_lowercase()
             if _are_directions(words):
                 frame = edges.frame.drop(pl.selectors.by_name(name))

@@ -16,7 +16,7 @@ from steadygraph.ingest.readers.gml import read_gml
 from steadygraph.ingest.readers.json_files import read_json
 from steadygraph.ingest.readers.matrix_market import read_matrix_market
 from steadygraph.ingest.readers.npz import read_npy, read_npz
-from steadygraph.ingest.readers.parquet import read_parquet
+from steadygraph.ingest.readers.parquet import MAGIC, read_parquet
 from steadygraph.ingest.readers.xml_graphs import read_xml_graph
 from steadygraph.ingest.table import Part, Table, Tables
 
@@ -36,7 +36,7 @@ class Format:
 BINARY = {
     "NPZ": Format(read_npz, rb"(?s)PK\x03\x04.{26}[^\0]*\.npy", ("npz",)),
     "Excel": Format(read_workbook, rb"PK\x03\x04|\xd0\xcf\x11\xe0", ("xlsx",)),
-    "Parquet": Format(read_parquet, rb"PAR1", ("parquet",)),
+    "Parquet": Format(read_parquet, MAGIC, ("parquet",)),
     "NumPy": Format(read_npy, rb"\x93NUMPY"),
 }
 TEXT = (

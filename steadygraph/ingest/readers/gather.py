@@ -20,6 +20,7 @@ from steadygraph.ingest.readers.failures import check_cells
 from steadygraph.ingest.readers.formats import read_file
 from steadygraph.ingest.readers.header_files import split_header_files
 from steadygraph.ingest.readers.layouts import as_edge_list
+from steadygraph.ingest.readers.parquet import rows_in
 from steadygraph.ingest.readers.sorting import hint, part_of, sort_tables, warn_unused
 from steadygraph.ingest.readers.stacking import stack_alike
 from steadygraph.ingest.readers.tidying import as_list_of_ids, without_total
@@ -39,6 +40,7 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
             f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
+    _check_promised_edges(files.get("edges", ()), intake)
     parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
     if "file" in files:
         graph, found = _read_all(files["file"], intake, None)
@@ -59,6 +61,11 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
     elif _are_edges_then_labels(parts, intake):
         parts |= {"nodes": [], "edges": parts["nodes"], "labels": parts["edges"]}
     return _combine(parts, intake)
+
+
+def _check_promised_edges(files: Sequence[Member], intake: Intake) -> None:
+    """Parquet files say how many rows they hold, so too many are refused before any is read."""
+    intake.check("edges", sum(rows_in(*file) for file in files), _names(files))
 
 
 def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:

@@ -1,5 +1,6 @@
 """Parquet files."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -9,21 +10,72 @@ import pyarrow.parquet as pq
 from steadygraph.ingest.columns.dates import as_datetime
 from steadygraph.ingest.intake import Intake, Limit
 from steadygraph.ingest.readers.database_exports import with_import_headers
-from steadygraph.ingest.readers.failures import check_width, reading_as, row_limit
+from steadygraph.ingest.readers.failures import check_cells, check_width, reading_as, row_limit
+from steadygraph.ingest.readers.long_edges import Narrowing
 from steadygraph.ingest.readers.vectors import SPARK_FIELDS
 from steadygraph.ingest.table import Part, Table, numbered, safe_name
+
+MAGIC = b"PAR1"
+_BATCH_ROWS = 2**22
+_BUFFER_BYTES = 2**23
 
 
 def read_parquet(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
     # PyArrow checks a damaged file where Polars may try to allocate whatever size it claims.
-    with reading_as(title, "Parquet"), pq.ParquetFile(path) as file:
+    with (
+        reading_as(title, "Parquet"),
+        pq.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
+    ):
         _check_size(file.metadata, title, intake, row_limit(part, intake))
-        arrow = file.read()
-        arrow.validate(full=True)
-        frame = pl.DataFrame(_flatten(arrow))
+        frame = _joined(list(_frames(file, title, intake, part)))
         index = _range_index(file.schema_arrow.pandas_metadata, frame)
-        dates = [as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)]
-    return with_import_headers(Table(frame.with_columns(*dates, *index), title, numbered("row")))
+    pa.default_memory_pool().release_unused()
+    return with_import_headers(Table(frame.with_columns(index), title, numbered("row")))
+
+
+def rows_in(path: Path, title: str) -> int:
+    """From the footer alone; 0 for a file in another format."""
+    with path.open("rb") as file:
+        if file.read(len(MAGIC)) != MAGIC:
+            return 0
+    with reading_as(title, "Parquet"):
+        return int(pq.read_metadata(path).num_rows)
+
+
+def _frames(
+    file: pq.ParquetFile, title: str, intake: Intake, part: Part | None
+) -> Iterator[pl.DataFrame]:
+    narrowed, start = None, 0
+    for batch in file.iter_batches(_BATCH_ROWS):
+        # Not `pa.table(batch)`, in which any one column keeps the memory of all.
+        table = Table(_frame(pa.Table.from_batches([batch])), title, numbered("row", start))
+        check_cells(table)
+        if narrowed is None and part in ("edges", None):
+            narrowed = Narrowing(table, intake)
+        yield narrowed(table.frame) if narrowed else table.frame
+        start += batch.num_rows
+    if not start:
+        yield _frame(file.schema_arrow.empty_table())
+
+
+def _frame(arrow: pa.Table) -> pl.DataFrame:
+    arrow.validate(full=True)
+    frame = pl.DataFrame(_flatten(arrow))
+    return frame.with_columns(
+        as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)
+    )
+
+
+def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
+    """Each column in one piece, which NumPy can share. Only one is ever held twice."""
+    if len(frames) == 1:
+        return frames[0]
+    columns = pl.concat(frames, how="vertical_relaxed", rechunk=False).get_columns()
+    frames.clear()
+    for at in range(len(columns)):
+        columns[at] = columns[at].rechunk()
+        pa.default_memory_pool().release_unused()
+    return pl.DataFrame(columns)
 
 
 def _check_size(metadata: pq.FileMetaData, title: str, intake: Intake, limit: Limit) -> None:
