@@ -55,8 +55,11 @@ class Handler:
     def __call__(self, message: dict[str, Any], _: Emit) -> str | None:
         """The answer as JSON, or None while the model is not loaded. Its folders start the load."""
         settings, model = self._settings, self._cache.get(message["model_id"])
-        if model is None and "model_folder" in message and (model := self._load(message)) is None:
-            return None
+        if model is None or not model.is_ready("explain" in message):
+            if "model_folder" not in message:
+                model = None
+            elif (model := self._load(message, model)) is None:
+                return None
         if "explain" in message:
             if model is None:
                 return None
@@ -67,16 +70,23 @@ class Handler:
         )
         return None if model is None else model.score(request, message.get("verdicts")).as_json()
 
-    def _load(self, message: dict[str, Any]) -> OnlineModel | None:
+    def _load(self, message: dict[str, Any], kept: OnlineModel | None) -> OnlineModel | None:
         model_id = message["model_id"]
         if model_id not in self._loading:
             # The API asks for one at a time, so any other has been given up.
-            self._loading = {model_id: self._loader.submit(_open_model, message)}
+            self._loading = {model_id: self._loader.submit(_ready_model, message, kept)}
         if message.get("in_background") and not self._loading[model_id].done():
             return None
         model = self._loading.pop(model_id).result()
         self._cache.add(model_id, model)
-        return model
+        # The load may have been begun by a request that needed less, and was given up.
+        return model if model.is_ready("explain" in message) else self._load(message, model)
+
+
+def _ready_model(message: dict[str, Any], kept: OnlineModel | None) -> OnlineModel:
+    model = kept or _open_model(message)
+    model.get_ready("explain" in message)
+    return model
 
 
 def _open_model(message: dict[str, Any]) -> OnlineModel:

@@ -1,6 +1,6 @@
 """A model's training graph, prepared once so that no request has to go through all of it."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -8,11 +8,13 @@ import polars as pl
 from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.models.activity.anchored import Anchored
 from steadygraph.models.activity.edit import Edit
+from steadygraph.models.activity.rows import Table
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.fitted.classifier import weights_in
 from steadygraph.models.fitted.estimator import Estimate
-from steadygraph.models.fitted.scene import Nodes
+from steadygraph.models.fitted.scene import Floats, Nodes
 from steadygraph.models.online.change import Change
 from steadygraph.models.online.ids import IdIndex
 from steadygraph.models.online.region import Region, Terrain
@@ -31,32 +33,55 @@ _NEGLIGIBLE_LEAK = 1e-5
 _INDEX_BYTES_FOR_A_NODE = 64
 
 
+@dataclass(frozen=True)
+class Recording:
+    """What one pass of the model over the whole graph leaves."""
+
+    scene: RecordingScene
+    logits: Floats
+    terrain: Terrain
+
+
 class Anchor:
     def __init__(self, model: StoredModel, graph: Graph, features: Features | None = None) -> None:
         """`features` are those of a graph that has no attributes of its own."""
         self.graph, self.index, self.model = graph, IdIndex(graph.ids), model
         classifier = model.classifier
         self.features = features = features or classifier.transform.apply(graph)
-        self.table, rows = None, None
+        self.table: Anchored | None = None
         """Gives the describer's rows after a change."""
+        self.stored_table: Table | None = None
+        self._recording: Recording | None = None
         if classifier.describer is not None:
             known = classifier.known_on(graph)[0]
             self.table = classifier.describer.anchored(graph, features, known)
-            rows = self.table.rows(np.arange(graph.node_count))
-        whole = classifier.scene(graph, features, model.guarded(features), table=rows)
-        self.scene = scene = RecordingScene(whole.nodes, whole.adjacency)
-        self.logits, self.degrees = (
-            classifier.estimate(scene).logits,
-            weighted_degrees(scene.adjacency),
-        )
-        # An anomaly score reads the neighbours' outputs, which is one hop more.
-        hops, loop_weight = classifier.hops + 1, float(scene.kinds == {"symmetric"})
-        self._terrain = Terrain(scene.adjacency, self.degrees, hops, loop_weight)
+            self.stored_table = self.table.table()
+
+    @property
+    def is_recorded(self) -> bool:
+        return self._recording is not None
+
+    def recording(self) -> Recording:
+        """Made at the first call, which on a large graph takes as long as a predict job."""
+        if self._recording is None:
+            classifier, guarded = self.model.classifier, self.model.guarded(self.features)
+            whole = classifier.scene(self.graph, self.features, guarded, table=self.stored_table)
+            scene = RecordingScene(whole.nodes, whole.adjacency)
+            logits = classifier.estimate(scene).logits
+            # An anomaly score reads the neighbours' outputs, which is one hop more.
+            hops, loop_weight = classifier.hops + 1, float(scene.kinds == {"symmetric"})
+            terrain = Terrain(scene.adjacency, weighted_degrees(scene.adjacency), hops, loop_weight)
+            self._recording = Recording(scene, logits, terrain)
+        return self._recording
 
     @property
     def size_bytes(self) -> int:
-        scene = self.scene
-        matrices = (*scene.nodes.arrays, *scene.record, scene.adjacency, self.features.raw)
+        matrices = [self.features.x, self.features.raw, self.graph.adjacency]
+        if isinstance(self.stored_table, np.ndarray):
+            matrices.append(self.stored_table)
+        if self._recording is not None:
+            scene = self._recording.scene
+            matrices += [*scene.nodes.arrays, *scene.record, scene.adjacency]
         distinct = {id(matrix): matrix for matrix in matrices}.values()
         index = _INDEX_BYTES_FOR_A_NODE * self.graph.node_count
         return sum(map(_bytes_of, distinct)) + index + (self.table.size_bytes if self.table else 0)
@@ -78,12 +103,12 @@ class Anchor:
             # Other nodes pass on only their local columns, which cost far less than a whole row.
             others = change.nodes[sent:]
             table = self.table.rows(change.nodes[:sent], edit)
-            table = with_rows(table, self.scene.nodes.table, others)
+            table = with_rows(table, self.stored_table, others)
             if len(others):
                 local = self.table.local_rows(others, edit)
                 table[sent:, : local.shape[1]] = local
         count = len(features.missing)
-        core = Region.around(self._terrain, change, sent)
+        core = Region.around(self.recording().terrain, change, sent)
         ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
         changed = Nodes(ids[:count], features.x, table, model.guarded(features))
         estimate, scene = self._settle(core, sent, changed)
@@ -111,15 +136,15 @@ class Anchor:
         and how sensitive the network. Each round cuts the leak, and so the error, several times,
         so what remains is a fraction of the last round's move.
         """
-        classifier = self.model.classifier
+        classifier, recorded = self.model.classifier, self.recording().scene
         if self.table is not None and classifier.hops <= 2:  # No walk can leave and return.
-            return classifier.estimate(scene := ReplayScene(changed, core, self.scene)), scene
+            return classifier.estimate(scene := ReplayScene(changed, core, recorded)), scene
         # Growth serves the leakiest nodes first, so in a batch the others need a head start.
         region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
-        estimate = classifier.estimate(scene := ReplayScene(changed, region, self.scene))
+        estimate = classifier.estimate(scene := ReplayScene(changed, region, recorded))
         while region.leak > _NEGLIGIBLE_LEAK:
             region = region.grown_until(region.leak / _LEAK_FACTOR)
-            scene = ReplayScene(changed, region, self.scene)
+            scene = ReplayScene(changed, region, recorded)
             earlier, estimate = estimate, classifier.estimate(scene)
             if self._distance(earlier, estimate, sent) < TOLERANCE / 2:
                 break

@@ -12,7 +12,9 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.models.fitted.ensemble import weighted_sum
 from steadygraph.models.fitted.scene import Floats
 from steadygraph.models.fitted.trees import Trees
 from steadygraph.models.online.anchor import Anchor
@@ -25,6 +27,7 @@ from steadygraph.schemas.review import Explanation, NeighbourEffect
 _LISTED = 10
 _MOST_FIELDS = 1000
 _MOST_NEIGHBOURS = 20
+_MOST_RANKED = 500
 _NEIGHBOUR_LINKS = 200_000
 _NO_EFFECT = 1e-4
 
@@ -42,7 +45,20 @@ class Explainer:
         anchor = self._anchor
         nodes, types = anchor.index.find(ids), anchor.graph.node_types
         kinds = [None] * len(ids) if types is None else types.at(nodes)
-        return self.explain(Setting(anchor), nodes, anchor.logits[nodes], kinds, verdicts)
+        return self.explain(Setting(anchor), nodes, self._stored_logits(nodes), kinds, verdicts)
+
+    @property
+    def needs_recording(self) -> bool:
+        """Trees read only a node's own row, so they explain it without a pass over the graph."""
+        return bool(self._others)
+
+    def _stored_logits(self, nodes: Positions) -> Floats:
+        anchor = self._anchor
+        if self.needs_recording or anchor.is_recorded:
+            return anchor.recording().logits[nodes]
+        ids, rows = anchor.graph.ids.gather(nodes), required(anchor.stored_table)[nodes]
+        weights = (weight for _, weight in self._trees)
+        return weighted_sum(weights, [trees.logits(ids, rows) for trees, _ in self._trees])
 
     def explain(
         self,
@@ -132,8 +148,15 @@ class Explainer:
     def _worth_trying(self, subject: Subject, slope: Reals, known: NDArray[np.bool_]) -> Positions:
         """All neighbours; or at a hub the new, the known and those most like the class."""
         anchor, neighbours = self._anchor, subject.neighbours
+        if not len(neighbours):
+            return neighbours
         stored = neighbours.clip(max=anchor.graph.node_count - 1)
-        keys = anchor.logits[stored] @ slope, known[stored], neighbours != stored
+        odds, ranked = (
+            np.full(len(stored), -np.inf),
+            slice(0, None, -(-len(stored) // _MOST_RANKED)),
+        )
+        odds[ranked] = self._stored_logits(stored[ranked]) @ slope
+        keys = odds, known[stored], neighbours != stored
         order = np.lexsort(keys)[::-1][:_MOST_NEIGHBOURS]
         starts = anchor.graph.adjacency.indptr
         # Removing an edge from the table reads all the rows at both of its ends.
@@ -145,7 +168,7 @@ class Explainer:
         anchor, types = self._anchor, self._anchor.graph.node_types
         kind = kind if types is not None and kind in types.names else None
         if kind not in self._typical:
-            nodes, table = np.arange(anchor.graph.node_count), anchor.scene.nodes.table
+            nodes, table = np.arange(anchor.graph.node_count), anchor.stored_table
             if types is not None and kind is not None:
                 alike = types.codes == types.names.index(kind)
                 nodes = nodes[alike] if alike.any() else nodes

@@ -65,8 +65,21 @@ class OnlineModel:
         self._active = self._reads_rows and bool(model.card.config.params.edge_activity)
         self._fields = StoredFields(graph.edges) if graph and self._active else None
         description, arrays = model.classifier.estimator.to_state()
-        own = len(str(description)) + sum(array.nbytes for array in arrays.values())
-        self.size_bytes = own + (self.anchor.size_bytes if self.anchor else 0)
+        self._own_bytes = len(str(description)) + sum(array.nbytes for array in arrays.values())
+
+    @property
+    def size_bytes(self) -> int:
+        return self._own_bytes + (self.anchor.size_bytes if self.anchor else 0)
+
+    def is_ready(self, only_to_explain: bool) -> bool:
+        """Whether a request can be answered without a pass over the whole graph."""
+        if self.anchor is None or self.anchor.is_recorded:
+            return True
+        return only_to_explain and not self.explainer.needs_recording
+
+    def get_ready(self, only_to_explain: bool) -> None:
+        if not self.is_ready(only_to_explain):
+            required(self.anchor).recording()
 
     @cached_property
     def explainer(self) -> Explainer:

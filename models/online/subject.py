@@ -35,13 +35,12 @@ class Setting:
         return self.anchor.names(np.asarray(nodes), self.new_ids)
 
     def links(self, node: int) -> Links:
-        rows, place = Rows.of(self.anchor.scene.adjacency, np.array([node])), 0
+        rows, place = Rows.of(self.anchor.graph.adjacency, np.array([node])), 0
         if self.change is not None and node in self.change.nodes:
             rows, place = self.change.rows, int(np.argmax(self.change.nodes == node))
-            unit = self.anchor.model.classifier.weight_unit
-            rows = replace(rows, weights=weights_in(rows.weights, unit))
         theirs = slice(*rows.starts[place : place + 2])
-        return rows.columns[theirs], rows.weights[theirs].astype(np.float64)
+        weights = weights_in(rows.weights[theirs], self.anchor.model.classifier.weight_unit)
+        return rows.columns[theirs], weights.astype(np.float64)
 
     def row(self, node: int) -> Row:
         anchor, edit, table = self.anchor, self.edit, np.empty(0, np.float32)
@@ -55,7 +54,8 @@ class Setting:
         if self.edit.features is not None and node in self.edit.nodes:
             guarded = self.anchor.model.guarded(self.edit.features)
             return guarded is not None and bool(guarded[self.edit.nodes == node][0])
-        return self.anchor.scene.guarded is not None and bool(self.anchor.scene.guarded[node])
+        guarded = self.anchor.recording().scene.guarded
+        return guarded is not None and bool(guarded[node])
 
 
 class Subject:
@@ -82,6 +82,7 @@ class Subject:
     def scenes(self, x: Floats, table: Floats, without: Positions) -> list[tuple[ReplayScene, int]]:
         """Scenes whose first nodes are these variants of the node, and how many each has."""
         anchor, (echoes, sent) = self.setting.anchor, self._echoes
+        recorded, degrees = anchor.recording().scene, anchor.recording().terrain.degrees
         rows = [self.setting.row(each) for each in sent.tolist()]
         guarded = [self.setting.is_guarded(each) for each in (self.node, *sent.tolist())]
         size, scenes = (
@@ -99,8 +100,8 @@ class Subject:
                 None if anchor.table is None else tables,
                 np.repeat(guarded, count),
             )
-            copies = Copies(self.node, echoes, without[some], self.setting.links, anchor.degrees)
-            scenes.append((ReplayScene(nodes, copies, anchor.scene), count))
+            copies = Copies(self.node, echoes, without[some], self.setting.links, degrees)
+            scenes.append((ReplayScene(nodes, copies, recorded), count))
         return scenes
 
     @cached_property
@@ -109,7 +110,7 @@ class Subject:
         was_sent = np.isin(self.neighbours, self.setting.edit.nodes)
         is_new = self.neighbours >= self.setting.anchor.graph.node_count
         sent = self.neighbours[was_sent][np.argsort(~is_new[was_sent], kind="stable")][:100]
-        others, starts = self.neighbours[~was_sent], self.setting.anchor.scene.adjacency.indptr
+        others, starts = self.neighbours[~was_sent], self.setting.anchor.graph.adjacency.indptr
         degrees = starts[others + 1] - starts[others]
         order = np.argsort(degrees, kind="stable")[:_MOST_ECHOES]
         return np.append(sent, others[order[np.cumsum(degrees[order]) <= _ECHO_LINKS]]), sent

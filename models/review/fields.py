@@ -10,6 +10,7 @@ from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.activity.columns import Column, Phrase
 from steadygraph.models.activity.describer import Describer
+from steadygraph.models.activity.rows import Table
 from steadygraph.schemas.review import Contribution
 
 Floats = NDArray[np.float32]
@@ -35,7 +36,7 @@ class Row:
         return cls(x, raw, features.values[node], table)
 
     @classmethod
-    def typical(cls, features: Features, table: Floats, nodes: NDArray[np.intp]) -> "Row":
+    def typical(cls, features: Features, table: Table, nodes: NDArray[np.intp]) -> "Row":
         """Medians; but the mean of `raw`, whose largest entry is then the commonest category."""
         cells = len(nodes) * max(features.x.shape[1] + table.shape[1], 200)
         nodes = nodes[:: 1 + cells // _SAMPLED_CELLS]

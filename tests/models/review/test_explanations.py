@@ -51,14 +51,16 @@ def log_odds(logits, toward):
 
 def odds_with_typical(model, node, names, toward):
     """From a pass over the whole graph, with these of the node's columns at their medians."""
-    classifier, stored = model.model.classifier, model.anchor.scene.nodes
+    classifier, stored = model.model.classifier, model.anchor.recording().scene.nodes
     x, table = dense(stored.x).copy(), None if stored.table is None else stored.table.copy()
     columns = [column.name for column in classifier.describer.columns] if table is not None else []
     for matrix, known in ((x, classifier.transform.names), (table, columns)):
         for column in np.flatnonzero(np.isin(known, names)):
             matrix[node, column] = np.sort(matrix[:, column])[149]
     x = sparse.csr_array(x) if sparse.issparse(stored.x) else x
-    scene = Scene(Nodes(stored.ids, x, table, stored.guarded), model.anchor.scene.adjacency)
+    scene = Scene(
+        Nodes(stored.ids, x, table, stored.guarded), model.anchor.recording().scene.adjacency
+    )
     return log_odds(classifier.estimator.estimate(scene).logits[node], toward)
 
 
@@ -68,7 +70,7 @@ def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(
     classifier, anchor = model.model.classifier, model.anchor
     for name, why in zip(IDS, model.explainer.of_stored(IDS, {}), strict=True):
         node, toward = int(name[1:]), classifier.classes.index(why.toward)
-        assert toward == anchor.logits[node].argmax()
+        assert toward == anchor.recording().logits[node].argmax()
         sizes = [abs(part.effect) for part in why.contributions]
         assert sizes == sorted(sizes, reverse=True)
         top = [part.name for part in why.contributions if part.effect > 0][:2]
@@ -76,7 +78,7 @@ def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(
         if classifier.describer:
             names = [column.name for column in classifier.describer.columns]
         others = rng.permutation([each for each in names if each not in top])[: len(top)]
-        before = log_odds(anchor.logits[node], toward)
+        before = log_odds(anchor.recording().logits[node], toward)
         falls.append([before - odds_with_typical(model, node, n, toward) for n in (top, others)])
     of_top, of_others = np.mean(falls, axis=0)
     assert of_top > max(3 * of_others, 0.01)
@@ -88,7 +90,7 @@ def test_a_neighbours_effect_is_what_cutting_its_edge_does(kind, monkeypatch):
     model, pairs = online(kind), []
     for name, why in zip(IDS, model.explainer.of_stored(IDS, {}), strict=True):
         toward = model.model.classes.index(why.toward)
-        logits = model.model.classifier.calibration.logits(model.anchor.logits)
+        logits = model.model.classifier.calibration.logits(model.anchor.recording().logits)
         before = log_odds(logits[int(name[1:])], toward)
         for neighbour in why.neighbours[:2]:
             cut = {"nodes": [{"id": name}], "edges": [[name, neighbour.id, 0]]}
