@@ -127,6 +127,18 @@ def test_the_encoding_option_settles_a_guess():
     assert refusal(nodes, encoding="utf-8").code == "invalid_encoding"
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"labels": '"n1\nn2\n'},
+        {"labels": 'id,label\nn1,"a\nn2,b\n'},
+        {"edges": 'u,v\nn1,"n2\nn2,n3\n'},
+    ],
+)
+def test_an_open_quote_in_the_first_row_does_not_empty_the_table(files):
+    assert "is not closed" in refusal(NODES, **files).detail
+
+
 def test_a_quote_inside_an_unquoted_value_is_text():
     graph = upload(NODES.replace(",a\n", ',5" disk\n')).graph
     assert labels_of(graph) == ['5" disk', '5" disk', "b", "b"]

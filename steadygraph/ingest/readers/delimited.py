@@ -101,7 +101,8 @@ def read_rows(
             with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
                 frame = _read(path, separator, skipped, schema, most, quick)
                 break
-        if frame is None:
+        # Polars finds no rows, and no fault, after an open quote in the first one.
+        if frame is None or frame.is_empty():
             copy = _strict_copy(path, separator, skipped, len(text), most, title, intake)
             with reading_as(title, "CSV"):
                 frame = _read(copy, ",", 0, text, most, [])
