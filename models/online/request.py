@@ -67,6 +67,10 @@ def _read_object(body: str | bytes) -> dict[str, Any]:
             f"The body is not valid JSON: {error.msg} at character {error.pos}.",
             code="malformed_json",
         ) from None
+    try:
+        orjson.dumps(fields)  # It reads deeper than it, or a message, can write.
+    except orjson.JSONEncodeError:
+        raise _invalid("The body's lists and objects are nested too deeply.") from None
     if not isinstance(fields, dict):
         raise _invalid('Send an object such as {"nodes": [...], "edges": [...]}.')
     if unknown := [key for key in fields if key not in _FIELDS]:

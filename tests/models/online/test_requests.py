@@ -137,6 +137,12 @@ def test_wrong_input_is_refused_by_name(online, body, code, mention):
     assert refusal.value.code == code
 
 
+@pytest.mark.parametrize("depth", [300, 1020])
+def test_deep_nesting_is_refused(depth):
+    with pytest.raises(InvalidInputError, match="nested"):
+        read_request('{"nodes": [{"id": ' + "[" * depth + "]" * depth + "}]}", 2, 2)
+
+
 def test_too_many_nodes_are_pointed_to_predict_jobs():
     with pytest.raises(TooLargeError, match="predict job"):
         read_request(json.dumps({"nodes": [{"id": n} for n in range(3)]}), 2, 2)
