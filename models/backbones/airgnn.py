@@ -4,6 +4,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.mlp import Mlp
 from steadygraph.models.backbones.network import Output, Sizes
 from steadygraph.models.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.ops.programs import Program
 from steadygraph.models.ops.view import View
 
 
@@ -14,8 +15,15 @@ class AirGnn(Mlp):
         self.amp = AdaptiveMessagePassing(self.hops, required(params.amp_lambda))
 
     def propagate(self, own: Output, view: View) -> Output:
-        logits, beta, residual = self.amp(view.silence_guarded(own.logits), view)
-        return Output(logits, own.embeddings[: len(logits)], beta, residual)
+        logits, _ = self.amp.smooth(view.silence_guarded(own.logits), view)
+        return Output(logits, own.embeddings[: len(logits)])
+
+    def program(self, view: View) -> Program | None:
+        return self.diffused_program(view, self.amp.rule)
+
+    def infer(self, view: View) -> Output:
+        logits, beta, residual = self.amp(view.silence_guarded(self.encode_in_blocks(view)), view)
+        return Output(logits, logits, beta, residual)
 
 
 NETWORK = AirGnn

@@ -4,6 +4,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.mlp import Mlp
 from steadygraph.models.backbones.network import Output, Sizes
 from steadygraph.models.ops.diffusion import diffuse
+from steadygraph.models.ops.programs import Program
 from steadygraph.models.ops.view import View
 
 
@@ -11,12 +12,15 @@ class Appnp(Mlp):
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__(params, sizes)
         self.hops = required(params.steps)
-        self.alpha = required(params.alpha)
+        self.rule = 1.0 - required(params.alpha), 0.0
 
     def propagate(self, own: Output, view: View) -> Output:
         x_in = view.silence_guarded(own.logits)
-        logits, _ = diffuse(x_in, view, self.hops, (1.0 - self.alpha, 0.0))
+        logits, _ = diffuse(x_in, view, self.hops, self.rule)
         return Output(logits, own.embeddings[: len(logits)])
+
+    def program(self, view: View) -> Program | None:
+        return self.diffused_program(view, self.rule)
 
 
 NETWORK = Appnp

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.layers import Linear, affine
+from steadygraph.models.backbones.layers import Linear
 from steadygraph.models.backbones.network import Network, Output, Sizes
+from steadygraph.models.ops.affine import affine
 from steadygraph.models.ops.attention import attend, attention_shares
 from steadygraph.models.ops.dropout import dropout
 from steadygraph.models.ops.operators import SparseRows

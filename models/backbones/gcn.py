@@ -8,6 +8,7 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.layers import Linear
 from steadygraph.models.backbones.network import Network, Output, Sizes
 from steadygraph.models.ops.dropout import relu_dropout
+from steadygraph.models.ops.programs import Convolutions, Program, has_program
 from steadygraph.models.ops.view import View
 
 
@@ -27,24 +28,37 @@ class Gcn(Network):
         self.later = nn.ModuleList(Linear(hidden, width, bias=bias) for width in widths[1:])
 
     def forward(self, view: View) -> Output:
+        """`h` is rebound at each operation, so that inference holds two hidden layers at most."""
         rate = self.dropout if self.training else 0.0
         h = view.propagate(self.first(view.x), self.hops - 1)
         if self.first_bias is not None:
             h = h.add_(self.first_bias)
-        embeddings = h
         for depth, layer in enumerate(self.later, start=2):
-            embeddings = view.propagate(relu_dropout(h, rate), self.hops - depth)
-            skip = self.residual and depth < self.hops
-            h = layer(embeddings) + h[: len(embeddings)] if skip else layer(embeddings)
-        return Output(h, embeddings)
+            skipped = h if self.residual and depth < self.hops else None
+            h = relu_dropout(h, rate)
+            h = view.propagate(h, self.hops - depth)
+            if depth == self.hops:
+                return Output(layer(h), h)
+            h = layer(h) if skipped is None else layer(h) + skipped[: len(h)]
+        return Output(h, h)
+
+    def program(self, view: View) -> Program | None:
+        x, last = view.x, self._last()
+        if self.hops != 2 or not has_program(x, last.weight):
+            return None
+        layers = (self.first.weight, self.first_bias), (last.weight, last.bias)
+        return Convolutions(x, view, *layers, self.dropout, self.training)
 
     def embeddings(self, view: View, output: Output) -> Tensor:
         return output.embeddings if self.later else view.propagate(view.dense_x, 0)
 
     def last_weight(self) -> Tensor:
-        last = self.later[-1] if self.later else self.first
+        return self._last().weight
+
+    def _last(self) -> Linear:
+        *_, last = self.first, *self.later
         assert isinstance(last, Linear)
-        return last.weight
+        return last
 
     def decayed_parameters(self) -> Iterable[nn.Parameter]:
         return [self.first.weight, *([] if self.first_bias is None else [self.first_bias])]

@@ -6,8 +6,10 @@ from torch import Tensor, nn
 from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.layers import Linear
 from steadygraph.models.backbones.network import Network, Output, Sizes
+from steadygraph.models.ops.diffusion_kernels import Rule
 from steadygraph.models.ops.dropout import relu_dropout
 from steadygraph.models.ops.operators import SparseRows
+from steadygraph.models.ops.programs import DiffusedPerceptron, Program, has_program
 from steadygraph.models.ops.view import View
 
 
@@ -31,8 +33,19 @@ class Mlp(Network):
         return self.propagate(self.encode(view), view)
 
     def infer(self, view: View) -> Output:
-        logits = torch.cat([self.encode(block).logits for block in view.blocks(len(view.nodes))])
+        logits = self.encode_in_blocks(view)
         return self.propagate(Output(logits, logits), view)
+
+    def encode_in_blocks(self, view: View) -> Tensor:
+        return torch.cat([self.encode(block).logits for block in view.blocks(len(view.nodes))])
+
+    def diffused_program(self, view: View, rule: Rule) -> Program | None:
+        """For a network that diffuses these logits over its `hops` by `rule`."""
+        x, last = self._input(view), self._last()
+        if len(self.later) != 1 or view.guarded is not None or not has_program(x, last.weight):
+            return None
+        layers = (self.first.weight, self.first.bias), (last.weight, last.bias)
+        return DiffusedPerceptron(x, view, *layers, self.dropout, self.training, self.hops, rule)
 
     def encode(self, view: View) -> Output:
         """The output for every row of the view, from its own features."""
@@ -60,9 +73,12 @@ class Mlp(Network):
         return view.unit_x if self.unit_rows else view.x
 
     def last_weight(self) -> Tensor:
-        last = self.later[-1] if self.later else self.first
+        return self._last().weight
+
+    def _last(self) -> Linear:
+        *_, last = self.first, *self.later
         assert isinstance(last, Linear)
-        return last.weight
+        return last
 
 
 NETWORK = Mlp

@@ -7,6 +7,7 @@ from importlib import import_module
 from torch import Tensor, nn
 
 from steadygraph.config.params import Params
+from steadygraph.models.ops.programs import Program
 from steadygraph.models.ops.view import View
 
 
@@ -26,6 +27,7 @@ class Output:
     embeddings: Tensor
     """What enters the last layer."""
     beta: Tensor | None = None
+    """With AMP, `infer` gives this and the residual."""
     residual: Tensor | None = None
 
 
@@ -52,6 +54,10 @@ class Network(nn.Module):
     def infer(self, view: View) -> Output:
         """A pass without gradient, which holds one layer at a time and may omit the embeddings."""
         return self(view)
+
+    def program(self, view: View) -> Program | None:
+        """`forward` on this view, in the present mode, without autograd. Few networks have one."""
+        return None
 
     def last_weight(self) -> Tensor:
         """W, embedding width x classes."""

@@ -40,7 +40,7 @@ class OwnAndAround(Network):
         narrow = view.narrowed(self.local)
         around, own = self.around(narrow), self._own(view)
         embeddings = torch.cat([self.around.embeddings(narrow, around).detach(), own.detach()], 1)
-        return Output(around.logits + self.last(own), embeddings, around.beta, around.residual)
+        return Output(around.logits + self.last(own), embeddings)
 
     def infer(self, view: View) -> Output:
         around = self.around.infer(view.narrowed(self.local))

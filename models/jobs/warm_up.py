@@ -16,8 +16,9 @@ from steadygraph.models.training.table import described
 def warm_up(device: str = "cpu") -> None:
     """On a fresh install this compiles them, which takes half a minute; later it reads them."""
     dataset = prepare(random_graph(60, 120, 8, 3, 0))
-    config = ModelConfig(model="airgnn", debias="dvd", params=Params(epochs=1)).resolved()
-    # Sparse features take every kernel that dense ones do, and two more.
+    # Sparse features take every kernel that dense ones do, and a few more.
     features = replace(dataset.features, x=sparse.csr_array(dataset.features.x))
-    fit(replace(dataset, features=features), config, Runtime(device=device))
+    for model in ("gcn", "airgnn"):
+        config = ModelConfig(model=model, debias="dvd", params=Params(epochs=1)).resolved()
+        fit(replace(dataset, features=features), config, Runtime(device=device))
     described(dataset, edge_activity=True)

@@ -25,13 +25,18 @@ class AdaptiveMessagePassing(nn.Module):
             raise ValueError("AMP needs at least one step and a λ between 0 and 1")
         self.steps = steps
         # Below this, float32 could not tell the threshold's square from 0.
-        self._rule = 1.0, max(amp_lambda / (2 * (1 - amp_lambda)), 1e-15)
+        self.rule = 1.0, max(amp_lambda / (2 * (1 - amp_lambda)), 1e-15)
 
     def forward(self, x: Tensor, view: View) -> tuple[Tensor, Tensor, Tensor]:
         """The targets' X, and the last step's β and residual ‖Y_i − X_in,i‖₂ without gradient."""
-        smoothed, gap = diffuse(x, view, self.steps, self._rule)
+        smoothed, gap = self.smooth(x, view)
         residual = torch.linalg.vector_norm(gap, dim=1)
+        return smoothed, beta_of(residual, self.rule), residual
+
+    def smooth(self, x: Tensor, view: View) -> tuple[Tensor, Tensor]:
+        """The targets' X, and the last step's Y − X_in without gradient."""
+        smoothed, gap = diffuse(x, view, self.steps, self.rule)
         if view.guarded is not None and not self.training:
             # Faint neighbours would leave β at 0, and a guarded node with no evidence at all.
             smoothed = view.where_guarded(x[: len(gap)] + gap, smoothed)
-        return smoothed, beta_of(residual, self._rule), residual
+        return smoothed, gap

@@ -1,7 +1,7 @@
 """K steps of X = X_in + β (Ã X − X_in) as one fused operation, for AMP and APPNP."""
 
 from collections.abc import Hashable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,8 +13,16 @@ from steadygraph.models.ops import diffusion_kernels as kernels
 from steadygraph.models.ops import product_kernels as products
 from steadygraph.models.ops.cuda_graphs import Replayed
 from steadygraph.models.ops.diffusion_kernels import Rule
-from steadygraph.models.ops.jit import Differentiable, Floats, empty, has_kernels, parts_for
-from steadygraph.models.ops.operators import Operator
+from steadygraph.models.ops.jit import (
+    Differentiable,
+    Floats,
+    empty,
+    floats,
+    has_kernels,
+    parts_for,
+    zeros,
+)
+from steadygraph.models.ops.product_kernels import Csr
 from steadygraph.models.ops.view import View
 
 _MOST_VALUES_TO_REPLAY = 2_000_000  # Beyond this, launches no longer dominate.
@@ -34,11 +42,8 @@ def diffuse(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, T
         return _replayed(x_in, view, steps, rule)
     if view.stepwise or not has_kernels(x_in):
         return _plain(x_in, view, steps, rule)
-    rows = [view.rows(hops_left) for hops_left in range(steps, -1, -1)]
-    if len(x_in) < rows[0]:  # The kernels check no bounds.
-        raise ValueError(f"{steps} steps need {rows[0]} rows, not {len(x_in)}")
     training = torch.is_grad_enabled() and x_in.requires_grad
-    result: tuple[Tensor, Tensor] = _Fused.run(x_in, view.operator(), rows, rule, training)
+    result: tuple[Tensor, Tensor] = _Fused.run(x_in, view, steps, rule, training)
     return result
 
 
@@ -79,7 +84,7 @@ def _replayed(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor,
 def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor, Tensor]:
     """Without gradient, one kernel a step, each reading its rows through `view.sources`."""
     operator, (rows, width) = view.operator(), x_in.shape
-    start = _padded(x_in)
+    start = _padded(floats(x_in))
     x, gaps, buffers = start, empty(*start.shape), [empty(*start.shape) for _ in range(2)]
     parts = parts_for(operator.work(rows, start.shape[1]))
     for step in range(steps):
@@ -90,53 +95,70 @@ def _stepwise(x_in: Tensor, view: View, steps: int, rule: Rule) -> tuple[Tensor,
     return torch.from_numpy(x[:, :width].copy()), torch.from_numpy(gaps[:, :width])
 
 
-def _padded(x: Tensor) -> Floats:
-    rows, width = x.shape
-    result = empty(rows, 8 if width <= 8 else -(-width // 16) * 16)
-    result.fill(0)
-    result[:, :width] = x.detach().numpy()
+def padded_width(width: int) -> int:
+    return 4 if width <= 4 else 8 if width <= 8 else -(-width // 16) * 16
+
+
+def _padded(x: Floats) -> Floats:
+    result = empty(len(x), padded_width(x.shape[1]))
+    kernels.pad(x, result)
     return result
+
+
+class Diffusion:
+    """The steps on arrays of a padded width. Each pass reads `x_in` anew, and reuses its memory."""
+
+    def __init__(self, x_in: Floats, view: View, steps: int, rule: Rule, training: bool) -> None:
+        if len(x_in) < view.rows(steps):  # The kernels check no bounds.
+            raise ValueError(f"{steps} steps need {view.rows(steps)} rows, not {len(x_in)}")
+        self._x_in, self._operator, self._rule = x_in, view.operator(), rule
+        self._buffers = empty(*x_in.shape), empty(*x_in.shape)
+        self._steps: list[tuple[int, Floats, Floats]] = []
+        for hops_left in reversed(range(steps)):
+            out = self._buffers[hops_left % 2][: view.rows(hops_left)]
+            gaps = empty(*out.shape) if training or not hops_left else out
+            self._steps.append((parts_for(self._operator.work(*out.shape)), gaps, out))
+
+    def forward(self) -> tuple[Floats, Floats]:
+        """The targets' X, which `backward` overwrites, and the last step's Ã X − X_in."""
+        x = self._x_in
+        for parts, gaps, out in self._steps:
+            kernels.step(parts, self._operator.arrays, self._rule, self._x_in, x, gaps, out)
+            x = out
+        return x, gaps
+
+    def backward(self, gradient: Floats) -> Floats:
+        """By `x_in`, from that by the targets' X, which need not be padded."""
+        later, matrix, by_input = _padded(gradient), self._identity, zeros(*self._x_in.shape)
+        for parts, gaps, out in reversed(self._steps):
+            kernels.step_back(parts, matrix, self._rule, later, gaps, by_input, out)
+            later, matrix = out, self._operator.transposed
+        by_first_x = self._buffers[len(self._steps) % 2]
+        products.gather(parts, matrix, later, by_first_x)
+        by_input += by_first_x
+        return by_input
+
+    @cached_property
+    def _identity(self) -> Csr:
+        """The last step's gradient is given, not gathered, which is a product with I."""
+        targets = len(self._steps[-1][1])
+        return np.arange(targets + 1), np.arange(targets, dtype="u4"), np.ones(targets, "f4")
 
 
 class _Fused(Differentiable):
     @staticmethod
     def forward(
-        ctx: Any, x_in: Tensor, operator: Operator, rows: list[int], rule: Rule, training: bool
+        ctx: Any, x_in: Tensor, view: View, steps: int, rule: Rule, training: bool
     ) -> tuple[Tensor, Tensor]:
-        x = start = _padded(x_in)
-        width = start.shape[1]
-        buffers = [empty(rows[1], width) for _ in range(2)]
-        shared = None if training else empty(rows[1], width)
-        ctx.gaps = []
-        for step, count in enumerate(rows[1:]):
-            gaps = empty(count, width) if shared is None else shared[:count]
-            out = buffers[step % 2][:count]
-            parts = parts_for(operator.work(count, width))
-            kernels.step(parts, operator.arrays, rule, start, x, gaps, out)
-            ctx.gaps.append(gaps)
-            x = out
-        ctx.operator, ctx.rule, ctx.shape = operator, rule, x_in.shape
-        gap = torch.from_numpy(gaps[:, : x_in.shape[1]])
+        ctx.width = x_in.shape[1]
+        ctx.diffusion = Diffusion(_padded(floats(x_in)), view, steps, rule, training)
+        x, gaps = ctx.diffusion.forward()
+        gap = torch.from_numpy(gaps[:, : ctx.width])
         ctx.mark_non_differentiable(gap)
         ctx.set_materialize_grads(False)
-        return torch.from_numpy(x[:, : x_in.shape[1]].copy()), gap
+        return torch.from_numpy(x[:, : ctx.width].copy()), gap
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        operator: Operator = ctx.operator
-        later = _padded(gradients[0])
-        targets, width = later.shape
-        by_input = empty(ctx.shape[0], width)
-        by_input.fill(0)
-        buffers = [empty(ctx.shape[0], width) for _ in range(2)]
-        # The last step's gradient is given, not gathered, which is a product with I.
-        matrix = np.arange(targets + 1), np.arange(targets, dtype="u4"), np.ones(targets, "f4")
-        for step, gaps in enumerate(reversed(ctx.gaps)):
-            out = buffers[step % 2][: len(gaps)]
-            parts = parts_for(operator.work(len(gaps), width))
-            kernels.step_back(parts, matrix, ctx.rule, later, gaps, by_input, out)
-            later, matrix = out, operator.transposed
-        by_first_x = buffers[len(ctx.gaps) % 2]
-        products.gather(parts, matrix, later, by_first_x)
-        by_input += by_first_x
-        return torch.from_numpy(by_input[:, : ctx.shape[1]]), None, None, None, None
+        by_input = ctx.diffusion.backward(floats(gradients[0]))
+        return torch.from_numpy(by_input[:, : ctx.width]), None, None, None, None

@@ -1,11 +1,13 @@
 """One step of AMP or APPNP, forward and backward, in a single pass over the edges.
 
-Both set X = X_in + β D with D = Ã X − X_in. Arrays are 8 or a multiple of 16 columns wide.
+Both set X = X_in + β D with D = Ã X − X_in. Arrays are 4, 8 or a multiple of 16 columns wide.
+A block of rows is gathered first and scaled afterwards: in short loops the processor overlaps more
+rows, and so hides the wait for each square root.
 """
 
 import numpy as np
 
-from steadygraph.models.ops.jit import BLOCK, Floats, inlined, threaded
+from steadygraph.models.ops.jit import BLOCK, Floats, inlined, kernel, threaded
 from steadygraph.models.ops.lanes import (
     Lanes,
     add,
@@ -14,6 +16,7 @@ from steadygraph.models.ops.lanes import (
     store,
     subtract,
     total,
+    zeros4,
     zeros8,
     zeros16,
 )
@@ -33,26 +36,31 @@ def _beta(rule: Rule, squared_norm: np.float32) -> np.float32:
 
 
 @inlined
-def _forward_row(
+def _forward_block(
     zero: Lanes,
     lanes: int,
     width: int,
-    row: int,
+    first: int,
     matrix: Csr,
     rule: Rule,
     arrays: tuple[Floats, ...],
 ) -> None:
     x_in, x, gaps, out = arrays
-    squares = zero
-    for column in range(0, width, lanes):
-        smooth = row_product(zero, matrix, row, x, column, lanes)
-        gap = subtract(smooth, load(zero, x_in, row * width + column, lanes))
-        store(gap, gaps, row * width + column, lanes)
-        squares = add(squares, multiply(gap, gap))
-    beta = _beta(rule, total(squares))
-    for at in range(row * width, (row + 1) * width, lanes):
-        moved = add(load(zero, x_in, at, lanes), multiply(load(zero, gaps, at, lanes), beta))
-        store(moved, out, at, lanes)
+    last = min(first + BLOCK, len(out))
+    for row in range(first, last):
+        for column in range(0, width, lanes):
+            at, smooth = row * width + column, row_product(zero, matrix, row, x, column, lanes)
+            store(subtract(smooth, load(zero, x_in, at, lanes)), gaps, at, lanes)
+    for start in range(first * width, last * width, width):
+        squares = zero
+        for column in range(0, width, lanes):
+            gap = load(zero, gaps, start + column, lanes)
+            squares = add(squares, multiply(gap, gap))
+        beta = _beta(rule, total(squares))
+        for column in range(0, width, lanes):
+            at = start + column
+            moved = add(load(zero, x_in, at, lanes), multiply(load(zero, gaps, at, lanes), beta))
+            store(moved, out, at, lanes)
 
 
 @threaded
@@ -66,46 +74,51 @@ def step(
     gaps: Floats,
     out: Floats,
 ) -> None:
-    """From `x`, fill `gaps` with D and `out` with the next X."""
+    """From `x`, fill `gaps` with D and `out` with the next X. If D is not wanted, they are one."""
     rows, width = out.shape
     arrays = x_in, x, gaps, out
     for first in range(part * BLOCK, rows, parts * BLOCK):
-        for row in range(first, min(first + BLOCK, rows)):
-            if width == 8:
-                _forward_row(zeros8(), 8, 8, row, matrix, rule, arrays)
-            else:
-                _forward_row(zeros16(), 16, width, row, matrix, rule, arrays)
+        if width == 4:
+            _forward_block(zeros4(), 4, 4, first, matrix, rule, arrays)
+        elif width == 8:
+            _forward_block(zeros8(), 8, 8, first, matrix, rule, arrays)
+        else:
+            _forward_block(zeros16(), 16, width, first, matrix, rule, arrays)
 
 
 @inlined
-def _backward_row(
+def _backward_block(
     zero: Lanes,
     lanes: int,
     width: int,
-    row: int,
+    first: int,
     matrix: Csr,
     rule: Rule,
     arrays: tuple[Floats, ...],
 ) -> None:
     later, gaps, by_input, out = arrays
-    squares, products = zero, zero
-    for column in range(0, width, lanes):
-        by_x = row_product(zero, matrix, row, later, column, lanes)
-        store(by_x, out, row * width + column, lanes)
-        gap = load(zero, gaps, row * width + column, lanes)
-        squares = add(squares, multiply(gap, gap))
-        products = add(products, multiply(gap, by_x))
-    squared_norm = total(squares)
-    beta = _beta(rule, squared_norm)
-    # ∂β/∂D = (ceiling − β) D / ‖D‖² wherever β is not clipped.
-    through_beta = np.float32(0)
-    if beta > 0 and rule[1] > 0:
+    last = min(first + BLOCK, len(out))
+    for row in range(first, last):
+        for column in range(0, width, lanes):
+            by_x = row_product(zero, matrix, row, later, column, lanes)
+            store(by_x, out, row * width + column, lanes)
+    for start in range(first * width, last * width, width):
+        squares, products = zero, zero
+        for column in range(0, width, lanes):
+            gap = load(zero, gaps, start + column, lanes)
+            squares = add(squares, multiply(gap, gap))
+            products = add(products, multiply(gap, load(zero, out, start + column, lanes)))
+        squared_norm = total(squares)
+        beta = _beta(rule, squared_norm)
+        # ∂β/∂D = (ceiling − β) D / ‖D‖² wherever β is not clipped.
         through_beta = total(products) * (np.float32(rule[0]) - beta) / squared_norm
-    for at in range(row * width, (row + 1) * width, lanes):
-        by_x = load(zero, out, at, lanes)
-        by_gap = add(multiply(by_x, beta), multiply(load(zero, gaps, at, lanes), through_beta))
-        store(by_gap, out, at, lanes)
-        store(add(load(zero, by_input, at, lanes), subtract(by_x, by_gap)), by_input, at, lanes)
+        through_beta = through_beta if (beta > 0) & (rule[1] > 0) else np.float32(0)
+        for column in range(0, width, lanes):
+            at = start + column
+            by_x = load(zero, out, at, lanes)
+            by_gap = add(multiply(by_x, beta), multiply(load(zero, gaps, at, lanes), through_beta))
+            store(by_gap, out, at, lanes)
+            store(add(load(zero, by_input, at, lanes), subtract(by_x, by_gap)), by_input, at, lanes)
 
 
 @threaded
@@ -126,8 +139,18 @@ def step_back(
     rows, width = out.shape
     arrays = later, gaps, by_input, out
     for first in range(part * BLOCK, rows, parts * BLOCK):
-        for row in range(first, min(first + BLOCK, rows)):
-            if width == 8:
-                _backward_row(zeros8(), 8, 8, row, matrix, rule, arrays)
-            else:
-                _backward_row(zeros16(), 16, width, row, matrix, rule, arrays)
+        if width == 4:
+            _backward_block(zeros4(), 4, 4, first, matrix, rule, arrays)
+        elif width == 8:
+            _backward_block(zeros8(), 8, 8, first, matrix, rule, arrays)
+        else:
+            _backward_block(zeros16(), 16, width, first, matrix, rule, arrays)
+
+
+@kernel
+def pad(source: Floats, out: Floats) -> None:
+    """Copy, and fill the other columns with zeros. NumPy is slow at such short rows."""
+    given, width = source.shape[1], out.shape[1]
+    for row in range(len(out)):
+        for at in range(0, width, 4):
+            store(load(zeros4(), source, row * given + at, given - at), out, row * width + at, 4)

@@ -54,11 +54,15 @@ def empty(*shape: int) -> Floats:
     page faults, and of the address translations when neighbours are read.
     """
     size = math.prod(shape)
-    if size < 1024:
+    if size < 64:
         return np.empty(shape, np.float32)
-    block = allocate(size + 16)
-    start = -block.__array_interface__["data"][0] % 64 // 4
-    return block[start : start + size].reshape(shape)
+    return np.ndarray(shape, np.float32, *allocate(size))
+
+
+def zeros(*shape: int) -> Floats:
+    array = empty(*shape)
+    array.fill(0)
+    return array
 
 
 class Differentiable(torch.autograd.Function):

@@ -93,7 +93,7 @@ def _arithmetic(instruction: str) -> Any:
     return intrinsic(define)
 
 
-zeros8, zeros16, zeros32, zeros64 = _zeros(8), _zeros(16), _zeros(32), _zeros(64)
+zeros4, zeros8, zeros16, zeros32, zeros64 = map(_zeros, (4, 8, 16, 32, 64))
 # The second operand is a vector or a scalar.
 add, subtract, multiply = _arithmetic("fadd"), _arithmetic("fsub"), _arithmetic("fmul")
 divide = _arithmetic("fdiv")

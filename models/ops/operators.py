@@ -11,9 +11,18 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.ops import product_kernels as products
 from steadygraph.models.ops.dropout import draw
-from steadygraph.models.ops.jit import Differentiable, empty, floats, has_kernels, parts_for
+from steadygraph.models.ops.jit import (
+    Differentiable,
+    Floats,
+    empty,
+    floats,
+    has_kernels,
+    parts_for,
+    zeros,
+)
 from steadygraph.models.ops.product_kernels import Csr, Drop
 
 
@@ -91,39 +100,61 @@ class SparseRows:
 
     def multiply(self, weight: Tensor, bias: Tensor | None = None, rate: float = 0.0) -> Tensor:
         """`dropout(self, rate) @ weight + bias`."""
-        if len(weight) != self.matrix.shape[1]:  # The kernels check no bounds.
-            raise ValueError(f"{self.matrix.shape[1]} features meet {len(weight)} rows of weights")
+        self.require_features(weight.shape[0])
         if has_kernels(weight):
             result: Tensor = _Projection.run(weight, bias, self.arrays, draw(rate))
             return result
         product = self._on_device.multiply(weight, rate)
         return product if bias is None else product + bias
 
+    def require_features(self, count: int) -> None:
+        if count != self.matrix.shape[1]:  # The kernels check no bounds.
+            raise ValueError(f"{self.matrix.shape[1]} features meet {count} rows of weights")
+
     @cached_property
     def _on_device(self) -> _DeviceMatrix:
         return _DeviceMatrix(self.matrix, self.device)
 
 
+def offsets(bias: Tensor | None, width: int) -> Floats:
+    return np.zeros(width, np.float32) if bias is None else floats(bias)
+
+
+def column_sums(gradient: Floats) -> Tensor:
+    """The gradient by a bias."""
+    return torch.from_numpy(np.einsum("ij->j", gradient))
+
+
+def parts_for_scattering(x: Csr, features: int, width: int) -> int:
+    """Each thread sums xᵀ @ gradient in its own copy, which pays only if features recur often."""
+    entries = len(x[1])
+    return min(parts_for(entries * width), 1 + entries // (32 * features + 1))
+
+
+def summed(shares: Floats) -> Floats:
+    """The first thread's share, with those of the others added."""
+    total: Floats = shares[0]
+    for part in range(1, len(shares)):
+        total += shares[part]
+    return total
+
+
 class _Projection(Differentiable):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, bias: Tensor | None, x: Csr, drop: Drop) -> Tensor:
-        width = weight.shape[1]
+        dense = floats(weight)
+        ctx.x, ctx.drop, ctx.shape, width = x, drop, dense.shape, dense.shape[1]
         out = empty(len(x[0]) - 1, width)
-        offset = np.zeros(width, np.float32) if bias is None else floats(bias)
-        products.project(parts_for(len(x[1]) * width), x, drop, floats(weight), offset, out)
-        ctx.x, ctx.drop, ctx.shape = x, drop, weight.shape
+        products.project(parts_for(len(x[1]) * width), x, drop, dense, offsets(bias, width), out)
         return torch.from_numpy(out)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None, None]:
-        features, width = ctx.shape
-        entries = len(ctx.x[1])
-        # Each thread sums into its own copy, which pays only if features are used many times.
-        parts = min(parts_for(entries * width), 1 + entries // (32 * features + 1))
-        shares = torch.zeros(parts, features, width)
-        products.project_back(parts, ctx.x, ctx.drop, floats(gradient), shares.numpy())
-        by_bias = gradient.sum(0) if ctx.needs_input_grad[1] else None
-        return shares[0] if parts == 1 else shares.sum(0), by_bias, None, None
+        slopes = floats(gradient)
+        shares = zeros(parts_for_scattering(ctx.x, *ctx.shape), *ctx.shape)
+        products.project_back(len(shares), ctx.x, ctx.drop, slopes, shares)
+        by_bias = column_sums(slopes) if ctx.needs_input_grad[1] else None
+        return torch.from_numpy(summed(shares)), by_bias, None, None
 
 
 class Operator:
@@ -149,7 +180,7 @@ class Operator:
             adjacency = adjacency.sorted_indices()
         edges = _kernel_arrays(adjacency)
         size = adjacency.nnz + loops * len(left)
-        arrays = np.empty_like(edges[0]), np.empty(size, "u4"), np.empty(size, "f4")
+        arrays = np.empty_like(edges[0]), scratch_array(size, "u4"), scratch_array(size, "f4")
         products.scale_edges(edges, left, right, loops, arrays)
         return cls(arrays, device)
 

@@ -33,11 +33,13 @@ def row_product(
     """Add one sparse row, cut off at `len(dense)`, times `count` columns of `dense`."""
     starts, indices, values = matrix
     limit, width = dense.shape
+    # Unsigned, or Numba would check each index for a negative one.
+    start, stop = starts[np.uint64(row)], starts[np.uint64(row + 1)]
     if dense.size > _FLOATS_THAT_FIT_THE_CACHE:
         last = len(indices)
-        for ahead in range(min(starts[row] + _AHEAD, last), min(starts[row + 1] + _AHEAD, last)):
+        for ahead in range(min(start + _AHEAD, last), min(stop + _AHEAD, last)):
             prefetch(dense, indices[np.uint64(ahead)] * width + column)
-    for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+    for entry in range(np.uint64(start), np.uint64(stop)):
         source = np.int64(indices[entry])
         if source >= limit:  # The indices are sorted.
             break
@@ -84,30 +86,40 @@ def _dropped_row_product(
     return sums
 
 
+@inlined
+def project_row(
+    x: Csr, drop: Drop, row: int, weight: Floats, bias: Floats, out: Floats, place: int
+) -> None:
+    """out[place] = dropout(x)[row] @ weight + bias. A constant count spares the masked loads."""
+    width = out.shape[1]
+    start, wide, at, left = place * width, width - width % 64, width - width % 32, width % 32
+    for column in range(0, wide, 64):
+        sums = load(zeros64(), bias, column, 64)
+        store(_dropped_row_product(sums, x, drop, row, weight, column, 64), out, start + column, 64)
+    if wide < at:
+        half = load(zeros32(), bias, wide, 32)
+        store(_dropped_row_product(half, x, drop, row, weight, wide, 32), out, start + wide, 32)
+    if left:
+        tail = load(zeros32(), bias, at, left)
+        store(_dropped_row_product(tail, x, drop, row, weight, at, left), out, start + at, left)
+
+
 @threaded
 def project(
     part: int, parts: int, x: Csr, drop: Drop, weight: Floats, bias: Floats, out: Floats
 ) -> None:
     """out = dropout(x) @ weight + bias, at no cost for the dropped entries."""
-    rows, width = out.shape
-    wide = width - width % 64
-    for first in range(part * BLOCK, rows, parts * BLOCK):
-        for row in range(first, min(first + BLOCK, rows)):
-            for column in range(0, wide, 64):
-                sums = load(zeros64(), bias, column, 64)
-                sums = _dropped_row_product(sums, x, drop, row, weight, column, 64)
-                store(sums, out, row * width + column, 64)
-            for column in range(wide, width, 32):
-                tail = load(zeros32(), bias, column, width - column)
-                tail = _dropped_row_product(tail, x, drop, row, weight, column, width - column)
-                store(tail, out, row * width + column, width - column)
+    for first in range(part * BLOCK, len(out), parts * BLOCK):
+        for row in range(first, min(first + BLOCK, len(out))):
+            project_row(x, drop, row, weight, bias, out, row)
 
 
 @inlined
-def _scatter_row(
+def _scatter_span(
     gradient: Lanes, x: Csr, drop: Drop, row: int, out: Floats, column: int, count: int
 ) -> None:
     starts, indices, values = x
+    gradient = multiply(gradient, drop[2])
     for first in range(starts[row], starts[row + 1], 32):
         bits = _survivors(drop, first, starts[row + 1])
         while bits:
@@ -118,20 +130,39 @@ def _scatter_row(
             store(sums, out, target, count)
 
 
+@inlined
+def scatter_row(
+    x: Csr, drop: Drop, row: int, gradient: Floats, place: int, out: Floats, part: int
+) -> None:
+    """Add the outer product of dropout(x)[row] and gradient[place] to out[part]."""
+    width = gradient.shape[1]
+    start, own = place * width, part * out.shape[1] * width
+    wide, at, left = width - width % 64, width - width % 32, width % 32
+    for column in range(0, wide, 64):
+        slopes = load(zeros64(), gradient, start + column, 64)
+        _scatter_span(slopes, x, drop, row, out, own + column, 64)
+    if wide < at:
+        half = load(zeros32(), gradient, start + wide, 32)
+        _scatter_span(half, x, drop, row, out, own + wide, 32)
+    if left:
+        tail = load(zeros32(), gradient, start + at, left)
+        _scatter_span(tail, x, drop, row, out, own + at, left)
+
+
 @threaded
 def project_back(part: int, parts: int, x: Csr, drop: Drop, gradient: Floats, out: Floats) -> None:
     """Add this part's share of dropout(x)ᵀ @ gradient to out[part]."""
-    rows, width = gradient.shape
-    wide, own = width - width % 64, part * out.shape[1] * width
-    for first in range(part * BLOCK, rows, parts * BLOCK):
-        for row in range(first, min(first + BLOCK, rows)):
-            for column in range(0, wide, 64):
-                lanes = multiply(load(zeros64(), gradient, row * width + column, 64), drop[2])
-                _scatter_row(lanes, x, drop, row, out, own + column, 64)
-            for column in range(wide, width, 32):
-                count = width - column
-                tail = multiply(load(zeros32(), gradient, row * width + column, count), drop[2])
-                _scatter_row(tail, x, drop, row, out, own + column, count)
+    for first in range(part * BLOCK, len(gradient), parts * BLOCK):
+        for row in range(first, min(first + BLOCK, len(gradient))):
+            scatter_row(x, drop, row, gradient, row, out, part)
+
+
+@kernel
+def row_sums(starts: Starts, values: Floats, out: NDArray[np.float64]) -> None:
+    """Add each row's values to `out`. SciPy would first copy them all as float64."""
+    for row in range(len(out)):
+        for entry in range(starts[row], starts[row + 1]):
+            out[row] += values[entry]
 
 
 @kernel

@@ -1,10 +1,10 @@
-"""Reuse of large arrays from one epoch to the next.
+"""Reuse of arrays from one epoch to the next.
 
-The C library returns freed blocks of 32 MiB or more to the system, which must map and zero their
-pages again for the next one. On a million nodes that takes a fifth of an epoch.
+The C library returns freed blocks to the system, which must map and zero their pages again for the
+next one. On Pubmed and on a million nodes alike, that takes a fifth of an epoch.
 """
 
-import weakref
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,37 +13,40 @@ from contextvars import ContextVar
 import numpy as np
 from numpy.typing import NDArray
 
-Block = NDArray[np.float32]
+Block = tuple[NDArray[np.float32], int]
+"""Memory, and how many bytes into it a cache line starts."""
 
-LARGE = 8 * 2**20
-"""In floats."""
+_LINE = 64
 
-_spares: ContextVar[defaultdict[int, list[Block]] | None] = ContextVar("spares", default=None)
+_blocks: ContextVar[defaultdict[int, list[Block]] | None] = ContextVar("blocks", default=None)
 
 
 @contextmanager
 def recycling() -> Iterator[None]:
-    """Within this, `allocate` hands out again the large blocks that nothing refers to any more."""
-    spares: defaultdict[int, list[Block]] = defaultdict(list)
-    token = _spares.set(spares)
+    """Within this, `allocate` hands out again the blocks that nothing refers to any more."""
+    token = _blocks.set(defaultdict(list))
     try:
         yield
     finally:
-        _spares.reset(token)
-        for blocks in spares.values():
-            blocks.clear()
+        _blocks.reset(token)
 
 
 def allocate(size: int) -> Block:
     """At least `size` floats, with any content."""
-    if size < LARGE or (spares := _spares.get()) is None:
-        return np.empty(size, np.float32)
-    # Rounded up, so that views of nearly the same size share blocks.
-    step = 1 << (size.bit_length() - 4)
+    if (blocks := _blocks.get()) is None:
+        return _new(size)
+    # Rounded up, so that arrays of nearly the same size share blocks.
+    step = 1 << max(size.bit_length() - 4, 0)
     capacity = -(-size // step) * step
-    alike = spares[capacity]
-    block = alike.pop() if alike else np.empty(capacity, np.float32)
-    # Views refer to the last array before a buffer, so this one outlives all of them.
-    loan = np.frombuffer(block.data, np.float32)
-    weakref.finalize(loan, alike.append, block)
-    return loan
+    alike = blocks[capacity]
+    for block in alike:
+        # Every view refers to the memory. Without any, only the block and this call do.
+        if sys.getrefcount(block[0]) == 2:
+            return block
+    alike.append(_new(capacity))
+    return alike[-1]
+
+
+def _new(size: int) -> Block:
+    memory = np.empty(size + _LINE // 4, np.float32)
+    return memory, -memory.__array_interface__["data"][0] % _LINE

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.ops.operators import Operator, SparseRows
+from steadygraph.models.ops.product_kernels import row_sums
 
 Normalisation = Literal["symmetric", "symmetric_without_loops", "mean", "weights", "log_weights"]
 Nodes = NDArray[np.integer]
@@ -22,7 +23,11 @@ BLOCK_ROWS = 65_536
 
 def weighted_degrees(adjacency: sparse.csr_array) -> NDArray[np.float64]:
     """Each node's sum of edge weights."""
-    return np.asarray(adjacency @ np.ones(adjacency.shape[1]), dtype=np.float64)
+    degrees = np.zeros(adjacency.shape[0])
+    row_sums(
+        adjacency.indptr.astype(np.int64), np.require(adjacency.data, "f4", ["C", "W"]), degrees
+    )
+    return degrees
 
 
 class View:

@@ -15,6 +15,7 @@ from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass, loss_hooks
 from steadygraph.models.training.loss import Figure, cross_entropy
 from steadygraph.models.training.optimiser import Adam
+from steadygraph.models.training.passes import Passes
 from steadygraph.models.training.replicas import ALONE, Group
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import Decorrelation, Gnm
@@ -60,6 +61,11 @@ class Learner:
             self.work += _work(view, self.network, params) // required(params.validate_every)
         self._layers = list(self._live.modules())
         self.network.eval()
+        self.forget_passes()
+
+    def forget_passes(self) -> None:
+        """Frees the memory of the last ones."""
+        self._training, self._scoring = Passes(self._live), Passes(self.network)
 
     def passing_state(self) -> list[Tensor]:
         """What training changes besides `modules`, and only a checkpoint has to keep."""
@@ -70,8 +76,8 @@ class Learner:
         source, figures = self.source, []
         for step, batch in enumerate(source.batches(epoch), start=(epoch - 1) * source.steps + 1):
             self._set_training(True)
-            current = Pass(epoch, self._live, batch, self._live(batch.view))
-            figures.append((*self._learn_from(current, step), len(batch.labels)))
+            current = Pass(epoch, self._live, batch, self._training.forward(batch.view))
+            figures.append((*self._learn_from(current, step), batch.labels.shape[0]))
         with torch.no_grad():
             for hook in self.hooks:
                 hook.after_epoch(current, (epoch - 1) // source.epochs_a_pass + 1)
@@ -88,7 +94,7 @@ class Learner:
         extra = [term for term in terms if term is not None]
         for term in extra:
             loss = loss + term.detach()
-        torch.autograd.backward([output.logits, *extra], [gradient, *map(torch.ones_like, extra)])
+        self._training.backward(output.logits, gradient, extra)
         if self.group.size > 1:
             own = [each.grad for each in self._optimiser.parameters if each.grad is not None]
             for part, mean in zip(own, self.group.mean(own, len(batch.labels)), strict=True):
@@ -113,9 +119,9 @@ class Learner:
         figures = []
         with torch.no_grad():
             for batch in batches:
-                logits = self.network(batch.view).logits
+                logits = self._scoring.forward(batch.view).logits
                 loss, accuracy, _ = cross_entropy(logits, batch.labels, batch.weights)
-                figures.append((loss, accuracy, len(batch.labels)))
+                figures.append((loss, accuracy, batch.labels.shape[0]))
         return self._mean(figures)
 
     def _mean(self, figures: list[tuple[Figure, Figure, int]]) -> tuple[Figure, Figure]:

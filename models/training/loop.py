@@ -119,6 +119,7 @@ def _fit(
     started, learner = time.perf_counter(), Learner(dataset, config, runtime, group)
     with _threads_for(learner.work), recycling():
         history, best_epoch = _run_epochs(learner, dataset, config, runtime, name, stop)
+    learner.forget_passes()
     val_logits = np.empty((0, len(dataset.classes)), np.float32)
     val_loss = val_accuracy = None
     if len(dataset.val):

@@ -18,11 +18,13 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Figu
 
     The third value is that mean's gradient by all of `logits`.
     """
-    count = len(labels)
-    gradient = torch.zeros(logits.shape, dtype=logits.dtype, device=logits.device)
+    count = labels.shape[0]
     if has_kernels(logits):
-        arrays = floats(logits)[:count], labels.numpy(), floats(weights), gradient.numpy()
-        return *elementwise.cross_entropy(*arrays), gradient
+        values = floats(logits)
+        slopes = np.zeros(values.shape, np.float32)
+        figures = elementwise.cross_entropy(values[:count], labels.numpy(), floats(weights), slopes)
+        return *figures, torch.from_numpy(slopes)
+    gradient = torch.zeros(logits.shape, dtype=logits.dtype, device=logits.device)
     logs = logits.detach()[:count].log_softmax(1)
     truth = torch.zeros_like(logs).scatter_(1, labels[:, None], 1)
     gradient[:count] = (logs.exp() - truth) * weights[:, None] / count

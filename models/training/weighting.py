@@ -18,7 +18,7 @@ from steadygraph.models.training.batches import FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass
 from steadygraph.models.training.memory import require_memory
-from steadygraph.models.training.optimiser import adam_step
+from steadygraph.models.training.optimiser import AdamState
 from steadygraph.models.training.replicas import Group
 from steadygraph.schemas.results import DebiasSummary
 
@@ -79,7 +79,7 @@ def _penalties(params: Params) -> tuple[float, float]:
 
 
 def _step(number: int, h: Tensor, omega: Tensor, moments: Tensor, rule: Rule) -> None:
-    adam_step(omega, decorrelation_gradient(h, omega, *rule), moments, number, LEARNING_RATE)
+    AdamState(omega, moments, LEARNING_RATE).step(decorrelation_gradient(h, omega, *rule), number)
 
 
 def _embeddings(current: Pass) -> Tensor:

@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy import sparse
 
-from steadygraph.models.backbones.layers import affine
+from steadygraph.models.ops.affine import affine
 from steadygraph.models.ops.attention import attend, attention_shares
 from steadygraph.models.ops.dropout import dropout, relu_dropout
 from steadygraph.models.ops.operators import SparseRows

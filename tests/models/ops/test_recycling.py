@@ -1,23 +1,18 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
 
-from steadygraph.models.backbones import layers
-from steadygraph.models.ops import recycling
+from steadygraph.models.ops import affine, recycling
 from steadygraph.models.ops.jit import empty
+from steadygraph.models.training import loop
 from steadygraph.models.training.dataset import prepare
-from steadygraph.models.training.loop import fit
 from tests.support.changes import awkward_graph
 from tests.support.equations import assert_same_with_gradients, config_of, leaves, noise
 
 
-@pytest.fixture
-def all_are_large(monkeypatch):
-    monkeypatch.setattr(recycling, "LARGE", 1024)
-    monkeypatch.setattr(layers, "LARGE", 1024)
-
-
-def test_a_block_returns_only_once_its_last_view_is_gone(all_are_large):
+def test_a_block_returns_only_once_its_last_view_is_gone():
     with recycling.recycling():
         tensor = torch.from_numpy(empty(100, 64)[10:].T)
         address = tensor.data_ptr()
@@ -29,16 +24,17 @@ def test_a_block_returns_only_once_its_last_view_is_gone(all_are_large):
 
 
 @pytest.mark.parametrize("with_bias", [True, False])
-def test_a_large_product_equals_torchs(all_are_large, with_bias):
+def test_a_large_product_equals_torchs(with_bias, monkeypatch):
+    monkeypatch.setattr(affine, "_LARGE", 1024)
     inputs = leaves(noise(50, 20), noise(20, 64, seed=1), noise(64, seed=2))[: 2 + with_bias]
     twins = leaves(*inputs)
     expected = twins[0] @ twins[1] + sum(twins[2:])
-    assert_same_with_gradients(layers.affine(*inputs), inputs, expected, twins)
+    assert_same_with_gradients(affine.affine(*inputs), inputs, expected, twins)
 
 
 @pytest.mark.parametrize("model", ["airgnn", "gcn", "gat", "sage"])
 def test_recycling_changes_no_fit(model, monkeypatch):
     dataset, config = prepare(awkward_graph(nodes=300)), config_of(model, "dvd", epochs=4)
-    plain = fit(dataset, config).val_logits
-    monkeypatch.setattr(recycling, "LARGE", 1024)
-    np.testing.assert_array_equal(fit(dataset, config).val_logits, plain)
+    recycled = loop.fit(dataset, config).val_logits
+    monkeypatch.setattr(loop, "recycling", nullcontext)
+    np.testing.assert_array_equal(loop.fit(dataset, config).val_logits, recycled)

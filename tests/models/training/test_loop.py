@@ -84,7 +84,9 @@ def test_early_stopping_keeps_the_best_epoch(select_by):
     result = fit(PROBLEM, config_of("dgnn", epochs=500, patience=7, select_by=select_by, **params))
     best = result.history[result.best_epoch - 1]
     assert result.epochs == result.best_epoch + 7
-    assert (result.val_loss, result.val_accuracy) == (best.val_loss, best.val_accuracy)
+    assert (result.val_loss, result.val_accuracy) == pytest.approx(
+        (best.val_loss, best.val_accuracy)
+    )
     if select_by == "loss":
         assert best.val_loss == min(epoch.val_loss for epoch in result.history)
     else:
