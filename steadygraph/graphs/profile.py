@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from steadygraph.graphs.bands import bands
+from steadygraph.graphs.bands import SortedPairs, bands, gathered
 from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.transform import FeatureTransform
@@ -59,20 +59,39 @@ def _component_sizes(adjacency: sparse.csr_array) -> NDArray[np.intp]:
     """Two edges a node already join most of a graph; only the rest needs all of its edges."""
     indptr, indices = adjacency.indptr, adjacency.indices
     linked = np.flatnonzero(np.diff(indptr))
-    two_edges = np.tile(linked, 2), indices[np.r_[indptr[linked], indptr[linked + 1] - 1]]
-    piece = _components(*two_edges, adjacency.shape[0])
+    piece = _trees(linked, indices[indptr[linked]], adjacency.shape[0])
+    piece = _joined(piece, piece[linked], piece[indices[indptr[linked + 1] - 1]])
     rest = np.flatnonzero(piece != np.bincount(piece).argmax())
-    edges = adjacency[rest].tocoo()
-    return np.bincount(
-        _components(piece[rest[edges.row]], piece[edges.col], piece.max() + 1)[piece]
-    )
+    crossing = [np.empty((2, 0), piece.dtype)]
+    for band in bands(len(rest)):
+        edges = adjacency[rest[band]].tocoo()
+        ends = np.stack([piece[rest[band][edges.row]], piece[edges.col]])
+        crossing.append(ends[:, ends[0] != ends[1]])
+    return np.bincount(_joined(piece, *np.hstack(crossing)))
 
 
-def _components(
-    source: NDArray[np.integer], target: NDArray[np.integer], count: int
+def _trees(nodes: NDArray[np.intp], lowest: NDArray[np.int32], count: int) -> NDArray[np.int32]:
+    """Each node's tree, if each hangs from its lowest neighbour, where that is lower than it."""
+    own = np.arange(count, dtype=np.int32)
+    roots = own.copy()
+    roots[nodes] = np.minimum(nodes, lowest)
+    while not np.array_equal(above := gathered(roots, roots), roots):
+        roots = above
+    return gathered(np.cumsum(roots == own, dtype=np.int32) - 1, roots)
+
+
+def _joined(
+    piece: NDArray[np.int32], first: NDArray[np.int32], second: NDArray[np.int32]
 ) -> NDArray[np.int32]:
-    edges = sparse.coo_array((np.ones(len(source)), (source, target)), shape=(count, count))
-    return np.asarray(connected_components(edges, directed=False)[1])
+    """Each node's piece, once these pairs of pieces are one."""
+    count = int(piece.max()) + 1
+    pairs = SortedPairs(len(first))
+    pairs.add(first, second)
+    starts, others = pairs.by_node(count, distinct=True)
+    links = sparse.csr_array(
+        (np.ones(len(others)), others, starts.astype(np.int32)), shape=(count, count)
+    )
+    return gathered(connected_components(links, directed=False)[1], piece)
 
 
 def _homophily(graph: Graph) -> float | None:

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import adjacency_of, build_adjacency
+from steadygraph.graphs.bands import gathered
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.growth import grown_pairs, grown_rows
@@ -206,7 +207,7 @@ def _check_repeats(rows: EdgeRows, added: int, intake: Intake) -> None:
     start = len(rows) - added
     sends, receives = np.zeros((2, rows.node_count), bool)
     sends[rows.source[start:]] = receives[rows.target[start:]] = True
-    from_senders = np.flatnonzero(sends[rows.source])
+    from_senders = np.flatnonzero(gathered(sends, rows.source))
     near = rows.take(from_senders[receives[rows.target[from_senders]]])
     unused = near.unused.hash_rows().to_numpy() if near.unused.width else 0
     digests = pl.Series(near.digests() ^ unused)

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse.csgraph import connected_components
 
-from steadygraph.graphs import adjacency, bands
+from steadygraph.graphs import adjacency, bands, profile
 from steadygraph.graphs.edges import Incidence
+from steadygraph.graphs.growth import grown_pairs
 
 NODES = 6
 ROWS = st.lists(st.tuples(*[st.integers(0, NODES - 1)] * 2, st.integers(0, 3)), max_size=30)
@@ -35,3 +37,27 @@ def test_indexes_and_pairs_equal_those_of_a_dense_matrix(rows, band, mirror):
     for matrix in (plain, weighted):
         assert matrix.has_canonical_format
         assert matrix.indices.dtype == matrix.indptr.dtype == np.int32
+
+
+@settings(max_examples=40)
+@given(ROWS, ROWS, st.sets(st.integers(0, NODES + 2), min_size=NODES, max_size=NODES))
+def test_grown_pairs_are_those_of_all_the_rows(earlier, later, places):
+    def pairs(rows, count):
+        return adjacency.build_adjacency(*rows, None, count)[0]
+
+    old, new = (np.array(rows, np.int32).reshape(-1, 3).T[:2] for rows in (earlier, later))
+    places, new = np.array(sorted(places), np.int32), new + 2
+    grown = grown_pairs(pairs(old, NODES), pairs(new, NODES + 3), places)
+    expected = pairs(np.hstack([places[old], new]), NODES + 3)
+    for part in ("data", "indices", "indptr"):
+        np.testing.assert_array_equal(getattr(grown, part), getattr(expected, part), strict=True)
+
+
+@settings(max_examples=40)
+@given(st.lists(st.tuples(*[st.integers(0, 24)] * 2), max_size=40))
+def test_components_are_scipys(rows):
+    pairs = adjacency.build_adjacency(*np.array(rows, np.int32).reshape(-1, 2).T, None, 25)[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(bands, "BAND", 4)
+        sizes = profile._component_sizes(pairs)
+    assert sorted(sizes) == sorted(np.bincount(connected_components(pairs)[1]))

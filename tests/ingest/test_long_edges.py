@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs import bands
@@ -17,6 +19,7 @@ from steadygraph.ingest.columns import lookup
 from steadygraph.ingest.readers import parquet
 from tests.support.uploads import codes, refusal, rows_of, upload, written
 
+NAMES = st.text("ab", max_size=3)
 IDS = {
     "text": [f"account-number-{n}" for n in range(25)],
     "digits": ["7", "07", "+7", *map(str, range(8, 30))],
@@ -37,14 +40,19 @@ def payments(ids, count=90):
     )
 
 
+def lengths(text):
+    return text.str.len_bytes().fill_null(1).to_numpy().astype(int)
+
+
 def as_parquet(frame, name="edges.parquet"):
     return name, written(frame.write_parquet)
 
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(parquet, "_BATCH_ROWS", 16)
+    monkeypatch.setattr(parquet, "BATCH_ROWS", 16)
     monkeypatch.setattr(bands, "BAND", 7)
+    monkeypatch.setattr(lookup, "_FEWEST_TO_SORT", 1)
 
 
 @pytest.mark.parametrize("kind", IDS)
@@ -62,10 +70,22 @@ def test_parquet_in_batches_or_several_files_is_the_graph_of_its_csv(kind, reque
 
 
 def test_ids_with_one_hash_stay_apart_across_batches(small_batches, monkeypatch):
-    monkeypatch.setattr(lookup, "_hashes", lambda text: text.str.len_bytes().to_numpy().astype(int))
+    monkeypatch.setattr(lookup, "_hashes", lengths)
     frame = payments(IDS["text"])
     rows = rows_of(upload(edges=as_parquet(frame)).graph)
     assert [(row["source"], row["target"]) for row in rows] == frame[:, :2].rows()
+
+
+@settings(max_examples=30)
+@given(st.lists(st.none() | NAMES, min_size=1), st.lists(NAMES, min_size=1, unique=True))
+def test_names_are_found_by_sorting_even_where_hashes_collide(names, ids):
+    expected = [ids.index(name) if name in ids else -1 for name in names]
+    columns = pl.Series(names, dtype=pl.String), pl.Series(ids)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lookup, "_FEWEST_TO_SORT", 1)
+        assert lookup.positions_in(*columns).tolist() == expected
+        patch.setattr(lookup, "_hashes", lengths)
+        assert lookup.positions_in(*columns).tolist() == expected
 
 
 def test_one_file_may_have_numbers_for_ids_and_the_next_text():

@@ -74,28 +74,36 @@ def shapes_of(text: pl.Series) -> pl.Series:
 
 
 def locate_noting_floats(
-    names: pl.Series, ids: pl.Series, table: Table, intake: Intake
-) -> NDArray[np.int32]:
-    """As `locate`, with a warning if a name such as "12.0" is taken for the id "12"."""
+    columns: list[pl.Series], ids: pl.Series, table: Table, intake: Intake
+) -> list[NDArray[np.int32]]:
+    """As `locate`, with a warning if a name such as "12.0" is taken for the id "12".
+
+    The columns are looked up together, as most of the time goes into going through `ids`."""
+    names = pl.concat([column.rename("id") for column in columns])
     positions = positions_in(names, ids)
-    if len(ids) and len(unmatched := np.flatnonzero(positions < 0)):
-        rest = names.gather(unmatched)
-        positions[unmatched] = locate(rest, ids)
-        without_float_points(rest.filter(positions[unmatched] >= 0), table, intake)
-    return positions
+    loose = positions < 0
+    if len(ids) and len(unmatched := np.flatnonzero(loose)):
+        positions[unmatched] = _loose_positions(names.gather(unmatched), ids)
+    cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=int)
+    for column, own in zip(columns, np.split(loose & (positions >= 0), cuts), strict=True):
+        without_float_points(column.filter(own), table, intake)
+    return np.split(positions, cuts)
 
 
 def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
     positions = positions_in(names, ids)
-    unmatched = np.flatnonzero(positions < 0)
-    if (
-        len(unmatched)
-        and len(ids)
-        and ((loose := _loosely(ids)) is ids or loose.n_unique() == len(ids))
-    ):
-        positions[unmatched] = positions_in(_loosely(names.gather(unmatched)), loose)
+    if len(ids) and len(unmatched := np.flatnonzero(positions < 0)):
+        positions[unmatched] = _loose_positions(names.gather(unmatched), ids)
     return positions
+
+
+def _loose_positions(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
+    """Of names that are not among the ids as they are written."""
+    loose_names, loose_ids = _loosely(names), _loosely(ids)
+    if (loose_names is names) if loose_ids is ids else loose_ids.n_unique() < len(ids):
+        return np.full(len(names), -1, np.int32)
+    return positions_in(loose_names, loose_ids)
 
 
 def share_found(names: pl.Series, ids: pl.Series) -> float:

@@ -14,11 +14,27 @@ from steadygraph.graphs.bands import bands, gathered
 
 Encoded = tuple[pl.Series, NDArray[np.int32]]
 _BAND = 2**18
-_ROW_BITS = 24
+_FEWEST_TO_SORT = 10_000
 
 
 def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
+    if min(len(names), len(ids)) < _FEWEST_TO_SORT:
+        return _positions_by_join(names, ids)
+    bits = max(len(names), len(ids)).bit_length()
+    (known, places), (hashes, rows) = in_hash_order(ids, bits), in_hash_order(names, bits)
+    positions = np.empty(len(names), np.int32)
+    for band in bands(len(names)):
+        at = known.searchsorted(hashes[band]).clip(max=len(known) - 1)
+        positions[rows[band]] = np.where(known[at] == hashes[band], places[at], -1)
+    del known, places, hashes, rows
+    wrong = _differing(names, ids.rechunk(), positions)
+    if len(wrong := wrong[positions[wrong] >= 0]):
+        positions[wrong] = _positions_by_join(names.gather(wrong), ids)
+    return positions
+
+
+def _positions_by_join(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     known = pl.DataFrame({"id": ids}).with_row_index("position")
     if 8 * len(names) < len(ids):
         known = known.filter(ids.is_in(names.implode()))
@@ -63,11 +79,8 @@ def _used_numbers(numbers: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArr
     return np.flatnonzero(present), gathered(np.cumsum(present, dtype=np.int32) - 1, numbers)
 
 
-def in_hash_order(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """Short hashes of the values, ascending, and the row of each.
-
-    Those of two columns can be compared if neither has 2 ** `_ROW_BITS` rows."""
-    bits = max(_ROW_BITS, len(column).bit_length())
+def in_hash_order(column: pl.Series, bits: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The values' hashes, ascending, and the row of each. The rows take `bits` of the 64."""
     keys = np.empty(len(column), np.int64)
     for band in bands(len(column), _BAND):
         np.left_shift(_hashes(column[band]), bits, out=keys[band])
@@ -80,7 +93,7 @@ def in_hash_order(column: pl.Series) -> tuple[NDArray[np.int64], NDArray[np.int3
 
 
 def _encode_by_hash(column: pl.Series) -> Encoded:
-    hashes, rows = in_hash_order(column)
+    hashes, rows = in_hash_order(column, len(column).bit_length())
     first = np.r_[True, hashes[1:] != hashes[:-1]]
     del hashes
     codes, count = np.empty(len(column), np.int32), 0
@@ -90,19 +103,23 @@ def _encode_by_hash(column: pl.Series) -> Encoded:
     # The copy lets go of the file's text, and brings the values close together.
     distinct = column.gather(rows[first])
     distinct = (distinct + "" if distinct.dtype == pl.String else distinct).rechunk()
-
-    def others_in(start: int) -> NDArray[np.intp]:
-        differ = distinct.gather(codes[start : start + _BAND]) != column.slice(start, _BAND)
-        return start + np.flatnonzero(differ.to_numpy())
-
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        left = np.concatenate(list(pool.map(others_in, range(0, len(column), _BAND))))
-    if len(left):  # values that share their hash with another
+    if len(left := _differing(column, distinct, codes)):
         rest = column.gather(left)
         more = rest.unique()
         codes[left] = len(distinct) + positions_in(rest, more)
         distinct = pl.concat([distinct, more])
     return distinct, codes
+
+
+def _differing(column: pl.Series, values: pl.Series, codes: NDArray[np.int32]) -> NDArray[np.intp]:
+    """The rows that are not the value at their code, as when two share a hash."""
+
+    def rows_in(band: slice) -> NDArray[np.intp]:
+        differ = (values.gather(codes[band]) != column[band]).fill_null(True)
+        return band.start + np.flatnonzero(differ.to_numpy())
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return np.concatenate(list(pool.map(rows_in, bands(len(column), _BAND))))
 
 
 def _hashes(column: pl.Series) -> NDArray[np.int64]:

@@ -120,7 +120,7 @@ def _look_up(
 ) -> tuple[Ends, list[Positions], list[tuple[NDArray[np.intp], pl.Series]]]:
     """Where each of the names is among `ids`; and for each end, which to create, and as what."""
     table, policy = ends.table, intake.options.unknown_nodes
-    positions = [locate_noting_floats(names, ids, table, intake) for names in ends.names]
+    positions = locate_noting_floats(ends.names, ids, table, intake)
     unknown = [places < 0 for places in positions]
     strange = [
         absent & ~_begin_with(names, open_prefixes)

@@ -12,6 +12,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.ingest.intake import Intake
 
 _BLOCK = 4096
+_STRETCH = 64 * _BLOCK
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _LEGACY = ["cp1252", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "big5"]
 _STRAY = re.compile(rb"[\x01-\x08\x0e-\x1a\x1c-\x1f]")
@@ -21,8 +22,13 @@ _DECLARED = re.compile(rb"\s*<\?xml[^>]*encoding=[\"']([\w-]+)")
 def as_utf8(path: Path, title: str, intake: Intake) -> Path:
     """The file itself if it is already so, else a copy."""
     with path.open("rb") as file:
-        blocks = iter(partial(file.read, _BLOCK), b"")
-        sample = b"".join([next(blocks, b""), *islice(filterfalse(bytes.isascii, blocks), 40)])
+        first, stretches = file.read(_BLOCK), iter(partial(file.read, _STRETCH), b"")
+        blocks = (
+            stretch[start : start + _BLOCK]
+            for stretch in filterfalse(bytes.isascii, stretches)
+            for start in range(0, len(stretch), _BLOCK)
+        )
+        sample = b"".join([first, *islice(filterfalse(bytes.isascii, blocks), 40)])
     encoding = intake.options.encoding or _detect(sample, title, intake)
     if encoding in ("ascii", "utf-8") and not re.search(rb"^\xef\xbb\xbf|\r[^\n]", sample):
         return path

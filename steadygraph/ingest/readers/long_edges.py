@@ -9,6 +9,8 @@ from steadygraph.ingest.edge_columns import likely_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import IMPORT_HEADER, Table
 
+_ROW_BITS = 22
+BATCH_ROWS = 2**_ROW_BITS
 _WORDS = r"^[\p{L} _-]*$"
 _SAMPLE, _FEW_WORDS = 10_000, 1_000
 
@@ -56,7 +58,7 @@ class _Ids:
     def coded(self, text: pl.Series) -> pl.Series:
         places, unseen = np.empty(len(text), np.int32), np.arange(len(text))
         if len(self._text):
-            hashes, rows = in_hash_order(text)
+            hashes, rows = in_hash_order(text, _ROW_BITS)
             places[rows] = self._places.take(self._hashes.searchsorted(hashes), mode="clip")
             unseen = np.flatnonzero((self._text.gather(places) != text).to_numpy())
         if len(unseen):
@@ -66,7 +68,7 @@ class _Ids:
         return self._coded.gather(places).rename(text.name)
 
     def _add(self, distinct: pl.Series) -> None:
-        hashes, rows = in_hash_order(distinct)
+        hashes, rows = in_hash_order(distinct, _ROW_BITS)
         before = self._hashes.searchsorted(hashes)
         self._hashes = np.insert(self._hashes, before, hashes)
         self._places = np.insert(self._places, before, len(self._text) + rows)

@@ -11,12 +11,11 @@ from steadygraph.ingest.columns.dates import as_datetime
 from steadygraph.ingest.intake import Intake, Limit
 from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.failures import check_cells, check_width, reading_as, row_limit
-from steadygraph.ingest.readers.long_edges import Narrowing
+from steadygraph.ingest.readers.long_edges import BATCH_ROWS, Narrowing
 from steadygraph.ingest.readers.vectors import SPARK_FIELDS
 from steadygraph.ingest.table import Part, Table, numbered, safe_name
 
 MAGIC = b"PAR1"
-_BATCH_ROWS = 2**22
 _BUFFER_BYTES = 2**23
 
 
@@ -46,7 +45,7 @@ def _frames(
     file: pq.ParquetFile, title: str, intake: Intake, part: Part | None
 ) -> Iterator[pl.DataFrame]:
     narrowed, start = None, 0
-    for batch in file.iter_batches(_BATCH_ROWS):
+    for batch in file.iter_batches(BATCH_ROWS):
         # Not `pa.table(batch)`, in which any one column keeps the memory of all.
         table = Table(_frame(pa.Table.from_batches([batch])), title, numbered("row", start))
         check_cells(table)
