@@ -17,6 +17,7 @@ Name = Annotated[str | None, Option(help="A name for the graph.")]
 
 
 def upload(
+    client: "Client",
     files: options.Files = None,
     nodes: options.Nodes = None,
     edges: options.Edges = None,
@@ -28,19 +29,17 @@ def upload(
     dry_run: DryRun = False,
     quiet: options.Quiet = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Upload a graph and print its id."""
     tables = options.tables_of(files, nodes, edges, labels)
     chosen = options.parse_query(
         option, name=name, id_column=id_column, label_column=label_column, dry_run=dry_run or None
     )
-    with options.connect(url, api_key) as client:
-        _show(uploaded(client, files, tables | chosen), quiet, as_json)
+    _show(uploaded(client, files, tables | chosen), quiet, as_json)
 
 
 def append(
+    client: "Client",
     graph_id: options.GraphId,
     nodes: options.Nodes = None,
     edges: options.Edges = None,
@@ -50,66 +49,54 @@ def append(
     dry_run: DryRun = False,
     quiet: options.Quiet = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Store a new version of a graph, with more rows, and print its id."""
     if not (nodes or edges or labels):
         raise BadParameter("name a file with --nodes, --edges or --labels")
     tables = options.tables_of(None, nodes, edges, labels)
     chosen = options.parse_query(option, name=name, dry_run=dry_run or None)
-    with options.connect(url, api_key) as client:
-        _show(client.append(graph_id, **tables | chosen), quiet, as_json)
+    _show(client.append(graph_id, **tables | chosen), quiet, as_json)
 
 
-def graphs(
-    as_json: options.AsJson = False, url: options.Url = None, api_key: options.ApiKey = None
-) -> None:
+def graphs(client: "Client", as_json: options.AsJson = False) -> None:
     """List graphs, newest first."""
-    with options.connect(url, api_key) as client:
-        display.show(client.graphs(), display.show_graphs, as_json)
+    display.show(client.graphs(), display.show_graphs, as_json)
 
 
 def edges(
+    client: "Client",
     graph_id: options.GraphId,
     node: Annotated[str | None, Option(help="Only the rows of this node.")] = None,
     kind: options.Type = None,
     limit: options.Limit = 20,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show a graph's edge rows as they were sent."""
-    with options.connect(url, api_key) as client:
-        rows = display.rows_of(client.edges(graph_id, limit=limit, node=node, type=kind))
+    rows = display.rows_of(client.edges(graph_id, limit=limit, node=node, type=kind))
     display.show(rows, display.show_edges, as_json)
 
 
 def name_graph(
+    client: "Client",
     graph_id: options.GraphId,
     name: Annotated[str, Argument(help="Its new name.")],
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Rename a graph."""
-    with options.connect(url, api_key) as client:
-        graph = client.name_graph(graph_id, name)
+    graph = client.name_graph(graph_id, name)
     display.report(graph, f"Graph {graph.id} is called {graph.name}", as_json)
 
 
 def delete_graph(
+    client: "Client",
     graph_id: options.GraphId,
     cascade: Annotated[
         bool, Option("--cascade", help="Also delete its finished jobs and its models.")
     ] = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Delete a graph."""
-    with options.connect(url, api_key) as client:
-        client.delete_graph(graph_id, cascade=cascade)
+    client.delete_graph(graph_id, cascade=cascade)
     display.report({"deleted": graph_id}, f"Deleted {graph_id}", as_json)
 
 

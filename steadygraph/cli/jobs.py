@@ -1,17 +1,21 @@
 """The commands that submit, list, cancel and delete jobs."""
 
-from typing import Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Option
 
 from steadygraph.cli import display, findings, options
 from steadygraph.schemas.jobs import JobStatus
 
+if TYPE_CHECKING:
+    from steadygraph.client import Client
+
 Name = Annotated[str | None, Option(help="A name for the job.")]
 WebhookUrl = Annotated[str | None, Option(help="Called when the job ends.")]
 
 
 def train(
+    client: "Client",
     graph_id: options.GraphId,
     model: options.Model = "auto",
     debias: options.Debias = None,
@@ -38,8 +42,6 @@ def train(
     wait: options.Wait = True,
     quiet: options.Quiet = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Train a model on a stored graph."""
     config = options.given(
@@ -61,10 +63,11 @@ def train(
         name=name,
         webhook_url=webhook_url,
     )
-    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
+    _submit(client, graph_id, config, param, wait, quiet, as_json)
 
 
 def detect(
+    client: "Client",
     graph_id: options.GraphId,
     param: options.Params = None,
     name: Name = None,
@@ -72,15 +75,14 @@ def detect(
     wait: options.Wait = True,
     quiet: options.Quiet = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Score anomalies in a stored graph, without labels."""
     config = options.given(kind="detect", name=name, webhook_url=webhook_url)
-    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
+    _submit(client, graph_id, config, param, wait, quiet, as_json)
 
 
 def predict(
+    client: "Client",
     model_id: options.ModelId,
     graph_id: options.GraphId,
     param: options.Params = None,
@@ -89,75 +91,55 @@ def predict(
     wait: options.Wait = True,
     quiet: options.Quiet = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Run a stored model on a stored graph."""
     config = options.given(kind="predict", model_id=model_id, name=name, webhook_url=webhook_url)
-    _submit(graph_id, config, param, wait, quiet, as_json, url, api_key)
+    _submit(client, graph_id, config, param, wait, quiet, as_json)
 
 
 def jobs(
+    client: "Client",
     status: Annotated[
         str | None, Option(help="Only queued, running, succeeded, failed or cancelled jobs.")
     ] = None,
     graph: Annotated[str | None, Option(help="Only the jobs on this graph.")] = None,
     limit: options.Limit = 20,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """List jobs, newest first."""
-    with options.connect(url, api_key) as client:
-        found = client.jobs(status=cast(JobStatus | None, status), graph=graph, limit=limit)
+    found = client.jobs(status=cast(JobStatus | None, status), graph=graph, limit=limit)
     display.show(found, display.show_jobs, as_json)
 
 
-def cancel(
-    job_id: options.JobId,
-    as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-) -> None:
+def cancel(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Cancel a queued or running job."""
-    with options.connect(url, api_key) as client:
-        display.show(client.cancel(job_id), display.show_job, as_json)
+    display.show(client.cancel(job_id), display.show_job, as_json)
 
 
-def delete_job(
-    job_id: options.JobId,
-    as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-) -> None:
+def delete_job(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Delete a finished job and its node rows. Its model stays."""
-    with options.connect(url, api_key) as client:
-        client.delete_job(job_id)
+    client.delete_job(job_id)
     display.report({"deleted": job_id}, f"Deleted {job_id}", as_json)
 
 
 def _submit(
+    client: "Client",
     graph_id: str,
     config: dict[str, Any],
     params: list[str] | None,
     wait: bool,
     quiet: bool,
     as_json: bool,
-    url: str | None,
-    api_key: str | None,
 ) -> None:
-    with options.connect(url, api_key) as client:
-        job = client.submit(graph_id, params=options.parse_params(params), **config)
-        result = None
-        if wait:
-            try:
-                job = client.wait(job)
-            except KeyboardInterrupt:
-                display.complain(
-                    "warning", f"The job goes on. Stop it: steadygraph cancel {job.id}"
-                )
-                raise
-            result = client.result(job)
+    job = client.submit(graph_id, params=options.parse_params(params), **config)
+    result = None
+    if wait:
+        try:
+            job = client.wait(job)
+        except KeyboardInterrupt:
+            display.complain("warning", f"The job goes on. Stop it: steadygraph cancel {job.id}")
+            raise
+        result = client.result(job)
     if as_json:
         display.show_json(job.model_dump(mode="json") | {"result": result})
     elif quiet:

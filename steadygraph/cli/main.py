@@ -11,6 +11,7 @@ from steadygraph import errors
 from steadygraph.cli import example, files, graphs, jobs, models, results, review, service, verdicts
 from steadygraph.cli.display import complain
 from steadygraph.cli.doctor import doctor
+from steadygraph.cli.remote import remote
 
 _REFUSED = (
     errors.InvalidInputError,
@@ -18,9 +19,11 @@ _REFUSED = (
     errors.ConflictError,
     errors.TooLargeError,
 )
-_PANELS = {
+_LOCAL_PANELS = {
     "Start here": (files.run, example.example),
     "Run the service": (service.serve, service.api, service.worker, doctor),
+}
+_REMOTE_PANELS = {
     "Graphs": (
         graphs.upload, graphs.append, graphs.graphs, graphs.edges, graphs.name_graph,
         graphs.delete_graph,
@@ -77,9 +80,11 @@ def _exit_code(error: errors.SteadygraphError) -> int:
 def main() -> None:
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     cli.callback()(_root)
-    for panel, commands in _PANELS.items():
+    for panel, commands in (_LOCAL_PANELS | _REMOTE_PANELS).items():
         for command in commands:
-            cli.command(rich_help_panel=panel)(command)
+            cli.command(rich_help_panel=panel)(
+                remote(command) if panel in _REMOTE_PANELS else command
+            )
     try:
         cli(prog_name="steadygraph")
     except errors.SteadygraphError as error:

@@ -1,51 +1,41 @@
 """The commands that read a finished job."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from steadygraph.cli import display, findings, options
 
+if TYPE_CHECKING:
+    from steadygraph.client import Client
 
-def result(
-    job_id: options.JobId,
-    as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-) -> None:
+
+def result(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show a job's metrics and threshold."""
-    with options.connect(url, api_key) as client:
-        display.show(client.result(job_id), findings.show_result, as_json)
+    display.show(client.result(job_id), findings.show_result, as_json)
 
 
-def curve(
-    job_id: options.JobId,
-    as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-) -> None:
+def curve(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show the precision and recall that thresholds give on the test nodes."""
-    with options.connect(url, api_key) as client:
-        points, found = display.rows_of(client.curve(job_id)), client.result(job_id)
+    points, found = display.rows_of(client.curve(job_id)), client.result(job_id)
     display.show(points, lambda points: findings.show_curve(points, found), as_json)
 
 
 def anomalies(
+    client: "Client",
     job_id: options.JobId,
     top: options.Top = 20,
     flagged: Annotated[bool, Option("--flagged", help="Only flagged nodes.")] = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show a job's most suspect nodes, and why."""
-    with options.connect(url, api_key) as client:
-        rows = display.rows_of(client.anomalies(job_id, limit=top, flagged=flagged or None))
+    rows = display.rows_of(client.anomalies(job_id, limit=top, flagged=flagged or None))
     display.show(rows, findings.show_anomalies, as_json)
 
 
 def export(
+    client: "Client",
     job_id: options.JobId,
     file: Annotated[Path, Argument(dir_okay=False, help="A .csv, .jsonl or .parquet file.")],
     sort: Annotated[str | None, Option(help="A field, as in --sort=-risk.")] = None,
@@ -54,10 +44,7 @@ def export(
         Option("--filter", "-f", metavar="NAME=VALUE", help="Any filter: -f labelled=false."),
     ] = None,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Save a job's node rows."""
-    with options.connect(url, api_key) as client:
-        client.export(job_id, file, **options.parse_query(where, sort=sort))
+    client.export(job_id, file, **options.parse_query(where, sort=sort))
     display.report({"file": str(file)}, f"Wrote {file}", as_json)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def queue(
+    client: "Client",
     job_id: options.JobId,
     top: options.Top = 20,
     alerts: options.Alerts = False,
@@ -24,17 +25,12 @@ def queue(
         ),
     ] = None,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show the nodes without a label or a verdict, the riskiest first, with the main reason."""
-    with options.connect(url, api_key) as client:
-        rows = queue_rows(client, job_id, limit=top, alert=alerts or None, type=kind)
-        if output:
-            client.export(
-                job_id, output, sort="-risk", labelled=False, alert=alerts or None, type=kind
-            )
-        result = client.result(job_id)
+    rows = queue_rows(client, job_id, limit=top, alert=alerts or None, type=kind)
+    if output:
+        client.export(job_id, output, sort="-risk", labelled=False, alert=alerts or None, type=kind)
+    result = client.result(job_id)
     display.show(rows, lambda rows: findings.show_queue(rows, result), as_json)
 
 
@@ -49,32 +45,29 @@ def queue_rows(client: "Client", job_id: str, **query: Any) -> list[display.Row]
 
 
 def explain(
+    client: "Client",
     job_id: options.JobId,
     node_id: Annotated[str, Argument(help="The node's id.")],
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show why a node was scored as it was."""
-    with options.connect(url, api_key) as client:
-        display.show(client.node(job_id, node_id, explain=True), findings.show_explained, as_json)
+    display.show(client.node(job_id, node_id, explain=True), findings.show_explained, as_json)
 
 
 def groups(
+    client: "Client",
     job_id: options.JobId,
     top: Annotated[int, Option(min=1, help="How many to show.")] = 10,
     min_risk: Annotated[float | None, Option(help="The lowest risk of a member.")] = None,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show rings of risky nodes, the riskiest first."""
-    with options.connect(url, api_key) as client:
-        found = client.groups(job_id, limit=top, min_risk=min_risk)
+    found = client.groups(job_id, limit=top, min_risk=min_risk)
     display.show(found, findings.show_groups, as_json)
 
 
 def subgraph(
+    client: "Client",
     job_id: options.JobId,
     ids: options.NodeIds,
     hops: Annotated[int | None, Option(help="How far to go from them.")] = None,
@@ -83,14 +76,11 @@ def subgraph(
         Path | None, Option("--output", "-o", dir_okay=False, help="A .graphml or .json file.")
     ] = None,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show the edge rows around some nodes, or save them for Gephi or networkx."""
-    with options.connect(url, api_key) as client:
-        found = client.subgraph(job_id, ids, hops=hops, limit=limit)
-        if output:
-            client.export_subgraph(job_id, ids, output, hops=hops, limit=limit)
+    found = client.subgraph(job_id, ids, hops=hops, limit=limit)
+    if output:
+        client.export_subgraph(job_id, ids, output, hops=hops, limit=limit)
     display.show_warnings(found.warnings)
     size = f"{len(found.nodes):,} nodes and {len(found.edges):,} edge rows"
     display.report(found, f"Wrote {size} to {output}" if output else size, as_json)
@@ -99,25 +89,17 @@ def subgraph(
 
 
 def suggestions(
+    client: "Client",
     job_id: options.JobId,
     limit: Annotated[int | None, Option(help="The size of a new batch.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Draw anew, though some are left.")] = False,
     as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
 ) -> None:
     """Show which nodes to label next."""
-    with options.connect(url, api_key) as client:
-        batch = client.suggestions(job_id, limit=limit, fresh=fresh or None)
+    batch = client.suggestions(job_id, limit=limit, fresh=fresh or None)
     display.show(batch, findings.show_suggestions, as_json)
 
 
-def estimates(
-    job_id: options.JobId,
-    as_json: options.AsJson = False,
-    url: options.Url = None,
-    api_key: options.ApiKey = None,
-) -> None:
+def estimates(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show what the verdicts on suggested nodes say of all the unlabelled ones."""
-    with options.connect(url, api_key) as client:
-        display.show(client.estimates(job_id), findings.show_estimates, as_json)
+    display.show(client.estimates(job_id), findings.show_estimates, as_json)
