@@ -56,7 +56,7 @@ class Column:
         if "{span}" in template:
             return f"{_number(value)} time units"
         if "{gap}" in template:
-            return f"{_number(abs(value))} {'below' if value < 0 else 'above'}"
+            return f"{abs(value):.2g} {'below' if value < 0 else 'above'}"
         return _number(math.exp(min(value, 700)) if "{factor}" in template else value)
 
     def words(self, cell: float) -> str:

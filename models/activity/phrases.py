@@ -30,7 +30,7 @@ _OF_EDGES = {
     "held highest": "held a net {amount} of {n} at its peak",
     "held lowest": "held a net {amount} of {n} at its lowest",
     "passed mean": "had received a similar {amount} before {share} of the {edges} that it sent",
-    "swift total": "received and passed on a similar {amount} {soon}, {n} time{s}",
+    "swift total": "passed on {n} {edge}{s} of about the {amount} received, {soon}",
     "number mean": "has an average {amount} of {n} in its {edges}",
     "number lowest": "has a lowest {amount} of {n} in its {edges}",
     "number highest": "has a highest {amount} of {n} in its {edges}",
@@ -71,13 +71,13 @@ _OF_EDGES = {
     "like near highest": "shared a {role} and a similar {amount} with {n} other{s} {near}",
     "nearest like lowest": "was {span} from someone else's similar {amount} at a {role}",
     "same mean": "has the same {of} as {share} of its {role}'s {peers}",
-    "against mean": "is {gap} its {role}'s {peers} in {of}",
+    "against mean": "{of} scores {gap} its {role}'s {peers}",
     "changes mean": "has a {role} whose {of} changed in {share} of its {peers}",
     # Beside the partner's own amounts.
-    "standing mean": "usually has {factor} times the {amount} that is normal for its {role}s",
-    "standing lowest": "has as little as {factor} times the {amount} that is normal for a {role}",
-    "standing highest": "has up to {factor} times the {amount} that is normal for a {role}",
-    "distance mean": "is off its {role}s' normal {amount} by a factor of {factor}",
+    "standing mean": "{did} on average {factor} times its {role}s' usual {amount}",
+    "standing lowest": "{did} as little as {factor} times a {role}'s usual {amount}",
+    "standing highest": "{did} up to {factor} times a {role}'s usual {amount}",
+    "distance mean": "is off its {role}s' usual {amount} by a factor of {factor}",
     "part mean": "has {edges} that average {share} of the {role}'s total {amount}",
     "part highest": "made up {share} of a {role}'s total {amount} with one {edge}",
 }
@@ -166,21 +166,23 @@ def of_shape(layout: Layout, name: str, trail: str = "") -> Phrase:
 
 def of_pool(layout: Layout, relation: int, steps: int, statistic: str, column: Column) -> Phrase:
     """A statistic of a column over partners, or over their partners."""
-    role, inner = _words(layout, relation)["role"], column.phrase
+    own, inner = _words(layout, relation), column.phrase
+    role, node = own["role"], own["node"]
     subject = inner.subject if inner and inner.subject else column.name
-    who = f"its {role}s" if steps == 1 else f"the partners of its {role}s"
-    words = {**(inner.words if inner else {}), "of": subject, "who": who, "whose": role}
+    far = "two steps away" if relation < 0 else f"beyond its {role}s"
+    who = f"its {role}s" if steps == 1 else f"the {node}s {far}"
+    one = f"its average {role}" if steps == 1 else f"{far}, the average {node}"
+    one = one if statistic == "mean" else f"one of {who}"
+    words = {**(inner.words if inner else {}), "of": subject, "who": who, "one": one}
     if statistic == "contrast":
-        template = "is {gap} {who} in {of}"
+        template = "{of} scores {gap} {who}"
     elif statistic == "spread":
         template = "{of} varies by {n} among {who}"
     elif inner is None:
         ending = {"mean": "on average", "lowest": "at the lowest", "highest": "at the highest"}
         template = "{of} is {n} " + ending[statistic] + " among {who}"
     else:
-        one = "its average {whose}" if statistic == "mean" else "one of its {whose}s"
-        one = one if steps == 1 else f"the average partner of {one}"
-        template = f"{one} {inner.template}" + f" (the {statistic})" * (statistic != "mean")
+        template = "{one} " + inner.template + f" (the {statistic})" * (statistic != "mean")
     return Phrase(template, words, absent=f"{subject} is not known for any of {who}")
 
 
