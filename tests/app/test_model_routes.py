@@ -15,7 +15,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.workers.importer import check_import
 from tests.support.changes import accounts
 from tests.support.http import problem
-from tests.support.service import ENDLESS, QUICK, until
+from tests.support.service import ENDLESS, QUICK, small_graph, until
 
 PREDICTOR = "steadygraph.workers.predictor"
 NEW = {"id": "new", "age": 30, "spend": 150, "country": "BR", "joined": "2024-02-01"}
@@ -160,22 +160,19 @@ def test_a_refused_import_leaves_nothing(idle, download, content, status, mentio
     assert [idle.get(f"/v1/{kind}")["total"] for kind in ("models", "graphs")] == before
 
 
-def test_a_name_survives_import_without_being_taken_from_another_model(service, job):
-    model = service.run(job["graph_id"], **QUICK)["model_id"]
+def test_a_model_without_its_graph_finds_an_identical_one_and_keeps_its_name(service):
+    graph = service.upload(small_graph(seed=11))
+    model = service.run(graph, **QUICK)["model_id"]
     service.http.patch(f"/v1/models/{model}", json={"name": "weekly"})
-    file = service.http.get("/v1/models/weekly/download").content
-    assert service.http.post("/v1/models", content=file).json()["name"] == "weekly (2)"
-    assert service.get("/v1/models/weekly")["id"] == model
-    twice = service.http.post("/v1/models", files=[("file", file)] * 2)
-    assert "several files" in problem(twice, 422)
-
-
-def test_a_model_without_its_graph_finds_an_identical_one(service, job, path):
-    file = service.http.get(f"{path}/download", params={"include_graph": False}).content
+    file = service.http.get("/v1/models/weekly/download", params={"include_graph": False}).content
     assert not any("graph/" in name for name in zipfile.ZipFile(io.BytesIO(file)).namelist())
     copy = service.http.post("/v1/models", content=file).json()
-    assert copy["graph_id"] == job["graph_id"]
-    assert score(service, copy["id"]) == score(service, job["model_id"])
+    assert (copy["graph_id"], copy["name"]) == (graph["id"], "weekly (2)")
+    assert service.get("/v1/models/weekly")["id"] == model
+    request = {"nodes": [{"id": "new", "features": [1, 0, 1, 0]}], "edges": [["new", "n1"]]}
+    assert score(service, copy["id"], request) == score(service, model, request)
+    twice = service.http.post("/v1/models", files=[("file", file)] * 2)
+    assert "several files" in problem(twice, 422)
 
 
 def test_an_imported_model_scores_alike_through_restarts_and_overload(service, job, idle, download):
