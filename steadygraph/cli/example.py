@@ -6,10 +6,12 @@ from typing import Annotated
 from typer import Argument
 
 from steadygraph.cli import display, findings, options
+from steadygraph.cli.review import queue_rows
 from steadygraph.errors import InvalidInputError
 
 _GRAPH_NAME = "example"
-_SHOWN_NODES = 10
+_SOUGHT = "mule"
+_SHOWN_NODES = 5
 _TABLES = ("nodes", "edges", "known_bad", "new_edges")
 
 
@@ -37,7 +39,8 @@ def run_example(url: str, api_key: str | None) -> None:
     with options.connect(url, api_key) as client:
         stored = {graph.id: graph for graph in client.graphs() if graph.name == _GRAPH_NAME}
         done = client.jobs(status="succeeded") if stored else []
-        job = next((job for job in done if job.kind == "train" and job.graph_id in stored), None)
+        ranked = (job for job in done if job.config.positive_class == _SOUGHT)
+        job = next((job for job in ranked if job.graph_id in stored), None)
         graph = stored[job.graph_id] if job else next(iter(stored.values()), None)
         if graph is None:
             tables = generate_example()
@@ -45,10 +48,11 @@ def run_example(url: str, api_key: str | None) -> None:
         display.show_graph(graph)
         if job is None:
             display.say("Training. The first job after an install also compiles the kernels.")
-            job = client.train(graph)
-        metrics = client.result(job).metrics
-        if metrics and metrics.test:
-            display.say(f"Test accuracy: {metrics.test.accuracy:.3f}")
+            job = client.train(graph, positive_class=_SOUGHT)
+        result = client.result(job)
+        if result.metrics and result.metrics.test:
+            display.say(f"Test accuracy: {result.metrics.test.accuracy:.3f}")
+        findings.show_queue(queue_rows(client, job.id, limit=_SHOWN_NODES), result)
         display.say("The most abnormal nodes:")
         findings.show_anomalies(client.anomalies(job, limit=_SHOWN_NODES).to_dicts())
     display.say(f"Dashboard: {url}/   API reference: {url}/docs   Stop with Ctrl-C.")

@@ -80,18 +80,31 @@ def test_serving_the_example_as_make_run_does(tmp_path):
     assert "1,500 nodes" in serve.log()
 
 
-def test_the_greeting_shows_an_earlier_job_on_the_example(service, example_job, capsys):
+def test_the_greeting_shows_an_earlier_job_on_the_example(service, capsys):
+    graph = service.http.post("/v1/graphs/example").json()
+    service.run(graph, effort="fast", positive_class="mule")
     run_example(service.url, None)
     printed = capsys.readouterr().out
     assert "Training." not in printed
     assert f"Dashboard: {service.url}" in printed
     assert float(re.search(r"Test accuracy: ([\d.]+)", printed)[1]) > 0.8
-    assert sum(node in printed for node in EXAMPLE.planted) >= 7
+    queue, abnormal = printed.split("The most abnormal nodes")
+    assert sum(node in queue for node in EXAMPLE.mules) == 5
+    assert sum(node in abnormal for node in EXAMPLE.planted) >= 4
 
 
 @pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
 def test_links_between_pages_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(name, section):
+        target = page.parent / name if name else page
+        return target.exists() and (not section or section in sections_of(target))
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def sections_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

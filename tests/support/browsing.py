@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+PHONE = {"width": 375, "height": 700}
+
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
@@ -23,6 +25,13 @@ def open_tab(page, name):
 
 def expect_title(page, text):
     expect(page.get_by_role("heading", level=1)).to_have_text(text)
+
+
+def expect_to_fit_a_phone(page):
+    before = page.viewport_size
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.set_viewport_size(before)
 
 
 def expect_plot(page, name):

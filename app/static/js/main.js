@@ -6,6 +6,7 @@ import { toggleTheme } from "./theme.js";
 import { graphView } from "./views/graphs/graph.js";
 import { graphsView } from "./views/graphs/list.js";
 import { uploadView } from "./views/graphs/upload.js";
+import { homeView } from "./views/home.js";
 import { compareView } from "./views/jobs/compare.js";
 import { jobView } from "./views/jobs/job.js";
 import { jobsView } from "./views/jobs/list.js";
@@ -44,7 +45,8 @@ for (const type of ["dragover", "drop"]) {
 }
 
 startRouter([
-  ["(graphs)?", graphsView],
+  ["", homeView],
+  ["graphs", graphsView],
   ["graphs/new", uploadView],
   ["graphs/:id", graphView],
   ["jobs", jobsView],

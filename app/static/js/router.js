@@ -25,6 +25,12 @@ export const rewriteAddress = (address) => history.replaceState(history.state, "
 
 export const reload = () => show(false);
 
+/** Shows another view in this one's place, so that Back does not return to it. */
+export function redirect(address) {
+  rewriteAddress(address);
+  reload();
+}
+
 async function show(arriving) {
   visit.abort();
   visit = new AbortController();

@@ -5,7 +5,15 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import button, downloaded, expect_title, job_in_address, link, rows
+from tests.support.browsing import (
+    button,
+    downloaded,
+    expect_title,
+    expect_to_fit_a_phone,
+    job_in_address,
+    link,
+    rows,
+)
 from tests.support.service import ENDLESS, QUICK, Service, small_graph
 
 
@@ -47,6 +55,7 @@ def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, 
     expected_errors.append("status of 422")
     page.goto(f"{idle.url}/#/jobs/new?graph={idle.upload()['id']}")
     page.get_by_text("Settings", exact=True).click()
+    expect_to_fit_a_phone(page)
     page.get_by_label("Model", exact=True).select_option("gat")
     page.get_by_label("Heads", exact=True).fill("2")
     page.get_by_label("Model", exact=True).select_option("airgnn")
@@ -54,7 +63,7 @@ def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, 
     expect(page.get_by_label("Amp lambda")).to_have_accessible_description(re.compile("AMP"))
     page.get_by_label("Amp lambda").fill("1")
     button(page, "Start the job").click()
-    expect(page.get_by_role("alert")).to_contain_text("params.amp_lambda")
+    expect(page.get_by_role("alert")).to_contain_text("“Amp lambda”")
 
     page.get_by_label("Amp lambda").fill("0.25")
     button(page, "Start the job").click()
@@ -151,6 +160,7 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     service.http.patch(f"/v1/models/{model}", json={"name": "travelling"})
     page.goto(f"{service.url}/#/models/{model}?node=n1")
     field(page, "Other party").fill(" n2 ")
+    expect_to_fit_a_phone(page)
     field(page, "amount").fill("950")
     field(page, "Time, in UTC").fill("2026-03-29T09:30")
     request = scored("n1")
@@ -162,6 +172,9 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     page.keyboard.press("Enter")
     expect(field(page, "age")).to_have_value("23")
 
+    link(page.get_by_role("main"), "Models").click()
+    expect(rows(page, "Models").filter(has_text="travelling")).to_contain_text("AUPRC of fraud")
+    page.go_back()
     page.get_by_text("Download", exact=True).click()
     bundle = downloaded(page, button(page, "The model alone"))
     service.http.delete(f"/v1/graphs/{graph['id']}", params={"cascade": True})

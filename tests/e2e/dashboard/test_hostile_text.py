@@ -67,17 +67,28 @@ def test_labels_and_names_stay_text(page, service, graph, job):
 
 def test_an_experiments_plot_and_table_show_names_as_text(page, service, graph):
     condition, model = "<b>1</b>&lt;%{x}", '<a href="//example.invalid">m</a>'
+    alike = [
+        {"name": f"names that are cut before they differ: {n}", "corruption": n}
+        for n in ("noise", "swap")
+    ]
     experiment = {
         "models": ["gcn", {"name": model, "model": "mlp"}],
-        "conditions": [{"name": condition}],
+        "conditions": [{"name": condition}, *alike],
         "seeds": 1,
         "params": {"epochs": 2},
     }
     job = service.run(graph, kind="experiment", experiment=experiment)
     page.goto(f"{service.url}/#/jobs/{job['id']}")
     plot = expect_plot(page, "Accuracy by model and condition")
-    expect(plot.locator(".xtick text")).to_have_text(condition)
-    accuracy = service.result(job)["experiment"]["rows"][1]["accuracy"]["mean"]
+    expect(plot.locator(".xtick text").first).to_have_text(f"1. {condition}")
+    for ticks in (plot.locator(f".{axis}tick text").all_text_contents() for axis in "xy"):
+        assert len(set(ticks)) == len(ticks) > 2
+    found = service.result(job)["experiment"]["rows"]
+    [accuracy] = (
+        row["accuracy"]["mean"]
+        for row in found
+        if (row["model"], row["condition"]) == (model, condition)
+    )
     expect(rows(page, "Accuracy").filter(has_text=model)).to_contain_text(f"{accuracy:.1%}")
 
     plot.evaluate("plot => Plotly.Fx.hover(plot.firstChild, [{curveNumber: 1, pointNumber: 0}])")

@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 
 from steadygraph.ingest.example import generate_example
 from tests.support.browsing import (
+    PHONE,
     button,
     downloaded,
     expect_plot,
     expect_title,
+    expect_to_fit_a_phone,
     job_in_address,
     link,
     open_tab,
@@ -32,7 +34,12 @@ def test_two_files_lead_to_a_suspect_its_reasons_and_an_export(page, service, tm
     edges = example.edges.filter(
         example.edges["source"].is_in(kept) & example.edges["target"].is_in(kept)
     )
-    page.goto(service.url)
+    page.goto(f"{service.url}/#/graphs")
+    # Which candidates are tried makes no difference to the page, and they take most of its time.
+    page.route(
+        "**/v1/jobs",
+        lambda route: route.continue_(post_data=route.request.post_data_json | {"effort": "fast"}),
+    )
     # Dropped, and under names that do not say which file is which.
     files = [["b.csv", edges.write_csv()], ["a.csv", nodes.write_csv()]]
     dropped = page.evaluate_handle(
@@ -103,15 +110,12 @@ def test_the_keyboard_steps_through_suspects_and_into_a_neighbour(page, service,
 
 
 def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, trained):
-    def expect_to_fit():
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-
     result = service.result(trained)
-    page.set_viewport_size({"width": 375, "height": 700})
+    page.set_viewport_size(PHONE)
     page.goto(f"{service.url}/#/jobs/{trained['id']}")
     flagged = page.get_by_role("link", name="Flagged nodes").locator("strong")
     expect(flagged).to_have_text(f"{result['anomalies']['flagged']:,}")
-    expect_to_fit()
+    expect_to_fit_a_phone(page)
     assert page.evaluate("window.Plotly") is None
 
     open_tab(page, "Doubtful labels")
@@ -120,9 +124,14 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
     open_tab(page, "Scores")
     for name in ("Anomaly score", "β", "Sample weight"):
         expect_plot(page, f"Histogram of {name}")
-    expect_to_fit()
+    expect_to_fit_a_phone(page)
     open_tab(page, "Label bias")
     expect(page.get_by_text(result["bias_report"]["summary"])).to_be_visible()
+    worth = round(result["bias_report"]["effective_sample_size"])
+    expect(page.get_by_role("link", name="Label bias Found")).to_contain_text(f"worth {worth} ")
+    debiasing = page.get_by_role("region", name="Debiasing")
+    expect(debiasing).to_contain_text("Evenness of the weights")
+    expect(debiasing).not_to_contain_text(re.compile("effective", re.IGNORECASE))
     open_tab(page, "Training")
     expect(
         rows(page, "Candidates").filter(has_text=re.compile("Chosen|Largest share"))
@@ -139,7 +148,7 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
     shown = rows(page, "Metrics").filter(has_text="Macro F1").get_by_role("cell")
     figures = [float(shown.nth(column).inner_text()) for column in (1, 2)]
     assert figures == pytest.approx([own["macro_f1"], baseline["macro_f1"]], abs=0.00051)
-    expect_to_fit()
+    expect_to_fit_a_phone(page)
     rows(page, "Confusion matrix").nth(1).get_by_role("cell").nth(1).get_by_role("link").click()
     expect(page.get_by_text(f"of {own['confusion_matrix'][1][1]} nodes")).to_be_visible()
 
@@ -196,8 +205,8 @@ def test_a_named_model_gets_a_baseline_and_jobs_are_compared(page, service):
     for one in (job, weakened):
         page.get_by_label(f"Compare {one['id']}").check()
     button(page, "Compare").click()
-    expect(rows(page, "Settings").first.get_by_role("cell")).to_have_text(["model", "mlp", "gcn"])
-    expect(rows(page, "Settings").filter(has_text="epochs")).to_have_count(0)
+    expect(rows(page, "Settings").first.get_by_role("cell")).to_have_text(["Model", "mlp", "gcn"])
+    expect(rows(page, "Settings").filter(has_text="Epochs")).to_have_count(0)
     expect(expect_plot(page, "loss by epoch").locator(".trace")).to_have_count(2)
 
 
@@ -207,7 +216,7 @@ def test_a_failed_job_says_why_and_can_be_edited(page, service):
     page.goto(f"{service.url}/#/jobs/{job['id']}")
     expect(page.get_by_role("alert")).to_contain_text("The job failed")
     expect(page.get_by_role("alert")).to_contain_text(
-        service.job(job)["error"]["message"].replace("`", "")
+        service.job(job)["error"]["message"].replace("params.learning_rate", "“Learning rate”")
     )
 
     link(page, "Edit and rerun").click()

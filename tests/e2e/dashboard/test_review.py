@@ -5,6 +5,7 @@ import json
 import re
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 import polars as pl
 import pytest
@@ -13,11 +14,13 @@ from sklearn.metrics import average_precision_score
 
 from steadygraph.ingest.example import generate_example
 from tests.support.browsing import (
+    PHONE,
     button,
     choose_files,
     downloaded,
     expect_plot,
     expect_title,
+    expect_to_fit_a_phone,
     job_in_address,
     link,
     open_tab,
@@ -96,7 +99,7 @@ def test_a_week_of_review(page, service, tmp_path, expected_errors):
 
 def read_the_queue(week):
     page, top = week.page, week.queue(limit=25, explain=True)
-    week.visit("")
+    page.goto(week.service.url)
     listed = rows(page, "Queue")
     expect(listed.get_by_role("link")).to_have_text([node["id"] for node in top])
     reasons = top[0]["explanation"]["contributions"]
@@ -104,6 +107,9 @@ def read_the_queue(week):
     shown = listed.locator(".meter b").all_inner_texts()
     assert len(set(shown)) == len({node["risk"] for node in top})
 
+    expect(page.locator(".notice.warn")).to_contain_text(
+        "Set “Test on” to “The latest nodes, by time” to test on later nodes."
+    )
     test = week.result["metrics"]["test"]
     expect(week.card("What to expect")).to_contain_text(
         f"Of the top 10 test nodes, at least {round(10 * test['precision_at_k']['10'])} are {BAD}; "
@@ -112,7 +118,11 @@ def read_the_queue(week):
     page.get_by_label("Filter by type").select_option(SHOP)
     expect(page.get_by_text("No node matches")).to_be_visible()
     week.expect_no_markup()
-    page.get_by_label("Filter by type").select_option("")
+    open_tab(page, "Quality")
+    cells = page.get_by_role("table", name="Confusion matrix").get_by_role("link")
+    expect(cells.first).to_be_visible()
+    assert sum(map(int, cells.all_inner_texts())) == test["per_class"][BAD]["support"]
+    open_tab(page, "Queue")
 
 
 def move_the_threshold(week):
@@ -204,6 +214,9 @@ def visit_the_hub(week):
     expect(week.card("Why this risk")).to_contain_text("No node of its type has a label")
     button(page, "Previous").click()
     expect(week.card("Transactions")).to_contain_text("801–1,000 of 1,200 rows")
+    known = week.service.nodes(week.job, split="train", limit=1)[0]["id"]
+    week.visit(f"/node?side=anomaly&id={quote(known)}")
+    expect(page.get_by_text("Sample weight (diagnostic)")).to_be_visible()
 
 
 def export_a_ring(week):
@@ -272,13 +285,13 @@ def train_again(week):
 def lose_the_model(week):
     page = week.page
     assert week.service.http.delete(f"/v1/models/{week.job['model_id']}").status_code == 204
-    page.set_viewport_size({"width": 375, "height": 700})
+    page.set_viewport_size(PHONE)
     for step in (lambda: open_tab(page, "Queue"), rows(page, "Queue").first.click):
         step()
         expect(page.get_by_text("This job's model was deleted")).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        expect_to_fit_a_phone(page)
     expect(page.get_by_role("group", name="Verdict")).to_be_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    expect_to_fit_a_phone(page)
 
 
 def lose_the_job(week):

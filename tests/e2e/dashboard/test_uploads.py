@@ -8,7 +8,16 @@ import polars as pl
 from playwright.sync_api import expect
 from xlsxwriter import Workbook
 
-from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
+from tests.support.browsing import (
+    PHONE,
+    button,
+    choose_files,
+    expect_title,
+    expect_to_fit_a_phone,
+    job_in_address,
+    link,
+    rows,
+)
 
 NODES = "id,kind,zip,amount\n" + "".join(
     f"n{i},{'ab'[i % 2]},{1000 + i % 3},{i * i % 17}.{i}5\n" for i in range(30)
@@ -105,6 +114,10 @@ def test_four_files_sort_themselves_and_one_can_be_corrected(page, idle):
     }
     choose(page, {name: text.encode() for name, text in files.items()})
     expect(page.get_by_label("What shop_target.csv holds")).to_contain_text("Automatic: nodes")
+    page.set_viewport_size(PHONE)
+    expect_to_fit_a_phone(page)
+    name = page.locator(".files strong", has_text="shop_target.csv").locator("bdi")
+    assert name.evaluate("name => name.scrollWidth <= name.clientWidth")
     choose_and_wait(page, "What shop.json holds", "features")
     graph = stored_graph(page, idle)
     profile = graph["profile"]

@@ -2,8 +2,8 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import button, choose_files, expect_title, rows
-from tests.support.service import Service
+from tests.support.browsing import button, choose_files, expect_title, job_in_address, link, rows
+from tests.support.service import PATIENCE_SECONDS, Service
 
 EDGES = "source,target\n" + "".join(f"n{i},n{(i + 1) % 30}\n" for i in range(30))
 KEY, READ_KEY = "full-key-0123456789abcdef", "read-key-0123456789abcdef"
@@ -72,13 +72,25 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         expect(page.get_by_text("Read-only", exact=True)).to_be_hidden()
         page.reload()
         button(page, "Try the example graph").click()
-        expect_title(page, "example")
+        expect(page.get_by_text("Waiting to start")).to_be_visible()
+        job = guarded.job(job_in_address(page))
+        assert job["config"]["positive_class"] == "mule"
+        link(page, "steadygraph").click()
+        expect(page).to_have_url(f"{guarded.url}/#/jobs/{job['id']}")
         page.goto(f"{guarded.url}/#/graphs/new")
         choose_files(page, edges=EDGES)
         expect(rows(page, "Columns").first).to_be_visible()
         assert KEY not in page.evaluate("JSON.stringify(localStorage)")
 
+        button(page, "API key").click()
+        enter(READ_KEY)
+        expect(page.get_by_text("Nothing can be uploaded")).to_be_visible()
+        page.goto(f"{guarded.url}/#/jobs/new")
+        expect(page.get_by_text("No job can be started")).to_be_visible()
+        expect(button(page, "Start the job")).to_be_disabled()
+
         signed_in = browser.new_page(http_credentials={"username": "", "password": READ_KEY})
+        signed_in.set_default_timeout(PATIENCE_SECONDS * 1000)
         signed_in.goto(f"{guarded.url}/docs#/graphs/list_graphs")
         signed_in.get_by_role("button", name="Authorize", exact=True).click()
         signed_in.locator(".auth-container input").fill(READ_KEY)

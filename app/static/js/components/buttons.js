@@ -1,4 +1,5 @@
 import { h } from "../dom.js";
+import { reworded } from "../wording.js";
 import { icon } from "./icons.js";
 
 const TOAST_MS = 12_000;
@@ -54,7 +55,7 @@ function toast(error) {
   const message = h(
     "div.toast",
     icon("alert"),
-    h("p", error.message),
+    h("p", reworded(error.message)),
     iconButton("close", "Dismiss", dismiss),
   );
   document.querySelector("#toasts").append(message);

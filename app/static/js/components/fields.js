@@ -3,6 +3,7 @@
 import { choicesOf } from "../api/schema.js";
 import { h } from "../dom.js";
 import { literal, words } from "../format.js";
+import { optionTitle } from "../wording.js";
 import { prose } from "./states.js";
 
 let made = 0;
@@ -29,7 +30,7 @@ export function labelled(label, control, help) {
 /** A field left empty reads as undefined, so that the service applies `fallback`, its default. */
 export function schemaField(name, property, settings = {}) {
   const { value, fallback = property.default, choices, textOf = plainly } = settings;
-  const { title = words(name), help = property.description } = settings;
+  const { title = optionTitle(name), help = property.description } = settings;
   const shape = choicesOf(property).find((choice) => choice.type !== "null");
   const options = choices ?? shape.enum ?? (shape.type === "boolean" ? [true, false] : null);
   const [control, parse] = options

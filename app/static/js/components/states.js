@@ -1,6 +1,7 @@
 // What is shown in place of data, or beside it.
 
 import { h } from "../dom.js";
+import { reworded } from "../wording.js";
 import { button, linkButton } from "./buttons.js";
 import { icon } from "./icons.js";
 
@@ -44,9 +45,11 @@ export function failure(error, retry) {
   return h("div.card.empty", { role: "alert" }, h("h1", title), h("p", error.message), action);
 }
 
-/** The API's texts mark names with backticks. */
+/** A text of the API, in the words of the page. It marks names with backticks. */
 export const prose = (text = "") =>
-  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
+  reworded(text)
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const progressBar = (fraction, label) =>
   h("progress", { max: 1, value: fraction, "aria-label": label });

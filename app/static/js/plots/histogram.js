@@ -53,7 +53,7 @@ function countAxis(counts) {
   };
 }
 
-export const upright = (x) => ({
+const upright = (x) => ({
   type: "line",
   x0: x,
   x1: x,

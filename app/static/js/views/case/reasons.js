@@ -42,7 +42,7 @@ export function explanationCards({ page, job, result, ask }, node) {
   ask("nodes", { id: node.id, explain: true, limit: 1 })
     .then(show)
     .catch((error) => page.signal.aborted || fill(why, noReasons(error)));
-  const hint = "Red bars raise the risk and blue ones lower it, in log-odds.";
+  const hint = "Red bars raise the risk and blue ones lower it. +0.7 doubles the odds.";
   return { reasons: card({ title: "Why this risk", hint }, gauge(node, result), why), links };
 }
 

@@ -8,11 +8,11 @@ import { errorNotice, notice, progressBar } from "../../components/states.js";
 import { fill, h, keepingFocus, present, refresh } from "../../dom.js";
 import { percent } from "../../format.js";
 import { path } from "../../urls.js";
+import { remediesIn } from "../../wording.js";
 import { dropZone } from "./drop-zone.js";
 import { fileList, suggestedName, withFiles } from "./files.js";
 import { isList, optionsForm, roleChoice } from "./options.js";
 import { previewOf, previewOfAddition } from "./preview.js";
-import { remediesIn, reworded } from "./wording.js";
 
 // A preview sends the files in full, so larger ones are previewed only on request.
 const PREVIEW_BYTES = 200e6;
@@ -168,7 +168,7 @@ export class Draft {
       this.#parts.state,
       errorNotice(
         undo ? "That change was refused, so all is as before" : "These files could not be read",
-        reworded(error),
+        error,
         inDoubt && h("p", "If a file was mistaken for another, say what it holds in its menu."),
         remedies.length > 0 && h("div.row", remedies),
       ),

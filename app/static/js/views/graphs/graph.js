@@ -23,7 +23,6 @@ import {
   profileStats,
 } from "./profile.js";
 import { sampleCards } from "./sample.js";
-import { reworded } from "./wording.js";
 
 const RECENT_JOBS = 5;
 const SAMPLE = { limit: 5 };
@@ -58,7 +57,7 @@ export async function graphView(page) {
       actions: actions(graph, page.signal).map(writing),
     }),
     profileStats(profile),
-    warnings(graph.warnings.map(reworded)),
+    warnings(graph.warnings),
     jobs,
     columns(classesCard(profile), edgesCard(profile)),
     sampleCards({ nodes, edges }),

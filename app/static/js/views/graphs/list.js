@@ -1,4 +1,4 @@
-// The start page: where files are dropped, and the stored graphs.
+// Where files are dropped, and the stored graphs.
 
 import { get, send } from "../../api/http.js";
 import { writing } from "../../components/access.js";
@@ -9,8 +9,8 @@ import { pageLimit, showMore } from "../../components/more.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, moment } from "../../format.js";
-import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
+import { submitJob } from "../jobs/parts.js";
 import { dropZone } from "./drop-zone.js";
 import { startUpload } from "./upload.js";
 
@@ -21,11 +21,11 @@ const STEPS = [
   ],
   [
     "Run",
-    "One click trains a model that stands up to biased labels and wrong features. Labels are optional.",
+    "One click learns what sets the known cases apart. Without any, it looks for abnormal values.",
   ],
   [
     "Review",
-    "Nodes are ranked by how suspect they are, each with its reasons and its neighbourhood.",
+    "The rest are ranked by risk, with reasons in words. Your verdicts teach the next model.",
   ],
 ];
 
@@ -50,7 +50,7 @@ export async function graphsView(page) {
     { title: "Uploaded", look: "muted", cell: (graph) => moment(graph.created_at) },
   ];
   return [
-    pageHeader({ title: "Graphs", actions: example("Add the example graph", "quiet") }),
+    pageHeader({ title: "Graphs", actions: example("quiet") }),
     dropZone(startUpload, "slim"),
     card(
       {},
@@ -60,10 +60,11 @@ export async function graphsView(page) {
   ];
 }
 
-const example = (label, look) => writing(button(label, addExample, look));
+const example = (look) => writing(button("Try the example graph", addExample, look));
 
 async function addExample() {
-  navigate(to.graph((await send("POST", "graphs/example")).id));
+  const { id } = await send("POST", "graphs/example");
+  await submitJob({ graph_id: id, positive_class: "mule" });
 }
 
 const welcome = () =>
@@ -75,7 +76,7 @@ const welcome = () =>
       "And see why they stand out, even when the labels are biased and some features are wrong.",
     ),
     dropZone(startUpload),
-    h("div.row", h("span.muted", "No files at hand?"), example("Try the example graph")),
+    h("div.row", h("span.muted", "No files at hand?"), example()),
     h(
       "ol.steps",
       STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text))),

@@ -2,7 +2,7 @@
 
 import { choicesOf } from "../../api/schema.js";
 import { fieldGrid, schemaField, select } from "../../components/fields.js";
-import { optionTitle, valueTitle } from "./wording.js";
+import { optionTitle, valueTitle } from "../../wording.js";
 
 // `single` gives the option of each role that one column has. `only` lists what is learnt from.
 const SIDES = {
@@ -39,7 +39,7 @@ const OTHER_ROLES = {
 const OTHER_END = { source: "target", target: "source" };
 
 export const roleTitle = ({ table, role }) =>
-  optionTitle(SIDES[table].single[role]) ?? OTHER_ROLES[role] ?? role;
+  role in SIDES[table].single ? optionTitle(SIDES[table].single[role]) : (OTHER_ROLES[role] ?? role);
 
 export const isList = (property) => choicesOf(property).some(({ type }) => type === "array");
 
@@ -50,7 +50,6 @@ export function optionsForm(properties, options, onChange) {
     .map(([name, property]) => {
       const field = schemaField(name, property, {
         value: options[name],
-        title: optionTitle(name),
         textOf: (value) => valueTitle(name, value),
       });
       const entries = (text) => text?.split(",").map((entry) => entry.trim());

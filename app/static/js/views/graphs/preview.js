@@ -6,7 +6,6 @@ import { h } from "../../dom.js";
 import { plural } from "../../format.js";
 import { classesCard, columnsCard, edgesCard, profileStats } from "./profile.js";
 import { sampleCards } from "./sample.js";
-import { reworded } from "./wording.js";
 
 const NO_LABELS =
   "If a column holds classes, set its role to Label, or drop a list of known bad ids. " +
@@ -15,7 +14,7 @@ const NO_LABELS =
 /** `role(column)` makes the control for a column's role. */
 export const previewOf = ({ profile, sample, warnings: repairs }, role) => [
   profileStats(profile),
-  warnings(repairs.map(reworded)),
+  warnings(repairs),
   !profile.labelled && notice("info", "No labels were found", h("p", NO_LABELS)),
   columnsCard(profile, role),
   sampleCards(sample),
@@ -28,7 +27,7 @@ export function previewOfAddition({ profile, warnings: repairs }, parent) {
   return [
     notice("info", `This adds ${growth}`, h("p", "The graph as it is now stays, with its results.")),
     profileStats(profile),
-    warnings(repairs.map(reworded)),
+    warnings(repairs),
     columns(classesCard(profile), edgesCard(profile)),
   ];
 }

@@ -24,6 +24,7 @@ function sampleCard(title, rows, leading) {
     look: rows.some((row) => typeof values.get(row).get(name) === "number") && "number",
     cell: (row) => shown(values.get(row).get(name)),
   }));
+  if (fields.length + attributes.length < 2) return null;
   const cut = names.length > MOST_COLUMNS && ` Shown are the first ${MOST_COLUMNS} columns.`;
   return card({ title, hint: [HINT, cut] }, table(title, [...fields, ...attributes], rows));
 }

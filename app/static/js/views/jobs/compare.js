@@ -11,6 +11,7 @@ import { h } from "../../dom.js";
 import { count, duration, literal, plural } from "../../format.js";
 import { curves } from "../../plots/curves.js";
 import { path, to } from "../../urls.js";
+import { optionTitle } from "../../wording.js";
 import { METRICS } from "../result/quality.js";
 import { loadEpochs } from "./history.js";
 import { jobTitle } from "./parts.js";
@@ -137,7 +138,11 @@ function resultRows(entries, graphName) {
 function settingRows(entries) {
   const settings = entries.map(({ job }) => new Map(settingsOf(job.config)));
   return [...new Set(settings.flatMap((own) => [...own.keys()]))]
-    .map((name) => ({ name, values: settings.map((own) => own.get(name)), show: literal }))
+    .map((name) => ({
+      name: optionTitle(name),
+      values: settings.map((own) => own.get(name)),
+      show: literal,
+    }))
     .filter(({ values }) => new Set(values).size > 1);
 }
 

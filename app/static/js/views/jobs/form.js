@@ -16,7 +16,6 @@ const WORDING = {
     textOf: (name) => MODELS[name] ?? name,
     help: "Automatic tries several and combines the best. The short names are graph neural networks.",
   },
-  edge_activity: { title: "Learn from edge details" },
 };
 
 /** `start` is a config to begin from. `update()` redraws the fields if the kind or model changed. */
@@ -65,7 +64,6 @@ export function settingsForm(schema, defaults, start, readKind) {
         schemaField(name, schema.params[name], {
           value: typed.params?.[name],
           fallback: name === "patience" && keepsPatienceOff() ? "off, as before" : fallback,
-          ...WORDING[name],
         }),
       ),
     };

@@ -4,6 +4,7 @@ import { labelled, radioCards, select } from "../../components/fields.js";
 import { notice } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { plural } from "../../format.js";
+import { optionTitle, valueTitle } from "../../wording.js";
 
 const EFFORTS = [
   ["fast", "Fast", "Decision trees alone. Good for a first look."],
@@ -11,7 +12,7 @@ const EFFORTS = [
   ["best", "Best", "Tries more models, and takes longest."],
 ];
 const ALERT_RULES = [
-  ["", "Balance misses and false alarms"],
+  ["", "At the best balance"],
   ["alert_budget", "As many as we can review"],
   ["target_precision", "Only where it is mostly right"],
 ];
@@ -39,8 +40,8 @@ export function goalForm(start) {
       : "These are kept from training, to measure the model. This graph has no times.";
     fill(
       ofGraph,
-      labelled("Look for", target, "Nodes are ranked by their risk of being in this class."),
-      labelled("Test on", split, splitHelp),
+      labelled(optionTitle("positive_class"), target, "The class whose risk ranks the queue."),
+      labelled(optionTitle("split_by"), split, splitHelp),
     );
   }
 
@@ -62,7 +63,7 @@ export function goalForm(start) {
     remark,
     h("div.fields", ofGraph, alerts.elements),
     effort.element,
-    h("label.check", refit, "After testing, train again on all labels, and keep that model"),
+    h("label.check", refit, optionTitle("refit"), ", and keep that model"),
   );
   return { element, update, read };
 }
@@ -78,11 +79,11 @@ function classChoice(classes, chosen, extra) {
 }
 
 function splitChoice({ split, time_range: times }, chosen) {
-  const random = "A random fifth of the labels";
+  const random = valueTitle("split_by", "random");
   const options = [
     ["", split ? "The graph's own test nodes" : random],
     split && ["random", random],
-    times && ["time", "The latest nodes, by time"],
+    times && ["time", valueTitle("split_by", "time")],
   ];
   return select({}, options.filter(Boolean), chosen);
 }
@@ -93,10 +94,11 @@ function alertFields(start) {
   const budget = number(start.alert_budget ?? 100, { min: 1, max: 1e9 });
   const percent = Number((100 * (start.target_precision ?? 0.9)).toPrecision(12));
   const precision = number(percent, { min: 0.01, max: 100, step: "any" });
+  const field = (name, control, help) => [control, labelled(optionTitle(name), control, help), name];
   const fields = [
     [rule, labelled("Alerts", rule, "Sets the risk from which a node is an alert.")],
-    [budget, labelled("Number of alerts", budget, "Among the unlabelled nodes."), "alert_budget"],
-    [precision, labelled("Right alerts, in %", precision, "An aim, not a promise."), "target_precision"],
+    field("alert_budget", budget, "Among the unlabelled nodes."),
+    field("target_precision", precision, "An aim, not a promise."),
   ];
   function update(hasRisk) {
     for (const [control, element, name] of fields) {

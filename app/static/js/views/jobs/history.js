@@ -36,7 +36,7 @@ export function liveCurves(page) {
     if (!added.length) return;
     epochs = epochs.concat(added);
     const hint =
-      job.config.model === "auto" && "One line for each candidate, on the validation nodes.";
+      job.config.model === "auto" && "Of several candidates, only the validation nodes are shown.";
     if (!element.firstChild)
       fill(element, card({ title: "Training curves", hint }, drawing.element));
     drawing.redraw();

@@ -1,12 +1,13 @@
 // The form for a new job. What needs background is folded away, and has defaults.
 
 import { get } from "../../api/http.js";
+import { isReadOnly } from "../../api/key.js";
 import { loadSchema } from "../../api/schema.js";
-import { writing } from "../../components/access.js";
+import { READ_ONLY, writing } from "../../components/access.js";
 import { form, linkButton } from "../../components/buttons.js";
 import { labelled, parseJson, radioCards, select } from "../../components/fields.js";
 import { card, disclosure, pageHeader } from "../../components/layout.js";
-import { empty, errorNotice } from "../../components/states.js";
+import { empty, errorNotice, notice } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { path, to } from "../../urls.js";
@@ -59,7 +60,8 @@ export async function newJobView({ query, signal }) {
     experiment: experimentForm(schema.experiment, start.experiment),
   };
   const parts = { kinds, settings, ownFields, open: Boolean(earlier) };
-  return [header, jobForm(start, graphs.items, models.items, parts)];
+  const refusal = isReadOnly() && notice("info", "No job can be started", h("p", READ_ONLY));
+  return [header, refusal, jobForm(start, graphs.items, models.items, parts)];
 }
 
 const graphOption = ({ id, name, profile, created_at: time }) => [

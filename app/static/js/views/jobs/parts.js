@@ -10,6 +10,7 @@ import { h, present } from "../../dom.js";
 import { count, duration, moment, percent, words } from "../../format.js";
 import { navigate } from "../../router.js";
 import { path, to } from "../../urls.js";
+import { reworded } from "../../wording.js";
 
 const TONES = { running: "info", succeeded: "good", failed: "bad" };
 const TITLES = { detect: "Detect anomalies", predict: "Predict", experiment: "Experiment" };
@@ -80,7 +81,7 @@ function progressCell(job) {
     return twoLines(progressBar(job.progress.fraction, "Progress"), progressText(job));
   }
   const ended = job.status === "succeeded" ? "Took" : "Stopped after";
-  const text =
-    job.waiting_reason ?? job.error?.message ?? (runTime(job) && `${ended} ${runTime(job)}`);
+  const reason = job.waiting_reason ?? job.error?.message;
+  const text = reason ? reworded(reason) : runTime(job) && `${ended} ${runTime(job)}`;
   return text && h("span.muted.clamped", { title: text }, text);
 }

@@ -24,4 +24,4 @@ export const settingsCard = (config) =>
       h("pre", { tabindex: 0 }, JSON.stringify(config.experiment, withoutNulls, 2)),
   );
 
-export const withoutNulls = (_, value) => value ?? undefined;
+const withoutNulls = (_, value) => value ?? undefined;

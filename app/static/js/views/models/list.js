@@ -30,14 +30,8 @@ export async function modelsView(page) {
       title: "Trained on",
       cell: ({ graph_id: id }) => id && h("a", { href: to.graph(id) }, named(graphName(id))),
     },
+    { title: "Test quality", look: "number", cell: ({ metrics }) => quality(metrics?.test) },
     { title: "Classes", look: "number", cell: ({ classes }) => count(classes.length) },
-    {
-      title: "Test accuracy",
-      look: "number",
-      cell: ({ metrics }) => percent(metrics?.test?.accuracy),
-    },
-    { title: "Test AUROC", look: "number", cell: ({ metrics }) => fixed(metrics?.test?.auroc, 3) },
-    { title: "Test AUPRC", look: "number", cell: ({ metrics }) => fixed(metrics?.test?.auprc, 3) },
     { title: "Created", look: "muted", cell: (model) => moment(model.created_at) },
   ];
   const none = empty(
@@ -67,4 +61,12 @@ async function importModel(signal) {
   const form = new FormData();
   form.append("file", file);
   navigate(to.model((await upload("models", form, () => {}, signal)).id));
+}
+
+/** Accuracy flatters a model that looks for a rare class. */
+function quality(test) {
+  if (!test) return null;
+  return test.positive_class != null && test.auprc != null
+    ? twoLines(fixed(test.auprc, 3), ["AUPRC of ", named(test.positive_class)])
+    : twoLines(percent(test.accuracy), "accuracy");
 }

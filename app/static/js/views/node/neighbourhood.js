@@ -2,7 +2,7 @@
 
 import { card } from "../../components/layout.js";
 import { empty } from "../../components/states.js";
-import { h, present, svg } from "../../dom.js";
+import { present, svg } from "../../dom.js";
 import { count, fixed } from "../../format.js";
 import { rimName } from "../../plots/network.js";
 import { legend } from "../../plots/plot.js";

@@ -87,7 +87,7 @@ function weightsCard(debias, labels) {
       { title: "Debiasing" },
       h(
         "p.muted",
-        "No sample weights were learned. To get them, set debias to dvd or use the model auto.",
+        "No sample weights were learned. To get them, set “Debias” to “dvd” or use the automatic model.",
       ),
     );
   }

@@ -7,7 +7,7 @@ import { count, percent } from "../../format.js";
 const MOST_CLASSES = 20;
 const MOST_PAIRS = 20;
 
-/** `nodesOf(label, prediction)` is the address of a cell's nodes. */
+/** `nodesOf(label, prediction)` is the address of a cell's nodes, if they can be listed. */
 export function confusion(matrix, classes, nodesOf) {
   const rows = classes.map((label, row) => {
     const total = matrix[row].reduce((sum, nodes) => sum + nodes, 0);
@@ -29,7 +29,7 @@ export function confusion(matrix, classes, nodesOf) {
     );
   }
   const hint =
-    "Rows are labels and columns predictions, shaded by their share of the row. Click a cell for its nodes.";
+    "Rows are labels and columns predictions, shaded by their share of the row. Click a cell of labelled nodes to list them.";
   return card({ title: "Confusion matrix", hint }, grid(rows, classes));
 }
 
@@ -60,7 +60,7 @@ function cell({ label, prediction, nodes, share, href }) {
   if (!nodes) return h("td.faint", "0");
   const title = `${percent(share)} of ${label} predicted as ${prediction}`;
   const look = { class: label === prediction ? "right" : "wrong", style: { "--share": share } };
-  return h("td", look, h("a", { href, title }, count(nodes)));
+  return h("td", look, h(href ? "a" : "span", { href, title }, count(nodes)));
 }
 
 function pairs(rows, classes) {

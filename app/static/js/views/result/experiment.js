@@ -3,6 +3,7 @@
 import { labelled, select } from "../../components/fields.js";
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
+import { prose } from "../../components/states.js";
 import { table, twoLines } from "../../components/table.js";
 import { fill, h } from "../../dom.js";
 import { fixed, number, percent, signed } from "../../format.js";
@@ -128,7 +129,7 @@ const failureTable = (failures) =>
       { title: "Model", cell: ({ model }) => named(model) },
       { title: "Conditions", cell: ({ conditions }) => named(conditions.join(", ")) },
       { title: "Seed", look: "number", cell: ({ seed }) => seed },
-      { title: "Why", look: "text", cell: ({ message }) => message },
+      { title: "Why", look: "text", cell: ({ message }) => prose(message) },
     ],
     failures,
     { look: "capped" },

@@ -68,12 +68,15 @@ export async function qualityTab({ page, job, result }) {
     to.job(job.id, "quality", { split: name }),
     name === split,
   ]);
-  const nodesOf = (label, prediction) => to.job(job.id, "nodes", { split, label, prediction });
+  // Unlabelled nodes stand in for the other class, and have no label or split to be listed by.
+  const isListed = (label) => !result.positives_only || label === result.positive_class;
+  const nodesOf = (label, prediction) =>
+    isListed(label) && to.job(job.id, "nodes", { split, label, prediction });
   return [
     h(
       "div.row",
       tabs("Split", links, "pills"),
-      h("span.muted", plural(own.nodes, "labelled node")),
+      h("span.muted", plural(own.nodes, "node")),
     ),
     result.warnings
       .filter(({ code }) => code === "positives_only")

@@ -1,6 +1,8 @@
 // The service's messages name its options. Here they get the words of the page.
 
-const TITLES = {
+import { words } from "./format.js";
+
+const OF_UPLOADS = {
   id_column: "Node id",
   label_column: "Label",
   split_column: "Split",
@@ -30,7 +32,21 @@ const TITLES = {
   day_first: "Day before month",
   allow_repeat: "Add repeated rows",
 };
+const TITLES = {
+  ...OF_UPLOADS,
+  positive_class: "Look for",
+  split_by: "Test on",
+  alert_budget: "Number of alerts",
+  target_precision: "Right alerts, in %",
+  refit: "After testing, train again on all labels",
+  positives_only: "Positives only",
+  text_model: "Sentence model",
+  time_limit_seconds: "Time limit, in seconds",
+  time_budget_seconds: "Time budget, in seconds",
+  edge_activity: "Learn from edge details",
+};
 const VALUES = {
+  split_by: { random: "A random fifth of the labels", time: "The latest nodes, by time" },
   unknown_nodes: { error: "refuse", drop: "leave them out", create: "add the nodes" },
   missing: { impute: "fill in", error: "refuse" },
   layout: { edge_list: "an edge a row", adjacency_list: "a node a row", adjacency_matrix: "matrix" },
@@ -45,14 +61,16 @@ const ACTIONS = {
   categorical_columns: (value) => `Read “${value}” as categories`,
 };
 
+const NAMES = String.raw`params\.\w+|${Object.keys(TITLES).join("|")}`;
+const AS_CODE = new RegExp(`\`(${NAMES})\``, "g");
 // What is in quotes is the user's own text, and is matched only so that it is passed over.
 const MENTION = new RegExp(
-  String.raw`(?<!\w)(['"]).*?\1(?!\w)|\b(${Object.keys(TITLES).join("|")})\b(?!\.\w)` +
-    String.raw`(?:=(.+?)(?=[.,;](?: |$)| (?:or|and|to|if) |$))?`,
+  String.raw`(?<!\w)(['"]).*?\1(?!\w)|\b(${NAMES})\b(?!\.\w)` +
+    String.raw`(?:=(.+?)(?=[.,;](?: |$)| (?:or|and|to|if) |$)|(?<=split_by)(?: to)? '(\w+)')?`,
   "g",
 );
 
-export const optionTitle = (name) => TITLES[name];
+export const optionTitle = (name) => TITLES[name] ?? words(name);
 
 export function valueTitle(name, value) {
   if (["true", "false"].includes(String(value))) return String(value) === "true" ? "yes" : "no";
@@ -60,24 +78,28 @@ export function valueTitle(name, value) {
 }
 
 // "missing" and "header" are also plain words.
-const isOption = (name, value) => name && (value || name.includes("_"));
+const isOption = (name, value) => name && (value || /[_.]|refit/.test(name));
 
-const mentionText = (whole, _, name, value) =>
-  isOption(name, value)
-    ? `“${TITLES[name]}”${value ? ` to “${valueTitle(name, value)}”` : ""}`
-    : whole;
+function mentionText(whole, _, name, assigned, quoted) {
+  if (!isOption(name, assigned)) return whole;
+  const value = assigned ?? quoted;
+  const joint = assigned || whole.includes(" to ") ? " to " : ": ";
+  const title = `“${optionTitle(name.replace("params.", ""))}”`;
+  return value ? `${title}${joint}“${valueTitle(name, value)}”` : title;
+}
 
 // Typing one name into that option would leave out every other feature.
 const NAME_AS_FEATURE = /\b([Nn])ame (it|them) in feature_columns/;
 const asRole = (_, initial, whom) => `${initial === "N" ? "Give" : "give"} ${whom} the role Feature`;
 
-export const reworded = ({ message }) => ({
-  message: message.replace(NAME_AS_FEATURE, asRole).replace(MENTION, mentionText),
-});
+export const reworded = (message) =>
+  message.replace(AS_CODE, "$1").replace(NAME_AS_FEATURE, asRole).replace(MENTION, mentionText);
 
-/** The ways out that a message names, as {label, name, value}. The user is to give a lacking value. */
+/** The ways out that a refused upload names, as {label, name, value}. The user gives a lacking value. */
 export function remediesIn(message) {
-  const found = [...message.matchAll(MENTION)].filter(([, , name, value]) => isOption(name, value));
+  const found = [...message.matchAll(MENTION)].filter(
+    ([, , name, value]) => name in OF_UPLOADS && isOption(name, value),
+  );
   const remedies = found.map(([, , name, value]) => {
     const set = `Set “${TITLES[name]}”`;
     const label = value && (ACTIONS[name]?.(value) ?? `${set} to “${valueTitle(name, value)}”`);
