@@ -7,7 +7,6 @@ embedded stores; a database that is given must be empty. --redis starts a Redis,
 """
 
 import argparse
-import json
 import random
 import sys
 import time
@@ -28,51 +27,66 @@ from steadygraph.schemas.jobs import FINAL_STATUSES, Job
 
 SEEDS = 5
 JOBS_BETWEEN_FAULTS = 18
-LIMIT_SECONDS_A_JOB = 10
-_EPOCHS = {"params": {"epochs": 100}}
-_PLAN = {"models": ["gcn"], "conditions": ["clean"], "seeds": 3, "params": {"epochs": 30}}
+PATIENCE_SECONDS = 600
+"""For the next job to end."""
+_EPOCHS = {"params": {"epochs": 50}}
+_PLAN = {"models": ["gcn"], "conditions": ["clean"], "seeds": 3, "params": {"epochs": 20}}
 MIX: list[dict[str, Any]] = [
     *({"model": "dgnn", "seed": seed, **_EPOCHS} for seed in range(SEEDS)),
     {"model": "trees", **_EPOCHS},
     {"kind": "detect"},
     {"model": "dgnn", "replicas": 2, **_EPOCHS},
     {"kind": "experiment", "experiment": _PLAN},
+    {"model": "auto", "params": {"epochs": 30, "time_budget_seconds": 3600}},
 ]
+WAVE = 2 * len(MIX)
 
 
 def wreak_havoc(
-    cluster: Cluster, client: Client, reviewer: Reviewer, count: int
-) -> tuple[Counter[str], int]:
-    """Strike until every job is final. Returns the faults, and how many final states changed."""
-    rng, faults = random.Random(0), Counter[str]()
-    final: dict[str, Job] = {}
-    changed: set[str] = set()
-    strike_at, deadline = 1, time.monotonic() + 600 + LIMIT_SECONDS_A_JOB * count
-    while len(final) < count and time.monotonic() < deadline:
+    cluster: Cluster, client: Client, reviewer: Reviewer, count: int, webhook_url: str
+) -> tuple[Counter[str], list[Job]]:
+    """Strike until every job is final. Returns the faults, and each job as it was last seen.
+
+    Jobs come in waves, as only a queue that runs empty leaves workers free to volunteer.
+    """
+    rng, faults, graph = random.Random(0), Counter[str](), reviewer.versions[0]
+    final: list[Job] = []
+    wave: list[Job] = []
+    strike_at, give_up_at = 1, time.monotonic() + PATIENCE_SECONDS
+    while len(final) < count and time.monotonic() < give_up_at:
         time.sleep(rng.uniform(0.1, 0.6))
         cluster.heal()
         reviewer.act(rng)
         with suppress(UnavailableError):
-            for listed in client.jobs():
-                job = listed.model_copy(update={"webhook": None})  # Delivery comes afterwards.
-                if job.status in FINAL_STATUSES:
-                    final.setdefault(job.id, job)
-                if final.get(job.id, job) != job:
-                    changed.add(job.id)
+            while (number := len(final) + len(wave)) < count and (number % WAVE or not wave):
+                # With its key, a submission whose answer was lost can be repeated.
+                fields = MIX[number % len(MIX)] | {"idempotency_key": str(number), "verdicts": 0}
+                wave.append(client.submit(graph, webhook_url=webhook_url, **fields))
+            while wave and (job := client.job(wave[0])).status in FINAL_STATUSES:
+                final, wave, give_up_at = (
+                    [*final, job],
+                    wave[1:],
+                    time.monotonic() + PATIENCE_SECONDS,
+                )
+                if len(final) % 100 == 0:
+                    print(f"{len(final)} jobs, {faults.total()} faults", file=sys.stderr)
         # Paced by progress, so that a slow machine meets as many faults as a fast one.
         if strike_at <= len(final) < count:
             fault = cluster.faults[faults.total() % len(cluster.faults)]
             cluster.strike(fault, rng)
             faults[fault] += 1
             strike_at = len(final) + rng.randint(1, min(JOBS_BETWEEN_FAULTS, 1 + count // 6))
-    return faults, len(changed)
+    return faults, final + wave
+
+
+def _state(job: Job) -> Job:
+    return job.model_copy(update={"webhook": None})  # Delivery comes afterwards.
 
 
 def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict[str, int]:
     jobs = [client.job(job) for job in submitted]
     succeeded = [job for job in jobs if job.status == "succeeded"]
-    lines = [line for line in cluster.log_file.read_text().splitlines() if line.startswith("{")]
-    of_leaders = (entry for entry in map(json.loads, lines) if "replica" not in entry)
+    of_leaders = (entry for entry in cluster.log() if not entry.keys() & {"replica", "part"})
     endings = Counter(e["job_id"] for e in of_leaders if e.get("ending") == "succeeded")
     models = Counter(model.job_id for model in client.models())
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
@@ -85,6 +99,11 @@ def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict
         outcomes[job.config.model_dump_json()][content] += 1
     return {
         "Lost (never final)": sum(job.status not in FINAL_STATUSES for job in jobs),
+        "Submitted twice": len(client.jobs()) - len(jobs),
+        "Final state changed": sum(
+            seen.status in FINAL_STATUSES and _state(seen) != _state(job)
+            for seen, job in zip(submitted, jobs, strict=True)
+        ),
         "Finished twice": sum(max(endings[job.id], models[job.id]) > 1 for job in jobs),
         "Rows or curves unlike others of their config": sum(
             same.total() - max(same.values()) for same in outcomes.values()
@@ -128,7 +147,6 @@ def main() -> None:
         arguments.redis,
         database_url=arguments.database_url,
         broker_url=arguments.broker_url,
-        max_queued_jobs=arguments.jobs,
         webhook_hosts=receiver.host,
     ) as (cluster, client):
         example = generate_example()
@@ -136,21 +154,20 @@ def main() -> None:
         cancels = [cancel_seconds(cluster, client, graph) for _ in range(5)]
         for job in client.jobs():
             client.delete_job(job)
-        submitted = [
-            client.submit(graph, webhook_url=f"http://{receiver.host}", **MIX[number % len(MIX)])
-            for number in range(arguments.jobs)
-        ]
-        reviewer = Reviewer(client, graph, example.new_edges)
-        faults, changed = wreak_havoc(cluster, client, reviewer, len(submitted))
+        reviewer, url = Reviewer(client, graph, example.new_edges), f"http://{receiver.host}"
+        faults, submitted = wreak_havoc(cluster, client, reviewer, arguments.jobs, url)
         wait_for_workers(cluster, client)
-        wrongs = count_wrongs(cluster, client, submitted) | {"Final state changed": changed}
+        wrongs = count_wrongs(cluster, client, submitted)
+        volunteered = {(each["job_id"], each["taken"]) for each in cluster.log() if "taken" in each}
         jobs = await_webhooks(client)
         wrongs |= reviewer.wrongs() | receiver.wrongs(jobs)
+    causes = Counter(job.error.code for job in jobs if job.error)
     rows = {
         "Faults": ", ".join(f"{fault} {count}" for fault, count in faults.items()),
         "Succeeded": sum(job.status == "succeeded" for job in jobs),
-        "Failed": sum(job.status == "failed" for job in jobs),
+        "Failed": ", ".join(f"{code} {count}" for code, count in causes.items()) or 0,
         "Needed more than one attempt": sum(job.attempt > 1 for job in jobs),
+        "Candidates of `auto` fitted by volunteers": len(volunteered),
         "Verdicts and appends accepted": f"{len(reviewer.accepted)}, {len(reviewer.versions) - 1}",
         **wrongs,
         "Cancel to idle trainer, slowest of 5": f"{max(cancels):.2f} s",

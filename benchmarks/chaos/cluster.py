@@ -1,5 +1,6 @@
 """An API and its workers on loopback, and the faults that strike them."""
 
+import json
 import os
 import random
 import secrets
@@ -68,6 +69,10 @@ class Cluster:
             with suppress(psutil.NoSuchProcess):
                 for trainer in psutil.Process(worker.pid).children():
                     trainer.kill()
+
+    def log(self) -> list[dict[str, Any]]:
+        lines = self.log_file.read_text().splitlines()
+        return [json.loads(line) for line in lines if line.startswith("{")]
 
     def trainer_cpu_seconds(self) -> float:
         workers = (psutil.Process(worker.pid) for worker in self._processes[1 : 1 + WORKERS])
