@@ -10,7 +10,9 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.models.auto.assistance import Assistance
 from steadygraph.models.experiments.summary import summarise
+from steadygraph.models.jobs.assist import assistance_for
 from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.outcome import Outcome
@@ -26,6 +28,8 @@ from steadygraph.workers.task import Task
 
 # The runs of an experiment get the same object, which lets them share their preparation.
 _experiment_graph: dict[str, Graph] = {}
+# Likewise for the candidates that a volunteer fits for one job.
+_assistance: dict[tuple[str, str], Assistance] = {}
 
 
 class _TimedRecord(Schema):
@@ -33,10 +37,25 @@ class _TimedRecord(Schema):
     seconds: float
 
 
+def forget() -> None:
+    _experiment_graph.clear()
+    _assistance.clear()
+
+
 def _train(task: Task, runtime: Runtime) -> Any:
     config, graph = _inputs(task)
     outcome = train(graph, config, runtime, task.fingerprint)
     return None if task.replica and task.replica.rank else _write(task, graph, outcome, runtime)
+
+
+def _part(task: Task, runtime: Runtime) -> Any:
+    assert task.part is not None
+    if (key := (task.job_id, task.device)) not in _assistance:
+        config, graph = _inputs(task)
+        _assistance[key] = assistance_for(graph, config, runtime)
+    if (state := _assistance[key].fit(task.part, runtime)) is not None:
+        task.part_output.mkdir()
+        (task.part_output / "state").write_bytes(state)
 
 
 def _detect(task: Task, runtime: Runtime) -> Any:
@@ -65,7 +84,7 @@ def _run(task: Task, runtime: Runtime) -> Any:
 
 
 def _sum_up(task: Task, runtime: Runtime) -> Any:
-    _experiment_graph.clear()
+    forget()
     experiment = JobConfig.model_validate_json(task.config).experiment
     assert experiment is not None
     finished = [_TimedRecord.model_validate_json(result) for result, _ in task.runs if result]
@@ -87,7 +106,7 @@ def _sum_up(task: Task, runtime: Runtime) -> Any:
 
 
 def _inputs(task: Task) -> tuple[JobConfig, Graph]:
-    _experiment_graph.clear()
+    forget()
     graph = with_verdicts(load_graph(task.graph_folder), task.verdicts, task.inclusion)
     return JobConfig.model_validate_json(task.config), graph
 
@@ -104,6 +123,7 @@ def _write(task: Task, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
 
 KINDS: dict[str, Callable[[Task, Runtime], Any]] = {
     "train": _train,
+    "part": _part,
     "detect": _detect,
     "predict": _predict,
     "run": _run,

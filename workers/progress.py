@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from steadygraph.schemas.jobs import Epoch, Progress
@@ -20,10 +20,16 @@ class ProgressLog:
         self._epochs = self._repeats.total()
         self._points: list[dict[str, Any]] = []
         self._unsaved: Progress | None = None
-        self._fraction = 0.0
+        self._fraction, self._started = 0.0, time.monotonic()
         self._pace_from: tuple[float, float] | None = None
 
-    def add(self, fraction: float, stage: str, points: list[dict[str, Any]]) -> None:
+    def add(
+        self,
+        fraction: float,
+        stage: str,
+        points: list[dict[str, Any]],
+        limit: Sequence[float] | None = None,
+    ) -> None:
         for point in points:
             key = (point["candidate"], point["epoch"])
             if self._repeats[key]:
@@ -34,7 +40,7 @@ class ProgressLog:
                 self._epochs += 1
         self._fraction = min(max(self._fraction, fraction), _NEARLY_DONE)
         self._unsaved = Progress(
-            epoch=self._epochs, fraction=self._fraction, eta_seconds=self._eta(), stage=stage
+            epoch=self._epochs, fraction=self._fraction, eta_seconds=self._eta(limit), stage=stage
         )
 
     def save(self) -> bool:
@@ -45,7 +51,7 @@ class ProgressLog:
         self._unsaved, self._points = None, []
         return True
 
-    def _eta(self) -> float | None:
+    def _eta(self, limit: Sequence[float] | None) -> float | None:
         now = time.monotonic()
         # Timed from the first real step, so that loading the graph does not count as pace.
         if self._pace_from is None or not self._pace_from[1]:
@@ -53,7 +59,12 @@ class ProgressLog:
         since, fraction = self._pace_from
         if self._fraction <= fraction:
             return None
-        return round((now - since) * (1 - self._fraction) / (self._fraction - fraction), 2)
+        eta = (now - since) * (1 - self._fraction) / (self._fraction - fraction)
+        if limit is not None:
+            # What follows the budget gets its share of the time that the job will have taken.
+            seconds, reached = limit
+            eta = min(eta, seconds + (now - self._started + seconds) * (1 - reached) / reached)
+        return round(eta, 2)
 
 
 def _finite(value: Any) -> Any:

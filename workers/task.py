@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from steadygraph.processes import Emit
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.05
+PART_PREFIX = "part-"
+"""With a part's number, the name of the checkpoint that holds a volunteer's work."""
 
 
 class Task(BaseModel):
@@ -36,6 +39,10 @@ class Task(BaseModel):
     runs: list[tuple[str | None, str | None]] = []
     """JSON: the record or the error of each run of an experiment to sum up."""
     replica: Replica | None = None
+    shares_parts: bool = False
+    """Whether there are other workers, who might volunteer."""
+    part: int | None = None
+    """The one to do as a volunteer."""
     scratch: Path
 
     @property
@@ -47,12 +54,16 @@ class Task(BaseModel):
         return self.scratch / "nodes"
 
     @property
+    def part_output(self) -> Path:
+        return self.scratch / "part"
+
+    @property
     def model_output(self) -> Path:
         return self.scratch / "model"
 
 
 class Transcript:
-    """Passes a computation's steps and checkpoints on to the worker, in order."""
+    """Passes a computation's steps, checkpoints and offers on to the worker, in order."""
 
     def __init__(self, emit: Emit, checkpoint_folder: Path, checkpoint_seconds: float) -> None:
         self.abandoned = False
@@ -68,8 +79,26 @@ class Transcript:
 
     def runtime(self, task: Task) -> Runtime:
         return Runtime(
-            device=task.device, on_step=self._on_step, checkpoints=self, replica=task.replica
+            device=task.device,
+            on_step=self._on_step,
+            checkpoints=self if task.part is None else None,
+            replica=task.replica,
+            volunteers=self if task.shares_parts else None,
         )
+
+    def offer(self, parts: Sequence[int]) -> None:
+        # An earlier attempt may have been brought some.
+        if wanted := [part for part in parts if not self._part_file(part).exists()]:
+            self._emit({"offer": wanted})
+
+    def reach(self, part: int) -> None:
+        self._emit({"reach": part})
+
+    def finished(self, part: int) -> bytes | None:
+        if not (file := self._part_file(part)).exists():
+            return None
+        log.info("Taking a part from a volunteer", extra={"taken": part})
+        return file.read_bytes()
 
     def due(self) -> bool:
         # The worker removes a folder once it is stored, so slow storage makes saves rarer.
@@ -99,13 +128,17 @@ class Transcript:
 
     def flush(self) -> None:
         if step := self._unsent:
-            self._emit({"fraction": step.fraction, "stage": step.stage, "points": self._points})
+            progress = {"fraction": step.fraction, "stage": step.stage, "limit": step.limit}
+            self._emit(progress | {"points": self._points})
             self._unsent, self._points, self._sent_stage = None, [], step.stage
             self._send_at = time.monotonic() + _BATCH_SECONDS
 
     @property
     def _latest_folder(self) -> Path:
         return self._folder / f"new-{self._saves}"
+
+    def _part_file(self, part: int) -> Path:
+        return self._folder / f"{PART_PREFIX}{part}" / "state"
 
     def _on_step(self, step: Step) -> None:
         if self.abandoned:

@@ -16,7 +16,7 @@ from steadygraph.models.training.memory import device_errors
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
 from steadygraph.workers.devices import choose_device
-from steadygraph.workers.kinds import KINDS
+from steadygraph.workers.kinds import KINDS, forget
 from steadygraph.workers.task import Task, Transcript
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ class _Handler:
     def __call__(self, request: dict[str, Any], emit: Emit) -> Any:
         if "start" in request:
             return _start(**request["start"])
+        if "forget" in request:
+            return forget()
         task = Task.model_validate(request["task"])
         self._transcript = Transcript(
             emit, task.checkpoint_folder, self._settings.checkpoint_seconds

@@ -29,7 +29,7 @@ class WarmTrainer:
         # By default OpenMP spins for milliseconds at a barrier, which is dear on shared cores.
         spin = {} if "OMP_WAIT_POLICY" in os.environ else {"GOMP_SPINCOUNT": "2000"}
         self._child = Child("steadygraph.workers.trainer", spin | settings.environment() | limits)
-        self._is_warm = False
+        self._is_warm = self._may_keep = False
 
     def start(self) -> None:
         """Start the process if it is not running."""
@@ -49,8 +49,15 @@ class WarmTrainer:
 
     def compute(self, task: Task, on_event: Emit, on_tick: Callable[[], None]) -> Any:
         self.make_ready(on_tick)  # It may have died since the claim.
+        self._may_keep = task.kind in ("run", "part")
         request = {"task": task.model_dump(mode="json")}
         return self._child.call(request, on_event=on_event, on_tick=on_tick)
+
+    def forget(self) -> None:
+        """Free what it kept for the next run or part of a job."""
+        if self._may_keep and self._child.alive:
+            self._may_keep = False
+            self._child.call({"forget": True}, timeout=self._start_seconds)
 
     def abandon(self) -> None:
         """Ask it to stop at its next step, which keeps it warm."""

@@ -4,12 +4,14 @@ import logging
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from steadygraph.broker import Broker
 from steadygraph.errors import SteadygraphError
 from steadygraph.logs import log_context
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
+from steadygraph.store.volunteers import Volunteer
 from steadygraph.store.workers import worker_name
 from steadygraph.workers.execution import Execution, StoppingError
 from steadygraph.workers.warm_trainer import WarmTrainer
@@ -42,6 +44,7 @@ class Worker:
                 self.warm_up()  # Before the claim, so that a dead trainer costs no job an attempt.
                 attempt = self._store.queue.claim(self.name, self.has_gpu)
                 if attempt is None:
+                    self._trainer.forget()
                     return
                 self._execute(attempt)
 
@@ -63,16 +66,21 @@ class Worker:
 
     def _execute(self, attempt: Attempt) -> None:
         run = {} if attempt.run is None else {"run": attempt.id.rpartition(".")[2]}
-        which = {"replica": attempt.rank} if attempt.rank else run
+        seat = "part" if isinstance(attempt, Volunteer) else "replica"
+        which = {seat: attempt.rank} if attempt.rank else run
+        wake_idle = partial(self._wake_idle, attempt)
         started = time.monotonic()
         with log_context(job_id=attempt.job_id, worker=self.name, attempt=attempt.number, **which):
             # An experiment has up to a thousand runs.
             log.log(logging.DEBUG if run else logging.INFO, "Job started")
             self._attempt = attempt
             try:
-                if run:
-                    self._share_experiment(attempt)
-                ending = Execution(attempt, self._store, self._trainer, self._stopping).run()
+                if run:  # Claiming it queued the next one.
+                    wake_idle(1)
+                execution = Execution(
+                    attempt, self._store, self._trainer, self._stopping, wake_idle
+                )
+                ending = execution.run()
             except Exception:
                 log.exception("The worker failed")
                 ending = "internal_error"
@@ -88,12 +96,12 @@ class Worker:
                 extra={"ending": ending, "seconds": round(time.monotonic() - started, 3)},
             )
 
-    def _share_experiment(self, attempt: Attempt) -> None:
-        """Claiming a run queued the next one, so wake a worker for it if one is idle."""
+    def _wake_idle(self, attempt: Attempt, most: int) -> None:
+        """Call other workers to this job, as far as any are idle."""
         with suppress(SteadygraphError):
             needs_gpu = attempt.config.device == "cuda"
             idle = [worker for worker in self._store.workers.list() if worker.job_id is None]
-            if any(worker.device != "cpu" or not needs_gpu for worker in idle):
+            for _ in range(min(most, sum(each.device != "cpu" or not needs_gpu for each in idle))):
                 self._broker.wake(attempt.job_id, attempt.config.device)
 
     def _raise_if_stopping(self) -> None:

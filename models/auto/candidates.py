@@ -29,6 +29,8 @@ _TREES: dict[str, dict[str, Settings]] = {
         },
     },
 }
+# Their weights are averaged, so the validation loss falls smoothly and seldom falls again.
+_BESIDE_TREES: Settings = {"epochs": 100, "patience": 10}
 _ONLY_FOR_NETWORKS = ("learning_rate",)
 
 
@@ -53,8 +55,9 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
     if job.effort == "fast":
         return on_table
     if active:
-        on_table |= _candidate("airgnn", {"steps": 2}, job, debias)
-        on_table |= _candidate("gcn", {}, job, job.debias or "dvd")
+        length = _BESIDE_TREES if job.effort == "balanced" else {}
+        on_table |= _candidate("airgnn", {"steps": 2} | length, job, debias)
+        on_table |= _candidate("gcn", length, job, job.debias or "dvd")
     if traits.edges_say_more and active:
         return on_table | _first(plain, 1 if job.effort == "best" else 0)
     if not traits.many_labels:
@@ -62,8 +65,8 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
     return on_table | _first(plain, len(plain) if job.effort == "best" else 1)
 
 
-def with_dvd(name: str, config: ModelConfig) -> Candidates:
-    return {f"{name}+dvd": config.model_copy(update={"debias": "dvd"})}
+def with_dvd(name: str, config: ModelConfig) -> tuple[str, ModelConfig]:
+    return f"{name}+dvd", config.model_copy(update={"debias": "dvd"})
 
 
 def _first(candidates: Candidates, count: int) -> Candidates:

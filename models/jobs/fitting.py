@@ -44,14 +44,8 @@ def fit_model(
     dataset: Dataset, config: ModelConfig, runtime: Runtime, earlier: Choice | None = None
 ) -> Trained:
     """With `earlier`, its members are trained again for as long as they did best."""
-    guard = _fit_guard(dataset)
-    if config.params.guard:
-        dataset = replace(dataset, guarded=guard.check(dataset.features))
-    unit, graph = 1.0, dataset.graph
-    if config.model == "auto" and graph.weighted:
-        unit = typical_weight(graph.adjacency)
-        in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
-        dataset = replace(dataset, graph=in_unit)
+    graph = dataset.graph
+    dataset, guard, unit = as_trained_on(dataset, config)
     if earlier is not None:
         choice = _fit_each(dataset, [_as_long(each) for each in earlier.members], runtime)
     elif config.model == "auto":
@@ -84,6 +78,19 @@ def fit_model(
         runtime.on_step(Step(1.0, "learning sample weights"))
         weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     return Trained(choice, classifier, guard, weights)
+
+
+def as_trained_on(dataset: Dataset, config: ModelConfig) -> tuple[Dataset, Guard, float]:
+    """The dataset behind its guard and with edge weights in their unit, and those two."""
+    guard = _fit_guard(dataset)
+    if config.params.guard:
+        dataset = replace(dataset, guarded=guard.check(dataset.features))
+    unit, graph = 1.0, dataset.graph
+    if config.model == "auto" and graph.weighted:
+        unit = typical_weight(graph.adjacency)
+        in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
+        dataset = replace(dataset, graph=in_unit)
+    return dataset, guard, unit
 
 
 def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Choice:

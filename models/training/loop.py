@@ -189,7 +189,13 @@ def _run_epochs(
         best.improved_by(epoch)
         runtime.on_step(Step(epoch.epoch / limit, "training", epoch))
 
-    while len(history) < limit and not (best.epoch and len(history) - best.epoch >= patience):
+    def is_last(number: int) -> bool:
+        if number and stop is not None and any(learner.group.each(stop(number))):
+            return True
+        return number >= limit or bool(best.epoch and number - best.epoch >= patience)
+
+    # A restored epoch may have been the last, too.
+    while not is_last(len(history)):
         number = len(history) + 1
         due = number % required(params.validate_every) == 0 or number == limit
         history.append(_one_epoch(learner, number, due and len(dataset.val) > 0, name, params))
@@ -197,8 +203,6 @@ def _run_epochs(
             _copy(best.live, best.kept)
         checkpoint.save_if_due(history)
         runtime.on_step(Step(number / limit, "training", history[-1]))
-        if stop is not None and any(learner.group.each(stop(number))):
-            break
 
     if best.epoch and params.select_by != "last":
         _copy(best.kept, best.live)

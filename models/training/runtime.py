@@ -32,14 +32,16 @@ class Checkpoints(Protocol):
     def load(self, key: str) -> bytes | None: ...
 
 
-class Helpers(Protocol):
-    """Idle workers that may do numbered parts of a computation before it gets to them.
+class Volunteers(Protocol):
+    """Idle workers that may do numbered parts of a computation before it gets to them."""
 
-    Nothing waits for them. What they finish appears among the checkpoints.
-    """
+    def offer(self, parts: Sequence[int]) -> None: ...
 
-    def offer(self, parts: Sequence[int]) -> None:
-        """These are worth doing now, and others no longer. Parts count from 1."""
+    def reach(self, part: int) -> None:
+        """The computation starts on this part itself, and needs no earlier one any more."""
+
+    def finished(self, part: int) -> bytes | None:
+        """What a volunteer made of it. This never waits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class Runtime:
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
     replica: Replica | None = None
-    helpers: Helpers | None = None
+    volunteers: Volunteers | None = None
 
     def stage(self, name: str) -> Callable[[float], None]:
         """Reports the share that is done, under this name."""

@@ -20,6 +20,7 @@ _TREES = {
 _TREES_SHARE = ("class_weights", "lambda1", "lambda2", "guard", "contamination")
 # Null leaves the choice to each candidate.
 _AUTO = dict.fromkeys(SHARED_DEFAULTS) | {"guard": True, "edge_activity": True}
+_BEST_BUDGET_SECONDS = 1800.0
 
 _NOT_NETWORKS: dict[str, tuple[dict[str, Any], tuple[Debias, ...]]] = {
     "auto": (_AUTO | {"time_budget_seconds": 300.0}, ("none", "dvd")),
@@ -108,7 +109,7 @@ class ModelConfig(Strict):
     seed: int = documented("Seeds the split, weights and dropout.", 0, 0, ge=0, le=2**32 - 1)
     params: Params = documented("Model and training settings.", {"epochs": 200}, Params())
     effort: Effort = documented(
-        "For `auto`: `fast` trains trees alone, and `best` tries more candidates.",
+        "For `auto`: `fast` trains trees alone, and `best` tries more and averages over seeds.",
         "fast",
         "balanced",
     )
@@ -174,6 +175,8 @@ class ModelConfig(Strict):
         defaults = default_params(self.model)
         if self.params.edge_activity and self.model not in _NOT_NETWORKS:
             defaults |= {name: value for name, value in _ON_A_TABLE.items() if name in defaults}
+        if self.effort == "best":
+            defaults["time_budget_seconds"] = _BEST_BUDGET_SECONDS
         if "separate_attention" in defaults:
             defaults["separate_attention"] = self.debias in ("vd", "dvd")
         return fill_params(self.params, defaults, self.model)

@@ -15,13 +15,23 @@ class Candidate(Schema):
     name: str = documented("Its name here and in the training curves.", "appnp+consistency")
     model: str = documented("`trees`, or its backbone.", "appnp")
     debias: str = documented("The sample weights that it trains with.", "none")
+    seed: int | None = documented("The job's, unless it is a further fit of a member.", 0, None)
     params: dict[str, bool | int | float | str | None] = documented(
-        "With `model` and `debias`, these train it again by name.", {"hidden": 64}
+        "With `model`, `debias` and `seed`, these train it again by name.", {"hidden": 64}
     )
     status: Literal["trained", "cut_short", "skipped"] = documented(
-        "`cut_short` ran out of time; `skipped` was never started, or failed.", "trained"
+        "`cut_short` ran out of the budget; `skipped` could not have finished in it, or failed.",
+        "trained",
     )
-    note: str | None = documented("Why it was skipped.", "The time budget was spent.", None)
+    dropped: bool = documented(
+        "Whether its training ended early because it could not catch up on the validation nodes. "
+        "It then has the score that it had reached, and no share.",
+        False,
+        False,
+    )
+    note: str | None = documented(
+        "Why it was skipped or dropped.", "The time budget was spent.", None
+    )
     val_score: float | None = documented("The selection metric on validation nodes.", 0.81, None)
     epochs: int = documented("Epochs trained.", 200, 0)
     seconds: float = documented("Time spent on it.", 0.9, 0.0)
@@ -35,9 +45,15 @@ class Selection(Schema):
     reason: str = documented("Why, in words.", "It had the best validation accuracy.")
     metric: SelectionMetric = documented("AUROC for two classes, else accuracy.", "accuracy")
     val_score: float | None = documented("The final model's score.", 0.81, None)
-    baseline_val_score: float | None = documented("Plain GCN's score.", 0.75, None)
-    baseline_metrics: Metrics | None = documented("Plain GCN's quality in full.", None, None)
-    candidates: list[Candidate] = documented("In the order of training.", [])
+    baseline_val_score: float | None = documented(
+        "Plain GCN's score; null unless it was trained to the end.", 0.75, None
+    )
+    baseline_metrics: Metrics | None = documented(
+        "Plain GCN's quality in full, likewise.", None, None
+    )
+    candidates: list[Candidate] = documented(
+        "Plain GCN, then the others in the order of training.", []
+    )
     time_budget_seconds: float = documented("The time that the search was allowed.", 300.0)
     cut_short: bool = documented(
         "Whether the budget ended a candidate early or left one out. If so, the same seed may "

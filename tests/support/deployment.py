@@ -9,7 +9,7 @@ import psutil
 
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
-from steadygraph.store.tables import checkpoints
+from steadygraph.store.tables import checkpoints, loose_folders, seats
 from tests.support.service import FINAL, Process, Service, small_graph, until
 
 TRAINER = "steadygraph.workers.trainer"
@@ -69,6 +69,14 @@ class Deployment:
         for _ in range(count - len(live)):
             self.add_worker()
         until(lambda: len(self.store.workers.list()) == count, f"{count} workers")
+
+    def current_jobs(self):
+        return [worker["job_id"] for worker in self.api.get("/v1/workers")["items"]]
+
+    def assert_nothing_left_behind(self):
+        for table in (seats, checkpoints):
+            assert not self.store._database.read(table.select())
+        until(lambda: not self.store._database.read(loose_folders.select()), "files to be removed")
 
     def start_long_job(self, **changes):
         """Returns once the job has stored a checkpoint."""

@@ -162,14 +162,10 @@ def test_an_experiment_spreads_over_the_workers(site):
     site.keep_workers(2)
     plan = {"models": ["gcn"], "conditions": ["clean"], "seeds": 3, "params": ENDLESS["params"]}
     job = site.api.submit(site.graph, kind="experiment", experiment=plan)
-
-    def current_jobs():
-        return [worker["job_id"] for worker in site.api.get("/v1/workers")["items"]]
-
-    until(lambda: current_jobs() == [job["id"]] * 2, "both workers to join")
+    until(lambda: site.current_jobs() == [job["id"]] * 2, "both workers to join")
     until(lambda: site.api.job(job)["progress"]["fraction"], "progress")
     site.api.cancel(job)
-    assert current_jobs() == [None, None]
+    assert site.current_jobs() == [None, None]
 
 
 @on_cluster
@@ -190,6 +186,39 @@ def test_a_killed_replica_restarts_the_group_from_its_checkpoint(site):
     assert site.api.job(job)["attempt"] == 2
     assert "Resuming from a checkpoint" in site.worker_of(job).log().partition(job["id"])[2]
     site.api.cancel(too_many)
+
+
+@on_cluster
+def test_auto_ends_the_same_whatever_befalls_its_volunteer(site):
+    search = {"model": "auto", "params": {"epochs": 150, "time_budget_seconds": 3600}}
+    site.keep_workers(2)
+    job = site.api.submit(site.graph, **search)
+    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
+    leader = site.worker_of(job)
+    (volunteer,) = (w for w in site.workers if w.process.poll() is None and w is not leader)
+    volunteer.stop(signal.SIGKILL)
+    alone = site.outcome(job)
+    assert site.api.job(job)["attempt"] == 1
+
+    site.keep_workers(1)
+    site.keep_workers(2)
+    job = site.api.submit(site.graph, **search)
+    assert site.outcome(job) == alone
+    assert "from a volunteer" in site.worker_of(job).log().partition(job["id"])[2]
+    site.assert_nothing_left_behind()
+
+
+@on_cluster
+def test_a_volunteer_gives_way_to_a_job_and_ends_with_a_cancel(site):
+    site.keep_workers(2)
+    endless = ENDLESS["params"] | {"time_budget_seconds": 604_800}
+    job = site.api.submit(site.graph, model="auto", params=endless)
+    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
+    assert site.api.run(site.graph, **QUICK)["status"] == "succeeded"
+    until(lambda: site.current_jobs() == [job["id"]] * 2, "the volunteer to return")
+    site.api.cancel(job)
+    assert site.current_jobs() == [None, None]
+    site.assert_nothing_left_behind()
 
 
 def test_sigterm_hands_the_job_back_at_no_cost(site):

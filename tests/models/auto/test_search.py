@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,10 @@ from steadygraph.config.params import Params
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.auto import traits
-from steadygraph.models.auto.search import FEWEST_EPOCHS, select
+from steadygraph.models.auto import forecast, traits, trials
+from steadygraph.models.auto.assistance import Assistance
+from steadygraph.models.auto.search import select
+from steadygraph.models.auto.trials import FEWEST_EPOCHS
 from steadygraph.models.fitted import network
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training.dataset import prepare
@@ -20,7 +23,7 @@ from tests.support.topics import topic_graph
 
 
 def auto(graph, runtime=None, debias=None, **params):
-    config = ModelConfig(debias=debias, params=Params(**{"epochs": 30} | params))
+    config = ModelConfig(debias=debias, params=Params(**{"epochs": 35} | params))
     choice = select(prepare(graph, need_validation=True), config.resolved(), runtime or Runtime())
     return choice.members[0].fitted, choice.selection
 
@@ -51,7 +54,6 @@ def test_lists_every_candidate_beside_gcn(graph, searched):
     assert selection.val_score == by_name[selection.chosen].val_score
     assert selection.val_score == pytest.approx(np.mean(best.val_logits.argmax(1) == val_labels))
     assert selection.baseline_val_score == by_name["gcn"].val_score
-    assert selection.val_score > by_name["mlp"].val_score
     assert not selection.cut_short
     summary = best.estimator.learn_weights(dataset, best.estimator.config, "cpu")[1]
     assert summary.correlation_after < summary.correlation_before
@@ -99,15 +101,17 @@ class Shelf:
 
 
 def test_a_retry_resumes_and_ends_as_an_undisturbed_run(graph, searched):
+    """The second crash leaves a checkpoint of the very epoch at which the MLP is dropped."""
     best, selection, _ = searched
     shelf = Shelf()
 
     def crash(step):
-        if step.epoch.candidate == "appnp+consistency" and step.epoch.epoch == 17:
+        if step.epoch and (step.epoch.candidate, step.epoch.epoch) == moment:
             raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        auto(graph, Runtime(on_step=crash, checkpoints=shelf))
+    for moment in (("appnp+consistency", 17), ("mlp", 30)):  # noqa: B007
+        with pytest.raises(KeyboardInterrupt):
+            auto(graph, Runtime(on_step=crash, checkpoints=shelf))
     resumed, second = auto(graph, Runtime(checkpoints=shelf))
     np.testing.assert_array_equal(resumed.val_logits, best.val_logits)
     assert without_times(second) == without_times(selection)
@@ -131,10 +135,82 @@ def test_the_users_settings_reach_every_candidate(graph, debias, applied):
 def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
     best, selection = auto(graph, time_budget_seconds=1e-6)
     plain, first, *others = selection.candidates
-    assert (plain.status, first.status) == ("cut_short", "cut_short")
-    assert all(entry.status == "skipped" and "budget" in entry.note for entry in others)
+    assert first.status == "cut_short"
+    assert all(entry.status == "skipped" and "budget" in entry.note for entry in [plain, *others])
+    assert selection.baseline_val_score is None
     assert selection.cut_short
     assert best.epochs == FEWEST_EPOCHS
+
+
+def test_a_hopeless_candidate_is_dropped_and_the_chosen_one_is_not(searched):
+    _, selection, steps = searched
+    by_name = {candidate.name: candidate for candidate in selection.candidates}
+    mlp = by_name["mlp"]
+    assert (mlp.dropped, mlp.share) == (True, 0)
+    assert selection.val_score > mlp.val_score
+    assert "validation loss" in mlp.note
+    assert mlp.epochs == sum(bool(s.epoch and s.epoch.candidate == "mlp") for s in steps) == 30
+    assert by_name[selection.chosen].epochs == by_name["gcn"].epochs == 35
+
+
+def slowed(monkeypatch, seconds_an_epoch):
+    """A runtime on a clock that only epochs move, and the steps that it has heard of."""
+    clock, steps = SimpleNamespace(now=0), []
+    monkeypatch.setattr(trials, "time", SimpleNamespace(monotonic=lambda: clock.now))
+
+    def on_step(step):
+        steps.append((clock.now, step))
+        clock.now += seconds_an_epoch(step.epoch) if step.epoch else 0
+
+    return Runtime(on_step=on_step), steps
+
+
+def test_a_volunteers_fit_is_dropped_where_the_searchs_own_would_be(graph, searched):
+    config = ModelConfig(params=Params(epochs=35)).resolved()
+    assistance = Assistance(prepare(graph, need_validation=True), config)
+    number = [each.name for each in searched[1].candidates[1:]].index("mlp")
+    states = {number: assistance.fit(number, Runtime())}
+    volunteers = SimpleNamespace(offer=len, reach=int, finished=states.get)
+    _, selection = auto(graph, Runtime(volunteers=volunteers))
+    assert without_times(selection) == without_times(searched[1])
+
+
+def test_the_first_candidate_may_take_the_budget_and_none_goes_on_that_cannot_end(
+    graph, monkeypatch
+):
+    runtime, steps = slowed(monkeypatch, lambda epoch: 0.1 if epoch.candidate == "gcn" else 8)
+    _, selection = auto(graph, runtime, debias="none", time_budget_seconds=400)
+    plain, first, *others = selection.candidates
+    assert [(each.status, each.epochs) for each in (plain, first)] == [("trained", 35)] * 2
+    assert {(each.status, each.epochs) for each in others} == {("skipped", 3)}
+    assert others[0].note == "It would take at least 256 s, and 96 s of the time budget were left."
+    assert selection.cut_short
+    assert all(step.limit[0] <= 400 - now + 1e-6 for now, step in steps)
+
+
+def test_a_baseline_that_was_cut_short_gives_no_figure(graph, monkeypatch):
+    runtime, _ = slowed(
+        monkeypatch, lambda epoch: 50 * (epoch.candidate == "gcn" and epoch.epoch > 3)
+    )
+    config = ModelConfig(debias="none", params=Params(epochs=12)).resolved()
+    selection = train(graph, config, runtime).result.selection
+    assert selection.candidates[0].status == "cut_short"
+    assert (selection.baseline_val_score, selection.baseline_metrics) == (None, None)
+
+
+@pytest.mark.parametrize("lacking", ["time", "memory"])
+def test_networks_that_a_huge_graph_rules_out_are_never_started(monkeypatch, lacking):
+    if lacking == "time":
+        monkeypatch.setattr(forecast, "_SECONDS_A_PRODUCT", 1.0)
+    else:
+        monkeypatch.setattr(trials, "free_bytes", lambda device: 1000)
+    _, selection = auto(replace(random_graph(300, 2000, 6, 2), split=None), epochs=3)
+    left_out = {each.name: each for each in selection.candidates if each.status == "skipped"}
+    assert all(lacking in each.note and not each.epochs for each in left_out.values())
+    assert {"airgnn+activity", "gcn+activity+dvd"} <= left_out.keys()
+    assert ("appnp+consistency" in left_out) == (lacking == "time")
+    assert all(name in selection.reason for name in left_out)
+    assert "trees" not in left_out
 
 
 def test_a_large_graph_starts_with_the_cheap_candidates(monkeypatch):
