@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _setup_privateuseone_for_python_backend
 
 _setup_privateuseone_for_python_backend("sim")
@@ -57,12 +56,27 @@ class DeviceTensor(torch.Tensor):
         return _run(func, args, kwargs or {})
 
 
+def _mapped(change, value):
+    """Torch's `tree_map` would take most of an operation's time."""
+    if isinstance(value, dict):
+        return {name: _mapped(change, each) for name, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)([_mapped(change, each) for each in value])
+    return change(value)
+
+
+def _tensors(value):
+    leaves = []
+    _mapped(leaves.append, value)
+    return [each for each in leaves if isinstance(each, torch.Tensor)]
+
+
 def _held(value):
     return value.held if isinstance(value, DeviceTensor) else value
 
 
 def _run(func, args, kwargs):
-    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    tensors = _tensors((args, kwargs))
     reads_device = any(isinstance(each, DeviceTensor) for each in tensors)
     wanted = kwargs.get("device")
     on_device = reads_device if wanted is None else wanted.type == DEVICE.type
@@ -76,7 +90,7 @@ def _run(func, args, kwargs):
     if waits and (state.recording is not None or not state.may_wait):
         raise RuntimeError(f"{func} makes the host wait for the device")
 
-    plain = tree_map(_held, (args, kwargs | ({} if wanted is None else {"device": "cpu"})))
+    plain = _mapped(_held, (args, kwargs | ({} if wanted is None else {"device": "cpu"})))
     result = func(*plain[0], **plain[1])
     if state.recording is not None and not func.is_view:
         state.recording.append((func, *plain, result))
@@ -89,7 +103,7 @@ def _run(func, args, kwargs):
             return value
         return given[id(value)] if id(value) in given else DeviceTensor(value)
 
-    return tree_map(wrap, result)
+    return _mapped(wrap, result)
 
 
 class _Factories(TorchDispatchMode):
@@ -109,8 +123,8 @@ class Graph(list):
         with torch.no_grad():
             for func, args, kwargs, recorded in self:
                 fresh = func(*args, **kwargs)
-                for old, new in zip(tree_leaves(recorded), tree_leaves(fresh), strict=True):
-                    if isinstance(old, torch.Tensor) and old.layout == torch.strided:
+                for old, new in zip(_tensors(recorded), _tensors(fresh), strict=True):
+                    if old.layout == torch.strided:
                         old.copy_(new)
 
 

@@ -48,7 +48,8 @@ FEW_STEPS = {"gcnii": {"layers": 2}, "airgnn": {"steps": 2}, "appnp": {"steps": 
 
 @pytest.mark.skipif(bool(simulator), reason="it would start itself")
 def test_all_of_these_pass_on_the_simulated_device():
-    command = [sys.executable, "-m", "pytest", "-q", "--noconftest", "-p", PLUGIN, __file__]
+    plugins = ["--disable-plugin-autoload", "-p", "pytest_timeout", "-p", PLUGIN]
+    command = [sys.executable, "-m", "pytest", "-q", "--noconftest", *plugins, __file__]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
     assert "passed, 2 skipped" in done.stdout
