@@ -20,6 +20,7 @@ class Gcn(Network):
         self.hops = required(params.layers)
         self.dropout = required(params.dropout)
         self.residual = bool(params.residual)
+        self.layers_held = 4 if self.residual else 2
         hidden = required(params.hidden)
         widths = [hidden] * (self.hops - 1) + [sizes.classes]
         self.first = Linear(sizes.features, widths[0], bias=False, dropout=self.dropout)

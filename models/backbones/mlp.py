@@ -17,7 +17,7 @@ class Mlp(Network):
     """Dropout on the input and after each ReLU. The embeddings are the last hidden layer."""
 
     hops = 0
-    scores_in_blocks = True
+    layers_held = 0
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()

@@ -41,8 +41,8 @@ class Network(nn.Module):
     """How far from a node its output looks."""
     normalises_alpha = False
     """Whether DVD scales α to sum to 1."""
-    scores_in_blocks = False
-    """Whether `infer` holds no hidden layer for all nodes at once."""
+    layers_held = 6
+    """The most hidden layers' worth of values that `infer` holds for all nodes at once."""
 
     def forward(self, view: View) -> Output:
         raise NotImplementedError

@@ -29,7 +29,7 @@ class OwnAndAround(Network):
         super().__init__()
         self.around, self.local = around, required(sizes.local)
         self.hops, self.normalises_alpha = around.hops, around.normalises_alpha
-        self.scores_in_blocks = around.scores_in_blocks
+        self.layers_held = around.layers_held
         self.dropout = required(params.dropout)
         self.first = Linear(sizes.features, _WIDTH, init="torch")
         self.norm = nn.LayerNorm(_WIDTH)

@@ -12,6 +12,7 @@ from scipy import sparse
 from torch import Tensor
 
 from steadygraph.graphs.graph import Matrix
+from steadygraph.models.ops.feature_rows import unit_rows, without_rows
 from steadygraph.models.ops.operators import Operator, SparseRows
 from steadygraph.models.ops.product_kernels import row_sums
 
@@ -110,16 +111,7 @@ class View:
     @cached_property
     def unit_x(self) -> Tensor | SparseRows:
         """`x` with each row scaled to length 1. A row of zeros stays as it is."""
-        features = self.features
-        squares = features.astype(np.float64) ** 2
-        lengths = np.sqrt(squares @ np.ones(features.shape[1]))
-        lengths[lengths == 0] = 1
-        if isinstance(features, np.ndarray):
-            return self._as_input((features / lengths[:, None]).astype(np.float32))
-        values = (features.data / np.repeat(lengths, np.diff(features.indptr))).astype(np.float32)
-        return self._as_input(
-            sparse.csr_array((values, features.indices, features.indptr), features.shape)
-        )
+        return self._as_input(unit_rows(self.features))
 
     @cached_property
     def targets_x(self) -> Tensor:
@@ -138,13 +130,10 @@ class View:
         return self._narrowed
 
     def _as_input(self, features: Matrix) -> Tensor | SparseRows:
-        if not isinstance(features, np.ndarray):
-            if self.guarded is not None:
-                features = features.copy()
-                features.data[np.repeat(self.guarded, np.diff(features.indptr))] = 0
-            return SparseRows(features, self.device)
         if self.guarded is not None:
-            features = np.where(self.guarded[:, None], 0, features)
+            features = without_rows(features, self.guarded)
+        if not isinstance(features, np.ndarray):
+            return SparseRows(features, self.device)
         return torch.from_numpy(np.require(features, np.float32, ["C", "W"])).to(self.device)
 
     @cached_property

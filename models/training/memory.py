@@ -11,12 +11,15 @@ from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.graphs.room import CGROUPS, MEMBERSHIP, cgroup_room
+from steadygraph.graphs.scratch import LEAST_MAPPED_BYTES
 from steadygraph.models.backbones.network import Builder, build_network
+from steadygraph.models.ops.diffusion import padded_width
 from steadygraph.models.ops.sampling import most_rows
 from steadygraph.models.training.batches import SampledBatches, source_for
 from steadygraph.models.training.dataset import Dataset
 
 _FLOAT = 4
+_FLOATS_A_NODE = 16  # Degrees, positions and the starts of rows.
 _BATCH_SIZES = (1024, 256, 64)
 _ADVICE = {
     "the weights": "lower params.hidden or params.layers, or upload fewer feature columns",
@@ -31,7 +34,10 @@ _ADVICE = {
 def estimate_bytes(
     dataset: Dataset, config: ModelConfig, device: str = "cpu", backbone: Builder | None = None
 ) -> dict[str, int]:
-    """What training and then scoring all nodes add to the prepared dataset, by cause."""
+    """What training and then scoring all nodes add to the prepared dataset, by cause.
+
+    Batches need no mapped page to stay in memory, so their estimate counts none.
+    """
     params, sizes = config.params, dataset.sizes
     with torch.device("meta"):
         network = build_network(backbone or backbone_of(config.model), params, sizes)
@@ -42,19 +48,23 @@ def estimate_bytes(
         rows, entries = min(most, nodes), min(2 * most, edges)
         # All nodes are scored on the CPU if they do not fit the GPU.
         scored, scored_edges = (nodes, edges) if device == "cpu" else (0, 0)
-        wide = 0 if network.scores_in_blocks else scored
-        graph = 2 * _stored(dataset) * rows // nodes + 24 * entries + 4 * scored_edges
+        wide = network.layers_held * scored
+        # Scoring makes the normalised edges' two arrays, and may rescale or guard the features.
+        copies = [scored_edges, scored_edges, _stored(dataset) * scored // nodes]
+        graph = 2 * _stored(dataset) * rows // nodes + 24 * entries + _FLOATS_A_NODE * scored
+        graph += sum(size for size in copies if _FLOAT * size < LEAST_MAPPED_BYTES)
     else:
         view = dataset.view("visible" if params.consistency else "train", network.hops, device)
         rows, entries = len(view.nodes), view.adjacency.nnz + len(view.nodes)
-        scored, scored_edges, wide = nodes, edges, nodes
+        scored, scored_edges, wide = nodes, edges, 2 * nodes
         # Off the CPU, each size of ring has a matrix and a transpose; validation has about as many.
         rings = {view.rows(hops) for hops in range(network.hops + 1)} if device != "cpu" else set()
         ring_entries = 2 * sum(int(view.adjacency.indptr[end]) + end for end in rings)
         graph = _whole_graph(dataset) + 7 * ring_entries
     width = (params.hidden or sizes.classes) * (params.heads or 1)
     layers, heads = params.layers or 1, max(params.heads or 0, params.output_heads or 0)
-    classes = max(sizes.classes, 8) * (params.output_heads or 1)
+    classes = padded_width(sizes.classes) * (params.output_heads or 1)
+    scored_logits = (6 if params.steps else 2) * scored
     embedding = len(network.last_weight()) if config.debias in ("vd", "dvd") else 0
     # With one layer the embeddings are the features themselves, made dense.
     embedded_rows = 5 * len(dataset.train) + (3 * rows if layers == 1 else 0)
@@ -63,8 +73,8 @@ def estimate_bytes(
     floats = {
         # Each has a gradient, two moments, the best epoch's copy and a checkpoint's.
         "the weights": 7 * sum(parameter.numel() for parameter in network.parameters()),
-        "hidden layers": width * max(passes * rows * 2 * layers, 2 * wide),
-        "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), 6 * scored),
+        "hidden layers": width * max(passes * rows * 2 * layers, wide),
+        "propagation": classes * max(passes * rows * ((params.steps or 0) + 8), scored_logits),
         "attention": heads * per_head * max(passes * entries * (layers + 1), scored_edges),
         "debiasing": embedding * (5 * embedding + embedded_rows),
         "the graph": graph,

@@ -11,9 +11,10 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.models.backbones.layers import Linear
 from steadygraph.models.backbones.network import Network
-from steadygraph.models.methods.debiasing import covariance, decorrelation_gradient
+from steadygraph.models.methods.debiasing import decorrelation_gradient
 from steadygraph.models.methods.gnm import selection_fit
 from steadygraph.models.ops.decorrelation_kernels import TINY
+from steadygraph.models.ops.view import BLOCK_ROWS
 from steadygraph.models.training.batches import FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass
@@ -132,23 +133,34 @@ def summarise_weights(
     """The weights at mean 1, and their summary. Small weights alone would lower ‖C‖²."""
     raw_mean = float(weights.mean())
     w = weights.double() / raw_mean if raw_mean > 0 else torch.ones_like(weights).double()
-    h = h.double()
     summary = DebiasSummary(
         method=method,
         applied=applied,
         raw_mean_weight=raw_mean,
         effective_sample_size=float(w.sum().square() / w.square().sum()),
-        correlation_before=float(covariance(h, torch.ones_like(w)).square().sum()),
-        correlation_after=float(covariance(h, w).square().sum()),
+        correlation_before=_squared_covariances(h, torch.ones_like(w)),
+        correlation_after=_squared_covariances(h, w),
     )
     return w.float().cpu().numpy(), summary
+
+
+def _squared_covariances(h: Tensor, w: Tensor) -> float:
+    """‖C‖² in the precision of `w`, in which only a block of H is held at a time."""
+    products, mean = w.new_zeros(h.shape[1], h.shape[1]), w.new_zeros(h.shape[1])
+    for rows, shares in zip(h.split(BLOCK_ROWS), (w / len(w)).split(BLOCK_ROWS), strict=True):
+        block = rows.to(w.dtype)
+        products += (block.T * shares) @ block
+        mean += shares @ block
+    return float((products - torch.outer(mean, mean)).fill_diagonal_(0).square().sum())
 
 
 @torch.no_grad()
 def training_embeddings(network: Network, source: FullBatch) -> Tensor:
     """H without dropout, in the order of `dataset.train`."""
     network.eval()
-    return torch.cat([network.embeddings(view, network(view)) for view in source.training_views()])
+    # Cloned, as these rows may be a slice that holds on to a whole batch's hidden layer.
+    parts = (network.embeddings(view, network(view)).clone() for view in source.training_views())
+    return torch.cat(list(parts))
 
 
 @torch.no_grad()

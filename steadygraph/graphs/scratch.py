@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-LEAST_MAPPED_BYTES = 128 * 2**20
+LEAST_MAPPED_BYTES = 64 * 2**20
 
 _CHUNK_BYTES = 4 * 2**20
 
