@@ -17,7 +17,7 @@ from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
 from steadygraph.ingest.columns.labels import read_labels
 from steadygraph.ingest.columns.lookup import positions_in
-from steadygraph.ingest.columns.readings import without_tables
+from steadygraph.ingest.columns.readings import let_go, without_tables
 from steadygraph.ingest.columns.split import read_split
 from steadygraph.ingest.columns.type_and_time import read_times, read_types
 from steadygraph.ingest.earlier import Earlier
@@ -106,7 +106,9 @@ def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: 
     pieces: list[EdgeRows] = []
     for (table, columns, (source, target)), name in zip(linked.edges, names, strict=True):
         rows = EdgeRows(len(linked.ids), source, target)
+        let_go(table, set(columns) - _named_for_roles(table, intake))
         rows = read_edge_rows(table, columns, rows, earlier.edges + pieces, choices, intake)
+        let_go(table, table.names)
         if rows.types is None and len(earlier.notes.tables["edges"]) > 1:
             rows = replace(rows, types=Categories.all(name, len(rows)))
         if len(rows) and min(source.min(), target.min()) < 0:
@@ -114,6 +116,13 @@ def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: 
         pieces.append(rows)
     none = np.empty(0, np.int32)
     return joined_rows(pieces or [EdgeRows(len(linked.ids), none, none)])
+
+
+def _named_for_roles(table: Table, intake: Intake) -> set[str | None]:
+    """An option may name an end, which is then read once more."""
+    options = intake.options
+    given = (options.weight_column, options.edge_type_column, options.edge_time_column)
+    return {table.find(name) for name in given if name}
 
 
 def _read_all_labels(

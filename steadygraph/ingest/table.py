@@ -73,6 +73,8 @@ class Table:
     """What a file of edges says of their direction."""
     nodes: pl.Series | None = None
     """All the nodes, where a file of edges names those without edges too."""
+    examples: dict[str, list[str]] = field(default_factory=dict, init=False)
+    """A few values of each column that has been read and let go."""
 
     @property
     def height(self) -> int:

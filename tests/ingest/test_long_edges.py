@@ -104,6 +104,13 @@ def test_a_fault_in_a_later_batch_is_named_by_its_row(small_batches, blank):
     assert "'payee' on row 51 of edges.parquet is empty" in refusal(edges=as_parquet(frame)).detail
 
 
+def test_the_profile_has_examples_of_columns_that_were_let_go():
+    frame = pl.DataFrame({"source": ["a", "a"], "target": [7, 8], "amount": [1.5, None]})
+    columns = upload(edges=as_parquet(frame)).profile["columns"]
+    examples = {column["name"]: column["examples"] for column in columns if column["name"] != "id"}
+    assert examples == {"source": ["a"], "target": ["7", "8"], "amount": ["1.5"]}
+
+
 def test_gephis_direction_is_found_in_parquet():
     frame = pl.DataFrame({"Source": ["a"], "Target": ["b"], "Type": ["Undirected"]})
     rows = upload(edges=as_parquet(frame)).graph.edges

@@ -70,7 +70,8 @@ def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) 
     if measure == "date" and column.dtype in (pl.Datetime, pl.Date):
         return Measured(_floats(as_datetime(column)), None)
     if measure != "date" and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        column = parsed = column.cast(pl.Float64).fill_nan(None)
+        column = column.cast(pl.Float64)
+        column = parsed = without(column, column.is_nan())
     else:
         column = as_text(column)
         sample = sample_of(column)

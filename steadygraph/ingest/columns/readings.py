@@ -1,5 +1,6 @@
 """How each column was read, in a form that no longer needs its table."""
 
+from collections.abc import Container
 from typing import Any
 
 import polars as pl
@@ -27,7 +28,20 @@ def without_tables(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
     ]
 
 
+def let_go(table: Table, names: Container[str]) -> None:
+    """Empty columns that have been read, for whoever holds the table, so as to free their memory.
+
+    Text stays, as it tells a row's line and the table's decimal mark."""
+    for at, column in enumerate(table.frame.get_columns()[:MOST_COLUMNS]):
+        if column.name in names and column.dtype != pl.String:
+            table.examples[column.name] = _examples(table, column.name)
+            empty = pl.Series(column.name, dtype=pl.Null).clear(len(column))
+            table.frame.replace_column(at, empty)
+
+
 def _examples(table: Table, name: str) -> list[str]:
+    if name in table.examples:
+        return table.examples[name]
     if name not in table.frame or not is_plain(table.frame[name]):
         return []
     values = table.frame[name].head(200).drop_nulls()

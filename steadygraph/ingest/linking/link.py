@@ -55,6 +55,7 @@ def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
     ]
     edges = [] if tables.by_position else [Ends.of(*pair) for pair in pairs]
     spaces = Spaces(edges, keyed, earlier, intake)
+    spaced = list(map(spaces.separate, edges))
     listing = list_nodes(named, edges, spaces, earlier, intake)
     if not intake.appending:
         unlisted = [f"{space}:" for space in spaces.names if space not in spaces.listed]
@@ -67,10 +68,10 @@ def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
     places[fresh] = len(earlier.ids) + np.arange(fresh.sum())
     ids = pl.concat([earlier.ids, listing.ids.filter(fresh).rename("id")])
     if tables.by_position or (intake.appending and listing.keys is not listing.ids):
-        located = _locate_among_rows(pairs, spaces.edges, listing, places, intake)
+        located = _locate_among_rows(pairs, spaced, listing, places, intake)
         created = ids.clear()
     else:
-        located, created = _locate(spaces.edges, ids, listing, earlier, intake)
+        located, created = _locate(spaced, ids, listing, earlier, intake)
     title = next((table.title for table in tables.edges), "the upload")
     intake.check("nodes", len(ids) + len(created), "The graph" if len(ids) else title)
     if not len(ids) + len(created):

@@ -88,7 +88,7 @@ def list_nodes(
     earlier: Earlier,
     intake: Intake,
 ) -> Listing:
-    """`edges` are as they were sent, and `spaces` has them in their spaces."""
+    """`edges` are as they were sent, without their spaces."""
     if not named:
         none = earlier.ids.clear()
         return Listing(Table(none.to_frame(), "the upload", numbered("node")), none, none)

@@ -1,6 +1,5 @@
 """Id spaces, in which user 1 and item 1 are the two nodes `user:1` and `item:1`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -34,19 +33,22 @@ class Spaces:
         if not self.by_thing and not intake.appending:
             self.by_thing |= _named_by_tables(edges, nodes, intake)
         self.members = {} if any(given) and not edges[1:] else self._members(nodes)
-        self.edges = [self._separate(ends, given) for ends in edges]
+        self._given = given
+        self._used: list[pl.Series] = []
         self.names = list(dict.fromkeys(self.by_thing.values()))
         self.listed: set[str] = set()
         """The spaces that a table has been found to be in."""
 
-    def _separate(self, ends: Ends, given: Sequence[str | None]) -> Ends:
-        names = []
+    def separate(self, ends: Ends) -> Ends:
+        """With each end's space before its ids. All edges come here before any table does."""
+        names, given = [], self._given
         for at, (column, ids) in enumerate(zip(ends.columns, ends.names, strict=True)):
             if space := self.by_thing.get(thing(column)) or self._of_end(ends, at, given[at]):
                 if roles.key(column) not in roles.KNOWN and ends.table.headed:
                     self.by_thing.setdefault(thing(column), space)
                 ids = prefixed(without_float_points(ids, ends.table, self.intake), space)
             names.append(ids)
+        self._used += names if self.names else []
         return replace(ends, names=names)
 
     def _members(self, nodes: list[Keyed]) -> dict[str, pl.Series]:
@@ -115,7 +117,7 @@ class Spaces:
 
     def _holding(self, ids: pl.Series, table: Table, whole: bool) -> str | None:
         """The space, or none, whose ids are most like these."""
-        used = [names.rename("id") for ends in self.edges for names in ends.names]
+        used = [names.rename("id") for names in self._used]
         known = pl.concat([self.earlier.ids, *used]).unique()
         spaces, scores = self.spaces_of(known), {}
         for space in (*self.names, None):
