@@ -21,7 +21,7 @@ from steadygraph.models.fitted.estimator import Fitted
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.memory import free_bytes
 from steadygraph.models.training.runtime import Runtime, Step
-from steadygraph.models.training.table import described
+from steadygraph.models.training.table import DESCRIBING, described
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.selection import Candidate
 
@@ -142,8 +142,9 @@ class Trials:
     def _describe(self, part: Part) -> None:
         """Off the budget, or a large graph would leave its trees no time."""
         if part.config.reads_table and self.dataset.describer is None:
-            runtime = self._runtime.within(self._fraction, self._fraction)
-            runtime.on_step(Step(0, "describing nodes"))
+            waiting = Step(self._fraction, DESCRIBING, limit=(max(self._left(), 0), 1.0))
+            runtime = replace(self._runtime, on_step=lambda _: self._runtime.on_step(waiting))
+            runtime.on_step(waiting)
             started = time.monotonic()
             self.dataset = described(self.dataset, bool(part.config.params.edge_activity), runtime)
             self._deadline += time.monotonic() - started
