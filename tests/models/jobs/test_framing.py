@@ -23,6 +23,11 @@ HIDDEN = np.arange(800) % 3 == 0
 PARTLY = replace(GRAPH, labels=np.where(HIDDEN, UNLABELLED, GRAPH.labels).astype(np.int32))
 
 
+def barely_trained_on(graph, **fields):
+    """For checks that do not depend on how well the model learns."""
+    return trained_on(graph, params={"epochs": 3}, **fields)
+
+
 @pytest.fixture(scope="module")
 def partly():
     return trained_on(PARTLY)
@@ -31,19 +36,19 @@ def partly():
 def test_the_rarer_of_all_labels_is_looked_for_though_training_has_more_of_it():
     split = np.where(FRAUD | (np.arange(800) < 60), TRAIN, TEST).astype(np.int8)
     split[700:] = np.resize([VAL, TEST, TEST], 100)
-    result = trained_on(replace(GRAPH, split=split)).result
+    result = barely_trained_on(replace(GRAPH, split=split)).result
     assert result.positive_class == result.metrics.test.positive_class == "fraud"
-    assert trained_on(GRAPH, positive_class="good").result.metrics.test.base_rate == 0.875
+    assert barely_trained_on(GRAPH, positive_class="good").result.metrics.test.base_rate == 0.875
     with pytest.raises(JobError, match="'Fraud'"):
         trained_on(GRAPH, positive_class="Fraud")
 
 
 def test_one_of_several_classes_can_be_looked_for():
     graph = awkward_graph(nodes=300)
-    assert trained_on(graph).nodes.risk is None
+    assert barely_trained_on(graph).nodes.risk is None
     with pytest.raises(JobError, match="positive_class"):
         trained_on(graph, alert_budget=5)
-    outcome = trained_on(graph, positive_class="c")
+    outcome = barely_trained_on(graph, positive_class="c")
     np.testing.assert_allclose(outcome.nodes.risk, outcome.nodes.probabilities[:, 2], atol=1e-5)
     assert outcome.result.metrics.test.base_rate == pytest.approx(1 / 3)
 
@@ -94,7 +99,7 @@ def test_positives_alone_bring_up_the_hidden_ones_and_count_them():
     answer = ask(OnlineModel(outcome.model, graph), {"nodes": [{"id": f"a{n}"} for n in queue]})
     np.testing.assert_allclose(answer.scores.risk, outcome.nodes.risk[queue], atol=1e-6)
 
-    reviewed = trained_on(with_verdicts(graph, {"a0": "negative", "a1": "negative"}))
+    reviewed = barely_trained_on(with_verdicts(graph, {"a0": "negative", "a1": "negative"}))
     assert (reviewed.result.positives_only, reviewed.result.positive_class) == (True, "positive")
     np.testing.assert_array_equal(reviewed.nodes.split[2:], outcome.nodes.split[2:])
 
@@ -104,7 +109,7 @@ def test_a_type_without_labels_is_neither_mixture_nor_at_risk():
         node | {"type": "shop" if n % 8 == 0 else "person", "label": "bad" if n % 16 == 7 else None}
         for n, node in enumerate(UPLOAD["nodes"])
     ]
-    outcome = trained_on(UPLOAD | {"nodes": nodes})
+    outcome = barely_trained_on(UPLOAD | {"nodes": nodes})
     shops = np.arange(800) % 8 == 0
     assert (outcome.nodes.risk[shops] == 0).all()
     np.testing.assert_array_equal(outcome.nodes.split == 0, shops)
@@ -116,7 +121,7 @@ def test_a_new_node_needs_only_the_columns_of_its_type():
         for n, node in enumerate(UPLOAD["nodes"])
     ]
     graph = graph_of(UPLOAD | {"nodes": nodes})
-    online = OnlineModel(trained_on(graph, params={"epochs": 5}).model, graph)
+    online = OnlineModel(barely_trained_on(graph).model, graph)
     new = [{"id": "shop:9", "size": 3}, {"id": "p", "type": "person", "balance": 9}]
     answer = ask(online, {"nodes": new})
     assert (answer.warnings, answer.types) == ([], ["shop", "person"])
@@ -127,14 +132,16 @@ def test_verdicts_alone_look_for_the_positive_ones_however_many():
     bare = replace(GRAPH, labels=np.full(800, UNLABELLED, np.int32), classes=())
     cleared = {f"a{n}": "negative" for n in range(6)}
     found = {f"a{n}": "positive" for n in range(7, 160, 8)}
-    assert trained_on(with_verdicts(bare, cleared | found)).result.positive_class == "positive"
+    assert (
+        barely_trained_on(with_verdicts(bare, cleared | found)).result.positive_class == "positive"
+    )
     with pytest.raises(JobError, match="Every verdict"):
         trained_on(with_verdicts(bare, cleared))
 
 
 def test_verdicts_all_train_and_move_no_held_out_node(partly):
     verdicts = {f"a{n}": "fraud" if FRAUD[n] else "good" for n in range(0, 60, 3)}
-    split = trained_on(with_verdicts(PARTLY, verdicts)).nodes.split
+    split = barely_trained_on(with_verdicts(PARTLY, verdicts)).nodes.split
     assert np.flatnonzero(split != partly.nodes.split).tolist() == list(range(0, 60, 3))
     assert (split[:60:3] == TRAIN).all()
 
