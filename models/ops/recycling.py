@@ -35,15 +35,17 @@ def allocate(size: int) -> Block:
     """At least `size` floats, with any content."""
     if (blocks := _blocks.get()) is None:
         return _new(size)
-    # Rounded up, so that arrays of nearly the same size share blocks.
-    step = 1 << max(size.bit_length() - 4, 0)
-    capacity = -(-size // step) * step
-    alike = blocks[capacity]
-    for block in alike:
+    alike, too_small = blocks[size.bit_length()], None
+    for place, block in enumerate(alike):
         # Every view refers to the memory. Without any, only the block and this call do.
         if sys.getrefcount(block[0]) == 2:
-            return block
-    alike.append(_new(capacity))
+            if len(block[0]) >= size + _LINE // 4:
+                return block
+            too_small = place
+    # Batches vary in size. So that blocks do not pile up, a larger one replaces a smaller one.
+    if too_small is not None:
+        del alike[too_small]
+    alike.append(_new(size + size // 16))
     return alike[-1]
 
 

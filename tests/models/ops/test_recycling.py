@@ -1,3 +1,4 @@
+import weakref
 from contextlib import nullcontext
 
 import numpy as np
@@ -21,6 +22,12 @@ def test_a_block_returns_only_once_its_last_view_is_gone():
         del tensor
         decoy = np.empty(second.size + 256, np.float32)  # Would take the block, were it freed.
         assert empty(100, 64)[10:].ctypes.data == address != decoy.ctypes.data
+
+
+def test_arrays_that_vary_in_size_do_not_pile_up():
+    with recycling.recycling():
+        memories = [weakref.ref(empty(size).base) for size in range(1100, 2000, 50)]
+        assert len({id(memory()) for memory in memories if memory() is not None}) == 1
 
 
 @pytest.mark.parametrize("with_bias", [True, False])
