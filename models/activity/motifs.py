@@ -15,6 +15,7 @@ from steadygraph.models.activity.local_kernels import LIKE, alike
 from steadygraph.models.activity.logarithm import squash
 from steadygraph.models.activity.phrases import of_shape
 from steadygraph.models.ops.jit import Floats, inlined, unlocked
+from steadygraph.models.ops.lanes import prefetch
 
 LONGEST_CYCLE = 10
 _FAN = 48
@@ -182,6 +183,9 @@ def _trails(
 ) -> None:
     for at in range(len(nodes)):
         node = nodes[at]
+        _fetch_partners(
+            links, nodes[min(at + 1, len(nodes) - 1)], nodes[min(at + 2, len(nodes) - 1)]
+        )
         start, end = links.starts[node], end_at(links, node, cutoffs[at])
         cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
         for entry in range(start, end, max(1, (end - start + _FAN - 1) // _FAN)):
@@ -197,6 +201,21 @@ def _trails(
         out[at, first], out[at, first + 3] = cycles, chain
         if cycles:
             out[at, first + 1], out[at, first + 2] = shortest, longest
+
+
+@inlined
+def _fetch_partners(links: Links, soon: int, later: int) -> None:
+    """Where one node's partners have their lists, and the lists of another's, into the cache."""
+    for entry in range(links.starts[later], min(links.ends[later], links.starts[later] + _FAN)):
+        prefetch(links.starts, links.other[entry])
+        prefetch(links.ends, links.other[entry])
+    for entry in range(links.starts[soon], min(links.ends[soon], links.starts[soon] + _FAN)):
+        if links.relation[entry] & 1 == 0:
+            start = links.starts[links.other[entry]]
+            prefetch(links.relation, start)
+            for step in range(0, 32, 8):
+                prefetch(links.since, start + step)
+                prefetch(links.values, (start + step) * links.values.shape[1])
 
 
 @inlined
@@ -227,18 +246,16 @@ def _follow(
         for entry in range(
             max(links.starts[node], middle - _FAN // 2), min(end, middle + _FAN // 2)
         ):
-            other, back = links.other[entry], times[entry] < times[came]
-            if (
-                links.relation[entry] & 1
-                or abs(times[entry] - began) > window
-                or (back and wrapped)
-            ):
+            # One test, which nearly always fails, in place of several that are hard to predict.
+            back, near = times[entry] < times[came], not abs(times[entry] - began) > window
+            open_ = (links.relation[entry] & 1 == 0) & near & (not (back & (wrapped > 0)))
+            open_ &= not ((back | (wrapped > 0)) & (times[entry] > began))
+            if ratio < np.inf:
+                allowed = ratio**3 if back else ratio
+                open_ &= alike(links.values[entry, 0], links.values[came, 0], allowed)
+            if not open_:
                 continue
-            allowed = ratio**3 if back else ratio
-            if ratio < np.inf and not alike(links.values[entry, 0], links.values[came, 0], allowed):
-                continue
-            if (back or wrapped) and times[entry] > began:
-                continue
+            other = links.other[entry]
             if other == origin:
                 cycle = steps
             elif not seen[other] and size < _MOST_REACHED and steps < LONGEST_CYCLE:
