@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadygraph.graphs.edges import Incidence
 from steadygraph.models.activity.layout import Coded, Times
@@ -13,14 +14,15 @@ from steadygraph.models.activity.links import (
     Links,
     Positions,
 )
-from steadygraph.models.activity.threads import bands, in_threads
+from steadygraph.models.activity.threads import bands, in_threads, slices
 from steadygraph.models.ops.jit import inlined, unlocked
 from steadygraph.models.ops.lanes import prefetch
 
 _OUTGOING = 1 << 62
 _LOW = (1 << 31) - 1
 _BAND = 2**17
-_AHEAD = 16
+_AHEAD = 24
+_ENDS, _KIND, _TIME, _VALUES = 0, 1, 2, 4
 _Unsigned = np.uint64
 """Numba tests every signed index for being negative."""
 
@@ -34,19 +36,20 @@ def link(
     as_of: bool,
 ) -> Links:
     """`by_end` has the rows that leave and that arrive. A missing time is the later end's."""
+    cells, values = _packed(rows), rows.values.shape[1]
+    del rows  # On a large graph, gigabytes that the caller does not hold either.
     bounds = by_end[0].starts + by_end[1].starts
     size, lengths = int(bounds[-1]), np.diff(bounds)
-    times = np.zeros(size)
-    # A self-loop leaves two entries unused, behind its node's list.
+    times = np.empty(size)
     links = Links(
         bounds[:-1],
         np.empty(len(node_times), np.int64),
-        np.zeros(size, np.int32),
-        np.zeros(size, np.int8),
-        np.zeros(size, np.int8),
+        np.empty(size, np.int32),
+        np.empty(size, np.int8),
+        np.empty(size, np.int8),
         times,
-        np.zeros(size) if as_of else times,
-        np.zeros((size, rows.values.shape[1]), np.float32),
+        np.empty(size) if as_of else times,
+        np.empty((size, values), np.float32),
     )
     indexes = tuple(
         (np.require(each.starts, np.int64, ["C", "W"]), np.require(each.rows, np.int32, ["C", "W"]))
@@ -55,13 +58,33 @@ def link(
     flags = int(directed), int(as_of), int((node_times > -np.inf).any())
 
     def link_band(band: slice) -> None:
+        # A self-loop leaves two entries unused. Zeroed here, they are in the cache for the kernel.
+        for each in links[2:]:
+            each[bounds[band.start] : bounds[band.stop]] = 0
         longest = int(lengths[band].max()) + 1
         found = np.empty(longest), np.empty(longest), np.empty(longest, np.int64)
         room = np.empty(longest, np.int64), np.empty(8 * longest + 64, np.int64)
-        _link(links, band.start, band.stop, rows, indexes, node_times, flags, found, room)
+        _link(links, band.start, band.stop, cells, indexes, node_times, flags, found, room)
 
     in_threads(link_band, list(bands(lengths + 1, _BAND)))
     return links
+
+
+def _packed(rows: Coded) -> NDArray[np.int32]:
+    """Side by side, a row's parts cost one cache miss. Its ends are kept as their XOR."""
+    cells = np.empty((len(rows.source), _VALUES + rows.values.shape[1]), np.int32)
+    in_threads(lambda band: _pack(rows, band.start, band.stop, cells), slices(len(cells), _BAND))
+    return cells
+
+
+@unlocked
+def _pack(rows: Coded, first: int, last: int, cells: Any) -> None:
+    for row in range(_Unsigned(first), _Unsigned(last)):
+        time = np.float64(rows.times[row]).view(np.int64)
+        cells[row, _ENDS], cells[row, _KIND] = rows.source[row] ^ rows.target[row], rows.kinds[row]
+        cells[row, _TIME], cells[row, _TIME + 1] = np.int32(time), np.int32(time >> 32)
+        for column in range(rows.values.shape[1]):
+            cells[row, _VALUES + column] = np.float32(rows.values[row, column]).view(np.int32)
 
 
 @unlocked
@@ -69,7 +92,7 @@ def _link(
     links: Links,
     first: int,
     last: int,
-    rows: Coded,
+    cells: Any,
     indexes: Any,
     node_times: Times,
     flags: Any,
@@ -79,21 +102,20 @@ def _link(
     (keys, slots), directed = room, flags[0]
     for node in range(first, last):
         way = _OUTGOING * directed
-        count = _gather(node, rows, rows.target, indexes[0], way, node_times, flags, found, 0)
-        count = _gather(node, rows, rows.source, indexes[1], 0, node_times, flags, found, count)
+        count = _gather(node, cells, indexes[0], way, node_times, flags, found, 0)
+        count = _gather(node, cells, indexes[1], 0, node_times, flags, found, count)
         start = links.starts[node]
         end = links.ends[node] = start + count
         since, times = links.since[start:end], links.times[start:end]
         _spread(found, count, slots, since, times, keys)
         _sort(since, times, keys)
-        _finish(links, start, count, rows, keys, directed, slots)
+        _finish(links, start, count, cells, keys, directed, slots)
 
 
 @inlined
 def _gather(
     node: int,
-    rows: Coded,
-    partners: Any,
+    cells: Any,
     index: Any,
     way: int,
     node_times: Times,
@@ -106,13 +128,12 @@ def _gather(
     count = filled
     for at in range(starts[node], starts[node + 1]):
         ahead = np.int64(places[_Unsigned(min(at + _AHEAD, len(places) - 1))])
-        prefetch(partners, ahead)
-        prefetch(rows.times, ahead)
-        prefetch(rows.kinds, ahead)
-        prefetch(rows.values, ahead * rows.values.shape[1])
-        row = np.int64(places[_Unsigned(at)])
-        other, place = np.int64(partners[_Unsigned(row)]), _Unsigned(count)
-        time = exists = rows.times[_Unsigned(row)]
+        prefetch(cells, ahead * cells.shape[1])
+        prefetch(cells, (ahead + 1) * cells.shape[1] - 1)
+        row, place = np.int64(places[_Unsigned(at)]), _Unsigned(count)
+        mine = cells[_Unsigned(row)]
+        other, high, low = mine[_ENDS] ^ node, np.int64(mine[_TIME + 1]), np.int64(mine[_TIME])
+        time = exists = np.int64(high << 32 | low & 0xFFFFFFFF).view(np.float64)
         if nodes_have_times:
             later_end = max(node_times[node], node_times[other])
             time = time if time > -np.inf else later_end
@@ -173,7 +194,7 @@ def _sort(since: Times, times: Times, keys: Positions) -> None:
 
 @inlined
 def _finish(
-    links: Links, start: int, count: int, rows: Coded, keys: Any, directed: int, met: Positions
+    links: Links, start: int, count: int, cells: Any, keys: Any, directed: int, met: Positions
 ) -> None:
     """`met` is a hash table of partners, each with a bit for the relations that it was met in."""
     size = 32
@@ -187,7 +208,7 @@ def _finish(
         slot = _Unsigned(other * 0x9E3779B1 >> 20 & size - 1)
         while met[slot] and met[slot] >> 16 != other:
             slot = _Unsigned(np.int64(slot) + 1 & size - 1)
-        relation, before, marks = np.int64(rows.kinds[row]), met[slot] & 0xFFFF, 0
+        relation, before, marks = np.int64(cells[row, _KIND]), met[slot] & 0xFFFF, 0
         if directed:
             incoming = int(key < _OUTGOING)
             relation = 2 * relation + incoming
@@ -196,5 +217,5 @@ def _finish(
         marks |= NEW_PARTNER * (before == 0) | NEW_IN_RELATION * (before >> relation & 1 == 0)
         met[slot] = other << 16 | before | 1 << relation
         links.other[entry], links.relation[entry], links.marks[entry] = other, relation, marks
-        for column in range(rows.values.shape[1]):
-            links.values[entry, column] = rows.values[row, column]
+        for column in range(links.values.shape[1]):
+            links.values[entry, column] = np.int32(cells[row, _VALUES + column]).view(np.float32)

@@ -6,6 +6,7 @@ A query touches only the pages it needs, so its cost hardly depends on the size 
 import copy
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -28,6 +29,7 @@ FORMAT_VERSION = 1
 _FILE = "nodes.arrow"
 _NEIGHBOURS = "_neighbours"
 _STAND_INS = "_stand_ins"
+_SORTS_AT_ONCE = 2
 _SCAN_ROWS = 16_384
 _HISTOGRAM_BINS = 40
 _KEPT_CLASS_ORDERS = 4
@@ -65,8 +67,11 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
     )
     if stand_ins is not None:
         stored = stored.append_column(_STAND_INS, pa.array(stand_ins))
-    for field in ("id", *NUMERIC_FIELDS):
-        stored = stored.append_column(_order_column(field), _descending(rows[field]))
+    fields = ("id", *NUMERIC_FIELDS)
+    with ThreadPoolExecutor(_SORTS_AT_ONCE) as pool:
+        orders = pool.map(_descending, [rows[field] for field in fields])
+    for field, order in zip(fields, orders, strict=True):
+        stored = stored.append_column(_order_column(field), order)
     schema = stored.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
     with (folder / _FILE).open("wb") as file, pa.ipc.new_file(file, schema) as writer:
         writer.write_batch(stored)
