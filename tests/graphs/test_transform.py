@@ -222,6 +222,14 @@ def test_a_stored_transform_that_cannot_be_used_is_refused(transform, change):
         FeatureTransform.from_json(transform.to_json() | change)
 
 
+@pytest.mark.parametrize("change", [{"column": [1]}, {"kind": "other"}, {"has_other": "no"}])
+def test_a_stored_vocabulary_of_the_wrong_types_is_refused(transform, change):
+    stored = transform.to_json()
+    stored["vocabularies"][0] |= change
+    with pytest.raises(InvalidInputError):
+        FeatureTransform.from_json(stored)
+
+
 def test_rare_categories_of_the_training_graph_draw_no_warning():
     nodes = "id,city\n" + "".join(f"n{at},city {at % 300}\n" for at in range(900))
     graph = upload(nodes).graph

@@ -258,6 +258,9 @@ class FeatureTransform:
 
 def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
     fields: dict[str, Any] = stored | {"values": tuple(map(str, stored["values"]))}
+    kinds = type(stored["column"]), type(stored["has_other"])
+    if kinds != (str, bool) or stored["kind"] not in ("category", "tags", "neighbours"):
+        raise ValueError("a column is of no known kind")
     if "weights" not in stored:
         return Vocabulary(**fields)
     fields["weights"] = tuple(map(float, stored["weights"]))
