@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
+from operator import methodcaller
 from pathlib import Path
 from random import Random
 from shutil import copytree
@@ -36,7 +37,7 @@ _EDIT_BYTES = 4
 _ARRAY_EDITS: list[Callable[[NDArray[Any]], Any]] = [
     *(np.zeros_like, np.flip, np.transpose, np.ravel, lambda a: a[None], lambda a: a.sum()),
     *(lambda a: a.ravel()[1:], lambda a: a.ravel()[:0], lambda a: np.tile(a, 2)),
-    *(lambda a, kind=kind: a.astype(kind) for kind in ("f2", "f8", "i1", "i8", "u8", "?")),  # type: ignore[misc]
+    *(methodcaller("astype", kind) for kind in ("f2", "f8", "i1", "i8", "u8", "?")),
 ]
 _FRAME_EDITS: list[Callable[[pl.DataFrame], pl.DataFrame]] = [
     lambda frame: frame[1:],
