@@ -40,9 +40,9 @@ class Tab:
         page.on("requestfailed", lambda request: self._open.discard(request))
 
     def _note(self, request: Request) -> None:
+        self._open.add(request)
         if "/v1/" in request.url:
             self._asked.append(request)
-            self._open.add(request)
 
     def visit(self, address: str) -> None:
         self._page.evaluate("address => { location.hash = address; }", address)
@@ -57,10 +57,10 @@ class Tab:
         shown = time.perf_counter() - start
         while self._open:
             page.wait_for_timeout(5)
-        seconds = shown, time.perf_counter() - start
         problems = page.locator("main :is([role=alert], .notice:has-text('No reasons'))")
         assert not problems.count(), problems.all_inner_texts()
-        return [f"{each:.2f}" for each in seconds]
+        # After a question to the page, which waits for any script that is still running.
+        return [f"{shown:.2f}", f"{time.perf_counter() - start:.2f}"]
 
     def row(self, name: str, act: Callable[[], None], leave: Callable[[], None]) -> list[str]:
         first = self.timed(act)
