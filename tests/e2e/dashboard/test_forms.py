@@ -172,7 +172,7 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     page.keyboard.press("Enter")
     expect(field(page, "age")).to_have_value("23")
 
-    link(page.get_by_role("main"), "Models").click()
+    link(page.get_by_role("banner"), "Models").click()
     expect(rows(page, "Models").filter(has_text="travelling")).to_contain_text("AUPRC of fraud")
     page.go_back()
     page.get_by_text("Download", exact=True).click()

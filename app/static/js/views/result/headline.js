@@ -79,7 +79,7 @@ function quality({ metrics, selection, classes, positive_class: positive, ...res
   const own = metrics[split];
   const name = { test: "Test", val: "Validation", train: "Training" }[split];
   if (positive != null && own.auprc != null && own.base_rate != null) {
-    const note = `${name} AUPRC; 1 is perfect, guessing gives ${fixed(own.base_rate, 3)}`;
+    const note = `${name} AUPRC; guessing gives ${fixed(own.base_rate, 3)}`;
     const label = `Ranking${result.positives_only ? " of known cases" : " quality"}`;
     return stat({ label, value: fixed(own.auprc, 3), note, href });
   }
