@@ -14,7 +14,7 @@ test: bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults' --ignore tests/e2e/dashboard
 
 test-browser: bytecode
-	$(BIN)/pytest -n 2 --dist loadfile tests/e2e/dashboard
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/e2e/dashboard
 
 test-faults: bytecode
 	$(BIN)/pytest -n 2 --dist loadgroup -m faults tests/workers
