@@ -174,9 +174,9 @@ class Layout(Stored):
         columns = [
             rows.types if c.name is None else rows.categories.get(c.name) for c in self.categories
         ]
-        kind_of = types and _places(types, self.types)
+        kind_of = None if types is None else _places(types, self.types)
         places = [
-            column and _places(column, category.values)
+            None if column is None else _places(column, category.values)
             for column, category in zip(columns, self.categories, strict=True)
         ]
 
@@ -185,9 +185,8 @@ class Layout(Stored):
             for at, number in enumerate(self.numbers):
                 if (given := rows.numbers.get(number.name)) is not None:
                     given = given[band]
-                    if (
-                        number.name == rows.weight_column
-                    ):  # A missing one is 1, as in the adjacency.
+                    # A missing weight is 1, as in the adjacency.
+                    if number.name == rows.weight_column:
                         given = np.where(np.isnan(given), 1.0, given)
                     values[band, at] = _in_units(given, number.unit)
             for at, (column, place) in enumerate(zip(columns, places, strict=True)):

@@ -88,7 +88,7 @@ class Local:
         windows = np.zeros(3) if layout.clock is None else layout.clock.windows
         kernels.given(links, runs, amounts, series, relations)
         if "size" in at:
-            low, high = np.float32([layout.numbers[0].low, layout.numbers[0].high]).tolist()
+            low, high = np.array([layout.numbers[0].low, layout.numbers[0].high], "f4").tolist()
             kernels.amounts(links, runs, low, high, np.empty(_RELATIONS), series, at["size"])
             kernels.squash_series(room, series, at["size"])
         if "elapsed" in at:

@@ -4,14 +4,11 @@ A sentence leaves out its subject, so that it can also be said of a partner. `Ph
 fields that stand for the value; the others are the words of `_words`.
 """
 
-import re
-
 import numpy as np
 
+from steadygraph.graphs.wording import MONEY
 from steadygraph.models.activity.columns import Column, Phrase
 from steadygraph.models.activity.layout import Layout
-
-MONEY = re.compile(r"amount|amt|value|sum\b|total|price|volume", re.IGNORECASE)
 
 # By a column's series, without its numbers, and its statistic.
 _OF_EDGES = {

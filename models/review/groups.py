@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
-from steadygraph.models.activity.phrases import MONEY
+from steadygraph.graphs.wording import MONEY
 from steadygraph.models.review.rings import find_rings
 from steadygraph.models.review.scored import Scored, of_class
 from steadygraph.schemas.review import Group

@@ -153,7 +153,8 @@ class EdgeRows:
 
     def digests(self, rows: slice = slice(None)) -> NDArray[np.uint64]:
         """For each row, a hash of all that is learned from it."""
-        coded = (part and part.codes for part in (self.types, *self.categories.values()))
+        parts = self.types, *self.categories.values()
+        coded = (None if part is None else part.codes for part in parts)
         columns = (self.source, self.target, self.times, *self.numbers.values(), *coded)
         named = {str(at): column[rows] for at, column in enumerate(columns) if column is not None}
         return pl.DataFrame(named).hash_rows().to_numpy()

@@ -116,7 +116,7 @@ def _differing(column: pl.Series, values: pl.Series, codes: NDArray[np.int32]) -
 
     def rows_in(band: slice) -> NDArray[np.intp]:
         differ = (values.gather(codes[band]) != column[band]).fill_null(True)
-        return band.start + np.flatnonzero(differ.to_numpy())
+        return np.flatnonzero(differ.to_numpy()) + int(band.start)
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return np.concatenate(list(pool.map(rows_in, bands(len(column), _BAND))))
