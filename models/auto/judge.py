@@ -41,15 +41,20 @@ def choose(marks: Sequence[Marks]) -> int:
     Few or biased validation nodes rank close candidates almost at random, so among those the
     order of the list, which holds what is known beforehand, decides.
     """
+    return level_with_best(marks)[0]
+
+
+def level_with_best(marks: Sequence[Marks]) -> list[int]:
+    """The positions of those within one standard error of the best."""
     if len(marks[0]) < 2:
-        return 0
+        return [0]
     best = max(marks, key=lambda candidate: float(candidate.mean()))
     gaps = (best - candidate for candidate in marks)
-    return next(
+    return [
         position
         for position, gap in enumerate(gaps)
         if gap.mean() <= gap.std(ddof=1) / np.sqrt(len(gap)) + 1e-9
-    )
+    ]
 
 
 def _share_below(others: NDArray[np.float32], scores: NDArray[np.float32]) -> Marks:

@@ -10,10 +10,11 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.models.auto.blend import blend
 from steadygraph.models.auto.candidates import BASELINE
-from steadygraph.models.auto.judge import Judge, choose
+from steadygraph.models.auto.judge import Judge, choose, level_with_best
 from steadygraph.models.auto.plan import Plan
 from steadygraph.models.auto.race import Race
 from steadygraph.models.auto.trials import Trial, Trials
+from steadygraph.models.fitted.calibration import fit_temperature
 from steadygraph.models.fitted.ensemble import weighted_sum
 from steadygraph.models.fitted.estimator import Fitted
 from steadygraph.models.training.dataset import Dataset
@@ -21,6 +22,7 @@ from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.selection import Selection
 
 _SEEDS_AT_BEST = 4
+_MOST_IN_EQUAL_SHARES = 3
 _LEFT_OUT = " Effort 'fast' leaves out the other candidates."
 _AVERAGED = " Each member is the mean of fits with several seeds."
 
@@ -70,6 +72,8 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
     kept = [(_leader(eligible, judge), 1.0, 1.0)]
     if plan.blends:
         kept = _blended(eligible, plan, judge)
+    elif averages and len(dataset.val):
+        kept = _in_equal_shares(eligible, judge)
     for trial, share, _ in kept:
         trial.record.share = share
     _score(trials, judge)
@@ -122,6 +126,17 @@ def _blended(eligible: list[Trial], plan: Plan, judge: Judge) -> list[Kept]:
     return [(among[place], float(shares[place]), float(weights[place])) for place in order]
 
 
+def _in_equal_shares(eligible: list[Trial], judge: Judge) -> list[Kept]:
+    """Too few or too biased to set shares, validation nodes still tell who is not worse."""
+    logits = [required(each.fitted).val_logits for each in eligible]
+    places = level_with_best([judge.marks(each) for each in logits])[:_MOST_IN_EQUAL_SHARES]
+    share = 1 / len(places)
+    return [
+        (eligible[place], share, share / fit_temperature(logits[place], judge.labels))
+        for place in places
+    ]
+
+
 def _averaged(kept: list[Kept], plan: Plan, trials: Trials) -> list[Member]:
     """Each member again with other seeds. Validation is not asked: a mean only lowers variance."""
     copies = {
@@ -161,6 +176,11 @@ def _reason(
         return "There are no validation nodes, so the best fit to the graph's profile was kept."
     records = [trial.record for trial in eligible]
     members = sorted((each for each in records if each.share), key=lambda each: -each.share)
+    if len(members) > 1 and not blended:
+        names = ", ".join(each.name for each in members)
+        return (
+            f"Within one standard error of the best were {names}; together, {metric} {score:.3f}."
+        )
     if len(members) > 1:
         parts = ", ".join(f"{each.share:.0%} {each.name}" for each in members)
         return f"The validation labels were likeliest under {parts}; {metric} {score:.3f}."

@@ -153,6 +153,16 @@ def test_a_hopeless_candidate_is_dropped_and_the_chosen_one_is_not(searched):
     assert by_name[selection.chosen].epochs == by_name["gcn"].epochs == 35
 
 
+def test_with_few_labels_the_best_effort_shares_equally_among_the_level(graph):
+    config = ModelConfig(effort="best", debias="none", params=Params(epochs=20)).resolved()
+    choice = select(prepare(graph), config, Runtime())
+    shares = {each.name: each.share for each in choice.selection.candidates if each.share}
+    assert len(shares) == len(choice.members) in (8, 12)
+    assert len(set(shares.values())) == 1
+    assert "mlp" not in shares
+    assert choice.selection.chosen == choice.selection.candidates[1].name
+
+
 def slowed(monkeypatch, seconds_an_epoch):
     """A runtime on a clock that only epochs move, and the steps that it has heard of."""
     clock, steps = SimpleNamespace(now=0), []
