@@ -32,7 +32,8 @@ def against_stock(client: Client, name: str, data: Path | None) -> list[str]:
             client.train(graph, model="dgnn", seed=seed, params=params, progress=False)
         )
         waited, test = time.perf_counter() - started, required(required(result.metrics).test)
-        runs.append((waited, result.timing.train_seconds, result.timing.fit_seconds, test.accuracy))
+        timing = result.timing
+        runs.append((waited, timing.train_seconds, required(timing.fit_seconds), test.accuracy))
     waited, computing, fitting, accuracy = np.median(runs[1:], axis=0)  # The first warms up.
 
     in_memory = load(name, data)

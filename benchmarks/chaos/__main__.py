@@ -60,8 +60,8 @@ def wreak_havoc(
         with suppress(UnavailableError):
             while (number := len(final) + len(wave)) < count and (number % WAVE or not wave):
                 # With its key, a submission whose answer was lost can be repeated.
-                fields = MIX[number % len(MIX)] | {"idempotency_key": str(number), "verdicts": 0}
-                wave.append(client.submit(graph, webhook_url=webhook_url, **fields))
+                fields = MIX[number % len(MIX)] | {"webhook_url": webhook_url, "verdicts": 0}
+                wave.append(client.submit(graph, idempotency_key=str(number), **fields))
             while wave and (job := client.job(wave[0])).status in FINAL_STATUSES:
                 final, wave, give_up_at = (
                     [*final, job],

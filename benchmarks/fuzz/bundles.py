@@ -56,9 +56,8 @@ def _changed_array(array: NDArray[Any], random: Random) -> NDArray[Any]:
             return np.array(random.choice(_ARRAY_EDITS)(array), order="C")
         odd = np.array(random.choice([np.nan, np.inf, -1, -2, 0, 1, 61, 2**31 - 1, 3e38, 1e-44]))
         array = array.copy()
-        array.flat[random.choice([slice(None), random.randrange(array.size)])] = odd.astype(
-            array.dtype
-        )
+        one = random.randrange(array.size)
+        array.flat[random.choice([slice(None), slice(one, one + 1)])] = odd.astype(array.dtype)
     return array
 
 
@@ -110,8 +109,8 @@ def prepare(fixtures: Path) -> Target:
         model.save(fixtures / str(number) / "model")
         save_graph(graph, fixtures / str(number) / "graph")
         profile = report(graph, Intake(UploadOptions(), LIMITS, fixtures))
-        fields = {"id": None, "name": "g", "created_at": datetime.now(UTC), "warnings": []}
-        infos.append(GraphInfo.model_validate(fields | {"profile": profile}))
+        fields = {"id": None, "name": "g", "created_at": datetime.now(UTC), "profile": profile}
+        infos.append(GraphInfo.model_validate({**fields, "warnings": []}))
 
     def run(data: bytes, folder: Path) -> None:
         number, bundle = data[0] % len(infos), folder / "sent.zip"

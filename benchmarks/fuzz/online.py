@@ -8,6 +8,7 @@ from benchmarks.fuzz.documents import changed
 from benchmarks.fuzz.fixtures import REQUESTS, accounts
 from benchmarks.fuzz.target import Target
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.jobs.train import train
 from steadygraph.models.online.model import OnlineModel
@@ -15,7 +16,7 @@ from steadygraph.models.online.request import read_request
 from steadygraph.models.stored import StoredModel
 from steadygraph.schemas.nodes import Predictions
 
-_MODELS = (
+_MODELS: tuple[tuple[str, dict[str, bool], bool], ...] = (
     ("trees", {}, False),
     ("airgnn", {"guard": True}, False),
     ("gcn", {"edge_activity": True}, False),
@@ -28,7 +29,7 @@ def trained(folder: Path) -> list[tuple[StoredModel, Graph]]:
     for name, params, bare in _MODELS:
         config = ModelConfig.model_validate({"model": name, "params": {"epochs": 3, **params}})
         graph = accounts(folder, bare)
-        models.append((train(graph, config.resolved()).model, graph))
+        models.append((required(train(graph, config.resolved()).model), graph))
     return models
 
 

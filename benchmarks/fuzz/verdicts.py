@@ -13,7 +13,12 @@ from steadygraph.graphs.storage import save_graph
 from steadygraph.schemas.verdicts import NewVerdicts
 from steadygraph.workers.verdict_reader import read_verdict_file
 
-_OPTIONS = ({}, {}, {"label": "bad"}, {"id_column": "id", "label_column": "v", "note_column": "n"})
+_OPTIONS: tuple[dict[str, str], ...] = (
+    {},
+    {},
+    {"label": "bad"},
+    {"id_column": "id", "label_column": "v", "note_column": "n"},
+)
 _SEEDS = [
     b"id,label,note\na1,bad,seen\na2,GOOD.,\na3,null,\na4,,\n",
     b"account;risk;verdict;comment\na1;0,5;yes;x\na2;0,1;0;\n",
