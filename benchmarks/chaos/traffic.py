@@ -33,7 +33,9 @@ class Reviewer:
         with suppress(UnavailableError):
             if self._sent % _VERDICTS_BETWEEN_APPENDS == 1:
                 rows = self._edges.sample(_ROWS_IN_AN_APPEND, seed=self._sent)
-                self.versions.append(self._client.append(self.versions[-1], edges=rows))
+                # A long run draws some rows again.
+                newest = self._client.append(self.versions[-1], edges=rows, allow_repeat=True)
+                self.versions.append(newest)
             version = rng.choice(self.versions)
             verdict = {rng.choice(self._edges[:, 0]): rng.choice(list(version.profile.classes))}
             self._client.add_verdicts(version, verdict, note=str(self._sent))
