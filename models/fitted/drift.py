@@ -83,20 +83,32 @@ def _of_table(table: Table, columns: list[int]) -> Moments:
     return Moments(count, part.mean, part.deviation, part.non_zero * scale, part.counts * scale)
 
 
-def find_drift(before: Moments, now: Moments, names: Sequence[str]) -> list[FeatureDrift]:
-    """The features that moved, the clearest first."""
+def _share_read(moments: Moments, described: int) -> NDArray[np.float64]:
+    """For each column. A sample's counts are scaled up, but only what was read is evidence."""
+    shares = np.ones(len(moments.mean))
+    shares[len(shares) - described :] = min(_MOST_DESCRIBED / moments.nodes, 1)
+    return shares
+
+
+def find_drift(
+    before: Moments, now: Moments, names: Sequence[str], described: int = 0
+) -> list[FeatureDrift]:
+    """The features that moved, the clearest first. The last `described` are the table's."""
+    read_before, read_now = _share_read(before, described), _share_read(now, described)
     pooled = np.maximum(np.hypot(before.deviation, now.deviation) / np.sqrt(2), _LEAST_DEVIATION)
     shift = (now.mean - before.mean) / pooled
-    scarcity = 1 / np.maximum(before.counts, 1) + 1 / np.maximum(now.counts, 1)
+    scarcity = 1 / np.maximum(before.counts * read_before, 1)
+    scarcity += 1 / np.maximum(now.counts * read_now, 1)
     shift[(before.counts == 0) | (now.counts == 0)] = 0
     chance = np.maximum(before.deviation, now.deviation) * np.sqrt(scarcity)
     least_shift = np.maximum(_LEAST_SHIFT, _STANDARD_ERRORS * chance / pooled)
-    values = np.maximum(now.non_zero, before.non_zero * now.nodes / before.nodes)
+    values = np.maximum(now.non_zero, before.non_zero * now.nodes / before.nodes) * read_now
     by_mean = np.where(values >= _VALUES_FOR_A_MEAN, np.abs(shift) / least_shift, 0)
 
     varied = before.deviation > _LEAST_DEVIATION
     ratio = now.deviation / np.where(varied, before.deviation, 1)
-    measurable = varied & (np.minimum(before.non_zero, now.non_zero) >= _VALUES_FOR_A_SPREAD)
+    fewest = np.minimum(before.non_zero * read_before, now.non_zero * read_now)
+    measurable = varied & (fewest >= _VALUES_FOR_A_SPREAD)
     factor = np.abs(np.log(np.maximum(ratio, _LEAST_DEVIATION))) / np.log(_LEAST_SPREAD_FACTOR)
     by_spread = np.where(measurable, factor, 0)
 

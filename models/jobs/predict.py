@@ -55,7 +55,8 @@ def predict(
         contamination = params.contamination if params else None
         nodes, anomalies = model.score(graph, features, scene, contamination)
     now = Moments.of(features.raw) if before.present is None else now
-    drift = find_drift(before, now, [*features.names, *classifier.activity_columns.values()])
+    activity = classifier.activity_columns.values()
+    drift = find_drift(before, now, [*features.names, *activity], len(activity))
     positive = model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
     judged, mixture = with_mixture(graph, positive) if mixed else (graph, None)

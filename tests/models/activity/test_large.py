@@ -140,3 +140,19 @@ def test_the_logarithm_is_the_librarys_in_single_precision():
     values = np.r_[sizes, -sizes, np.inf, np.nan]
     expected = [math.copysign(math.log1p(abs(value)), value) for value in values]
     np.testing.assert_array_equal(squash(values), np.float32(expected))
+
+
+def test_a_few_values_in_a_sample_are_no_evidence_of_drift(monkeypatch):
+    monkeypatch.setattr(drift, "_MOST_DESCRIBED", 200)
+
+    def moments(seed, shift):
+        random = np.random.default_rng(seed)
+        cells = random.normal(size=(20_000, 41)).astype(np.float32)
+        rare = random.random((20_000, 40)) > 0.02
+        cells[:, :20][rare[:, :20]], cells[:, 20:40][rare[:, 20:]] = 0, np.nan
+        cells[:, 40] += shift
+        return drift._of_table(cells, list(range(41)))
+
+    compared = moments(0, 0), moments(1, 1), list(map(str, range(41)))
+    assert len(drift.find_drift(*compared)) > 10
+    assert [each.feature for each in drift.find_drift(*compared, described=41)] == ["40"]
