@@ -20,6 +20,11 @@ def is_plain(column: pl.Series) -> bool:
     return not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Duration)
 
 
+def is_text(column: pl.Series) -> bool:
+    """Parquet's text may be held as categories, which `as_text` undoes."""
+    return column.dtype in (pl.String, pl.Categorical)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Exactly as written; a typed 12.0 is "12", and bytes that are not UTF-8 are hexadecimal."""
     if column.dtype == pl.Binary:

@@ -144,3 +144,25 @@ def test_the_tables_are_gone_before_the_indexes_are_made(monkeypatch):
         upload("id,age\n1,30\n2,40\n", as_parquet(payments([1, 2])))
     finally:
         gc.enable()
+
+
+def test_lists_of_neighbours_are_split_though_the_options_name_their_column():
+    frame = pl.DataFrame({"user": ["a", "b"], "friends": ["b,c", "c"]})
+    graph = upload(edges=as_parquet(frame), source_type="user", target_type="friend").graph
+    assert graph.ids.to_list() == ["friend:b", "friend:c", "user:a", "user:b"]
+    assert len(graph.edges) == 3
+
+
+def test_columns_that_are_only_named_like_ends_still_tell_the_decimal_mark():
+    amounts = {"debit": ["1,5", "2,25"], "credit": ["1,500", "2,000"]}
+    nodes = as_parquet(pl.DataFrame({"id": ["a", "b"]} | amounts), "accounts.parquet")
+    graph = upload(file=[nodes, ("edges.csv", "source,target\na,b\n")]).graph
+    assert graph.attributes.numbers.tolist() == [[1.5, 1.5], [2.25, 2.0]]
+
+
+def test_a_time_of_day_that_the_first_rows_lack_is_joined_to_the_date(small_batches):
+    frame = payments(IDS["text"], 20).with_columns(
+        date=pl.lit("2026-03-01"), time=pl.Series([""] * 19 + ["10:30:00"])
+    )
+    times = upload(edges=as_parquet(frame), edge_time_column="date").graph.edges.times
+    assert times[-1] - times[0] == 10.5 * 3600

@@ -12,6 +12,7 @@ from steadygraph.graphs.cells import (
     are_floated_integers,
     clean,
     is_plain,
+    is_text,
     parse_booleans,
     without_missing_words,
     without_point,
@@ -76,7 +77,7 @@ def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> Colum
         return Column("absent")
     if kind == "text":
         return read_prose(column, table)
-    if column.dtype == pl.String and kind in ("number", "date"):
+    if is_text(column) and kind in ("number", "date"):
         text = without_missing_words(clean(column))
         values = (parse_dates if kind == "date" else parse_numbers)(text, table, intake)
         values = values if kind == "date" else values.fill_null(parse_booleans(text))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from steadygraph.graphs.cells import clean, without, without_missing_words
+from steadygraph.graphs.cells import as_text, clean, is_text, without, without_missing_words
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
@@ -70,8 +70,8 @@ def _has_decimal_comma(bare: pl.Series, table: Table, intake: Intake) -> bool:
     doubtful = bare.filter(bare.str.contains(_EITHER_WAY))
     if intake.options.decimal or not len(doubtful):
         return intake.options.decimal == "comma"
-    others = table.frame.head(200).select(pl.col(pl.String)).get_columns()[:100]
-    if votes := sum(_votes(column.str.strip_chars()) for column in others):
+    others = list(filter(is_text, table.frame.head(200)))[:100]
+    if votes := sum(_votes(as_text(column).str.strip_chars()) for column in others):
         return votes > 0
     has_comma = "," in doubtful[0]
     comma = has_comma and table.separator == ";"

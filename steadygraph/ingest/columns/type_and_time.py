@@ -7,7 +7,7 @@ from itertools import chain
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import as_text, clean, is_plain, is_text
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
@@ -123,8 +123,8 @@ def _with_time_of_day(days: pl.Series, table: Table) -> pl.Series:
     """Statements often give the date and the time in a column each."""
     for name in table.aliases(roles.TIME_OF_DAY):
         clock = table.frame[name]
-        if days.dtype == clock.dtype == pl.String and clock.count():
+        if is_text(days) and is_text(clock) and clock.count():
             is_clock = clean(sample_of(clock)).str.contains(_TIME_OF_DAY).all()
-            if is_clock and not sample_of(days).str.contains(":").any():
-                return (clean(days) + " " + clean(clock)).fill_null(days)
+            if is_clock and not as_text(sample_of(days)).str.contains(":").any():
+                return (clean(days) + " " + clean(clock)).fill_null(as_text(days))
     return days

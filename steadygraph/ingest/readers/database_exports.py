@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import clean, is_plain, is_text
 from steadygraph.ingest.table import IMPORT_HEADER, Table, Tables, header_role, plain_name
 
 JOINT = "\x1f"
@@ -114,8 +114,7 @@ def with_gephi_direction(edges: Table) -> Table:
     """Gephi's `Type` is no kind of edge: it says whether the edge has a direction."""
     for name in edges.aliases(["type"]):
         column = edges.frame[name]
-        is_text = column.dtype in (pl.String, pl.Categorical)
-        if is_text and column.count() and _are_directions(column.head(100).cast(pl.String)):
+        if is_text(column) and column.count() and _are_directions(column.head(100).cast(pl.String)):
             words = clean(column.unique()).str.to_lowercase()
             if _are_directions(words):
                 frame = edges.frame.drop(pl.selectors.by_name(name))

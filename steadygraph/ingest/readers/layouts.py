@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import as_text, clean, is_plain, is_text
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.adjacency_matrices import matrix_edges
@@ -96,8 +96,8 @@ def _holds_neighbours(table: Table) -> bool:
     if table.frame.width != 2 or not is_plain(table.frame.to_series(0)):
         return False
     nodes, cells = table.frame.get_columns()
-    if cells.dtype == pl.String and _NEIGHBOURS.search(cells.name.casefold()):
-        return bool((cells.head(1000).str.count_matches(r"[,;|\[]") > 0).any())
+    if is_text(cells) and _NEIGHBOURS.search(cells.name.casefold()):
+        return bool((as_text(cells.head(1000)).str.count_matches(r"[,;|\[]") > 0).any())
     if cells.dtype not in (pl.List, pl.Array) or not is_plain(items := cells.explode()):
         return False
     found = clean(items).drop_nulls().is_in(clean(nodes).implode())
