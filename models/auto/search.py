@@ -59,8 +59,7 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
     judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
     trials, averages = Trials(dataset, budget, runtime), config.effort == "best"
     searching, first = 0.4 if averages else 1.0, plan.first_round()
-    # With class weights, networks and trees measure their validation loss differently.
-    race = None if averages or config.params.class_weights == "balanced" else Race(judge)
+    race = Race(judge) if not averages and _losses_compare(dataset, config) else None
     trials.run(first, searching * len(first) / (len(first) + plan.tries_dvd), race)
     if plan.tries_dvd:
         leader = _leader(_eligible(trials, config), judge).part
@@ -101,6 +100,13 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
         cut_short=trials.cut_short,
     )
     return Choice(trials.dataset, members, selection, plain.fitted if plain else None)
+
+
+def _losses_compare(dataset: Dataset, job: ModelConfig) -> bool:
+    """A network's validation loss has the classes' and labels' weights, and that of trees none."""
+    weights = dataset.label_weights
+    is_even = weights is None or bool((weights[dataset.val] == 1).all())
+    return is_even and job.params.class_weights != "balanced"
 
 
 def _eligible(trials: Trials, job: ModelConfig) -> list[Trial]:

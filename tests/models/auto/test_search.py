@@ -153,6 +153,14 @@ def test_a_hopeless_candidate_is_dropped_and_the_chosen_one_is_not(searched):
     assert by_name[selection.chosen].epochs == by_name["gcn"].epochs == 35
 
 
+def test_none_is_dropped_by_a_loss_that_the_labels_weights_are_in(graph):
+    weights = np.random.default_rng(0).uniform(0.9, 1.1, graph.node_count).astype(np.float32)
+    dataset = replace(prepare(graph, need_validation=True), label_weights=weights)
+    config = ModelConfig(debias="none", params=Params(epochs=35)).resolved()
+    candidates = select(dataset, config, Runtime()).selection.candidates
+    assert [each.epochs for each in candidates if each.name == "mlp"] == [35]
+
+
 def test_with_few_labels_the_best_effort_shares_equally_among_the_level(graph):
     config = ModelConfig(effort="best", debias="none", params=Params(epochs=20)).resolved()
     choice = select(prepare(graph), config, Runtime())
