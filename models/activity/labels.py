@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.graphs.bands import bands
 from steadygraph.models.activity import peers
 from steadygraph.models.activity.columns import Column, stretched
 from steadygraph.models.activity.layout import Layout, Times
@@ -27,7 +28,7 @@ from steadygraph.models.activity.links import (
 )
 from steadygraph.models.activity.phrases import of_labels, within
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
-from steadygraph.models.activity.threads import bands, in_threads, slices
+from steadygraph.models.activity.threads import bands_by_cost, in_threads
 from steadygraph.models.ops.jit import Floats, unlocked
 
 FOLDS = 10
@@ -63,7 +64,7 @@ def to_labelled(links: Links, seen: Seen) -> Links:
     labelled = seen.classes >= 0
     if labelled.mean() > 1 / 4:
         return links
-    parts = slices(len(links.other), _BAND)
+    parts = bands(len(links.other), _BAND)
     kept = np.concatenate([np.flatnonzero(labelled[links.other[at]]) + at.start for at in parts])
     starts, ends = np.searchsorted(kept, links.starts), np.searchsorted(kept, links.ends)
     return Links(starts, ends, *(each[kept] for each in links[2:]))
@@ -143,7 +144,7 @@ class Labels:
         parts = []
         for fold in np.unique(hidden).tolist():
             members = np.flatnonzero(hidden == fold)
-            parts += [members[band] for band in bands(lengths[members] + 1, budget)]
+            parts += [members[band] for band in bands_by_cost(lengths[members] + 1, budget)]
 
         def fill(some: Positions) -> None:
             lists, fold = lists_of(links, nodes[some], lengths[some]), int(hidden[some[0]])

@@ -7,11 +7,12 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from steadygraph.config.params import required
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.wording import listed
 from steadygraph.models.activity.columns import Plain, duration
-from steadygraph.models.activity.threads import in_threads, slices
+from steadygraph.models.activity.threads import in_threads
 from steadygraph.schemas.common import Message
 
 MOST_TYPES = 5
@@ -202,7 +203,7 @@ class Layout(Stored):
                 required(self.clock).ticks(required(rows.times)[band]) if timed else -np.inf
             )
 
-        in_threads(code_band, slices(count, _BAND))
+        in_threads(code_band, bands(count, _BAND))
         source, target = (
             np.require(ends, np.int32, ["C", "W"]) for ends in (rows.source, rows.target)
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.edges import Incidence
 from steadygraph.models.activity.layout import Coded, Times
 from steadygraph.models.activity.links import (
@@ -14,7 +15,7 @@ from steadygraph.models.activity.links import (
     Links,
     Positions,
 )
-from steadygraph.models.activity.threads import bands, in_threads, slices
+from steadygraph.models.activity.threads import bands_by_cost, in_threads
 from steadygraph.models.ops.jit import inlined, unlocked
 from steadygraph.models.ops.lanes import prefetch
 
@@ -66,14 +67,14 @@ def link(
         room = np.empty(longest, np.int64), np.empty(8 * longest + 64, np.int64)
         _link(links, band.start, band.stop, cells, indexes, node_times, flags, found, room)
 
-    in_threads(link_band, list(bands(lengths + 1, _BAND)))
+    in_threads(link_band, bands_by_cost(lengths + 1, _BAND))
     return links
 
 
 def _packed(rows: Coded) -> NDArray[np.int32]:
     """Side by side, a row's parts cost one cache miss. Its ends are kept as their XOR."""
     cells = np.empty((len(rows.source), _VALUES + rows.values.shape[1]), np.int32)
-    in_threads(lambda band: _pack(rows, band.start, band.stop, cells), slices(len(cells), _BAND))
+    in_threads(lambda band: _pack(rows, band.start, band.stop, cells), bands(len(cells), _BAND))
     return cells
 
 

@@ -13,7 +13,7 @@ from steadygraph.models.activity.links import Links, Positions
 from steadygraph.models.activity.logarithm import squash
 from steadygraph.models.activity.phrases import within
 from steadygraph.models.activity.summary import ONE_GROUP, Pick, Statistic, Summary
-from steadygraph.models.activity.threads import bands, in_threads
+from steadygraph.models.activity.threads import bands_by_cost, in_threads
 from steadygraph.models.ops.jit import Floats
 
 Spec = tuple[str, Statistic, str, Plain, bool]
@@ -77,7 +77,7 @@ class Local:
             table[band, :width] = self._overall(*lists, regrouped=ONE_GROUP)
             table[band, width:] = self._by_relation(*lists)
 
-        in_threads(fill, list(bands(lengths * last + 1, _BAND)) if self.columns else [])
+        in_threads(fill, bands_by_cost(lengths * last + 1, _BAND) if self.columns else [])
         return table
 
     def _values(self, links: Links, runs: kernels.Runs) -> tuple[NDArray[np.int8], Floats]:

@@ -13,7 +13,7 @@ from steadygraph.models.activity.links import NEW_IN_RELATION, NEW_PARTNER, Link
 from steadygraph.models.activity.local import sizes
 from steadygraph.models.activity.phrases import of_edges, of_pool
 from steadygraph.models.activity.summary import Pick, Statistic, Summary
-from steadygraph.models.activity.threads import bands, in_threads
+from steadygraph.models.activity.threads import bands_by_cost, in_threads
 from steadygraph.models.ops.jit import Floats
 
 _BAND = 2**17
@@ -81,7 +81,7 @@ class Neighbours:
         def fill(band: slice) -> None:
             means[band] = self.means(links, np.arange(band.start, band.stop), lengths[band], local)
 
-        in_threads(fill, list(bands(lengths + 1, _BAND)))
+        in_threads(fill, bands_by_cost(lengths + 1, _BAND))
         return means
 
     def table(self, links: Links, lists: Lists, own: Floats, partners: Partners) -> Floats:

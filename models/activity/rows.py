@@ -1,15 +1,15 @@
 """A table that may be too large to hold, whose rows are made when they are asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.activity.links import Positions
-from steadygraph.models.activity.threads import slices
 from steadygraph.models.ops.jit import Floats
 
 MOST_CELLS = 2**25
@@ -52,9 +52,9 @@ class Rows:
 Table = Floats | Rows
 
 
-def blocks(table: Table, count: int) -> list[slice]:
+def blocks(table: Table, count: int) -> Iterator[slice]:
     """Cuts `count` rows into as many as may be made at once."""
-    return slices(count, max(MOST_CELLS // table.shape[1], 1))
+    return bands(count, max(MOST_CELLS // table.shape[1], 1))
 
 
 def table_of(make: Callable[[Positions], Floats], count: int, width: int) -> Table:

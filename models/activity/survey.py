@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from steadygraph.graphs.bands import bands
 from steadygraph.models.activity.columns import Column
 from steadygraph.models.activity.labels import Labels, Seen, to_labelled
 from steadygraph.models.activity.layout import Times
@@ -27,7 +28,7 @@ from steadygraph.models.activity.peers import Peers
 from steadygraph.models.activity.phrases import of_age
 from steadygraph.models.activity.plan import Plan
 from steadygraph.models.activity.rows import Table, table_of
-from steadygraph.models.activity.threads import bands, in_threads, slices
+from steadygraph.models.activity.threads import bands_by_cost, in_threads
 from steadygraph.models.ops.jit import Floats
 
 _BAND = 2**16
@@ -104,7 +105,7 @@ class Survey:
         lengths = lengths_at(links, nodes, self.cutoffs(times))
         table = np.empty((len(nodes), self._own_width + len(self._shared.columns)), np.float32)
         table[:, : self._own_width] = own
-        for block in slices(len(nodes), _NODES_AT_ONCE):
+        for block in bands(len(nodes), _NODES_AT_ONCE):
             table[block, self._own_width :] = self._shared.table(
                 links, nodes[block], lengths[block]
             )
@@ -156,7 +157,7 @@ class Survey:
             ]
             np.concatenate(blocks, axis=1, out=table[band, : self.label_columns.start])
 
-        in_threads(fill, list(bands(lengths + 1, _BAND_AS_OF if self._plan.as_of else _BAND)))
+        in_threads(fill, bands_by_cost(lengths + 1, _BAND_AS_OF if self._plan.as_of else _BAND))
         table[:, self.label_columns] = self.labels(links, labelled, ground.times, nodes, seen)
         return table
 

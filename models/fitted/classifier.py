@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.activity.describer import Describer
 from steadygraph.models.activity.rows import OnProgress, Table
-from steadygraph.models.activity.threads import in_threads, slices
+from steadygraph.models.activity.threads import in_threads
 from steadygraph.models.backbones.network import Builder
 from steadygraph.models.fitted.calibration import Calibration
 from steadygraph.models.fitted.drift import Moments, watched_moments
@@ -164,7 +165,7 @@ def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
     def fill(band: slice) -> None:
         weights[band] = weights_in(adjacency.data[band], unit)
 
-    in_threads(fill, slices(len(weights), _BAND))
+    in_threads(fill, bands(len(weights), _BAND))
     return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape)
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.activity.rows import Table
-from steadygraph.models.activity.threads import slices
 from steadygraph.schemas.drift import FeatureDrift
 
 MOST_LISTED = 50
@@ -77,7 +77,7 @@ def _of_table(table: Table, columns: list[int]) -> Moments:
     if count <= _MOST_DESCRIBED:
         return Moments.of(table[:][:, columns])
     nodes = np.sort(np.random.default_rng(0).choice(count, _MOST_DESCRIBED, replace=False))
-    parts = slices(len(nodes), _MOST_DESCRIBED // 4)
+    parts = bands(len(nodes), _MOST_DESCRIBED // 4)
     part = Moments.of(np.vstack([table[nodes[each]].take(columns, axis=1) for each in parts]))
     scale = count / len(nodes)
     return Moments(count, part.mean, part.deviation, part.non_zero * scale, part.counts * scale)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import bands
 from steadygraph.models.ops.jit import Floats, empty, parts_for
 from steadygraph.models.ops.product_kernels import gather
 
@@ -15,7 +16,7 @@ ROWS = 2**17
 
 def row_blocks(count: int) -> list[slice]:
     """At least one, so that no rows still give a result of the right width."""
-    return [slice(start, min(start + ROWS, count)) for start in range(0, max(count, 1), ROWS)]
+    return list(bands(count, ROWS)) or [slice(0, 0)]
 
 
 def in_blocks(compute: Callable[[slice], NDArray[Any]], count: int) -> NDArray[Any]:

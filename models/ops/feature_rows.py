@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.graphs.bands import bands
 from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.scratch import scratch_array
 
@@ -39,8 +40,7 @@ def _by_blocks(features: Matrix, change: Callable[[Matrix, slice], NDArray[Any]]
     count, dense = features.shape[0], isinstance(features, np.ndarray)
     values = scratch_array(features.shape if dense else features.size, np.float32)
     filled = 0
-    for start in range(0, count, _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
+    for rows in bands(count, _BLOCK_ROWS):
         block = change(features if count <= _BLOCK_ROWS else features[rows], rows)
         values[filled : filled + len(block)] = block
         filled += len(block)
