@@ -11,6 +11,7 @@ run: .venv/installed
 
 # --no-loadscope-reorder keeps the order that tests/conftest.py sets.
 test: bytecode
+	$(BIN)/python -m tests.support.compile_kernels
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults' --ignore tests/e2e/dashboard
 
 test-browser: bytecode

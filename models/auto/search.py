@@ -22,6 +22,7 @@ from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.selection import Selection
 
 _SEEDS_AT_BEST = 4
+"""With four members in a blend, this makes as many as a stored ensemble may have."""
 _MOST_IN_EQUAL_SHARES = 3
 _LEFT_OUT = " Effort 'fast' leaves out the other candidates."
 _AVERAGED = " Each member is the mean of fits with several seeds."

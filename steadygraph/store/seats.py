@@ -23,7 +23,7 @@ _OF_REPLICAS = select(seats).join(jobs, jobs.c.id == seats.c.job_id).where(jobs.
 
 @dataclass(frozen=True)
 class Seat(Attempt):
-    """The hold of a replica other than the leader, who alone keeps the lease and the results."""
+    """The hold of a worker other than the leader, who alone keeps the lease and the results."""
 
     def renew(self) -> None:
         pass

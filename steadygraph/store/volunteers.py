@@ -6,36 +6,24 @@ Unlike a replica's seat, these come after every job in the queue, and nobody wai
 volunteer that is slow, fails or dies costs the job nothing.
 """
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
-from steadygraph.schemas.jobs import Progress
-from steadygraph.store.attempts import Attempt, AttemptLostError
+from steadygraph.store.attempts import AttemptLostError
 from steadygraph.store.database import AnySelect
+from steadygraph.store.seats import Seat
 from steadygraph.store.tables import jobs, seats, workers
 
 
 @dataclass(frozen=True, kw_only=True)
-class Volunteer(Attempt):
+class Volunteer(Seat):
     """The hold on part `rank`. However it ends, the job and its lease stay as they are."""
 
     worker: str
     device: str
     """`cpu` or `cuda`, as the leader's."""
-
-    def renew(self) -> None:
-        pass
-
-    def report(self, progress: Progress, points: Sequence[Mapping[str, Any]] = ()) -> None:
-        if not self.is_held():
-            raise AttemptLostError
-
-    def checkpoints(self, names: Sequence[str] | None = None) -> dict[str, Path]:
-        return {}
 
     def succeed(self, result: Any, nodes: Any = None, model: Any = None) -> None:
         self._leave()
