@@ -1,5 +1,6 @@
 """What is known and noted while one upload is read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -39,6 +40,8 @@ class Intake:
     """Options that the data itself has settled, such as `day_first`. An append keeps to them."""
     dated: bool | None = None
     """Whether times are dates, once there are any."""
+    exact: bool = False
+    """Whether every table keeps double precision, as one that was taken for nodes is edges."""
     expanded_bytes: int = 0
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)
@@ -51,6 +54,15 @@ class Intake:
             self.warnings.append(
                 Message(code=code, message="More warnings of this kind are left out.")
             )
+
+    def checkpoint(self) -> Callable[[], None]:
+        """A way back to now, so that files which are read again do not warn or count twice."""
+        warnings, kinds, size = list(self.warnings), dict(self._kinds), self.expanded_bytes
+
+        def go_back() -> None:
+            self.warnings[:], self._kinds, self.expanded_bytes = warnings, dict(kinds), size
+
+        return go_back
 
     def check(self, limit: Limit, count: int, holder: str) -> None:
         most = getattr(self.limits, f"max_{limit}")

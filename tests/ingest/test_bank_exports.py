@@ -3,7 +3,7 @@
 import pytest
 
 from steadygraph.config.upload import Limits
-from steadygraph.graphs.storage import save_graph
+from steadygraph.graphs.storage import fingerprint, save_graph
 from steadygraph.workers.verdict_reader import read_verdict_file
 from tests.support.uploads import codes, edges_of, labels_of, refusal, rows_of, upload, zipped
 
@@ -100,3 +100,18 @@ def test_a_column_of_another_type_is_not_missing():
     shops = "shops.csv", "id,size\n1,7\n2,\n"
     detail = refusal([USERS, shops], [PAYMENTS], missing="error").detail
     assert "1 missing value, the first on line 3 of shops.csv" in detail
+
+
+def test_amounts_keep_their_digits_in_a_table_that_was_first_taken_for_nodes():
+    # So many columns are parsed as they are read, as those of a large file are.
+    rows = (f"{at},x,A{at},A{at + 1}" + ",1566.79" * 50 for at in range(12))
+    header = "step,note,sender,receiver," + ",".join(f"sum{at}" for at in range(50))
+    paid, bad = "\n".join(["Payments", "", header, *rows]), "A1\nA2\n"
+    meant = upload(edges=paid, labels=bad)
+    assert rows_of(meant.graph)[0]["sum1"] == 1566.79
+    names = "payment_features.csv", "payments_content.csv"
+    archives = [upload(file=zipped({name: paid, "bad.txt": bad})) for name in names]
+    for result in (upload(paid, bad), *archives):
+        assert fingerprint(result.graph) == fingerprint(meant.graph)
+        assert [w.code for w in result.warnings] == [w.code for w in meant.warnings]
+    assert refusal(edges=paid, onto=upload(paid, bad)).code == "duplicate_append"

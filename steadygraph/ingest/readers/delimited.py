@@ -205,7 +205,8 @@ def _number_types(
     has_ends = tuple(map(roles.key, names[:2])) in roles.ENDS
     inner = range(2, len(names)) if has_ends else range(3, len(names) - 1)
     # Features keep seven digits. An edge's attributes are given back as they were sent.
-    fraction = pl.Float32 if part in ("nodes", "features") else pl.Float64
+    is_rounded = part in ("nodes", "features") and not (has_ends or intake.exact)
+    fraction = pl.Float32 if is_rounded else pl.Float64
     types: Schema = {}
     for at, cells in enumerate(zip(*(row for row in rows if len(row) == len(names)), strict=True)):
         name, values = names[at], set(cells)

@@ -41,7 +41,16 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
             code="wrong_files",
         )
     _check_promised_edges(files.get("edges", ()), intake)
-    parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
+    go_back = intake.checkpoint()
+    edges = _read_field(files.get("edges", ()), intake, "edges")
+    if _are_edges_then_labels(fields, edges, intake):
+        go_back()  # How a file is read depends on its part, so neither can just be moved.
+        rest = {part: files[part] for part in fields - {"nodes"}}
+        return gather_tables(rest | {"edges": files["nodes"], "labels": files["edges"]}, intake)
+    parts = {
+        part: edges if part == "edges" else _read_field(files.get(part, ()), intake, part)
+        for part in PARTS
+    }
     if "file" in files:
         graph, found = _read_all(files["file"], intake, None)
         if graph is not None:
@@ -58,8 +67,11 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
         labels = parts["labels"]
         parts = sort_tables(found, parts | {"labels": []}, intake)
         parts["labels"] += labels
-    elif _are_edges_then_labels(parts, intake):
-        parts |= {"nodes": [], "edges": parts["nodes"], "labels": parts["edges"]}
+        if not intake.exact and any(map(_is_rounded, parts["edges"])):
+            go_back()
+            intake.exact = True
+            del parts, found, edges
+            return gather_tables(files, intake)
     return _combine(parts, intake)
 
 
@@ -152,11 +164,15 @@ def _stem(name: str) -> str:
     return name.partition("/")[0].rsplit(".", 1)[0] or name
 
 
-def _are_edges_then_labels(parts: Sorted, intake: Intake) -> bool:
+def _is_rounded(table: Table) -> bool:
+    """Whether a text table was read as features are, because its name suggested nodes."""
+    return table.typed_by_hand and pl.Float32 in table.frame.dtypes
+
+
+def _are_edges_then_labels(fields: set[str], edges: list[Table], intake: Intake) -> bool:
     """Two files given in order arrive as nodes and edges, though one column is no edge list."""
-    widths = [table.frame.width for table in parts["edges"]]
-    others = parts["labels"] or intake.options.layout
-    return widths == [1] and not others and any(t.frame.width > 1 for t in parts["nodes"])
+    others = fields & {"file", "labels"} or intake.options.layout
+    return [table.frame.width for table in edges] == [1] and "nodes" in fields and not others
 
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:
