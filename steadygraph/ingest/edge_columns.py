@@ -100,6 +100,18 @@ def _mirrored_names(table: Table, opposites: Iterable[tuple[str, str]]) -> list[
     return pairs[0] if len(pairs) == 1 else []
 
 
+def _twin_names(table: Table) -> list[str]:
+    """Such as Account and Account.1, unless one only copies the other, as a join leaves them."""
+    pairs = [
+        [name, twin]
+        for name in table.names[:50]
+        if (twin := f"{name}.1") in table.frame and roles.may_name_nodes(name)
+        if not table.frame[name].head(_SAMPLE).equals(table.frame[twin].head(_SAMPLE))
+    ]
+    pairs = [pair for pair in pairs if not re.search("bank|branch", pair[0], re.I)]
+    return pairs[0] if len(pairs) == 1 else []
+
+
 def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
     width, height = table.frame.width, table.height
     if not table.headed and width > 4 and height in (2, width, width - 1, width + 1):
@@ -109,7 +121,7 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
             "target_column=column_2.",
             code="no_edge_columns",
         )
-    if mirrored := _mirrored_names(table, _OPPOSITES):
+    if mirrored := _mirrored_names(table, _OPPOSITES) or _twin_names(table):
         return mirrored
     taken = table.aliases((*roles.WEIGHT, "id", "edgeid"))
     names = [name for name in table.names[:50] if name not in taken and not roles.is_index(name)]

@@ -35,6 +35,7 @@ ENDS = (
     ("head", "tail"),
     ("u", "v"),
 )
+HOLDERS = ("account", "accountid", "user", "userid", "customer", "customerid", "address")
 WEIGHT = ("weight", "weights", "edgeweight")
 ROW_NAMES = ("id", "edgeid", "key")
 """What tools call the column that tells edges apart."""
@@ -87,6 +88,10 @@ def is_index(name: str) -> bool:
 
 def is_id_like(name: str) -> bool:
     return bool(_ID_LIKE.search(name))
+
+
+def may_name_nodes(name: str) -> bool:
+    return key(name) in (*ID, *HOLDERS) or is_id_like(name)
 
 
 def is_time_like(name: str) -> bool:

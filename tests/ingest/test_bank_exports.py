@@ -115,3 +115,15 @@ def test_amounts_keep_their_digits_in_a_table_that_was_first_taken_for_nodes():
         assert fingerprint(result.graph) == fingerprint(meant.graph)
         assert [w.code for w in result.warnings] == [w.code for w in meant.warnings]
     assert refusal(edges=paid, onto=upload(paid, bad)).code == "duplicate_append"
+
+
+def test_a_name_that_each_end_has_is_numbered_as_pandas_does():
+    rows = "\n2026-03-01,010,A1,010,A2,5\n2026-03-02,010,A2,020,A3,6\n"
+    meant = upload(edges="date,Bank,Account,Bank.1,Account.1,sum" + rows, labels="A1\n")
+    paid = "date,Bank,Account,Bank,Account,sum" + rows
+    for result in (upload(paid, "A1\n"), upload(file=paid, labels="A1\n")):
+        assert ends_of(result) == [("A1", "A2"), ("A2", "A3")]
+        assert fingerprint(result.graph) == fingerprint(meant.graph)
+        assert "columns_renamed" in codes(result)
+    assert ends_of(upload(edges=paid, source_column="Account.1"))[0] == ("A2", "A1")
+    assert refusal(edges="source,target,target\na,b,c\n").code == "duplicate_column"

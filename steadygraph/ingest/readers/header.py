@@ -8,7 +8,7 @@ from statistics import median_low
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.values import MISSING_WORDS, PADDING
-from steadygraph.graphs.wording import counted, quote
+from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large
@@ -17,8 +17,7 @@ from steadygraph.ingest.table import Part, header_role, plain_name, safe_name
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_HOLDERS = {"account", "accountid", "user", "userid", "customer", "customerid", "address"}
-IN_LABELS = _HOLDERS | {"verdict", "note", "isfraud", "status", "outcome"}
+IN_LABELS = {*roles.HOLDERS, "verdict", "note", "isfraud", "status", "outcome"}
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,8 @@ def find_header(
     width = len(rows[start]) if present else max(map(len, body))
     intake.check("features", width - 8, title)
     if present:
-        return Header(
-            _names(_with_ends_apart(rows[start], part), body, title, intake), start + 1, True
-        )
+        names = _with_repeats_apart(rows[start], part, title, intake)
+        return Header(_names(names, body, title, intake), start + 1, True)
     if comment and len(comment) == width and _known_names(comment, body, known):
         return Header(_names([cell.strip() for cell in comment], body, title, intake), start, True)
     return Header([f"column_{number + 1}" for number in range(width)], start, False)
@@ -205,17 +203,32 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
     return not (is_edges and len(body) < 10 and all(_NUMBER.fullmatch(other[-1]) for other in body))
 
 
-def _with_ends_apart(row: Row, part: Part | None) -> Row:
-    """An edge list may head both of its ends with the name of the nodes' id."""
-    name, count = Counter(row).most_common(1)[0]
-    is_id = roles.key(name) in (*roles.ID, *_HOLDERS) or roles.is_id_like(name)
-    if part not in ("edges", None) or count != 2 or not is_id or header_role(name):
+def _with_repeats_apart(row: Row, part: Part | None, title: str, intake: Intake) -> Row:
+    """An edge list may use a name once for each end. One with a role would be ambiguous."""
+    repeats = [name for name, n in Counter(row).items() if n > 1 and name and not header_role(name)]
+    if part not in ("edges", None) or not repeats:
         return row
-    keys = set(map(roles.key, row))
-    if row[0] != row[1] and (roles.key(name) == "id" or any(map(keys.issuperset, roles.ENDS))):
+    ids = [name for name in repeats if row.count(name) == 2 and roles.may_name_nodes(name)]
+    if row[0] == row[1] and row[0] in ids:
+        return _with_repeats_apart([*roles.ENDS[0], *row[2:]], "edges", title, intake)
+    has_ends = any(map(set(map(roles.key, row)).issuperset, roles.ENDS))
+    ids = [name for name in ids if roles.key(name) != "id" and not has_ends]
+    with_role = roles.KNOWN.union(roles.TIME, roles.EDGE_TYPE)
+    if any(roles.key(name) in with_role and name not in ids for name in repeats):
         return row
-    ends = iter(roles.ENDS[0])
-    return [next(ends) if cell == name else cell for cell in row]
+    if part is None and not (has_ends or ids):
+        return row
+    counts: Counter[str] = Counter()
+    names = []
+    for name in row:
+        names.append(f"{name}.{counts[name]}" if counts[name] and name in repeats else name)
+        counts[name] += 1
+    intake.warn(
+        "columns_renamed",
+        f"{title} has several columns named {listed(repeats)}. The later ones are read as "
+        f"{listed(new for new, old in zip(names, row, strict=True) if new != old)}.",
+    )
+    return names
 
 
 def _names(row: Row, body: list[Row], title: str, intake: Intake) -> list[str]:
