@@ -22,7 +22,6 @@ def prepare(_: Path) -> Target:
     def run(data: bytes, _: Path) -> None:
         forest = Forest.from_text(data[1:].decode("latin-1"), _COLUMNS, 2 + data[0] % 2)
         logits, shares = forest.logits(table[:6]), forest.contributions(table[:6])
-        assert np.isfinite(forest.gains()).all()
         assert np.allclose(shares.sum(axis=2), logits, atol=1e-4 * (1 + np.abs(shares).max()))
         again = Forest.from_text(forest.to_text(), _COLUMNS, forest.classes)
         assert np.array_equal(again.logits(table[:6]), logits)

@@ -103,10 +103,6 @@ class Forest:
         values = self._predict(table, pred_contrib=True)
         return self._by_class(values.reshape(len(table), self._outputs, table.shape[1] + 1))
 
-    def gains(self) -> NDArray[np.float64]:
-        """How much the splits on each column lowered the training loss."""
-        return np.asarray(self.booster.feature_importance("gain"), dtype=np.float64)
-
     def to_text(self) -> str:
         return str(self.booster.model_to_string())
 
