@@ -97,9 +97,14 @@ class Client(GraphMethods, ResultMethods):
         job = self.submit(graph, kind="predict", model_id=id_of(model), **config)
         return self.wait(job, progress=progress)
 
-    def score(self, model: ModelInfo | str, nodes: Any, edges: Any = (), **options: Any) -> Table:
-        """Score a few new or changed nodes at once. Both arguments are frames or records."""
-        body = {"nodes": as_records(nodes), "edges": as_records(edges), **options}
+    def score(
+        self, model: ModelInfo | str, nodes: Any = None, edges: Any = (), **options: Any
+    ) -> Table:
+        """Score a few new or changed nodes at once, or without `nodes` the ends of `edges`.
+
+        Both arguments are frames or records."""
+        body = {} if nodes is None else {"nodes": as_records(nodes)}
+        body |= {"edges": as_records(edges), **options}
         answer = self._transport.call("POST", path_of("models", model, "predict"), body=body)
         for warning in answer["warnings"]:
             warnings.warn(warning["message"], stacklevel=2)

@@ -128,6 +128,7 @@ def test_a_model_is_named_moved_and_used(client, job, tmp_path):
     new = pd.DataFrame({"features": [np.array([1.0, 0.1])]}, index=pd.Index(["new"], name="id"))
     scored = client.score("rings v1.0", new, [("new", "n7")])
     assert scored.select("id", "degree").rows() == [("new", 1)]
+    assert client.score(job.model_id, edges=[("n1", "n7")])["id"].to_list() == ["n1", "n7"]
     client.delete_model(copy)
     assert copy.id not in [model.id for model in client.models()]
 
