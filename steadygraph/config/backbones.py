@@ -91,5 +91,7 @@ BACKBONES: dict[str, BackboneDefaults] = {
     ),
     "chebyshev": BackboneDefaults({"hidden": 16, "steps": 2, "residual": False}),
     "mlp": BackboneDefaults({"residual": False, "unit_rows": False}),
-    "planetoid": BackboneDefaults({"learning_rate": 0.03}, ("none",), refuses=("layers",)),
+    "planetoid": BackboneDefaults(
+        {"learning_rate": 0.03}, ("none",), refuses=("layers", "edge_activity")
+    ),
 }
