@@ -144,7 +144,9 @@ def show_estimates(estimates: Estimates) -> None:
     figures = {name.replace("_", " "): at for name, at in estimates if isinstance(at, Interval)}
     if not estimates.positive_class:
         figures |= {f"share of {name}": at for name, at in estimates.class_shares.items()}
+    rows = {name: (at.estimate, at.low, at.high) for name, at in figures.items()}
+    if count := rows.get("positives left"):
+        rows["positives left"] = (round(count[0]), round(count[1]), round(count[2]))
     show_table(
-        ("figure", "estimate", "90% from", "to"),
-        ((name, at.estimate, at.low, at.high) for name, at in figures.items()),
+        ("figure", "estimate", "90% from", "to"), ((name, *row) for name, row in rows.items())
     )
