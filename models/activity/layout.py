@@ -1,6 +1,6 @@
 """Which parts of edge rows are read, and how they become numbers without a unit."""
 
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ _BAND = 2**16
 Family = Literal["shapes", "quick cycles", "peers"]
 """Columns that walk the lists of other nodes, and so cost the most."""
 Times = NDArray[np.float64]
+Column = TypeVar("Column")
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -173,7 +174,8 @@ class Layout(Stored):
         kinds, times = np.empty(count, np.int8), np.empty(count)
         types = rows.types if self.types else None
         columns = [
-            rows.types if c.name is None else rows.categories.get(c.name) for c in self.categories
+            rows.types if c.name is None else _named(rows.categories, c.name)
+            for c in self.categories
         ]
         kind_of = None if types is None else _places(types, self.types)
         places = [
@@ -184,10 +186,10 @@ class Layout(Stored):
         def code_band(band: slice) -> None:
             values[band] = np.nan
             for at, number in enumerate(self.numbers):
-                if (given := rows.numbers.get(number.name)) is not None:
-                    given = given[band]
+                if (whole := _named(rows.numbers, number.name)) is not None:
+                    given = whole[band]
                     # A missing weight is 1, as in the adjacency.
-                    if number.name == rows.weight_column:
+                    if rows.weight_column and whole is rows.numbers[rows.weight_column]:
                         given = np.where(np.isnan(given), 1.0, given)
                     values[band, at] = _in_units(given, number.unit)
             for at, (column, place) in enumerate(zip(columns, places, strict=True)):
@@ -216,8 +218,9 @@ class Layout(Stored):
 
     def warnings(self, graph: Graph) -> list[Message]:
         rows = graph.edges
-        lacking = [each.name for each in self.numbers if each.name not in rows.numbers]
-        lacking += [c.name for c in self.categories if c.name and c.name not in rows.categories]
+        lacking = [each.name for each in self.numbers if _named(rows.numbers, each.name) is None]
+        names = filter(None, (each.name for each in self.categories))
+        lacking += [name for name in names if _named(rows.categories, name) is None]
         lacking += ["time"] * (self.edge_times and rows.times is None)
         there = _by_frequency(rows.types) if self.types else ()
         texts = {}
@@ -232,6 +235,12 @@ class Layout(Stored):
             texts["other_time_unit"] = f"The times are not {kind}, which"
         ending = " the model learned from. Its predictions may be worse for it."
         return [Message(code=code, message=text + ending) for code, text in texts.items()]
+
+
+def _named(columns: dict[str, Column], name: str) -> Column | None:
+    """Another export may spell its header in another letter case."""
+    folded = {own.casefold(): column for own, column in columns.items()}
+    return columns.get(name, folded.get(name.casefold()))
 
 
 def _by_frequency(column: Categories | None) -> tuple[str, ...]:

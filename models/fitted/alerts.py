@@ -23,7 +23,7 @@ class Alerts:
     calibration: Calibration
     threshold: float
     other_types: tuple[str, ...]
-    """Node types that had no labels. Nothing is known of their risk, so it is 0."""
+    """Node types whose labels, if any, could not tell their nodes apart. Their risk is 0."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: int) -> Self:

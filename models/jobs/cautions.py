@@ -1,5 +1,6 @@
 """What a reader of a train job's result could otherwise get wrong."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,9 +15,11 @@ from steadygraph.models.stored import StoredModel
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.table import Sample
 from steadygraph.schemas.common import Message
+from steadygraph.schemas.metrics import SplitMetrics
 from steadygraph.schemas.results import JobResult
 
 _FAINT_WEIGHT = 0.02
+_LOW_AUROC = 0.65
 
 
 def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Message]:
@@ -67,7 +70,8 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
     if model.alerts is not None and model.alerts.other_types:
         yield (
             "unlabelled_types",
-            f"No node of type {listed(model.alerts.other_types)} has a label, so their risk is 0.",
+            f"No node of type {listed(model.alerts.other_types)} has a label that tells good from "
+            "bad, so their risk is 0. To rank them, label some of each class.",
         )
 
 
@@ -95,6 +99,13 @@ def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str
             * (rest is not None),
         )
     held_out = (result.metrics.test or result.metrics.val) if result.metrics else None
+    if held_out is not None and _is_guessing(held_out):
+        yield (
+            "no_better_than_chance",
+            f"The held-out AUROC is {held_out.auroc:.2f}, which guessing could reach, so do not "
+            "trust these risks or their reasons. Check the upload's warnings for columns that "
+            "were left out, or add labels.",
+        )
     if held_out is not None and not result.positives_only:
         predicted = np.sum(held_out.confusion_matrix, axis=0)
         never = [
@@ -113,3 +124,12 @@ def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str
                 f"No held-out node is predicted to be {listed(never)}, which is never the "
                 f"likeliest class, so accuracy says little. {way_out}",
             )
+
+
+def _is_guessing(metrics: SplitMetrics) -> bool:
+    """Whether a low AUROC is within two standard errors of a random ranking's (Mann-Whitney)."""
+    if metrics.auroc is None or not metrics.base_rate or metrics.base_rate == 1:
+        return False
+    pairs = metrics.nodes**2 * metrics.base_rate * (1 - metrics.base_rate)
+    error = math.sqrt((metrics.nodes + 1) / (12 * pairs))
+    return metrics.auroc < min(_LOW_AUROC, 0.5 + 2 * error)

@@ -6,12 +6,13 @@ import numpy as np
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.graphs.graph import SPLIT_NAMES, TEST, UNLABELLED, VAL, Graph
+from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.fitted.alerts import Alerts, rule_of, threshold_on
 from steadygraph.models.fitted.calibration import Calibration
 from steadygraph.models.jobs.fitting import Trained
 from steadygraph.models.stored import StoredModel
+from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.framing import Framing
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.results import Mixture, OperatingPoint
@@ -39,16 +40,27 @@ def calibrate(trained: Trained, framing: Framing, config: ModelConfig) -> Calibr
     if positive is None:
         return Calibrated(probabilities, None, None, [])
 
-    other_types: tuple[str, ...] = ()
-    if (types := dataset.graph.node_types) is not None:
-        absent = np.setdiff1d(types.codes, types.codes[dataset.labels != UNLABELLED])
-        other_types = tuple(types.names[code] for code in absent if code >= 0)
-    alerts = Alerts(positive, calibration, 0.5, other_types)
+    alerts = Alerts(positive, calibration, 0.5, _unranked_types(dataset, positive))
     if config.alert_budget is not None:
         return Calibrated(probabilities, alerts, frequency, [])
     risks = calibration.risks(logits, positive)
     threshold, warnings = threshold_on(risks, labels == positive, config.target_precision)
     return Calibrated(probabilities, replace(alerts, threshold=threshold), frequency, warnings)
+
+
+def _unranked_types(dataset: Dataset, positive: int) -> tuple[str, ...]:
+    """Those without labels, and those whose only labels are positives that all train.
+
+    From a few confirmed products, a model learns that every product is bad, and no figure shows it.
+    """
+    if (types := dataset.graph.node_types) is None:
+        return ()
+    telling = dataset.labels != UNLABELLED
+    held_out = types.codes[telling & (dataset.split != TRAIN)]
+    if len(held_out):
+        telling &= (dataset.labels != positive) | np.isin(types.codes, held_out)
+    absent = np.setdiff1d(types.codes, types.codes[telling])
+    return tuple(types.names[code] for code in absent if code >= 0)
 
 
 def operating_point(

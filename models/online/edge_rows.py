@@ -95,10 +95,13 @@ class StoredFields:
 
     def with_roles(self, edge: Edge) -> Edge:
         """A type or a time may keep the name that an upload finds it by, such as `timestamp`."""
+        spellings = {name.casefold(): name for name in self._names}
 
         def role(name: str) -> str:
             if name in self._names or name in _ROLES:
                 return name
+            if (own := spellings.get(name.casefold())) and own not in edge.details:
+                return own
             if key(name) in TIME or is_time_like(name):
                 return "time" if "time" not in edge.details else name
             return "type" if key(name) in EDGE_TYPE and "type" not in edge.details else name

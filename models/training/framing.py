@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
+from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
 from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE
 from steadygraph.graphs.wording import counted, listed, quote
@@ -15,6 +16,7 @@ from steadygraph.models.training.periods import Periods, has_times
 from steadygraph.models.training.split import choose_split, first_labels, lots
 from steadygraph.schemas.common import Message
 
+_SHORT_PAST = 0.4
 _MAY_FLATTER = Message(
     code="random_split",
     message="The graph has times and the split is random, so the test figures may flatter: the "
@@ -47,6 +49,7 @@ def frame(graph: Graph, config: ModelConfig) -> Framing:
     periods = Periods.of(graph) if config.split_by == "time" else None
     if periods is not None:
         split, warnings = _split_by_time(graph, periods)
+        warnings += _of_a_short_past(graph, periods)
     else:
         given = replace(graph, split=None) if config.split_by == "random" else graph
         split, warnings = choose_split(given, config.seed, config.model in ("auto", "trees"))
@@ -142,6 +145,20 @@ def _split_by_time(graph: Graph, periods: Periods) -> tuple[NDArray[np.int8], li
     )
     warnings = [Message(code="late_labels", message=message)] * bool(late.any())
     return split, warnings + untrained_classes(graph, np.isin(split, (TRAIN, VAL)), split == TEST)
+
+
+def _of_a_short_past(graph: Graph, periods: Periods) -> list[Message]:
+    """Where most accounts are active from the start, their first edges all fall early."""
+    times = graph.edges.times
+    if times is None or (share := 1 - np.mean(times > periods.end_of_validation)) >= _SHORT_PAST:
+        return []
+    (end,) = shown_times(np.array([periods.end_of_validation]), graph.dated)
+    message = (
+        f"Validation ends at {end}, so the model was tested after learning from only {share:.0%} "
+        "of the edge rows, and may rank poorly. A node without a time is dated by its first edge. "
+        "Set refit to learn from all rows after the test, or split_by to 'random'."
+    )
+    return [Message(code="short_past", message=message)]
 
 
 def _split_like_the_labelled(graph: Graph, mixture: NDArray[np.bool_], seed: int) -> None:

@@ -158,7 +158,13 @@ def test_another_graph_is_matched_by_name_and_warned_of():
     edges = graph.edges
     codes = np.where(edges.types.codes < 0, -1, 2 - edges.types.codes).astype(np.int32)
     types = Categories(codes, edges.types.names[::-1])
-    renumbered = with_edges(graph, types=types, numbers=dict(reversed(edges.numbers.items())))
+    renumbered = with_edges(
+        graph,
+        types=types,
+        numbers={name.upper(): values for name, values in reversed(edges.numbers.items())},
+        categories={name.upper(): values for name, values in edges.categories.items()},
+        weight_column=edges.weight_column and edges.weight_column.upper(),
+    )
     np.testing.assert_array_equal(described.table(renumbered), described.table())
     assert describer.warnings(renumbered) == []
     bare = replace(graph, edge_rows=None)

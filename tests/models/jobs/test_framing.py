@@ -13,6 +13,7 @@ from steadygraph.models.fitted.alerts import threshold_for_budget, threshold_on
 from steadygraph.models.fitted.calibration import Calibration
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.online.model import OnlineModel
+from steadygraph.models.training.periods import Periods
 from tests.support.changes import ask, awkward_graph
 from tests.support.transfers import codes, graph_of, trained_on, transfers
 
@@ -115,6 +116,35 @@ def test_a_type_without_labels_is_neither_mixture_nor_at_risk():
     np.testing.assert_array_equal(outcome.nodes.split == 0, shops)
 
 
+def test_one_confirmed_shop_does_not_put_every_shop_at_risk():
+    shop = {"type": "shop", "label": None}
+    nodes = [
+        node | ({"type": "person"} if n % 8 else shop) for n, node in enumerate(UPLOAD["nodes"])
+    ]
+    graph, shops = graph_of(UPLOAD | {"nodes": nodes}), np.arange(800) % 8 == 0
+    outcome = barely_trained_on(with_verdicts(graph, {"a8": "fraud"}))
+    assert (outcome.nodes.risk[shops] == 0).all()
+    assert "unlabelled_types" in codes(outcome)
+    both = barely_trained_on(with_verdicts(graph, {"a8": "fraud", "a16": "good"}))
+    assert (both.nodes.risk > 0).all()
+
+
+def test_a_ranking_at_chance_is_called_so(partly):
+    shuffled = replace(GRAPH, labels=np.random.default_rng(0).permutation(GRAPH.labels))
+    assert "no_better_than_chance" in codes(barely_trained_on(shuffled))
+    assert "no_better_than_chance" not in codes(partly)
+
+
+def test_an_online_edge_is_read_in_any_letter_case(partly):
+    online, ends = OnlineModel(partly.model, PARTLY), {"source": "a1", "target": "a300"}
+    plain, shouted = (
+        ask(online, {"edges": [ends | fields]})
+        for fields in ({"amount": 9, "type": "wire"}, {"AMOUNT": 9, "Type": "wire"})
+    )
+    assert shouted.warnings == plain.warnings
+    np.testing.assert_array_equal(shouted.scores.risk, plain.scores.risk)
+
+
 def test_a_new_node_needs_only_the_columns_of_its_type():
     nodes = [
         {"id": node["id"], "type": "shop", "size": n} if n % 8 == 0 else node | {"type": "person"}
@@ -204,11 +234,19 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
     assert second.model.alerts == first.model.alerts
     # A node with a time is scored as of that time, and one without on all that is known of it.
     assert np.array_equal(second.nodes.risk[~tested], first.nodes.risk[~tested]) == timed
-    assert "random_split" not in codes(first)
+    assert not {"random_split", "short_past"} & set(codes(first))
     assert "untrained_classes" in codes(second)
     late = {"source": "a1", "target": "a100", "amount": 5, "time": 110}
     answer = ask(OnlineModel(first.model, graph), {"nodes": [{"id": "a100"}], "edges": [late]})
     assert ("later_edges" in [warning.code for warning in answer.warnings]) == timed
+
+
+def test_a_split_by_time_that_leaves_few_edge_rows_says_so():
+    times = np.random.default_rng(0).uniform(0, 100, len(GRAPH.edges))
+    steady = replace(GRAPH, edge_rows=replace(GRAPH.edges, times=times))
+    outcome = barely_trained_on(steady, split_by="time")
+    (warning,) = (each for each in outcome.result.warnings if each.code == "short_past")
+    assert f"only {np.mean(times <= Periods.of(steady).end_of_validation):.0%}" in warning.message
 
 
 def test_a_split_by_time_needs_times():
