@@ -1,6 +1,6 @@
 """Labels that reviewers give after a graph is stored."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import parse_booleans, without_point
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.wording import counted, listed, quote
 
 POSITIVE, NEGATIVE = "positive", "negative"
+YES, NO = "1", "0"
 
 Log = Iterable[Sequence[Any]]
 """Entries that start with a node's id and its class, or None for a withdrawal."""
@@ -27,6 +29,29 @@ def standing(log: Log) -> dict[str, str]:
 def allowed_classes(own: Sequence[str]) -> list[str]:
     """A graph that knows only what it looks for gains a class for everything else."""
     return [*own, POSITIVE if own[0] == NEGATIVE else NEGATIVE] if len(own) == 1 else list(own)
+
+
+def plainly(names: Collection[str] | pl.Series) -> pl.Series:
+    """Without letter case or a full stop, and with one spelling for yes and one for no."""
+    lower = pl.Series(names, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
+    lower = without_point(lower.str.strip_chars_end("."))
+    answers = parse_booleans(lower.replace({POSITIVE: YES, NEGATIVE: NO}))
+    return answers.cast(pl.Int8).cast(pl.String).fill_null(lower)
+
+
+def own_spellings(words: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
+    """Of the words that are none of these classes, those that mean one, each with that class."""
+    by_case = {name.casefold(): name for name in reversed(classes)}
+    meanings = dict(zip(plainly(classes)[::-1], classes[::-1], strict=True))
+    if not meanings.keys() <= {YES, NO}:  # Among other classes, N and F are only letters.
+        meanings = {}
+    new = sorted(set(words) - set(classes))
+    found = zip(new, plainly(new), strict=True)
+    return {
+        word: own
+        for word, plain in found
+        if (own := by_case.get(word.casefold(), meanings.get(plain)))
+    }
 
 
 def check_classes(own: Sequence[str], earlier: Log, added: Log) -> None:
@@ -73,8 +98,11 @@ def with_verdicts(
     """The graph as a job sees it. New classes come last, so that `first_labels` keeps its sense."""
     if not (verdicts and (positions := positions_of(graph, list(verdicts)))):
         return graph
-    classes = (*graph.classes, *sorted({verdicts[node] for node in positions} - {*graph.classes}))
+    new = {verdicts[node] for node in positions} - {*graph.classes}
+    renamed = _later_names(new, graph) if new and len(graph.classes) > 1 else {}
+    classes = (*graph.classes, *sorted(new - renamed.keys()))
     codes = {name: code for code, name in enumerate(classes)}
+    codes |= {word: codes[name] for word, name in renamed.items()}
     nodes = list(positions.values())
     labels = np.array(graph.labels)
     labels[nodes] = [codes[verdicts[node]] for node in positions]
@@ -93,6 +121,19 @@ def with_verdicts(
         first_labels=graph.labels if graph.first_labels is None else graph.first_labels,
         inclusion=chances,
     )
+
+
+def _later_names(words: set[str], graph: Graph) -> dict[str, str]:
+    """For verdicts that were given before an append brought the graph's own name for a class."""
+    first = graph.labels if graph.first_labels is None else graph.first_labels
+    had = [graph.classes[code] for code in np.unique(first[first != UNLABELLED])]
+    names = own_spellings(words, graph.classes)
+    if len(had) == 1 and len(graph.classes) == 2:
+        stand_in, other = allowed_classes(had)[1], graph.classes[graph.classes[0] == had[0]]
+        # Whatever else it may be, a class called "yes" is not what `negative` stood for.
+        if stand_in in words and set(plainly([stand_in, other])) != {YES, NO}:
+            names.setdefault(stand_in, other)
+    return names
 
 
 def positions_of(graph: Graph, ids: list[str]) -> dict[str, int]:

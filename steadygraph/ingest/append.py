@@ -16,6 +16,7 @@ from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.growth import grown_pairs, grown_rows
 from steadygraph.graphs.joining import joined_attributes, joined_categories, joined_numbers
+from steadygraph.graphs.verdicts import NO, YES, plainly
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.assembly import Parts, assemble
 from steadygraph.ingest.build import with_direction
@@ -54,6 +55,7 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
         rows = with_direction(rows, intake.options.directed)
         attributes, sources = _node_rows(parent, parts, intake)
         labels, classes = as_classes(parts.labels.gather(order), intake)
+        _warn_of_new_classes(parent.classes, classes, intake)
         intake.warnings += pairs.result()[1]
         # Whether weights are mirrored depends on all the rows, so those are added up afresh.
         adjacency = grown.result() if plain else adjacency_of(rows)
@@ -103,6 +105,23 @@ def _with_types_by_table(parent: Graph, only_tables: dict[str, str], notes: Note
         types.codes[notes.listed :] = -1
         parent = replace(parent, node_types=types)
     return parent
+
+
+def _warn_of_new_classes(old: tuple[str, ...], now: tuple[str, ...], intake: Intake) -> None:
+    new = [name for name in now if name not in old]
+    if not (old and new):
+        return
+    advice = "If that is another word for one of those, append to the earlier graph again with its"
+    if len(old) == len(new) == 1:
+        # A second class is to be expected, if both are yes and no, or neither is.
+        if plainly([*old, *new]).is_in([YES, NO]).n_unique() == 1:
+            return
+        advice = "The two count as opposites. If they are not, append to the earlier graph with its"
+    intake.warn(
+        "new_classes",
+        f"These files add {listed(new)} to the graph's classes, which were {listed(old)}. "
+        f"{advice} own spelling.",
+    )
 
 
 def _order(parts: Parts, count: int, notes: Notes) -> NDArray[np.intp]:

@@ -15,7 +15,7 @@ from steadygraph.ingest.columns.attributes import read_attributes
 from steadygraph.ingest.columns.choices import Choices, EdgeChoices, find_columns
 from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
-from steadygraph.ingest.columns.labels import read_labels
+from steadygraph.ingest.columns.labels import in_own_words, read_labels
 from steadygraph.ingest.columns.lookup import positions_in
 from steadygraph.ingest.columns.readings import let_go, without_tables
 from steadygraph.ingest.columns.split import read_split
@@ -140,11 +140,13 @@ def _read_all_labels(
         arrived = [
             waiting.pop(name) for name, node in zip(list(waiting), nodes, strict=True) if node >= 0
         ]
-        labels = _overlaid(labels, nodes[nodes >= 0], pl.Series(arrived, dtype=pl.String))
+        given = in_own_words(pl.Series(arrived, dtype=pl.String), labels, "earlier files", intake)
+        labels = _overlaid(labels, nodes[nodes >= 0], given)
     ids = linked.ids.gather(linked.described)
     found = read_labels(linked.nodes, ids, choices, earlier.classes, intake, bool(tables.labels))
     if found is not None:
-        labels = _relabelled(labels, linked.described, found[1], found[0], linked.ids, intake)
+        given = in_own_words(found[1], labels, found[0].title, intake)
+        labels = _relabelled(labels, linked.described, given, found[0], linked.ids, intake)
     for table in tables.labels:
         table, rows = read_label_table(table, labels, linked, earlier, intake)
         nodes = rows["node"].to_numpy()

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from steadygraph.errors import InvalidInputError, TooLargeError
-from steadygraph.graphs.cells import clean, is_plain, parse_booleans, without_point
+from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.values import MISSING_WORDS
-from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE, allowed_classes
+from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, plainly
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import id_text, locate, share_found
@@ -157,10 +157,10 @@ def _labels(
     if not must_be_known:  # The first spelling of a new class stands for all.
         new = distinct.filter(~distinct.str.to_lowercase().is_in([*MISSING_WORDS, *_WITHDRAWALS]))
         classes = [*classes, *new]
-    meanings = dict(zip(_plainly(classes)[::-1], classes[::-1], strict=True))
+    meanings = dict(zip(plainly(classes)[::-1], classes[::-1], strict=True))
     found = {
         word: word if must_be_known and word in classes else meanings.get(plain)
-        for word, plain in zip(distinct, _plainly(distinct), strict=True)
+        for word, plain in zip(distinct, plainly(distinct), strict=True)
     }
     labels = words.replace_strict(found, default=None, return_dtype=pl.String)
     lower = words.str.to_lowercase().fill_null("")
@@ -170,14 +170,6 @@ def _labels(
         problem = f", but the graph's classes are {listed(classes, 20)}.{_NOTHING_STORED}"
         raise table.refuse(words.rename(words.name or "label"), unknown, problem, "unknown_class")
     return labels, is_blank
-
-
-def _plainly(names: Collection[str] | pl.Series) -> pl.Series:
-    """Without letter case or a full stop, and with one spelling for yes and one for no."""
-    lower = pl.Series(names, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
-    lower = without_point(lower.str.strip_chars_end("."))
-    answers = parse_booleans(lower.replace({POSITIVE: "1", NEGATIVE: "0"}))
-    return answers.cast(pl.Int8).cast(pl.String).fill_null(lower)
 
 
 def _settle_blanks(

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from steadygraph.graphs.storage import fingerprint
+from steadygraph.graphs.verdicts import with_verdicts
 from tests.support.uploads import (
     NODES,
     PATH,
@@ -182,3 +183,36 @@ def test_rows_in_another_format_are_no_new_type():
     first = upload(file=npz(edge_index=[[0], [1]], x=np.eye(2)))
     profile = append(first, [{"id": "2", "features": [1, 2]}], "from,to,sum\n0,2,5\n").profile
     assert (profile["nodes"], profile["node_types"], profile["edge_types"]) == (3, {}, {})
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "labels", "warning"),
+    [
+        ("n1", "n2,1\nn3,0\nn4,NA", ["positive", "positive", "negative", None], "labels_respelt"),
+        ("n1", "n2,Yes\nn3,no", ["positive", "positive", "negative", None], "labels_respelt"),
+        ("id,y\nn1,1\nn2,0", "n3,true\nn4,negative", ["1", "0", "1", "0"], "labels_respelt"),
+        ("id,y\nn1,bad", "n2,BAD\nn3,good", ["bad", "bad", "good", None], "labels_respelt"),
+        ("id,y\nn1,1", "n2,0", ["1", "0", None, None], None),
+        ("id,y\nn1,A\nn2,N", "n3,F", ["A", "N", "F", None], "new_classes"),
+        ("n1", "n2,fraud", ["positive", "fraud", None, None], "new_classes"),
+    ],
+)
+def test_later_labels_take_the_graph_s_spelling(first, later, labels, warning):
+    later = "account,is_fraud\n" + later
+    result = append(upload(labels=first), labels=later)
+    assert labels_of(result.graph) == labels
+    assert codes(result) & {"labels_respelt", "new_classes"} == {warning} - {None}
+    at_once = upload(labels=[("a.csv", first), ("b.csv", later)])
+    assert fingerprint(result.graph) == fingerprint(at_once.graph)
+
+
+def test_a_list_takes_the_class_that_says_yes_however_common():
+    first = upload(labels="id,y\nn1,1\nn2,1\nn3,0")
+    assert labels_of(append(first, labels="n4").graph) == ["1", "1", "0", "1"]
+
+
+@pytest.mark.parametrize(("bad", "good"), [("1", "0"), ("fraud", "good"), ("mule", "clear")])
+def test_a_negative_verdict_becomes_the_class_that_an_append_names(bad, good):
+    graph = append(upload(labels=f"id,y\nn1,{bad}"), labels=f"id,y\nn2,{good}").graph
+    reviewed = with_verdicts(graph, {"n3": "negative"})
+    assert (reviewed.classes, labels_of(reviewed)) == (graph.classes, [bad, good, good, None])

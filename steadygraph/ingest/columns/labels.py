@@ -17,6 +17,7 @@ from steadygraph.graphs.cells import (
 )
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.values import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS
+from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE, allowed_classes, own_spellings
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import Choices, named_column
@@ -68,6 +69,22 @@ def as_classes(text: pl.Series, intake: Intake) -> Labels:
     numeric = all(map(_INTEGER.fullmatch, read.names))
     classes = tuple(sorted(read.names, key=int)) if numeric else read.names
     return read.recoded(classes), classes
+
+
+def in_own_words(given: pl.Series, labels: pl.Series, title: str, intake: Intake) -> pl.Series:
+    """`given`, spelt as the `labels` so far spell the same classes."""
+    if not labels.count():
+        return given
+    classes = labels.drop_nulls().unique().sort().to_list()
+    # A list's other class has its name already. Any other graph takes the first that it is sent.
+    classes = allowed_classes(classes) if classes in ([POSITIVE], [NEGATIVE]) else classes
+    if not (names := own_spellings(given.drop_nulls().unique(), classes)):
+        return given
+    intake.warn(
+        "labels_respelt",
+        f"Read {listed(names)} in {title} as {listed(names.values())}, to match the other labels.",
+    )
+    return given.replace(names)
 
 
 def _guess(
@@ -199,7 +216,8 @@ def _unmarked(text: pl.Series, table: Table, known: tuple[str, ...], intake: Int
         return without(text, text.is_in([value for value in values if value.casefold() in wanted]))
     markers = [value for value in values if value.casefold() in NO_LABEL]
     doubtful = [value for value in values if value.casefold() in MISSING_WORDS - NO_LABEL]
-    classes = {*values, *known} - {*markers, *doubtful}
+    # A list's classes say nothing of how a table spells its own.
+    classes = {*values, *({*known} - {POSITIVE, NEGATIVE})} - {*markers, *doubtful}
     words = TRUE_WORDS | FALSE_WORDS
     if all(_INTEGER.fullmatch(value) or value.casefold() in words for value in classes):
         markers += doubtful

@@ -7,10 +7,11 @@ import polars as pl
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, own_spellings
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import id_text, locate, shapes_of, without_float_points
-from steadygraph.ingest.columns.labels import label_text, without_markers
+from steadygraph.ingest.columns.labels import in_own_words, label_text, without_markers
 from steadygraph.ingest.columns.measures import measure_of
 from steadygraph.ingest.columns.one_hot import one_hot_labels
 from steadygraph.ingest.earlier import Earlier
@@ -19,7 +20,6 @@ from steadygraph.ingest.linking.ends import near_miss
 from steadygraph.ingest.linking.link import Linked
 from steadygraph.ingest.table import Table, safe_name
 
-POSITIVE = "positive"
 MOST_WAITING = 100_000
 _LONGEST_HEADING = 10
 
@@ -50,6 +50,7 @@ def read_label_table(
     text = _classes(table, name, earlier, intake)
     if text is None:
         text = pl.repeat(_positive_class(labels, table, intake), table.height, eager=True)
+    text = in_own_words(text, labels, table.title, intake)
     rows = pl.DataFrame({"id": ids, "label": text, "node": locate(ids, linked.ids)})
     given = (
         rows.with_row_index("row")
@@ -178,7 +179,7 @@ def _could_be_classes(table: Table, name: str, intake: Intake) -> bool:
 def _positive_class(labels: pl.Series, table: Table, intake: Intake) -> str:
     counts = labels.drop_nulls().rename("label").value_counts().sort("count", "label")
     classes = counts["label"].to_list()
-    if not classes or POSITIVE in classes:
+    if not classes or POSITIVE in allowed_classes(classes) or own_spellings([POSITIVE], classes):
         return POSITIVE
     if len(classes) != 2 or counts["count"].n_unique() == 1:
         raise InvalidInputError(
