@@ -67,6 +67,11 @@ _TIME_LIKE = re.compile(r"timestamp|^(unix|epoch|edge|event|tx|txn|trans|transac
 _OUTCOME = re.compile(
     "fraud|label|class|target|outcome|verdict|anomal|outlier|illicit|churn|spam", re.I
 )
+_KIN = re.compile(
+    "friend|follow|neighbo|contact|peer|partner|counterpart|parent|child|manager|boss|refer|invit|"
+    "spouse|relat|linked|other|reply|sender|receiver|recipient|beneficiar|paye[er]|calle[er]",
+    re.I,
+)
 _REMARK = re.compile("reason|note|comment|remark|descr|analyst|reviewer|amount|name$", re.I)
 
 
@@ -92,6 +97,11 @@ def is_id_like(name: str) -> bool:
 
 def may_name_nodes(name: str) -> bool:
     return key(name) in (*ID, *HOLDERS) or is_id_like(name)
+
+
+def is_kin(name: str) -> bool:
+    """Whether this names a part that one node plays for another of its kind, as friend_id does."""
+    return bool(_KIN.search(name))
 
 
 def is_time_like(name: str) -> bool:

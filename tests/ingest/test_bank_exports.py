@@ -127,3 +127,13 @@ def test_a_name_that_each_end_has_is_numbered_as_pandas_does():
         assert "columns_renamed" in codes(result)
     assert ends_of(upload(edges=paid, source_column="Account.1"))[0] == ("A2", "A1")
     assert refusal(edges="source,target,target\na,b,c\n").code == "duplicate_column"
+
+
+@pytest.mark.parametrize("key", ["id", "user_id", "number"])
+@pytest.mark.parametrize(
+    ("ends", "warns"),
+    [("user_id,product_id", True), ("user_id,friend_id", False), ("source,target", False)],
+)
+def test_another_thing_with_the_ids_of_the_only_node_table(key, ends, warns):
+    users = "users.csv", USERS[1].replace("id", key)
+    assert ("id_spaces" in codes(upload(users, f"{ends}\n1,3\n2,3\n"))) == warns

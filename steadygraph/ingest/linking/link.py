@@ -60,8 +60,9 @@ def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
     if not intake.appending:
         unlisted = [f"{space}:" for space in spaces.names if space not in spaces.listed]
         earlier.notes.open_prefixes = unlisted if nodes else [""]
-        for ends in () if nodes or spaces.names else edges:
-            warn_of_overlap(ends, intake)
+        listers = keyed or [(table, listing.ids.name) for table in listing.types[:1]]
+        for ends in () if spaces.names else edges:
+            warn_of_overlap(ends, listers, intake)
 
     places = locate(listing.ids, earlier.ids)
     fresh = places < 0

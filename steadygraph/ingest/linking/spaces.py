@@ -140,19 +140,32 @@ class Spaces:
         return best if scores[best] else None
 
 
-def warn_of_overlap(ends: Ends, intake: Intake) -> None:
-    """Of ends that are named as different things, and share ids."""
+def warn_of_overlap(ends: Ends, nodes: list[Keyed], intake: Intake) -> None:
+    """Of ends that are named as different things, and share ids; or, if there are tables of
+    `nodes`, of an end that has the ids of the table which is named after the other."""
     source, target = map(thing, ends.columns)
     alike = source[:3] == target[:3] or source[-3:] == target[-3:] or are_opposites(*ends.columns)
     unnamed = not ends.table.headed or min(len(source), len(target)) < 3
     if alike or unnamed or "source" in ends.table.declared:
         return
-    if len(shared := ends.names[0].filter(ends.names[0].is_in(ends.names[1].implode()))):
+    pairs = [] if nodes else [(ends.names[0], ends.names[1])]
+    for table, name in nodes:
+        own = thing(table.name), thing(name)
+        others = [at for at, end in enumerate((source, target)) if end not in own]
+        if len(others) == 1:
+            column = ends.columns[others[0]]
+            # Such as to_user, beside user.
+            if not (roles.is_kin(column) or (source, target)[1 - others[0]] in thing(column)):
+                pairs.append((ends.names[others[0]], clean(table.frame[name])))
+    for ids, known in pairs:
+        if not len(shared := ids.filter(ids.is_in(known.implode()))):
+            continue
+        where = f"both {listed(ends.columns)} of {ends.table.title}"
         intake.warn(
             "id_spaces",
-            f"The id {quote(shared.sort()[0])} is in both {listed(ends.columns)} of "
-            f"{ends.table.title}, and is read as one node. If those are different things, set "
-            "source_type and target_type to keep them apart.",
+            f"The id {quote(shared.sort()[0])} is {'an id for' if nodes else 'in'} {where}, and is "
+            "read as one node. If those are different things, set source_type and target_type to "
+            "keep them apart.",
         )
 
 
