@@ -64,7 +64,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
         for name in id_columns:
             choices.take(table, name, "id")
     for option in ("label_column", "split_column"):
-        find_columns([*linked.nodes, *tables.labels], option, intake)
+        find_columns([*linked.nodes, *tables.labels], option, intake, others=tables.edges)
     split = np.zeros(len(linked.ids), np.int8)
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split

@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.edges import Categories
+from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import UNLABELLED, Attributes, Graph
 from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 
 LEAK_TOLERANCE = 0.05
@@ -92,6 +93,26 @@ def _meant(rare: str, common: list[str]) -> str | None:
 
 
 def _warn_of_leaks(graph: Graph, intake: Intake) -> None:
+    causes = dict.fromkeys(_telling_columns(graph), "alone tells nearly every label")
+    for name in _edge_outcomes(graph.edges) if graph.classes else ():
+        causes.setdefault(f"Edge column {quote(name)}", "is named like an outcome")
+    for column, cause in causes.items():
+        intake.warn(
+            "label_leak",
+            f"{column} {cause}, so it may give the label away. If it is derived from the label, "
+            "or known only afterwards, name it in ignore_columns.",
+        )
+
+
+def _edge_outcomes(edges: EdgeRows) -> Iterator[str]:
+    """While only some positives are known, a flag on the rows of all of them fits no label."""
+    for name in filter(roles.is_outcome, (*edges.numbers, *edges.categories)):
+        cells = edges.numbers[name] if name in edges.numbers else edges.categories[name].codes
+        if roles.is_outcome(name, surely=True) or pl.Series(cells).n_unique() <= 2:
+            yield name
+
+
+def _telling_columns(graph: Graph) -> Iterator[str]:
     """With one class, what counts is telling its nodes from the unlabelled ones."""
     labels = graph.labels + 1 if len(graph.classes) == 1 else graph.labels
     rows = np.flatnonzero(labels != UNLABELLED)
@@ -112,11 +133,7 @@ def _warn_of_leaks(graph: Graph, intake: Intake) -> None:
             and _tells(view[rows], labels[rows], ranked, LEAK_TOLERANCE)
             for view, ranked in views
         ):
-            intake.warn(
-                "label_leak",
-                f"{name} alone tells nearly every label, so it may give the label away. If it is "
-                "derived from the label, or known only afterwards, name it in ignore_columns.",
-            )
+            yield name
 
 
 def _columns(graph: Graph) -> Iterator[tuple[str, NDArray[Any], bool]]:

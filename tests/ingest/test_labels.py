@@ -154,3 +154,26 @@ def test_a_database_s_labels_are_types_beside_a_list_of_bad_ids():
         {"positive": 1},
         {"Account": 1, "Person": 1},
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "warns"), [("isFraud", True), ("Is Laundering", True), ("target_balance", False)]
+)
+def test_an_edge_column_named_like_an_outcome(name, warns):
+    edges = f"source,target,{name}\na,b,0\nb,c,1\nc,d,{0 if warns else 7}\n"
+    assert ("label_leak" in codes(upload(edges=edges, labels="b\n"))) == warns
+    assert "label_leak" not in codes(upload(edges=edges))
+    assert "label_leak" not in codes(upload(edges=edges, labels="b\n", ignore_columns=[name]))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"label_column": "flag"}, ["column of the edges", "`labels`", "ignore_columns"]),
+        ({"text_columns": ["flag"]}, ["column of the edges", "text_columns"]),
+        ({"weight_column": "f1"}, ["column of the nodes", "weight_column"]),
+    ],
+)
+def test_an_option_that_names_a_column_of_the_other_side(options, words):
+    detail = refusal(NODES, "source,target,flag\nn1,n2,1\n", **options).detail
+    assert [word for word in words if word not in detail] == []

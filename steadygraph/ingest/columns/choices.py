@@ -1,5 +1,6 @@
 """Which columns the options name, and which are already taken by a role."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Literal
 
@@ -11,14 +12,28 @@ from steadygraph.ingest.table import Table
 
 Use = Literal["auto", "wanted", "category", "text", "as before"]
 _NEVER_FEATURES = frozenset((*roles.LABEL, *roles.SPLIT, *sum(roles.MASKS, ()), "id", "nodeid"))
+_OF_EDGES = ("edge_columns", "weight_column", "edge_type_column", "edge_time_column")
+_WAYS_ON = {
+    "label_column": "Send the ids of the flagged accounts as `labels`, and name this column in "
+    "ignore_columns, so that it does not give them away.",
+    "text_columns": "To learn from this text, gather it for each node and send that as `nodes`.",
+    "feature_columns": "For edges, set edge_columns.",
+    "type_column": "For edges, set edge_type_column.",
+    "time_column": "For edges, set edge_time_column.",
+}
 
 
-def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str]:
+def find_column(
+    tables: list[Table], name: str, option: str, others: Sequence[Table] = ()
+) -> tuple[Table, str]:
+    """`others` are the tables of the side, nodes or edges, that the option is not about."""
     for table in tables:
         if (found := table.find(name)) is not None:
             return table, found
         if name == "features" and table.vector is not None and option.endswith("columns"):
             return table, name
+    if elsewhere := named_column(others, name):
+        raise _on_the_other_side(*elsewhere, option)
     names = [column for table in tables for column in table.names]
     close = get_close_matches(name, names[:2000], 1)
     raise InvalidInputError(
@@ -30,12 +45,24 @@ def find_column(tables: list[Table], name: str, option: str) -> tuple[Table, str
     )
 
 
-def named_column(tables: list[Table], name: str | None) -> tuple[Table, str] | None:
+def _on_the_other_side(table: Table, name: str, option: str) -> InvalidInputError:
+    found, wanted = ("nodes", "edges") if option in _OF_EDGES else ("edges", "nodes")
+    advice = _WAYS_ON.get(option, f"Leave it out, or send {wanted} that have this column.")
+    return InvalidInputError(
+        f"{quote(name)} is a column of the {found}, in {table.title}, but {option} names a column "
+        f"of {wanted}. {advice}",
+        code="unknown_column",
+    )
+
+
+def named_column(tables: Sequence[Table], name: str | None) -> tuple[Table, str] | None:
     found = ((table, table.find(name) if name else None) for table in tables)
     return next(((table, column) for table, column in found if column is not None), None)
 
 
-def find_columns(tables: list[Table], option: str, intake: Intake, side: str = "") -> set[str]:
+def find_columns(
+    tables: list[Table], option: str, intake: Intake, side: str = "", others: Sequence[Table] = ()
+) -> set[str]:
     """The columns that an option names. Each must be somewhere, unless the files only add to a
     graph. Lists are comma-separated, unless a column's own name has the comma. Names that are
     meant for the other `side`, nodes or edges, are passed over."""
@@ -51,7 +78,7 @@ def find_columns(tables: list[Table], option: str, intake: Intake, side: str = "
                 names.append(bare)
     found = {table.find(name) for table in tables for name in names}
     if not intake.appending:
-        found |= {find_column(tables, name, option)[1] for name in names}
+        found |= {find_column(tables, name, option, others)[1] for name in names}
     return {name for name in found if name is not None}
 
 
@@ -59,12 +86,12 @@ class EdgeChoices:
     def __init__(self, nodes: list[Table], edges: list[Table], intake: Intake) -> None:
         self.ignored = find_columns([*nodes, *edges], "ignore_columns", intake, "edges")
         self.categorical = find_columns([*nodes, *edges], "categorical_columns", intake, "edges")
-        self.tables = [*nodes, *edges]
+        self.tables, self.edges = [*nodes, *edges], edges
         self.only = None
         if intake.options.edge_columns is not None:
-            self.only = find_columns(edges, "edge_columns", intake)
-        for option in ("weight_column", "edge_type_column", "edge_time_column"):
-            find_columns(edges, option, intake)
+            self.only = find_columns(edges, "edge_columns", intake, others=nodes)
+        for option in _OF_EDGES[1:]:
+            find_columns(edges, option, intake, others=nodes)
 
 
 class Choices:
@@ -77,11 +104,11 @@ class Choices:
         self.categorical = find_columns(shared.tables, "categorical_columns", intake, "nodes")
         self.only = self.texts = None
         if intake.options.feature_columns is not None:
-            self.only = find_columns(nodes, "feature_columns", intake)
+            self.only = find_columns(nodes, "feature_columns", intake, others=shared.edges)
         if intake.options.text_columns is not None:
-            self.texts = find_columns(nodes, "text_columns", intake)
+            self.texts = find_columns(nodes, "text_columns", intake, others=shared.edges)
         for option in ("type_column", "time_column"):
-            find_columns(nodes, option, intake)
+            find_columns(nodes, option, intake, others=shared.edges)
         self._roles: dict[tuple[int, str], str] = {}
 
     def is_free(self, table: Table, name: str) -> bool:
