@@ -68,7 +68,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     split = np.zeros(len(linked.ids), np.int8)
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
-    labels = _read_all_labels(tables, split, linked, choices, earlier, intake)
+    with_edges = replace(earlier, edges=[*earlier.edges, edges])
+    labels = _read_all_labels(tables, split, linked, choices, with_edges, intake)
     copies = [] if intake.appending else leave_out_copies(labels, linked.nodes, choices)
     attributes = read_attributes(linked.nodes, [own for _, own in linked.types], choices, intake)
 

@@ -177,3 +177,18 @@ def test_an_edge_column_named_like_an_outcome(name, warns):
 def test_an_option_that_names_a_column_of_the_other_side(options, words):
     detail = refusal(NODES, "source,target,flag\nn1,n2,1\n", **options).detail
     assert [word for word in words if word not in detail] == []
+
+
+@pytest.mark.parametrize("banks", [("010", "020"), ("10", "20")])
+def test_a_column_beside_the_ids_that_may_be_no_class(banks):
+    edges = "source,target,From Bank\na,b,{}\nb,c,{}\n".format(*banks)
+    bad = "Bank,Account\n{},a\n{},b\n".format(*banks)
+    listed = (
+        upload(edges=edges, labels=bad),
+        upload(None, None, labels=bad, onto=upload(edges=edges)),
+    )
+    assert [result.profile["classes"] for result in listed] == [{"positive": 2}] * 2
+    guessed = upload(edges=edges, labels=bad.replace("Bank", "Tier"))
+    assert guessed.graph.classes == banks
+    assert "label_column" in messages(guessed)
+    assert upload(edges=edges, labels=bad, label_column="Bank").graph.classes == banks

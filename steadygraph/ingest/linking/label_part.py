@@ -7,10 +7,17 @@ import polars as pl
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
-from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, own_spellings
+from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.verdicts import NO, POSITIVE, YES, allowed_classes, own_spellings, plainly
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.ids import id_text, locate, shapes_of, without_float_points
+from steadygraph.ingest.columns.ids import (
+    id_text,
+    locate,
+    shapes_of,
+    share_found,
+    without_float_points,
+)
 from steadygraph.ingest.columns.labels import in_own_words, label_text, without_markers
 from steadygraph.ingest.columns.measures import measure_of
 from steadygraph.ingest.columns.one_hot import one_hot_labels
@@ -148,7 +155,9 @@ def _classes(table: Table, id_name: str, earlier: Earlier, intake: Intake) -> pl
         return one_hot[1]
     if name is None:
         possible = [name for name in others if _could_be_classes(table, name, intake)]
-        possible = [name for name in possible if roles.is_outcome(name)] or possible
+        possible = [name for name in possible if roles.is_outcome(name)] or [
+            name for name in possible if not _is_in_edges(table.frame[name], earlier.edges)
+        ]
         if possible[1:]:
             raise InvalidInputError(
                 f"Any of {listed(possible)} in {table.title} could hold the classes. Set "
@@ -156,6 +165,12 @@ def _classes(table: Table, id_name: str, earlier: Earlier, intake: Intake) -> pl
                 code="invalid_label",
             )
         name = possible[0] if possible else None
+        if name and not roles.is_outcome(name):
+            intake.warn(
+                "columns_guessed",
+                f"Read column {quote(name)} of {table.title} as the classes. Set label_column to "
+                "confirm it; if all the file's ids are positives, name it in ignore_columns.",
+            )
     if unused := [other for other in others if other != name]:
         role = f"its classes are in {quote(name)}" if name else "all its ids are positives"
         intake.warn("column_left_out", f"Left out {listed(unused)} of {table.title}: {role}.")
@@ -174,6 +189,19 @@ def _could_be_classes(table: Table, name: str, intake: Intake) -> bool:
     # A column of verdicts that nobody has filled in must not make every id a positive.
     is_meant = column.count() > 0 or roles.is_outcome(name)
     return is_meant and column.n_unique() <= max(10, column.count() // 2)
+
+
+def _is_in_edges(column: pl.Series, edges: list[EdgeRows]) -> bool:
+    """Whether edges have such a column with such values, as From Bank is to Bank."""
+    key, values = roles.key(column.name), clean(column).drop_nulls().unique()
+    if not key or plainly(values).is_in([YES, NO]).all():  # Any two flags have the same values.
+        return False
+    for rows in edges:
+        named = {name: own.names for name, own in rows.categories.items()}
+        for name, own in (named | rows.numbers | rows.unused.to_dict()).items():
+            if key in roles.key(name) and share_found(values, pl.Series(own).unique()) > 0.5:
+                return True
+    return False
 
 
 def _positive_class(labels: pl.Series, table: Table, intake: Intake) -> str:
