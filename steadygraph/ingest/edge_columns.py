@@ -140,9 +140,10 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
             ]
             if len(matching) == 2 or matching[:2] == names[:2]:
                 return matching[:2]
-        elif not taken and share_found(columns[0], columns[1]) > 0.2:
+        beside = _beside_row_id(columns)
+        if not (ids or taken or beside) and share_found(columns[0], columns[1]) > 0.2:
             return names[:2]
-        likely = _mirrored_names(table, _RARER_OPPOSITES) or _repeating_ids(columns)
+        likely = _mirrored_names(table, _RARER_OPPOSITES) or beside or _repeating_ids(columns)
         if likely := likely or _sharing_values(columns):
             return likely
     raise InvalidInputError(
@@ -167,6 +168,28 @@ def _sharing_values(columns: list[pl.Series]) -> list[str]:
     ]
     pairs = [[a.name, b.name] for a, b in combinations(names, 2) if share_found(a, b) > 0.2]
     return pairs[0] if len(pairs) == 1 else []
+
+
+def _beside_row_id(columns: list[pl.Series]) -> list[str]:
+    """The only two columns of ids that repeat, if another, such as review_id, names the rows."""
+    named = [column for column in columns if roles.is_id_like(column.name) and is_plain(column)]
+    keys = [c.name for c in named if all(p.n_unique() == len(p) for p in (c.head(_SAMPLE), c))]
+    # In a hierarchy each node has one row, beside its manager_id.
+    if not keys or len(columns[0]) <= _MANY or any(roles.is_kin(c.name) for c in named):
+        return []
+    others = [c for c in columns if c.name not in keys and is_plain(c)]
+    ids = [c for c in others if roles.is_id_like(c.name)]
+    ids = ids if ids[1:] else [c for c in others if roles.is_id_like(c.name) or _are_codes(c)]
+    repeating = [column.name for column in ids if column.n_unique() < len(column)]
+    return repeating if len(repeating) == 2 else []
+
+
+def _are_codes(column: pl.Series) -> bool:
+    """Whether there are many values that mix letters and digits, as B00133 does."""
+    values = clean(column.head(_SAMPLE)).drop_nulls().unique()
+    mixed = values.str.contains(r"^[\w-]*([A-Za-z][_-]?\d|\d[A-Za-z])[\w-]*$")
+    is_free = not _NOT_AN_END.search(roles.key(column.name))
+    return is_free and len(values) > _MANY and mixed.sum() * 2 > len(values)
 
 
 def _repeating_ids(columns: list[pl.Series]) -> list[str]:

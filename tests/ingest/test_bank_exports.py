@@ -137,3 +137,16 @@ def test_a_name_that_each_end_has_is_numbered_as_pandas_does():
 def test_another_thing_with_the_ids_of_the_only_node_table(key, ends, warns):
     users = "users.csv", USERS[1].replace("id", key)
     assert ("id_spaces" in codes(upload(users, f"{ends}\n1,3\n2,3\n"))) == warns
+
+
+@pytest.mark.parametrize(
+    ("header", "first"),
+    [
+        ("review_id,reviewerID,asin", ("1", "B000")),
+        ("order_id,user_id,item_id", ("1", "B000")),
+        ("employee_id,manager_id,office", ("0", "1")),
+    ],
+)
+def test_a_row_s_own_id_is_no_end(header, first):
+    rows = (f"{at},{at // 3 + 1},B00{at % 25},{at % 5}" for at in range(60))
+    assert ends_of(upload(edges="\n".join([f"{header},stars", *rows])))[0] == first
