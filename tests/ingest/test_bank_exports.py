@@ -150,3 +150,11 @@ def test_another_thing_with_the_ids_of_the_only_node_table(key, ends, warns):
 def test_a_row_s_own_id_is_no_end(header, first):
     rows = (f"{at},{at // 3 + 1},B00{at % 25},{at % 5}" for at in range(60))
     assert ends_of(upload(edges="\n".join([f"{header},stars", *rows])))[0] == first
+
+
+@pytest.mark.parametrize("spelling", ["0{}/09/2022", "09/0{}/2022"])
+def test_dates_in_doubt_fall_among_the_others_of_their_column(spelling):
+    dates = [form.format(day) for day in (1, 2, 3) for form in ("2022-09-0{}", spelling)]
+    result = upload(edges="\n".join(["source,target,date", *(f"a,b,{date}" for date in dates)]))
+    assert {str(row["time"])[:7] for row in rows_of(result.graph)} == {"2022-09"}
+    assert "ambiguous_date" in codes(result)

@@ -36,7 +36,7 @@ def parse_dates(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
             time = rest.str.extract(pattern, 2).fill_null("00:00:00").str.replace_all(" ", "")
             stamps = day + " " + time.str.replace("(Z|UTC|GMT)$", "+00:00")
             readings = [_parse(stamps, [f"{date} {at}" for at in _TIMES]) for date in days]
-            dates = dates.fill_null(_choose(readings, text, table, intake))
+            dates = dates.fill_null(_choose(readings, dates, text, table, intake))
     return dates
 
 
@@ -61,7 +61,10 @@ def _parse(stamps: pl.Series, layouts: Sequence[str]) -> pl.Series:
     return dates
 
 
-def _choose(readings: list[pl.Series], text: pl.Series, table: Table, intake: Intake) -> pl.Series:
+def _choose(
+    readings: list[pl.Series], sure: pl.Series, text: pl.Series, table: Table, intake: Intake
+) -> pl.Series:
+    """`sure` are the column's dates that were written in another way, which left no doubt."""
     day_first, month_first = readings[0], readings[-1]
     if lead := day_first.count() - month_first.count():
         intake.habits["day_first"] = lead > 0
@@ -72,9 +75,19 @@ def _choose(readings: list[pl.Series], text: pl.Series, table: Table, intake: In
     row = (day_first != month_first).arg_true().first()
     if not isinstance(row, int) or "." in text[row][:6]:
         return day_first
+    # Only a hint, as the two ways of writing may be those of different periods.
+    by_day = _are_within(day_first, sure) and not _are_within(month_first, sure)
+    dates, other = (day_first, "month") if by_day else (month_first, "day")
     intake.warn(
         "ambiguous_date",
         f"In column {quote(text.name)} of {table.title}, {text[row]} was read as "
-        f"{month_first[row]:%d %B %Y}. If the day comes first, set day_first=true.",
+        f"{dates[row]:%d %B %Y}. If the {other} comes first, set "
+        f"day_first={'false' if by_day else 'true'}.",
     )
-    return month_first
+    return dates
+
+
+def _are_within(dates: pl.Series, others: pl.Series) -> bool:
+    """Whether they lie in the period of the others, give or take a few days."""
+    days, known = (each.drop_nulls().dt.epoch("d").to_numpy() for each in (dates, others))
+    return bool(len(known) and known.min() - 7 <= days.min() and days.max() <= known.max() + 7)
