@@ -141,7 +141,8 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
             if len(matching) == 2 or matching[:2] == names[:2]:
                 return matching[:2]
         beside = _beside_row_id(columns)
-        if not (ids or taken or beside) and share_found(columns[0], columns[1]) > 0.2:
+        numbers_rows = beside and any(column.is_unique().all() for column in columns[:2])
+        if not (ids or taken or numbers_rows) and share_found(columns[0], columns[1]) > 0.2:
             return names[:2]
         likely = _mirrored_names(table, _RARER_OPPOSITES) or beside or _repeating_ids(columns)
         if likely := likely or _sharing_values(columns):

@@ -152,6 +152,12 @@ def test_a_row_s_own_id_is_no_end(header, first):
     assert ends_of(upload(edges="\n".join([f"{header},stars", *rows])))[0] == first
 
 
+def test_ends_that_come_first_win_over_later_ids():
+    rows = (f"{at % 9},{at % 7},{at},{at % 3},{at % 4}" for at in range(30))
+    edges = "\n".join(["account,counterparty,payment_id,device_id,branch_id", *rows])
+    assert ends_of(upload(edges=edges))[8] == ("8", "1")
+
+
 @pytest.mark.parametrize("spelling", ["0{}/09/2022", "09/0{}/2022"])
 def test_dates_in_doubt_fall_among_the_others_of_their_column(spelling):
     dates = [form.format(day) for day in (1, 2, 3) for form in ("2022-09-0{}", spelling)]
