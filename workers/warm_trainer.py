@@ -28,6 +28,8 @@ class WarmTrainer:
         limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
         # By default OpenMP spins for milliseconds at a barrier, which is dear on shared cores.
         spin = {} if "OMP_WAIT_POLICY" in os.environ else {"GOMP_SPINCOUNT": "2000"}
+        # So does OpenBLAS after a product, on a core that trees or kernels need next. In 2ⁿ cycles.
+        spin["OPENBLAS_THREAD_TIMEOUT"] = os.environ.get("OPENBLAS_THREAD_TIMEOUT", "18")
         self._child = Child("steadygraph.workers.trainer", spin | settings.environment() | limits)
         self._is_warm = self._may_keep = False
 

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.bands import bands
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.activity.rows import Table
@@ -27,7 +26,8 @@ _VALUES_FOR_A_SPREAD = 100
 
 _LEAST_DEVIATION = 1e-6
 _CELLS_AT_ONCE = 2**22
-_MOST_DESCRIBED = 50_000
+_MOST_DESCRIBED = 10_000
+"""So many nodes show the least shift that counts at over fifteen standard errors."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,7 @@ def _of_table(table: Table, columns: list[int]) -> Moments:
     if count <= _MOST_DESCRIBED:
         return Moments.of(table[:][:, columns])
     nodes = np.sort(np.random.default_rng(0).choice(count, _MOST_DESCRIBED, replace=False))
-    parts = bands(len(nodes), _MOST_DESCRIBED // 4)
-    part = Moments.of(np.vstack([table[nodes[each]].take(columns, axis=1) for each in parts]))
-    scale = count / len(nodes)
+    part, scale = Moments.of(table[nodes].take(columns, axis=1)), count / len(nodes)
     return Moments(count, part.mean, part.deviation, part.non_zero * scale, part.counts * scale)
 
 

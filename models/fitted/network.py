@@ -12,11 +12,14 @@ from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
 from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.activity.rows import whole
+from steadygraph.models.activity.threads import in_threads
 from steadygraph.models.backbones.network import Network, Sizes, build_network
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
 from steadygraph.models.fitted.files import parse
 from steadygraph.models.fitted.scene import Floats, Nodes, Reader, Scene
+from steadygraph.models.ops.blocks import CACHED_ROWS, row_blocks
 from steadygraph.models.ops.view import View
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.forward import own_logits, run_network
@@ -159,8 +162,13 @@ def _as_read(dataset: Dataset, scaler: Scaler | None, alone: bool) -> Dataset:
 
 def _scaled(scaler: Scaler, table: Floats) -> Floats:
     """A hub's row may lie anywhere, and must not drown those of its neighbours."""
-    scaled = scaler.apply(table)
-    return np.clip(scaled, -LINEAR_RANGE, LINEAR_RANGE, out=scaled)
+    scaled = scratch_array(table.shape, np.float32)
+
+    def fill(band: slice) -> None:
+        np.clip(scaler.apply(table[band]), -LINEAR_RANGE, LINEAR_RANGE, out=scaled[band])
+
+    in_threads(fill, row_blocks(len(table), CACHED_ROWS))
+    return scaled
 
 
 def _no_edges(count: int) -> sparse.csr_array:

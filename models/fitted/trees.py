@@ -18,6 +18,7 @@ from steadygraph.models.activity.rows import blocks
 from steadygraph.models.fitted.boosting import Forest, Settings
 from steadygraph.models.fitted.estimator import Estimate, Fitted, Shape, State, Stop, Weights
 from steadygraph.models.fitted.scene import Floats, Nodes, Reader, Scene
+from steadygraph.models.ops.blocks import in_blocks
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
 from steadygraph.models.training.runtime import Runtime, Step
@@ -31,6 +32,7 @@ from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
 _FOLDS = 4
+_COPIED_ROWS = 2**12
 _DECORRELATED_COLUMNS = 24
 
 
@@ -76,9 +78,14 @@ class Trees:
         return self.logits(nodes.ids, required(nodes.table)[:])
 
     def _own_logits(self, nodes: Nodes) -> Floats:
-        table = required(nodes.table)[:].copy()
-        table[:, table.shape[1] - len(self.surroundings) :] = self.surroundings
-        return self.logits(nodes.ids, table)
+        table = required(nodes.table)[:]
+
+        def in_typical_surroundings(block: slice) -> Floats:
+            rows = table[block].copy()
+            rows[:, rows.shape[1] - len(self.surroundings) :] = self.surroundings
+            return self.logits(nodes.ids[block], rows)
+
+        return in_blocks(in_typical_surroundings, len(table), _COPIED_ROWS)
 
     def to_state(self) -> State:
         texts = [forest.to_text() for forest in self.forests]

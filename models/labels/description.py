@@ -7,14 +7,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.ops.blocks import product, row_blocks
+from steadygraph.models.ops.blocks import CACHED_ROWS, in_blocks, product, row_blocks
 from steadygraph.models.ops.jit import Floats
 
 _SMOOTHING_STEPS = 5
 _RESTART = 0.1
 _WIDEST, _NARROWEST = 96, 16
 _CELLS_PER_BLOCK = 16_000_000
-_SAMPLED_ROWS = 200_000
+_SAMPLED_ROWS = 20_000
 
 
 class Description:
@@ -29,7 +29,7 @@ class Description:
         area = near = product(mean, own)
         for _ in range(_SMOOTHING_STEPS):
             before, area = area, product(mean, area)
-            for rows in row_blocks(len(area)):
+            for rows in row_blocks(len(area), CACHED_ROWS):
                 area[rows] = (1 - _RESTART) / 2 * (before[rows] + area[rows]) + _RESTART * own[rows]
         degree = np.log1p(np.diff(mean.indptr), dtype=np.float32)[:, None]
         own /= 2
@@ -48,7 +48,8 @@ class Description:
         self._offsets = rng.standard_normal(spare, dtype=np.float32)
         self._centre, self._factor = np.zeros(spare, np.float32), 1.0
         if spare:
-            sample = self[:: 1 + len(own) // _SAMPLED_ROWS][:, linear:]
+            nodes = np.arange(0, len(own), 1 + len(own) // _SAMPLED_ROWS)
+            sample = in_blocks(lambda rows: self[nodes[rows]][:, linear:], len(nodes), CACHED_ROWS)
             self._centre, self._factor = _centre_and_factor(sample)
 
     def __len__(self) -> int:
@@ -91,7 +92,7 @@ def _centre_and_factor(block: Floats) -> tuple[Floats, float]:
     centre = block.mean(axis=0, dtype=np.float64).astype(np.float32)
     squares = sum(
         float(np.square(block[rows] - centre).sum(dtype=np.float64))
-        for rows in row_blocks(len(block))
+        for rows in row_blocks(len(block), CACHED_ROWS)
     )
     length = float(np.sqrt(squares / len(block)))
     return centre, 1 / length if length > 1e-6 else 0.0

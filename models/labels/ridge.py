@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.models.labels.description import Description
-from steadygraph.models.ops.blocks import in_blocks
+from steadygraph.models.ops.blocks import CACHED_ROWS, in_blocks
 from steadygraph.models.ops.jit import Floats
 
 Nodes = NDArray[np.integer]
@@ -37,7 +37,9 @@ class Ridge:
     def held_out_scores(self) -> Floats:
         """Training nodes x classes, each row from a fit without that node's label."""
         weights, train = self.weights_without(np.zeros(len(self._described), bool)), self._train
-        scores = in_blocks(lambda rows: self._described[train[rows]] @ weights, len(train))
+        scores = in_blocks(
+            lambda rows: self._described[train[rows]] @ weights, len(train), CACHED_ROWS
+        )
         scores[self._fitted] = self._left_out(self._penalty)
         return scores
 
@@ -51,13 +53,13 @@ class Ridge:
 
     def predictions_without(self, folds: Nodes, count: int) -> NDArray[np.int32]:
         """Nodes x folds: each node's class, by a fit without the labels of that fold."""
-        weights = [self.weights_without(folds == fold) for fold in range(count)]
+        weights = np.hstack([self.weights_without(folds == fold) for fold in range(count)])
 
         def predicted(rows: slice) -> NDArray[np.int32]:
-            block = self._described[rows]
-            return np.stack([(block @ each).argmax(axis=1) for each in weights], 1, dtype=np.int32)
+            scores = self._described[rows] @ weights
+            return scores.reshape(len(scores), count, -1).argmax(axis=2).astype(np.int32)
 
-        return in_blocks(predicted, len(folds))
+        return in_blocks(predicted, len(folds), CACHED_ROWS)
 
     def _left_out(self, penalty: float) -> NDArray[np.float64]:
         inverse = 1 / (self._variances + penalty)

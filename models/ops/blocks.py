@@ -12,16 +12,20 @@ from steadygraph.models.ops.jit import Floats, empty, parts_for
 from steadygraph.models.ops.product_kernels import gather
 
 ROWS = 2**17
+CACHED_ROWS = 2**10
+"""So many rows of a few hundred floats stay in the cache from one step to the next."""
 
 
-def row_blocks(count: int) -> list[slice]:
+def row_blocks(count: int, size: int | None = None) -> list[slice]:
     """At least one, so that no rows still give a result of the right width."""
-    return list(bands(count, ROWS)) or [slice(0, 0)]
+    return list(bands(count, size or ROWS)) or [slice(0, 0)]
 
 
-def in_blocks(compute: Callable[[slice], NDArray[Any]], count: int) -> NDArray[Any]:
+def in_blocks(
+    compute: Callable[[slice], NDArray[Any]], count: int, size: int | None = None
+) -> NDArray[Any]:
     """`compute(slice(0, count))`, for a function whose rows do not depend on each other."""
-    first, *others = row_blocks(count)
+    first, *others = row_blocks(count, size)
     top = compute(first)
     if not others:
         return top
