@@ -99,7 +99,7 @@ def main() -> None:
         client.train(client.upload(example.nodes, example.edges), params={"epochs": 5})
         for name in names:
             folder = as_tables(options.data / name, Path(scratch))
-            runs = {"script": [partial(theirs, script, folder)]} if script else {}
+            runs = {"script": [partial(theirs, script, folder)] * options.seeds} if script else {}
             for run in options.runs:
                 job = partial(ours, client, folder, **RUNS[run])
                 runs[run] = [partial(job, seed=seed) for seed in range(options.seeds)]
