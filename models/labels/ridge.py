@@ -57,7 +57,7 @@ class Ridge:
 
         def predicted(rows: slice) -> NDArray[np.int32]:
             scores = self._described[rows] @ weights
-            return scores.reshape(len(scores), count, -1).argmax(axis=2).astype(np.int32)
+            return np.asarray(scores.reshape(len(scores), count, -1).argmax(axis=2), np.int32)
 
         return in_blocks(predicted, len(folds), CACHED_ROWS)
 
