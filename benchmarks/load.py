@@ -87,9 +87,9 @@ def measure_polls(url: str, client: Client, data: Path | None) -> str:
 
 
 def resident_megabytes() -> dict[str, float]:
-    """By the module or command that each of the service's processes runs."""
+    """By the module that each of the service's processes was launched with."""
     return {
-        process.cmdline()[3].removeprefix("steadygraph."): process.memory_info().rss / 1e6
+        process.cmdline()[4].removeprefix("steadygraph."): process.memory_info().rss / 1e6
         for process in psutil.Process().children(recursive=True)
     }
 

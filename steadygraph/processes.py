@@ -50,10 +50,10 @@ def spawn(
     stdin: int = subprocess.PIPE,
     output: IO[bytes] | None = None,
 ) -> subprocess.Popen[bytes]:
-    """Start `python -m module`, whose stdin closes when this process ends in whatever way."""
+    """Run the module's `main` in a process whose stdin closes when this one ends in any way."""
     return subprocess.Popen(
         # -P keeps files in the working directory from shadowing libraries.
-        [sys.executable, "-P", "-m", module, *arguments],
+        [sys.executable, "-P", "-m", "steadygraph.launch", module, *arguments],
         stdin=stdin,
         stdout=output,
         stderr=output,
@@ -76,7 +76,7 @@ def when_parent_ends(action: Callable[[], None]) -> None:
 
 
 class Child:
-    """One `python -m module` that calls `serve_requests`. It takes one call at a time."""
+    """A process for a module whose `main` calls `serve_requests`. It takes one call at a time."""
 
     def __init__(self, module: str, environment: Mapping[str, str] | None = None) -> None:
         self._module = module

@@ -85,5 +85,5 @@ def _within(limits: Limits, name: str, amount: int) -> None:
         )
 
 
-if __name__ == "__main__":
+def main() -> None:
     serve_requests(check_import)

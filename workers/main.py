@@ -7,7 +7,6 @@ and nothing is forked. Stopping does not go through Celery, which may be stuck o
 import logging
 import os
 import signal
-import sys
 import threading
 import time
 from contextlib import closing
@@ -93,7 +92,7 @@ def _celery(settings: Settings, worker: Worker) -> Any:
     )
 
 
-def _run_supervised(device: str, slot: str) -> int:
+def main(device: str, slot: str) -> int:
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     settings = Settings.load()
     configure_logging(settings, "worker")
@@ -102,7 +101,3 @@ def _run_supervised(device: str, slot: str) -> int:
     except SteadygraphError as error:
         log.error(error.detail)
         return BAD_SETTING_EXIT if isinstance(error, InvalidInputError) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(_run_supervised(*sys.argv[1:]))

@@ -54,7 +54,3 @@ def main() -> None:
     settings = Settings.load()
     configure_logging(settings, "parser")
     serve_requests(lambda request, _: _parse(request, settings))
-
-
-if __name__ == "__main__":
-    main()

@@ -104,7 +104,3 @@ def main() -> None:
     gc.freeze()  # A collection would otherwise walk all of torch's objects in mid-request.
     sys.setswitchinterval(1e-4)  # A request takes the GIL back from the loader hundreds of times.
     serve_requests(Handler(settings))
-
-
-if __name__ == "__main__":
-    main()

@@ -69,7 +69,3 @@ def main() -> None:
     handler = _Handler(settings)
     signal.signal(signal.SIGUSR1, handler.abandon)
     serve_requests(handler)
-
-
-if __name__ == "__main__":
-    main()

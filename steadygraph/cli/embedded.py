@@ -4,7 +4,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,7 +62,7 @@ def _wait_until_ready(url: str, log_file: Path) -> None:
         raise UnavailableError(f"The service did not start. {' '.join(last_lines)}") from None
 
 
-if __name__ == "__main__":
+def main(descriptor: str, workers: str, device: str) -> int:
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    inherited = socket.socket(fileno=int(sys.argv[1]))
-    sys.exit(run_server(Settings.load(), inherited, int(sys.argv[2]), sys.argv[3]))
+    inherited = socket.socket(fileno=int(descriptor))
+    return run_server(Settings.load(), inherited, int(workers), device)

@@ -26,5 +26,5 @@ def obey(request, emit):
     return os.getpid()
 
 
-if __name__ == "__main__":
+def main():
     serve_requests(obey)

@@ -101,7 +101,7 @@ class Process:
         return self.log_file.read_text(errors="replace")
 
     def descendants(self, module=""):
-        """The live processes below this one, or those of them that run `python -m module`."""
+        """The live processes below this one, or those of them that run `module`."""
         found = []
         for child in psutil.Process(self.process.pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
