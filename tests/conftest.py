@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,18 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """The long files of real services go first, so that neither core idles at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(("tests/workers/", "tests/e2e/")))
+
+
+def pytest_collection_finish():
+    """Spares every later collection a walk over all the imported libraries."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def seeded_torch():
+    """A module that a test makes starts from the same weights, whichever tests ran before."""
+    if torch := sys.modules.get("torch"):
+        torch.default_generator.manual_seed(0)
 
 
 @pytest.fixture(scope="session")

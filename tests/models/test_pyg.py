@@ -77,14 +77,15 @@ def sage(features, classes):
 
 
 @pytest.mark.parametrize(
-    ("backbone", "config"),
+    ("make_backbone", "config"),
     [
-        (sage, {"model": "dgnn"}),
-        (GIN(-1, 16, 2, 3, norm="batch_norm"), {"model": "airgnn", "debias": "dvd"}),
+        (lambda: sage, {"model": "dgnn"}),
+        (lambda: GIN(-1, 16, 2, 3, norm="batch_norm"), {"model": "airgnn", "debias": "dvd"}),
     ],
     ids=["SAGEConv", "GINConv with BatchNorm"],
 )
-def test_a_pyg_module_is_debiased_stored_and_used(backbone, config, tmp_path):
+def test_a_pyg_module_is_debiased_stored_and_used(make_backbone, config, tmp_path):
+    backbone = make_backbone()
     graph, params = topic_graph(), {"epochs": 40, "weight_averaging": 0.9}
     data = Data(
         x=torch.tensor(graph.attributes.numbers.toarray()),

@@ -3,13 +3,14 @@
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 import torch
 
 from steadygraph.errors import JobError
-from steadygraph.models.training import learner, replicas
+from steadygraph.models.training import learner, loop, replicas
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Replica, Runtime
@@ -22,8 +23,9 @@ GRAPH = topic_graph(nodes=153)
 
 @pytest.fixture(autouse=True)
 def same_start(monkeypatch):
-    """Threads share torch's generator, which processes do not."""
+    """Threads share torch's generator, which processes do not, so it is seeded only in a lock."""
     lock, build = threading.Lock(), learner.build_network
+    monkeypatch.setattr(loop, "_seeded", lambda *_: nullcontext())
 
     def seeded(*arguments):
         with lock:
