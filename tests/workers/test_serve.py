@@ -86,6 +86,7 @@ def test_a_time_limit_fails_the_job(served):
         assert job["error"]["code"] == "time_limit"
 
 
+@pytest.mark.faults
 def test_serve_outlasts_ctrl_c_a_job_that_keeps_killing_its_process_and_kill_9(served):
     """One story, because every restart costs an import of torch. It ends the service."""
 
