@@ -73,6 +73,17 @@ class Deployment:
     def current_jobs(self):
         return [worker["job_id"] for worker in self.api.get("/v1/workers")["items"]]
 
+    def expire_orphans(self):
+        """What a killed process was storing waits an hour for its owner. Skip that hour."""
+        with self.store._database.write() as connection:
+            connection.execute(loose_folders.update().values(remove_at=0.0))
+
+    def has_checkpoint(self, job, prefix=""):
+        state = self.store.jobs.get(job["id"])
+        assert state.status not in FINAL, state
+        named = (checkpoints.c.job_id == job["id"]) & checkpoints.c.name.startswith(prefix)
+        return self.store._database.read(checkpoints.select().where(named))
+
     def assert_nothing_left_behind(self):
         for table in (seats, checkpoints):
             assert not self.store._database.read(table.select())
@@ -81,7 +92,7 @@ class Deployment:
     def start_long_job(self, **changes):
         """Returns once the job has stored a checkpoint."""
         job = self.api.submit(self.graph, **LONG | changes)
-        until(lambda: self._has_checkpoint(job), "a checkpoint")
+        until(lambda: self.has_checkpoint(job), "a checkpoint")
         return job
 
     def outcome(self, job):
@@ -113,13 +124,6 @@ class Deployment:
             yield
         finally:
             worker.process.send_signal(signal.SIGCONT)
-
-    def _has_checkpoint(self, job):
-        state = self.store.jobs.get(job["id"])
-        assert state.status not in FINAL, state
-        return self.store._database.read(
-            checkpoints.select().where(checkpoints.c.job_id == job["id"])
-        )
 
     def _settings_of(self, name):
         return {"data_dir": self._folder / (name if self._is_cluster else "data")} | self._settings

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from steadygraph.broker import Broker
+from steadygraph.workers.task import PART_PREFIX
 from tests.support.deployment import LEASE_SECONDS, LONG, TRAINER, Deployment
 from tests.support.service import ENDLESS, QUICK, is_running, until
 
@@ -200,9 +201,17 @@ def test_auto_ends_the_same_whatever_befalls_its_volunteer(site):
     alone = site.outcome(job)
     assert site.api.job(job)["attempt"] == 1
 
+    site.expire_orphans()
     site.keep_workers(1)
     site.keep_workers(2)
     job = site.api.submit(site.graph, **search)
+    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
+    (trainer,) = site.worker_of(job).descendants(TRAINER)
+    trainer.suspend()  # Nobody waits for a volunteer, so the leader might finish first.
+    try:
+        until(lambda: site.has_checkpoint(job, PART_PREFIX), "the volunteer's part")
+    finally:
+        trainer.resume()
     assert site.outcome(job) == alone
     assert "from a volunteer" in site.worker_of(job).log().partition(job["id"])[2]
     site.assert_nothing_left_behind()
@@ -210,6 +219,7 @@ def test_auto_ends_the_same_whatever_befalls_its_volunteer(site):
 
 @on_cluster
 def test_a_volunteer_gives_way_to_a_job_and_ends_with_a_cancel(site):
+    site.expire_orphans()
     site.keep_workers(2)
     endless = ENDLESS["params"] | {"time_budget_seconds": 604_800}
     job = site.api.submit(site.graph, model="auto", params=endless)
