@@ -24,6 +24,11 @@ class UploadOptions(BaseModel):
     source_column: str | None = documented("The column of one end of an edge.", "payer", None)
     target_column: str | None = documented("The column of the other end.", "payee", None)
     weight_column: str | None = documented("The column of edge weights.", "amount", None)
+    amount_column: str | None = documented("The column of an edge's money.", "amount", None)
+    currency_column: str | None = documented("The column of that money's unit.", "currency", None)
+    label_time_column: str | None = documented(
+        "The column of a `labels` part that says when each label became known.", "found_at", None
+    )
     type_column: str | None = documented("The column of node types.", "kind", None)
     edge_type_column: str | None = documented("The column of edge types.", "channel", None)
     time_column: str | None = documented(

@@ -102,6 +102,10 @@ class EdgeRows:
     attribute holds those of its cells that could not be read."""
     flags: tuple[str, ...] = ()
     """Which of `numbers` were sent as true and false."""
+    amount_column: str | None = None
+    """Which of `numbers` is the money."""
+    currency_column: str | None = None
+    """Which of `categories` is the money's unit."""
 
     @classmethod
     def of_pairs(cls, adjacency: sparse.csr_array) -> Self:

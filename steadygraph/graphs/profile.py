@@ -32,6 +32,8 @@ def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
         "node_types": graph.node_types.counts() if graph.node_types else {},
         "edge_types": edge_types,
         "time_range": time_range,
+        "amount_column": None if rows is None else rows.amount_column,
+        "currency_column": None if rows is None else rows.currency_column,
         "features": transform.width,
         "labelled": len(labelled),
         "classes": dict(zip(graph.classes, sizes, strict=True)),

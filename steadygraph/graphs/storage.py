@@ -65,6 +65,8 @@ def save_graph(graph: Graph, folder: Path) -> None:
     for name, frame in frames.items():
         frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
     header = first_header(graph) | later_header(graph)
+    if rows is not None:  # Apart from the fingerprinted header, which stored models keep.
+        header["money"] = [rows.amount_column, rows.currency_column]
     header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
     (folder / "graph.json").write_bytes(orjson.dumps(header))
 
@@ -133,6 +135,7 @@ def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Gra
 
     rows = None
     if edges := header["edges"]:
+        amount, currency = header.get("money", (None, None))
         rows = EdgeRows(
             node_count=graph.node_count,
             source=_load(folder, "edge_source"),
@@ -148,6 +151,8 @@ def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Gra
             weight_column=_name(edges["weight_column"]),
             unused=_load_frame(folder, "edge_unused", "edge_unused" in parts),
             flags=_names(edges["flags"]),
+            amount_column=_name(amount),
+            currency_column=_name(currency),
         ).indexed(index("leaving"), index("arriving"))
     return replace(
         graph,

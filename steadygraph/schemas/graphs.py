@@ -68,6 +68,8 @@ class Profile(Schema):
         ["2026-01-05", "2026-03-29"],
         None,
     )
+    amount_column: str | None = documented("The edge column taken for money.", "amount", None)
+    currency_column: str | None = documented("The one taken for its unit.", "currency", None)
     features: int = documented("The nodes' own model inputs, with categories spelled out.", 1433)
     labelled: int = documented("Nodes with a label.", 2708)
     classes: dict[str, int] = documented("Nodes in each class.", {"Theory": 351})
