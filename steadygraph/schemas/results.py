@@ -58,6 +58,14 @@ class Mixture(Schema):
     remaining_positives: int = documented("Positives among the unlabelled nodes.", 80)
 
 
+class LeftOut(Schema):
+    """A column that the model did not learn from, as it gives the label away."""
+
+    table: str = documented("`nodes` or `edges`.", "nodes")
+    name: str = documented("The column.", "status")
+    reason: str = documented("How it does.", "Nearly only the known cases have 'closed'.")
+
+
 class JobResult(Schema):
     """What a job found. A part that its kind does not produce is null."""
 
@@ -65,6 +73,8 @@ class JobResult(Schema):
     classes: list[str] = documented("The classes, in the confusion matrix's order.", ["a", "b"], [])
     metrics: Metrics | None = documented("Quality on the labelled nodes.", None, None)
     positive_class: str | None = documented("The class that `risk` is about.", "fraud", None)
+    positive_class_reason: str | None = documented("Why that one.", "Its name says so.", None)
+    left_out: list[LeftOut] = documented("Columns that give the label away.", [], [])
     operating_point: OperatingPoint | None = documented("The alerts' threshold.", None, None)
     positives_only: bool = documented(
         "Whether the metrics count unlabelled nodes as not positive.", False, False
