@@ -1,0 +1,101 @@
+"""What the name of a class means: the thing that a fraud team looks for, or its opposite."""
+
+import re
+import unicodedata
+
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.values import FALSE_WORDS, TRUE_WORDS
+from steadygraph.graphs.wording import quote
+
+_SOUGHT = re.compile(
+    r"(fraud(ulent|ster)?|mule|scam(mer)?|spam(mer)?|phish(ing|er)?|(money)?launder(ing|er)?"
+    r"|illicit|illegal|illegitimate|suspicious|suspect(ed)?|bad|chargeback|banned|blocked"
+    r"|(black|block)list(ed)?|sanctioned|sar|malicious|abus(e|er|ive)|attack(er)?|fake|bot|sybil"
+    r"|anomal(y|ous|ies)|abnormal|outlier|ponzi|theft|stolen|takeover|ato|compromised|criminal"
+    r"|risky|flagged|alarm|dishonest|unsafe|unauthori[sz]ed|pos(itive)?)s?"
+)
+_OPPOSITE = re.compile(
+    r"(legit(imate)?|good|clean|clear(ed)?|normal|genuine|benign|licit|legal|lawful|honest|safe"
+    r"|innocent|ok(ay)?|ham|trusted|(white|allow)list(ed)?|approved|authori[sz]ed|authentic|valid"
+    r"|inlier|neg(ative)?)s?"
+)
+_NEGATIONS = {"no", "not", "non", "never", "false", "without"}
+_FILLERS = {"is", "a", "an", "of", "confirmed", "known", "evidence", "found", "detected"}
+_RUN_TOGETHER = re.compile(
+    rf"(?:is|has|was)?(no[nt]?|un)?({_SOUGHT.pattern}|{_OPPOSITE.pattern})(?:flag|label)?"
+)
+_NEUTRAL = re.compile(
+    r"((node|true|is) )?(label|class|target|y|flag|outcome|verdict|(ground )?truth|column)?(e?s)?"
+    r"( (label|name|id|\d+))?"
+)
+_ANSWERS = dict.fromkeys(TRUE_WORDS | {"1", "+1"}, True)
+_ANSWERS |= dict.fromkeys(FALSE_WORDS | {"0", "-1"}, False)
+
+
+def meaning(name: str) -> bool | None:
+    """True for what is looked for, False for its opposite, and None if the name does not tell."""
+    if (said := answer(name)) is not None:
+        return None if name.strip().isalpha() and len(name.strip()) == 1 else said  # F for fraud?
+    words = [word for word in _words(name) if word not in _FILLERS]
+    if words[1:] and words[-1] in (*_NEGATIONS, "free"):  # "fraud: no", "fraud-free"
+        words = ["not", *words[:-1]]
+    senses, negated = set[bool | None](), False
+    for word in words:
+        if word in _NEGATIONS:
+            negated = not negated
+        elif _SOUGHT.fullmatch(word) or _OPPOSITE.fullmatch(word):
+            senses.add(bool(_SOUGHT.fullmatch(word)) != negated)
+            negated = False
+        elif negated:  # "fraud not proven" is neither.
+            return None
+    return senses.pop() if len(senses) == 1 else None
+
+
+def answer(name: str) -> bool | None:
+    """Whether the name is a plain yes or no, whose meaning depends on its column's name."""
+    return _ANSWERS.get(re.sub(r"\.0*$", "", name.strip().casefold()))
+
+
+def sought_class(graph: Graph) -> tuple[str, str] | None:
+    """Of a graph's two classes, the one that is looked for and why, if their names tell."""
+    return sought_among(graph.classes, label_column(graph))
+
+
+def label_column(graph: Graph) -> str:
+    """The name of the column that the graph's classes are named after; empty if it is unknown."""
+    notes = graph.provenance
+    return str(notes.get("label_column") or notes.get("options", {}).get("label_column") or "")
+
+
+def sought_among(classes: tuple[str, ...], column: str) -> tuple[str, str] | None:
+    if len(classes) != 2:
+        return None
+    answers = [answer(name) for name in classes]
+    if set(answers) == {True, False}:
+        asked = True if _NEUTRAL.fullmatch(" ".join(_words(column))) else meaning(column)
+        if asked is None:
+            return None
+        name = classes[answers.index(asked)]
+        under = f" under {quote(column)}" if column else ""
+        return name, f"{quote(name)}{under} marks what is looked for."
+    # Beside 2 or "a", a 1 is only a code.
+    senses = [None if re.fullmatch(r"[-+\d. ]+", name) else meaning(name) for name in classes]
+    if senses.count(True) == 1:
+        name = classes[senses.index(True)]
+        return name, f"{quote(name)} names what is looked for."
+    if senses.count(False) == 1:
+        other = senses.index(False)
+        return classes[1 - other], f"{quote(classes[other])} names what is not looked for."
+    return None
+
+
+def _words(name: str) -> list[str]:
+    """In lower case, with isFraud and nonfraud taken apart."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).casefold()
+    words = []
+    for word in re.findall(r"[^\W\d_]+|\d+", spaced):
+        parts = _RUN_TOGETHER.fullmatch(word)
+        if parts and parts[1]:
+            words.append("not")
+        words.append(parts[2] if parts else word)
+    return words
