@@ -3,12 +3,16 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 from steadygraph.config.model import ModelConfig
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.edge_records import edge_page
 from steadygraph.models.jobs.train import train
-from tests.support.uploads import codes, messages, refusal, rows_of, upload
+from steadygraph.models.online.model import OnlineModel
+from tests.support.uploads import codes, messages, rows_of, upload
 
 CASES = sorted((Path(__file__).parent / "inputs").iterdir())
 
@@ -17,27 +21,53 @@ def named(path):
     return path.name, path.read_bytes()
 
 
+def lacking(words, text):
+    return [word for word in words if word not in text]
+
+
+def cut_to(expected, actual):
+    """`actual` with only the keys that `expected` has, at every depth."""
+    if not isinstance(expected, dict) or not isinstance(actual, dict):
+        return actual
+    return {key: cut_to(value, actual.get(key)) for key, value in expected.items()}
+
+
+def explanations_of_the_riskiest(graph):
+    outcome = train(graph, ModelConfig(model="auto", effort="fast").resolved())
+    ids = graph.ids.gather(np.argsort(-outcome.nodes.risk)[:20]).to_list()
+    explained = OnlineModel(outcome.model, graph).explainer.of_stored(ids, {})
+    return " ".join(each.model_dump_json() for each in explained)
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 def test_awkward_upload(case):
     expected = json.loads((case / "expected.json").read_text())
     files = {path.stem: named(path) for path in case.iterdir() if path.stem != "expected"}
-    if expected["status"] == 422:
-        detail = refusal(**files).detail
-        assert [word for word in expected["mentions"] if word not in detail] == []
+    try:
+        result = upload(**files, **expected.get("options", {}))
+    except InvalidInputError as error:
+        words = expected.get("mentions" if expected["status"] == 422 else "or_refuses")
+        if words is None:
+            raise
+        assert lacking(words, error.detail) == []
         return
-    result = upload(**files, **expected.get("options", {}))
+    assert expected["status"] == 201
+    graph = result.graph
     assert {key: result.profile[key] for key in expected["profile"]} == expected["profile"]
     if expected.get("warns"):
         assert codes(result) - {"structural_features"}
     else:
         assert codes(result) <= {"structural_features", "duplicate_edges"}
-    assert [
-        word for word in expected.get("warning_mentions", []) if word not in messages(result)
-    ] == []
+    assert lacking(expected.get("warning_mentions", []), messages(result)) == []
     if "degrees" in expected:
-        assert dict(zip(result.graph.ids, result.graph.degrees, strict=True)) == expected["degrees"]
+        assert dict(zip(graph.ids, graph.degrees, strict=True)) == expected["degrees"]
     if "ids" in expected:
-        assert result.graph.ids.to_list() == expected["ids"]
+        assert graph.ids.to_list() == expected["ids"]
+    if rows := expected.get("edge_rows"):
+        stored = edge_page(graph, 0, len(rows))[0]
+        assert [cut_to(*pair) for pair in zip(rows, stored, strict=True)] == rows
+    if phrases := expected.get("reasons_lack"):
+        assert lacking(phrases, explanations_of_the_riskiest(graph)) == phrases
 
 
 @pytest.mark.parametrize(
