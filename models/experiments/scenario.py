@@ -10,6 +10,8 @@ from steadygraph.config.conditions import Condition
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.leaks import find_leaks, without
+from steadygraph.graphs.meaning import sought_class
 from steadygraph.models.experiments.corruptions import Nodes, corrupt, pick_victims, with_noise
 from steadygraph.models.experiments.selection import UNBIASED, select_labels
 from steadygraph.models.training.dataset import Dataset, prepare
@@ -37,18 +39,22 @@ class Scenario:
 
     def __init__(self, graph: Graph, condition: Condition, seed: int, inductive: bool) -> None:
         self._seed = seed
+        split, named = _three_way_split(graph, seed), sought_class(graph)
+        graph, self._named = replace(graph, split=split), named and named[0]
         # A swap needs the labels that a redraw takes away.
-        self._original = replace(graph, split=_three_way_split(graph, seed))
+        self._original = without(graph, find_leaks(graph, self._named, split == TEST))
         self._graph = self._redrawn(condition) if condition.redraws_labels else self._original
         self.test = np.flatnonzero((self._graph.split == TEST) & (graph.labels != UNLABELLED))
         self.dataset = self._prepared(condition, inductive)
 
     @property
     def positive_class(self) -> str | None:
-        """Of two classes, the rarer before any redraw made them equally common."""
+        """Of two classes whose names do not tell, the rarer before any redraw."""
         graph, classes = self._original, self.dataset.classes
         if len(classes) != 2:
             return None
+        if self._named:
+            return self._named
         labels = graph.labels[(graph.split == TRAIN) & (graph.labels != UNLABELLED)]
         return min(reversed(classes), key=lambda name: (labels == graph.classes.index(name)).sum())
 

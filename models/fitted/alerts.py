@@ -23,7 +23,9 @@ class Alerts:
     calibration: Calibration
     threshold: float
     other_types: tuple[str, ...]
-    """Node types whose labels, if any, could not tell their nodes apart. Their risk is 0."""
+    """Node types whose labels, if any, could not tell their nodes apart. They have no risk."""
+    other_risk: float | None = None
+    """A model stored by release 0.2 gives them 0, and keeps its answers."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: int) -> Self:
@@ -31,13 +33,14 @@ class Alerts:
         if not (0 <= positive < classes and 0 <= threshold <= 1):
             raise ValueError("its threshold is wrong")
         types = tuple(map(str, stored["other_types"]))
-        return cls(positive, Calibration(**stored["calibration"]), threshold, types)
+        calibration = Calibration(**stored["calibration"])
+        return cls(positive, calibration, threshold, types, None if "other_risk" in stored else 0)
 
     def risks(self, logits: Logits, types: Categories | None) -> Risks:
         risks = self.calibration.risks(logits, self.positive)
         if types is not None and self.other_types:
             other = [code for code, name in enumerate(types.names) if name in self.other_types]
-            risks[np.isin(types.codes, other)] = 0
+            risks[np.isin(types.codes, other)] = self.other_risk  # NumPy stores None as NaN.
         return risks
 
 

@@ -38,7 +38,7 @@ def evaluate(
         nodes = np.flatnonzero(labelled & (split == part))
         if not len(nodes):
             return None
-        risks = None if risk is None else risk[nodes]
+        risks = None if risk is None else np.nan_to_num(risk[nodes])  # Unranked nodes come last.
         return split_metrics(
             probabilities[nodes], labels[nodes], list(positions), positive_class, risks
         )

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadygraph.config.model import ModelConfig
-from steadygraph.graphs.wording import listed, quote
+from steadygraph.graphs.wording import listed
 from steadygraph.models.activity.plan import MOST_FOR_ALL_COLUMNS
-from steadygraph.models.fitted.classifier import typical_weight
 from steadygraph.models.fitted.network import NetworkEstimator
 from steadygraph.models.fitted.trees import Trees
 from steadygraph.models.stored import StoredModel
@@ -18,7 +17,6 @@ from steadygraph.schemas.common import Message
 from steadygraph.schemas.metrics import SplitMetrics
 from steadygraph.schemas.results import JobResult
 
-_FAINT_WEIGHT = 0.02
 _LOW_AUROC = 0.65
 
 
@@ -28,15 +26,7 @@ def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Me
 
 
 def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, str]]:
-    passes_messages, graph = model.classifier.estimator.hops > 0, dataset.graph
-    if passes_messages and graph.weighted and typical_weight(graph.adjacency) < _FAINT_WEIGHT:
-        yield (
-            "faint_weights",
-            f"The typical edge weight is {typical_weight(graph.adjacency):.2g}, and this model "
-            "weighs each node itself by 1, so it may all but ignore the edges. Upload the weights "
-            "in a smaller unit, or use model 'auto', which does not depend on it.",
-        )
-    if passes_messages and dataset.as_of:
+    if model.classifier.estimator.hops > 0 and dataset.as_of:
         yield (
             "looks_ahead",
             "This model passes messages over all edges, so a node's score may draw on what came "
@@ -67,12 +57,6 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
             f"The trees learned from {count:,} of the {len(dataset.train):,} training nodes, to "
             "bound their memory. The largest classes were thinned, and weighted to make up for it.",
         )
-    if model.alerts is not None and model.alerts.other_types:
-        yield (
-            "unlabelled_types",
-            f"No node of type {listed(model.alerts.other_types)} has a label that tells good from "
-            "bad, so their risk is 0. To rank them, label some of each class.",
-        )
 
 
 def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str, str]]:
@@ -88,16 +72,6 @@ def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str
             "The time budget ended the search early. A larger params.time_budget_seconds may find "
             "a better model.",
         )
-    if result.positives_only:
-        rest = result.mixture and result.mixture.remaining_positives
-        yield (
-            "positives_only",
-            f"The metrics count every unlabelled node as not {quote(result.positive_class)}, so "
-            "each hidden positive that the model finds lowers precision and AUPRC: the true ones "
-            "are higher. Recall holds if the known positives are typical of all."
-            + f" On that assumption about {rest or 0:,} remain unlabelled."
-            * (rest is not None),
-        )
     held_out = (result.metrics.test or result.metrics.val) if result.metrics else None
     if held_out is not None and _is_guessing(held_out):
         yield (
@@ -111,18 +85,15 @@ def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str
         never = [
             name
             for name, count in zip(result.classes, predicted, strict=True)
-            if not count and held_out.per_class[name].support
+            # The class that is looked for has a threshold of its own.
+            if not count and held_out.per_class[name].support and name != result.positive_class
         ]
-        way_out = (
-            "Rank by `risk` and use `alert`, which has a threshold of its own."
-            if result.positive_class in never
-            else "Set positive_class to rank by one, or params.class_weights to 'balanced'."
-        )
         if never:
             yield (
                 "never_predicted",
                 f"No held-out node is predicted to be {listed(never)}, which is never the "
-                f"likeliest class, so accuracy says little. {way_out}",
+                "likeliest class, so accuracy says little. Set positive_class to rank by one, or "
+                "params.class_weights to 'balanced'.",
             )
 
 

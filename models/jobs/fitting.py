@@ -20,6 +20,7 @@ from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.table import described
 
+_FAINT_WEIGHT = 0.02
 _ADDED_STEPS = 10
 _ADDED_STEPS_BESIDE_A_TABLE = 2
 """As far as the table reads. Ten would make each online request walk much of the graph."""
@@ -86,8 +87,10 @@ def as_trained_on(dataset: Dataset, config: ModelConfig) -> tuple[Dataset, Guard
     if config.params.guard:
         dataset = replace(dataset, guarded=guard.check(dataset.features))
     unit, graph = 1.0, dataset.graph
-    if config.model == "auto" and graph.weighted:
-        unit = typical_weight(graph.adjacency)
+    typical = typical_weight(graph.adjacency) if graph.weighted else 1.0
+    # A published network weighs each node itself by 1, and would all but ignore faint edges.
+    if typical != 1 and (config.model == "auto" or typical < _FAINT_WEIGHT):
+        unit = typical
         in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
         dataset = replace(dataset, graph=in_unit)
     return dataset, guard, unit

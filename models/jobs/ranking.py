@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
@@ -14,6 +15,7 @@ from steadygraph.models.jobs.fitting import Trained
 from steadygraph.models.stored import StoredModel
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.framing import Framing
+from steadygraph.models.training.sought import Sought, by_rarity
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.results import Mixture, OperatingPoint
 
@@ -24,13 +26,19 @@ class Calibrated:
     """A published model's stay as they are; only its risks are calibrated."""
     alerts: Alerts | None
     label_frequency: float | None
+    sought: Sought | None
     warnings: list[Message]
 
 
-def calibrate(trained: Trained, framing: Framing, config: ModelConfig) -> Calibrated:
+def calibrate(
+    trained: Trained, framing: Framing, config: ModelConfig, everyone: NDArray[np.float32]
+) -> Calibrated:
+    """`everyone` has the logits of all of the dataset's nodes."""
     dataset, logits = trained.choice.dataset, trained.val_logits
-    labels, frequency = dataset.labels[dataset.val], None
-    name = framing.positive_class
+    labels, frequency, sought = dataset.labels[dataset.val], None, framing.sought
+    if sought is None and len(dataset.classes) == 2:
+        sought = _rarer_class(dataset, logits, everyone)
+    name = sought and sought.name
     positive = dataset.classes.index(name) if name in dataset.classes else None
     if framing.mixture is not None and (labels == positive).any():
         calibration, frequency = Calibration.of_mixture(logits, labels, required(positive))
@@ -38,14 +46,28 @@ def calibrate(trained: Trained, framing: Framing, config: ModelConfig) -> Calibr
         calibration = Calibration.fit(logits, labels)
     probabilities = calibration if config.model in ("auto", "trees") else Calibration()
     if positive is None:
-        return Calibrated(probabilities, None, None, [])
+        return Calibrated(probabilities, None, None, None, [])
 
     alerts = Alerts(positive, calibration, 0.5, _unranked_types(dataset, positive))
-    if config.alert_budget is not None:
-        return Calibrated(probabilities, alerts, frequency, [])
-    risks = calibration.risks(logits, positive)
-    threshold, warnings = threshold_on(risks, labels == positive, config.target_precision)
-    return Calibrated(probabilities, replace(alerts, threshold=threshold), frequency, warnings)
+    warnings: list[Message] = []
+    if config.alert_budget is None:
+        risks = calibration.risks(logits, positive)
+        threshold, warnings = threshold_on(risks, labels == positive, config.target_precision)
+        alerts = replace(alerts, threshold=threshold)
+    return Calibrated(probabilities, alerts, frequency, sought, warnings)
+
+
+def _rarer_class(
+    dataset: Dataset, val_logits: NDArray[np.float32], everyone: NDArray[np.float32]
+) -> Sought:
+    labelled = dataset.graph.labels != UNLABELLED
+    rest = everyone[~labelled & dataset.graph.of_their_types(labelled)]
+    return by_rarity(
+        dataset.classes,
+        np.bincount(dataset.labels[dataset.labels != UNLABELLED], minlength=2),
+        (val_logits[:, 1] - val_logits[:, 0], dataset.labels[dataset.val]),
+        rest[:, 1] - rest[:, 0],
+    )
 
 
 def _unranked_types(dataset: Dataset, positive: int) -> tuple[str, ...]:
@@ -64,9 +86,14 @@ def _unranked_types(dataset: Dataset, positive: int) -> tuple[str, ...]:
 
 
 def operating_point(
-    model: StoredModel, nodes: NodeScores, graph: Graph, framed: Graph
+    model: StoredModel,
+    nodes: NodeScores,
+    graph: Graph,
+    framed: Graph,
+    tested: NodeScores | None = None,
 ) -> OperatingPoint | None:
-    """`framed` is `graph` with the labels that the metrics take."""
+    """`framed` is `graph` with the labels that the metrics take. After a refit, `tested` has the
+    scores of the fit that had not seen the held-out nodes."""
     if model.alerts is None or nodes.alert is None:
         return None
     point = OperatingPoint(
@@ -75,9 +102,10 @@ def operating_point(
         alerts=int(nodes.alert[graph.labels == UNLABELLED].sum()),
     )
     positive = np.array([*(name == model.positive_class for name in framed.classes), False])
+    alerts = required((tested or nodes).risk) >= point.threshold
     for part in (TEST, VAL):
         held_out = (nodes.split == part) & (framed.labels != UNLABELLED)
-        truth, alert = positive[framed.labels[held_out]], nodes.alert[held_out]
+        truth, alert = positive[framed.labels[held_out]], alerts[held_out]
         if truth.any():
             point.measured_on, point.recall = SPLIT_NAMES[part], float(alert[truth].mean())
             point.precision = float(truth[alert].mean()) if alert.any() else None

@@ -69,8 +69,7 @@ def fit_and_score(
     # A copy frees the views that training cached.
     dataset = replace(trained.choice.dataset, table=None)
     trained = replace(trained, choice=replace(trained.choice, dataset=dataset))
-    calibrated = earlier.calibrated if earlier else calibrate(trained, framing, config)
-    classifier = replace(trained.classifier, calibration=calibrated.probabilities)
+    classifier = trained.classifier
 
     runtime.on_step(Step(share, "scoring"))
     scores_all = len(seen) == whole.node_count and graph.adjacency is whole.adjacency
@@ -82,6 +81,10 @@ def fit_and_score(
         on_progress = runtime.within(share, middle).stage("scoring")
         moments = classifier.finish_with_table(scene, features, on_progress)
         estimate = classifier.estimate(scene)
+    calibrated = (
+        earlier.calibrated if earlier else calibrate(trained, framing, config, estimate.logits)
+    )
+    classifier = replace(classifier, calibration=calibrated.probabilities)
     evidence = evidence_of(
         classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
     )

@@ -38,8 +38,10 @@ def train(
     config = ModelConfig(**{name: getattr(config, name) for name in ModelConfig.model_fields})
     runtime.on_step(Step(0, "preparing"))
     framing, digest = frame(graph, config), digest or fingerprint(graph)
+    config = config.model_copy(update={"refit": framing.refit})
     share = _FITTING_SHARE * (0.6 if config.refit else 1)
     first = last = fit_and_score(framing, config, runtime.within(0, share), digest)
+    framing = replace(framing, sought=first.calibrated.sought)
     split, choice = required(framing.graph.split), first.trained.choice
     metrics = _metrics(
         required(first.nodes.probabilities), first.model.classes, framing, first.nodes.risk
@@ -47,7 +49,8 @@ def train(
     model, nodes = first.model, first.nodes
     if config.refit:
         last = fit_and_score(framing, config, runtime.within(share, _FITTING_SHARE), digest, first)
-        model, nodes = last.model, _with_held_out(last.nodes, first.nodes, split >= VAL)
+        held_out = (split >= VAL) & (graph.labels != UNLABELLED)
+        model, nodes = last.model, _with_held_out(last.nodes, first.nodes, held_out)
     if model.alerts is not None and config.alert_budget is not None:
         risks, waiting = required(nodes.risk), graph.labels == UNLABELLED
         waiting = waiting if (risks[waiting] > 0).any() else np.ones_like(waiting)
@@ -79,13 +82,15 @@ def train(
         classes=model.card.classes,
         metrics=metrics,
         positive_class=model.positive_class,
-        operating_point=operating_point(model, nodes, graph, framing.graph),
+        positive_class_reason=framing.sought and framing.sought.reason,
+        left_out=framing.left_out,
+        operating_point=operating_point(model, nodes, graph, framing.graph, first.nodes),
         positives_only=framing.mixture is not None,
         mixture=mixture_of(framing, first.calibrated),
         beta_applied=None if nodes.beta is None else model.classifier.estimator.has_amp,
         timing=Timing(
             train_seconds=time.perf_counter() - started,
-            fit_seconds=first.fit_seconds + last.fit_seconds * config.refit,
+            fit_seconds=first.fit_seconds + last.fit_seconds * framing.refit,
             epochs=leader.epochs,
             best_epoch=leader.best_epoch,
             device=runtime.device,
@@ -120,7 +125,7 @@ def _metrics(
 def _with_held_out(
     refitted: NodeScores, tested: NodeScores, held_out: NDArray[np.bool_]
 ) -> NodeScores:
-    """Validation and test rows keep the predictions that the metrics are about."""
+    """Labelled validation and test rows keep the predictions that the metrics are about."""
     for name in ("probabilities", "risk", "alert"):
         if (column := getattr(refitted, name)) is not None:
             column[held_out] = getattr(tested, name)[held_out]

@@ -9,7 +9,6 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.models.labels.ridge import Ridge
 from steadygraph.models.ops.blocks import row_blocks, rows_of
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.framing import of_their_types
 from steadygraph.schemas.selection import BiasReport, Contrast
 
 NOTABLE_EFFECT = 0.2
@@ -29,7 +28,7 @@ def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> Bia
     labelled, validating = np.zeros((2, dataset.graph.node_count), bool)
     labelled[dataset.train] = validating[dataset.val] = True
     # Labelled providers are no biased sample of the patients.
-    peers = of_their_types(dataset.graph, labelled)
+    peers = dataset.graph.of_their_types(labelled)
     labelled, validating, count = labelled[peers], validating[peers], len(dataset.train)
     degrees, raw = dataset.graph.degrees[peers], dataset.features.raw
     report = BiasReport(summary="", biased=False, labelled=count, effective_sample_size=count)

@@ -79,10 +79,10 @@ PositivesOnly = Annotated[
         show_default="if there is one class",
     ),
 ]
-SplitBy = Annotated[str | None, Option(help="random, or time to test on the latest nodes.")]
+SplitBy = Annotated[str | None, Option(help="random, own, or time to test on the latest nodes.")]
 AlertBudget = Annotated[int | None, Option(help="Set the threshold to give this many alerts.")]
 TargetPrecision = Annotated[float | None, Option(help="Set the threshold to give this precision.")]
-Refit = Annotated[bool | None, Option("--refit", help="Finally train again, on all labels.")]
+Refit = Annotated[bool | None, Option("--refit/--no-refit", help="Train again on all labels.")]
 TextModel = Annotated[
     str | None, Option(help="A sentence-embedding model for prose: a hub id or a folder.")
 ]

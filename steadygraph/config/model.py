@@ -125,7 +125,7 @@ class ModelConfig(Strict):
         True,
         None,
     )
-    split_by: Literal["random", "time"] | None = documented(
+    split_by: Literal["random", "time", "own"] | None = documented(
         "`time` trains on the earliest nodes and tests on the latest. Left out, the graph's own "
         "split is used, and without one a random one.",
         "time",
@@ -149,8 +149,11 @@ class ModelConfig(Strict):
         min_length=1,
         max_length=500,
     )
-    refit: bool = documented(
-        "After evaluation, train again on all labels, and keep that model.", True, False
+    refit: bool | None = documented(
+        "After evaluation, train again on all labels, and keep that model. Left out, it is true "
+        "under a split by time.",
+        True,
+        None,
     )
 
     @model_validator(mode="after")

@@ -95,6 +95,12 @@ class Graph:
     def weighted(self) -> bool:
         return bool((self.adjacency.data != 1).any())
 
+    def of_their_types(self, nodes: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """All nodes that share a type with one of these."""
+        if self.node_types is None:
+            return np.ones(self.node_count, bool)
+        return np.isin(self.node_types.codes, np.unique(self.node_types.codes[nodes]))
+
     def subgraph(self, nodes: NDArray[np.integer]) -> Self:
         """These nodes, in this order, and the edges among them."""
         adjacency = self.adjacency[nodes][:, nodes]

@@ -79,13 +79,13 @@ def test_the_job_form_follows_the_schema_and_a_waiting_job_says_why(page, idle, 
 
 def test_the_goal_of_training_is_set_in_plain_words_and_kept_for_a_rerun(page, idle):
     page.goto(f"{idle.url}/#/jobs/new?graph={idle.upload(payments())['id']}")
-    expect(field(page, "Look for")).to_contain_text("The rarer class: fraud")
+    expect(field(page, "Look for")).to_contain_text("Choose for me")
     field(page, "Look for").select_option("ok")
     field(page, "Test on").select_option(label="The latest nodes, by time")
     field(page, "Alerts").select_option("target_precision")
     field(page, "Right alerts, in %").fill("80")
     page.get_by_role("radio", name="Fast").check()
-    page.get_by_label("train again on all labels").check()
+    page.get_by_label("train again on all labels").select_option("true")
     settings = page.get_by_text("Settings", exact=True)
     settings.click()
     field(page, "Model").select_option("gcn")

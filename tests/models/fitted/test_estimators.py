@@ -154,8 +154,9 @@ def test_the_unit_of_weights_and_amounts_changes_nothing(kind):
 
     plain, tiny = (trained_on(in_unit(unit), **CONFIGS[kind]).nodes for unit in (1, 1e-6))
     np.testing.assert_allclose(tiny.risk, plain.risk, atol=1e-4)
-    published = trained_on(in_unit(1e-6), model="gcn", params={"epochs": 1})
-    assert "faint_weights" in codes(published)
+    published = {"model": "gcn", "params": {"epochs": 5, "edge_activity": False}}
+    faint, fainter = (trained_on(in_unit(unit), **published).nodes for unit in (1e-4, 1e-8))
+    np.testing.assert_allclose(faint.risk, fainter.risk, atol=1e-4)
 
 
 def test_remembered_labels_stay_out_of_another_graph_with_the_same_ids():

@@ -34,11 +34,37 @@ def partly():
     return trained_on(PARTLY)
 
 
-def test_the_rarer_of_all_labels_is_looked_for_though_training_has_more_of_it():
-    split = np.where(FRAUD | (np.arange(800) < 60), TRAIN, TEST).astype(np.int8)
-    split[700:] = np.resize([VAL, TEST, TEST], 100)
-    result = barely_trained_on(replace(GRAPH, split=split)).result
-    assert result.positive_class == result.metrics.test.positive_class == "fraud"
+def mostly_fraud(classes, column="label"):
+    """Reviews as they really are: 70 cases, and 40 good accounts."""
+    kept = np.r_[np.flatnonzero(FRAUD)[:70], np.flatnonzero(~FRAUD)[::17][:40]]
+    labels = np.where(np.isin(np.arange(800), kept), ~FRAUD, UNLABELLED).astype(np.int32)
+    return replace(GRAPH, labels=labels, classes=classes, provenance={"label_column": column})
+
+
+@pytest.mark.parametrize(
+    ("classes", "column", "why"),
+    [
+        (("1", "0"), "is_fraud", "is_fraud"),
+        (("0", "1"), "is_legit", "is_legit"),
+        (("fraud", "legit"), "label", "names what is looked for"),
+        (("oszustwo", "uczciwy"), "label", "rarer class among the unlabelled"),
+    ],
+)
+def test_fraud_is_looked_for_though_most_labels_are_fraud(classes, column, why):
+    graph = mostly_fraud(classes, column)
+    outcome = trained_on(graph)
+    assert outcome.result.positive_class == outcome.result.metrics.test.positive_class == classes[0]
+    assert why in outcome.result.positive_class_reason
+    queue = np.argsort(-np.where(graph.labels == UNLABELLED, outcome.nodes.risk, -1))
+    assert FRAUD[queue[:20]].mean() > 0.7
+
+
+def test_where_nothing_else_tells_the_class_with_fewer_labels_is_looked_for():
+    result = barely_trained_on(replace(GRAPH, classes=("b", "a"))).result
+    assert (result.positive_class, "fewer labels" in result.positive_class_reason) == ("b", True)
+
+
+def test_the_job_can_name_the_class():
     assert barely_trained_on(GRAPH, positive_class="good").result.metrics.test.base_rate == 0.875
     with pytest.raises(JobError, match="'Fraud'"):
         trained_on(GRAPH, positive_class="Fraud")
@@ -47,6 +73,8 @@ def test_the_rarer_of_all_labels_is_looked_for_though_training_has_more_of_it():
 def test_one_of_several_classes_can_be_looked_for():
     graph = awkward_graph(nodes=300)
     assert barely_trained_on(graph).nodes.risk is None
+    named = replace(graph, classes=("shop", "mule", "household"))
+    assert barely_trained_on(named).result.positive_class == "mule"
     with pytest.raises(JobError, match="positive_class"):
         trained_on(graph, alert_budget=5)
     outcome = barely_trained_on(graph, positive_class="c")
@@ -67,7 +95,6 @@ def test_the_operating_point_is_that_of_the_test_rows(partly):
 def test_a_budget_counts_the_unlabelled_nodes():
     outcome = trained_on(PARTLY, alert_budget=50, model="mlp", params={"epochs": 5})
     assert outcome.result.operating_point.alerts == outcome.nodes.alert[HIDDEN].sum() == 50
-    assert "never_predicted" in codes(outcome)
 
 
 def test_thresholds():
@@ -95,7 +122,6 @@ def test_positives_alone_bring_up_the_hidden_ones_and_count_them():
     result = outcome.result
     assert (result.classes, result.positives_only) == (["positive", "negative"], True)
     assert hidden / 3 < result.mixture.remaining_positives < hidden * 3
-    assert "positives_only" in codes(outcome)
     assert predict(outcome.model, graph).result.metrics == result.metrics
     answer = ask(OnlineModel(outcome.model, graph), {"nodes": [{"id": f"a{n}"} for n in queue]})
     np.testing.assert_allclose(answer.scores.risk, outcome.nodes.risk[queue], atol=1e-6)
@@ -112,7 +138,7 @@ def test_a_type_without_labels_is_neither_mixture_nor_at_risk():
     ]
     outcome = barely_trained_on(UPLOAD | {"nodes": nodes})
     shops = np.arange(800) % 8 == 0
-    assert (outcome.nodes.risk[shops] == 0).all()
+    assert np.isnan(outcome.nodes.risk).tolist() == shops.tolist()
     np.testing.assert_array_equal(outcome.nodes.split == 0, shops)
 
 
@@ -123,8 +149,7 @@ def test_one_confirmed_shop_does_not_put_every_shop_at_risk():
     ]
     graph, shops = graph_of(UPLOAD | {"nodes": nodes}), np.arange(800) % 8 == 0
     outcome = barely_trained_on(with_verdicts(graph, {"a8": "fraud"}))
-    assert (outcome.nodes.risk[shops] == 0).all()
-    assert "unlabelled_types" in codes(outcome)
+    assert np.isnan(outcome.nodes.risk).tolist() == shops.tolist()
     both = barely_trained_on(with_verdicts(graph, {"a8": "fraud", "a16": "good"}))
     assert (both.nodes.risk > 0).all()
 
@@ -155,7 +180,7 @@ def test_a_new_node_needs_only_the_columns_of_its_type():
     new = [{"id": "shop:9", "size": 3}, {"id": "p", "type": "person", "balance": 9}]
     answer = ask(online, {"nodes": new})
     assert (answer.warnings, answer.types) == ([], ["shop", "person"])
-    assert answer.scores.risk[0] == 0 < answer.scores.risk[1]
+    assert np.isnan(answer.scores.risk).tolist() == [True, False]
 
 
 def test_verdicts_alone_look_for_the_positive_ones_however_many():
@@ -165,7 +190,7 @@ def test_verdicts_alone_look_for_the_positive_ones_however_many():
     assert (
         barely_trained_on(with_verdicts(bare, cleared | found)).result.positive_class == "positive"
     )
-    with pytest.raises(JobError, match="Every verdict"):
+    with pytest.raises(JobError, match="Every label"):
         trained_on(with_verdicts(bare, cleared))
 
 
@@ -189,6 +214,57 @@ def test_a_refit_learns_from_all_labels_and_keeps_the_test(partly):
     assert FRAUD[HIDDEN & refitted.nodes.alert].mean() > 0.7
 
 
+def test_after_a_refit_on_positives_one_model_scores_the_whole_queue():
+    labels = np.where(FRAUD & ~HIDDEN, 0, UNLABELLED).astype(np.int32)
+    graph, waiting = replace(GRAPH, labels=labels, classes=("positive",)), labels == UNLABELLED
+    refitted = barely_trained_on(graph, refit=True)
+    again = predict(refitted.model, graph).nodes.risk
+    np.testing.assert_array_equal(again[waiting], refitted.nodes.risk[waiting])
+    assert refitted.result.operating_point.recall == (
+        barely_trained_on(graph).result.operating_point.recall
+    )
+
+
+def marked_later(split=None, column="time"):
+    """Payments with random labels, each fraud followed by a chargeback."""
+    random = np.random.default_rng(0)
+    nodes, edges = [{"id": f"c{n}"} for n in range(30)] + [{"id": "bank"}], []
+    for n, fraud in enumerate(random.random(500) < 0.3):
+        nodes.append({"id": f"p{n}", column: n, "size": random.normal(), "label": int(fraud)})
+        nodes[-1] |= {"split": split(n)} if split else {}
+        edges.append({"source": f"c{random.integers(30)}", "target": f"p{n}", "time": n})
+        edges += [{"source": f"p{n}", "target": "bank", "time": n + 3}] * int(fraud)
+    return graph_of({"directed": True, "nodes": nodes, "edges": edges})
+
+
+@pytest.mark.parametrize(
+    ("graph", "fields", "first_tested"),
+    [
+        ({}, {}, 400),
+        ({"column": "created_at"}, {}, 400),
+        ({"split": lambda n: ("train", "val", "test")[min(n // 150, 2)]}, {}, 300),
+        ({"split": lambda n: ("train", "val", "test")[n % 3]}, {}, 400),
+        ({"split": lambda n: ("train", "val", "test")[n % 3]}, {"split_by": "own"}, 2),
+        ({}, {"split_by": "random"}, None),
+    ],
+)
+def test_nodes_with_times_are_not_judged_by_what_came_later(graph, fields, first_tested):
+    graph = marked_later(**graph)
+    outcome = trained_on(graph, params={"epochs": 20}, **fields)
+    assert outcome.result.metrics.test.auroc < 0.65
+    if first_tested is not None:
+        assert graph.node_times[outcome.nodes.split == TEST].min() == first_tested
+    assert outcome.model.card.config.refit == (not fields)
+
+
+def test_an_account_is_not_judged_as_of_the_day_it_was_opened():
+    timed = with_node_times(transfers())
+    nodes = [node | {"created_at": node.pop("time") - 2} for node in timed["nodes"]]
+    graph = graph_of(timed | {"nodes": nodes})
+    assert graph.node_times is not None
+    assert trained_on(graph).result.metrics.test.auroc > 0.9
+
+
 def with_node_times(upload):
     first = {}
     for edge in sorted(upload["edges"], key=lambda edge: edge["time"]):
@@ -207,7 +283,7 @@ def with_node_times(upload):
 def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
     upload = with_node_times(transfers()) if timed else transfers()
     graph = graph_of(upload)
-    first = trained_on(graph, split_by="time", **fields)
+    first = trained_on(graph, split_by="time", refit=False, **fields)
     tested = first.nodes.split == TEST
     assert tested.mean() == pytest.approx(0.2, abs=0.01)
     assert tested[-40:].all()
@@ -228,7 +304,7 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
         if edge["time"] >= start:
             edge |= {"amount": 1e9, "type": "crypto"}
     later["edges"].append({"source": "a1", "target": "a200", "amount": 5, "time": 500})
-    second = trained_on(later, split_by="time", **fields)
+    second = trained_on(later, split_by="time", refit=False, **fields)
     np.testing.assert_equal(second.model.classifier.to_state(), first.model.classifier.to_state())
     np.testing.assert_equal(second.model.scorer.to_state(), first.model.scorer.to_state())
     assert second.model.alerts == first.model.alerts

@@ -16,6 +16,11 @@ const ALERT_RULES = [
   ["alert_budget", "As many as we can review"],
   ["target_precision", "Only where it is mostly right"],
 ];
+const REFITS = [
+  ["", "If the test is by time"],
+  ["true", "Yes, and keep that model"],
+  ["false", "No"],
+];
 const KNOWN_CASES_ONLY =
   "The model learns what sets them apart from the unlabelled nodes, and allows that some of " +
   "those are cases too. Its measured precision will be lower than the true one.";
@@ -24,7 +29,7 @@ const KNOWN_CASES_ONLY =
 export function goalForm(start) {
   const effort = radioCards("effort", "Effort", EFFORTS, start.effort ?? "balanced");
   const alerts = alertFields(start);
-  const refit = h("input", { type: "checkbox", checked: start.refit });
+  const refit = select({}, REFITS, String(start.refit ?? ""));
   const [remark, ofGraph] = [h("div.contents"), h("div.contents")];
   let [graph, target, split] = [null, null, null];
 
@@ -56,14 +61,13 @@ export function goalForm(start) {
     positive_class: target.value || undefined,
     split_by: split.value || undefined,
     ...alerts.read(),
-    refit: refit.checked || undefined,
+    refit: refit.value ? refit.value === "true" : undefined,
   });
   const element = h(
     "div.stack",
     remark,
-    h("div.fields", ofGraph, alerts.elements),
+    h("div.fields", ofGraph, alerts.elements, labelled(optionTitle("refit"), refit)),
     effort.element,
-    h("label.check", refit, optionTitle("refit"), ", and keep that model"),
   );
   return { element, update, read };
 }
@@ -72,17 +76,16 @@ function classChoice(classes, chosen, extra) {
   const bySize = Object.entries(classes).sort(([, one], [, other]) => one - other);
   const options = bySize.map(([name, nodes]) => [name, `${name} (${plural(nodes, "node")})`]);
   if (extra && !Object.hasOwn(classes, extra)) options.push([extra, extra]);
-  const unset = ["What the verdicts name", "The only class", "The rarer class"][bySize.length];
-  const isClear = unset && bySize.length && bySize[0][1] !== bySize[1]?.[1];
-  const text = isClear ? `${unset}: ${bySize[0][0]}` : (unset ?? "No class in particular");
+  const unset = ["What the verdicts name", "The only class"][bySize.length];
+  const text = bySize.length === 1 ? `${unset}: ${bySize[0][0]}` : (unset ?? "Choose for me");
   return select({}, [["", text], ...options], chosen);
 }
 
 function splitChoice({ split, time_range: times }, chosen) {
-  const random = valueTitle("split_by", "random");
   const options = [
-    ["", split ? "The graph's own test nodes" : random],
-    split && ["random", random],
+    ["", "Choose for me"],
+    split && ["own", "The graph's own test nodes"],
+    ["random", valueTitle("split_by", "random")],
     times && ["time", valueTitle("split_by", "time")],
   ];
   return select({}, options.filter(Boolean), chosen);
