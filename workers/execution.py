@@ -142,6 +142,7 @@ class Execution:
         if self._abandoned:
             raise self._abandoned[1]
         if attempt.run is None:
+            self._progress.end_curve()
             self._patiently(self._progress.save)
         if task.part_output.exists():
             name = f"{PART_PREFIX}{task.part}"
