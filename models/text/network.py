@@ -20,6 +20,7 @@ MOST_TOKENS = 256
 _MOST_LAYERS = 48
 _BATCH_TEXTS = 16
 _FILES = ["config.json", "model.safetensors", "tokenizer.json", "1_Pooling/config.json"]
+_POOLING_FLAGS = {"pooling_mode_cls_token": "cls", "pooling_mode_mean_tokens": "mean"}
 # Other keys of a configuration can name code to fetch, so they are never passed on.
 _SETTINGS = (
     "activation", "dim", "hidden_act", "hidden_dim", "hidden_size", "intermediate_size",
@@ -52,7 +53,7 @@ class SentenceNetwork:
             description = {
                 "config": json.loads((folder / "config.json").read_bytes()),
                 "tokenizer": json.loads((folder / "tokenizer.json").read_bytes()),
-                "first_token": bool(pooling.get("pooling_mode_cls_token")),
+                "first_token": _pooling_mode(name, pooling) == "cls",
             }
             module = AutoModel.from_pretrained(
                 folder, config=_config(description), use_safetensors=True, dtype=torch.float32
@@ -127,6 +128,20 @@ def _require_extra() -> None:
             "pip install 'steadygraph[text]'",
             code="missing_extra",
         )
+
+
+def _pooling_mode(name: str, pooling: dict[str, Any]) -> str:
+    """Sentence Transformers names one mode or several. Its older releases set a flag for each."""
+    flags = [key for key, value in pooling.items() if key.startswith("pooling_mode_") and value]
+    named = pooling.get("pooling_mode") or [_POOLING_FLAGS.get(flag, flag) for flag in flags]
+    mode = named if isinstance(named, str) else " and ".join(named) or "mean"
+    if mode not in ("cls", "mean"):
+        raise InvalidInputError(
+            f"The text model {quote(name)} pools its tokens by {quote(mode)}. Choose one that "
+            "pools by 'mean' or 'cls'.",
+            code="text_model_unavailable",
+        )
+    return mode
 
 
 def _config(description: dict[str, Any]) -> Any:

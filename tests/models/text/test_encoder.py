@@ -1,5 +1,6 @@
 """With a tiny model made here, so that nothing is downloaded. They need the `text` extra."""
 
+import json
 import shutil
 
 import numpy as np
@@ -80,6 +81,39 @@ def test_a_description_that_does_not_fit_is_refused(fitted, change):
     changed = network.description | {"config": network.description["config"] | change}
     with pytest.raises(ValueError, match="text model"):
         SentenceNetwork.restore(changed, network.weights())
+
+
+def pooled_by(pooling, folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    (copy / "1_Pooling").mkdir()
+    (copy / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    return SentenceNetwork.fetch(str(copy))
+
+
+@pytest.mark.parametrize(
+    ("pooling", "takes_first"),
+    [
+        ({"pooling_mode": "cls"}, True),
+        ({"pooling_mode": ["cls"]}, True),
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, True),
+        ({"pooling_mode": "mean", "pooling_mode_cls_token": True}, False),
+        ({"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}, False),
+    ],
+)
+def test_tokens_are_pooled_as_the_model_says(folder, tmp_path, pooling, takes_first):
+    network = pooled_by(pooling, folder, tmp_path)
+    states = network.module(torch.tensor([network.tokenizer.encode("a b c").ids]))[0][0].detach()
+    expected = states[0] if takes_first else states.mean(dim=0)
+    assert np.allclose(network.embed(["a b c"])[0], expected / expected.norm(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "pooling",
+    [{"pooling_mode": "max"}, {"pooling_mode": ["cls", "max"]}, {"pooling_mode_max_tokens": True}],
+)
+def test_another_way_of_pooling_is_refused(folder, tmp_path, pooling):
+    with pytest.raises(InvalidInputError, match=r"pools its tokens by .*max"):
+        pooled_by(pooling, folder, tmp_path)
 
 
 def test_a_folder_without_safetensors_is_refused(folder, tmp_path):
