@@ -1,6 +1,8 @@
 """Replay a chain of small GPU kernels with one launch. Launches are most of AMP's cost."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -25,7 +27,7 @@ class Replay:
                 for _ in range(3):
                     function(*self._inputs)
             torch.cuda.current_stream().wait_stream(side)
-            with torch.cuda.graph(self._graph, stream=side):
+            with _no_collection(), torch.cuda.graph(self._graph, stream=side):
                 self._outputs = function(*self._inputs)
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
@@ -33,6 +35,18 @@ class Replay:
             fixed.copy_(given)
         self._graph.replay()
         return tuple(output.clone() for output in self._outputs)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Freeing an earlier graph is a CUDA call that would spoil the capture under way."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class Replayed:

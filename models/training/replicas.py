@@ -1,5 +1,6 @@
 """Workers that train one network together. Each takes a part of every batch."""
 
+import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import psutil
 import torch
 from torch import Tensor
 
@@ -103,11 +105,20 @@ def _connect(replica: Replica, device: str) -> tuple[Any, str]:
     on_gpu = torch.device(device).type == "cuda" and _distributed.is_nccl_available()
     store.set(f"gpu{rank}", str(torch.cuda.get_device_properties(device).uuid) if on_gpu else "")
     if len({store.get(f"gpu{each}") for each in range(size)} - {b""}) == size:
+        _point_nccl_at(address, family)
         return _distributed.ProcessGroupNCCL(store, rank, size, timeout), device
     gloo = _distributed.ProcessGroupGloo
     options = gloo._Options()
     options._devices, options._timeout = [gloo.create_device(hostname=address)], timeout
     return gloo(store, rank, size, options), "cpu"
+
+
+def _point_nccl_at(address: str, family: int) -> None:
+    """NCCL opens sockets of its own, and takes an interface only from the environment."""
+    for name, entries in psutil.net_if_addrs().items():
+        if any(entry.address.partition("%")[0] == address for entry in entries):
+            os.environ.setdefault("NCCL_SOCKET_IFNAME", f"={name}")  # Without "=", it is a prefix.
+            os.environ.setdefault("NCCL_SOCKET_FAMILY", socket.AddressFamily(family).name)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ memory, and its graphs replay the recorded operations on the recorded tensors.
 """
 
 import contextlib
+import gc
 from types import SimpleNamespace
 
 import torch
@@ -130,6 +131,7 @@ class Graph(list):
 
 @contextlib.contextmanager
 def _capture(graph, stream):
+    assert not gc.isenabled(), "A collection could free an earlier graph during the capture"
     state.recording = graph
     try:
         yield

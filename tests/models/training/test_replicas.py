@@ -1,9 +1,11 @@
 """Replicas over gloo on loopback. tests/workers runs them in processes of their own."""
 
+import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -43,6 +45,22 @@ def together(work, size=2, timeout_seconds=30):
     with ThreadPoolExecutor(size) as pool:
         futures = [pool.submit(work, replica) for replica in group]
     return [future.exception() or future.result() for future in futures]
+
+
+@pytest.mark.parametrize(("given", "used"), [({}, "=lo"), ({"NCCL_SOCKET_IFNAME": "ib"}, "ib")])
+def test_nccl_gets_the_interface_of_the_first_replica_unless_one_is_set(given, used, monkeypatch):
+    monkeypatch.setattr(os, "environ", dict(given))
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda gpu: SimpleNamespace(uuid=gpu))
+    seen = []
+
+    def nccl(store, *_):
+        seen.append((os.environ["NCCL_SOCKET_IFNAME"], os.environ["NCCL_SOCKET_FAMILY"]))
+        return store
+
+    monkeypatch.setattr(torch.distributed, "ProcessGroupNCCL", nccl, raising=False)
+    together(lambda replica: replicas.Group(replica, f"cuda:{replica.rank}"))
+    assert seen == [(used, "AF_INET")] * 2
 
 
 @pytest.mark.parametrize(("model", "size"), [("dgnn", 2), ("airgnn", 3)])
