@@ -73,7 +73,8 @@ services:
       STEADYGRAPH_CORS_ORIGINS:
       STEADYGRAPH_WEBHOOK_HOSTS:
       STEADYGRAPH_WEBHOOK_SECRET:
-    ports: ["${API_PORT:-8000}:8000"]
+    # It speaks plain HTTP, and Docker's published ports go around the host's firewall.
+    ports: ["${API_HOST:-127.0.0.1}:${API_PORT:-8000}:8000"]
 
   worker:
     <<: *worker
@@ -86,7 +87,7 @@ services:
     profiles: [gpu]
     build:
       context: .
-      args: {ACCELERATOR: cuda}
+      args: {ACCELERATOR: "${CUDA_BUILD:-cuda}"}
     command: [worker, --device, "cuda:0"]
     deploy:
       resources:

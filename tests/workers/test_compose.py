@@ -48,9 +48,17 @@ def test_no_secret_has_a_default(name):
 
 def test_only_the_api_is_published_and_everything_restarts(services):
     assert [name for name, service in services.items() if "ports" in service] == ["api"]
+    assert [port["host_ip"] for port in services["api"]["ports"]] == ["127.0.0.1"]
     assert {service["restart"] for service in services.values()} == {"unless-stopped"}
     assert services["gpu-worker"]["profiles"] == ["gpu"]
     assert services["gpu-worker"]["environment"] == services["worker"]["environment"]
+
+
+def test_the_address_and_the_cuda_build_can_be_chosen():
+    chosen = {"API_HOST": "10.0.0.5", "CUDA_BUILD": "cu126"}
+    services = json.loads(compose_config(SECRETS | chosen).stdout)["services"]
+    assert services["api"]["ports"][0]["host_ip"] == "10.0.0.5"
+    assert services["gpu-worker"]["build"]["args"] == {"ACCELERATOR": "cu126"}
 
 
 def test_every_setting_in_the_env_file_arrives_and_so_does_the_number_of_workers(tmp_path):
