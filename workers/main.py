@@ -17,6 +17,7 @@ from steadygraph.errors import InvalidInputError, SteadygraphError
 from steadygraph.logs import configure_logging
 from steadygraph.processes import ChildDiedError, when_parent_ends
 from steadygraph.settings import Settings
+from steadygraph.store.permissions import PRIVATE_UMASK
 from steadygraph.store.store import Store
 from steadygraph.workers.execution import StoppingError
 from steadygraph.workers.supervisor import BAD_SETTING_EXIT
@@ -30,6 +31,7 @@ _HAND_BACK_SECONDS = 5
 
 def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
     """Work until SIGTERM or Ctrl-C, and return the exit status. `slot` picks among GPUs."""
+    os.umask(PRIVATE_UMASK)
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())

@@ -2,6 +2,7 @@
 
 import ipaddress
 import logging
+import os
 import signal
 import socket
 import threading
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 from steadygraph.errors import InvalidInputError, SteadygraphError
 from steadygraph.logs import configure_logging
 from steadygraph.settings import Settings
+from steadygraph.store.permissions import PRIVATE_UMASK
 from steadygraph.workers.supervisor import BAD_SETTING_EXIT, Supervisor
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ def run_server(
     settings: Settings, listener: socket.socket, workers: int, device: str, example: bool = False
 ) -> int:
     """Serve until a signal says to stop, and return the exit status."""
+    os.umask(PRIVATE_UMASK)
     configure_logging(settings, "api")
     server = _Server(settings, listener, example)
     # uvicorn replaces these while it runs, and raises the signal again when it has stopped.

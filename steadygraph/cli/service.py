@@ -1,12 +1,14 @@
 """The commands that run the service: `serve` for everything, `api` and `worker` for one role."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
-from steadygraph.errors import InvalidInputError
+from steadygraph.cli.display import say
+from steadygraph.errors import ConflictError, InvalidInputError
 
 Host = Annotated[str, Option(help="The address to listen on. Others than loopback need API keys.")]
 Port = Annotated[int, Option(min=0, max=65535, help="The port to listen on; 0 takes a free one.")]
@@ -56,6 +58,28 @@ def worker(
     settings = Settings.load(data_dir=data_dir, threads=threads)
     configure_logging(settings, "worker")
     raise Exit(run_worker(settings, device))
+
+
+def backup(
+    folder: Annotated[Path, Argument(file_okay=False, help="A new or empty folder.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Copy all that is stored into a new data folder. The service may keep running."""
+    from steadygraph.settings import Settings
+    from steadygraph.store.backup import back_up
+    from steadygraph.store.permissions import PRIVATE_UMASK
+
+    os.umask(PRIVATE_UMASK)
+    try:
+        lost = back_up(Settings.load(data_dir=data_dir), folder)
+    except OSError as error:
+        raise InvalidInputError(f"No backup was made: {error}.") from None
+    if lost:
+        raise ConflictError(
+            f"The backup in {folder} is incomplete. The storage lacks {len(lost):,} of its "
+            f"folders, such as {lost[0]}. Check STEADYGRAPH_STORAGE_URL."
+        )
+    say(f"Backed up to {folder}. To restore, give `serve` a copy of it as --data-dir.")
 
 
 def checked_device(device: str) -> str:

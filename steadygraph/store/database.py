@@ -10,6 +10,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import (
@@ -42,6 +43,8 @@ log = logging.getLogger(__name__)
 AnyRow = Row[*tuple[Any, ...]]
 AnySelect = Select[*tuple[Any, ...]]
 
+DATABASE_FILE = "steadygraph.db"
+
 _WAIT_SECONDS = 20
 _SILENT_SECONDS = 10
 _LOCK_KEY = "hashtext('steadygraph')"
@@ -71,9 +74,10 @@ NOW = _Now()
 class Database:
     def __init__(self, settings: Settings) -> None:
         url = make_url(settings.database_url) if settings.database_url else None
-        url = url or URL.create("sqlite", database=str(settings.data_dir / "steadygraph.db"))
+        url = url or URL.create("sqlite", database=str(settings.data_dir / DATABASE_FILE))
         is_sqlite = url.get_backend_name() == "sqlite"
         self._engine = _sqlite_engine(url) if is_sqlite else _postgresql_engine(url)
+        self.file = Path(str(url.database)) if is_sqlite else None
         # Threads queue here, which is fairer and quicker than SQLite's sleep and retry.
         self._turn = threading.Lock()
 
@@ -107,6 +111,14 @@ class Database:
             raise _explained(error) from error
         finally:
             self._turn.release()
+
+    def copy_to(self, file: Path) -> None:
+        """A snapshot of SQLite. Its backup API would start again at every write, and never end."""
+        try:
+            with self._engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM INTO ?", (str(file),))
+        except exc.DatabaseError as error:
+            raise OSError(str(error.orig)) from error
 
     def close(self) -> None:
         self._engine.dispose()

@@ -24,10 +24,12 @@ from steadygraph.errors import (
     is_disk_full,
 )
 from steadygraph.settings import Settings
+from steadygraph.store.permissions import make_private, restrict, sharing_group
 from steadygraph.store.scratch import ScratchSpace
 
 log = logging.getLogger(__name__)
 
+_KINDS = ("graphs", "models", "results", "checkpoints", "doctor")
 _IN_USE_SECONDS = 300  # A cached folder handed out this recently may be about to be opened.
 
 
@@ -63,18 +65,22 @@ def state_of(folder: Path) -> Hashable:
 class DiskFiles:
     def __init__(self, root: Path) -> None:
         self._root = root.expanduser().absolute()
-        self._root.mkdir(parents=True, exist_ok=True)
+        self._group = sharing_group(self._root)
+        make_private(self._root, _KINDS, self._group)
 
     def put(self, key: str, source: Path) -> None:
         target = self._root / key
         with _explained():
             # Never the root itself: if that has gone, so has the volume.
             target.parent.mkdir(exist_ok=True)
+            restrict(target.parent, self._group)
             target.mkdir()
+            restrict(target, self._group)
             for file in source.iterdir():
-                _flush(_link_or_copy(file, target / file.name))
-            _flush(target)
-            _flush(target.parent)
+                restrict(_link_or_copy(file, target / file.name), self._group)
+                flush(target / file.name)
+            flush(target)
+            flush(target.parent)
 
     def get(self, key: str) -> Path:
         folder = self._root / key
@@ -158,7 +164,7 @@ class S3Files:
             for name in names:
                 file = partial / name.rpartition("/")[2]
                 self._s3.get_file(name, str(file))
-                _flush(file)
+                flush(file)
             try:
                 partial.rename(cached)
             except OSError:
@@ -218,7 +224,7 @@ def _link_or_copy(source: Path, target: Path) -> Path:
     return target
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     """Reach the disk before the database says that the file exists."""
     descriptor = os.open(path, os.O_RDONLY)
     try:

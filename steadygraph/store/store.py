@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from steadygraph.errors import InvalidInputError, UnavailableError
 from steadygraph.settings import Settings
-from steadygraph.store.database import Database
+from steadygraph.store.database import DATABASE_FILE, Database
 from steadygraph.store.figures import JobFigures, job_figures
 from steadygraph.store.files import open_files
 from steadygraph.store.folders import Folders
@@ -20,6 +20,7 @@ from steadygraph.store.jobs import Jobs
 from steadygraph.store.migrate import migrate
 from steadygraph.store.models import Models
 from steadygraph.store.outbox import Outbox
+from steadygraph.store.permissions import make_private
 from steadygraph.store.queue import Queue
 from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
@@ -30,11 +31,16 @@ from steadygraph.store.verdicts import Verdicts
 from steadygraph.store.workers import Workers
 
 _START_SECONDS = 60
+_DATA_ENTRIES = (
+    *(name + end for name in (DATABASE_FILE, "broker.db") for end in ("", "-wal", "-shm")),
+    *("files", "scratch", "cache", "kernels", "start.lock", "service.log"),
+)
 
 
 class Store:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        make_private(settings.data_dir, _DATA_ENTRIES)
         self._database = database = Database(settings)
         self.scratch_space = ScratchSpace(settings.data_dir / "scratch")
         self._files = open_files(settings, self.scratch_space)

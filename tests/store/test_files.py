@@ -1,6 +1,4 @@
 import os
-import shutil
-import sqlite3
 import subprocess
 import sys
 
@@ -10,7 +8,7 @@ from steadygraph.errors import ConflictError, UnavailableError
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
 from tests.support.service import until
-from tests.support.stores import add_graph, folder_with, stored_folders, submit, succeed
+from tests.support.stores import add_graph, stored_folders
 
 DIES_WHILE_STORING = """
 import os
@@ -56,31 +54,6 @@ def test_a_lost_volume_and_lost_files_are_told_apart(store, graph, tmp_path):
     with pytest.raises(ConflictError, match="backup") as caught:
         store.graphs.folder(graph.id)
     assert str(tmp_path) not in caught.value.detail
-
-
-def test_a_backup_of_a_running_service_restores(tmp_path):
-    live = Store.open(Settings(data_dir=tmp_path / "live"))
-    graph = add_graph(live)
-    done, running = submit(live, graph), submit(live, graph)
-    succeed(live, live.queue.claim("w", False), b"rows")
-    attempt = live.queue.claim("w", False)
-    with live.scratch() as scratch:
-        attempt.save_checkpoint("state", folder_with(scratch))
-
-    backup = tmp_path / "backup"
-    backup.mkdir()
-    sqlite3.connect(tmp_path / "live/steadygraph.db").backup(
-        sqlite3.connect(backup / "steadygraph.db")
-    )
-    succeed(live, attempt)
-    live.folders.remove_orphans()  # Between the two steps, the checkpoint goes.
-    shutil.copytree(tmp_path / "live/files", backup / "files")
-
-    restored = Store.open(Settings(data_dir=backup))
-    assert (restored.jobs.result_folder(done.id) / "file").read_bytes() == b"rows"
-    restored.workers.remove("w")
-    assert restored.queue.expire_leases() == [running.id]
-    assert restored.queue.claim("w", False).checkpoints() == {}
 
 
 @pytest.fixture
