@@ -116,7 +116,7 @@ def main() -> None:
     options = parser.parse_args()
     files = options.folder / f"large-{options.edges}"
     with (
-        embedded_service(options.data_dir or files / "data") as url,
+        embedded_service(options.data_dir or files / "data", keyless=True) as url,
         Client(url, timeout_seconds=_PATIENCE_SECONDS) as client,
         sync_playwright() as playwright,
     ):

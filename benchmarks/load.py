@@ -119,7 +119,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        embedded_service(Path(folder)) as url,
+        embedded_service(Path(folder), keyless=True) as url,
         Client(url) as client,
     ):
         polls = arguments.part == "polls"

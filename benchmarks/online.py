@@ -102,7 +102,7 @@ def stock_milliseconds(graph: Graph) -> float:
 def of_auto(folder: Path, data: Path | None) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
-        embedded_service(Path(scratch)) as url,
+        embedded_service(Path(scratch), keyless=True) as url,
         Client(url) as client,
     ):
         paying = client.train(client.upload(folder / "nodes.csv.gz", folder / "edges.csv.gz"))
@@ -132,7 +132,7 @@ def main() -> None:
     small_bodies, large_bodies = newcomers(pubmed), newcomers(large_graph())
     with (
         tempfile.TemporaryDirectory() as folder,
-        embedded_service(arguments.keep or Path(folder)) as url,
+        embedded_service(arguments.keep or Path(folder), keyless=True) as url,
         Client(url) as client,
     ):
         large = large_result(client)

@@ -117,7 +117,7 @@ def main() -> None:
     scale = parser.parse_args().scale
     with (
         tempfile.TemporaryDirectory() as folder,
-        embedded_service(Path(folder)) as url,
+        embedded_service(Path(folder), keyless=True) as url,
         Client(url) as client,
         httpx.Client(base_url=url, timeout=None, trust_env=False) as http,
     ):

@@ -77,7 +77,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as folder,
-        embedded_service(arguments.keep or Path(folder)) as url,
+        embedded_service(arguments.keep or Path(folder), keyless=True) as url,
         Client(url) as client,
     ):
         cora = client.upload(locate("cora", arguments.data))

@@ -130,7 +130,7 @@ def service(data: Path, model: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "nodes.csv"
         nodes.with_columns(pl.when(~hidden).then(pl.col("label", "split"))).write_csv(path)
-        with embedded_service(Path(folder) / "data") as url, Client(url) as client:
+        with embedded_service(Path(folder) / "data", keyless=True) as url, Client(url) as client:
             graph = client.upload(path, data / "field/amlsim/edges.csv.gz")
             job = client.wait(client.submit(graph, model=model))
             with httpx.Client(base_url=f"{url}/v1/jobs/{job.id}", timeout=600) as http:

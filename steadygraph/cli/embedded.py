@@ -1,6 +1,7 @@
 """A private service for the length of a `with` block, on a free loopback port."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -18,22 +19,23 @@ from steadygraph.settings import Settings
 
 _START_SECONDS = 180
 _STOP_SECONDS = 30
-_PRIVATE = {
-    "database_url": None,
-    "broker_url": None,
-    "storage_url": None,
-    "api_keys": (),
-    "read_keys": (),
-}
+_KEY_VARIABLE = "STEADYGRAPH_API_KEY"
+_OWN_STORES = {"database_url": None, "broker_url": None, "storage_url": None}
 
 
 @contextmanager
 def embedded_service(
-    data_dir: Path, workers: int = 1, device: str = "auto", **settings: Any
+    data_dir: Path, workers: int = 1, device: str = "auto", keyless: bool = False, **settings: Any
 ) -> Iterator[str]:
-    """Yields the URL. Stores and keys in the environment are ignored; logs go to service.log."""
-    chosen = Settings.load(data_dir=data_dir, **settings).model_copy(update=_PRIVATE)
-    chosen.data_dir.mkdir(parents=True, exist_ok=True)
+    """Yields the URL. Stores and keys in the environment are ignored; logs go to service.log.
+
+    Any local user can reach the port, so it takes a key that is made for this one block. Clients
+    in this process find that in the environment.
+    """
+    key = secrets.token_hex(24)
+    keys = {"api_keys": () if keyless else (key,), "read_keys": ()}
+    chosen = Settings.load(data_dir=data_dir, **settings).model_copy(update=_OWN_STORES | keys)
+    chosen.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     log_file = chosen.data_dir / "service.log"
     with socket.create_server(("127.0.0.1", 0)) as listener, log_file.open("ab") as output:
         url = url_of(listener)
@@ -42,10 +44,13 @@ def embedded_service(
             __name__, arguments, chosen.environment(), [listener.fileno()], output=output
         )
     with process:
+        earlier_key = os.environ.get(_KEY_VARIABLE, "")
         try:
+            os.environ[_KEY_VARIABLE] = key
             _wait_until_ready(url, log_file)
             yield url
         finally:
+            os.environ[_KEY_VARIABLE] = earlier_key
             process.terminate()
             try:
                 process.wait(_STOP_SECONDS)
