@@ -52,11 +52,12 @@ def rows_of(table: Any) -> list[Row]:
 def show_graph(graph: GraphInfo) -> None:
     profile = graph.profile
     rows = "" if profile.edge_rows == profile.edges else f" in {profile.edge_rows:,} rows"
-    classes = "1 class" if len(profile.classes) == 1 else f"{len(profile.classes):,} classes"
-    say(
-        f"Graph {graph.id or '(not stored)'}: {profile.nodes:,} nodes, {profile.edges:,} edges"
-        f"{rows}, {profile.features:,} features, {profile.labelled:,} labels in {classes}"
-    )
+    parts = [_counted(profile.nodes, "node"), _counted(profile.edges, "edge") + rows]
+    if profile.features:
+        parts.append(_counted(profile.features, "feature"))
+    classes = f" in {len(profile.classes):,} classes" if len(profile.classes) > 1 else ""
+    parts.append(_counted(profile.labelled, "label") + classes)
+    say(f"Graph {graph.id or '(not stored)'}: {', '.join(parts)}")
     show_warnings(graph.warnings)
 
 
@@ -152,6 +153,10 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*map(_cell, row))
     Console(width=None if Console().is_terminal else _PIPE_WIDTH).print(table)
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _cell(value: Any) -> Text:

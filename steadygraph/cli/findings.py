@@ -14,6 +14,10 @@ _CURVE_POINTS = 20
 def show_result(result: JobResult) -> None:
     say(f"Computed in {result.timing.train_seconds:.1f} s on {result.timing.device}")
     show_warnings(result.warnings)
+    if result.positive_class_reason:
+        say(f"Looking for class {result.positive_class!r}. {result.positive_class_reason}")
+    for column in result.left_out:
+        say(f"Left out the {column.table}' column {column.name!r}. {column.reason}")
     splits = [(split, scored) for split, scored in result.metrics or () if scored is not None]
     header = ["split", "nodes", "accuracy", "macro F1", "AUROC", "AUPRC"]
     rows = [
@@ -36,8 +40,9 @@ def show_result(result: JobResult) -> None:
             )
     if mixture := result.mixture:
         say(
-            f"Beside the {mixture.known_positives:,} known, an estimated "
-            f"{mixture.remaining_positives:,} unlabelled nodes are of class {sought!r}."
+            f"About {mixture.remaining_positives:,} may remain beside the "
+            f"{mixture.known_positives:,} known. The figures count unlabelled nodes as not "
+            "positive, so true precision is higher."
         )
 
 
@@ -74,6 +79,7 @@ def show_anomalies(rows: Sequence[Row]) -> None:
 
 
 def show_queue(rows: Sequence[Row], result: JobResult) -> None:
+    rows = [row for row in rows if row["risk"] is not None]  # A type without labels has none.
     if not rows:
         say("No such node is left without a label or a verdict.")
         return
@@ -98,7 +104,8 @@ def show_explained(node: NodeDetail) -> None:
     why = node.explanation
     assert why is not None
     chance = (node.probabilities or {}).get(why.toward) if node.risk is None else node.risk
-    say(f"{node.id} is of class {why.toward!r} with probability {chance:.3f}.")
+    if chance is not None:
+        say(f"{node.id} is of class {why.toward!r} with probability {chance:.3f}.")
     show_table(("effect", "reason"), ((part.effect, part.text) for part in why.contributions))
     if why.neighbours:
         show_table(("effect", "neighbour"), ((other.effect, other.id) for other in why.neighbours))

@@ -11,6 +11,7 @@ from steadygraph import errors
 from steadygraph.cli import example, files, graphs, jobs, models, results, review, service, verdicts
 from steadygraph.cli.display import complain
 from steadygraph.cli.doctor import doctor
+from steadygraph.cli.outputs import careful
 from steadygraph.cli.remote import remote
 
 _REFUSED = (
@@ -21,7 +22,7 @@ _REFUSED = (
 )
 _LOCAL_PANELS = {
     "Start here": (files.run, example.example),
-    "Run the service": (service.serve, service.api, service.worker, doctor),
+    "Run the service": (service.serve, service.api, service.worker, service.backup, doctor),
 }
 _REMOTE_PANELS = {
     "Graphs": (
@@ -38,7 +39,7 @@ _REMOTE_PANELS = {
         verdicts.withdraw, verdicts.verdicts, review.suggestions, review.estimates,
     ),
 }  # fmt: skip
-_START_PROCESSES = ("run", "serve", "api", "worker", "doctor")
+_START_PROCESSES = ("run", "serve", "api", "worker", "backup", "doctor")
 
 
 def _show_version(asked: bool) -> None:
@@ -83,7 +84,7 @@ def main() -> None:
     for panel, commands in (_LOCAL_PANELS | _REMOTE_PANELS).items():
         for command in commands:
             cli.command(rich_help_panel=panel)(
-                remote(command) if panel in _REMOTE_PANELS else command
+                careful(remote(command) if panel in _REMOTE_PANELS else command)
             )
     try:
         cli(prog_name="steadygraph")

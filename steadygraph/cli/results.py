@@ -37,7 +37,9 @@ def anomalies(
 def export(
     client: "Client",
     job_id: options.JobId,
-    file: Annotated[Path, Argument(dir_okay=False, help="A .csv, .jsonl or .parquet file.")],
+    output: Annotated[
+        Path, Argument(metavar="FILE", dir_okay=False, help="A .csv, .jsonl or .parquet file.")
+    ],
     sort: Annotated[str | None, Option(help="A field, as in --sort=-risk.")] = None,
     where: Annotated[
         list[str] | None,
@@ -46,5 +48,5 @@ def export(
     as_json: options.AsJson = False,
 ) -> None:
     """Save a job's node rows."""
-    client.export(job_id, file, **options.parse_query(where, sort=sort))
-    display.report({"file": str(file)}, f"Wrote {file}", as_json)
+    client.export(job_id, output, **options.parse_query(where, sort=sort))
+    display.report({"file": str(output)}, f"Wrote {output}", as_json)

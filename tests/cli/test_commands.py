@@ -3,12 +3,17 @@ import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import httpx
 import polars as pl
 import pytest
 
 from steadygraph.cli import embedded
+from steadygraph.cli.findings import show_result
 from steadygraph.cli.main import main
+from steadygraph.client import Client
+from steadygraph.schemas.results import JobResult
 from tests.support.http import two_rings
+from tests.support.service import ENDLESS, Process, Service, until
 
 MARKUP = "[red]x\x1b[2J"
 
@@ -19,6 +24,7 @@ def command(service, monkeypatch, capsys, tmp_path):
     # The README's test starts the service that `run` brings along.
     monkeypatch.setattr(embedded, "embedded_service", lambda *_, **__: nullcontext(service.url))
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     (tmp_path / "graph.json").write_text(json.dumps(two_rings([MARKUP])))
 
     def run(*arguments, code=0):
@@ -80,6 +86,74 @@ def test_files_are_not_overwritten(command, tmp_path):
     command("example")
     assert "already exists" in command("example", code=2)
     assert "overwrite" in command("run", "nodes.csv", "edges.csv", "-o", "nodes.csv", code=2)
+
+
+@pytest.mark.parametrize("writer", ["run", "queue", "export"])
+def test_typed_verdicts_are_never_overwritten(command, quick_job, tmp_path, writer):
+    arguments = {
+        "run": ("run", "graph.json", "--model", "mlp", "-p", "epochs=1"),
+        "queue": ("queue", quick_job["id"], "--output", "results.csv"),
+        "export": ("export", quick_job["id"], "results.csv"),
+    }[writer]
+    file = tmp_path / "results.csv"
+    command("export", quick_job["id"], "results.csv", "-f", "split=test")
+    command(*arguments)
+    assert list(tmp_path.glob("*.csv")) == [file]
+    file.write_text(typed := file.read_text() + "n1,fraud\n")
+    assert "was changed after" in command(*arguments, code=2)
+    assert file.read_text() == typed
+
+
+def test_a_file_of_unknown_origin_is_kept_beside_the_new_one(command, quick_job, tmp_path):
+    (tmp_path / "queue.csv").write_text("typed")
+    (tmp_path / "queue.1.csv").write_text("earlier")
+    command("export", "j_none", "queue.csv", code=2)
+    command("export", quick_job["id"], "queue.csv")
+    kept = {file.name: file.read_text() for file in tmp_path.glob("queue.*.csv")}
+    assert kept == {"queue.1.csv": "earlier", "queue.2.csv": "typed"}
+    assert pl.read_csv("queue.csv").height == 60
+
+
+def test_the_service_of_run_answers_nobody_else_and_its_folder_is_private(tmp_path):
+    data = tmp_path / "data"
+    with embedded.embedded_service(data, workers=0) as url, Client(url) as client:
+        assert client.graphs() == []
+        assert httpx.get(f"{url}/v1/graphs", trust_env=False).status_code == 401
+        assert [path for path in (data, *data.rglob("*")) if path.stat().st_mode & 0o077] == []
+
+
+def test_a_backup_of_a_service_at_work_serves_the_same(service, quick_job, tmp_path):
+    busy = service.submit(quick_job["graph_id"], **ENDLESS)
+    try:
+        until(lambda: service.job(busy)["progress"]["epoch"])
+        with Process(
+            ["backup", tmp_path / "data"], tmp_path / "log", data_dir=service.data_dir
+        ) as run:
+            assert run.process.wait() == 0, run.log()
+    finally:
+        service.cancel(busy)
+    for folder in (service.data_dir, tmp_path / "data"):
+        assert [
+            path for path in (folder, *folder.glob("*/*/*")) if path.stat().st_mode & 0o077
+        ] == []
+    with Service(tmp_path, workers=0) as restored:
+        assert restored.nodes(quick_job) == service.nodes(quick_job)
+
+
+def test_the_summary_says_what_is_sought_and_left_out_without_a_warning(capsys):
+    result = {
+        "kind": "train",
+        "timing": {"train_seconds": 1.0, "device": "cpu"},
+        "positive_class": "mule",
+        "positive_class_reason": "Its name says so.",
+        "left_out": [{"table": "nodes", "name": "status", "reason": "Only mules have it."}],
+        "mixture": {"known_positives": 85, "label_frequency": 0.5, "remaining_positives": 90},
+    }
+    show_result(JobResult.model_validate(result))
+    printed = capsys.readouterr()
+    for part in ("'mule'. Its name says so.", "'status'. Only mules have it.", "90 may remain"):
+        assert part in printed.out
+    assert not printed.err
 
 
 def test_run_scores_a_graph_without_labels(command, tmp_path):
