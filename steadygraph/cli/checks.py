@@ -1,6 +1,5 @@
 """What `doctor` checks. Each check yields what it finds, and raises at the first fault."""
 
-import os
 import platform
 import shutil
 import tempfile
@@ -12,7 +11,6 @@ from pathlib import Path
 from steadygraph.errors import InvalidInputError, JobError
 from steadygraph.logs import configure_logging
 from steadygraph.settings import Settings
-from steadygraph.store.permissions import PRIVATE_UMASK
 
 _MAIN_LIBRARIES = ("torch", "lightgbm", "numba", "polars")
 
@@ -22,7 +20,6 @@ def usable(settings: Settings) -> Iterator[Settings]:
     """A data folder that does not exist yet is stood in for by a temporary one beside it."""
     # The cause of an outage is in the log, from which secrets are kept.
     configure_logging(settings.model_copy(update={"log_format": "text"}), "doctor")
-    os.umask(PRIVATE_UMASK)
     folder = settings.data_dir
     try:
         nearest = next(place for place in (folder, *folder.parents) if place.exists())
