@@ -88,7 +88,7 @@ class JobConfig(ModelConfig):
 
     def _refuse(self, fields: tuple[str, ...], advice: str) -> None:
         for field in fields:
-            if getattr(self, field) != JobConfig.model_fields[field].default:
+            if getattr(self, field) not in (JobConfig.model_fields[field].default, False):
                 raise ValueError(f"kind {self.kind!r} takes no {field}; {advice}")
 
     def _filled_params(self) -> Params:
