@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from steadygraph.app.problems import problem_for
 from steadygraph.errors import ForbiddenError, SteadygraphError, UnauthorizedError
-from steadygraph.settings import Settings
+from steadygraph.settings import Settings, key_names
 
 PROBES = ("/healthz", "/readyz")
 
@@ -36,28 +36,29 @@ class AccessControl:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and (path := scope["path"]) not in PROBES:
             try:
-                may_write = self._check(scope["method"], path, Headers(scope=scope))
+                may_write, name = self._check(scope["method"], path, Headers(scope=scope))
             except SteadygraphError as error:
                 ask = isinstance(error, UnauthorizedError) and path in _REFERENCE
                 refusal = problem_for(error, _ASK_FOR_PASSWORD if ask else None)
                 return await refusal(scope, receive, send)
-            # For a GET that keeps a record of what it gave out.
-            scope.setdefault("state", {})["read_only"] = not may_write or scope["method"] == "HEAD"
+            # `read_only` is for a GET that keeps a record of what it gave out.
+            read_only = not may_write or scope["method"] == "HEAD"
+            scope.setdefault("state", {}).update(read_only=read_only, key_name=name)
             if not may_write and not _DASHBOARD.fullmatch(path):
                 send = _marked_read_only(send)
         return await self._app(scope, receive, send)
 
-    def _check(self, method: str, path: str, headers: Headers) -> bool:
-        """Whether the client may write."""
+    def _check(self, method: str, path: str, headers: Headers) -> tuple[bool, str | None]:
+        """Whether the client may write, and the name of its key."""
         if not (self._full_keys or self._read_keys):
             self._check_host(headers.get("host", ""))
             self._check_origin(headers)
-            return True
+            return True, None
         if _DASHBOARD.fullmatch(path):
-            return False
+            return False, None
         return self._check_key(method, path, headers.get("authorization", ""))
 
-    def _check_key(self, method: str, path: str, authorization: str) -> bool:
+    def _check_key(self, method: str, path: str, authorization: str) -> tuple[bool, str | None]:
         digest = sha256(_presented_key(authorization, path in _REFERENCE)).digest()
         full, read_only = _among(digest, self._full_keys), _among(digest, self._read_keys)
         if not (full or read_only):
@@ -67,7 +68,7 @@ class AccessControl:
         )
         if not (full or changes_nothing):
             raise ForbiddenError("This key is read-only. Use a full key.", code="read_only_key")
-        return full
+        return full, self._full_keys.get(digest)
 
     def _check_host(self, host: str) -> None:
         """A page that points its own name at this machine gives itself away by that name."""
@@ -109,12 +110,12 @@ def _marked_read_only(send: Send) -> Send:
     return marked
 
 
-def _digests(keys: Iterable[str]) -> list[bytes]:
+def _digests(keys: Iterable[str]) -> dict[bytes, str | None]:
     # Digests have one length, so comparing them does not reveal a key's.
-    return [sha256(key.encode()).digest() for key in keys]
+    return {sha256(key.encode()).digest(): name for key, name in key_names(keys).items()}
 
 
-def _among(digest: bytes, known: list[bytes]) -> bool:
+def _among(digest: bytes, known: Iterable[bytes]) -> bool:
     return sum(hmac.compare_digest(digest, candidate) for candidate in known) > 0
 
 

@@ -19,6 +19,7 @@ from steadygraph.app.routes import graphs, jobs, models, results, review, servic
 from steadygraph.app.routes.dashboard import serve_dashboard
 from steadygraph.app.services import Services
 from steadygraph.app.strictness import BodyLimit, refuse_unknown_options
+from steadygraph.app.vanished import vanished_is_not_found
 from steadygraph.settings import Settings
 
 
@@ -49,7 +50,7 @@ def create_app(settings: Settings) -> FastAPI:
     for routes in (jobs, results, review, graphs, verdicts, models, service):
         app.include_router(
             routes.router,
-            dependencies=[Depends(refuse_unknown_options)],
+            dependencies=[Depends(refuse_unknown_options), Depends(vanished_is_not_found)],
             responses=problems(401, 403, 422, 503),
         )
     serve_dashboard(app)

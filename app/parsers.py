@@ -5,6 +5,7 @@ import signal
 import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,20 +66,16 @@ class Parsers:
         }
         stored_bytes = 0
         if parent_id is not None:
+            if not options.branch:
+                await to_thread.run_sync(self._store.graphs.check_latest, parent_id)
             request["parent"] = await to_thread.run_sync(self._describe, parent_id)
             stored_bytes = await to_thread.run_sync(_bytes_in, Path(request["parent"]["folder"]))
         parsed = await self.call(request, scratch, stored_bytes)
         parsed["parent_id"] = parent_id
         if options.dry_run:
             return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
-        return await to_thread.run_sync(self._add, folder, parsed)
-
-    def _add(self, folder: Path, parsed: dict[str, Any]) -> GraphInfo:
-        graphs, parent_id = self._store.graphs, parsed["parent_id"]
-        if parent_id and (twin := graphs.find(parsed["fingerprint"], parent_id)):
-            message = f"The same was appended to this graph before, which gave graph {twin.id}."
-            parsed["warnings"].append({"code": "duplicate_append", "message": message})
-        return graphs.add(folder, **parsed)
+        add = partial(self._store.graphs.add, folder, **parsed, branch=options.branch)
+        return await to_thread.run_sync(add)
 
     async def call(
         self, request: dict[str, Any], scratch: Path, stored_bytes: int = 0

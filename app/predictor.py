@@ -73,7 +73,12 @@ class Predictor:
         self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None
     ) -> str:
         model, message, answer = await lane.scoring.run(self._ask, lane, key, asked, job)
-        return answer or await lane.loading.run(self._load_and_ask, lane, model, message, job)
+        try:
+            return answer or await lane.loading.run(self._load_and_ask, lane, model, message, job)
+        except SteadygraphError:
+            # The path may name a job, or a name that has moved on, and not this deleted model.
+            await to_thread.run_sync(self._store.models.get, model.id)
+            raise
 
     def _ask(
         self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None

@@ -74,8 +74,8 @@ class Services:
     def graph(self, graph_id: str) -> Graph:
         return self._open_graph(self._checked(self.store.graphs.folder(graph_id)))
 
-    def delete_graph(self, graph_id: str, cascade: bool) -> None:
-        self.store.graphs.delete(graph_id, cascade)
+    def delete_graph(self, graph_id: str, cascade: bool, force: bool) -> None:
+        self.store.graphs.delete(graph_id, cascade, force)
         self._close_files()
 
     def node_table(self, job_id: str) -> NodeTable:

@@ -74,7 +74,7 @@ def _hidden(value: Any, secrets: Sequence[str]) -> Any:
 def _secrets(settings: "Settings") -> list[str]:
     urls = (settings.database_url, settings.broker_url, settings.storage_url)
     passwords = [urlsplit(url).password for url in urls if url]
-    found = [*settings.api_keys, *settings.read_keys, settings.s3_secret_key, *passwords]
+    found = [*settings.keys, settings.s3_secret_key, *passwords]
     found += settings.webhook_secret
     # Longest first, in case one secret contains another.
     return sorted(filter(None, found), key=len, reverse=True)

@@ -2,6 +2,8 @@
 
 import base64
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -13,6 +15,7 @@ from steadygraph.config.upload import Limits
 from steadygraph.errors import InvalidInputError
 
 PREFIX = "STEADYGRAPH_"
+_NAMED_KEY = re.compile(r"(\w[\w.@' -]{0,63}):\s*(\S.{7,})")
 
 
 def _split_commas(value: Any) -> Any:
@@ -88,6 +91,10 @@ class Settings(BaseSettings, Limits):
         return Limits(**{name: getattr(self, name) for name in Limits.model_fields})
 
     @property
+    def keys(self) -> list[str]:
+        return list(key_names([*self.api_keys, *self.read_keys]))
+
+    @property
     def has_keys(self) -> bool:
         return bool(self.api_keys or self.read_keys)
 
@@ -153,6 +160,14 @@ class Settings(BaseSettings, Limits):
         if self.webhook_hosts and not self.webhook_secret:
             raise ValueError(f"{PREFIX}WEBHOOK_HOSTS needs {PREFIX}WEBHOOK_SECRET, to sign with")
         return self
+
+
+def key_names(entries: Iterable[str]) -> dict[str, str | None]:
+    """Each key that these entries grant, with its name if it is listed as `NAME:KEY`."""
+    names: dict[str, str | None] = dict.fromkeys(entries)
+    for named in filter(None, map(_NAMED_KEY.fullmatch, list(names))):
+        names[named[0]] = names[named[2]] = named[1].strip()
+    return names
 
 
 def webhook_key(secret: str) -> bytes:

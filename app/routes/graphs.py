@@ -23,6 +23,9 @@ from steadygraph.store.uploaded_nodes import uploaded_edges, uploaded_nodes
 router = APIRouter(prefix="/v1/graphs", tags=["graphs"])
 
 GraphId = Annotated[str, Path(description="The graph's id.", examples=[EXAMPLE_GRAPH_ID])]
+Force = Annotated[
+    bool, Query(description="Delete a model even if it has a name.", examples=[False])
+]
 
 _FILE_FIELDS = {
     "file": "A whole graph in one file or archive, or an edge list alone.",
@@ -123,7 +126,8 @@ async def append_to_graph(
 ) -> GraphInfo:
     """Store a new version of a graph, with more nodes, edges or labels, sent as in an upload.
 
-    The new graph's `parent_id` is this one, which stays as it is, with its results.
+    The new graph's `parent_id` is this one, which stays as it is, with its results. If it has a
+    later version already, the answer is a 409 that names it, unless `branch` is set.
     """
     await to_thread.run_sync(services.store.graphs.get, graph_id)  # Before the files are sent.
     return _located(await _read_upload(request, services, graph_id), response)
@@ -171,11 +175,12 @@ def delete_graph(
     graph_id: GraphId,
     services: Uses,
     cascade: Annotated[
-        bool, Query(description="Also delete its finished jobs and its models.", examples=[False])
+        bool, Query(description="Also delete its verdicts, jobs and models.", examples=[False])
     ] = False,
+    force: Force = False,
 ) -> None:
-    """Delete a graph. While a job or model needs it, the answer is a 409 that names them."""
-    services.delete_graph(graph_id, cascade)
+    """Delete a graph. If verdicts, jobs or models would go too, a 409 names them."""
+    services.delete_graph(graph_id, cascade, force)
 
 
 async def _read_upload(

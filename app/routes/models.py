@@ -9,6 +9,7 @@ from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.receive import file_schema, receive_files
+from steadygraph.app.routes.graphs import Force
 from steadygraph.app.services import Uses
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.wording import quote
@@ -156,9 +157,9 @@ def name_model(model_id: ModelKey, patch: ModelPatch, services: Uses) -> ModelIn
 
 
 @router.delete("/{model_id}", status_code=204, responses=problems(404, 409))
-def delete_model(model_id: ModelKey, services: Uses) -> None:
-    """Delete a model. While an unfinished job needs it, the answer is a 409 that names the job."""
-    services.store.models.delete(model_id)
+def delete_model(model_id: ModelKey, services: Uses, force: Force = False) -> None:
+    """Delete a model. The answer is a 409 if it has a name, or an unfinished job needs it."""
+    services.store.models.delete(model_id, force)
 
 
 @router.get(
@@ -184,8 +185,10 @@ def download_model(
     if include_graph and model.graph_id is not None:
         services.graph(model.graph_id)  # Refuses one whose files are cut short.
         graph = store.graphs.get(model.graph_id), store.graphs.folder(model.graph_id)
+    pieces = pack(store.models.folder(model.id), model.name, graph)
+    store.models.get(model.id)  # If it is still here, no file had gone when they were opened.
     return StreamingResponse(
-        pack(store.models.folder(model.id), model.name, graph),
+        pieces,
         media_type=_ZIP,
         headers={"Content-Disposition": f'attachment; filename="{model.id}.zip"'},
     )

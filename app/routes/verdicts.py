@@ -3,10 +3,11 @@
 import re
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from steadygraph.app.leaving import while_connected
@@ -27,12 +28,19 @@ from steadygraph.schemas.verdicts import (
     Verdict,
     VerdictOptions,
 )
+from steadygraph.store.export import MEDIA_TYPES, verdicts_as_csv
 
 router = APIRouter(prefix="/v1/graphs", tags=["review"])
 
+_CSV_PAGE = 10_000
+_CSV: dict[int | str, dict[str, Any]] = {
+    200: {"content": {MEDIA_TYPES["csv"]: {"example": "id,label,note,by,…\n"}}}
+}
 _OWN_JSON = re.compile(rb'\s*\{\s*"items"\s*:')
 _ITEMS = NewVerdicts.model_json_schema()["properties"]["items"]
-_FILE = file_schema("A table with `id`, `label` and optionally `note`.", "verdicts.csv")
+_FILE = file_schema(
+    "A table with `id`, `label` and optionally `note`, `by` and `replaces`.", "verdicts.csv"
+)
 # The body is streamed to disk rather than bound to a model, so it is described by hand.
 _BODY = {
     "required": True,
@@ -55,12 +63,13 @@ class VerdictQuery(Paging):
     id: list[str] | None = documented(
         "Only those on these nodes; repeat it for several.", ["acct-7"], None, max_length=1000
     )
+    format: Literal["json", "csv"] = documented("As `csv`, all pages in one file.", "json", "json")
 
 
 @router.post(
     "/{graph_id}/verdicts",
     status_code=201,
-    responses=problems(404, 408, 413, 507),
+    responses=problems(404, 408, 409, 413, 507),
     openapi_extra={"requestBody": _BODY},
 )
 async def add_verdicts(
@@ -69,7 +78,8 @@ async def add_verdicts(
     """Add verdicts to the graph's log, as JSON or as a table: all of them, or none if one is wrong.
 
     The last verdict on a node counts, and null withdraws it. Later jobs train on them, and graphs
-    appended to this one inherit them. The options are for a table.
+    appended to this one inherit them, except on a node that has a verdict of theirs. The options
+    are for a table.
     """
     graph = await to_thread.run_sync(services.store.graphs.get, graph_id)
     async with services.scratch() as scratch:
@@ -86,16 +96,25 @@ async def add_verdicts(
         else:
             ids = [item.id for item in items]
             await to_thread.run_sync(lambda: check_nodes(services.graph(graph_id), ids, graph.name))
-    added = await to_thread.run_sync(services.store.verdicts.add, graph_id, items)
-    return added.model_copy(update={"warnings": warnings})
+    by = request.state.key_name
+    added = await to_thread.run_sync(services.store.verdicts.add, graph_id, items, by)
+    return added.model_copy(update={"warnings": warnings + added.warnings})
 
 
-@router.get("/{graph_id}/verdicts", responses=problems(404))
+@router.get("/{graph_id}/verdicts", response_model=Page[Verdict], responses=_CSV | problems(404))
 def list_verdicts(
     graph_id: GraphId, query: Annotated[VerdictQuery, Query()], services: Uses
-) -> Page[Verdict]:
+) -> Page[Verdict] | Response:
     """The log, oldest first, with withdrawals and with what it inherits from earlier versions."""
-    return services.store.verdicts.list(graph_id, query.id, query.offset(), query.limit)
+    page = partial(services.store.verdicts.list, graph_id, query.id)
+    if query.format == "json":
+        return page(query.offset(), query.limit)
+    starts = range(0, page(0, 0).total or 1, _CSV_PAGE)
+    return StreamingResponse(
+        verdicts_as_csv(page(start, _CSV_PAGE).items for start in starts),
+        media_type=MEDIA_TYPES["csv"],
+        headers={"Content-Disposition": f'attachment; filename="{graph_id}-verdicts.csv"'},
+    )
 
 
 def _limit(request: Request, services: Services) -> int:

@@ -34,8 +34,9 @@ class Reviewer:
             if self._sent % _VERDICTS_BETWEEN_APPENDS == 1:
                 rows = self._edges.sample(_ROWS_IN_AN_APPEND, seed=self._sent)
                 # A long run draws some rows again.
-                newest = self._client.append(self.versions[-1], edges=rows, allow_repeat=True)
-                self.versions.append(newest)
+                # An append whose answer was lost may have left a later version.
+                options = {"allow_repeat": True, "branch": True}
+                self.versions.append(self._client.append(self.versions[-1], edges=rows, **options))
             version = rng.choice(self.versions)
             verdict = {rng.choice(self._edges[:, 0]): rng.choice(list(version.profile.classes))}
             self._client.add_verdicts(version, verdict, note=str(self._sent))
@@ -43,7 +44,8 @@ class Reviewer:
 
     def wrongs(self) -> dict[str, int]:
         """A verdict whose answer was lost may be in the log or not, but not twice."""
-        kept = Counter(verdict.note for verdict in self._client.verdicts(self.versions[-1]))
+        logs = (self._client.verdicts(version) for version in self.versions)
+        kept = Counter({verdict.entry: verdict.note for log in logs for verdict in log}.values())
         rows = len(self._client.edges(self.versions[-1]))
         expected = self.versions[0].profile.edge_rows or 0
         expected += _ROWS_IN_AN_APPEND * (len(self.versions) - 1)

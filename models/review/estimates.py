@@ -133,4 +133,5 @@ def _warnings(whole: list[Sample], own: list[Sample], is_positive: Mask) -> list
         and is_positive[np.concatenate(sample.reviewed)].all()
         for sample in whole
     )
-    return [*[_NO_OWN_BATCH] * (not own), *[_ONLY_POSITIVES] * one_sided]
+    warnings = [] if own else [_NO_OWN_BATCH]
+    return [*warnings, _ONLY_POSITIVES] if one_sided else warnings

@@ -17,7 +17,7 @@ class Scored:
     graph: Graph
     """With the verdicts that the job used."""
     suspicion: NDArray[np.float64]
-    """The risk; for a job without a positive class, the anomaly score."""
+    """The risk, or 0 where there is none; for a job without a positive class, the anomaly score."""
     alert: Mask
     """Whether `suspicion` reaches the job's threshold."""
     positive_class: str | None = None
@@ -28,12 +28,13 @@ class Scored:
 
     @cached_property
     def types(self) -> list[int]:
-        """The codes of the node types that have labels, or in a graph without labels, scores."""
+        """The codes of the node types that have scores and, if any of those has, labels."""
         if (types := self.graph.node_types) is None:
             return []
-        labelled = self.graph.labels != UNLABELLED
-        telling = labelled if labelled.any() else self.suspicion > 0
-        return [int(code) for code in np.unique(types.codes[telling])]
+        scored = np.unique(types.codes[self.suspicion > 0])
+        labelled = np.unique(types.codes[self.graph.labels != UNLABELLED])
+        both = np.intersect1d(scored, labelled)
+        return [int(code) for code in (both if len(both) else scored)]
 
     @cached_property
     def judged(self) -> Mask:

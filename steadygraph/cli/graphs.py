@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from steadygraph.cli import display, options
+from steadygraph.cli.models import Force
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.graphs import GraphInfo
 
@@ -45,6 +46,7 @@ def append(
     edges: options.Edges = None,
     labels: options.Labels = None,
     name: Name = None,
+    branch: Annotated[bool, Option("--branch", help="Even if it has a later version.")] = False,
     option: options.UploadOptions = None,
     dry_run: DryRun = False,
     quiet: options.Quiet = False,
@@ -54,7 +56,7 @@ def append(
     if not (nodes or edges or labels):
         raise BadParameter("name a file with --nodes, --edges or --labels")
     tables = options.tables_of(None, nodes, edges, labels)
-    chosen = options.parse_query(option, name=name, dry_run=dry_run or None)
+    chosen = options.parse_query(option, name=name, branch=branch or None, dry_run=dry_run or None)
     _show(client.append(graph_id, **tables | chosen), quiet, as_json)
 
 
@@ -91,12 +93,13 @@ def delete_graph(
     client: "Client",
     graph_id: options.GraphId,
     cascade: Annotated[
-        bool, Option("--cascade", help="Also delete its finished jobs and its models.")
+        bool, Option("--cascade", help="Also delete its verdicts, finished jobs and models.")
     ] = False,
+    force: Force = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Delete a graph."""
-    client.delete_graph(graph_id, cascade=cascade)
+    client.delete_graph(graph_id, cascade=cascade, force=force)
     display.report({"deleted": graph_id}, f"Deleted {graph_id}", as_json)
 
 

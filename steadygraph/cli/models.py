@@ -2,12 +2,14 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from steadygraph.cli import display, options
 
 if TYPE_CHECKING:
     from steadygraph.client import Client
+
+Force = Annotated[bool, Option("--force", help="Delete a model even if it has a name.")]
 
 
 def models(client: "Client", as_json: options.AsJson = False) -> None:
@@ -28,8 +30,11 @@ def name_model(
 
 
 def delete_model(
-    client: "Client", model_id: options.ModelId, as_json: options.AsJson = False
+    client: "Client",
+    model_id: options.ModelId,
+    force: Force = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Delete a model."""
-    client.delete_model(model_id)
+    client.delete_model(model_id, force=force)
     display.report({"deleted": model_id}, f"Deleted {model_id}", as_json)

@@ -29,7 +29,8 @@ def queue(
     """Show the nodes without a label or a verdict, the riskiest first, with the main reason."""
     rows = queue_rows(client, job_id, limit=top, alert=alerts or None, type=kind)
     if output:
-        client.export(job_id, output, sort="-risk", labelled=False, alert=alerts or None, type=kind)
+        filters = {"labelled": False, "min_risk": 0, "alert": alerts or None, "type": kind}
+        client.export(job_id, output, sort="-risk", **filters)
     result = client.result(job_id)
     display.show(rows, lambda rows: findings.show_queue(rows, result), as_json)
 

@@ -3,9 +3,10 @@
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
-from steadygraph.client._base import Connected, parse, path_of
+from steadygraph.client._base import Connected, FilePath, parse, path_of
 from steadygraph.client._convert import as_ids, as_records, is_frame
 from steadygraph.client._files import as_parts, is_file
 from steadygraph.client._frames import Table, frame
@@ -58,9 +59,12 @@ class GraphMethods(Connected):
         answer = self._transport.call("PATCH", path_of("graphs", graph), body={"name": name})
         return parse(GraphInfo, answer)
 
-    def delete_graph(self, graph: GraphInfo | str, *, cascade: bool = False) -> None:
-        """With `cascade`, its finished jobs and its models go too."""
-        self._transport.call("DELETE", path_of("graphs", graph), query={"cascade": cascade or None})
+    def delete_graph(
+        self, graph: GraphInfo | str, *, cascade: bool = False, force: bool = False
+    ) -> None:
+        """`cascade` takes its verdicts, finished jobs and models along; named ones need `force`."""
+        query = {"cascade": cascade or None, "force": force or None}
+        self._transport.call("DELETE", path_of("graphs", graph), query=query)
 
     def edges(self, graph: GraphInfo | str, *, limit: int | None = None, **filters: Any) -> Table:
         """Edge rows as they were sent. `filters` are the API's: `node` and `type`."""
@@ -74,17 +78,22 @@ class GraphMethods(Connected):
         *,
         label: str | None = None,
         note: str | None = None,
+        by: str | None = None,
+        replaces: str | EllipsisType | None = ...,
     ) -> AddedVerdicts:
         """Record what a review found: all of the verdicts, or none if one is wrong.
 
-        `verdicts` is a file, a frame or records with `id`, `label` and optionally `note`, or a dict
-        of id to class. With `label` it is ids alone, in a file or a collection.
+        `verdicts` is a file, a frame or records with `id`, `label` and optionally `note`, `by` and
+        `replaces`, or a dict of id to class. With `label` it is ids alone, in a file or a
+        collection. `replaces` is the verdict that you saw, or None: if another now stands, this
+        raises `ConflictError`.
         """
         path = path_of("graphs", graph, "verdicts")
         if is_file(verdicts) or (isinstance(verdicts, str) and label is None):
-            if note is not None:
-                raise InvalidInputError("A file holds its own notes, in a column called 'note'.")
-            return parse(AddedVerdicts, self._send(path, {"file": verdicts}, {"label": label}))
+            if note is not None or replaces is not ...:
+                raise InvalidInputError("A file has its own columns called 'note' and 'replaces'.")
+            options = {"label": label, "by": by}
+            return parse(AddedVerdicts, self._send(path, {"file": verdicts}, options))
         if label is not None:
             items = [{"id": node, "label": label} for node in as_ids(verdicts)]
         elif isinstance(verdicts, Mapping) and not {"id", "label"} <= verdicts.keys():
@@ -93,18 +102,30 @@ class GraphMethods(Connected):
             items = as_records(verdicts)
         if not all(isinstance(item, dict) for item in items):
             raise InvalidInputError("Say what these ids were found to be, as in label='fraud'.")
-        if is_frame(verdicts) and any(item.get("label", "") is None for item in items):
+        # A frame's blank is None and that of its records NaN. Both would be sent as null.
+        labels = [item.get("label", "") for item in items]
+        if any(name != name or (name is None and is_frame(verdicts)) for name in labels):
             raise InvalidInputError(
                 "Some rows have no label. Leave them out, or pass them to withdraw_verdicts."
             )
-        return self._log(path, items, note)
+        shared: dict[str, str | None] = {"note": note, "by": by} if by else {"note": note}
+        if replaces is not ...:
+            shared["replaces"] = replaces
+        body = {"items": [shared | item for item in items]}
+        return parse(AddedVerdicts, self._transport.call("POST", path, body=body, once=True))
 
     def withdraw_verdicts(
-        self, graph: GraphInfo | str, ids: Any, *, note: str | None = None
+        self,
+        graph: GraphInfo | str,
+        ids: Any,
+        *,
+        note: str | None = None,
+        by: str | None = None,
+        replaces: str | EllipsisType | None = ...,
     ) -> AddedVerdicts:
         """Take back the verdicts on these nodes. The log keeps both entries."""
-        items = [{"id": node, "label": None} for node in as_ids(ids)]
-        return self._log(path_of("graphs", graph, "verdicts"), items, note)
+        withdrawals = [{"id": node, "label": None} for node in as_ids(ids)]
+        return self.add_verdicts(graph, withdrawals, note=note, by=by, replaces=replaces)
 
     def verdicts(self, graph: GraphInfo | str, *, ids: Any = None) -> list[Verdict]:
         """The log, oldest first. The last entry on a node counts."""
@@ -112,9 +133,10 @@ class GraphMethods(Connected):
         path = path_of("graphs", graph, "verdicts")
         return [] if wanted == [] else self._list(Verdict, path, id=wanted)
 
-    def _log(self, path: str, items: list[dict[str, Any]], note: str | None) -> AddedVerdicts:
-        body = {"items": [{"note": note} | item for item in items]}
-        return parse(AddedVerdicts, self._transport.call("POST", path, body=body, once=True))
+    def export_verdicts(self, graph: GraphInfo | str, path: FilePath, *, ids: Any = None) -> Path:
+        """Save the log as CSV, which `add_verdicts` reads."""
+        query = {"format": "csv", "id": None if ids is None else as_ids(ids)}
+        return self._transport.download(path_of("graphs", graph, "verdicts"), query, Path(path))
 
     def _send(self, path: str, sources: dict[str, Any], options: dict[str, Any]) -> Any:
         with tempfile.TemporaryDirectory() as folder:

@@ -73,8 +73,9 @@ class ResultMethods(Connected):
                 "(positive_class), or rank by anomalies.",
                 code="no_positive_class",
             )
-        query = {"sort": "-risk", "labelled": False, "explain": explain or None, **filters}
-        rows = self._rows(job, query, limit)
+        # A lowest risk leaves out the nodes that have none.
+        query = {"sort": "-risk", "labelled": False, "min_risk": 0, "explain": explain or None}
+        rows = self._rows(job, query | filters, limit)
         return node_frame((row | {"why": _main_reason(row)} for row in rows), texts=["why"])
 
     def node(self, job: Job | str, node_id: str, *, explain: bool = False) -> NodeDetail:

@@ -145,8 +145,9 @@ class Client(GraphMethods, ResultMethods):
         answer = self._transport.call("PATCH", path_of("models", model), body={"name": name})
         return parse(ModelInfo, answer)
 
-    def delete_model(self, model: ModelInfo | str) -> None:
-        self._transport.call("DELETE", path_of("models", model))
+    def delete_model(self, model: ModelInfo | str, *, force: bool = False) -> None:
+        """A model that has a name goes only with `force`."""
+        self._transport.call("DELETE", path_of("models", model), query={"force": force or None})
 
     def download_model(self, model: ModelInfo | str, path: FilePath, **options: Any) -> Path:
         return self._transport.download(path_of("models", model, "download"), options, Path(path))

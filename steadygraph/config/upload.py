@@ -95,6 +95,7 @@ class UploadOptions(BaseModel):
     allow_repeat: bool = documented(
         "In an append, add edge rows even if the graph already has every one.", True, False
     )
+    branch: bool = documented("Append to a graph even if it has a later version.", True, False)
     dry_run: bool = documented("Show how the upload is read without storing it.", True, False)
 
 

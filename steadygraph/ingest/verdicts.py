@@ -1,13 +1,15 @@
 """A table of verdicts as a reviewer saves it: often the exported queue, with a column filled in."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.formulas import unguarded
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.meaning import answer, label_column, meaning, sought_among
 from steadygraph.graphs.values import MISSING_WORDS
 from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, plainly
 from steadygraph.graphs.wording import counted, listed, quote
@@ -15,11 +17,21 @@ from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import id_text, locate, share_found
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
-from steadygraph.schemas.verdicts import MAX_NOTE_LENGTH, MAX_VERDICTS, VerdictOptions
+from steadygraph.schemas.verdicts import (
+    MAX_NOTE_LENGTH,
+    MAX_REVIEWER_LENGTH,
+    MAX_VERDICTS,
+    WITHDRAWN,
+    VerdictOptions,
+)
 
 _LABEL = ("verdict", "decision", "outcome", *roles.LABEL)
 _NOTE = ("note", "notes", "comment", "comments", "remark", "remarks")
-_WITHDRAWALS = ("null", "withdraw", "withdrawn")
+_BY = ("by", "reviewer", "reviewed_by", "decided_by")
+_REPLACES = ("replaces",)
+_REMARKS = _NOTE + _BY + _REPLACES
+_WITHDRAWALS = ("withdraw", WITHDRAWN)
+_TO_WITHDRAW = f" To withdraw a verdict, write {WITHDRAWN}."
 _NOTHING_STORED = " No verdict was stored."
 
 
@@ -30,7 +42,7 @@ def read_verdicts(
     options: VerdictOptions,
     intake: Intake,
 ) -> pl.DataFrame:
-    """Columns id, label and note. `current` holds the verdicts that count so far."""
+    """The fields of a `NewVerdict` as columns. `current` holds the verdicts that count so far."""
     if len(tables) > 1:
         raise InvalidInputError(
             f"Send one table of verdicts at a time, not {listed(each.title for each in tables)}.",
@@ -49,17 +61,22 @@ def read_verdicts(
     ids = _ids(table, id_name, graph)
     blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
     words = blank.fill_null(options.label) if label_name is None else _text(table, label_name)
-    notes = blank if note_name is None else _text(table, note_name)
-    if (long := notes.str.len_chars() > MAX_NOTE_LENGTH).any():
-        problem = f", longer than a note's {MAX_NOTE_LENGTH:,} characters.{_NOTHING_STORED}"
-        raise table.refuse(notes, long, problem, "invalid_request")
-    labels, is_blank = _labels(table, words, classes, must_be_known=bool(graph.classes))
+    labels, is_blank = _labels(table, words, classes, graph)
+    notes = blank if note_name is None else _remarks(table, note_name, MAX_NOTE_LENGTH)
+    by = [_remarks(table, name, MAX_REVIEWER_LENGTH) for name in table.aliases(_BY)[:1]]
     verdicts = pl.DataFrame({"id": ids, "label": labels, "note": notes})
-    is_a_log = set(table.names) <= {id_name, label_name, note_name}
-    verdicts = _settle_blanks(verdicts, is_blank, current if is_a_log else None, table, intake)
-    if verdicts.is_empty():
-        raise InvalidInputError(f"{table.title} holds no verdict.", code="empty_file")
-    return verdicts
+    verdicts = verdicts.with_columns(by=pl.coalesce(*by, pl.lit(options.by, pl.String)))
+    for name in table.aliases(_REPLACES):
+        seen, _ = _labels(table, _text(table, name), classes, graph)
+        verdicts = verdicts.with_columns(replaces=seen)
+    # An empty row of a queue is simply not reviewed. These may have been meant to say something.
+    doubtful = is_blank & (words.is_not_null() | notes.is_not_null() | ids.is_in([*current]))
+    if skipped := ids.filter(doubtful).to_list():
+        message = f"Skipped {counted(len(skipped), 'row')} of {table.title} without a class: "
+        intake.warn("rows_skipped", f"{message}{listed(skipped)}.{_TO_WITHDRAW}")
+    if is_blank.all():
+        raise InvalidInputError(f"{table.title} holds no verdict.{_TO_WITHDRAW}", code="empty_file")
+    return verdicts.filter(~is_blank)
 
 
 def _named(table: Table, name: str, option: str) -> str:
@@ -77,7 +94,15 @@ def _text(table: Table, name: str) -> pl.Series:
         raise InvalidInputError(
             f"Column {quote(name)} of {table.title} must hold single values.", code="invalid_label"
         )
-    return clean(table.frame[name])
+    return unguarded(clean(table.frame[name]))
+
+
+def _remarks(table: Table, name: str, most: int) -> pl.Series:
+    text = _text(table, name)
+    if (long := text.str.len_chars() > most).any():
+        problem = f", longer than {most:,} characters.{_NOTHING_STORED}"
+        raise table.refuse(text, long, problem, "invalid_request")
+    return text
 
 
 def _id_column(table: Table, graph: Graph, options: VerdictOptions) -> str:
@@ -87,7 +112,7 @@ def _id_column(table: Table, graph: Graph, options: VerdictOptions) -> str:
         raise InvalidInputError(f"{table.title} has no column of ids.", code="unknown_column")
     if named := table.aliases(roles.ID):
         return named[0]
-    others = table.aliases(_LABEL + _NOTE)
+    others = table.aliases(_LABEL + _REMARKS)
     free = [name for name in table.names[:10] if name not in others and not roles.is_index(name)]
     free = free or table.names[:1]
     if not table.headed or len(free) == 1:
@@ -117,7 +142,7 @@ def _label_column(
             message = f"The verdicts were read from column {quote(filled[0])}, not from "
             intake.warn("columns_guessed", f"{message}{listed(filled[1:])}; see label_column.")
         return filled[0]
-    rest = [name for name in table.names if name != id_name and name not in table.aliases(_NOTE)]
+    rest = [name for name in table.names if name != id_name and name not in table.aliases(_REMARKS)]
     if rest and (not table.headed or len(rest) == 1):
         return rest[0]
     raise InvalidInputError(
@@ -138,6 +163,8 @@ def _ids(table: Table, name: str, graph: Graph) -> pl.Series:
     """As the graph spells them."""
     text = id_text(table, name, "id")
     positions = locate(text, graph.ids)
+    if (positions < 0).any():
+        positions = np.where(positions < 0, locate(unguarded(text), graph.ids), positions)
     space = graph.provenance.get("spaces", {}).get(roles.thing(name))
     if space and (positions < 0).all():  # user_id 7 is the node user:7
         positions = locate(f"{space}:" + text, graph.ids)
@@ -149,45 +176,38 @@ def _ids(table: Table, name: str, graph: Graph) -> pl.Series:
     return graph.ids.gather(positions)
 
 
+def _senses(classes: list[str], graph: Graph) -> dict[bool | None, str]:
+    """The class that a word such as "fraud" stands for, and that of one such as "legit"."""
+    if not (sought := sought_among(tuple(classes), label_column(graph))):
+        return {}
+    other = classes[classes[0] == sought[0]]
+    is_opposite = meaning(other) is False or answer(other) is not None
+    return {True: sought[0], False: other} if is_opposite else {True: sought[0]}
+
+
 def _labels(
-    table: Table, words: pl.Series, classes: list[str], must_be_known: bool
+    table: Table, words: pl.Series, classes: list[str], graph: Graph
 ) -> tuple[pl.Series, pl.Series]:
     """Each row's class, however it is typed, and whether its cell says nothing."""
     distinct = words.drop_nulls().unique(maintain_order=True)
-    if not must_be_known:  # The first spelling of a new class stands for all.
+    senses = _senses(classes, graph)
+    if not graph.classes:  # The first spelling of a new class stands for all.
         new = distinct.filter(~distinct.str.to_lowercase().is_in([*MISSING_WORDS, *_WITHDRAWALS]))
         classes = [*classes, *new]
     meanings = dict(zip(plainly(classes)[::-1], classes[::-1], strict=True))
     found = {
-        word: word if must_be_known and word in classes else meanings.get(plain)
+        word: word if graph.classes and word in classes else meanings.get(plain)
         for word, plain in zip(distinct, plainly(distinct), strict=True)
     }
+    # What a bare yes or no means depends on the question, which only the reviewer knows.
+    others = [word for word, name in found.items() if name is None and answer(word) is None]
+    found |= {word: senses.get(meaning(word)) for word in others}
     labels = words.replace_strict(found, default=None, return_dtype=pl.String)
     lower = words.str.to_lowercase().fill_null("")
-    withdrawn = lower.is_in(_WITHDRAWALS)
-    is_blank = labels.is_null() & ~withdrawn & lower.is_in([*MISSING_WORDS, ""])
+    # In capitals, NULL is how a database writes a blank.
+    withdrawn = lower.is_in(_WITHDRAWALS) | (words == "null").fill_null(False)
+    is_blank = labels.is_null() & ~withdrawn & lower.is_in([*MISSING_WORDS])
     if (unknown := labels.is_null() & ~withdrawn & ~is_blank).any():
         problem = f", but the graph's classes are {listed(classes, 20)}.{_NOTHING_STORED}"
         raise table.refuse(words.rename(words.name or "label"), unknown, problem, "unknown_class")
     return labels, is_blank
-
-
-def _settle_blanks(
-    verdicts: pl.DataFrame,
-    is_blank: pl.Series,
-    current: Collection[str] | None,
-    table: Table,
-    intake: Intake,
-) -> pl.DataFrame:
-    """In a queue that is partly reviewed, a blank must not undo a colleague's verdict."""
-    if not is_blank.any():
-        return verdicts
-    rows = counted(int(is_blank.sum()), "row")
-    repeated = ~verdicts["id"].is_first_distinct()
-    if current is not None and (verdicts["id"].is_in([*current]) | repeated).filter(is_blank).all():
-        message = f"Read {rows} of {table.title} without a label as withdrawing a verdict."
-        intake.warn("verdicts_withdrawn", message)
-        return verdicts
-    message = f"Skipped {rows} of {table.title} without a label. To withdraw a verdict, write null."
-    intake.warn("rows_skipped", message)
-    return verdicts.filter(~is_blank)

@@ -11,6 +11,8 @@ from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, 
 MAX_VERDICTS = 100_000
 MAX_VERDICT_BYTES = 16 * 2**20
 MAX_NOTE_LENGTH = 2_000
+MAX_REVIEWER_LENGTH = 200
+WITHDRAWN = "withdrawn"
 
 
 def _as_text(value: Any) -> Any:
@@ -27,7 +29,16 @@ class NewVerdict(Strict):
     id: Name = documented("The node's id.", "acct-7")
     label: Name | None = documented("Its class; null withdraws the verdict before.", "fraud")
     note: str | None = documented(
-        "Why, or by whom.", "Confirmed by the bank.", None, max_length=MAX_NOTE_LENGTH
+        "Why.", "Confirmed by the bank.", None, max_length=MAX_NOTE_LENGTH
+    )
+    by: str | None = documented(
+        "Who decided, unless the API key has a name.", "ana", None, max_length=MAX_REVIEWER_LENGTH
+    )
+    replaces: Name | None = documented(
+        "The class or `entry` of the verdict that the caller saw, or null for none. If another "
+        "now stands, the answer is a 409. Left out, there is no check.",
+        "fraud",
+        None,
     )
 
 
@@ -51,6 +62,9 @@ class VerdictOptions(BaseModel):
     id_column: str | None = documented("The column of node ids.", "account", None)
     label_column: str | None = documented("The column of verdicts.", "decision", None)
     note_column: str | None = documented("The column of notes.", "comment", None)
+    by: str | None = documented(
+        "Who decided, where the table does not say.", "ana", None, max_length=MAX_REVIEWER_LENGTH
+    )
     encoding: str | None = documented(
         "The file's text encoding; guessed if not given.", "cp1252", None, max_length=40
     )
@@ -61,14 +75,16 @@ class Verdict(Schema):
 
     id: str = documented("The node's id.", "acct-7")
     label: str | None = documented("Its class; null withdraws the verdict before.", "fraud")
-    note: str | None = documented("Why, or by whom.", "Confirmed by the bank.", None)
+    note: str | None = documented("Why.", "Confirmed by the bank.", None)
+    by: str | None = documented("Who decided.", "ana", None)
     created_at: datetime = documented("When it was recorded.", EXAMPLE_TIME)
     graph_id: str = documented("The version of the graph that it was given on.", EXAMPLE_GRAPH_ID)
+    entry: str | None = documented("The entry's own id, for `replaces`.", "v_17", None)
 
 
 class AddedVerdicts(Schema):
     """What one request added to the log."""
 
-    items: list[Verdict] = documented("The new entries.", [])
+    items: list[Verdict] = documented("The new entries. Withdrawing nothing makes none.", [])
     total: int = documented("How many entries the log now has.", 20)
-    warnings: list[Message] = documented("Every repair made while reading a file.", [], [])
+    warnings: list[Message] = documented("What was guessed, skipped or overruled.", [], [])

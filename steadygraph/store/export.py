@@ -1,4 +1,4 @@
-"""Streams node rows as a file, a few megabytes at a time however many classes a row has."""
+"""Streams node rows or verdicts as a file, a few megabytes at a time."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from steadygraph.graphs.formulas import guarded
+from steadygraph.schemas.verdicts import WITHDRAWN, Verdict
 from steadygraph.store.node_rows import as_frame, spelled_out
 from steadygraph.store.node_table import NodeTable, Positions
 
@@ -24,8 +26,6 @@ _ROW_BYTES = 500
 _NUMBER_BYTES = 16
 # Parquet's footer grows with row groups x columns, so its batches are longer than those of text.
 _PARQUET_CELL_BYTES = 2
-_FORMULA_START = r"^(\s*[=+\-@＝＋－＠]|[\t\r\n])"
-_PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
 def export(table: NodeTable, positions: Positions, file_format: ExportFormat) -> Iterator[bytes]:
@@ -34,10 +34,21 @@ def export(table: NodeTable, positions: Positions, file_format: ExportFormat) ->
     frames = _frames(table, positions)
     if file_format == "jsonl":
         return (frame.write_ndjson().encode() for frame in frames)
-    return (
-        _flat(frame).write_csv(include_header=number == 0).encode()
-        for number, frame in enumerate(frames)
+    return _csv(map(_flat, frames))
+
+
+def verdicts_as_csv(pages: Iterable[list[Verdict]]) -> Iterator[bytes]:
+    """A withdrawal is spelled out, so that the file can be sent back as it is."""
+    columns = dict.fromkeys(Verdict.model_fields, pl.String)
+    frames = (
+        pl.DataFrame([one.model_dump(mode="json") for one in page], columns) for page in pages
     )
+    return _csv(frame.with_columns(pl.col("label").fill_null(WITHDRAWN)) for frame in frames)
+
+
+def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
+    for number, frame in enumerate(frames):
+        yield guarded(frame).write_csv(include_header=number == 0).encode()
 
 
 def json_items(table: NodeTable, positions: Positions) -> Iterator[bytes]:
@@ -59,19 +70,14 @@ def _batches(table: NodeTable, positions: Positions, class_bytes: int) -> Iterat
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """One plain column for each field and class, in which no text can act as a formula."""
+    """One plain column for each field and class."""
     columns = []
     for column in frame.with_columns(pl.col("reasons").list.join(" ")):
         if column.name != "probabilities":
-            columns.append(_inert(column) if column.dtype == pl.String else column)
+            columns.append(column)
         elif column.dtype == pl.Struct:
             columns += [part.alias(f"probability_{part.name}") for part in column.struct.unnest()]
     return pl.DataFrame(columns)
-
-
-def _inert(text: pl.Series) -> pl.Series:
-    risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_PLAIN_NUMBER)
-    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
 
 
 class Pipe(io.RawIOBase):

@@ -12,7 +12,7 @@ from steadygraph.schemas.graphs import GraphInfo, Profile
 from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders, graph_key
-from steadygraph.store.lineage import descend
+from steadygraph.store.lineage import descend, later_versions, not_latest
 from steadygraph.store.rows import new_id, newest_first, not_found, storable, to_json, to_time
 from steadygraph.store.tables import graphs
 
@@ -30,8 +30,9 @@ class Graphs:
         warnings: Sequence[Message | Mapping[str, Any]],
         fingerprint: str,
         parent_id: str | None = None,
+        branch: bool = False,
     ) -> GraphInfo:
-        """Store the graph saved in `folder`, as a later version of `parent_id` if given."""
+        """Store the graph saved in `folder`, as the next version of `parent_id` if given."""
         graph_id = new_id("g")
         row = insert(graphs).values(
             id=graph_id,
@@ -46,6 +47,8 @@ class Graphs:
             connection.execute(row)
             if parent_id is not None:
                 read_graph_info(connection, parent_id)
+                if not branch and (latest := connection.scalar(later_versions(parent_id))):
+                    raise not_latest(latest)
                 descend(connection, graph_id, parent_id)
             return read_graph_info(connection, graph_id)
 
@@ -55,11 +58,14 @@ class Graphs:
             raise not_found("graph", graph_id)
         return _to_info(rows[0])
 
-    def find(self, fingerprint: str, parent_id: str | None = None) -> GraphInfo | None:
-        """The oldest stored graph with this content, and with this parent if one is given."""
+    def check_latest(self, graph_id: str) -> None:
+        """Refuses early what `add` would refuse."""
+        if later := self._database.read(later_versions(graph_id)):
+            raise not_latest(later[0].id)
+
+    def find(self, fingerprint: str) -> GraphInfo | None:
+        """The oldest stored graph with this content."""
         query = select(graphs).where(graphs.c.fingerprint == storable(fingerprint))
-        if parent_id is not None:
-            query = query.where(graphs.c.parent_id == storable(parent_id))
         rows = self._database.read(query.order_by(graphs.c.seq).limit(1))
         return _to_info(rows[0]) if rows else None
 
@@ -82,13 +88,13 @@ class Graphs:
             connection.execute(renaming.values(name=storable(name)))
             return read_graph_info(connection, graph_id)
 
-    def delete(self, graph_id: str, cascade: bool = False) -> None:
-        """`cascade` takes its finished jobs and its models along. Later versions stay whole."""
+    def delete(self, graph_id: str, cascade: bool = False, force: bool = False) -> None:
+        """`cascade` takes its verdicts, finished jobs and models along; named ones need `force`."""
         with self._folders.removing() as (connection, keys):
             read_graph_info(connection, graph_id)
             if cascade:
-                keys += removal.empty_graph(connection, graph_id)
-            keys += removal.remove_graph(connection, graph_id)
+                keys += removal.empty_graph(connection, graph_id, force)
+            keys += removal.remove_graph(connection, graph_id, cascade or force)
 
 
 def read_graph_info(connection: Connection, graph_id: str) -> GraphInfo:

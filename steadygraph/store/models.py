@@ -67,9 +67,9 @@ class Models:
             _give_name(connection, model_id, name)
             return read_model_info(connection, model_id)
 
-    def delete(self, key: str) -> None:
+    def delete(self, key: str, force: bool = False) -> None:
         with self._folders.removing() as (connection, keys):
-            keys += removal.remove_model(connection, read_model_info(connection, key).id)
+            keys += removal.remove_model(connection, read_model_info(connection, key).id, force)
 
     def _row(self, key: str) -> AnyRow:
         rows = self._database.read(_by_id_or_name(key))

@@ -66,6 +66,8 @@ def node_rows(
         for name, values in columns.items()
         if values is not None
     }
+    if "risk" in arrays and "alert" in arrays:  # No risk is no all-clear.
+        arrays["alert"] = pc.if_else(arrays["risk"].is_valid(), arrays["alert"], None)
     if (probabilities := scores.probabilities) is not None:
         arrays["prediction"] = _names(probabilities.argmax(axis=1), scores.classes)
         arrays["confidence"] = _column(probabilities.max(axis=1), pa.float32())

@@ -3,11 +3,12 @@
 from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from steadygraph.errors import ConflictError
+from steadygraph.graphs.wording import counted
 from steadygraph.schemas.jobs import FINAL_STATUSES
 from steadygraph.store.figures import keep_times
 from steadygraph.store.folders import graph_key, model_key
 from steadygraph.store.job_view import parse_config
-from steadygraph.store.lineage import forget
+from steadygraph.store.lineage import count_unshared_verdicts, forget
 from steadygraph.store.tables import graphs, jobs, models, webhooks
 
 _MOST_NAMED = 5
@@ -26,32 +27,49 @@ def remove_job(connection: Connection, job_id: str) -> list[str]:
     return [folder] if folder else []
 
 
-def remove_model(connection: Connection, model_id: str) -> list[str]:
+def remove_model(connection: Connection, model_id: str, force: bool = False) -> list[str]:
     if users := _jobs(connection, (jobs.c.model_id == model_id) & _UNFINISHED):
         raise _in_use(_models(connection, models.c.id == model_id), users, _WAIT)
+    name = connection.scalar(select(models.c.name).where(models.c.id == model_id))
+    if name is not None and not force:
+        raise ConflictError(
+            f"Requests that name the model {name!r} ({model_id}) would fail without it. Give its "
+            "name to another model first, or confirm with force=true. Nothing was deleted.",
+            code="model_named",
+        )
     connection.execute(delete(models).where(models.c.id == model_id))
     return [model_key(model_id)]
 
 
-def empty_graph(connection: Connection, graph_id: str) -> list[str]:
+def empty_graph(connection: Connection, graph_id: str, force: bool) -> list[str]:
     """Delete a graph's jobs and models, unless one is still at work."""
     if users := _jobs(connection, (jobs.c.graph_id == graph_id) & _UNFINISHED):
         raise _in_use(_graph(connection, graph_id), users, _WAIT)
     its_jobs = select(jobs.c.id).where(jobs.c.graph_id == graph_id, jobs.c.parent_id.is_(None))
     its_models = select(models.c.id).where(models.c.graph_id == graph_id)
     folders = []
-    for remove, query in ((remove_job, its_jobs), (remove_model, its_models)):
-        for key in connection.scalars(query).all():
-            folders += remove(connection, key)
+    for job_id in connection.scalars(its_jobs).all():
+        folders += remove_job(connection, job_id)
+    for model_id in connection.scalars(its_models).all():
+        folders += remove_model(connection, model_id, force)
     return folders
 
 
-def remove_graph(connection: Connection, graph_id: str) -> list[str]:
+def remove_graph(connection: Connection, graph_id: str, with_verdicts: bool = False) -> list[str]:
+    graph = _graph(connection, graph_id)
     users = _jobs(connection, jobs.c.graph_id == graph_id)
     users += _models(connection, models.c.graph_id == graph_id)
+    lost = count_unshared_verdicts(connection, graph_id)
+    log = f"the only copy of {counted(lost, 'verdict')}"
     if users:
-        advice = "Delete those first, or all at once with cascade."
-        raise _in_use(_graph(connection, graph_id), users, advice)
+        advice = "Delete those first, or all at once with cascade=true."
+        raise _in_use(graph, users, f"{advice} It also holds {log}." if lost else advice)
+    if lost and not with_verdicts:
+        raise ConflictError(
+            f"Deleting {graph[0]} would destroy {log}. Save the log first, from GET "
+            f"/v1/graphs/{graph_id}/verdicts?format=csv, and confirm with cascade=true.",
+            code="has_verdicts",
+        )
     connection.execute(delete(graphs).where(graphs.c.id == graph_id))
     forget(connection, graph_id)
     return [graph_key(graph_id)]

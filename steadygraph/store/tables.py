@@ -84,8 +84,18 @@ verdicts = Table(
     Column("node_id", Text, nullable=False),
     Column("label", Text),
     Column("note", Text),
+    Column("reviewer", Text),
     Index(None, "graph_id", "seq"),
+    Index(None, "node_id", postgresql_using="hash"),  # Its B-tree would refuse a long id.
     sqlite_autoincrement=True,
+)
+
+# Verdicts on earlier versions that this graph and its descendants do not inherit.
+overruled = Table(
+    "overruled",
+    metadata,
+    Column("graph_id", Text, primary_key=True),
+    Column("verdict_seq", BigInteger, primary_key=True),
 )
 
 models = Table(

@@ -24,7 +24,9 @@ def started(folder, **settings):
 @pytest.fixture(scope="module")
 def keyed(tmp_path_factory):
     with started(
-        tmp_path_factory.mktemp("keyed"), api_keys=(FULL, SPARE), read_keys=(READ,)
+        tmp_path_factory.mktemp("keyed"),
+        api_keys=(FULL, f"Ana B.:{SPARE}", "old:1"),
+        read_keys=(f"bi:{READ}",),
     ) as api:
         yield api
 
@@ -65,6 +67,17 @@ def test_a_read_key_changes_nothing(keyed):
 def test_each_full_key_may_write(keyed):
     for key in (FULL, SPARE):
         assert keyed.post("/v1/graphs", json=two_rings(), headers=bearer(key)).status_code == 201
+
+
+def test_a_verdict_is_by_the_name_of_its_key_or_else_by_whom_it_says(keyed):
+    graph = keyed.post("/v1/graphs", json={"edges": [["a", "b"]]}, headers=bearer(FULL))
+    body = {"items": [{"id": "a", "label": "fraud", "by": "Ben"}]}
+    names = {SPARE: "Ana B.", f"Ana B.:{SPARE}": "Ana B.", FULL: "Ben", "old:1": "Ben"}
+    for key, by in names.items():
+        added = keyed.post(f"{graph.headers['location']}/verdicts", json=body, headers=bearer(key))
+        assert added.json()["items"][0]["by"] == by
+    for part in ("Ana B.", "old", "1"):
+        problem(keyed.get("/v1/graphs", headers=bearer(part)), 401)
 
 
 def test_a_password_opens_only_the_reference(keyed):

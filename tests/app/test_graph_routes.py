@@ -96,9 +96,10 @@ def test_tables_and_labels_are_read_back_renamed_and_appended_to(service):
     appended = service.http.post(f"{path}/append", files=more)
     assert (appended.status_code, appended.json()["parent_id"]) == (201, parent["id"])
     assert service.get(f"{appended.headers['location']}/edges")["total"] == 4
-    again = service.http.post(f"{path}/append", files=more).json()["warnings"][-1]
-    assert again["code"] == "duplicate_append"
-    assert appended.json()["id"] in again["message"]
+    for options in ({}, {"dry_run": True}):  # Refused before the file is read.
+        again = service.http.post(f"{path}/append", files={"edges": b"\0"}, params=options)
+        assert appended.json()["id"] in problem(again, 409, "not_latest")
+    assert service.http.post(f"{path}/append", files=more, data={"branch": True}).status_code == 201
     assert service.get(path) == parent
     problem(service.http.post("/v1/graphs/g_none/append", files=more), 404)
 

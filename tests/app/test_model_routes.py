@@ -89,7 +89,8 @@ def test_a_name_moves_to_a_newer_model(service, job, path):
         assert service.http.patch(f"/v1/models/{model}", json={"name": "läst 1"}).status_code == 200
         assert score(service, "läst 1") == score(service, model)
     assert service.get(path)["name"] is None
-    assert service.http.delete("/v1/models/läst 1").status_code == 204
+    assert "force=true" in problem(service.http.delete("/v1/models/läst 1"), 409, "model_named")
+    assert service.http.delete("/v1/models/läst 1?force=true").status_code == 204
     problem(service.http.post(f"/v1/models/{newer}/predict", json=REQUEST), 404)
 
 

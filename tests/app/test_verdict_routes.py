@@ -1,5 +1,9 @@
+import csv
+import io
+
 import pytest
 
+from tests.support.http import problem
 from tests.support.service import QUICK, small_graph
 
 
@@ -59,15 +63,68 @@ def test_tables_as_people_save_them_give_the_same_verdicts(service, graph):
     assert log(service, graph) == [("n41", "b", "ok"), ("n42", "a", None)] * len(TABLES)
 
 
-def test_a_blank_withdraws_only_where_it_cannot_mean_not_reviewed(service, graph):
+def test_only_a_word_withdraws_and_only_what_stands(service, graph):
     def added(body, **options):
         answer = post(service, graph, body, **options).json()
-        return [(item["id"], item["label"]) for item in answer["items"]]
+        codes = [warning["code"] for warning in answer["warnings"]]
+        return [(item["id"], item["label"]) for item in answer["items"]] + codes
 
     assert added(b"account\nn41\nn43\n", label="b") == [("n41", "b"), ("n43", "b")]
-    assert added(b"id,label\nn41,\nn42,a\nn44,\n") == [("n42", "a")]
-    assert added(b"id,risk,label\nn41,0.9,\nn42,0.8,null\n") == [("n42", None)]
-    assert added(b"id,label\nn41,\nn42,a\n") == [("n41", None), ("n42", "a")]
+    assert added(b"id,label\nn42,a\nn44,\n") == [("n42", "a")]
+    for blank in (b"", b"unknown", b"NULL", b"-"):
+        assert added(b"id,label\nn41,%b\nn42,a\n" % blank) == [("n42", "a"), "rows_skipped"]
+    assert added(b"id,label\nn41,Withdrawn\nn42,null\n") == [("n41", None), ("n42", None)]
+    assert added(b"id,label\nn41,withdrawn\nn50,withdrawn\n") == []
+    assert added({"items": [{"id": "n41", "label": None}]}) == []
+
+
+def test_a_table_says_who_decided_and_what_they_saw(service, graph):
+    added = post(service, graph, b"id,label,reviewer,replaces\nn41,a,Ana,\nn42,b,,\n", by="Ben")
+    assert [item["by"] for item in added.json()["items"]] == ["Ana", "Ben"]
+    stale = post(service, graph, b"id,label,replaces\nn41,b,\nn42,a,B\n")
+    assert "Ana decided 'a'" in problem(stale, 409, "verdict_changed")
+    assert post(service, graph, b"id,label,replaces\nn41,b,A\nn42,a,B\n").status_code == 201
+
+
+@pytest.mark.parametrize(
+    ("column", "own", "expected"),
+    [
+        ("label", ["positive"], ["positive", "negative"]),
+        ("is_fraud", [0, 1], ["1", "0"]),
+        ("is_legit", [0, 1], ["0", "1"]),
+        ("label", ["mule", "good"], ["mule", "good"]),
+        ("label", ["mule", "shop"], None),
+        ("label", ["a", "b"], None),
+    ],
+)
+def test_a_word_stands_for_the_class_that_means_the_same(service, tmp_path, column, own, expected):
+    rows = "".join(f"n{i},{own[i % len(own)]}\n" for i in range(8))
+    (tmp_path / "labels").write_text(f"id,{column}\n{rows}")
+    (tmp_path / "edges").write_text(
+        "source,target\n" + "".join(f"n{i},n{i + 1}\n" for i in range(20))
+    )
+    graph = service.upload({path.name: path for path in tmp_path.iterdir()}, label_column=column)
+    answer = post(service, graph, b"id,verdict\nn10,Fraud\nn11,not fraud\n").json()
+    if expected is None:
+        assert answer["code"] == "unknown_class"
+    else:
+        assert [item["label"] for item in answer["items"]] == expected
+
+
+def test_the_log_as_csv_is_safe_in_a_spreadsheet_and_comes_back_the_same(service):
+    ids = ["+4915112345678", "=1+1", "@home", "'+49", "-7", "plain"]
+    upload = {"edges": [[node, "hub"] for node in ids]}
+    first, second = service.upload(upload), service.upload(upload)
+    path = f"/v1/graphs/{first['id']}/verdicts?format=csv"
+    assert service.http.get(path).text == "id,label,note,by,created_at,graph_id,entry\n"
+    items = [{"id": node, "label": "+bad", "note": '=A1,"x"', "by": "@ana"} for node in ids]
+    post(service, first, {"items": [*items, {"id": "plain", "label": None}]})
+    saved = service.http.get(path)
+    cells = [cell for row in csv.reader(io.StringIO(saved.text)) for cell in row]
+    assert [cell for cell in cells if cell.startswith(tuple("=+-@"))] == ["-7"]
+    assert post(service, second, saved.content).json()["items"][0]["by"] == "@ana"
+    assert log(service, second) == log(service, first)
+    assert "7 verdicts" in problem(service.http.delete(f"/v1/graphs/{first['id']}"), 409)
 
 
 def test_bad_verdicts_name_their_cause_and_store_nothing(service, graph):

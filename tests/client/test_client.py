@@ -129,7 +129,7 @@ def test_a_model_is_named_moved_and_used(client, job, tmp_path):
     scored = client.score("rings v1.0", new, [("new", "n7")])
     assert scored.select("id", "degree").rows() == [("new", 1)]
     assert client.score(job.model_id, edges=[("n1", "n7")])["id"].to_list() == ["n1", "n7"]
-    client.delete_model(copy)
+    client.delete_model(copy, force=True)
     assert copy.id not in [model.id for model in client.models()]
 
 

@@ -102,7 +102,13 @@ def test_verdicts_come_in_any_form_and_follow_an_append(client, tmp_path):
     client.add_verdicts(graph, tmp_path / "week.csv")
     with pytest.raises(errors.InvalidInputError, match="no label"):
         client.add_verdicts(graph, pd.DataFrame({"id": ["a"], "label": [None]}))
-    assert client.withdraw_verdicts(graph, ["b"]).total == 5
+    with pytest.raises(errors.InvalidInputError, match="no label"):
+        client.add_verdicts(graph, {"a": float("nan")})
+    with pytest.raises(errors.ConflictError, match="decided 'bad'"):
+        client.withdraw_verdicts(graph, ["b"], replaces=None)
+    withdrawn = client.withdraw_verdicts(graph, ["b"], by="Ana", replaces="bad")
+    assert (withdrawn.total, withdrawn.items[0].by) == (5, "Ana")
+    assert "b,withdrawn,,Ana," in client.export_verdicts(graph, tmp_path / "log.csv").read_text()
 
     later = client.append(graph, edges=PAYMENTS.head(1).with_columns(time=4))
     assert (later.parent_id, later.profile.edge_rows) == (graph.id, 4)

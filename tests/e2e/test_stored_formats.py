@@ -47,6 +47,16 @@ def assert_can_be_reviewed(service, job):
         assert why["contributions"], job
 
 
+def assert_takes_verdicts(service, graph, classes):
+    log = service.get(f"{graph}/verdicts")["items"]
+    last = (
+        log[-1] if log else {"id": service.get(f"{graph}/nodes")["items"][0]["id"], "label": None}
+    )
+    item = {"id": last["id"], "label": min(classes or "a"), "by": "Ana", "replaces": last["label"]}
+    added = service.http.post(f"{graph}/verdicts", json={"items": [item]}).json()
+    assert (added["total"], added["items"][0]["by"]) == (len(log) + 1, "Ana"), graph
+
+
 def test_there_is_a_sample():
     assert SAMPLES
 
@@ -61,6 +71,8 @@ def test_a_data_folder_and_a_download_give_their_old_answers(sample, tmp_path):
             assert_keeps(service.get(path), then, path)
             if path.startswith("/v1/jobs/") and path.endswith("/nodes"):
                 assert_can_be_reviewed(service, path.removesuffix("/nodes"))
+        for graph in service.get("/v1/graphs")["items"]:
+            assert_takes_verdicts(service, f"/v1/graphs/{graph['id']}", graph["profile"]["classes"])
         for model, then in answers["scored"].items():
             assert_scores_alike(service, model, then)
         imported = service.http.post("/v1/models", content=(tmp_path / "model.zip").read_bytes())

@@ -30,7 +30,8 @@ def test_a_refusal_names_what_is_in_the_way_and_a_cascade_is_all_or_nothing(stor
         waiting = submit(store, where, name="at work", **config)
         refused("job 'at work'.*cancel", True)
         store.jobs.cancel(waiting.id)
-    store.graphs.delete(graph.id, cascade=True)
+    refused("name the model 'fraud-latest'.*force=true", True)
+    store.graphs.delete(graph.id, cascade=True, force=True)
     assert [kept.id for kept in store.jobs.list().items] == [waiting.id]
     assert stored_folders(store) == [f"graphs/{later.id}"]
 

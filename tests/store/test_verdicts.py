@@ -1,11 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from sqlalchemy import select
 
 from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.schemas.verdicts import NewVerdict
 from steadygraph.store.tables import verdicts
-from tests.support.stores import add_graph, give, submit
+from tests.support.stores import add_graph, give, stored_folders, submit
 
 
 def test_the_last_verdict_counts_and_a_job_keeps_those_that_it_was_submitted_with(store, graph):
@@ -34,7 +37,7 @@ def test_concurrent_verdicts_are_all_kept(open_store, graph):
 
 def test_verdicts_reach_later_versions_only_and_outlive_the_earlier_ones(store, graph):
     give(store, graph, before="a")
-    child, sibling = (add_graph(store, parent=graph) for _ in range(2))
+    child, sibling = (add_graph(store, parent=graph, branch=True) for _ in range(2))
     grandchild = add_graph(store, parent=child)
     give(store, child, own="a")
     give(store, graph, after="b")
@@ -47,8 +50,111 @@ def test_verdicts_reach_later_versions_only_and_outlive_the_earlier_ones(store, 
         store.graphs.delete(earlier.id)
         assert store.verdicts.list(grandchild.id) == log
     assert store.graphs.get(grandchild.id).parent_id is None
-    store.graphs.delete(grandchild.id)
+    with pytest.raises(ConflictError, match=r"only copy of 3 verdicts.*cascade=true"):
+        store.graphs.delete(grandchild.id)
+    assert store.verdicts.list(grandchild.id) == log
+    store.graphs.delete(grandchild.id, cascade=True)
     assert store._database.read(select(verdicts)) == []
+
+
+def outcomes(act, count):
+    """What `act(i)` returned, or the code of its conflict, when all were tried at once."""
+
+    def attempt(number):
+        try:
+            return act(number)
+        except ConflictError as error:
+            return error.code
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(attempt, range(count)))
+
+
+def test_of_reviewers_who_saw_the_same_one_decides(open_store, graph):
+    stores = [open_store(), open_store()]
+
+    def decide(number):
+        item = NewVerdict(id="x", label="ab"[number % 2], by=f"r{number}", replaces=None)
+        return stores[number % 2].verdicts.add(graph.id, [item])
+
+    assert outcomes(decide, 8).count("verdict_changed") == 7
+    assert stores[0].verdicts.count(graph.id) == 1
+
+
+def test_replaces_takes_a_class_or_an_entry_and_refuses_the_whole_request(store, graph):
+    def add(label, **fields):
+        items = [NewVerdict(id="y", label="a"), NewVerdict(id="x", label=label, **fields)]
+        return store.verdicts.add(graph.id, items).items[-1]
+
+    def refused(cause, replaces):
+        before = store.verdicts.count(graph.id)
+        with pytest.raises(ConflictError, match=cause):
+            add(None, replaces=replaces)
+        assert store.verdicts.count(graph.id) == before
+
+    refused("'x' .* it has none", "a")
+    first = add("a", by="Ana", replaces=None)
+    for stale in (None, "b"):
+        refused("Ana decided 'a'", stale)
+    second = add("a", by="Ben", replaces="a")
+    refused("Ben decided 'a'", first.entry)
+    add(None, replaces=second.entry)
+    refused("someone withdrew it", "a")
+    assert add("b").label == "b"
+
+
+def test_an_id_of_any_length_takes_a_verdict(store, graph):
+    node = "".join(map(str, range(3000)))
+    assert give(store, graph, **{node: "a"}).items[0].id == node
+
+
+STEPS = st.tuples(st.integers(0, 2), st.sampled_from("xy"), st.sampled_from(["a", "b", None]))
+
+
+@settings(max_examples=15, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.lists(STEPS, min_size=4, max_size=10))
+def test_no_verdict_overrides_one_of_a_later_version_and_logs_only_grow(store, steps):
+    line = [add_graph(store)]
+    line += [add_graph(store, parent=line[-1])]
+    line += [add_graph(store, parent=line[-1])]
+    logs = [[], [], []]
+    for version, node, label in steps:
+        give(store, line[version], **{node: label})
+        for at, before in enumerate(logs):
+            logs[at] = store.verdicts.list(line[at].id).items
+            assert logs[at][: len(before)] == before
+            last = {entry.id: entry for entry in before}.get(node)
+            newer = [graph.id for graph in line[version + 1 :]]
+            now = store.verdicts.current(line[at].id).get(node)
+            if at < version or (last and last.label and last.graph_id in newer):
+                assert now == (last and last.label)
+            elif at == version:
+                assert now == label
+
+
+def test_a_late_verdict_stays_out_of_all_that_follows_the_later_one(store, graph):
+    child = add_graph(store, parent=graph)
+    give(store, child, x="a", y="a")
+    late = give(store, graph, x="b", y="a", z="b")
+    assert "on 'x', which" in late.warnings[0].message
+    grandchild = add_graph(store, parent=child)
+    store.graphs.delete(child.id)
+    assert store.verdicts.current(grandchild.id) == {"x": "a", "y": "a", "z": "b"}
+    assert store.verdicts.current(graph.id) == {"x": "b", "y": "a", "z": "b"}
+
+
+def test_a_version_has_one_successor_unless_a_branch_is_asked_for(open_store, store, graph):
+    stores = [store, open_store()]
+    tried = outcomes(lambda number: add_graph(stores[number % 2], parent=graph), 6)
+    [child] = [each for each in tried if each != "not_latest"]
+    assert len(stored_folders(store)) == 2
+    grandchild = add_graph(store, parent=child)
+    store.graphs.delete(child.id)
+    with pytest.raises(ConflictError, match=grandchild.id):
+        add_graph(store, parent=graph)
+    for later in (grandchild, add_graph(store, parent=graph, branch=True)):
+        store.graphs.delete(later.id)
+    assert add_graph(store, parent=graph).parent_id == graph.id
 
 
 def test_the_classes_that_a_verdict_may_name(store, graph):

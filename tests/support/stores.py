@@ -18,12 +18,14 @@ def folder_with(parent, content=b"content"):
     return parent
 
 
-def add_graph(store, name="graph", classes=("a", "b"), content=b"content", parent=None):
+def add_graph(store, name="graph", classes=("a", "b"), content=b"content", parent=None, **options):
     profile = dict.fromkeys(("nodes", "edges", "features", "labelled", "isolated"), 2)
     profile["classes"] = dict.fromkeys(classes, 1)
     with store.scratch() as scratch:
         folder = folder_with(scratch, content)
-        return store.graphs.add(folder, name, profile, [], "fingerprint", parent and parent.id)
+        return store.graphs.add(
+            folder, name, profile, [], "fingerprint", parent and parent.id, **options
+        )
 
 
 def give(store, graph, **labels):

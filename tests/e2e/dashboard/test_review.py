@@ -87,12 +87,15 @@ def test_a_week_of_review(page, service, tmp_path, expected_errors):
     move_the_threshold(week)
     study_a_case(week)
     give_verdicts(week)
+    expected_errors.append("status of 409")
+    meet_a_colleague(week)
     visit_the_hub(week)
     export_a_ring(week)
     review_a_batch(week)
     assert max(map(int, limits)) <= 200
     train_again(week)
-    expected_errors.append("status of 40[49]")
+    expected_errors.append("status of 404")
+    refuse_a_fork(week)
     lose_the_model(week)
     lose_the_job(week)
 
@@ -206,6 +209,42 @@ def give_verdicts(week):
     expect_title(page, f"Node {second}")
 
 
+def meet_a_colleague(week):
+    page, node = week.page, week.queue(limit=1)[0]["id"]
+    route = f"/v1/graphs/{week.graph['id']}/verdicts"
+
+    def colleague_decides(label):
+        week.service.http.post(route, json={"items": [{"id": node, "label": label, "by": NOTE}]})
+
+    def decided():
+        return [(one["label"], one["by"]) for one in week.service.get(route, id=node)["items"]]
+
+    week.visit(f"/node?id={quote(node)}")
+    page.reload()
+    page.get_by_label("Your name").fill("Ana")
+    page.get_by_label("Note").fill("Looks fine")
+    page.keyboard.press("Enter")
+    colleague_decides(BAD)
+    page.keyboard.press("2")
+    refusal = page.get_by_role("main").get_by_role("alert")
+    expect(refusal).to_contain_text(f"{NOTE} decided firstIt is {BAD}")
+    expect(page.get_by_label("Note")).to_have_value("Looks fine")
+    week.expect_no_markup()
+    page.keyboard.press("2")
+    expect(page.locator(".log li").first).to_contain_text("by AnaLooks fine")
+    colleague_decides("negative")
+    page.keyboard.press("u")
+    expect(refusal).to_contain_text("decided firstIt is negative")
+    assert decided() == [(BAD, NOTE), ("negative", "Ana"), ("negative", NOTE)]
+
+    for key, entries in (("1", 4), ("2", 5), ("u", 6), ("u", 7)):
+        shown = page.locator(".log").element_handle()
+        page.keyboard.press(key)
+        shown.wait_for_element_state("hidden")
+        assert len(decided()) == entries
+    assert decided()[-1] == ("negative", "Ana")
+
+
 def visit_the_hub(week):
     page = week.page
     week.visit(f"/node?id={HUB}")
@@ -280,6 +319,26 @@ def train_again(week):
     week.visit(f"/loop?before={reseeded['id']}")
     expect(page.get_by_text("The two jobs have different test nodes")).to_be_visible()
     expect(ranking).to_have_count(3)
+
+
+def refuse_a_fork(week):
+    page = week.page
+    page.goto(f"{week.service.url}/#/graphs/new?onto={week.graph['id']}")
+    choose_files(page, payments=week.new_edges.write_csv())
+    latest = link(page, "Go to the latest version").get_attribute("href").rpartition("=")[2]
+    assert week.service.get(f"/v1/graphs/{latest}")["parent_id"] == week.graph["id"]
+    button(page, "Start a branch").click()
+    expect(page.get_by_text("This adds")).to_be_visible()
+
+    page.goto(f"{week.service.url}/#/graphs/{latest}")
+    button(page, "Delete").click()
+    with downloaded(page, button(page, "Save the verdicts as CSV")).open() as log:
+        assert len(list(csv.DictReader(log))) == len(week.log())
+    expect(
+        button(page, f"Delete it with 1 job, 1 model and {len(week.log())} verdicts")
+    ).to_be_visible()
+    button(page, "Cancel").click()
+    week.visit("/loop")
 
 
 def lose_the_model(week):

@@ -47,6 +47,7 @@ export function explanationCards({ page, job, result, ask }, node) {
 }
 
 function gauge({ risk, alert }, { positive_class: name, operating_point: point }) {
+  if (risk == null) return null;
   const decimals = decimalsFor([risk, point?.threshold]);
   const from = point && `; an alert from ${fixed(point.threshold, decimals)} up`;
   return h(

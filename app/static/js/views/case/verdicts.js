@@ -5,24 +5,45 @@ import { isReadOnly } from "../../api/key.js";
 import { button } from "../../components/buttons.js";
 import { card } from "../../components/layout.js";
 import { classChip, named } from "../../components/marks.js";
-import { notice } from "../../components/states.js";
+import { notice, warnings } from "../../components/states.js";
 import { h } from "../../dom.js";
 import { moment } from "../../format.js";
 import { navigate, reload } from "../../router.js";
+import { recall, remember } from "../../storage.js";
 import { path } from "../../urls.js";
 import { className } from "../queue/expectation.js";
 
 const MOST_KEYS = 9;
 const MOST_NOTE_CHARACTERS = 2000;
+const MOST_NAME_CHARACTERS = 200;
 const RECENT_ENTRIES = 3;
 
-/** This tab's verdicts, the last one last: {job, id, label, before, address}. */
+/** This tab's verdicts, the last one last: each entry with {job, before, address, warnings}. */
 const given = [];
-
-const record = (job, item) =>
-  send("POST", path`graphs/${job.graph_id}/verdicts`, { items: [item] });
+/** What a colleague got ahead of, as {id, note}, until its case has been shown again. */
+let refused = null;
 
 const goTo = (address) => (address === location.hash ? reload() : navigate(address));
+
+/** Resolves to the new entry. If another verdict now stands, to null, and its case says so. */
+async function record(job, item) {
+  const items = [{ ...item, by: recall("localStorage", "reviewer") }];
+  try {
+    const added = await send("POST", path`graphs/${job.graph_id}/verdicts`, { items });
+    return { ...added.items[0], warnings: added.warnings };
+  } catch (error) {
+    if (error.code !== "verdict_changed") throw error;
+    refused = item;
+    return null;
+  }
+}
+
+function refusalNotice({ label, by, created_at: time }) {
+  const what = label == null ? "The verdict was withdrawn" : ["It is ", className(label)];
+  const outcome = "Yours was not stored. To overrule theirs, decide again.";
+  const title = [by ? named(by) : "Someone else", " decided first"];
+  return notice("bad", title, h("p", what, ` since ${moment(time)}. ${outcome}`));
+}
 
 function keyed(key, label, action, look) {
   const control = button([label, key && h("kbd", { "aria-hidden": "true" }, key)], action, look);
@@ -37,14 +58,31 @@ export async function verdictCard({ page, job, result }, node, onward) {
     const refusal = h("p.muted", "This key is read-only. Verdicts need a full key.");
     return card({}, refusal, history);
   }
-  const note = h("input", {
+  const late = refused?.id === node.id && log[0] && refused;
+  refused = null;
+  const standing = log[0]?.label == null ? null : log[0];
+  const field = (properties) =>
+    h("input", {
+      ...properties,
+      onkeydown: ({ key, isComposing, target }) =>
+        ["Enter", "Escape"].includes(key) && !isComposing && target.closest("main").focus(),
+    });
+  const note = field({
     "aria-label": "Note",
     "aria-keyshortcuts": "n",
     placeholder: "Add a note (n), then Enter",
     maxlength: MOST_NOTE_CHARACTERS,
     autocomplete: "off",
-    onkeydown: ({ key, isComposing }) =>
-      ["Enter", "Escape"].includes(key) && !isComposing && note.closest("main").focus(),
+    value: late?.note || null,
+  });
+  const reviewer = field({
+    "aria-label": "Your name",
+    class: "reviewer",
+    placeholder: "Your name",
+    title: "Stored with your verdicts, unless your API key has a name.",
+    maxlength: MOST_NAME_CHARACTERS,
+    value: recall("localStorage", "reviewer"),
+    oninput: () => remember("localStorage", "reviewer", reviewer.value.trim()),
   });
   let isDecided = false;
   async function decide(label) {
@@ -52,14 +90,14 @@ export async function verdictCard({ page, job, result }, node, onward) {
     if (isDecided || page.signal.aborted) return;
     isDecided = true;
     const address = location.hash;
-    try {
-      await record(job, { id: node.id, label, note: note.value.trim() || null });
-    } catch (error) {
+    const replaces = standing?.entry ?? null;
+    const item = { id: node.id, label, note: note.value.trim() || null, replaces };
+    const added = await record(job, item).catch((error) => {
       isDecided = false;
       throw error;
-    }
-    given.push({ job, id: node.id, label, before: node.verdict, address });
-    if (!page.signal.aborted) await goTo((label != null && onward) || address);
+    });
+    if (added) given.push({ ...added, job, before: log[0], address });
+    if (!added || !page.signal.aborted) await goTo((added && label != null && onward) || address);
   }
   const classes = [...new Set([result.positive_class, ...result.classes])];
   const choice = (name, index) =>
@@ -71,13 +109,15 @@ export async function verdictCard({ page, job, result }, node, onward) {
     );
   return card(
     {},
+    late && refusalNotice(log[0]),
     h(
       "div.row.verdicts",
       { role: "group", "aria-label": "Verdict" },
       h("h2", "Verdict"),
       classes.map(choice),
       note,
-      node.verdict != null && button("Withdraw", () => decide(null), "quiet"),
+      reviewer,
+      standing && button("Withdraw", () => decide(null), "quiet"),
     ),
     history,
   );
@@ -92,11 +132,12 @@ async function recentEntries(job, { id }, signal) {
 
 const logLine =
   (classes) =>
-  ({ label, note, created_at: time }) =>
+  ({ label, by, note, created_at: time }) =>
     h(
       "li",
       h("span.muted", moment(time)),
       classChip(label, classes) ?? h("span", "Withdrawn"),
+      by && h("span", "by ", named(by)),
       note && h("bdi.muted", note),
     );
 
@@ -106,11 +147,16 @@ export function undoNotice(job) {
   if (!last || isReadOnly()) return null;
   async function undo() {
     if (!given.includes(last)) return;
-    await record(job, { id: last.id, label: last.before });
+    const { id, entry, before, address } = last;
+    const added = await record(job, { id, label: before?.label ?? null, replaces: entry });
     given.splice(given.indexOf(last), 1);
-    await goTo(last.address);
+    // The verdict that came back may be undone in its turn, under its new entry.
+    const restored = given.find((earlier) => earlier.entry === before?.entry);
+    if (added && restored) restored.entry = added.entry;
+    await goTo(address);
   }
   const what = last.label == null ? " has no verdict now." : [" is ", className(last.label), "."];
   const line = h("p", { role: "status" }, "Recorded: ", named(last.id), what);
-  return notice("good", null, h("div.undo", line, keyed("u", "Undo", undo, "small")));
+  const undoing = h("div.undo", line, keyed("u", "Undo", undo, "small"));
+  return [notice("good", null, undoing), warnings(last.warnings)];
 }

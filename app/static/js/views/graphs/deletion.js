@@ -1,6 +1,8 @@
 // Deleting a graph, together with what needs it.
 
+import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
+import { button } from "../../components/buttons.js";
 import { ask, confirmDeletion } from "../../components/dialog.js";
 import { named } from "../../components/marks.js";
 import { h, present } from "../../dom.js";
@@ -12,16 +14,21 @@ const ALL = { limit: 10_000 };
 const MOST_NAMED = 5;
 const WAIT_SECONDS = 30;
 
+export const saveVerdicts = (id) =>
+  download(path`graphs/${id}/verdicts`, { format: "csv" }, `${id}-verdicts.csv`);
+
 /** Resolves to whether it was deleted. */
 export async function deleteGraph(id, signal) {
-  const [{ items: jobs }, { items }] = await Promise.all([
+  const [{ items: jobs }, { items }, { total: verdicts }] = await Promise.all([
     get("jobs", signal, { graph_id: id, ...ALL }),
     get("models", signal, ALL),
+    get(path`graphs/${id}/verdicts`, signal, { limit: 1 }),
   ]);
   const models = items.filter((model) => model.graph_id === id);
-  const cascade = jobs.length + models.length > 0;
+  const cascade = jobs.length + models.length + verdicts > 0;
+  const force = models.some(({ name }) => name != null);
   const agreed = cascade
-    ? await confirmCascade(jobs, models)
+    ? await confirmCascade(id, jobs, models, verdicts)
     : await confirmDeletion("graph", "No job or model needs it.");
   if (!agreed) return false;
   for (const job of jobs.filter(isActive)) {
@@ -31,23 +38,29 @@ export async function deleteGraph(id, signal) {
     );
     await get(path`jobs/${job.id}`, signal, { wait: WAIT_SECONDS });
   }
-  await send("DELETE", path`graphs/${id}?cascade=${cascade}`);
+  await send("DELETE", path`graphs/${id}?cascade=${cascade}&force=${force}`);
   return true;
 }
 
-function confirmCascade(jobs, models) {
+function confirmCascade(id, jobs, models, verdicts) {
   const amounts = present([
     jobs.length > 0 && plural(jobs.length, "job"),
     models.length > 0 && plural(models.length, "model"),
-  ]).join(" and ");
+    verdicts > 0 && plural(verdicts, "verdict"),
+  ]);
   const active = jobs.filter(isActive).length;
   return ask(
     "Delete this graph, and what needs it?",
-    `Delete it with ${amounts}`,
+    `Delete it with ${new Intl.ListFormat("en-GB").format(amounts)}`,
     [
       namedList(jobs, "Job", jobTitle, to.job),
       namedList(models, "Model", ({ name, config }) => name ?? modelTitle(config), to.model),
       active > 0 && h("p", `${plural(active, "unfinished job")} will be cancelled.`),
+      models.some(({ name }) => name != null) && h("p", "Requests that name its models will fail."),
+      verdicts > 0 && [
+        h("p", "Its verdicts are destroyed, except those that another version of it shares."),
+        h("div.row", button("Save the verdicts as CSV", () => saveVerdicts(id))),
+      ],
       h("p.muted", "This cannot be undone."),
     ],
     "danger",

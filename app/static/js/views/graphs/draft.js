@@ -1,13 +1,13 @@
 // An upload: the files are read in a dry run, corrected until the preview is right, then stored.
 
 import { upload } from "../../api/files.js";
-import { button, unfold } from "../../components/buttons.js";
+import { button, linkButton, unfold } from "../../components/buttons.js";
 import { labelled } from "../../components/fields.js";
 import { card, disclosure } from "../../components/layout.js";
 import { errorNotice, notice, progressBar } from "../../components/states.js";
 import { fill, h, keepingFocus, present, refresh } from "../../dom.js";
 import { percent } from "../../format.js";
-import { path } from "../../urls.js";
+import { path, to, withQuery } from "../../urls.js";
 import { remediesIn } from "../../wording.js";
 import { dropZone } from "./drop-zone.js";
 import { fileList, suggestedName, withFiles } from "./files.js";
@@ -153,6 +153,7 @@ export class Draft {
   }
 
   #refused(error, undo) {
+    if (error.code === "not_latest") return fill(this.#parts.state, this.#laterVersion(error));
     const [tried, before] = [this.#options, this.#accepted?.options];
     const remedies = remediesIn(error.message).map((remedy) => this.#remedyButton(remedy, tried));
     if (undo) {
@@ -173,7 +174,22 @@ export class Draft {
         remedies.length > 0 && h("div.row", remedies),
       ),
     );
-    this.#parts.state.scrollIntoView({ block: "nearest" });
+    return this.#parts.state.scrollIntoView({ block: "nearest" });
+  }
+
+  #laterVersion({ message }) {
+    const [onto] = message.match(/g_[0-9a-f]{16}/);
+    const address = withQuery(to.upload(), { ...Object.fromEntries(this.page.query), onto });
+    return notice(
+      "bad",
+      "This graph has a later version",
+      h("p", "What is added here would lack that version's rows. Nothing was stored."),
+      h(
+        "div.row",
+        linkButton("Go to the latest version", address, "primary"),
+        button("Start a branch", () => this.#correct({ ...this.#options, branch: true })),
+      ),
+    );
   }
 
   #remedyButton({ label, name, value }, tried) {

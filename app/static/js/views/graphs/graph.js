@@ -13,7 +13,7 @@ import { count, moment } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to, withQuery } from "../../urls.js";
 import { jobsTable, submitJob } from "../jobs/parts.js";
-import { deleteGraph } from "./deletion.js";
+import { deleteGraph, saveVerdicts } from "./deletion.js";
 import {
   classesCard,
   columnsCard,
@@ -38,9 +38,10 @@ export async function graphView(page) {
       ({ items }) => items,
       () => [],
     );
-  const [nodes, edges, graphName] = await Promise.all([
+  const [nodes, edges, log, graphName] = await Promise.all([
     rowsOf("nodes"),
     rowsOf("edges"),
+    get(`${route}/verdicts`, page.signal, { limit: 1 }),
     namesOfGraphs([parentId], page.signal),
     watch(page, "jobs", { graph_id: id, limit: RECENT_JOBS }, ({ items, total }) => {
       const all = linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
@@ -54,7 +55,10 @@ export async function graphView(page) {
       trail: [["Graphs", to.graphs()]],
       title: named(graph.name),
       facts: [parent && h("span", "Extends ", parent), moment(graph.created_at), id],
-      actions: actions(graph, page.signal).map(writing),
+      actions: [
+        log.total > 0 && button("Save verdicts", () => saveVerdicts(id), "quiet"),
+        actions(graph, page.signal).map(writing),
+      ],
     }),
     profileStats(profile),
     warnings(graph.warnings),

@@ -54,7 +54,7 @@ export async function uploadView(page) {
   return [header(draft.actions), draft.content];
 }
 
-/** With all verdicts so far, and the same positive class even if it is no longer the rarer. */
+/** With all verdicts so far, and the same positive class even if a new job would choose another. */
 async function repeated({ id, kind, status, config }, signal) {
   const trained = kind === "train" && status === "succeeded";
   const { positive_class } = trained ? await get(path`jobs/${id}/result`, signal) : config;

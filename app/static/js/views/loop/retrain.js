@@ -17,7 +17,7 @@ export async function retrainCard({ page, job, result, graph }) {
   const log = await get(path`graphs/${latest.id}/verdicts`, page.signal, { limit: 1 });
   const isTraining = job.kind === "train";
   async function again() {
-    // Verdicts can make the other class the rarer one, so the class is named.
+    // With new verdicts a job might choose the other class, so this one is named.
     const sought = isTraining && { positive_class: result.positive_class };
     const config = { ...job.config, ...sought, graph_id: latest.id, verdicts: null };
     const { id } = await send("POST", "jobs", config);

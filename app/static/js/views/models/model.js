@@ -50,11 +50,9 @@ export async function modelView(page) {
 function actions({ id, name, graph_id: graphId }) {
   const route = path`models/${id}`;
   async function remove() {
-    if (
-      !(await confirmDeletion("model", "Requests that name it will fail. Its job's result stays."))
-    )
-      return;
-    await send("DELETE", route);
+    const callers = ["Requests that name it", name != null && [" as ", named(name)], " will fail."];
+    if (!(await confirmDeletion("model", [callers, " Its job's result stays."]))) return;
+    await send("DELETE", `${route}?force=${name != null}`);
     navigate(to.models());
   }
   async function rename() {

@@ -4,7 +4,7 @@ import { fixed } from "../../format.js";
 import { to } from "../../urls.js";
 
 export const PAGE = 25;
-// A node has no risk at all only if its type has no labels, and then there is nothing to review.
+// Leaves out the types without labels, whose risk is null, or 0 in a result of an earlier release.
 const BY_RISK = { sort: "-risk", min_risk: Number.MIN_VALUE };
 const OPTIONS = [
   "search",

@@ -1,8 +1,9 @@
 // A job that succeeded: the headline figures, then one tab for each question.
 
 import { tabs } from "../../components/layout.js";
-import { warnings } from "../../components/states.js";
-import { present } from "../../dom.js";
+import { named } from "../../components/marks.js";
+import { notice, warnings } from "../../components/states.js";
+import { h, present } from "../../dom.js";
 import { to } from "../../urls.js";
 import { settingsCard } from "../jobs/settings.js";
 import { loopTab } from "../loop/loop.js";
@@ -27,7 +28,18 @@ export async function resultView(page, job) {
   const links = offered.map((tab) => [tab.title, to.job(job.id, tab.name), tab === current]);
   // This one qualifies the metrics, so it stands beside them: on Queue and on Quality.
   const cautions = warnings(result.warnings.filter(({ code }) => code !== "positives_only"));
-  return [figures, cautions, tabs("Result", links), content];
+  return [figures, framing(result), cautions, tabs("Result", links), content];
+}
+
+/** Which class is looked for and why, and what the model was not allowed to learn from. */
+function framing({ positive_class: name, positive_class_reason: why, left_out: columns }) {
+  const lines = present([
+    why && h("li", "Looking for ", named(name), ". ", why),
+    columns.map(({ table, name: column, reason }) =>
+      h("li", "Left out ", named(column), ` of the ${table}. `, reason),
+    ),
+  ]);
+  return lines.length > 0 && notice("info", null, h("ul", { "aria-label": "What was learned" }, lines));
 }
 
 function tabsOf(result) {

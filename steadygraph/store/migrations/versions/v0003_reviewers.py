@@ -1,0 +1,18 @@
+"""Who gave a verdict, and which verdicts a later version of a graph does not inherit."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    op.add_column("verdicts", sa.Column("reviewer", sa.Text))
+    op.create_index("ix_verdicts_node_id", "verdicts", ["node_id"], postgresql_using="hash")
+    op.create_table(
+        "overruled",
+        sa.Column("graph_id", sa.Text, nullable=False),
+        sa.Column("verdict_seq", sa.BigInteger, nullable=False),
+        sa.PrimaryKeyConstraint("graph_id", "verdict_seq", name="pk_overruled"),
+    )
