@@ -112,12 +112,30 @@ def test_a_header_that_looks_like_an_edge_is_told_by_the_nodes_or_the_option():
 
 @pytest.mark.parametrize(
     ("encoding", "label"),
-    [("cp1252", "Hélène £5"), ("cp1251", "мошенничество и обман"), ("cp932", "不正な取引です")],
+    [
+        ("cp1252", "Hélène £5"),
+        ("cp1252", "Niccolò Forlì"),
+        ("cp1252", "Nº 5 €"),
+        ("cp1250", "Paweł Wiśniewski"),
+        ("iso8859-2", "Łukasz Dąbrowski"),
+        ("cp1251", "мошенничество и обман"),
+        ("cp1254", "Ayşe Yılmaz İstanbul Çağlar Öztürk Şahin Doğan"),
+        ("cp932", "不正な取引です"),
+        ("cp949", "김철수"),
+    ],
 )
 def test_a_legacy_encoding_is_guessed_aloud(encoding, label):
     result = upload(NODES.replace(",a\n", f",{label}\n").encode(encoding))
     assert labels_of(result.graph)[0] == label
     assert "set encoding" in result.warnings[0].message
+
+
+@pytest.mark.parametrize("rows_between", [0, 30_000])
+def test_a_stray_byte_leaves_the_rest_in_utf_8(rows_between):
+    edges = ("from,to\nMüller,김철수\n" + "some,other\n" * rows_between).encode() + b"Caf\xe9,x\n"
+    result = upload(edges=edges)
+    assert {"Müller", "김철수", "Café"} < set(result.graph.ids)
+    assert "encoding_guessed" in codes(result)
 
 
 def test_the_encoding_option_settles_a_guess():

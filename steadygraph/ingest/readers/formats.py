@@ -1,15 +1,14 @@
 """Telling a file's format from its content, since names and content types are often wrong."""
 
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.delimited import read_delimited, read_under
-from steadygraph.ingest.readers.encoding import as_utf8, not_encoded
+from steadygraph.ingest.readers.encoding import as_utf8
 from steadygraph.ingest.readers.excel import read_workbook
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.gml import read_gml
@@ -58,8 +57,7 @@ def is_binary(path: Path) -> bool:
 
 
 def read_headerless(path: Path, name: str, intake: Intake) -> Table:
-    with _decoding(name):
-        return read_under("", as_utf8(path, name, intake), name, intake, None)
+    return read_under("", as_utf8(path, name, intake), name, intake, None)
 
 
 def read_file(
@@ -84,19 +82,9 @@ def read_file(
     if read is read_delimited and (promised or suffix == "zip"):
         kind = promised[0] if promised else "as a zip file"
         raise malformed(name, kind, "it holds plain text. Export it again.")
-    with _decoding(name):
-        if header is not None:
-            return read_under(header, path, name, intake, part)
-        return read(path, name, intake, part)
-
-
-@contextmanager
-def _decoding(name: str) -> Iterator[None]:
-    """A file is taken for UTF-8 on a sample, so a later byte may yet be wrong."""
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise not_encoded(name, "UTF-8") from error
+    if header is not None:
+        return read_under(header, path, name, intake, part)
+    return read(path, name, intake, part)
 
 
 def _head(path: Path) -> bytes:
