@@ -21,7 +21,10 @@ _RARER_OPPOSITES = (
     *(("debtor", "creditor"), ("debit", "credit"), ("buyer", "seller"), ("caller", "callee")),
     *(("input", "output"), ("parent", "child"), ("orig", "bene")),
 )
-_NOT_AN_END = re.compile("date|time|valid|year|type|label|amount|balance|bank|country|port$")
+_NOT_AN_END = re.compile(
+    "date|time|valid|year|type|label|amount|balance|bank(?!acc)|branch|sort.*code|routing|bic$|"
+    "currency|country|port$"
+)
 _MEASUREMENT = r"^[-+]?\d[-\d.,:/ TZ+]*$"
 _SAMPLE, _MANY = 20_000, 20
 
@@ -49,8 +52,8 @@ def named_ends(table: Table, intake: Intake) -> tuple[str, str] | None:
 
 def likely_ends(table: Table, intake: Intake) -> list[str]:
     """What the names alone suggest, if anything."""
-    ends = named_ends(table, intake) or _mirrored_names(table, _OPPOSITES + _RARER_OPPOSITES)
-    return list(dict.fromkeys(ends))
+    ends = named_ends(table, intake) or _mirrored_names(table, _OPPOSITES) or _twin_names(table)
+    return list(dict.fromkeys(ends or _mirrored_names(table, _RARER_OPPOSITES)))
 
 
 def _named_after(table: Table, kind: str | None) -> str | None:
@@ -65,17 +68,25 @@ def find_ends(table: Table, ids: list[pl.Series], intake: Intake) -> tuple[str, 
     if not (ends := named_ends(table, intake)):
         guesses = [name for name in _guess_ends(table, ids) if name not in given]
         ends = (given[0] or guesses.pop(0), given[1] or guesses.pop(0))
-        what = "no usual names for the ends of an edge" if table.headed else "no header"
-        intake.warn(
-            "columns_guessed",
-            f"{table.title} has {what}, so edges join {quote(ends[0])} and {quote(ends[1])}. Set "
-            f"source_column and target_column{'' if table.headed else ', or header,'} if wrong.",
-        )
+        if list(ends) != likely_ends(table, intake) and not _is_bare_pairs(table):
+            what = "no usual names for the ends of an edge" if table.headed else "no header"
+            intake.warn(
+                "columns_guessed",
+                f"{table.title} has {what}, so edges join {quote(ends[0])} and {quote(ends[1])}. "
+                f"Set source_column and target_column{'' if table.headed else ', or header,'} if "
+                "wrong.",
+            )
     if ends[0] == ends[1]:
         raise InvalidInputError(
             f"Column {quote(ends[0])} cannot be both source and target.", code="column_conflict"
         )
     return ends
+
+
+def _is_bare_pairs(table: Table) -> bool:
+    """Two columns whose first row cannot be a header, so that nothing is left to guess."""
+    is_pairs = not table.headed and table.frame.width == 2 and table.height > 0
+    return is_pairs and all(re.search(r"\d", str(cell)) for cell in table.frame.row(0))
 
 
 def are_opposites(source: str, target: str) -> bool:
@@ -97,6 +108,7 @@ def _mirrored_names(table: Table, opposites: Iterable[tuple[str, str]]) -> list[
         for other in table.aliases([key.replace(first, second, 1)])
     ]
     pairs = [pair for pair in pairs if roles.is_id_like(pair[0])] or pairs
+    pairs = [pair for pair in pairs if re.search("account|iban", pair[0], re.I)] or pairs
     return pairs[0] if len(pairs) == 1 else []
 
 
@@ -106,9 +118,9 @@ def _twin_names(table: Table) -> list[str]:
         [name, twin]
         for name in table.names[:50]
         if (twin := f"{name}.1") in table.frame and roles.may_name_nodes(name)
+        if not _NOT_AN_END.search(roles.key(name))
         if not table.frame[name].head(_SAMPLE).equals(table.frame[twin].head(_SAMPLE))
     ]
-    pairs = [pair for pair in pairs if not re.search("bank|branch", pair[0], re.I)]
     return pairs[0] if len(pairs) == 1 else []
 
 

@@ -42,6 +42,8 @@ class Intake:
     """Whether times are dates, once there are any."""
     exact: bool = False
     """Whether every table keeps double precision, as one that was taken for nodes is edges."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """By a column's name, what the profile says of it if its role has nothing to say."""
     expanded_bytes: int = 0
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)
@@ -87,4 +89,6 @@ class Intake:
     def record(
         self, table: Table, name: str, role: str, kind: str | None = None, **details: Any
     ) -> None:
+        if name in self.notes and not details.get("note"):
+            details["note"] = self.notes[name]
         self.columns.append({"table": table, "name": name, "role": role, "kind": kind, **details})

@@ -35,7 +35,7 @@ ENDS = (
     ("head", "tail"),
     ("u", "v"),
 )
-HOLDERS = ("account", "accountid", "user", "userid", "customer", "customerid", "address")
+HOLDERS = ("account", "accountid", "user", "userid", "customer", "customerid", "address", "iban")
 WEIGHT = ("weight", "weights", "edgeweight")
 ROW_NAMES = ("id", "edgeid", "key")
 """What tools call the column that tells edges apart."""

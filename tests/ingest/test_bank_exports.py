@@ -124,7 +124,6 @@ def test_a_name_that_each_end_has_is_numbered_as_pandas_does():
     for result in (upload(paid, "A1\n"), upload(file=paid, labels="A1\n")):
         assert ends_of(result) == [("A1", "A2"), ("A2", "A3")]
         assert fingerprint(result.graph) == fingerprint(meant.graph)
-        assert "columns_renamed" in codes(result)
     assert ends_of(upload(edges=paid, source_column="Account.1"))[0] == ("A2", "A1")
     assert refusal(edges="source,target,target\na,b,c\n").code == "duplicate_column"
 

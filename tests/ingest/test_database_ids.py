@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.uploads import codes, edges_of, features_of, labels_of, refusal, upload, zipped
+from tests.support.uploads import edges_of, features_of, labels_of, refusal, upload, zipped
 
 OWNS = ":START_ID(Person),:END_ID(Account),:TYPE\n1,1,OWNS\n1,2,OWNS\n2,2,OWNS\n"
 OWNED = {("Account:1", "Person:1"), ("Account:2", "Person:1"), ("Account:2", "Person:2")}
@@ -19,7 +19,6 @@ def test_an_id_in_two_spaces_is_two_nodes(people, accounts):
     result = upload(file=zipped({"people.csv": people, "accounts.csv": accounts, "owns.csv": OWNS}))
     assert set(result.graph.ids) == {"Person:1", "Person:2", "Account:1", "Account:2"}
     assert set(edges_of(result.graph)) == OWNED
-    assert "id_spaces" in codes(result)
 
 
 def test_relationships_alone_keep_their_spaces():

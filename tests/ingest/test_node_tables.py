@@ -62,7 +62,6 @@ def test_each_end_has_its_own_ids(nodes):
 def test_ends_named_after_tables_that_share_ids_are_kept_apart():
     result = upload([USERS, SHOPS], BUYS.replace("source,target", "user_id,shop_id"))
     assert ("shops:1", "users:1") in edges_of(result.graph)
-    assert "id_spaces" in codes(result)
 
 
 def test_tables_that_share_ids_are_never_merged_in_silence():

@@ -46,10 +46,11 @@ def test_awkward_upload(case):
     try:
         result = upload(**files, **expected.get("options", {}))
     except InvalidInputError as error:
+        result = error
+    if isinstance(result, InvalidInputError):
         words = expected.get("mentions" if expected["status"] == 422 else "or_refuses")
-        if words is None:
-            raise
-        assert lacking(words, error.detail) == []
+        assert words is not None, result.detail
+        assert lacking(words, result.detail) == []
         return
     assert expected["status"] == 201
     graph = result.graph

@@ -60,7 +60,7 @@ def test_blank_labels_blank_lines_and_line_breaks_are_no_short_rows():
 def test_what_a_database_shell_prints_around_a_table_is_skipped(nodes):
     result = upload(nodes, EDGES + "(3 rows)\n")
     assert_is_sample(result)
-    assert codes(result) == {"rows_skipped"}
+    assert codes(result) == set()
 
 
 def test_nodes_may_be_called_source_and_target():
@@ -72,10 +72,10 @@ def test_a_first_edge_between_unknown_nodes_is_no_header():
     assert "'n8' on line 1" in refusal(NODES, "n8,n9\nn1,n2\nn2,n3\n").detail
 
 
-def test_ends_from_a_float_column_draw_a_warning():
+def test_ends_from_a_float_column_are_whole_numbers():
     result = upload(NUMBERED, "source,target\n1,2.0\n2,3.0\n")
     assert set(edges_of(result.graph)) == {("1", "2"), ("2", "3")}
-    assert codes(result) == {"float_ids"}
+    assert codes(result) == set()
 
 
 def test_listed_nodes_that_are_equal_as_numbers_stay_apart():

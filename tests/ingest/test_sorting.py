@@ -106,6 +106,37 @@ def test_a_list_of_known_positives_is_found_beside_the_edges(files):
     assert positives(upload(**files).graph) == ["n2", "n4"]
 
 
+MORE = PAYMENTS + "fri,n5,n6\n"
+KNOWN, EVERYONE = "id\nn2\nn4\n", "id\n" + "".join(f"n{at}\n" for at in range(1, 8))
+AGES = EVERYONE.replace("\n", ",5\n").replace("id,5", "id,age")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"file": zipped({"zahlungen.csv": MORE, "betrug.csv": KNOWN})},
+        {"file": workbook({"Zahlungen": MORE, "Betrug": KNOWN})},
+        {"file": workbook({"Konten": AGES, "Zahlungen": MORE, "Betrug": KNOWN})},
+        {"file": workbook({"Konten": EVERYONE, "Zahlungen": MORE, "Betrug": KNOWN})},
+        {"nodes": MORE, "edges": ("betrug.csv", KNOWN)},
+        {"nodes": ("betrug.csv", KNOWN), "edges": MORE},
+        {"nodes": AGES, "edges": MORE, "features": ("betrug.csv", KNOWN)},
+    ],
+)
+def test_a_column_with_only_some_of_the_ids_lists_known_cases_in_any_language(files):
+    assert positives(upload(**files).graph) == ["n2", "n4"]
+
+
+def test_a_column_with_all_the_ids_lists_the_nodes():
+    graph = upload(file=workbook({"Konten": EVERYONE, "Zahlungen": MORE})).graph
+    assert (graph.node_count, graph.classes) == (7, ())
+
+
+@pytest.mark.parametrize("lists", [{"betrug": KNOWN, "gut": "id\nn1\n"}, {"known_good": KNOWN}])
+def test_a_list_that_may_be_of_the_good_ones_is_not_taken_for_positives(lists):
+    assert "Cannot tell" in refusal(file=workbook({"Zahlungen": MORE} | lists)).detail
+
+
 def test_a_column_of_classes_alone_still_follows_the_nodes():
     members = {
         "nodes.csv": "id\nn1\nn2\nn3\nn4\n",

@@ -19,8 +19,23 @@ from steadygraph.ingest.columns.lookup import positions_in
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
-_SPREADSHEET_ROUNDED = r"^\d[.,]\d+E\+\d\d$"
+_ROUNDED = r"^\d(([.,]\d+)?E\+\d\d|([.,]\d{1,9})?e\+(1[2-9]|[2-9]\d))$"
+"""As a spreadsheet or R shortens a long number. R's 1e+05 has lost nothing."""
 _WRITTEN_BY_R = r"^-?\d(\.\d+)?e\+\d\d$"
+_CODES = (
+    r"(0x|\\x)[\da-f]{8,}|[\da-f]{32,}",  # addresses and hashes
+    r"(urn:uuid:|\{)?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}\}?",
+    r"[\da-f]{2}([:-][\da-f]{2}){5}",  # MAC addresses
+    r"(?-i:(bc|ltc)1[02-9ac-hj-np-z]{30,}|(BC|LTC)1[02-9AC-HJ-NP-Z]{30,})",  # bech32
+    r"(iban:? ?)?[a-z]{2} ?\d\d([ .-]?[a-z\d]){4,12}([ .-]?\d){7}([ .-]?[a-z\d]){0,19}",
+    r"\d{4}([ -][\d*x]{4}){2,3}[ -]\d{1,4}|\d{4}[ -]\d{6}[ -]\d{4,5}",  # cards
+    r"\+\d([ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]?\d{3}[ .-]\d{4}",  # phones
+    r"\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d",  # SSN and CPF
+)
+CODE = "^(?:[^:]*:)?(?i-u:{})$".format("|".join(_CODES))
+"""Ids whose form says that case and grouping mean nothing, perhaps after their id space."""
+_GROUPING = r"^(0x|urn:uuid:|iban)|:0x|\\x|[ (){}.:-]"
+_EMAIL = r"^[^@\s]+@[^@\s]+$"
 
 
 def id_text(table: Table, name: str, role: str) -> pl.Series:
@@ -40,12 +55,32 @@ def id_text(table: Table, name: str, role: str) -> pl.Series:
     if table.typed_by_hand and text.str.contains_any(list(PADDING)).any():
         text = text.str.strip_chars(PADDING)
     if (blank := (text == "").fill_null(True)).any():
-        problem = f", but every row needs its {role}. Fill it in, or remove a row that is no data."
+        way_out = "remove a row that is no data" if role == "id" else "set unknown_nodes=drop"
+        problem = f", but every row needs its {role}. Fill it in, or {way_out}."
         raise table.refuse(without(text, blank), blank, problem, "missing_id")
-    if (rounded := text.head(1000).str.contains(_SPREADSHEET_ROUNDED)).any():
+    if (rounded := text.str.contains(_ROUNDED)).any():
         problem = ": a spreadsheet has rounded this id. Format the column as text and export again."
         raise table.refuse(text, rounded, problem, "invalid_id")
     return text
+
+
+def identities(text: pl.Series) -> pl.Series:
+    """The same for every spelling of one id. Any other id, such as base58, is its own."""
+    coded = text.str.contains(CODE).fill_null(False)
+    if not (folded := coded | text.str.contains(_EMAIL).fill_null(False)).any():
+        return text
+    lower = text.str.to_lowercase()
+    return lower.str.replace_all(_GROUPING, "").zip_with(coded, lower.zip_with(folded, text))
+
+
+def in_one_spelling(text: pl.Series) -> pl.Series:
+    """An id that is spelt in several ways gets the shortest, whatever the order of the rows."""
+    keys = identities(text)
+    if keys is text or keys.n_unique() == text.n_unique():
+        return text
+    name = pl.col("name")
+    shortest = name.sort_by(name.str.len_bytes(), name).first().over("key")
+    return pl.DataFrame({"name": text, "key": keys}).select(shortest.alias(text.name)).to_series()
 
 
 def without_float_points(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
@@ -55,11 +90,12 @@ def without_float_points(text: pl.Series, table: Table, intake: Intake) -> pl.Se
     whole = _whole(text)
     if not are_integers(whole) or whole.equals(text):
         return text
-    intake.warn(
-        "float_ids",
-        f"Column {quote(text.name)} of {table.title} has ids such as "
-        f"{text.filter(text != whole).sort()[0]}, which were read as whole numbers.",
-    )
+    if len(short := text.filter(text.str.contains(r"^\d(\.\d{1,5})?e\+"))):
+        intake.warn(
+            "float_ids",
+            f"Column {quote(text.name)} of {table.title} has ids such as {short.sort()[0]}, which "
+            "were read as whole numbers. Export the ids as text if digits were lost.",
+        )
     return whole
 
 
@@ -76,7 +112,7 @@ def shapes_of(text: pl.Series) -> pl.Series:
 def locate_noting_floats(
     columns: list[pl.Series], ids: pl.Series, table: Table, intake: Intake
 ) -> list[NDArray[np.int32]]:
-    """As `locate`, with a warning if a name such as "12.0" is taken for the id "12".
+    """As `locate`, with a warning if a name such as "1e+05" is taken for the id "100000".
 
     The columns are looked up together, as most of the time goes into going through `ids`."""
     names = pl.concat([column.rename("id") for column in columns])
@@ -100,28 +136,28 @@ def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
 
 def _loose_positions(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Of names that are not among the ids as they are written."""
-    loose_names, loose_ids = _loosely(names), _loosely(ids)
-    if (loose_names is names) if loose_ids is ids else loose_ids.n_unique() < len(ids):
+    loose_names, loose_ids = loosely(names), loosely(ids)
+    if loose_names is names and loose_ids is ids:
         return np.full(len(names), -1, np.int32)
-    return positions_in(loose_names, loose_ids)
+    # Nodes that differ only in spelling, as 1 and 1.0 do, must be named exactly.
+    clear = np.flatnonzero(loose_ids.is_unique())
+    return np.append(clear, -1).astype(np.int32)[positions_in(loose_names, loose_ids.gather(clear))]
 
 
 def share_found(names: pl.Series, ids: pl.Series) -> float:
     """How many of a sample of the names are among the ids; neither need be distinct or text."""
     if not is_plain(names) or not is_plain(ids) or not len(names):
         return 0.0
-    sample = _loosely(names.gather_every(max(1, len(names) // 2000)))
-    return float(sample.is_in(_loosely(ids).implode()).sum()) / len(sample)
+    sample = loosely(names.gather_every(max(1, len(names) // 2000)))
+    return float(sample.is_in(loosely(ids).implode()).sum()) / len(sample)
 
 
-def _loosely(text: pl.Series) -> pl.Series:
-    if (
-        text.dtype == pl.String
-        and not text.has_nulls()
-        and not text.str.contains(r"[^!-~]|[.,+]").any()
-    ):
-        return text
-    return _whole(clean(text)).fill_null("")
+def loosely(column: pl.Series) -> pl.Series:
+    """What is compared when names are not the ids as written. A spreadsheet's ' is no part."""
+    is_text = column.dtype == pl.String and not column.has_nulls()
+    if not is_text or column.str.contains(r"[^!-~]|[.,+']").any():
+        column = _whole(clean(column).str.replace(r"^'(.+?)'?$", "$1")).fill_null("")
+    return identities(column)
 
 
 def duplicate_error(ids: pl.Series, table: Table) -> InvalidInputError:

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.bands import gathered
+from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.ids import (
     id_text,
+    in_one_spelling,
     locate_noting_floats,
     shapes_of,
     without_float_points,
@@ -64,6 +66,16 @@ class Ends:
         )
 
 
+def without_blank_ends(table: Table, columns: tuple[str, str], intake: Intake) -> Table:
+    ends = [table.frame[name] for name in columns]
+    if intake.options.unknown_nodes != "drop" or not all(map(is_plain, ends)):
+        return table
+    if (blank := clean(ends[0]).is_null() | clean(ends[1]).is_null()).any():
+        count, first = counted(int(blank.sum()), "edge"), table.where(blank.arg_true()[0])
+        intake.warn("unknown_nodes", f"Dropped {count} with a blank end, the first on {first}.")
+    return table.keep(~blank)
+
+
 def locate_ends(
     edges: list[Ends],
     ids: pl.Series,
@@ -76,12 +88,12 @@ def locate_ends(
     found = [_look_up(ends, ids, nodes, open_prefixes, intake) for ends in edges]
     wanted = [new for _, _, news in found for _, new in news]
     everyone = pl.concat([ids.clear(), *(new.rename(ids.name) for new in wanted)])
-    created, places = _in_order_with_places(everyone)
+    created, places = _in_order_with_places(in_one_spelling(everyone))
     if len(nulls := created.filter(created.is_in(_NULL_WORDS))):
         intake.warn(
             "doubtful_id",
             f"{listed(nulls)} in {edges[0].table.title} is read as a node. If it means 'no value', "
-            "remove those rows: they join nodes that have nothing in common.",
+            "set unknown_nodes=drop: those rows join nodes that have nothing in common.",
         )
     located = []
     for ends, positions, news in found:
@@ -122,8 +134,9 @@ def _look_up(
     table, policy = ends.table, intake.options.unknown_nodes
     positions = locate_noting_floats(ends.names, ids, table, intake)
     unknown = [places < 0 for places in positions]
+    no_value = _NULL_WORDS if policy == "drop" else ()
     strange = [
-        absent & ~_begin_with(names, open_prefixes)
+        absent & (~_begin_with(names, open_prefixes) | names.is_in(no_value).to_numpy())
         for names, absent in zip(ends.names, unknown, strict=True)
     ]
     if any(map(np.any, strange)):
@@ -163,10 +176,8 @@ def _is_header(ends: Ends, unknown: NDArray[np.bool_], ids: pl.Series, intake: I
     if not (guessed and table.height > 1 and unknown[:, 0].all() and not unknown[:, 1:].any()):
         return False
     top = pl.Series([ends.name_at(0, 0), ends.name_at(1, 0)])
-    if shapes_of(top).is_in(shapes_of(ids.head(1000)).implode()).all() and list(top) != ["0", "1"]:
-        return False
-    intake.warn("title_skipped", f"Read {listed(top)} at the top of {table.title} as a header.")
-    return True
+    alike = shapes_of(top).is_in(shapes_of(ids.head(1000)).implode()).all()
+    return not alike or list(top) == ["0", "1"]
 
 
 def _report_unknown(

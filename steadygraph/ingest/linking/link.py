@@ -13,13 +13,16 @@ from steadygraph.ingest.columns.ids import locate
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.edge_columns import find_ends
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.linking.ends import Ends, Positions, checked_positions, locate_ends
-from steadygraph.ingest.linking.listing import Listing, id_column, list_nodes, node_tables
-from steadygraph.ingest.linking.node_tables import (
-    join,
-    join_column,
-    own_id,
+from steadygraph.ingest.linking.banks import with_banks
+from steadygraph.ingest.linking.ends import (
+    Ends,
+    Positions,
+    checked_positions,
+    locate_ends,
+    without_blank_ends,
 )
+from steadygraph.ingest.linking.listing import Listing, id_column, list_nodes, node_tables
+from steadygraph.ingest.linking.node_tables import join, join_column, own_id
 from steadygraph.ingest.linking.spaces import Keyed, Spaces, warn_of_overlap
 from steadygraph.ingest.table import Table, Tables, numbered
 
@@ -45,6 +48,8 @@ class Linked:
 
 
 def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
+    """The tables' account numbers get their banks in place, so that the labels have them too."""
+    with_banks(tables, earlier, intake)
     nodes, features = node_tables(tables, intake)
     named = [(table, id_column(table, nodes, tables.edges, intake)) for table in nodes]
     keyed = [(table, table.declared.get("key", name)) for table, name in named if name]
@@ -53,6 +58,7 @@ def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:
     pairs = [
         (table, find_ends(table, _known_ids(keyed, earlier), intake)) for table in tables.edges
     ]
+    pairs = [(without_blank_ends(table, ends, intake), ends) for table, ends in pairs]
     edges = [] if tables.by_position else [Ends.of(*pair) for pair in pairs]
     spaces = Spaces(edges, keyed, earlier, intake)
     spaced = list(map(spaces.separate, edges))

@@ -19,11 +19,7 @@ from steadygraph.ingest.linking.node_ids import (
     named_id,
     without_totals,
 )
-from steadygraph.ingest.linking.node_tables import (
-    as_one_table,
-    own_id,
-    sort_tables,
-)
+from steadygraph.ingest.linking.node_tables import as_one_table, own_id, sort_tables
 from steadygraph.ingest.linking.spaces import Spaces
 from steadygraph.ingest.table import Table, Tables, numbered
 
@@ -100,7 +96,7 @@ def list_nodes(
         elif name is None:
             name = next(filter(None, (best_column(table, names, 0.5) for names in ends)), None)
         if name is not None:
-            table = spaces.apply(without_totals(table, name, ends, intake), name, whole=True)
+            table = spaces.apply(without_totals(table, name, ends), name, whole=True)
         prepared.append((table, name))
     types, joins = sort_tables((prepared[0][0], prepared[0][1] or ""), prepared[1:], intake)
     distinct = [distinct_ids(table, name, intake) for table, name in types]

@@ -6,13 +6,20 @@ import numpy as np
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import are_floated_integers, clean, is_plain, without_point
-from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.graphs.cells import (
+    are_floated_integers,
+    are_integers,
+    clean,
+    is_plain,
+    without_point,
+)
+from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_column
 from steadygraph.ingest.columns.ids import (
     duplicate_error,
     id_text,
+    in_one_spelling,
     share_found,
     without_float_points,
 )
@@ -55,8 +62,11 @@ def guess_id(
         name = first if is_id and not is_feature else None
     what = "no column named 'id'" if table.headed else "no header"
     if name is not None:
-        message = f"{table.title} has {what}, so the ids are in {quote(name)}."
-        intake.warn("columns_guessed", f"{message} Set id_column to change that.")
+        # Small numbers can fit the edges by chance, and names cannot.
+        is_sure = roles.may_name_nodes(name) or not are_integers(clean(sources.head(1000)))
+        if not (is_sure and share_found(sources, table.frame[name]) > 0.9):
+            message = f"{table.title} has {what}, so the ids are in {quote(name)}."
+            intake.warn("columns_guessed", f"{message} Set id_column to change that.")
         return table, name
     if not by_number and intake.options.first_row is None:
         raise InvalidInputError(
@@ -134,14 +144,12 @@ def check_id_column(table: Table, ids: pl.Series, ends: pl.Series, intake: Intak
 
 def distinct_ids(table: Table, name: str, intake: Intake) -> tuple[Table, pl.Series]:
     """The table, less rows of a text table that repeat another exactly, and its ids."""
-    ids = id_text(table, name, "id")
+    ids = in_one_spelling(id_text(table, name, "id"))
     if ids.n_unique() < len(ids):
         firsts = ids.is_first_distinct()
         repeated = table.frame.with_columns(ids.alias(name)).filter(ids.is_duplicated())
         if not table.typed_by_hand or repeated.n_unique() != repeated[name].n_unique():
             raise duplicate_error(ids, table)
-        merged = counted(len(ids) - int(firsts.sum()), "row")
-        intake.warn("duplicate_rows", f"Dropped {merged} of {table.title} repeating another.")
         table, ids = table.keep(firsts), ids.filter(firsts)
     if not are_floated_integers(ids) or not (twins := without_point(ids).is_duplicated()).any():
         whole = without_float_points(ids, table, intake)
@@ -154,7 +162,7 @@ def distinct_ids(table: Table, name: str, intake: Intake) -> tuple[Table, pl.Ser
     return table, ids
 
 
-def without_totals(table: Table, name: str, ends: list[pl.Series], intake: Intake) -> Table:
+def without_totals(table: Table, name: str, ends: list[pl.Series]) -> Table:
     """Drop a last row that says "Total" in its first or id column, unless an edge leads to it."""
     if not table.typed_by_hand or table.height < 2:
         return table
@@ -166,6 +174,4 @@ def without_totals(table: Table, name: str, ends: list[pl.Series], intake: Intak
         return table
     if own and any((names == own).any() for names in ends):
         return table
-    place = table.where(table.height - 1)
-    intake.warn("rows_skipped", f"Skipped {place}, {quote(word)}, as a row of totals.")
     return table.take(np.arange(table.height - 1))

@@ -8,7 +8,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.ids import id_text, share_found, without_float_points
+from steadygraph.ingest.columns.ids import id_text, locate, share_found, without_float_points
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.edge_columns import are_opposites
 from steadygraph.ingest.intake import Intake
@@ -31,7 +31,7 @@ class Spaces:
         given = (intake.options.source_type, intake.options.target_type)
         self.by_thing |= {thing(space): space for space in given if space}
         if not self.by_thing and not intake.appending:
-            self.by_thing |= _named_by_tables(edges, nodes, intake)
+            self.by_thing |= _named_by_tables(edges, nodes)
         self.members = {} if any(given) and not edges[1:] else self._members(nodes)
         self._given = given
         self._used: list[pl.Series] = []
@@ -122,7 +122,7 @@ class Spaces:
         spaces, scores = self.spaces_of(known), {}
         for space in (*self.names, None):
             members = known.filter(spaces.eq_missing(space))
-            shared = int((f"{space}:" + ids if space else ids).is_in(members.implode()).sum())
+            shared = int((locate(f"{space}:" + ids if space else ids, members) >= 0).sum())
             scores[space] = shared / (len(ids) + whole * (len(members) - shared))
         best, second = sorted(scores, key=scores.__getitem__, reverse=True)[:2]
         if scores[best] and scores[best] == scores[second]:
@@ -174,7 +174,7 @@ def prefixed(ids: pl.Series, space: str) -> pl.Series:
     return ids if already else (f"{space}:" + ids).rename(ids.name)
 
 
-def _named_by_tables(edges: list[Ends], nodes: list[Keyed], intake: Intake) -> dict[str, str]:
+def _named_by_tables(edges: list[Ends], nodes: list[Keyed]) -> dict[str, str]:
     """If node tables share ids and the ends are named after them, each table is a space."""
     spaces: dict[str, str] = {}
     for table, name in nodes if nodes[1:] else ():
@@ -189,13 +189,6 @@ def _named_by_tables(edges: list[Ends], nodes: list[Keyed], intake: Intake) -> d
         if table.name in used
     ]
     ids = pl.concat(own) if own else pl.Series([], dtype=pl.String)
-    if not len(shared := ids.filter(ids.is_duplicated())):
+    if ids.is_unique().all():
         return {}
-    spaces = {word: space for word, space in spaces.items() if space in used}
-    intake.warn(
-        "id_spaces",
-        f"The id {quote(shared.sort()[0])} is in more than one of "
-        f"{listed(dict.fromkeys(spaces.values()))}, so each id now begins with its table's name. "
-        "Set source_type and target_type to choose the names.",
-    )
-    return spaces
+    return {word: space for word, space in spaces.items() if space in used}

@@ -54,7 +54,7 @@ def _side(table: Table) -> str | None:
 def _named_matrix(table: Table, side: str, told: bool, intake: Intake) -> Table:
     top = [name for name in table.names if name != side]
     if len(top) > 2 and is_total(top[-1]):
-        intake.warn("column_left_out", f"Left out {quote(top.pop())} of {table.title}, as totals.")
+        top.pop()
     rows = clean(table.frame[side])
     if rows.has_nulls():
         raise table.refuse(rows, rows.is_null(), ", but must name a node.", "missing_id")

@@ -90,7 +90,8 @@ def read_rows(
             if part in ("edges", None)
             else []
         )
-        attempts = [(text | numbers, quick)] * bool(numbers or quick) + attempts
+        if numbers or quick:
+            attempts.insert(0, (text | numbers, quick))
     loose = r'^ | $|  |\t|[{"]' if separator == " " else rf'(^|{re.escape(separator)}) +"'
     is_strict = separator.isascii() and not re.search(loose, "".join(sample.lines[skipped:]), re.M)
 

@@ -8,9 +8,11 @@ from itertools import accumulate, islice, takewhile
 from pathlib import Path
 
 import clevercsv
+import polars as pl
 
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.ids import CODE
 from steadygraph.ingest.readers.failures import LARGEST_CELL, malformed
 from steadygraph.ingest.readers.header import Row
 
@@ -72,9 +74,13 @@ def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterato
                 yield number, line.split()
         return
     # A space between a closing quote and the separator is padding, which strict mode refuses.
-    padded = re.compile(rf'(?<=") +(?={re.escape(separator)}|$)')
+    mark = re.escape(separator)
+    padded = re.compile(rf'(?<=") +(?={mark}|$)')
     unpadded = (padded.sub("", line) if '" ' in line else line for line in lines)
-    reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=strict)
+    # A value in single quotes may hold the separator too.
+    wrapped = re.compile(rf"(?<![^{mark} ])'(?:[^'{mark}]|'')++{mark}(?:[^']|'')*+'(?={mark}|$)")
+    quoted = (wrapped.sub(r'"\g<0>"', s) if "'" in s and '"' not in s else s for s in unpadded)
+    reader = csv.reader(quoted, delimiter=separator, skipinitialspace=True, strict=strict)
     for row in reader:
         yield reader.line_num, row
 
@@ -84,8 +90,10 @@ def _sniff(lines: list[str]) -> str:
     lines = [line[:_SNIFFED_BYTES] for line in lines[:200] if not COMMENT.match(line)]
     lines = [re.sub(r" \{['}].*", "", line.rstrip("\n")) for line in lines if line.strip()]
     fitting = sum(size <= _SNIFFED_BYTES for size in accumulate(map(len, lines)))
-    if not (lines := lines[: max(3, fitting)]) or roles.key(lines[0]) in roles.ID:
+    if not (lines := lines[: max(3, fitting)]) or roles.key(lines[0]) in roles.ID + roles.HOLDERS:
         return ","
+    if pl.Series(lines[1:] or lines).str.strip_chars().str.contains(CODE).all():
+        return ","  # One column of IBANs or card numbers.
     # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]
     spaced = 3 * sum(len(line.split(None, 1)) > 1 for line in lines) > len(lines)
@@ -101,11 +109,16 @@ def _sniff(lines: list[str]) -> str:
 def _has_classes(lines: list[str]) -> bool:
     """Whether lines that spaces divide end in a class, which repeats, rather than a surname."""
     rows = [row for _, row in split(lines, " ") if row]
+    if rows[1:] and 1 < len(rows[0]) < len(rows[1]) and roles.key(rows[0][0]) not in roles.KNOWN:
+        return False  # A header of fewer words than the name below it.
     rows = rows[len(rows) // 3 :]
-    lasts = {row[-1] for row in rows if len(row) > 1}
-    if 2 * sum(len(row) > 1 for row in rows) <= len(rows):
+    full = [row for row in rows if len(row) > 1]
+    if 2 * len(full) <= len(rows) or len(set(map(len, full))) > 1:
         return False
-    return len(lasts) < len(rows) or not all(last.istitle() for last in lasts)
+    firsts, lasts = ({row[at] for row in full} for at in (0, -1))
+    return len(firsts) >= len(lasts) and (
+        len(lasts) < len(rows) or not all(map(str.istitle, lasts))
+    )
 
 
 def _other_preamble(lines: list[str], start: int, separator: str, title: str) -> int:

@@ -1,6 +1,6 @@
 """From the files of an upload to its tables of nodes, edges, features and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,16 +21,24 @@ from steadygraph.ingest.readers.formats import read_file
 from steadygraph.ingest.readers.header_files import split_header_files
 from steadygraph.ingest.readers.layouts import as_edge_list
 from steadygraph.ingest.readers.parquet import rows_in
-from steadygraph.ingest.readers.sorting import hint, part_of, sort_tables, warn_unused
+from steadygraph.ingest.readers.sorting import (
+    hint,
+    in_whole_lines,
+    part_of,
+    place_lists,
+    sort_tables,
+    warn_unused,
+)
 from steadygraph.ingest.readers.stacking import stack_alike
-from steadygraph.ingest.readers.tidying import as_list_of_ids, without_total
+from steadygraph.ingest.readers.tidying import as_list_of_ids, unquoted, without_total
 from steadygraph.ingest.readers.vectors import with_spark_vectors
 from steadygraph.ingest.table import PARTS, Part, Table, Tables, numbered
 
+Files = Mapping[str, Sequence[Member]]
 Named = list[tuple[str, Table]]
 
 
-def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tables:
+def gather_tables(files: Files, intake: Intake) -> Tables:
     """`files` holds the path and the name of each form field's files."""
     fields = set(files)
     has_edges = fields & {"file", "edges"} or (intake.appending and fields)
@@ -44,13 +52,13 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
     go_back = intake.checkpoint()
     edges = _read_field(files.get("edges", ()), intake, "edges")
     if _are_edges_then_labels(fields, edges, intake):
-        go_back()  # How a file is read depends on its part, so neither can just be moved.
-        rest = {part: files[part] for part in fields - {"nodes"}}
-        return gather_tables(rest | {"edges": files["nodes"], "labels": files["edges"]}, intake)
+        return _as_edges_then_labels(files, go_back, intake)
     parts = {
         part: edges if part == "edges" else _read_field(files.get(part, ()), intake, part)
         for part in PARTS
     }
+    if _are_edges_then_labels(fields, [in_whole_lines(t, parts["nodes"]) for t in edges], intake):
+        return _as_edges_then_labels(files, go_back, intake)
     if "file" in files:
         graph, found = _read_all(files["file"], intake, None)
         if graph is not None:
@@ -64,6 +72,8 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
             warn_unused([t.title for _, t in found if not any(t is own for own in labels)], intake)
             labels = list(map(as_list_of_ids, labels + parts["labels"]))
             return replace(graph, labels=graph.labels + stack_alike(labels, intake))
+        tables = [table for _, table in found] + edges
+        found = [(name, in_whole_lines(table, tables)) for name, table in found]
         labels = parts["labels"]
         parts = sort_tables(found, parts | {"labels": []}, intake)
         parts["labels"] += labels
@@ -72,7 +82,16 @@ def gather_tables(files: Mapping[str, Sequence[Member]], intake: Intake) -> Tabl
             intake.exact = True
             del parts, found, edges
             return gather_tables(files, intake)
+    elif not (intake.appending or parts["labels"]) and intake.options.unknown_nodes == "error":
+        place_lists(parts, [], intake)  # Files that are given in order may be in any field.
+    parts["labels"] = [in_whole_lines(table, parts["edges"]) for table in parts["labels"]]
     return _combine(parts, intake)
+
+
+def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Intake) -> Tables:
+    go_back()  # How a file is read depends on its part, so neither can just be moved.
+    rest = {part: files[part] for part in files if part != "nodes"}
+    return gather_tables(rest | {"edges": files["nodes"], "labels": files["edges"]}, intake)
 
 
 def _check_promised_edges(files: Sequence[Member], intake: Intake) -> None:
@@ -153,6 +172,7 @@ def _own_tables(graph: Tables, part: Part | None) -> list[Table]:
 
 def _checked(table: Table, intake: Intake) -> Table:
     check_cells(table)
+    table = unquoted(table)
     return table if named_ends(table, intake) else with_spark_vectors(table, intake)
 
 
@@ -176,7 +196,7 @@ def _are_edges_then_labels(fields: set[str], edges: list[Table], intake: Intake)
 
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:
-    edges = [as_edge_list(without_total(table, intake), intake) for table in parts["edges"]]
+    edges = [as_edge_list(without_total(table), intake) for table in parts["edges"]]
     edges = list(map(with_gephi_direction, edges))
     words = {table.directed for table in edges}
     directed = True if True in words else False if words == {False} else None
@@ -187,7 +207,7 @@ def _combine(parts: Sorted, intake: Intake) -> Tables:
         "features": parts["features"] + by_order,
         "labels": [as_list_of_ids(t) for t in parts["labels"] if "classes" not in t.declared],
     }
-    parts = with_spaces_apart(with_composite_ids(parts), intake)
+    parts = with_spaces_apart(with_composite_ids(parts))
     nodes, stacked, features, labels = (stack_alike(parts[part], intake) for part in PARTS)
     nodes.sort(key=lambda table: -table.height)
     tables = Tables(nodes, stacked, False, features, labels, directed)

@@ -8,7 +8,7 @@ from statistics import median_low
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.values import MISSING_WORDS, PADDING
-from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.failures import LARGEST_CELL, cell_too_large
@@ -17,6 +17,7 @@ from steadygraph.ingest.table import Part, header_role, plain_name, safe_name
 Row = list[str]
 LONGEST_PREAMBLE = 30
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_QUOTED = re.compile("^'(.*)'$")
 IN_LABELS = {*roles.HOLDERS, "verdict", "note", "isfraud", "status", "outcome"}
 
 
@@ -38,7 +39,7 @@ def find_header(
     """`comment` is the comment just above the rows, which may hold the names."""
     if any(max(map(len, row), default=0) > LARGEST_CELL for row in rows):
         raise cell_too_large(f"one of the first lines of {title}")
-    rows = [[cell.strip(PADDING) for cell in row] for row in rows]
+    rows = [[_QUOTED.sub(r"\1", cell.strip(PADDING)) for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InvalidInputError(f"{title} is empty. Export it again.", code="empty_file")
     known = (
@@ -47,11 +48,13 @@ def find_header(
     wanted = intake.options.header
     start = None if wanted is False else _row_with_known_names(rows, known)
     start = 0 if wanted is not False and _heads_a_matrix(rows) else start
-    present = start is not None
+    present = is_sure = start is not None
     if start is None:
         start = _first_full_row(rows) or _below_a_title(rows)
         present = _looks_like_names(rows[start], rows[start + 1 :]) if wanted is None else wanted
-    if skipped := [row for row in rows[:start] if any(row)]:
+    skipped = [row for row in rows[:start] if any(row)]
+    # A short line above a header with known names is surely a title.
+    if any(not is_sure or _filled(row) >= _filled(rows[start]) for row in skipped):
         intake.warn(
             "title_skipped",
             f"Skipped {counted(len(skipped), 'row')} above the table in {title}, beginning with "
@@ -62,7 +65,7 @@ def find_header(
     width = len(rows[start]) if present else max(map(len, body))
     intake.check("features", width - 8, title)
     if present:
-        names = _with_repeats_apart(rows[start], part, title, intake)
+        names = _with_repeats_apart(rows[start], part)
         return Header(_names(names, body, title, intake), start + 1, True)
     if comment and len(comment) == width and _known_names(comment, body, known):
         return Header(_names([cell.strip() for cell in comment], body, title, intake), start, True)
@@ -203,14 +206,14 @@ def _lacks_cell_for_row_names(row: Row, body: list[Row]) -> bool:
     return not (is_edges and len(body) < 10 and all(_NUMBER.fullmatch(other[-1]) for other in body))
 
 
-def _with_repeats_apart(row: Row, part: Part | None, title: str, intake: Intake) -> Row:
+def _with_repeats_apart(row: Row, part: Part | None) -> Row:
     """An edge list may use a name once for each end. One with a role would be ambiguous."""
     repeats = [name for name, n in Counter(row).items() if n > 1 and name and not header_role(name)]
     if part not in ("edges", None) or not repeats:
         return row
     ids = [name for name in repeats if row.count(name) == 2 and roles.may_name_nodes(name)]
     if row[0] == row[1] and row[0] in ids:
-        return _with_repeats_apart([*roles.ENDS[0], *row[2:]], "edges", title, intake)
+        return _with_repeats_apart([*roles.ENDS[0], *row[2:]], "edges")
     has_ends = any(map(set(map(roles.key, row)).issuperset, roles.ENDS))
     ids = [name for name in ids if roles.key(name) != "id" and not has_ends]
     with_role = roles.KNOWN.union(roles.TIME, roles.EDGE_TYPE)
@@ -223,11 +226,6 @@ def _with_repeats_apart(row: Row, part: Part | None, title: str, intake: Intake)
     for name in row:
         names.append(f"{name}.{counts[name]}" if counts[name] and name in repeats else name)
         counts[name] += 1
-    intake.warn(
-        "columns_renamed",
-        f"{title} has several columns named {listed(repeats)}. The later ones are read as "
-        f"{listed(new for new, old in zip(names, row, strict=True) if new != old)}.",
-    )
     return names
 
 

@@ -1,14 +1,16 @@
 """Telling which of an upload's files, members and sheets are nodes, edges, features and labels."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import are_integers, is_plain
 from steadygraph.graphs.wording import listed
 from steadygraph.ingest import roles
-from steadygraph.ingest.edge_columns import named_ends
+from steadygraph.ingest.columns.ids import loosely
+from steadygraph.ingest.edge_columns import likely_ends, named_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.database_ids import Sorted
 from steadygraph.ingest.table import PARTS, Part, Table
@@ -23,6 +25,7 @@ _LISTS_OF_IDS = re.compile(
     r"fraud|known|positive|verdict|(black|block|deny|watch).?list|flagged|confirmed|suspicious|"
     r"illicit|phish|scam|mule|(?<![a-z])(bad|sars?)(?![a-z])"
 )
+_GOOD = re.compile(r"good|legit|genuine|clean|trusted|(white|allow).?list|no[nt]?.?fraud")
 _DEALINGS = re.compile(r"transaction|transfer|payment|rating|interaction|calls|(?<![a-z])txn?s?\b")
 _SAMPLE = 10_000
 
@@ -44,7 +47,7 @@ def part_of(name: str, table: Table, intake: Intake) -> Part | None:
     if (part is None and not table.frame.width) or (part is None and "tags" in table.declared):
         return "features"
     if part == "labels" or (part in (None, "nodes") and _LISTS_OF_IDS.search(name.lower())):
-        if _may_be_labels(table):
+        if _may_be_labels(table) and not _lists_the_good(table):
             return "labels"
         part = "nodes" if part else None
     wanted = intake.options.id_column
@@ -57,6 +60,10 @@ def _may_be_labels(table: Table) -> bool:
     if table.frame.width not in (1, 2) or table.vector is not None or not _is_keyed(table, 0.8):
         return False
     return not table.aliases(roles.SPLIT if table.frame.width == 2 else roles.LABEL)
+
+
+def _lists_the_good(table: Table) -> bool:
+    return table.frame.width == 1 and bool(_GOOD.search(table.name.lower()))
 
 
 def _is_keyed(table: Table, share: float = 1) -> bool:
@@ -100,7 +107,8 @@ def sort_tables(found: list[tuple[str, Table]], placed: Sorted, intake: Intake) 
         for table in unplaced
         if sum(_share(column, ids) > 0.9 for column in table.frame[:_SAMPLE, :50]) == 2
     ]
-    _place_labels(parts, lists, intake)
+    _promote_labels(parts, intake)
+    place_lists(parts, lists, intake)
     warn_unused(
         [t.title for t in _others(lists + unplaced, [t for p in parts.values() for t in p])], intake
     )
@@ -144,7 +152,16 @@ def _links(table: Table, others: list[Table]) -> bool:
     return len(linking) == 2
 
 
-def _place_labels(parts: Sorted, lists: list[Table], intake: Intake) -> None:
+def _ends(parts: Sorted, intake: Intake) -> list[pl.Series]:
+    """The ids in each column that may be an end."""
+    return [
+        _values([table.frame[name]])
+        for table in parts["edges"]
+        for name in likely_ends(table, intake) or table.names[:50]
+    ]
+
+
+def _promote_labels(parts: Sorted, intake: Intake) -> None:
     """Classes for every end of an edge are the node table, if there is no other."""
     if not parts["edges"]:
         return
@@ -158,18 +175,67 @@ def _place_labels(parts: Sorted, lists: list[Table], intake: Intake) -> None:
             and _share(ends, _values([table.frame[:, 0]])) == 1
         ):
             parts["nodes"], parts["labels"] = [table], _others(parts["labels"], [table])
-    if len(lists) == 1 and not parts["labels"] and _may_be_labels(lists[0]):
-        everyone = _values([column for table in parts["edges"] for column in table.frame[:, :50]])
-        if (
-            _share(lists[0].frame[:, 0], everyone) >= 0.5
-            and _share(ends, _values([lists[0].frame[:, 0]])) < 0.5
-        ):
-            parts["labels"] = lists
-            intake.warn(
-                "columns_guessed",
-                f"Read {lists[0].title} as the ids of known positives. If it is something else, "
-                "leave it out.",
-            )
+
+
+def place_lists(parts: Sorted, unplaced: list[Table], intake: Intake) -> None:
+    """One column with only some of the ids in use lists known cases, whatever its header.
+
+    It stays where it is if its name says that it lists nodes or features."""
+    placed = [t for part in ("nodes", "features") for t in parts[part] if not hint(t.name)]
+    lists = [t for t in unplaced + placed if _is_list(t)]
+    if not lists or not parts["edges"]:
+        return
+    ends = _ends(parts, intake)
+    nodes = [table for table in _others(parts["nodes"], lists) if table.frame.width]
+    everyone = _values([*ends, *(table.frame[:, 0] for table in nodes)])
+    cases = [table for table in lists if _lists_cases(table, ends, everyone, nodes)]
+    if not cases or (not _others(cases, unplaced) and (cases[1:] or parts["labels"])):
+        return
+    if cases[1:] or parts["labels"] or intake.appending or _lists_the_good(cases[0]):
+        raise InvalidInputError(
+            f"Cannot tell what the ids in {listed(table.title for table in cases)} are. Put "
+            "'nodes' in the name of a list of nodes, and 'labels' in that of known positives. For "
+            "several classes, send one table of ids and classes.",
+            code="wrong_files",
+        )
+    parts |= {part: _others(parts[part], cases) for part in PARTS} | {"labels": cases}
+    intake.warn(
+        "columns_guessed",
+        f"Read {cases[0].title} as the ids of known positives, as it has only some of the ids. If "
+        "it is something else, leave it out.",
+    )
+
+
+def _is_list(table: Table) -> bool:
+    return table.frame.width == 1 and not table.declared and _may_be_labels(table)
+
+
+def _lists_cases(table: Table, ends: list[pl.Series], used: pl.Series, nodes: list[Table]) -> bool:
+    own = _values([table.frame[:, 0]])
+    if any(other.height == table.height for other in nodes):  # A feature, in the nodes' order.
+        return False
+    # A list of nodes covers an end, even if the other end is another type of node.
+    covers = any(_share(end, own) > 0.8 and len(end) >= min(20, len(own) / 5) for end in ends)
+    # Small numbers are among the ids by chance.
+    enough = 0.5 if are_integers(own) and not table.aliases(roles.ID) else 0.001
+    is_part = any(_share(own, _values([other.frame[:, 0]])) == 1 for other in nodes)
+    return is_part or (not covers and _share(own, used) >= enough and _share(used, own) <= 0.5)
+
+
+def in_whole_lines(table: Table, others: list[Table]) -> Table:
+    """One column after all, if spaces divided what `others` have as cells, such as Acme Ltd."""
+    if table.separator != " " or not 1 < table.frame.width < 20 or table.height > 10 * _SAMPLE:
+        return table
+    joined = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).alias("column_1")
+    lines, place = table.frame.select(joined).to_series(), table.place
+    texts = [c for t in _others(others, [table]) for c in t.frame.select(pl.col(pl.String))[:, :50]]
+    spaced = _values([text.filter(text.str.contains(" ", literal=True)) for text in texts])
+    if _share(lines, spaced) <= _share(table.frame[:, 0], _values(texts)):
+        return table
+    if table.headed:
+        lines = pl.concat([pl.Series(lines.name, [" ".join(table.names)]), lines])
+        table = replace(table, place=lambda row: place(row - 1) if row else "the first line")
+    return replace(table, frame=lines.to_frame(), headed=False)
 
 
 def _others(tables: list[Table], taken: list[Table]) -> list[Table]:
@@ -177,8 +243,11 @@ def _others(tables: list[Table], taken: list[Table]) -> list[Table]:
 
 
 def _values(columns: list[pl.Series]) -> pl.Series:
-    texts = [clean(column.unique()).rename("") for column in columns if is_plain(column)]
-    return pl.concat([pl.Series(dtype=pl.String), *texts]).drop_nulls().unique()
+    texts = [
+        loosely(column.unique().drop_nulls()).rename("") for column in columns if is_plain(column)
+    ]
+    values = pl.concat([pl.Series(dtype=pl.String), *texts]).unique()
+    return values.filter(values != "")
 
 
 def _share(column: pl.Series, values: pl.Series) -> float:

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import as_text, clean, is_plain
 from steadygraph.graphs.values import PADDING
-from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.header import IN_LABELS
 from steadygraph.ingest.table import Table, plain_name
 
+_WRAPPED = r"""^\s*(?:'((?:[^']|'')*|[^,]*)'|="([^"]*)")\s*$"""
 _DATABASE_DECORATION = r"^(--[-+ ]*|\(\d+ rows?( affected)?\) *)$"
 """What psql and sqlcmd print under the header and after the last row."""
 
@@ -34,6 +34,16 @@ def as_list_of_ids(table: Table) -> Table:
     )
 
 
+def unquoted(table: Table) -> Table:
+    """Without the quotes of columns written as 'C7', as SQL does, or as ="007", for Excel."""
+    top = table.frame.head(100).select(pl.col(pl.String, pl.Categorical).cast(pl.String))
+    shares = top.select(pl.all().str.contains(_WRAPPED).mean())
+    names = [share.name for share in shares if (share[0] or 0) > 0.5]
+    bare = [as_text(table.frame[name]).str.replace(_WRAPPED, "$1$2") for name in names]
+    bare = [text.str.replace_all("''", "'", literal=True) for text in bare]
+    return replace(table, frame=table.frame.with_columns(bare)) if bare else table
+
+
 def tidy(table: Table, intake: Intake) -> Table:
     """Drop what a text table or a sheet holds beside its data."""
     first = table.frame.to_series(0)
@@ -45,7 +55,7 @@ def tidy(table: Table, intake: Intake) -> Table:
         doubtful |= first.str.starts_with(start)
     if doubtful.any():
         rows = doubtful.arg_true()
-        stray = _stray_rows(table, table.frame[rows], intake)
+        stray = _stray_rows(table, table.frame[rows])
         table = table.keep(~doubtful.scatter(rows, stray))
     unnamed = (name for name in table.names if not table.headed or name.startswith("Unnamed: "))
     empty = [name for name in unnamed if _is_empty(table.frame[name])]
@@ -60,7 +70,7 @@ def _is_empty(column: pl.Series) -> bool:
     return all((part.str.strip_chars(PADDING) == "").all() for part in (column.head(10), column))
 
 
-def _stray_rows(table: Table, rows: pl.DataFrame, intake: Intake) -> pl.Series:
+def _stray_rows(table: Table, rows: pl.DataFrame) -> pl.Series:
     cells = rows.select(pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null(""))
     first = cells.to_series(0)
     alone = cells.select(pl.sum_horizontal(pl.all() != "")).to_series() == (first != "")
@@ -73,12 +83,6 @@ def _stray_rows(table: Table, rows: pl.DataFrame, intake: Intake) -> pl.Series:
     repeated = first == table.names[0]
     for column in cells.get_columns()[1:3]:
         repeated &= column == column.name
-    if count := int((comment | repeated).sum()):
-        intake.warn(
-            "rows_skipped",
-            f"Skipped {counted(count, 'row')} of comments, footers or repeated headers in "
-            f"{table.title}.",
-        )
     return comment | repeated | (alone & (first == ""))
 
 
@@ -86,7 +90,7 @@ def is_total(cell: str) -> bool:
     return roles.key(cell) in roles.TOTALS
 
 
-def without_total(edges: Table, intake: Intake) -> Table:
+def without_total(edges: Table) -> Table:
     """A last row that says "Total" is no edge, if no other row names such a node."""
     if not edges.typed_by_hand or edges.height < 2:
         return edges
@@ -97,6 +101,4 @@ def without_total(edges: Table, intake: Intake) -> Table:
         return edges
     if any((column == word).any() for column in edges.frame.head(-1).select(pl.col(pl.String))):
         return edges
-    place = edges.where(edges.height - 1)
-    intake.warn("rows_skipped", f"Skipped {place}, {quote(word)}, as a row of totals.")
     return edges.take(np.arange(edges.height - 1))
