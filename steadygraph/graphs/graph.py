@@ -70,6 +70,12 @@ class Graph:
     """The node columns that types and times came from. They stay among `attributes`."""
     first_labels: NDArray[np.int32] | None = None
     """`labels` before any append or verdict. Splits are drawn from these, so test nodes stay."""
+    label_times: NDArray[np.float64] | None = None
+    """When each uploaded label became known. NaN marks a node without such a time."""
+    labels_dated: bool = False
+    """As `dated`, for `label_times`, whose unit may be another."""
+    label_remarks: pl.Series | None = None
+    """What each uploaded label said beyond its class, such as the kind of fraud."""
     inclusion: NDArray[np.float32] | None = None
     """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
     provenance: dict[str, Any] = field(default_factory=dict)
@@ -120,5 +126,7 @@ class Graph:
             node_types=theirs(self.node_types),
             node_times=theirs(self.node_times),
             first_labels=theirs(self.first_labels),
+            label_times=theirs(self.label_times),
+            label_remarks=None if self.label_remarks is None else self.label_remarks.gather(nodes),
             inclusion=theirs(self.inclusion),
         )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.values import FALSE_WORDS, TRUE_WORDS
@@ -20,7 +21,7 @@ _OPPOSITE = re.compile(
     r"|inlier|neg(ative)?)s?"
 )
 _NEGATIONS = {"no", "not", "non", "never", "false", "without"}
-_FILLERS = {"is", "a", "an", "of", "confirmed", "known", "evidence", "found", "detected"}
+_FILLERS = {"is", "a", "an", "of", "known", "evidence", "found", "detected"}
 _RUN_TOGETHER = re.compile(
     rf"(?:is|has|was)?(no[nt]?|un)?({_SOUGHT.pattern}|{_OPPOSITE.pattern})(?:flag|label)?"
 )
@@ -36,19 +37,22 @@ def meaning(name: str) -> bool | None:
     """True for what is looked for, False for its opposite, and None if the name does not tell."""
     if (said := answer(name)) is not None:
         return None if name.strip().isalpha() and len(name.strip()) == 1 else said  # F for fraud?
-    words = [word for word in _words(name) if word not in _FILLERS]
+    words = [word for word in words_of(name) if word not in _FILLERS]
+    if words == ["confirmed"]:
+        return True
+    words = [word for word in words if word != "confirmed"]
     if words[1:] and words[-1] in (*_NEGATIONS, "free"):  # "fraud: no", "fraud-free"
         words = ["not", *words[:-1]]
-    senses, negated = set[bool | None](), False
+    told, negated = set[bool | None](), False
     for word in words:
         if word in _NEGATIONS:
             negated = not negated
         elif _SOUGHT.fullmatch(word) or _OPPOSITE.fullmatch(word):
-            senses.add(bool(_SOUGHT.fullmatch(word)) != negated)
+            told.add(bool(_SOUGHT.fullmatch(word)) != negated)
             negated = False
         elif negated:  # "fraud not proven" is neither.
             return None
-    return senses.pop() if len(senses) == 1 else None
+    return told.pop() if len(told) == 1 else None
 
 
 def answer(name: str) -> bool | None:
@@ -56,9 +60,33 @@ def answer(name: str) -> bool | None:
     return _ANSWERS.get(re.sub(r"\.0*$", "", name.strip().casefold()))
 
 
+def senses(names: Sequence[str], column: str = "") -> list[bool | None]:
+    """What the classes of one column mean. A yes is sought unless the column asks the opposite."""
+    answers = [answer(name) for name in names]
+    if None not in answers and len(set(answers)) == len(answers):
+        return [said == (meaning(column) is not False) for said in answers]
+    # Beside 2 or "a", a 1 is only a code.
+    return [None if re.fullmatch(r"[-+\d. ]+", name) else meaning(name) for name in names]
+
+
 def sought_class(graph: Graph) -> tuple[str, str] | None:
     """Of a graph's two classes, the one that is looked for and why, if their names tell."""
     return sought_among(graph.classes, label_column(graph))
+
+
+def sought_among(classes: Sequence[str], column: str) -> tuple[str, str] | None:
+    told = senses(classes, column)
+    if len(classes) != 2 or told[0] == told[1]:
+        return None
+    if True not in told:
+        other = told.index(False)
+        return classes[1 - other], f"{quote(classes[other])} names what is not looked for."
+    name = classes[told.index(True)]
+    if None in map(answer, classes) or not column:
+        return name, f"{quote(name)} names what is looked for."
+    if meaning(column) is None and not _NEUTRAL.fullmatch(" ".join(words_of(column))):
+        return None
+    return name, f"{quote(name)} under {quote(column)} marks what is looked for."
 
 
 def label_column(graph: Graph) -> str:
@@ -67,29 +95,7 @@ def label_column(graph: Graph) -> str:
     return str(notes.get("label_column") or notes.get("options", {}).get("label_column") or "")
 
 
-def sought_among(classes: tuple[str, ...], column: str) -> tuple[str, str] | None:
-    if len(classes) != 2:
-        return None
-    answers = [answer(name) for name in classes]
-    if set(answers) == {True, False}:
-        asked = True if _NEUTRAL.fullmatch(" ".join(_words(column))) else meaning(column)
-        if asked is None:
-            return None
-        name = classes[answers.index(asked)]
-        under = f" under {quote(column)}" if column else ""
-        return name, f"{quote(name)}{under} marks what is looked for."
-    # Beside 2 or "a", a 1 is only a code.
-    senses = [None if re.fullmatch(r"[-+\d. ]+", name) else meaning(name) for name in classes]
-    if senses.count(True) == 1:
-        name = classes[senses.index(True)]
-        return name, f"{quote(name)} names what is looked for."
-    if senses.count(False) == 1:
-        other = senses.index(False)
-        return classes[1 - other], f"{quote(classes[other])} names what is not looked for."
-    return None
-
-
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     """In lower case, with isFraud and nonfraud taken apart."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).casefold()
     words = []

@@ -41,6 +41,9 @@ def check_graph(graph: Graph) -> None:
         last = len(graph.classes) - 1
         _require(labels is None or _within(labels, np.int32, count, UNLABELLED, last), "labels")
     _require(graph.split is None or _within(graph.split, np.int8, count, NO_SPLIT, TEST), "split")
+    times = _SECONDS_OF_YEARS_1_TO_9999 if graph.labels_dated else _ANY_NUMBER
+    _require(_are_numbers(graph.label_times, count, times), "label times")
+    _require(_fits(pl.DataFrame(graph.label_remarks), count, (pl.String(),)), "label remarks")
 
     times = _SECONDS_OF_YEARS_1_TO_9999 if graph.dated else _ANY_NUMBER
     _require(_are_categories(graph.node_types, count), "node types")

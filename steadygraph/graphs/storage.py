@@ -47,12 +47,15 @@ _CSR_PARTS = ("data", "indices", "indptr")
 def save_graph(graph: Graph, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     rows, attributes = graph.edge_rows, graph.attributes
-    arrays = first_arrays(graph) | later_arrays(graph) | given(first_labels=graph.first_labels)
+    arrays = first_arrays(graph) | later_arrays(graph)
+    arrays |= given(first_labels=graph.first_labels, label_times=graph.label_times)
     frames = {
         "ids": graph.ids.to_frame("id"),
         "others": attributes.others,
         "texts": attributes.texts,
     }
+    if graph.label_remarks is not None:
+        frames["label_remarks"] = graph.label_remarks.to_frame("remark")
     if rows is not None:
         frames["edge_unused"] = rows.unused
         for end, index in (("leaving", rows.leaving), ("arriving", rows.arriving)):
@@ -64,7 +67,7 @@ def save_graph(graph: Graph, folder: Path) -> None:
     frames = {name: frame for name, frame in frames.items() if frame.width}
     for name, frame in frames.items():
         frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
-    header = first_header(graph) | later_header(graph)
+    header = first_header(graph) | later_header(graph) | {"labels_dated": graph.labels_dated}
     if rows is not None:  # Apart from the fingerprinted header, which stored models keep.
         header["money"] = [rows.amount_column, rows.currency_column]
     header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
@@ -154,6 +157,7 @@ def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Gra
             amount_column=_name(amount),
             currency_column=_name(currency),
         ).indexed(index("leaving"), index("arriving"))
+    remarks = _load_frame(folder, "label_remarks", "label_remarks" in parts)
     return replace(
         graph,
         attributes=replace(graph.attributes, texts=_load_frame(folder, "texts", "texts" in parts)),
@@ -164,6 +168,9 @@ def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Gra
         type_column=_name(header["type_column"]),
         time_column=_name(header["time_column"]),
         first_labels=optional("first_labels"),
+        label_times=optional("label_times"),
+        labels_dated=bool(header.get("labels_dated")),
+        label_remarks=remarks["remark"] if remarks.width else None,
         provenance=dict(header["provenance"]),
     )
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import parse_booleans, without_point
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
+from steadygraph.graphs.meaning import answer, label_column, meaning, senses
 from steadygraph.graphs.wording import counted, listed, quote
 
 POSITIVE, NEGATIVE = "positive", "negative"
@@ -31,27 +32,44 @@ def allowed_classes(own: Sequence[str]) -> list[str]:
     return [*own, POSITIVE if own[0] == NEGATIVE else NEGATIVE] if len(own) == 1 else list(own)
 
 
-def plainly(names: Collection[str] | pl.Series) -> pl.Series:
-    """Without letter case or a full stop, and with one spelling for yes and one for no."""
+def spelling(names: Collection[str] | pl.Series) -> pl.Series:
+    """Without letter case, spacing or a full stop."""
     lower = pl.Series(names, dtype=pl.String).str.normalize("NFKC").str.to_lowercase()
     lower = without_point(lower.str.strip_chars_end("."))
+    return lower.str.replace_all(r"(\pL)[\s_-]+(\pL)|(\pL)[\s_]+|[\s_]+(\pL)", "$1$2$3$4")
+
+
+def plainly(names: Collection[str] | pl.Series) -> pl.Series:
+    """As `spelling`, and with one word for yes and one for no."""
+    lower = spelling(names)
     answers = parse_booleans(lower.replace({POSITIVE: YES, NEGATIVE: NO}))
     return answers.cast(pl.Int8).cast(pl.String).fill_null(lower)
 
 
-def own_spellings(words: Iterable[str], classes: Sequence[str]) -> dict[str, str]:
-    """Of the words that are none of these classes, those that mean one, each with that class."""
-    by_case = {name.casefold(): name for name in reversed(classes)}
-    meanings = dict(zip(plainly(classes)[::-1], classes[::-1], strict=True))
-    if not meanings.keys() <= {YES, NO}:  # Among other classes, N and F are only letters.
-        meanings = {}
-    new = sorted(set(words) - set(classes))
-    found = zip(new, plainly(new), strict=True)
-    return {
-        word: own
-        for word, plain in found
-        if (own := by_case.get(word.casefold(), meanings.get(plain)))
-    }
+def own_spellings(
+    words: Sequence[str], classes: Sequence[str], column: str = "", theirs: str | None = None
+) -> dict[str, str]:
+    """The words that mean one of these classes, each with that class.
+
+    `column` is what the classes stood under, and `theirs` what the words do, if that differs: a 1
+    under is_legit is a 0 under is_fraud."""
+    theirs = column if theirs is None else theirs
+    by_spelling = dict(zip(spelling(classes)[::-1], classes[::-1], strict=True))
+    own, told = senses(classes, column), senses(words, theirs)
+    if len(own) == 2 and own.count(None) == 1:
+        own = [True not in own if sense is None else sense for sense in own]
+    # Only a question of yes or no has one class for each sense; good, mule and scam are three.
+    is_binary = len(set(own)) == len(own) <= 2 and (len(words) <= 2 or len(set(told)) == 1)
+    by_sense = dict(zip(own, classes, strict=True)) if is_binary and None not in own else {}
+    turned = (meaning(column) is False) != (meaning(theirs) is False)
+    found = {}
+    for word, plain, sense in zip(words, spelling(words), told, strict=True):
+        written = word if word in classes else by_spelling.get(plain)
+        if turned and by_sense and sense is not None and answer(word) is not None:
+            written = None
+        if name := written or by_sense.get(sense):
+            found[word] = name
+    return found
 
 
 def check_classes(own: Sequence[str], earlier: Log, added: Log) -> None:
@@ -127,11 +145,11 @@ def _later_names(words: set[str], graph: Graph) -> dict[str, str]:
     """For verdicts that were given before an append brought the graph's own name for a class."""
     first = graph.labels if graph.first_labels is None else graph.first_labels
     had = [graph.classes[code] for code in np.unique(first[first != UNLABELLED])]
-    names = own_spellings(words, graph.classes)
+    names = own_spellings(sorted(words), graph.classes, label_column(graph))
     if len(had) == 1 and len(graph.classes) == 2:
         stand_in, other = allowed_classes(had)[1], graph.classes[graph.classes[0] == had[0]]
-        # Whatever else it may be, a class called "yes" is not what `negative` stood for.
-        if stand_in in words and set(plainly([stand_in, other])) != {YES, NO}:
+        # Whatever else it may be, a class called "mule" is not what `negative` stood for.
+        if stand_in in words and meaning(other) is not (stand_in == NEGATIVE):
             names.setdefault(stand_in, other)
     return names
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -15,15 +14,20 @@ from steadygraph.graphs.bands import gathered
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.growth import grown_pairs, grown_rows
-from steadygraph.graphs.joining import joined_attributes, joined_categories, joined_numbers
-from steadygraph.graphs.verdicts import NO, YES, plainly
+from steadygraph.graphs.joining import (
+    joined_attributes,
+    joined_categories,
+    joined_numbers,
+    joined_rows,
+)
+from steadygraph.graphs.repeats import repeats_among
 from steadygraph.graphs.wording import counted, listed, quote
-from steadygraph.ingest.assembly import Parts, assemble
-from steadygraph.ingest.build import with_direction
-from steadygraph.ingest.columns.labels import as_classes
+from steadygraph.ingest.assembly import Parts, assemble, comparable, without_rows
+from steadygraph.ingest.build import label_fields, warn_of_pairs, with_direction
 from steadygraph.ingest.earlier import Earlier, Notes
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.ends import natural_keys
+from steadygraph.ingest.linking.labelling import label_rows
 from steadygraph.ingest.table import Tables
 
 _FEWEST_FOR_A_REPEAT = 10
@@ -37,12 +41,14 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
     only_tables = {
         part: next(iter(names)) for part, names in notes.tables.items() if len(names) == 1
     }
+    waiting = dict(notes.waiting)
     parts = assemble(tables, earlier, intake)
     parent = _with_types_by_table(parent, only_tables, notes)
     order = _order(parts, count, notes)
     places = np.empty(len(order), np.int32)
     places[order] = np.arange(len(order))
-    new = replace(parts.edges, source=places[parts.edges.source], target=places[parts.edges.target])
+    new = parts.edges if intake.options.allow_repeat else _unseen(parent.edges, parts.edges, intake)
+    new = replace(new, source=places[new.source], target=places[new.target])
 
     with ThreadPoolExecutor(1) as pool:
         pairs = pool.submit(build_adjacency, new.source, new.target, new.weights, len(order))
@@ -51,22 +57,21 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
             lambda: plain and grown_pairs(parent.adjacency, pairs.result()[0], places[:count])
         )
         rows = grown_rows(parent.edges, new, places[:count])
-        _check_repeats(rows, len(new), intake)
         rows = with_direction(rows, intake.options.directed)
         attributes, sources = _node_rows(parent, parts, intake)
-        labels, classes = as_classes(parts.labels.gather(order), intake)
-        _warn_of_new_classes(parent.classes, classes, intake)
-        intake.warnings += pairs.result()[1]
+        labels = label_fields(parts.labels[order], notes, intake)
+        warn_of_pairs(new, pairs.result()[1], intake)
         # Whether weights are mirrored depends on all the rows, so those are added up afresh.
         adjacency = grown.result() if plain else adjacency_of(rows)
 
     split = _padded(parent.split, len(order), np.int8(NO_SPLIT))
     # A node keeps its part, so that the test nodes of earlier jobs stay test nodes.
     before, split = split, np.where(split == NO_SPLIT, parts.split, split)
-    relabelled = not parts.labels.head(count).equals(earlier.labels)
+    labelled = label_rows(earlier.labels, parent.label_remarks, parent.label_times)
+    relabelled = notes.waiting != waiting or not parts.labels.head(count).equals(labelled)
     news = len(new) or relabelled or (sources >= count).any() or (split != before).any()
     if not (news or intake.options.allow_repeat):
-        raise _repeat("The graph already has every node and label of these files.")
+        raise _repeat("The graph already has every node, edge row and label of these files.")
 
     sources, lengths = sources[order], [count, len(parts.described)]
     types = joined_categories([parent.node_types, parts.types], lengths)
@@ -79,8 +84,7 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
         ids=parts.ids.gather(order),
         adjacency=adjacency,
         attributes=attributes.take(sources),
-        labels=labels,
-        classes=classes,
+        **labels,
         split=split[order] if split.any() else None,
         edge_rows=rows,
         node_types=types and types.take(sources),
@@ -88,7 +92,7 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
         dated=bool(intake.dated) and not (times is None and rows.times is None),
         type_column=parent.type_column or parts.type_column,
         time_column=parent.time_column or (parts.time_column if timed else None),
-        first_labels=_first_labels(parent, classes, order),
+        first_labels=_first_labels(parent, labels["classes"], order),
         provenance=notes.model_dump(mode="json", exclude_defaults=True),
     )
 
@@ -105,23 +109,6 @@ def _with_types_by_table(parent: Graph, only_tables: dict[str, str], notes: Note
         types.codes[notes.listed :] = -1
         parent = replace(parent, node_types=types)
     return parent
-
-
-def _warn_of_new_classes(old: tuple[str, ...], now: tuple[str, ...], intake: Intake) -> None:
-    new = [name for name in now if name not in old]
-    if not (old and new):
-        return
-    advice = "If that is another word for one of those, append to the earlier graph again with its"
-    if len(old) == len(new) == 1:
-        # A second class is to be expected, if both are yes and no, or neither is.
-        if plainly([*old, *new]).is_in([YES, NO]).n_unique() == 1:
-            return
-        advice = "The two count as opposites. If they are not, append to the earlier graph with its"
-    intake.warn(
-        "new_classes",
-        f"These files add {listed(new)} to the graph's classes, which were {listed(old)}. "
-        f"{advice} own spelling.",
-    )
 
 
 def _order(parts: Parts, count: int, notes: Notes) -> NDArray[np.intp]:
@@ -166,8 +153,6 @@ def _node_rows(parent: Graph, parts: Parts, intake: Intake) -> tuple[Attributes,
             "adds nodes and changes none: leave those rows out, or upload the whole graph again.",
             code="duplicate_id",
         )
-    if same := int((~blank).sum()):
-        intake.warn("duplicate_rows", f"The graph already has {counted(same, 'node')} of these.")
     return joined, sources
 
 
@@ -219,26 +204,26 @@ def _differ(before: Attributes, after: Attributes) -> NDArray[np.bool_]:
     return differ
 
 
-def _check_repeats(rows: EdgeRows, added: int, intake: Intake) -> None:
-    """Of the last `added` rows."""
-    if not added or intake.options.allow_repeat:
-        return
-    start = len(rows) - added
-    sends, receives = np.zeros((2, rows.node_count), bool)
-    sends[rows.source[start:]] = receives[rows.target[start:]] = True
-    from_senders = np.flatnonzero(gathered(sends, rows.source))
-    near = rows.take(from_senders[receives[rows.target[from_senders]]])
-    unused = near.unused.hash_rows().to_numpy() if near.unused.width else 0
-    digests = pl.Series(near.digests() ^ unused)
-    repeats = int(digests.tail(added).is_in(digests.head(len(near) - added).implode()).sum())
-    timed = rows.times is not None
-    cause = f"The graph already has {repeats:,} of these {counted(added, 'edge row')}, exactly."
-    if repeats == added and (timed or added >= _FEWEST_FOR_A_REPEAT):
-        raise _repeat(cause)
-    if repeats == added or (repeats and timed):
-        intake.warn(
-            "repeated_rows", f"{cause} They are added again; check that the files do not overlap."
-        )
+def _unseen(old: EdgeRows, new: EdgeRows, intake: Intake) -> EdgeRows:
+    """The new rows, less those that the graph provably has."""
+    if not len(new):
+        return new
+    sends, receives = np.zeros((2, new.node_count), bool)
+    sends[new.source] = receives[new.target] = True
+    from_senders = np.flatnonzero(gathered(sends, old.source))
+    near = old.take(from_senders[receives[old.target[from_senders]]])
+    rows = comparable(joined_rows([near, new]))
+    repeats = repeats_among(rows, np.arange(len(rows)), [0, len(near)]) - len(near)
+    timed = repeats[:0] if new.times is None else repeats[~np.isnan(new.times[repeats])]
+    if len(repeats) < len(new):
+        return without_rows(new, timed, intake)
+    if not len(timed):
+        cause = f"The graph already has all of these {counted(len(new), 'edge row')}, exactly."
+        if len(new) >= _FEWEST_FOR_A_REPEAT:
+            raise _repeat(cause)
+        intake.warn("repeated_rows", f"{cause} As they have no time, they are added again.")
+    # A file that was plainly sent before brings nothing, even in its rows without a time.
+    return without_rows(new, repeats if len(timed) else timed, intake)
 
 
 def _repeat(cause: str) -> InvalidInputError:

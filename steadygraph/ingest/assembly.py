@@ -6,24 +6,27 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes
 from steadygraph.graphs.joining import joined_rows
-from steadygraph.graphs.wording import counted, quote
+from steadygraph.graphs.repeats import shared_rows
+from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.attributes import read_attributes
 from steadygraph.ingest.columns.choices import Choices, EdgeChoices, find_columns
 from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
-from steadygraph.ingest.columns.labels import in_own_words, read_labels
-from steadygraph.ingest.columns.lookup import positions_in
+from steadygraph.ingest.columns.labels import read_labels
 from steadygraph.ingest.columns.readings import let_go, without_tables
 from steadygraph.ingest.columns.split import read_split
 from steadygraph.ingest.columns.type_and_time import read_times, read_types
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.label_part import read_label_table
+from steadygraph.ingest.linking.labelling import Labelling, label_rows
 from steadygraph.ingest.linking.link import Linked, link
+from steadygraph.ingest.readers.stacking import Stacked, each_file
 from steadygraph.ingest.table import Table, Tables
 
 
@@ -34,8 +37,8 @@ class Parts:
     Nothing here holds on to a table, so that their memory is free for the graph's indexes."""
 
     ids: pl.Series
-    labels: pl.Series
-    """Each node's class, as text."""
+    labels: pl.DataFrame
+    """Each node's `label` as text, with its `remark` and `time`."""
     split: NDArray[np.int8]
     edges: EdgeRows
     described: NDArray[np.int32]
@@ -65,12 +68,19 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
             choices.take(table, name, "id")
     for option in ("label_column", "split_column"):
         find_columns([*linked.nodes, *tables.labels], option, intake, others=tables.edges)
+    if intake.options.label_time_column and not (tables.labels or intake.appending):
+        raise InvalidInputError(
+            "label_time_column names a column of a `labels` part, and this upload has none. Send "
+            "the ids, their classes and that column as `labels`.",
+            code="unknown_column",
+        )
+    find_columns(tables.labels, "label_time_column", intake)
     split = np.zeros(len(linked.ids), np.int8)
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
     with_edges = replace(earlier, edges=[*earlier.edges, edges])
     labels = _read_all_labels(tables, split, linked, choices, with_edges, intake)
-    copies = [] if intake.appending else leave_out_copies(labels, linked.nodes, choices)
+    copies = [] if intake.appending else leave_out_copies(labels["label"], linked.nodes, choices)
     attributes = read_attributes(linked.nodes, [own for _, own in linked.types], choices, intake)
 
     table = linked.nodes[0]
@@ -105,6 +115,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
 def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: Intake) -> EdgeRows:
     names = earlier.notes.with_tables("edges", [table for table, _, _ in linked.edges])
     pieces: list[EdgeRows] = []
+    starts: list[int] = []
     for (table, columns, (source, target)), name in zip(linked.edges, names, strict=True):
         rows = EdgeRows(len(linked.ids), source, target)
         let_go(table, set(columns) - _named_for_roles(table, intake))
@@ -112,11 +123,35 @@ def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: 
         let_go(table, table.names)
         if rows.types is None and len(earlier.notes.tables["edges"]) > 1:
             rows = replace(rows, types=Categories.all(name, len(rows)))
+        own = np.array(table.starts if isinstance(table, Stacked) else [0])
         if len(rows) and min(source.min(), target.min()) < 0:
-            rows = rows.take(np.flatnonzero((source >= 0) & (target >= 0)))
+            kept = np.flatnonzero((source >= 0) & (target >= 0))
+            rows, own = rows.take(kept), np.searchsorted(kept, own)
+        starts += (own + sum(map(len, pieces))).tolist()
         pieces.append(rows)
     none = np.empty(0, np.int32)
-    return joined_rows(pieces or [EdgeRows(len(linked.ids), none, none)])
+    rows = joined_rows(pieces or [EdgeRows(len(linked.ids), none, none)])
+    if intake.options.allow_repeat:
+        return rows
+    return without_rows(rows, shared_rows(comparable(rows), starts), intake)
+
+
+def comparable(rows: EdgeRows) -> EdgeRows:
+    """Without the row numbers that each export counts afresh."""
+    return replace(
+        rows, unused=pl.DataFrame([c for c in rows.unused if not roles.is_index(c.name)])
+    )
+
+
+def without_rows(rows: EdgeRows, repeats: NDArray[np.intp], intake: Intake) -> EdgeRows:
+    if not len(repeats):
+        return rows
+    intake.warn(
+        "repeated_rows",
+        f"Left out {counted(len(repeats), 'edge row')} that an earlier file has too, alike in time "
+        "and all else. If such rows happened twice, set allow_repeat=true.",
+    )
+    return rows.take(np.delete(np.arange(len(rows)), repeats))
 
 
 def _named_for_roles(table: Table, intake: Intake) -> set[str | None]:
@@ -133,55 +168,23 @@ def _read_all_labels(
     choices: Choices,
     earlier: Earlier,
     intake: Intake,
-) -> pl.Series:
-    """A later word on a node replaces an earlier one. A split beside the labels joins `split`."""
-    labels = earlier.labels.extend_constant(None, len(linked.ids) - len(earlier.ids))
-    if waiting := earlier.notes.waiting:
-        nodes = positions_in(pl.Series(list(waiting)), linked.ids)
-        arrived = [
-            waiting.pop(name) for name, node in zip(list(waiting), nodes, strict=True) if node >= 0
-        ]
-        given = in_own_words(pl.Series(arrived, dtype=pl.String), labels, "earlier files", intake)
-        labels = _overlaid(labels, nodes[nodes >= 0], given)
+) -> pl.DataFrame:
+    """A split beside the labels joins `split`."""
+    labelling = Labelling(linked.ids, earlier, intake)
     ids = linked.ids.gather(linked.described)
     found = read_labels(linked.nodes, ids, choices, earlier.classes, intake, bool(tables.labels))
     if found is not None:
-        given = in_own_words(found[1], labels, found[0].title, intake)
-        labels = _relabelled(labels, linked.described, given, found[0], linked.ids, intake)
-    for table in tables.labels:
-        table, rows = read_label_table(table, labels, linked, earlier, intake)
+        title = found[0].title
+        labelling.add(linked.described, label_rows(*labelling.named(found[1], title)), title)
+    labelling.add_waiting()
+    # File by file, as appends would bring them.
+    for file in each_file(tables.labels):
+        table, rows = read_label_table(file, labelling, linked, earlier, intake)
         nodes = rows["node"].to_numpy()
-        labels = _relabelled(labels, nodes, rows["label"], table, linked.ids, intake)
+        labelling.add(nodes, rows, table.title)
         if (parts := read_split([table], choices, intake)) is not None:
             split[nodes] = parts
-    return labels
-
-
-def _relabelled(
-    labels: pl.Series,
-    nodes: NDArray[np.int32],
-    given: pl.Series,
-    table: Table,
-    ids: pl.Series,
-    intake: Intake,
-) -> pl.Series:
-    before = labels.gather(nodes)
-    if len(changed := (before != given).arg_true()):
-        first = changed[0]
-        intake.warn(
-            "relabelled",
-            f"{table.title} changes the class of {counted(len(changed), 'node')}, such as "
-            f"{quote(ids[int(nodes[first])])} from {quote(before[first])} to "
-            f"{quote(given[first])}.",
-        )
-    return _overlaid(labels, nodes, given)
-
-
-def _overlaid(labels: pl.Series, nodes: NDArray[np.int32], given: pl.Series) -> pl.Series:
-    present = given.is_not_null()
-    rows = np.arange(len(labels))
-    rows[nodes[present.to_numpy()]] = len(labels) + np.arange(given.count())
-    return pl.concat([labels.rename(given.name), given.filter(present)]).gather(rows)
+    return labelling.rows
 
 
 def _holder(tables: list[Table], name: str | None) -> Table:

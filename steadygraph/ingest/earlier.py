@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from steadygraph.config.upload import UploadOptions
@@ -28,6 +30,12 @@ class Notes(BaseModel):
     """Whether the nodes' types are their classes too, and so are kept from the models."""
     waiting: dict[str, str] = {}
     """Labels of ids that are not nodes yet."""
+    waiting_details: dict[str, tuple[str | None, float | None]] = {}
+    """Their remarks and times."""
+    label_column: str = ""
+    """What the classes first stood under, which tells if a 1 is fraud or its opposite."""
+    labels_dated: bool | None = None
+    """Whether the labels' times are dates, once there are any."""
 
     def name_of(self, part: str, table: Table) -> str:
         """That of an earlier table with much the same columns, or else its own, now noted."""
@@ -71,3 +79,7 @@ class Earlier:
     """Of each node column: number, vector, category, date, tags, text or ignored."""
     notes: Notes = field(default_factory=lambda: Notes(listed=0))
     """Brought up to date as the files are read."""
+    label_times: NDArray[np.float64] | None = None
+    label_remarks: pl.Series | None = None
+    classes_confirmed: bool = False
+    """Whether this very request names its label_column, and so vouches for the classes in it."""

@@ -20,6 +20,8 @@ def report(graph: Graph, intake: Intake) -> dict[str, Any]:
     _warn_of_gaps(graph, transform, intake)
     warn_of_traps(graph, intake)
     profile = profile_graph(graph, transform)
+    if transform.structural:  # Those that are made from the edges are not the user's.
+        profile["features"] = 0
     if graph.provenance.get("typed_by_label") and graph.node_types is None:
         profile["node_types"] = profile["classes"]
     return profile | {
@@ -29,11 +31,6 @@ def report(graph: Graph, intake: Intake) -> dict[str, Any]:
 
 
 def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> None:
-    if transform.structural:
-        intake.warn(
-            "structural_features",
-            "The nodes have no features, so each is described by its degree and its neighbours.",
-        )
     if not graph.edge_count:
         intake.warn("no_edges", "The graph has no edges, so only features can be used.")
     flags = compress(transform.scaled_names, transform.scaler.unchanged)

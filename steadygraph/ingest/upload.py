@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -74,7 +74,15 @@ def read_append(
     with _intake(options_for(parent, options), limits, scratch) as intake:
         intake.appending = True
         parent = with_edge_rows(parent, info.profile, intake)
-        earlier = earlier_of(parent, info.profile)
+        earlier = replace(
+            earlier_of(parent, info.profile),
+            label_times=parent.label_times,
+            label_remarks=parent.label_remarks,
+            classes_confirmed=options.label_column is not None,
+        )
+        if parent.classes and not earlier.notes.label_column:  # as in a graph of an older release
+            named = (column.name for column in info.profile.columns if column.role == "label")
+            earlier.notes.label_column = next(named, "")
         tables = with_earlier_roles(_read(files, intake), earlier, info.profile, options, intake)
         graph = append_tables(parent, tables, earlier, intake)
         profile = with_earlier_columns(report(graph, intake), info.profile)
@@ -88,7 +96,7 @@ def read_graph(path: Path) -> Graph:
 
 
 def _graph_of(files: Files, intake: Intake) -> Graph:
-    earlier = Earlier()
+    earlier = Earlier(classes_confirmed=intake.options.label_column is not None)
     return build_graph(assemble(_read(files, intake), earlier, intake), earlier.notes, intake)
 
 

@@ -107,6 +107,8 @@ class UploadedNode(Schema):
     )
     type: str | None = documented("Its kind, if the graph has kinds.", "account", None)
     time: float | str | None = documented(_TIME, EXAMPLE_TIME, None)
+    label_time: float | str | None = documented("When its label became known.", EXAMPLE_TIME, None)
+    remark: str | None = documented("What its label said beyond the class.", "mule", None)
 
 
 class UploadedEdge(Schema):

@@ -25,10 +25,10 @@ def uploaded_nodes(
     wanted = range(graph.node_count) if ids is None else graph.ids.is_in(ids).arg_true().to_list()
     width = len(graph.attributes.number_names) + graph.attributes.others.width
     page = np.array(wanted[offset : offset + _page_length(limit, width)], np.intp)
-    nothing = [None] * len(page)
-    types = nothing if graph.node_types is None else graph.node_types.at(page)
-    times = nothing if graph.node_times is None else _times(graph.node_times, page, graph.dated)
-    nodes = zip(page.tolist(), types, times, strict=True)
+    types = [None] * len(page) if graph.node_types is None else graph.node_types.at(page)
+    times = _times(graph.node_times, page, graph.dated)
+    found = _times(graph.label_times, page, graph.labels_dated)
+    nodes = zip(page.tolist(), types, times, found, strict=True)
     return [_node(graph, *node) for node in nodes], len(wanted)
 
 
@@ -44,7 +44,9 @@ def uploaded_edges(
     return [UploadedEdge(**row) for row in rows], total
 
 
-def _times(times: NDArray[np.float64], page: NDArray[np.intp], dated: bool) -> list[Any]:
+def _times(times: NDArray[np.float64] | None, page: NDArray[np.intp], dated: bool) -> list[Any]:
+    if times is None:
+        return [None] * len(page)
     return shown_times(times[page], dated, dated and are_midnights(times))
 
 
@@ -52,7 +54,7 @@ def _page_length(limit: int, width: int) -> int:
     return min(limit, 1 + _MAX_PAGE_CELLS // max(width, 1))
 
 
-def _node(graph: Graph, position: int, kind: str | None, time: float | str | None) -> UploadedNode:
+def _node(graph: Graph, position: int, kind: str | None, time: Any, found: Any) -> UploadedNode:
     label, starts = graph.labels[position], graph.adjacency.indptr
     record = record_of(graph.attributes, position)
     return UploadedNode(
@@ -63,6 +65,8 @@ def _node(graph: Graph, position: int, kind: str | None, time: float | str | Non
         attributes={name: _as_written(value) for name, value in record.items()},
         type=kind,
         time=time,
+        label_time=found,
+        remark=None if graph.label_remarks is None else graph.label_remarks[position],
     )
 
 

@@ -1,13 +1,16 @@
 """More nodes, edges and labels on top of a stored graph."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 
+from steadygraph.graphs.meaning import sought_class
 from steadygraph.graphs.storage import fingerprint
 from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.store.uploaded_nodes import uploaded_nodes
 from tests.support.uploads import (
     NODES,
     PATH,
@@ -159,7 +162,95 @@ def test_the_same_rows_twice_are_noticed():
     assert refusal(None, PAID.replace(",", ";"), onto=first).code == "duplicate_append"
     assert refusal(NODES, None, onto=first).code == "duplicate_append"
     assert append(first, edges=PAID, allow_repeat=True).profile["edge_rows"] == 4
-    assert "repeated_rows" in codes(append(first, edges=PAID + "n1,n2,5,2026-01-07\n"))
+    more = append(first, edges=PAID + "n1,n2,5,2026-01-07\n")
+    assert (more.profile["edge_rows"], codes(more)) == (3, {"repeated_rows"})
+    assert append(first, edges=PAID, labels="id,label\nn1,b").profile["edge_rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "count"),
+    [
+        ("time", ["1", "1"], ["1", "2"], 3),
+        ("time", ["1"], ["1", "1"], 2),
+        ("time", ["1", ""], ["1", "", "2"], 4),
+        ("time", ["2026-01-05 10:00:00"], ["2026-01-05T10:00:00", "2026-01-06T10:00:00"], 2),
+        ("amount", ["1"], ["1", "2"], 3),
+        ("time,amount", ["1,5"], ["1,6"], 2),
+        ("time,tx_id", ["1,t1"], ["1,t1", "1,t2"], 2),
+        ("time,index", ["1,0", "2,1"], ["2,0", "3,1"], 3),
+    ],
+)
+def test_rows_that_two_files_share_are_stored_once(header, first, second, count):
+    files = [
+        (f"{at}.csv", "\n".join([f"source,target,{header}", *(f"a,b,{row}" for row in rows)]))
+        for at, rows in enumerate((first, second))
+    ]
+    at_once, grown = upload(None, files), append(upload(None, files[0]), edges=files[1])
+    assert at_once.profile["edge_rows"] == grown.profile["edge_rows"] == count
+    assert upload(None, files, allow_repeat=True).profile["edge_rows"] == len(first + second)
+
+
+def overlapping_files(seed):
+    """Three exports of payments whose periods overlap, and three lists of cases."""
+    random = np.random.default_rng(seed)
+    payments = pl.DataFrame(
+        {
+            "source": [f"n{node}" for node in random.integers(0, np.arange(120) // 20 + 3)],
+            "target": [f"n{node}" for node in random.integers(0, 3, 120)],
+            "weight" if seed % 3 else "amount": random.choice([5.5, 9.0], 120),
+            "time": np.sort(random.integers(1, 12, 120)),
+        }
+    )
+    periods = [
+        payments.filter(pl.col("time").is_between(*ends)) for ends in ((1, 5), (4, 8), (2, 11))
+    ]
+    exports = [part.sample(fraction=0.8, shuffle=True, seed=seed) for part in periods]
+    columns = {
+        "fraud_type": ["mule", "scam"],
+        "label": ["fraud", "Fraud", "mule"],
+        "verdict": ["FRAUD", "legit"],
+        "is_fraud": ["0", "1"],
+        "is_legit": ["yes", "no"],
+    }
+    lists = [
+        pl.DataFrame(
+            {
+                "id": [f"n{node}" for node in (0, *random.choice(range(1, 8), 3, replace=False))],
+                name: random.choice(columns[name], 4),
+                "found_at": random.integers(1, 20, 4),
+            }
+        )
+        for name in map(str, random.choice(list(columns), 3))
+    ]
+    return exports, lists
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_appends_of_overlapping_files_equal_one_upload_of_them_all(seed):
+    exports, lists = overlapping_files(seed)
+    edges, labels = (
+        [(f"{name}{week}.csv", part.write_csv()) for week, part in enumerate(parts)]
+        for name, parts in (("payments", exports), ("cases", lists))
+    )
+    whole, grown = upload(None, edges, labels=labels).graph, None
+    for week in range(3):
+        grown = append(grown, edges=edges[week], labels=labels[week])
+
+    assert fingerprint(grown.graph) == fingerprint(whole)
+    assert uploaded_nodes(grown.graph, None, 0, 99) == uploaded_nodes(whole, None, 0, 99)
+    assert len(whole.classes) == 1 or sought_class(whole)
+    first, second, third = (Counter(part.rows()) for part in exports)
+    stored = Counter(tuple(row[name] for name in exports[0].columns) for row in rows_of(whole))
+    assert stored == first | second | third
+
+
+def test_shared_rows_are_found_among_rows_that_are_dropped():
+    first, second = "n1,n9,1\nn9,n1,1\nn1,n2,2\n", "n1,n2,2\nn1,n2,2\nn2,n3,3\n"
+    files = [
+        (f"{len(rows)}{at}.csv", "source,target,time\n" + rows)
+        for at, rows in enumerate((first, second))
+    ]
+    assert upload(NODES, files, unknown_nodes="drop").profile["edge_rows"] == 3
 
 
 @pytest.mark.parametrize(
@@ -186,24 +277,63 @@ def test_rows_in_another_format_are_no_new_type():
 
 
 @pytest.mark.parametrize(
-    ("first", "later", "labels", "warning"),
+    ("first", "later", "labels", "warns"),
     [
-        ("n1", "n2,1\nn3,0\nn4,NA", ["positive", "positive", "negative", None], "labels_respelt"),
-        ("n1", "n2,Yes\nn3,no", ["positive", "positive", "negative", None], "labels_respelt"),
-        ("id,y\nn1,1\nn2,0", "n3,true\nn4,negative", ["1", "0", "1", "0"], "labels_respelt"),
-        ("id,y\nn1,bad", "n2,BAD\nn3,good", ["bad", "bad", "good", None], "labels_respelt"),
-        ("id,y\nn1,1", "n2,0", ["1", "0", None, None], None),
-        ("id,y\nn1,A\nn2,N", "n3,F", ["A", "N", "F", None], "new_classes"),
-        ("n1", "n2,fraud", ["positive", "fraud", None, None], "new_classes"),
+        ("n1", "id,is_fraud\nn2,1\nn3,0\nn4,NA", "positive positive negative -", False),
+        ("n1", "id,is_fraud\nn2,Yes\nn3,no", "positive positive negative -", False),
+        ("n1", "id,is_legit\nn2,0\nn3,1", "positive positive negative -", False),
+        ("n1", "id,y\nn2,fraud\nn3,legit", "positive positive legit -", False),
+        ("id,y\nn1,1\nn2,0", "id,y\nn3,true\nn4,negative", "1 0 1 0", False),
+        ("id,y\nn1,1\nn2,0", "id,approved\nn3,1\nn4,0", "1 0 0 1", False),
+        ("id,is_legit\nn1,1\nn2,0", "n3", "1 0 0 -", False),
+        ("id,y\nn1,bad", "id,y\nn2,BAD\nn3,good", "bad bad good -", False),
+        ("id,y\nn1,1", "id,y\nn2,0", "1 0 - -", False),
+        ("id,y\nn1,1", "id,is_good\nn2,1", "1 0 - -", False),
+        ("id,y\nn1,fraud", "id,y\nn2,mule\nn3,scam", "fraud fraud fraud -", False),
+        ("id,y\nn1,Betrug", "n2", "Betrug Betrug - -", False),
+        ("id,y\nn1,good", "id,y\nn2,mule\nn3,scam", "good positive positive -", False),
+        ("id,y\nn1,fraud\nn2,ok", "id,y\nn3,mule\nn4,cleared", "fraud ok fraud ok", False),
+        ("id,y\nn1,good\nn2,mule\nn3,scam", "id,fraud_type\nn4,Scam", "good mule scam scam", False),
+        ("id,y\nn1,shop\nn2,mule\nn3,person", "n4", "shop mule person mule", False),
+        ("id,y\nn1,A\nn2,N", "id,y\nn3,F", "A N F -", True),
     ],
 )
-def test_later_labels_take_the_graph_s_spelling(first, later, labels, warning):
-    later = "account,is_fraud\n" + later
+def test_later_labels_join_the_graph_s_classes(first, later, labels, warns):
     result = append(upload(labels=first), labels=later)
-    assert labels_of(result.graph) == labels
-    assert codes(result) & {"labels_respelt", "new_classes"} == {warning} - {None}
+    assert [label or "-" for label in labels_of(result.graph)] == labels.split()
+    assert codes(result) == ({"new_classes"} if warns else set())
     at_once = upload(labels=[("a.csv", first), ("b.csv", later)])
     assert fingerprint(result.graph) == fingerprint(at_once.graph)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"), [("fraud", "review"), ("Betrug", "echt"), ("1", "2"), ("a", "fraud")]
+)
+def test_an_unclear_second_class_is_refused_until_it_is_confirmed(first, second):
+    listed, later = upload(labels=f"id,label\nn1,{first}"), f"id,label\nn2,{second}"
+    error = refusal(None, None, labels=later, onto=listed)
+    assert (error.code, "label_column" in error.detail) == ("unclear_class", True)
+    confirmed = append(listed, labels=later, label_column="label")
+    assert (labels_of(confirmed.graph)[:2], confirmed.warnings) == ([first, second], [])
+
+
+def test_remarks_and_times_outlast_appends_and_wait_for_their_nodes():
+    graph = upload(None, PAID, labels="id,fraud_type,found_at\nn2,mule,3\nn0,scam,4\n")
+    graph = append(graph, labels="id,label,found_at\nn2,fraud,8\nn3,phishing,9\n")
+    graph = append(graph, edges="payer,payee,sum,time\nn0,n1,1,2026-01-09\n").graph
+    nodes = uploaded_nodes(graph, ["n0", "n1", "n3"], 0, 9)[0]
+    assert [(node.remark, node.label_time) for node in nodes] == [
+        ("scam", 4),
+        (None, None),
+        ("phishing", 9),
+    ]
+    assert (graph.classes, graph.label_times[2]) == (("positive",), 3)
+
+
+def test_the_pieces_of_one_spark_table_are_one_labelling():
+    names = ["mule", "scam", "good"]
+    pieces = [(f"part-0000{at}.csv", f"id,label\nn{at + 1},{names[at]}") for at in range(3)]
+    assert labels_of(upload(labels=pieces).graph) == [*names, None]
 
 
 def test_a_list_takes_the_class_that_says_yes_however_common():

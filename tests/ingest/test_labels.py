@@ -4,6 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from steadygraph.graphs.meaning import sought_class
+from steadygraph.graphs.storage import fingerprint, load_graph, save_graph
+from steadygraph.store.uploaded_nodes import uploaded_nodes
 from tests.support.uploads import NODES, codes, labels_of, messages, refusal, upload
 
 RING = "source,target\n" + "".join(f"n{row},n{(row + 1) % 100}\n" for row in range(100))
@@ -31,6 +34,149 @@ def accounts(**columns):
 )
 def test_a_list_of_bad_ids(labels):
     assert labels_of(upload(labels=labels).graph) == [None, "positive", None, "positive"]
+
+
+def beside(header, *cells):
+    """A `labels` part for the ring's first 24 nodes, whose cells go round."""
+    rows = (f"n{row},{cells[row % len(cells)].format(row)}" for row in range(24))
+    return "\n".join([f"id,{header}", *rows])
+
+
+def first_nodes(graph):
+    return uploaded_nodes(graph, ["n0", "n1", "n2"], 0, 3)[0]
+
+
+@pytest.mark.parametrize(
+    ("labels", "name", "remarks"),
+    [
+        (beside("fraud_type", "mule", "scam"), "positive", ["mule", "scam", "mule"]),
+        (beside("fraudType", "romance", "APP", ""), "positive", ["romance", "APP", None]),
+        (beside("category", "mule", "scam", "other"), "positive", ["mule", "scam", "other"]),
+        (beside("label", "mule", "scam"), "positive", ["mule", "scam", "mule"]),
+        (beside("label", "fraud", "mule"), "fraud", [None, "mule", None]),
+        (beside("label", "Fraud", "fraud", "fraud "), "fraud", [None] * 3),
+        (beside("reason", "paid out", "rang us"), "positive", ["paid out", "rang us", "paid out"]),
+        (beside("status", "open", "closed"), "positive", [None] * 3),
+        (beside("source", "police", "customer"), "positive", [None] * 3),
+        (beside("amount_lost", "0", "100"), "positive", [None] * 3),
+        (beside("fraud_score,case_id", "1,7", "2,8"), "positive", [None] * 3),
+        (
+            beside(
+                "case_id,amount_lost,analyst,status,source,fraud_type,sar_filed",
+                "{},5,ann,confirmed,rule,mule,yes",
+                "{},9,bo,frozen,call,scam,no",
+            ),
+            "positive",
+            ["mule", "scam", "mule"],
+        ),
+    ],
+    ids=range(12),
+)
+def test_a_bad_list_is_one_class_whatever_stands_beside_its_ids(labels, name, remarks):
+    result = upload(None, RING, labels=labels)
+    assert (result.profile["classes"], result.warnings) == ({name: 24}, [])
+    assert [node.remark for node in first_nodes(result.graph)] == remarks
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "sought", "warns"),
+    [
+        (beside("label", "good", "mule", "scam"), "good mule scam", None, False),
+        (beside("fraud_type", "legit", "mule", "scam"), "legit mule scam", None, False),
+        (beside("is_fraud,fraud_type", "1,mule", "0,"), "0 1", "1", False),
+        (beside("is_legit,reason", "1,rang us", "0,mule"), "0 1", "0", False),
+        (beside("is_fraud", "TRUE", "true", "true", "1", "no"), "no true", "true", False),
+        (beside("label", "no fraud", "No_Fraud", "no fraud", "x"), "no fraud|x", "x", False),
+        (
+            beside("fraud_type,status", "mule,confirmed", "scam,false positive"),
+            "confirmed|false positive",
+            "confirmed",
+            False,
+        ),
+        (beside("status", "Betrug", "echt"), "Betrug echt", None, True),
+        (beside("betrug,analyst", "1,ann", "0,bo"), "0 1", None, True),
+        (beside("topic", "Theory", "Rules", "Nets"), "Nets Rules Theory", None, True),
+        (beside("status", "open", "cleared"), "positive", None, True),
+        (beside("zone,analyst", "a,ann", "b,bo"), "positive", None, True),
+    ],
+    ids=range(12),
+)
+def test_columns_that_do_hold_classes_or_may(labels, classes, sought, warns):
+    result = upload(None, RING, labels=labels)
+    assert result.graph.classes == tuple(classes.split("|" if "|" in classes else " "))
+    assert (sought_class(result.graph) or [None])[0] == sought
+    assert codes(result) == ({"columns_guessed"} if warns else set())
+
+
+def test_kinds_of_fraud_stay_apart_on_request_or_where_every_node_has_one():
+    kinds = beside("fraud_type", "mule", "scam")
+    assert upload(None, RING, labels=kinds, label_column="fraud_type").graph.classes[1] == "scam"
+    everyone = upload(accounts(label=np.where(FRAUD, "mule", "scam")), RING)
+    some = upload(accounts(label=["mule", "scam", *[None] * 98]), RING)
+    assert (everyone.graph.classes, some.graph.classes) == (("mule", "scam"), ("positive",))
+
+
+def test_a_fraud_type_that_most_rows_lack_marks_only_the_others():
+    result = upload(None, RING, labels=beside("fraud_type", "mule", "", "", "scam", "", ""))
+    assert result.profile["classes"] == {"positive": 8}
+
+
+def test_a_node_table_s_classes_have_their_commonest_spelling():
+    result = upload(accounts(label=["FRAUD", "Good.", *np.where(FRAUD, "fraud", "good")[2:]]), RING)
+    assert (result.profile["classes"], result.warnings) == ({"fraud": 10, "good": 90}, [])
+    note = next(column["note"] for column in result.profile["columns"] if column["role"] == "label")
+    assert "'FRAUD'" in note
+
+
+@pytest.mark.parametrize("edge_time", ["{}", "2026-01-05 10:{:02}"])
+@pytest.mark.parametrize(
+    ("header", "cells", "options", "times"),
+    [
+        ("found_at", ["3", "7"], {}, [3, 7, 3]),
+        ("found_at", ["3.5", "", "7"], {}, [3.5, None, 7]),
+        ("gemeldet", ["2026-02-01", ""], {}, ["2026-02-01", None, "2026-02-01"]),
+        ("created,reported_on", ["2020-01-01,2026-02-01"], {}, ["2026-02-01"] * 3),
+        ("lap,found_at", ["4,9", "5,9"], {"label_time_column": "lap"}, [4, 5, 4]),
+    ],
+    ids=range(5),
+)
+def test_a_time_beside_the_ids_is_kept(edge_time, header, cells, options, times, tmp_path):
+    rows = (f"n{row},n{row + 1},{edge_time.format(row)}" for row in range(30))
+    edges = "\n".join(["source,target,time", *rows])
+    result = upload(None, edges, labels=beside(header, *cells), **options)
+    assert (result.profile["classes"], result.warnings) == ({"positive": 24}, [])
+    assert [column["role"] for column in result.profile["columns"]].count("label_time") == 1
+    save_graph(result.graph, tmp_path)
+    stored = load_graph(tmp_path)
+    assert [node.label_time for node in first_nodes(stored)] == times
+    assert first_nodes(stored.subgraph(np.array([1, 0])))[1].label_time == times[0]
+    assert fingerprint(stored) == fingerprint(upload(None, edges, labels=beside("note", "x")).graph)
+
+
+def test_numbers_within_the_edges_times_are_label_times_in_any_language():
+    edges = "source,target,time\n" + "".join(f"n{row},n{row + 1},{row}\n" for row in range(30))
+    graph = upload(None, edges, labels=beside("gefunden", "{}")).graph
+    assert (graph.classes, first_nodes(graph)[2].label_time) == (("positive",), 2)
+
+
+def test_an_id_that_is_reported_twice_was_known_from_the_first_time():
+    graph = upload(labels="id,fraud_type,found_at\nn1,mule,9\nn1,scam,4\nn2,scam,5\n").graph
+    assert [(node.remark, node.label_time) for node in first_nodes(graph)] == [
+        ("mule", 4),
+        ("scam", 5),
+    ]
+
+
+def test_a_label_time_that_cannot_be_read_is_named():
+    labels = beside("found_at", *["2026-02-01"] * 23, "soon")
+    assert "line 25" in refusal(None, RING, labels=labels, label_time_column="found_at").detail
+    assert refusal(labels="n1", label_time_column="found_at").code == "unknown_column"
+    assert refusal(label_time_column="found_at").code == "unknown_column"
+
+
+def test_payments_and_a_bad_list_draw_no_warning_and_have_no_features():
+    result = upload(None, "source,target,amount\na,b,1\nb,a,2\na,a,3\n", labels="id\na\n")
+    assert (result.warnings, result.profile["features"]) == ([], 0)
 
 
 def test_a_table_of_labels_may_hold_markers_and_a_split():
@@ -96,32 +242,6 @@ def test_a_rare_misspelling(rare, warns):
     assert ("misspelling" in messages(upload(accounts(label=labels), RING))) == warns
 
 
-@pytest.mark.parametrize(
-    ("values", "leaks"),
-    [
-        (np.where(FRAUD, np.arange(100), -1), True),
-        (np.where(FRAUD, np.sign(NOISE) * np.arange(1, 101), 0), True),
-        (pl.Series(np.where(FRAUD, NOISE, np.nan)).fill_nan(None), True),
-        (np.where(FRAUD, np.where(NOISE > 0, "closed", "frozen"), "open"), True),
-        ([f"2026-01-{row // 10 + 1:02}" if bad else None for row, bad in enumerate(FRAUD)], True),
-        (NOISE + 2 * FRAUD, False),
-        (np.arange(100) % 50 == 0, False),
-    ],
-    ids=range(7),
-)
-def test_a_column_that_gives_the_label_away(values, leaks):
-    result = upload(accounts(score=values), RING)
-    assert ("label_leak" in codes(result)) == leaks
-    assert "'noise'" not in messages(result)
-
-
-def test_a_flag_on_the_edges_that_gives_a_list_away():
-    rows = (f"n{row},n{(row + 1) % 100},{int(bad)}" for row, bad in enumerate(FRAUD))
-    bad_ids = "\n".join(f"n{row}" for row in np.flatnonzero(FRAUD))
-    result = upload(None, "\n".join(["source,target,alert", *rows]), labels=bad_ids)
-    assert "Edge column 'alert'" in messages(result)
-
-
 def test_prose_is_found_and_can_be_chosen():
     words = ["red", "old", "big", "new", "wet", "dry", "far", "low", "hot", "raw"]
     pairs = [f"{first} {second}" for first in words for second in words]
@@ -154,16 +274,6 @@ def test_a_database_s_labels_are_types_beside_a_list_of_bad_ids():
         {"positive": 1},
         {"Account": 1, "Person": 1},
     )
-
-
-@pytest.mark.parametrize(
-    ("name", "warns"), [("isFraud", True), ("Is Laundering", True), ("target_balance", False)]
-)
-def test_an_edge_column_named_like_an_outcome(name, warns):
-    edges = f"source,target,{name}\na,b,0\nb,c,1\nc,d,{0 if warns else 7}\n"
-    assert ("label_leak" in codes(upload(edges=edges, labels="b\n"))) == warns
-    assert "label_leak" not in codes(upload(edges=edges))
-    assert "label_leak" not in codes(upload(edges=edges, labels="b\n", ignore_columns=[name]))
 
 
 @pytest.mark.parametrize(

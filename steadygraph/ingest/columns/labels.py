@@ -17,7 +17,7 @@ from steadygraph.graphs.cells import (
 )
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.values import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS
-from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE, allowed_classes, own_spellings
+from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import Choices, named_column
@@ -69,22 +69,6 @@ def as_classes(text: pl.Series, intake: Intake) -> Labels:
     numeric = all(map(_INTEGER.fullmatch, read.names))
     classes = tuple(sorted(read.names, key=int)) if numeric else read.names
     return read.recoded(classes), classes
-
-
-def in_own_words(given: pl.Series, labels: pl.Series, title: str, intake: Intake) -> pl.Series:
-    """`given`, spelt as the `labels` so far spell the same classes."""
-    if not labels.count():
-        return given
-    classes = labels.drop_nulls().unique().sort().to_list()
-    # A list's other class has its name already. Any other graph takes the first that it is sent.
-    classes = allowed_classes(classes) if classes in ([POSITIVE], [NEGATIVE]) else classes
-    if not (names := own_spellings(given.drop_nulls().unique(), classes)):
-        return given
-    intake.warn(
-        "labels_respelt",
-        f"Read {listed(names)} in {title} as {listed(names.values())}, to match the other labels.",
-    )
-    return given.replace(names)
 
 
 def _guess(
@@ -230,13 +214,19 @@ def _unmarked(text: pl.Series, table: Table, known: tuple[str, ...], intake: Int
     rest = classes - {"-1"}
     if "-1" in values and rest != {"1"} and not any(re.match(r"[-+]\d", value) for value in rest):
         markers.append("-1")
-    if not markers:
-        return text
-    marked = text.is_in(markers)
-    intake.warn(
-        "unlabelled_marker",
-        f"Read {listed(markers)} in column {quote(text.name)} of {table.title} as 'no label', for "
-        f"{counted(int(marked.sum()), 'node')}. Set unlabelled to choose the markers; if it is "
-        "empty, every value is a class.",
-    )
-    return without(text, marked)
+    if "-1" in markers:
+        intake.warn(
+            "unlabelled_marker",
+            f"Read '-1' in column {quote(text.name)} of {table.title} as 'no label', for "
+            f"{counted(int((text == '-1').sum()), 'node')}. Set unlabelled to choose the markers; "
+            "if it is empty, every value is a class.",
+        )
+    if markers:
+        note_on_label(f"Read {listed(markers)} as 'no label'.", intake)
+    return without(text, text.is_in(markers))
+
+
+def note_on_label(note: str, intake: Intake) -> None:
+    """Say in the profile how the latest column of labels was read."""
+    column = next(own for own in reversed(intake.columns) if own["role"] == "label")
+    column["note"] = f"{column.get('note') or ''} {note}".strip()

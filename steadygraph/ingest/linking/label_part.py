@@ -6,37 +6,34 @@ import numpy as np
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
-from steadygraph.graphs.edges import EdgeRows
-from steadygraph.graphs.verdicts import NO, POSITIVE, YES, allowed_classes, own_spellings, plainly
+from steadygraph.graphs.cells import clean, is_plain, without_missing_words
+from steadygraph.graphs.meaning import meaning
+from steadygraph.graphs.verdicts import spelling
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.beside_ids import guess_columns, read_label_times
 from steadygraph.ingest.columns.ids import (
     id_text,
     locate,
     shapes_of,
-    share_found,
     without_float_points,
 )
-from steadygraph.ingest.columns.labels import in_own_words, label_text, without_markers
-from steadygraph.ingest.columns.measures import measure_of
+from steadygraph.ingest.columns.labels import label_text, without_markers
 from steadygraph.ingest.columns.one_hot import one_hot_labels
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.ends import near_miss
+from steadygraph.ingest.linking.labelling import Labelling, label_rows
 from steadygraph.ingest.linking.link import Linked
 from steadygraph.ingest.table import Table, safe_name
 
-MOST_WAITING = 100_000
 _LONGEST_HEADING = 10
 
 
 def read_label_table(
-    table: Table, labels: pl.Series, linked: Linked, earlier: Earlier, intake: Intake
+    table: Table, labelling: Labelling, linked: Linked, earlier: Earlier, intake: Intake
 ) -> tuple[Table, pl.DataFrame]:
-    """The table's rows for nodes; and for each its `node`, as a position, and its `label`.
-
-    `labels` are those that the nodes have so far."""
+    """The table's rows for nodes; and for each its `node`, as a position, and its `label_rows`."""
     if table.height == 1 and table.frame.width > 2 and not table.headed:
         table = _line_of_ids(table, linked.ids)
     if table.frame.width == 1:
@@ -54,11 +51,13 @@ def read_label_table(
     intake.record(table, name, "id")
     table = linked.spaces.apply(table, name, whole=False)
     ids = id_text(table, name, "id")
-    text = _classes(table, name, earlier, intake)
-    if text is None:
-        text = pl.repeat(_positive_class(labels, table, intake), table.height, eager=True)
-    text = in_own_words(text, labels, table.title, intake)
-    rows = pl.DataFrame({"id": ids, "label": text, "node": locate(ids, linked.ids)})
+    rows = _labels(table, name, labelling, earlier, intake)
+    rows = rows.with_columns(id=ids, node=locate(ids, linked.ids))
+    if ids.n_unique() < len(ids):  # An id that is reported again was known from the first time.
+        rows = rows.with_columns(
+            pl.col("time").min().over("id", "label"),
+            pl.col("remark").drop_nulls().first().over("id", "label"),
+        )
     given = (
         rows.with_row_index("row")
         .drop_nulls("label")
@@ -75,7 +74,7 @@ def read_label_table(
         )
     if (known := rows["node"] >= 0).all():
         return table, rows
-    _note_strangers(table, rows, linked, earlier, intake)
+    labelling.keep_waiting(_strangers(table, rows, linked, earlier, intake))
     return table.keep(known), rows.filter(known)
 
 
@@ -137,8 +136,9 @@ def _found(column: pl.Series, ids: pl.Series) -> int:
     return int((locate(clean(column.head(1000)).drop_nulls().unique(), ids) >= 0).sum())
 
 
-def _classes(table: Table, id_name: str, earlier: Earlier, intake: Intake) -> pl.Series | None:
-    """None if the table only lists ids, perhaps with a date or a note for each."""
+def _labels(
+    table: Table, id_name: str, labelling: Labelling, earlier: Earlier, intake: Intake
+) -> pl.DataFrame:
     others = [
         name
         for name in table.names
@@ -149,80 +149,41 @@ def _classes(table: Table, id_name: str, earlier: Earlier, intake: Intake) -> pl
     wanted = intake.options.label_column
     named = [wanted and table.find(wanted), *table.aliases(roles.LABEL + roles.MAYBE_LABEL)]
     name = next((name for name in named if name in others), None)
-    if name is None and (one_hot := one_hot_labels(table, others, intake)):
-        for column in one_hot[0]:
-            intake.record(table, column, "label")
-        return one_hot[1]
-    if name is None:
-        possible = [name for name in others if _could_be_classes(table, name, intake)]
-        possible = [name for name in possible if roles.is_outcome(name)] or [
-            name for name in possible if not _is_in_edges(table.frame[name], earlier.edges)
-        ]
-        if possible[1:]:
-            raise InvalidInputError(
-                f"Any of {listed(possible)} in {table.title} could hold the classes. Set "
-                "label_column; if all its ids are positives, send only their column.",
-                code="invalid_label",
-            )
-        name = possible[0] if possible else None
-        if name and not roles.is_outcome(name):
-            intake.warn(
-                "columns_guessed",
-                f"Read column {quote(name)} of {table.title} as the classes. Set label_column to "
-                "confirm it; if all the file's ids are positives, name it in ignore_columns.",
-            )
-    if unused := [other for other in others if other != name]:
-        role = f"its classes are in {quote(name)}" if name else "all its ids are positives"
-        intake.warn("column_left_out", f"Left out {listed(unused)} of {table.title}: {role}.")
-        for other in unused:
-            intake.record(table, other, "ignored", note="Left out: it is beside the labels.")
-    if name is None:
-        return None
-    intake.record(table, name, "label")
-    return without_markers(label_text(table, name), table, earlier.classes, intake)
+    used, text = ([name], None) if name else one_hot_labels(table, others, intake) or ([], None)
+    others = [other for other in others if other not in used]
+    times = None
+    if found := read_label_times(table, others, earlier.edges, earlier.notes.labels_dated, intake):
+        column, times, earlier.notes.labels_dated = found
+        others = [other for other in others if other != column]
+    guess, kind = guess_columns(table, others, not used, earlier.edges, intake)
+    kinds = without_missing_words(clean(table.frame[kind])) if kind else None
+    if kinds is not None and not (used or guess) and _are_classes(kinds, labelling.classes):
+        guess, kind, kinds = kind, None, None
+    used = used or list(filter(None, [guess]))
+    for other in (*others, *(name for name in used if name not in others)):
+        role = "label" if other in used else "remark" if other == kind else "ignored"
+        note = "Left out: it is beside the labels." if role == "ignored" else None
+        intake.record(table, other, role, note=note)
+    if not used:
+        labels = pl.repeat(labelling.listed_class(table.title), table.height, eager=True)
+        if kinds is not None and meaning(kinds.name) and 2 * kinds.count() <= len(kinds):
+            labels = labels.set(kinds.is_null(), None)  # A table of all accounts, not a list.
+        return label_rows(labels, kinds, times)
+    if text is None:
+        text = without_markers(label_text(table, used[0]), table, earlier.classes, intake)
+    labels, remarks = labelling.named(text, table.title)
+    return label_rows(labels, remarks if kinds is None else kinds.fill_null(remarks), times)
 
 
-def _could_be_classes(table: Table, name: str, intake: Intake) -> bool:
-    column = table.frame[name]
-    if not is_plain(column) or roles.is_remark(name) or measure_of(column, table, intake) == "date":
-        return False
-    # A column of verdicts that nobody has filled in must not make every id a positive.
-    is_meant = column.count() > 0 or roles.is_outcome(name)
-    return is_meant and column.n_unique() <= max(10, column.count() // 2)
+def _are_classes(kinds: pl.Series, classes: list[str]) -> bool:
+    """Whether the graph tells such kinds apart, as one with good, mule and scam does."""
+    known = spelling(kinds.drop_nulls().unique()).is_in(spelling(classes).implode())
+    return len(classes) > 1 and int(known.sum()) > (len(classes) == 2)
 
 
-def _is_in_edges(column: pl.Series, edges: list[EdgeRows]) -> bool:
-    """Whether edges have such a column with such values, as From Bank is to Bank."""
-    key, values = roles.key(column.name), clean(column).drop_nulls().unique()
-    if not key or plainly(values).is_in([YES, NO]).all():  # Any two flags have the same values.
-        return False
-    for rows in edges:
-        named = {name: own.names for name, own in rows.categories.items()}
-        for name, own in (named | rows.numbers | rows.unused.to_dict()).items():
-            if key in roles.key(name) and share_found(values, pl.Series(own).unique()) > 0.5:
-                return True
-    return False
-
-
-def _positive_class(labels: pl.Series, table: Table, intake: Intake) -> str:
-    counts = labels.drop_nulls().rename("label").value_counts().sort("count", "label")
-    classes = counts["label"].to_list()
-    if not classes or POSITIVE in allowed_classes(classes) or own_spellings([POSITIVE], classes):
-        return POSITIVE
-    if len(classes) != 2 or counts["count"].n_unique() == 1:
-        raise InvalidInputError(
-            f"{table.title} lists only ids, and the graph has the classes {listed(classes)}. Add a "
-            "column that gives each id its class.",
-            code="invalid_label",
-        )
-    message = f"The ids of {table.title} are given the rarer class, {quote(classes[0])}."
-    intake.warn("columns_guessed", f"{message} Add a column of classes to choose another.")
-    return str(classes[0])
-
-
-def _note_strangers(
+def _strangers(
     table: Table, rows: pl.DataFrame, linked: Linked, earlier: Earlier, intake: Intake
-) -> None:
+) -> pl.DataFrame:
     """Without a node table, a listed account may just have no transactions yet."""
     strange = rows["node"] < 0
     ids = without_float_points(rows["id"].filter(strange), table, intake)
@@ -233,10 +194,9 @@ def _note_strangers(
             "unknown_nodes=drop."
         )
         raise table.refuse(rows["id"], strange, problem, "unknown_node")
-    waiting = rows.filter(strange).with_columns(id=ids).drop_nulls().head(MOST_WAITING)
-    earlier.notes.waiting |= dict(waiting.select("id", "label").iter_rows())
     intake.warn(
         "unknown_nodes",
         f"{table.title} labels {counted(len(ids), 'id')} that the graph lacks, such as "
         f"{listed(ids.head(3))}. Such a label counts once an append brings its node.",
     )
+    return rows.filter(strange).with_columns(id=ids)

@@ -1,0 +1,201 @@
+"""What the columns beside the ids of a `labels` part are: the classes, a remark, or a time."""
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import clean, is_plain, without_missing_words
+from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.meaning import answer, meaning, words_of
+from steadygraph.graphs.wording import listed, quote
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.ids import share_found
+from steadygraph.ingest.columns.measures import measure_of
+from steadygraph.ingest.columns.type_and_time import read_times
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+
+def _any_word(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({words})s?\b")
+
+
+_KIND = _any_word("(fraud|scam|sub)?(type|kind|category)|typology|scheme|pattern|method|reason")
+_OF_A_CASE = _any_word(
+    "reason|note|comment|remark|descr\\w*|analyst|reviewer|investigator|by|name|case|ticket|ref\\w*"
+    "|amount|loss|lost|score|source|origin|priority|severity|confidence|team|country|currency"
+    "|channel|reported|active|closed|recovered"
+)
+_STAGE = _any_word("open|closed|new|(in)?active|pending|confirmed|reported|resolved|frozen|review")
+_WHEN_FOUND = _any_word("found|reported|report|detected|confirmed|flagged|labell?ed|label|known")
+_WHEN = _any_word("at|on|when|since|date|time|timestamp|ts|day|week|month|step|period")
+_NOT_WHEN_FOUND = _any_word("birth|dob|opened|opening|expiry|expires|per|count")
+_FEW = 10
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    title: str
+    """The name as separate words."""
+    is_flag: bool
+    """Whether it holds only yes and no."""
+    senses: list[bool | None]
+    """What its commonest values mean."""
+    values: str
+    repeats: bool
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "_Column":
+        cells = clean(column).rename("cell")
+        counts = without_missing_words(cells).drop_nulls().value_counts().sort("count", "cell")
+        values, title = counts["cell"].tail(50), " ".join(words_of(column.name))
+        is_flag = all(answer(value) is not None for value in values)
+        told = [meaning(value) if answer(value) is None else None for value in values]
+        if meaning(column.name) and not is_flag and (cells.str.to_lowercase() == "none").any():
+            told.append(False)  # A fraud_type of "none" is no fraud.
+        repeats = len(counts) <= max(_FEW, cells.count() // 2)
+        return cls(column.name, title, is_flag, told, " ".join(values).lower(), repeats)
+
+    @property
+    def holds_kinds(self) -> bool:
+        """Whether it says what kind of case each is, as fraud_type does."""
+        if False in self.senses or self.is_flag:
+            return False
+        named = meaning(self.name) and _KIND.search(self.title)
+        return bool(named) or 2 * self.senses.count(True) > len(self.senses)
+
+    @property
+    def is_of_a_case(self) -> bool:
+        is_stage = _STAGE.search(self.values) and not roles.is_outcome(self.name)
+        return bool(_OF_A_CASE.search(self.title) or is_stage)
+
+
+def guess_columns(
+    table: Table, names: list[str], needs_classes: bool, edges: list[EdgeRows], intake: Intake
+) -> tuple[str | None, str | None]:
+    """The column of classes, or None if all the ids are positives; and that of their kinds."""
+    columns = [_Column.of(table.frame[name]) for name in names if is_plain(table.frame[name])]
+    kinds = [column for column in columns if column.holds_kinds]
+    kinds.sort(key=lambda column: (not _KIND.search(column.title), column.is_of_a_case))
+    name = _classes(table, columns, edges, intake) if needs_classes else None
+    remarks = [*kinds, *(column for column in columns if _KIND.search(column.title))]
+    return name, next((column.name for column in remarks if column.name != name), None)
+
+
+def _classes(
+    table: Table, columns: list[_Column], edges: list[EdgeRows], intake: Intake
+) -> str | None:
+    kinds = [column for column in columns if column.holds_kinds]
+    rest = [
+        column
+        for column in columns
+        if column.repeats and column not in kinds
+        if column.is_flag or not _is_time(table.frame[column.name], table, intake)
+    ]
+    free = [column for column in rest if not column.is_of_a_case]
+    # A column of verdicts that nobody has filled in must not make every id a positive.
+    outcomes = [column for column in free if roles.is_outcome(column.name)]
+    flags = [column for column in free if column.is_flag and column.senses]
+    is_full = any(not clean(table.frame[column.name]).has_nulls() for column in kinds)
+    sure = (
+        [column for column in outcomes if column in flags]
+        or [column for column in rest if True in column.senses and False in column.senses]
+        or outcomes
+        or [column for column in flags if meaning(column.name) is not None and not is_full]
+    )
+    unsure = [
+        column
+        for column in free
+        if column in flags or (column.senses and not _is_in_edges(table.frame[column.name], edges))
+    ]
+    doubts = [
+        column for column in rest if False in column.senses or (column in unsure and not kinds)
+    ]
+    is_named_so = meaning(table.name) and "label" not in roles.key(table.name)
+    if kinds or is_named_so or any(_OF_A_CASE.search(column.title) for column in columns):
+        # Beside such signs of a list of cases, only what could say "no" is taken for classes.
+        unsure = [c for c in unsure if not is_full and (c in flags or False in c.senses)]
+    found = [column.name for column in sure or unsure]
+    if found[1:]:
+        raise InvalidInputError(
+            f"Any of {listed(found)} in {table.title} could hold the classes. Set "
+            "label_column; if all its ids are positives, send only their column.",
+            code="invalid_label",
+        )
+    if found and not sure:
+        intake.warn(
+            "columns_guessed",
+            f"Read column {quote(found[0])} of {table.title} as the classes. Set label_column to "
+            "confirm it; if all the file's ids are positives, name it in ignore_columns.",
+        )
+    elif not found and doubts:
+        intake.warn(
+            "columns_guessed",
+            f"Read all the ids of {table.title} as positives. If column {quote(doubts[0].name)} "
+            "holds their classes, set label_column.",
+        )
+    return next(iter(found), None)
+
+
+def _is_in_edges(column: pl.Series, edges: list[EdgeRows]) -> bool:
+    """Whether edges have such a column with such values, as From Bank is to Bank."""
+    key, values = roles.key(column.name), clean(column).drop_nulls().unique()
+    for rows in edges if key else ():
+        named = {name: own.names for name, own in rows.categories.items()}
+        for name, own in (named | rows.numbers | rows.unused.to_dict()).items():
+            if key in roles.key(name) and share_found(values, pl.Series(own).unique()) > 0.5:
+                return True
+    return False
+
+
+def read_label_times(
+    table: Table, names: list[str], edges: list[EdgeRows], dated: bool | None, intake: Intake
+) -> tuple[str, NDArray[np.float64], bool] | None:
+    """When each label became known: the column, its values, and whether they are dates.
+
+    `dated` is that of the labels so far. Edges may have dates where labels have day numbers."""
+    titles = {name: " ".join(words_of(name)) for name in names if is_plain(table.frame[name])}
+    guesses = [
+        name
+        for name, title in titles.items()
+        if not _NOT_WHEN_FOUND.search(title)
+        and (
+            _is_time(table.frame[name], table, intake)
+            or (not _OF_A_CASE.search(title) and _is_within(table.frame[name], edges))
+        )
+    ]
+    guesses.sort(key=lambda name: not _WHEN_FOUND.search(titles[name]))
+    times = read_times(table, "label_time_column", guesses, names, replace(intake, dated=dated))
+    if times is None:
+        return None
+    missing = int(np.isnan(times.read.values).sum())
+    kind = "date" if times.dated else "number"
+    intake.record(table, times.column, "label_time", kind, missing=missing)
+    if (faults := times.read.faults) is not None:
+        row = faults.is_not_null().arg_true()[0]
+        intake.warn(
+            "unreadable_values",
+            f"Column {quote(times.column)} on {table.where(row)} is {quote(faults[row])}, which is "
+            f"not a {kind}. Such labels ({faults.count():,}) count, without a time.",
+        )
+    return times.column, times.read.values, times.dated
+
+
+def _is_time(column: pl.Series, table: Table, intake: Intake) -> bool:
+    measure = measure_of(column, table, intake)
+    is_named_so = _WHEN.search(" ".join(words_of(column.name))) and measure == "number"
+    return bool(is_named_so) or measure == "date"
+
+
+def _is_within(column: pl.Series, edges: list[EdgeRows]) -> bool:
+    """Whether it holds many numbers, all in the span of the edges' times, whatever its name."""
+    values = clean(column).drop_nulls().cast(pl.Float64, strict=False)
+    if values.has_nulls() or values.n_unique() <= _FEW or roles.is_id_like(column.name):
+        return False
+    times = [pl.Series(rows.times) for rows in edges if rows.times is not None]
+    return bool(times) and values.is_between((own := pl.concat(times)).min(), own.max()).all()
