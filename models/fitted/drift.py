@@ -89,9 +89,16 @@ def _share_read(moments: Moments, described: int) -> NDArray[np.float64]:
 
 
 def find_drift(
-    before: Moments, now: Moments, names: Sequence[str], described: int = 0
+    before: Moments,
+    now: Moments,
+    names: Sequence[str],
+    described: int = 0,
+    ages: Sequence[int] = (),
 ) -> list[FeatureDrift]:
-    """The features that moved, the clearest first. The last `described` are the table's."""
+    """The features that moved, the clearest first. The last `described` are the table's.
+
+    Time alone moves the columns in `ages`, so only their blanks are watched.
+    """
     read_before, read_now = _share_read(before, described), _share_read(now, described)
     pooled = np.maximum(np.hypot(before.deviation, now.deviation) / np.sqrt(2), _LEAST_DEVIATION)
     shift = (now.mean - before.mean) / pooled
@@ -109,6 +116,7 @@ def find_drift(
     measurable = varied & (fewest >= _VALUES_FOR_A_SPREAD)
     factor = np.abs(np.log(np.maximum(ratio, _LEAST_DEVIATION))) / np.log(_LEAST_SPREAD_FACTOR)
     by_spread = np.where(measurable, factor, 0)
+    by_mean[list(ages)] = by_spread[list(ages)] = 0
 
     blank_before, blank_now = 1 - before.counts / before.nodes, 1 - now.counts / now.nodes
     blank_error = 0.5 * np.sqrt(1 / before.nodes + 1 / now.nodes)

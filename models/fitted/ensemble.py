@@ -59,6 +59,11 @@ class Ensemble:
         return tuple(reader for member in self.members for reader in member.readers)
 
     @property
+    def reads_features(self) -> bool:
+        """Whether a member reads the transform's output itself, and not through the table."""
+        return not all(member.readers for member in self.members)
+
+    @property
     def reads_table(self) -> bool:
         return bool(self.readers)
 

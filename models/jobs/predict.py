@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.params import Params, required
+from steadygraph.graphs.features.matching import landmark_warnings
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
@@ -56,7 +57,8 @@ def predict(
         nodes, anomalies = model.score(graph, features, scene, contamination)
     now = Moments.of(features.raw) if before.present is None else now
     activity = classifier.activity_columns.values()
-    drift = find_drift(before, now, [*features.names, *activity], len(activity))
+    ages = range(len(classifier.transform.measures), len(classifier.transform.scaled_names))
+    drift = find_drift(before, now, [*features.names, *activity], len(activity), ages)
     positive = model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
     judged, mixture = with_mixture(graph, positive) if mixed else (graph, None)
@@ -66,9 +68,12 @@ def predict(
         probabilities = required(nodes.probabilities)
         metrics = evaluate(probabilities, model.classes, judged, split, positive, nodes.risk)
     warnings += [*_unknown_classes(graph, model), *features.warnings, *_drift_warnings(drift)]
+    if classifier.transform.structural and classifier.estimator.reads_features:
+        warnings += landmark_warnings(classifier.transform.vocabularies[0], graph)
     if classifier.describer is not None:
         warnings += classifier.describer.warnings(graph)
-        warnings += [_OTHER_LABELS] * (not classifier.known_on(graph)[1])
+        if not classifier.known_on(graph)[1]:
+            warnings.append(_OTHER_LABELS)
     if model.origin.weighted and graph.adjacency.nnz and not graph.weighted:
         warnings.append(MISSING_WEIGHTS)
     result = JobResult(

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from steadygraph.config.params import required
 from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.graphs.features.ages import in_days
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.node_scores import NodeScores
@@ -25,6 +26,7 @@ from steadygraph.models.online.edge_rows import (
     as_rows,
     categories_of,
     rows_of,
+    time_of,
     unused_warning,
 )
 from steadygraph.models.online.explainer import Explainer
@@ -113,14 +115,16 @@ class OnlineModel:
         nothing = sparse.csr_array((0, 0), dtype=np.float32)
         change = apply_edges(nothing, np.arange(count), count, ends, weights)
         ids, nowhere = pl.Series(request.ids, dtype=pl.String), np.full(count, -1)
+        times = self._sent.times(request, nowhere)
         if self._transform.structural:
             features = self._sent.from_edges(
                 request, change, ids.gather(change.rows.columns).to_list()
             )
-            features.warnings.append(_ONLY_SENT_EDGES)
+            if self.model.classifier.estimator.reads_features:
+                features.warnings.append(_ONLY_SENT_EDGES)
         else:
             features = self._transform.apply_records(
-                list(map(self._sent.attributes, request.records))
+                list(map(self._sent.attributes, request.records)), times, self._today(request)
             )
         if not request.standalone:
             alone = f"The nodes were scored as a graph of their own. {_NO_GRAPH}"
@@ -139,7 +143,7 @@ class OnlineModel:
             rows = rows_of(
                 request.edges, ends, count, self.anchor.graph.edges if self.anchor else None
             )
-            graph = replace(graph, edge_rows=rows, node_times=self._sent.times(request, nowhere))
+            graph = replace(graph, edge_rows=rows, node_times=times)
             table = classifier.describer.table(graph, features, graph.labels)
         scene = classifier.scene(graph, features, self.model.guarded(features), table=table)
         scores = self.model.score(graph, features, scene)[0]
@@ -167,6 +171,7 @@ class OnlineModel:
             count = graph.node_count + len(new)
             added, removed, weights = as_rows(request.edges, nodes[ends], count, graph)
         change = apply_edges(graph.adjacency, nodes, sent, ends, weights)
+        times = self._sent.times(request, stored)
         if self._transform.structural:
             features = self._sent.from_edges(
                 request, change, anchor.names(change.rows.columns, new_ids)
@@ -178,12 +183,10 @@ class OnlineModel:
                 else self._sent.what_if(graph, node, record)
                 for node, kind, record in zip(stored.tolist(), types, request.records, strict=True)
             ]
-            features = self._transform.apply_records(records)
-        changed, times = nodes[: len(features.missing)], None
+            features = self._transform.apply_records(records, times, self._today(request))
+        changed = nodes[: len(features.missing)]
         if self._reads_rows and graph.node_times is not None:
-            times = np.append(
-                required(self._sent.times(request, stored)), graph.node_times[changed[sent:]]
-            )
+            times = np.append(required(times), graph.node_times[changed[sent:]])
             as_of = required(self.model.classifier.describer).plan.as_of
             if as_of and any_later(required(added), nodes[:sent], times[:sent]):
                 features.warnings.append(_AFTER_ITS_TIME)
@@ -205,6 +208,14 @@ class OnlineModel:
             setting, nodes[:sent], estimate.logits[:sent], types, verdicts
         )
         return replace(answer, explanations=found)
+
+    def _today(self, request: Request) -> float | None:
+        """The stored graph's last day, unless an edge that was sent is later."""
+        if self.anchor is None or (today := self.anchor.features.today) is None:
+            return None
+        edges = request.edges if self._active and self.anchor.graph.dated else []
+        times = np.array([time_of(edge.details.get("time")) for edge in edges])
+        return float(np.nanmax(np.append(in_days(times), today)))
 
     def _answer(
         self,

@@ -35,12 +35,14 @@ class SentNodes:
         self._graph, self._transform = graph, classifier.transform
         self._reads_rows = classifier.describer is not None
         self._type_column = (graph and graph.type_column) or "type"
-        self._time_column = (graph and graph.time_column) or "time"
+        named = graph.time_column if graph else next(iter(self._transform.clocks), None)
+        self._time_column = named or "time"
 
     def attributes(self, record: dict[str, Any]) -> dict[str, Any]:
         """A column with a role is a feature only if the model was trained on it."""
         columns = self._transform.columns
-        roles = ("label", "split", *[self._type_column, self._time_column] * self._reads_rows)
+        roles: tuple[str, ...] = ("label", "split", self._time_column, *self._transform.clocks)
+        roles += (self._type_column,) if self._reads_rows else ()
         return {
             name: value
             for name, value in record.items()
@@ -72,7 +74,7 @@ class SentNodes:
             return []  # As a feature, it has had its warning.
         unseen = [name for name in dict.fromkeys(sent) if name and name not in types.names]
         message = f"No stored node has the type {listed(unseen)}, only {listed(types.names)}."
-        return [Message(code="unseen_category", message=message)] * bool(unseen)
+        return [Message(code="unseen_category", message=message)] if unseen else []
 
     def what_if(self, graph: Graph, node: int, record: dict[str, Any]) -> dict[str, Any]:
         sent, columns = self.attributes(record), self._transform.columns
@@ -116,7 +118,7 @@ class SentNodes:
 
     def times(self, request: Request, stored: Positions) -> NDArray[np.float64] | None:
         known = self._graph.node_times if self._graph else None
-        if self._graph and known is None:
+        if (self._graph and known is None) or not (self._reads_rows or self._transform.ages):
             return None
         sent = np.array([time_of(record.get(self._time_column)) for record in request.records])
         return (

@@ -135,6 +135,8 @@ def prepare(
     transform = FeatureTransform.fit(
         graph.subgraph(np.flatnonzero(visible)) if inductive else graph
     )
+    if not val.any():
+        warnings.append(_NO_VALIDATION)
     rank = _visiting_rank(
         _edges_among(graph.adjacency, split != TEST) if inductive else graph.adjacency
     )
@@ -149,11 +151,7 @@ def prepare(
         visible=visible,
         transform=transform,
         features=transform.apply(graph),
-        warnings=(
-            *warnings,
-            *[_NO_VALIDATION] * (not val.any()),
-            *untrained_classes(graph, train, labelled & (split > TRAIN)),
-        ),
+        warnings=(*warnings, *untrained_classes(graph, train, labelled & (split > TRAIN))),
         rank=rank,
     )
 

@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.matching import landmark_warnings
 from steadygraph.graphs.features.records import record_of
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Attributes, vector_names
@@ -110,14 +111,14 @@ def test_any_numbers_give_finite_input_in_the_same_order(numbers):
 def test_scaling_can_be_undone(transform):
     result = transform.apply_records([NODES[0] | {"age": 9000, "since": "1970-01-01"}])
     originals = [transform.original(column, result.raw[0, column]) for column in range(3)]
-    assert originals == [pytest.approx(9000, rel=1e-4), 1, "1970-01-01"]
+    assert originals == [pytest.approx(9000, rel=1e-4), 1, pytest.approx(20240, abs=1)]
 
 
 def test_missing_values_are_imputed_and_marked(transform):
     result = transform.apply(uploaded(NODES))
     columns = dict(zip(result.names, dense(result.x).T.tolist(), strict=True))
     assert list(columns) == [
-        *("age", "vip", "since", "age is missing", "since is missing"),
+        *("age", "vip", "days since since", "age is missing", "since is missing"),
         *("zone=7", "zone=x", "tags=p", "tags=q"),
     ]
     assert columns["age"] == pytest.approx([-1, 0, 1])
@@ -210,12 +211,12 @@ def test_structural_features_tell_communities_apart_and_are_local():
     assert classifier.score(x[100:], graph.labels[100:]) > 0.9
     neighbours = graph.ids.gather(graph.adjacency[[5]].indices).to_list()
     assert np.array_equal(fitted.apply_neighbours([neighbours]).x.toarray(), x[[5]].toarray())
-    stranger = fitted.apply(upload(file=EDGES).graph)
-    assert [warning.code for warning in stranger.warnings] == ["unfamiliar_graph"]
+    warnings = landmark_warnings(fitted.vocabularies[0], upload(file=EDGES).graph)
+    assert [warning.code for warning in warnings] == ["unfamiliar_graph"]
 
 
 @pytest.mark.parametrize(
-    "change", [{"format_version": 3}, {"measures": [99]}, {"marked": [99]}, {"scaler": {}}]
+    "change", [{"format_version": 4}, {"measures": [99]}, {"marked": [99]}, {"scaler": {}}]
 )
 def test_a_stored_transform_that_cannot_be_used_is_refused(transform, change):
     with pytest.raises(InvalidInputError):

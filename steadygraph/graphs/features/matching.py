@@ -21,7 +21,7 @@ from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.schemas.common import Message
 
 DAY_ZERO = datetime(2020, 1, 1)
-"""Dates become days from here: near enough that float32 keeps recent ones to the minute."""
+"""Dates become days from here."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Columns:
     dates: tuple[str, ...]
     texts: tuple[Vocabulary, ...]
     embedding: Embedding | None = None
+    clocks: tuple[str, ...] = ()
+    """Columns that only tell the time. New data may have them or not."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -69,7 +71,7 @@ class Inputs:
     """New data in the order of `Columns`."""
 
     numbers: Matrix
-    days: NDArray[np.float32]
+    days: NDArray[np.floating]
     texts: list[sparse.csr_array]
     absent: NDArray[np.float64]
     """Each node's number of text columns without a value."""
@@ -84,8 +86,8 @@ def days_of(moment: datetime | None) -> float:
     return np.nan if moment is None else int((moment - DAY_ZERO).total_seconds()) / 86_400
 
 
-def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float32]:
-    days = np.empty((height, len(dates)), np.float32)
+def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float64]:
+    days = np.empty((height, len(dates)))
     for position, column in enumerate(dates):
         days[:, position] = ((column - DAY_ZERO).dt.total_seconds() / 86_400).to_numpy()
     return days
@@ -99,7 +101,7 @@ def match_graph(columns: Columns, graph: Graph) -> Inputs:
     given = attributes.number_names
     if given != columns.numbers and given and (columns.unnamed or is_unnamed(given)):
         given = _match_by_position(columns, given, warnings)
-    found = _find(columns, given, attributes, warnings)
+    found = _find(columns, given, attributes, graph.time_column, warnings)
     number_count, date_count = len(columns.numbers), len(columns.dates)
     numbers = _numbers(columns.numbers, found[:number_count], attributes)
     rest = [_column(attributes, place) for place in found[number_count:]]
@@ -140,11 +142,14 @@ def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
     )
 
 
-def structure_warnings(landmarks: Vocabulary, graph: Graph) -> list[Message]:
-    warnings = []
+def structure_warnings(columns: Columns, graph: Graph) -> list[Message]:
     others = (column.name for column in graph.attributes.filled_others)
-    if names := (*graph.attributes.number_names, *others):
-        warnings.append(extra_warning(names))
+    idle = (graph.time_column, *columns.clocks)
+    names = [name for name in (*graph.attributes.number_names, *others) if name not in idle]
+    return [extra_warning(names)] if names else []
+
+
+def landmark_warnings(landmarks: Vocabulary, graph: Graph) -> list[Message]:
     shared = int(graph.ids.is_in(landmarks.values).sum())
     if shared < min(len(landmarks.values), graph.node_count) / 2:
         message = (
@@ -152,8 +157,8 @@ def structure_warnings(landmarks: Vocabulary, graph: Graph) -> list[Message]:
             f"neighbours. Only {shared:,} of the {len(landmarks.values):,} ids that it knows are "
             "in this graph, so its predictions rest on little more than degrees."
         )
-        warnings.append(Message(code="unfamiliar_graph", message=message))
-    return warnings
+        return [Message(code="unfamiliar_graph", message=message)]
+    return []
 
 
 def _match_by_position(
@@ -200,7 +205,11 @@ def _as_flags(name: str, column: pl.Series) -> NDArray[np.float32]:
 
 
 def _find(
-    columns: Columns, number_names: tuple[str, ...], attributes: Attributes, warnings: list[Message]
+    columns: Columns,
+    number_names: tuple[str, ...],
+    attributes: Attributes,
+    time_column: str | None,
+    warnings: list[Message],
 ) -> list[int]:
     """For each of the model's columns, its place among the numbers and then the others."""
     given = (*number_names, *attributes.others.columns)
@@ -210,8 +219,9 @@ def _find(
     folded = {name.casefold(): place for name, place in exact.items()}
     found = [exact.get(name, folded.get(name.casefold(), -1)) for name in columns.names]
     used = set(found)
-    empty = {column.name for column in attributes.others if not column.count()}
-    extra = [name for place, name in enumerate(given) if place not in used and name not in empty]
+    idle = {column.name for column in attributes.others if not column.count()}
+    idle |= {time_column or "", *columns.clocks}
+    extra = [name for place, name in enumerate(given) if place not in used and name not in idle]
     if lacking := [name for name, place in zip(columns.names, found, strict=True) if place < 0]:
         instead = f" It has {listed(extra)}, which the model does not know." if extra else ""
         raise InvalidInputError(
@@ -260,8 +270,6 @@ def _as_text(vocabulary: Vocabulary, column: pl.Series, warnings: list[Message])
         text = column.cast(pl.String).str.strip_suffix(".0")
         text = text.replace(_boolean_spellings(vocabulary))
         if text.drop_nulls().is_in(vocabulary.values).all():
-            message = f"Column {quote(column.name)} was read as categories, as in training."
-            warnings.append(Message(code="column_retyped", message=message))
             return text
     raise _other_kind(vocabulary.column, "categories", column)
 

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features import matching
+from steadygraph.graphs.features.ages import Ages, clock_columns, in_days, own_days
 from steadygraph.graphs.features.blocks import beside, dense_columns, join, sparse_columns
 from steadygraph.graphs.features.embedding import Embedding, TextEncoder
 from steadygraph.graphs.features.prose import Prose
@@ -19,10 +20,10 @@ from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.features.words import sample_rows, word_columns
-from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.graphs.graph import Attributes, Graph, Matrix
 from steadygraph.schemas.common import Message
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OFTEN_MISSING = 0.01
 """A column that lacks this share of its values also gets a 0/1 column that says where."""
 
@@ -40,7 +41,9 @@ class Features:
     """Nodes whose numbers are all zero or missing, and that have no date, category or tag."""
     warnings: list[Message]
     values: NDArray[np.float32]
-    """The columns of `scaled_names` as uploaded, with NaN where missing; a date is in days."""
+    """The columns of `scaled_names` as uploaded, with NaN where missing; an age is in days."""
+    today: float | None = None
+    """The day on which the ages of nodes without a time were taken."""
 
 
 class FeatureColumn(NamedTuple):
@@ -50,12 +53,15 @@ class FeatureColumn(NamedTuple):
     source: str
     """The uploaded column that it comes from."""
     kind: str
-    """number, flag, date, missing or category; or, row-normalised: word, tags or neighbours."""
+    """number, flag, missing or category; or, row-normalised: word, tags or neighbours.
+
+    A date's age is a number. Only models stored before format 3 have the kind date.
+    """
 
 
 @dataclass(frozen=True)
 class FeatureTransform:
-    """Output columns, in order: scaled numbers and dates, missing-value marks, categories,
+    """Output columns, in order: scaled numbers and ages, missing-value marks, categories,
     then the bag (words, tags, prose or neighbours), whose rows are normalised."""
 
     number_names: tuple[str, ...]
@@ -68,11 +74,16 @@ class FeatureTransform:
     vocabularies: tuple[Vocabulary, ...]
     """Categories first, as in the output."""
     embedding: Embedding | None = None
+    clocks: tuple[str, ...] = ()
+    """The columns that were left out, as they only tell the time."""
+    ages: Ages | None = None
+    """None without dates, and in models stored before format 3, which read dates as they are."""
 
     @classmethod
     def fit(cls, graph: Graph, encoder: TextEncoder | None = None) -> Self:
         """With an `encoder`, which is fitted here too, prose also becomes numbers."""
-        attributes = graph.attributes
+        clocks = clock_columns(graph)
+        attributes = _without(graph.attributes, clocks)
         prose = [terms for terms in map(Prose.of_column, attributes.texts) if terms.width]
         embedding = Embedding.fit(encoder, attributes, prose) if encoder else None
         attributes = embedding.added_to(attributes) if embedding else attributes
@@ -80,12 +91,14 @@ class FeatureTransform:
         if not numbers.shape[1] and not others and not prose:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
             landmarks = Vocabulary.of_neighbours(graph)
-            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,))
+            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,), clocks=clocks)
 
         measures = np.flatnonzero(~word_columns(numbers))
         dates = [column for column in others if column.dtype == pl.Datetime]
         days = matching.day_columns(dates, graph.node_count)
-        sample = sample_rows(beside(dense_columns(numbers, measures), days))
+        ages = Ages.fit(graph, days) if dates else None
+        days = ages.of(days, own_days(graph), ages.today) if ages else days
+        sample = sample_rows(beside(dense_columns(numbers, measures), days.astype(np.float32)))
         gaps = np.isnan(sample).sum(axis=0) / max(len(sample), 1)
         texts = [Vocabulary.of_column(column) for column in others if column.dtype != pl.Datetime]
         return cls(
@@ -96,6 +109,8 @@ class FeatureTransform:
             marked=tuple(np.flatnonzero((gaps >= OFTEN_MISSING) & (gaps < 1)).tolist()),
             vocabularies=tuple(sorted([*texts, *prose], key=lambda text: text.kind != "category")),
             embedding=embedding,
+            clocks=clocks,
+            ages=ages,
         )
 
     @property
@@ -115,7 +130,10 @@ class FeatureTransform:
     def outputs(self) -> tuple[FeatureColumn, ...]:
         scaled, flags = self.scaled_names, self.scaler.unchanged
         kinds = ["flag" if flag else "number" for flag in flags[: len(self.measures)]]
-        kinds += ["date"] * len(self.date_names)
+        kinds += ["number" if self.ages else "date"] * len(self.date_names)
+        names = list(scaled)
+        if self.ages:
+            names[len(self.measures) :] = (f"days since {name}" for name in self.date_names)
         texts = [
             FeatureColumn(name, text.column, text.kind)
             for text in self.vocabularies
@@ -123,7 +141,7 @@ class FeatureTransform:
         ]
         words = (self.number_names[position] for position in self.words)
         return (
-            *map(FeatureColumn, scaled, scaled, kinds),
+            *map(FeatureColumn, names, scaled, kinds),
             *(
                 FeatureColumn(f"{scaled[at]} is missing", scaled[at], "missing")
                 for at in self.marked
@@ -147,7 +165,7 @@ class FeatureTransform:
         if column >= len(self.scaled_names):
             return float(value)
         plain = self.scaler.invert(column, float(value))
-        if column < len(self.measures):
+        if column < len(self.measures) or self.ages:
             return float(f"{plain:.6g}")
         # The margin keeps a rounded midnight from falling on the day before.
         return str(
@@ -157,7 +175,7 @@ class FeatureTransform:
     @cached_property
     def columns(self) -> matching.Columns:
         return matching.Columns(
-            self.number_names, self.date_names, self.vocabularies, self.embedding
+            self.number_names, self.date_names, self.vocabularies, self.embedding, self.clocks
         )
 
     def apply(self, graph: Graph) -> Features:
@@ -165,10 +183,15 @@ class FeatureTransform:
         if self.embedding:
             graph = replace(graph, attributes=self.embedding.added_to(graph.attributes))
         if not self.structural:
-            return self._encode(matching.match_graph(self.columns, graph))
+            inputs = matching.match_graph(self.columns, graph)
+            if self.ages is None:
+                return self._encode(inputs)
+            today = self.ages.today_of(graph, inputs.days)
+            days = self.ages.of(inputs.days, own_days(graph), today)
+            return replace(self._encode(replace(inputs, days=days)), today=today)
         neighbours = self.vocabularies[0].encode_neighbours(graph)
         inputs = _structure(graph.degrees, neighbours)
-        inputs.warnings.extend(matching.structure_warnings(self.vocabularies[0], graph))
+        inputs.warnings.extend(matching.structure_warnings(self.columns, graph))
         return self._encode(inputs)
 
     def apply_neighbours(self, neighbours: Sequence[Sequence[str]]) -> Features:
@@ -176,12 +199,28 @@ class FeatureTransform:
         degrees = np.array([len(ids) for ids in neighbours])
         return self._encode(_structure(degrees, self.vocabularies[0].encode_lists(neighbours)[0]))
 
-    def apply_records(self, records: Sequence[Record]) -> Features:
-        """JSON nodes as an upload has them, without their id, label and split."""
-        return self._encode(match_records(self.columns, records))
+    def apply_records(
+        self,
+        records: Sequence[Record],
+        times: NDArray[np.float64] | None = None,
+        today: float | None = None,
+    ) -> Features:
+        """JSON nodes as an upload has them, without their id, label and split.
+
+        `times` are as in `Graph.node_times`, and `today` is that of the graph that they join.
+        """
+        fields = [{k: v for k, v in each.items() if k not in self.clocks} for each in records]
+        inputs = match_records(self.columns, fields)
+        if self.ages:
+            own = in_days(times) if times is not None and self.ages.timed else None
+            days = self.ages.of(inputs.days, own, self.ages.today if today is None else today)
+            inputs = replace(inputs, days=days)
+        return self._encode(inputs)
 
     def _encode(self, inputs: matching.Inputs) -> Features:
-        values = beside(dense_columns(inputs.numbers, self.measures), inputs.days)
+        values = beside(
+            dense_columns(inputs.numbers, self.measures), inputs.days.astype(np.float32)
+        )
         gaps = np.isnan(values)
         absent = inputs.absent + gaps.sum(axis=1)
         table = beside(self.scaler.apply(values), gaps[:, self.marked].astype(np.float32))
@@ -197,7 +236,8 @@ class FeatureTransform:
         has_prose = any(isinstance(text, Prose) for text in self.vocabularies)
         x, raw = join(table, categories, bags, weighted, has_prose)
         cells = len(self.number_names) + len(self.date_names) + len(self.vocabularies)
-        blank = ~((values != 0) & ~gaps).any(axis=1)
+        is_date = np.arange(values.shape[1]) >= len(self.measures)
+        blank = ~(((values != 0) | is_date) & ~gaps).any(axis=1)
         for block in (*categories, *bags):
             blank &= np.diff(block.indptr) == 0
         missing = (absent / cells).astype(np.float32)
@@ -215,6 +255,8 @@ class FeatureTransform:
                 asdict(text) | {"values": list(text.values)} for text in self.vocabularies
             ],
             "embedded": list(self.embedding.columns) if self.embedding else [],
+            "clocks": list(self.clocks),
+            "ages": self.ages and self.ages.to_json(),
         }
 
     @classmethod
@@ -237,6 +279,8 @@ class FeatureTransform:
                 marked=tuple(map(int, stored["marked"])),
                 vocabularies=tuple(map(_vocabulary, stored["vocabularies"])),
                 embedding=Embedding(encoder, embedded) if encoder else None,
+                clocks=tuple(map(str, stored.get("clocks", ()))),
+                ages=Ages.from_json(stored["ages"]) if stored.get("ages") else None,
             )
             transform._check()
         except (LookupError, TypeError, ValueError, OverflowError) as error:
@@ -251,6 +295,7 @@ class FeatureTransform:
             not self.names
             or len(self.measures) + len(self.words) != len(self.number_names)
             or self.scaler.fill.shape != (len(self.scaled_names),)
+            or (self.ages and self.ages.ends.shape != (2, len(self.date_names)))
             or any(len(text.positions) != len(text.values) for text in self.vocabularies)
         ):
             raise ValueError("the parts disagree")
@@ -268,6 +313,16 @@ def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
     if len(prose.weights) != prose.width or not all(0 < value < 100 for value in prose.weights):
         raise ValueError("the weights do not fit the terms")
     return prose
+
+
+def _without(attributes: Attributes, names: tuple[str, ...]) -> Attributes:
+    kept = [at for at, name in enumerate(attributes.number_names) if name not in names]
+    if len(kept) < len(attributes.number_names):
+        number_names = tuple(attributes.number_names[at] for at in kept)
+        attributes = replace(
+            attributes, numbers=attributes.numbers[:, kept], number_names=number_names
+        )
+    return replace(attributes, others=attributes.others.drop(names, strict=False))
 
 
 def _degree_column(degrees: NDArray[np.integer]) -> NDArray[np.float32]:

@@ -42,13 +42,13 @@ def test_a_wild_cell_is_quoted_beside_the_usual_range_and_the_neighbours():
     ]
 
 
-def test_a_date_is_quoted_as_a_date():
+def test_a_date_is_quoted_as_an_age():
     graph = table_graph()
     days = np.datetime64("2024-01-01", "us") + np.arange(graph.node_count).astype("timedelta64[D]")
     days[0] = np.datetime64("1970-01-01")
     others = graph.attributes.others.with_columns(opened=pl.Series(days))
     nodes = detected(replace(graph, attributes=replace(graph.attributes, others=others))).nodes
-    assert said(nodes, 0).startswith("opened is 1970-01-01, far below the usual range of 2024-01-")
+    assert said(nodes, 0).startswith("days since opened is 20,622, far above the usual range of 9")
 
 
 def test_a_misplaced_row_names_its_columns_and_neighbours():
