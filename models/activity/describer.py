@@ -13,7 +13,7 @@ from steadygraph.models.activity.anchored import Anchored
 from steadygraph.models.activity.labels import Seen, seen_of
 from steadygraph.models.activity.layout import Layout, Times
 from steadygraph.models.activity.linking import link
-from steadygraph.models.activity.links import Links
+from steadygraph.models.activity.links import Links, Positions
 from steadygraph.models.activity.own import Own
 from steadygraph.models.activity.plan import Plan, layout_of
 from steadygraph.models.activity.rows import Table
@@ -23,6 +23,7 @@ from steadygraph.schemas.common import Message
 
 Known = NDArray[np.integer]
 """The class of each node whose label may be seen, else -1."""
+_NO_NODES = np.empty(0, np.int64)
 
 
 class Describer:
@@ -47,20 +48,22 @@ class Describer:
         *,
         edge_activity: bool,
         as_of: bool,
+        rare: Positions = _NO_NODES,
     ) -> tuple[Self, Ground]:
         """With the graph's ground. `classes` is their number or their names, and may be none.
 
         Without `edge_activity` there are only own columns, the degree, and their means around.
         With `as_of`, a node that has a time is described from nothing later.
+        Columns are chosen on samples, which all hold the `rare` nodes.
         """
         if isinstance(classes, int):
             named = classes == len(graph.classes)
             classes = graph.classes if named else [f"class {at}" for at in range(classes)]
-        own = Own.fit(graph, transform, features)
+        own = Own.fit(graph, transform, features, rare)
         table, layout = own.table(features), layout_of(graph, detailed=edge_activity)
         as_of = as_of and bool((layout.ticks(graph.node_times, graph.node_count) > -np.inf).any())
         links, times = _links(graph, layout, as_of)
-        describer = cls(own, Plan.fit(graph, own, table, classes, layout, links, as_of=as_of))
+        describer = cls(own, Plan.fit(graph, own, table, classes, layout, links, rare, as_of=as_of))
         return describer, describer._ground_on(links, times, table)
 
     def warnings(self, graph: Graph) -> list[Message]:

@@ -22,6 +22,8 @@ MOST_CATEGORIES = 32
 """Of one column. Rarer values are told apart by how common they are."""
 MOST_DIRECTIONS = 48
 _MOST_CELLS = 3_000_000
+_MOST_MARKS, _FEWEST_MARKED, _MARKING_LIFT = 16, 5, 5
+_MARKS = ("word", "category")
 _NUMBERS = ("number", "flag", "date")
 _NO_BAG = (*_NUMBERS, "missing", "category", "neighbours")
 
@@ -42,26 +44,32 @@ class Own:
     """`bag` x directions."""
 
     @classmethod
-    def fit(cls, graph: Graph, transform: FeatureTransform, features: Features) -> Self:
+    def fit(
+        cls, graph: Graph, transform: FeatureTransform, features: Features, rare: NDArray[np.int64]
+    ) -> Self:
+        """A word or a category that marks the `rare` nodes is kept, however few others have it."""
         outputs, sample = transform.outputs, sample_rows(features.raw)
         filled = np.asarray((sample != 0).sum(axis=0)).ravel()
-        # The degree of a graph without features is no own column, and a node's time is absolute.
-        usable = [
-            at
-            for at, output in enumerate(outputs)
-            if output.source != graph.time_column and not transform.structural
-        ]
+        # The degree of a graph without features is no own column.
+        usable = range(0 if transform.structural else len(outputs))
         numbers = [at for at in usable if outputs[at].kind in _NUMBERS]
         bag = [at for at in usable if outputs[at].kind not in _NO_BAG]
         if len(numbers) > MOST_NUMBERS:
             numbers, bag = numbers[:MOST_NUMBERS], sorted(numbers + bag)
         shares, common = np.zeros(len(outputs), np.float32), []
         for places in _categories(transform).values():
-            if outputs[places[0]].source != graph.time_column:
-                common += sorted(sorted(places, key=lambda at: -filled[at])[:MOST_CATEGORIES])
-                # No two are equal, so that the share also tells which category it is.
-                apart = np.arange(1, len(places) + 1) / (len(places) + 1)
-                shares[places] = (filled[places] + apart) / (sample.shape[0] + 1)
+            common += sorted(sorted(places, key=lambda at: -filled[at])[:MOST_CATEGORIES])
+            # No two are equal, so that the share also tells which category it is.
+            apart = np.arange(1, len(places) + 1) / (len(places) + 1)
+            shares[places] = (filled[places] + apart) / (sample.shape[0] + 1)
+        theirs = sample_rows(features.raw[rare])
+        counts = np.asarray((theirs != 0).sum(axis=0)).ravel()
+        usual = filled * theirs.shape[0] / sample.shape[0]
+        marks = np.flatnonzero(counts >= np.maximum(_FEWEST_MARKED, _MARKING_LIFT * usual))
+        marks = marks[np.argsort(-counts[marks], kind="stable")]
+        common += [at for at in marks.tolist() if outputs[at].kind in _MARKS and at not in common][
+            :_MOST_MARKS
+        ]
         chosen = np.array(bag, np.int64)
         rarity = (1 + np.log((1 + sample.shape[0]) / (1 + filled[chosen]))).astype(np.float32)
         directions = _main_directions(graph.adjacency, _weighted(features.raw, chosen, rarity))

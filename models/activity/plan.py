@@ -1,6 +1,7 @@
 """Which columns a graph is worth: those that vary, and no more of them than a bound.
 
-No label's value is read here, only which types of node have labels.
+Of the labels, only two things are read: which types of node have any, and which training nodes are
+of a rare class. A column may vary on those alone, so every sample holds them and their partners.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -72,17 +73,21 @@ class Plan(Stored):
         classes: Sequence[str],
         layout: Layout,
         links: Links,
+        rare: Positions,
         *,
         as_of: bool,
     ) -> Self:
         times = layout.ticks(graph.node_times, graph.node_count)
         large = layout.detailed and len(graph.edges) > MOST_FOR_ALL_COLUMNS
         lengths, subjects = links.ends - links.starts, _subjects(graph)
+        rare = _some(rare, _MOST_ACTIVE)
+        partners = links.other[lists_of(links, rare, np.minimum(lengths[rare], _SAMPLE)).entries]
+        near = np.union1d(rare, _some(np.unique(partners), _MOST_ACTIVE))
         active = np.union1d(
-            *(_some(np.flatnonzero(lengths * each), _MOST_ACTIVE) for each in (1, subjects))
+            *(_sample(np.flatnonzero(lengths * each), near, _MOST_ACTIVE) for each in (1, subjects))
         )
         dropped = _redundant(Local(layout).table(links, active, lengths[active]))
-        choice = _Choice(links, table, Local(layout, dropped), own_only=as_of, few=large)
+        choice = _Choice(links, table, Local(layout, dropped), near, own_only=as_of, few=large)
         sample = active[subjects[active]]
         lists = lists_of(links, sample, lengths[sample])
         relations, others = links.relation[lists.entries], links.other[lists.entries]
@@ -106,10 +111,10 @@ class Plan(Stored):
 
 class _Choice:
     def __init__(
-        self, links: Links, own: Floats, local: Local, *, own_only: bool, few: bool
+        self, links: Links, own: Floats, local: Local, near: Positions, *, own_only: bool, few: bool
     ) -> None:
         """With `few`, all pools draw on the same few columns, as every node must keep those."""
-        self._few = few
+        self._few, self._near = few, near
         self._links, self._own, self._local, self._own_only = links, own, local, own_only
 
     def pools(self, reached: dict[int, NDArray[np.int32]], subjects: Positions) -> Iterator[Pool]:
@@ -139,7 +144,7 @@ class _Choice:
             yield Pool(1, -1, "contrast", _shared(contrasted, columns))
         far = {-1: everyone} if alike else reached
         for relation, nodes in far.items():
-            nodes = _some(np.unique(nodes), _SAMPLE).astype(np.int64)
+            nodes = _sample(nodes, self._near, _SAMPLE)
             lengths = np.minimum(self._links.ends[nodes] - self._links.starts[nodes], 100)
             own, activity = tables(self._links.other[lists_of(self._links, nodes, lengths).entries])
             columns = own(_FAR_OWN // len(far))
@@ -150,11 +155,11 @@ class _Choice:
     def varied(
         self, nodes: NDArray[np.integer], columns: Sequence[int], most: int
     ) -> tuple[int, ...]:
-        table = self._own[_some(nodes, _SAMPLE)][:, list(columns)]
+        table = self._own[_sample(nodes, self._near, _SAMPLE)][:, list(columns)]
         return tuple(columns[at] for at in _Unlike(table, 0)(most))
 
     def _tables(self, nodes: NDArray[np.integer]) -> "tuple[_Unlike, _Unlike]":
-        links, some = self._links, _some(np.unique(nodes), _SAMPLE).astype(np.int64)
+        links, some = self._links, _sample(nodes, self._near, _SAMPLE)
         activity = self._local.table(links, some, links.ends[some] - links.starts[some])
         return _Unlike(self._own[some], 0), _Unlike(activity, self._own.shape[1])
 
@@ -215,6 +220,12 @@ def _redundant(table: Floats) -> tuple[int, ...]:
             dropped.append(place)
         seen.add(content)
     return tuple(dropped)
+
+
+def _sample(nodes: NDArray[np.integer], near: Positions, most: int) -> Positions:
+    """Up to `most` of the distinct nodes, and as many more of those that are in `near`."""
+    nodes = np.unique(nodes).astype(np.int64)
+    return np.union1d(_some(nodes, most), _some(nodes[np.isin(nodes, near)], most))
 
 
 def _some(items: NDArray[Any], most: int) -> NDArray[Any]:

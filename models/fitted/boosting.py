@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.models.fitted.forest_text import checked
 
 Table = NDArray[np.float32]
@@ -18,6 +19,7 @@ FEWEST_TO_STOP_BY = 20
 """With fewer validation rows, their loss is too noisy to choose the number of rounds."""
 _COLUMN_SHARE = 0.2
 _FEWEST_COLUMNS = 24
+_BINNED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Forest:
         *,
         weights: NDArray[np.floating] | None = None,
         validation: tuple[Table, Labels] | None = None,
+        validation_weights: NDArray[np.floating] | None = None,
         settings: Settings = DEFAULTS,
         rounds: int | None = None,
         seed: int = 0,
@@ -60,10 +63,12 @@ class Forest:
         """
         options = _options(settings, table, classes, seed)
         scaled = None if weights is None else weights / weights.mean()
-        rows = lightgbm.Dataset(table, labels, weight=scaled, params=options)
+        bins = _bins(table, labels, options)
+        rows = lightgbm.Dataset(table, labels, reference=bins, weight=scaled, params=options)
         booster = lightgbm.Booster(options, rows)
         if validation is not None and len(validation[1]):
-            booster.add_valid(rows.create_valid(*validation, params=options), "validation")
+            held_out = rows.create_valid(*validation, validation_weights, params=options)
+            booster.add_valid(held_out, "validation")
         choosing = rounds is None and validation is not None
         choosing = choosing and validation is not None and len(validation[1]) >= FEWEST_TO_STOP_BY
         most = rounds or settings.most_rounds
@@ -127,6 +132,20 @@ class Forest:
         return values.astype(np.float32)
 
 
+def _bins(table: Table, labels: Labels, options: dict[str, Any]) -> lightgbm.Dataset | None:
+    """Bins hold equally many rows, so a rare class would vanish in one. Here it gets half of them.
+
+    None leaves the bins to LightGBM's own sample.
+    """
+    if not len(rare := of_rare_classes(labels)):
+        return None
+    half, random = min(_BINNED_ROWS, len(labels)) // 2, np.random.default_rng(0)
+    rows = np.r_[
+        np.resize(random.permutation(rare), half), random.choice(len(labels), half, replace=False)
+    ]
+    return lightgbm.Dataset(table[rows], params=options)
+
+
 def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[str, Any]:
     rows, columns = table.shape
     # A wide table has many ways to fit noise, so trees stay small until there are many rows.
@@ -142,7 +161,7 @@ def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[
         "extra_trees": settings.random_cuts,
         "min_data_in_leaf": int(np.clip(rows // (5 * classes), 1, 20)),
         "min_data_in_bin": 1 if rows < 200 else 3,
-        "bin_construct_sample_cnt": 20_000,
+        "bin_construct_sample_cnt": _BINNED_ROWS,
         "lambda_l2": 1.0,
         "feature_pre_filter": False,
         "seed": seed % 2**31,

@@ -148,6 +148,7 @@ def fit_trees(
             len(dataset.classes),
             weights=weights[seen],
             validation=(table[val], dataset.labels[val]),
+            validation_weights=sample.val_weights,
             settings=settings,
             rounds=None if params.patience else params.epochs,
             seed=config.seed,

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.params import required
+from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import TEST
 from steadygraph.models.activity.describer import Describer
 from steadygraph.models.activity.rows import Rows, Table, table_of
@@ -25,20 +26,27 @@ class Sample(NamedTuple):
     val: NDArray[np.intp]
     """Places in `Dataset.train` and `Dataset.val`."""
     weights: NDArray[np.float32]
-    """How many training nodes each of `train` stands for."""
+    val_weights: NDArray[np.float32]
+    """How many nodes each of `train` and of `val` stands for."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Sample":
-        """Only the largest classes are thinned."""
         most = MOST_FITTED_CELLS // len(required(dataset.describer).columns)
-        random, labels = np.random.default_rng(0), dataset.labels[dataset.train]
-        sizes = np.bincount(labels)
-        ascending = np.sort(sizes)
-        each = ((most - ascending.cumsum() + ascending) / np.arange(len(sizes), 0, -1)).max()
-        weights = np.maximum(sizes / each, 1).astype(np.float32)[labels]
-        train = np.flatnonzero(random.random(len(labels)) * weights < 1)
-        val = np.flatnonzero(random.random(len(dataset.val)) * len(dataset.val) < most / 4)
-        return cls(train, val, weights[train])
+        train, weights = _thinned(dataset.labels[dataset.train], most)
+        val, val_weights = _thinned(dataset.labels[dataset.val], most / 4)
+        return cls(train, val, weights, val_weights)
+
+
+def _thinned(
+    labels: NDArray[np.int32], most: float
+) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+    """About `most` rows and their weights. Only the largest classes are thinned."""
+    sizes = np.bincount(labels, minlength=1)
+    ascending = np.sort(sizes)
+    each = ((most - ascending.cumsum() + ascending) / np.arange(len(sizes), 0, -1)).max()
+    weights = np.maximum(sizes / each, 1).astype(np.float32)[labels]
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(labels)) * weights < 1)
+    return rows, weights[rows]
 
 
 def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = None) -> Dataset:
@@ -55,6 +63,7 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
         dataset.classes,
         edge_activity=edge_activity,
         as_of=dataset.as_of,
+        rare=of_rare_classes(known),
     )
     on_progress(0)
     table = describer.table(graph, features, known, ground)

@@ -15,6 +15,7 @@ SCALE_GAP = 20.0
 WIDEST_TABLE = 1000
 """A sparse matrix with more columns than this that are not words still stays sparse."""
 _SAMPLE_CELLS = 4_000_000
+_RARE_FROM = 10
 
 
 def sample_rows(numbers: Matrix, most: int = 50_000) -> Matrix:
@@ -25,6 +26,12 @@ def sample_rows(numbers: Matrix, most: int = 50_000) -> Matrix:
     if count <= size:
         return numbers
     return numbers[np.sort(np.random.default_rng(0).choice(count, size, replace=False))]
+
+
+def of_rare_classes(labels: NDArray[np.integer]) -> NDArray[np.intp]:
+    """The rows that a sample must not miss: those of classes far smaller than the largest."""
+    sizes = np.bincount(labels[labels >= 0], minlength=1)
+    return np.flatnonzero(np.isin(labels, np.flatnonzero(sizes * _RARE_FROM < sizes.max())))
 
 
 def word_columns(numbers: Matrix) -> NDArray[np.bool_]:
