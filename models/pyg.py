@@ -24,6 +24,7 @@ from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.ingest.pyg import write_data_as_npz
 from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.models.auto.traits import say_more
 from steadygraph.models.backbones.adapter import Backbone, PygNetwork
 from steadygraph.models.backbones.network import Builder
 from steadygraph.models.jobs.predict import predict
@@ -81,7 +82,9 @@ class Model:
         """
         checked = _checked(config) if backbone is None else _around_backbone(config)
         runtime = Runtime(str(device), backbone=_builder(backbone))
-        outcome = train(_graph_of(data), checked.resolved(), runtime)
+        graph = _graph_of(data)
+        active = backbone is None and (say_more(graph.edge_rows) or graph.node_times is not None)
+        outcome = train(graph, checked.for_graph(active).resolved(), runtime)
         _warn(message.message for message in outcome.result.warnings)
         assert isinstance(outcome.model, StoredModel)
         model = cls(outcome.model)

@@ -57,12 +57,12 @@ class Traits:
             dense=graph.adjacency.nnz >= _DENSE_FROM * graph.node_count,
             labels=len(dataset.train),
             classes=len(dataset.classes),
-            edges_say_more=_say_more(graph.edge_rows),
+            edges_say_more=say_more(graph.edge_rows),
             as_of=dataset.as_of,
         )
 
 
-def _say_more(rows: EdgeRows | None) -> bool:
+def say_more(rows: EdgeRows | None) -> bool:
     if rows is None:
         return False
     attributes = (rows.numbers.keys() | rows.categories.keys()) - {rows.weight_column}

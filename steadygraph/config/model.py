@@ -70,11 +70,11 @@ def allowed_debias(model: str) -> tuple[Debias, ...]:
 
 
 def default_params(model: str) -> dict[str, Any]:
-    """Every param that `model` takes, with its default."""
+    """Every param that `model` takes, with its default. A null `edge_activity` awaits a graph."""
     if model in _NOT_NETWORKS:
         return dict(_NOT_NETWORKS[model][0])
     backbone = BACKBONES[backbone_of(model)]
-    defaults = SHARED_DEFAULTS | {"edge_activity": False} | backbone.defaults
+    defaults = SHARED_DEFAULTS | {"edge_activity": None} | backbone.defaults
     return {name: value for name, value in defaults.items() if name not in backbone.refuses}
 
 
@@ -114,7 +114,8 @@ class ModelConfig(Strict):
         "balanced",
     )
     positive_class: str | None = documented(
-        "The class that is looked for. Left out, it is the rarer of two, or the only one.",
+        "The class that is looked for. Left out, it is the one whose name says so, else the one "
+        "that is rarer among the unlabelled nodes.",
         "fraud",
         None,
         max_length=1000,
@@ -126,8 +127,9 @@ class ModelConfig(Strict):
         None,
     )
     split_by: Literal["random", "time", "own"] | None = documented(
-        "`time` trains on the earliest nodes and tests on the latest. Left out, the graph's own "
-        "split is used, and without one a random one.",
+        "`time` trains on the earliest nodes and tests on the latest; `own` is the graph's split. "
+        "Left out, it is `time` where the labelled nodes have times of their own, else the "
+        "graph's own split, else `random`.",
         "time",
         None,
     )
@@ -174,6 +176,19 @@ class ModelConfig(Strict):
     def reads_table(self) -> bool:
         return self.model == "trees" or bool(self.params.edge_activity)
 
+    @property
+    def depends_on_graph(self) -> bool:
+        """Whether it is a network that leaves `edge_activity` to the graph."""
+        left_open = default_params(self.model).get("edge_activity", False) is None
+        return left_open and self.params.edge_activity is None
+
+    def for_graph(self, edges_say_more: bool) -> Self:
+        """A network reads edge activity by default where there is more to edges than pairs."""
+        if not self.depends_on_graph:
+            return self
+        params = self.params.model_copy(update={"edge_activity": edges_say_more})
+        return self.model_copy(update={"params": params})
+
     def _filled_params(self) -> Params:
         defaults = default_params(self.model)
         if self.params.edge_activity and self.model not in _NOT_NETWORKS:
@@ -185,8 +200,9 @@ class ModelConfig(Strict):
         return fill_params(self.params, defaults, self.model)
 
     def resolved(self) -> Self:
-        """This config with every default filled in."""
+        """With every default filled in. Without `for_graph`, a network is the published one."""
         debias = self.debias
         if debias is None and self.model != "auto":
             debias = allowed_debias(self.model)[0]
-        return self.model_copy(update={"debias": debias, "params": self._filled_params()})
+        params = self.for_graph(False)._filled_params()
+        return self.model_copy(update={"debias": debias, "params": params})

@@ -47,7 +47,8 @@ class TrainingParams(Strict):
     layers: int | None = documented("Depth of the network.", 2, None, ge=1, le=128)
     dropout: float | None = documented("Dropout rate.", 0.5, None, ge=0, lt=1)
     edge_activity: bool | None = documented(
-        "Learn from the edges' direction, types, times and attributes, and from nearby labels.",
+        "Learn from the edges' direction, types, times and attributes, and from nearby labels. "
+        "Left out, a network does so if the graph has times, amounts, edge types or attributes.",
         True,
         None,
     )

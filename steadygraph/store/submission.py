@@ -6,13 +6,16 @@ from steadygraph.config.job import JobConfig
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.verdicts import NEGATIVE, standing
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.schemas.graphs import Profile
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.verdicts import count_verdicts, read_log
 
 
 def pin_verdicts(connection: Connection, config: JobConfig) -> JobConfig:
-    """Fix how much of the log the job sees, and check the labels that it will then have."""
+    """Fix the defaults that go by the graph and how much of the log the job sees, and check the
+    labels that it will then have."""
     graph = read_graph_info(connection, config.graph_id)
+    config = config.for_graph(_edges_say_more(graph.profile)).resolved()
     length = count_verdicts(connection, config.graph_id)
     count = length if config.verdicts is None else config.verdicts
     if count > length:
@@ -31,6 +34,7 @@ def pin_verdicts(connection: Connection, config: JobConfig) -> JobConfig:
 def is_same_request(config: JobConfig, stored: JobConfig) -> bool:
     """Verdicts that came since, and fields that an earlier release lacked, make no difference."""
     ignored = {"verdicts"} if config.verdicts is None else set()
+    config = config.for_graph(bool(stored.params.edge_activity)).resolved()
     return completed(stored).model_dump(exclude=ignored) == config.model_dump(exclude=ignored)
 
 
@@ -38,7 +42,17 @@ def completed(stored: JobConfig) -> JobConfig:
     """A config that release 0.1 stored lacks the later defaults, and had no verdicts to see."""
     if stored.verdicts is not None:
         return stored
-    return stored.resolved().model_copy(update={"verdicts": 0})
+    return stored.for_graph(False).resolved().model_copy(update={"verdicts": 0})
+
+
+def _edges_say_more(profile: Profile) -> bool:
+    """Nodes' times count too, as a published network would pass messages back in time."""
+    return (
+        profile.time_range is not None
+        or profile.amount_column is not None
+        or len(profile.edge_types) > 1
+        or any(column.role == "attribute" for column in profile.columns)
+    )
 
 
 def _check_classes(config: JobConfig, classes: list[str]) -> None:
