@@ -31,6 +31,8 @@ SPELLINGS = {
     "bech32": (BECH, BECH.upper()),
     "iban": ("GB29NWBK6016133192681{}", "gb29 nwbk 6016 1331 9268 1{}"),
     "short iban": ("NO938601111794{}", "NO93 8601 1117 94{}"),
+    "pasted iban": ("NO938601111794{}", "NO93\xa08601\xa01117\xa094{}"),
+    "accents": ("José{}", "Jose\u0301{}"),
     "dutch iban": ("NL91 ABNA 0417 1643 0{}", "NL91ABNA041716430{}"),
     "french iban": ("FR1420041010050500013M0260{}", "FR14 2004 1010 0505 0001 3M02 60{}"),
     "e-mail": ("ann.{}@example.com", "Ann.{}@Example.COM"),
@@ -230,6 +232,18 @@ def test_a_list_gives_the_bank_where_the_number_needs_it(labels):
 def test_a_number_that_two_banks_have_cannot_stand_alone():
     detail = refusal(edges=table(IBM, *PAID), labels="account\n82\n71\n").detail
     assert all(word in detail for word in ("line 3", "'011/71'", "'220/71'"))
+
+
+def test_a_listed_number_at_another_bank_is_not_the_graph_s_account():
+    assert "'999/82'" in refusal(edges=table(IBM, *PAID), labels="Bank,Account\n999,82\n").detail
+
+
+def test_banks_are_found_beside_ends_that_the_options_name():
+    header = "Zahler BLZ,Zahler Konto,Empfänger BLZ,Empfänger Konto"
+    ends = {"source_column": "Zahler Konto", "target_column": "Empfänger Konto"}
+    assert ends_of(upload(edges=table(header, *PAID), **ends)) == ACCOUNTS
+    turned = upload(edges=table(IBM, *PAID), source_column="Account.1", target_column="Account")
+    assert ends_of(turned) == [pair[::-1] for pair in ACCOUNTS]
 
 
 def test_a_table_of_accounts_has_their_banks_too():

@@ -9,6 +9,7 @@ from steadygraph.graphs.graph import SPLIT_NAMES
 from tests.support.uploads import (
     EDGES,
     NODES,
+    PATH,
     codes,
     edges_of,
     features_of,
@@ -118,6 +119,7 @@ AGES = EVERYONE.replace("\n", ",5\n").replace("id,5", "id,age")
         {"file": workbook({"Zahlungen": MORE, "Betrug": KNOWN})},
         {"file": workbook({"Konten": AGES, "Zahlungen": MORE, "Betrug": KNOWN})},
         {"file": workbook({"Konten": EVERYONE, "Zahlungen": MORE, "Betrug": KNOWN})},
+        {"file": [("g.json", {"edges": [list(pair) for pair in PATH]}), ("betrug.csv", KNOWN)]},
         {"nodes": MORE, "edges": ("betrug.csv", KNOWN)},
         {"nodes": ("betrug.csv", KNOWN), "edges": MORE},
         {"nodes": AGES, "edges": MORE, "features": ("betrug.csv", KNOWN)},

@@ -66,6 +66,8 @@ def id_text(table: Table, name: str, role: str) -> pl.Series:
 
 def identities(text: pl.Series) -> pl.Series:
     """The same for every spelling of one id. Any other id, such as base58, is its own."""
+    if text.str.contains(r"[^\x00-\x7f]").any():  # Accents apart, and no-break spaces.
+        text = text.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
     coded = text.str.contains(CODE).fill_null(False)
     if not (folded := coded | text.str.contains(_EMAIL).fill_null(False)).any():
         return text

@@ -11,7 +11,7 @@ from itertools import permutations
 import polars as pl
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.cells import are_integers, clean, is_plain
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
@@ -82,8 +82,13 @@ def _precedes(first: str, second: str) -> bool:
 
 
 def _bank_pair(names: Iterable[str], source: str, target: str, intake: Intake) -> tuple[str, ...]:
-    pairs = (pair for pair in permutations(_banks_among(names, intake)[:10], 2) if _precedes(*pair))
-    return next(pairs, ())[:: -1 if _precedes(target, source) else 1]
+    """The source's bank and the target's: named as opposites, or each beginning as its end does."""
+    pairs = list(permutations(_banks_among(names, intake)[:10], 2))
+    if opposite := next((pair for pair in pairs if _precedes(*pair)), None):
+        return opposite[::-1] if _precedes(target, source) else opposite
+    starts = [roles.key(source)[:4], roles.key(target)[:4]]
+    alike = (pair for pair in pairs if [roles.key(name)[:4] for name in pair] == starts)
+    return next(alike, ()) if starts[0] != starts[1] else ()
 
 
 def _are_numbers(name: str, column: pl.Series) -> bool:
@@ -99,7 +104,7 @@ def _are_numbers(name: str, column: pl.Series) -> bool:
 
 def _banks_of_ends(table: Table, intake: Intake) -> dict[str, str]:
     names = [name for name in table.names[:100] if is_plain(table.frame[name])]
-    if not _bank_pair(names, "", "", intake):
+    if len(_banks_among(names, intake)) < 2:
         return {}
     try:  # The ends are looked for again, and only then reported.
         ends = find_ends(table, [], replace(intake, warnings=[], _kinds={}))
@@ -107,7 +112,7 @@ def _banks_of_ends(table: Table, intake: Intake) -> dict[str, str]:
         return {}
     banks = _bank_pair(names, *ends, intake)
     are_accounts = all(end not in banks and _are_numbers(end, table.frame[end]) for end in ends)
-    return dict(zip(ends, banks, strict=True)) if are_accounts else {}
+    return dict(zip(ends, banks, strict=False)) if are_accounts else {}
 
 
 def _stored(ids: pl.Series, rows: EdgeRows, intake: Intake) -> list[pl.DataFrame]:
@@ -138,15 +143,21 @@ def _number_and_bank(
     if not any(shares.values()):
         return None
     number = max(shares, key=shares.__getitem__)
-    fitting = (n for n in banks if len(_pairs(table.frame, number, n).join(known, _PAIR, "semi")))
-    return number, next((name for name in fitting if name != number), None)
+    columns = {name: _pairs(table.frame, number, name) for name in banks if name != number}
+    fitting = [name for name, own in columns.items() if len(own.join(known, _PAIR, "semi"))]
+    # Failing that, codes go with codes and names with names.
+    coded = are_integers(known["bank"])
+    fitting += [
+        n for n, own in columns.items() if table.headed and are_integers(own["bank"]) == coded
+    ]
+    return number, next(iter(fitting), None)
 
 
 def _pairs(frame: pl.DataFrame, number: str, bank: str | None) -> pl.DataFrame:
     """Banks 011 and 11 are one, as are 20-00-00 and 200000, and a BIC with and without XXX."""
     text = clean(frame[number])
     banks = clean(frame[bank]) if bank else text.clear(len(text))
-    plain = banks.str.to_lowercase().str.replace_all(r"\.0$|[\W_]|xxx$", "")
+    plain = banks.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\.0$|[\W_]|xxx$", "")
     plain = plain.str.replace(r"^0+(.)", "$1")
     return pl.DataFrame({"number": loosely(text), "bank": plain, "text": text, "at": banks})
 

@@ -92,7 +92,7 @@ def _sniff(lines: list[str]) -> str:
     fitting = sum(size <= _SNIFFED_BYTES for size in accumulate(map(len, lines)))
     if not (lines := lines[: max(3, fitting)]) or roles.key(lines[0]) in roles.ID + roles.HOLDERS:
         return ","
-    if pl.Series(lines[1:] or lines).str.strip_chars().str.contains(CODE).all():
+    if pl.Series([" ".join(line.split()) for line in lines[1:] or lines]).str.contains(CODE).all():
         return ","  # One column of IBANs or card numbers.
     # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]

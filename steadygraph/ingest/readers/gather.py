@@ -69,6 +69,10 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
                     code="wrong_files",
                 )
             labels = [table for name, table in found if part_of(name, table, intake) == "labels"]
+            whole = parts | {"nodes": graph.nodes, "edges": graph.edges}
+            if not (labels or graph.labels or parts["labels"]):
+                place_lists(whole, [table for _, table in found], intake)
+                labels = whole["labels"]
             warn_unused([t.title for _, t in found if not any(t is own for own in labels)], intake)
             labels = list(map(as_list_of_ids, labels + parts["labels"]))
             return replace(graph, labels=graph.labels + stack_alike(labels, intake))

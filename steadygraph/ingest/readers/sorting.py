@@ -219,7 +219,7 @@ def _lists_cases(table: Table, ends: list[pl.Series], used: pl.Series, nodes: li
     # Small numbers are among the ids by chance.
     enough = 0.5 if are_integers(own) and not table.aliases(roles.ID) else 0.001
     is_part = any(_share(own, _values([other.frame[:, 0]])) == 1 for other in nodes)
-    return is_part or (not covers and _share(own, used) >= enough and _share(used, own) <= 0.5)
+    return is_part or (not covers and _share(own, used) >= enough and _share(used, own) < 2 / 3)
 
 
 def in_whole_lines(table: Table, others: list[Table]) -> Table:
