@@ -13,7 +13,6 @@ from steadygraph.schemas.common import Message
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
-from steadygraph.schemas.verdicts import Verdict
 
 _PIPE_WIDTH = 200
 _MINUTE = "%Y-%m-%d %H:%M"
@@ -132,16 +131,6 @@ def show_edges(rows: Sequence[Row]) -> None:
     # As text, so that an amount keeps its digits.
     show_table(
         [*own, *others], ([None if cell is None else str(cell) for cell in row] for row in cells)
-    )
-
-
-def show_verdicts(log: Sequence[Verdict]) -> None:
-    show_table(
-        ("recorded (UTC)", "id", "label", "note"),
-        (
-            (entry.created_at.strftime(_MINUTE), entry.id, entry.label or "(withdrawn)", entry.note)
-            for entry in log
-        ),
     )
 
 
