@@ -56,6 +56,7 @@ def first_nodes(graph):
         (beside("label", "fraud", "mule"), "fraud", [None, "mule", None]),
         (beside("label", "Fraud", "fraud", "fraud "), "fraud", [None] * 3),
         (beside("reason", "paid out", "rang us"), "positive", ["paid out", "rang us", "paid out"]),
+        (beside("typology", "fan-in", "cycle"), "positive", ["fan-in", "cycle", "fan-in"]),
         (beside("status", "open", "closed"), "positive", [None] * 3),
         (beside("source", "police", "customer"), "positive", [None] * 3),
         (beside("amount_lost", "0", "100"), "positive", [None] * 3),
@@ -70,7 +71,7 @@ def first_nodes(graph):
             ["mule", "scam", "mule"],
         ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_list_is_one_class_whatever_stands_beside_its_ids(labels, name, remarks):
     result = upload(None, RING, labels=labels)
@@ -93,13 +94,15 @@ def test_a_bad_list_is_one_class_whatever_stands_beside_its_ids(labels, name, re
             "confirmed",
             False,
         ),
+        (beside("reported_as_fraud,analyst", "1,ann", "0,bo"), "0 1", "1", False),
+        (beside("case_outcome", "a", "b"), "a b", None, False),
         (beside("status", "Betrug", "echt"), "Betrug echt", None, True),
         (beside("betrug,analyst", "1,ann", "0,bo"), "0 1", None, True),
         (beside("topic", "Theory", "Rules", "Nets"), "Nets Rules Theory", None, True),
         (beside("status", "open", "cleared"), "positive", None, True),
         (beside("zone,analyst", "a,ann", "b,bo"), "positive", None, True),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_columns_that_do_hold_classes_or_may(labels, classes, sought, warns):
     result = upload(None, RING, labels=labels)
@@ -114,6 +117,13 @@ def test_kinds_of_fraud_stay_apart_on_request_or_where_every_node_has_one():
     everyone = upload(accounts(label=np.where(FRAUD, "mule", "scam")), RING)
     some = upload(accounts(label=["mule", "scam", *[None] * 98]), RING)
     assert (everyone.graph.classes, some.graph.classes) == (("mule", "scam"), ("positive",))
+
+
+def test_a_table_of_every_node_is_no_list_of_cases():
+    result = upload(labels="id,country\nn1,DE\nn2,DE\nn3,FR\nn4,FR\n")
+    assert (result.graph.classes, codes(result)) == (("DE", "FR"), {"columns_guessed"})
+    longer = upload(labels=beside("country", "DE", "FR").replace("n1,", "x1,"))
+    assert longer.profile["classes"] == {"positive": 3}
 
 
 def test_a_fraud_type_that_most_rows_lack_marks_only_the_others():

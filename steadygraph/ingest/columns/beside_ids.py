@@ -25,14 +25,20 @@ def _any_word(words: str) -> re.Pattern[str]:
 
 
 _KIND = _any_word("(fraud|scam|sub)?(type|kind|category)|typology|scheme|pattern|method|reason")
+_ONLY_OF_FRAUD = _any_word("typology|modus|scheme")
 _OF_A_CASE = _any_word(
     "reason|note|comment|remark|descr\\w*|analyst|reviewer|investigator|by|name|case|ticket|ref\\w*"
-    "|amount|loss|lost|score|source|origin|priority|severity|confidence|team|country|currency"
-    "|channel|reported|active|closed|recovered"
+    "|amount|loss|lost|score|source|origin|priority|severity|confidence|team|country|currency|rule"
+    "|channel|branch|product|reported|active|closed|recovered|(account|customer|entity) type"
 )
-_STAGE = _any_word("open|closed|new|(in)?active|pending|confirmed|reported|resolved|frozen|review")
+_ENDS_AS_CLASSES = re.compile(r"(outcome|verdict|(label|class)( name)?)$")
+_STAGE = _any_word(
+    "open|closed|new|(in)?active|pending|confirmed|reported|resolved|frozen|suspended|review"
+    "|escalated|investigat\\w+"
+)
+_LIST = _any_word("known|\\w*list|case|bad")
 _WHEN_FOUND = _any_word("found|reported|report|detected|confirmed|flagged|labell?ed|label|known")
-_WHEN = _any_word("at|on|when|since|date|time|timestamp|ts|day|week|month|step|period")
+_WHEN = _any_word("(at|on)$|when|since|date|time|timestamp|ts|day|week|month|step|period")
 _NOT_WHEN_FOUND = _any_word("birth|dob|opened|opening|expiry|expires|per|count")
 _FEW = 10
 
@@ -47,7 +53,9 @@ class _Column:
     senses: list[bool | None]
     """What its commonest values mean."""
     values: str
+    """Those values, in one lower-case text."""
     repeats: bool
+    """Whether its values are few enough to be classes."""
 
     @classmethod
     def of(cls, column: pl.Series) -> "_Column":
@@ -66,30 +74,40 @@ class _Column:
         """Whether it says what kind of case each is, as fraud_type does."""
         if False in self.senses or self.is_flag:
             return False
-        named = meaning(self.name) and _KIND.search(self.title)
-        return bool(named) or 2 * self.senses.count(True) > len(self.senses)
+        if (meaning(self.name) and _KIND.search(self.title)) or _ONLY_OF_FRAUD.search(self.title):
+            return True
+        return 2 * self.senses.count(True) > len(self.senses)
 
     @property
     def is_of_a_case(self) -> bool:
-        is_stage = _STAGE.search(self.values) and not roles.is_outcome(self.name)
-        return bool(_OF_A_CASE.search(self.title) or is_stage)
+        is_outcome = roles.is_outcome(self.name)
+        if _ENDS_AS_CLASSES.search(self.title) or (is_outcome and self.is_flag and self.senses):
+            return False
+        return bool(
+            _OF_A_CASE.search(self.title) or (_STAGE.search(self.values) and not is_outcome)
+        )
 
 
-def guess_columns(
-    table: Table, names: list[str], needs_classes: bool, edges: list[EdgeRows], intake: Intake
-) -> tuple[str | None, str | None]:
-    """The column of classes, or None if all the ids are positives; and that of their kinds."""
-    columns = [_Column.of(table.frame[name]) for name in names if is_plain(table.frame[name])]
-    kinds = [column for column in columns if column.holds_kinds]
-    kinds.sort(key=lambda column: (not _KIND.search(column.title), column.is_of_a_case))
-    name = _classes(table, columns, edges, intake) if needs_classes else None
-    remarks = [*kinds, *(column for column in columns if _KIND.search(column.title))]
-    return name, next((column.name for column in remarks if column.name != name), None)
+def remark_column(table: Table, names: list[str]) -> str | None:
+    """The column that best says what kind of case each is, if any does."""
+    ranks = {
+        column.name: (column.holds_kinds, bool(_KIND.search(column.title)), not column.is_of_a_case)
+        for column in _columns(table, names)
+    }
+    return max(
+        (name for name in ranks if any(ranks[name][:2])), key=ranks.__getitem__, default=None
+    )
 
 
-def _classes(
-    table: Table, columns: list[_Column], edges: list[EdgeRows], intake: Intake
+def _columns(table: Table, names: list[str]) -> list[_Column]:
+    return [_Column.of(table.frame[name]) for name in names if is_plain(table.frame[name])]
+
+
+def class_column(
+    table: Table, names: list[str], has_every_node: bool, edges: list[EdgeRows], intake: Intake
 ) -> str | None:
+    """None if all the table's ids are positives."""
+    columns = _columns(table, names)
     kinds = [column for column in columns if column.holds_kinds]
     rest = [
         column
@@ -116,8 +134,10 @@ def _classes(
     doubts = [
         column for column in rest if False in column.senses or (column in unsure and not kinds)
     ]
-    is_named_so = meaning(table.name) and "label" not in roles.key(table.name)
-    if kinds or is_named_so or any(_OF_A_CASE.search(column.title) for column in columns):
+    is_named_so = meaning(table.name) and _LIST.search(" ".join(words_of(table.name)))
+    if has_every_node and not kinds:  # Not every node can be a case.
+        unsure = unsure or [column for column in rest if len(column.senses) > 1]
+    elif kinds or is_named_so or any(_OF_A_CASE.search(column.title) for column in columns):
         # Beside such signs of a list of cases, only what could say "no" is taken for classes.
         unsure = [c for c in unsure if not is_full and (c in flags or False in c.senses)]
     found = [column.name for column in sure or unsure]
@@ -187,9 +207,8 @@ def read_label_times(
 
 
 def _is_time(column: pl.Series, table: Table, intake: Intake) -> bool:
-    measure = measure_of(column, table, intake)
-    is_named_so = _WHEN.search(" ".join(words_of(column.name))) and measure == "number"
-    return bool(is_named_so) or measure == "date"
+    is_named_so = _WHEN.search(" ".join(words_of(column.name)))
+    return bool(is_named_so) or measure_of(column, table, intake) == "date"
 
 
 def _is_within(column: pl.Series, edges: list[EdgeRows]) -> bool:

@@ -11,7 +11,7 @@ from steadygraph.graphs.meaning import meaning
 from steadygraph.graphs.verdicts import spelling
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.beside_ids import guess_columns, read_label_times
+from steadygraph.ingest.columns.beside_ids import class_column, read_label_times, remark_column
 from steadygraph.ingest.columns.ids import (
     id_text,
     locate,
@@ -51,8 +51,10 @@ def read_label_table(
     intake.record(table, name, "id")
     table = linked.spaces.apply(table, name, whole=False)
     ids = id_text(table, name, "id")
-    rows = _labels(table, name, labelling, earlier, intake)
-    rows = rows.with_columns(id=ids, node=locate(ids, linked.ids))
+    nodes = locate(ids, linked.ids)
+    has_every_node = len(np.unique(nodes[nodes >= 0])) == len(linked.ids)
+    rows = _labels(table, name, has_every_node, labelling, earlier, intake)
+    rows = rows.with_columns(id=ids, node=nodes)
     if ids.n_unique() < len(ids):  # An id that is reported again was known from the first time.
         rows = rows.with_columns(
             pl.col("time").min().over("id", "label"),
@@ -137,7 +139,12 @@ def _found(column: pl.Series, ids: pl.Series) -> int:
 
 
 def _labels(
-    table: Table, id_name: str, labelling: Labelling, earlier: Earlier, intake: Intake
+    table: Table,
+    id_name: str,
+    has_every_node: bool,
+    labelling: Labelling,
+    earlier: Earlier,
+    intake: Intake,
 ) -> pl.DataFrame:
     others = [
         name
@@ -155,12 +162,14 @@ def _labels(
     if found := read_label_times(table, others, earlier.edges, earlier.notes.labels_dated, intake):
         column, times, earlier.notes.labels_dated = found
         others = [other for other in others if other != column]
-    guess, kind = guess_columns(table, others, not used, earlier.edges, intake)
+    if not used and (name := class_column(table, others, has_every_node, earlier.edges, intake)):
+        used = [name]
+    others = [other for other in others if other not in used]
+    kind = remark_column(table, others)
     kinds = without_missing_words(clean(table.frame[kind])) if kind else None
-    if kinds is not None and not (used or guess) and _are_classes(kinds, labelling.classes):
-        guess, kind, kinds = kind, None, None
-    used = used or list(filter(None, [guess]))
-    for other in (*others, *(name for name in used if name not in others)):
+    if kinds is not None and not used and _are_classes(kinds, labelling.classes):
+        used, kinds = [kinds.name], None
+    for other in dict.fromkeys((*used, *others)):
         role = "label" if other in used else "remark" if other == kind else "ignored"
         note = "Left out: it is beside the labels." if role == "ignored" else None
         intake.record(table, other, role, note=note)
