@@ -31,6 +31,7 @@ from tests.support.service import Service
 RELEASED = Path(__file__).parents[1] / "stored" / "format-1.zip"
 PREFIX = "<img src=x>/../?&#"
 BAD, AMOUNT, SHOP = "<b>mule</b>", "<i>amount</i>", "<u>shop</u>"
+STATUS = "<u>status</u>"
 NOTE = '1 </li><img src=x onerror="alert(1)">'
 HUB, HUB_ROWS = "..", 1200
 
@@ -47,10 +48,13 @@ class Week:
         self.page, self.service, example = page, service, generate_example()
         self.mules = {PREFIX + name for name in example.mules}
         self.new_edges, edges = disguised(example.new_edges), disguised(example.edges)
-        accounts = disguised(example.nodes.select("id", type=pl.lit("account")))
+        is_closed = pl.col("id").is_in(example.known_bad["id"].head(-2).implode())
+        status = pl.when(is_closed).then(pl.lit("closed")).otherwise(pl.lit("open")).alias(STATUS)
+        accounts = disguised(example.nodes.select("id", status, type=pl.lit("account")))
+        hub = pl.DataFrame({"id": [HUB], STATUS: ["open"], "type": [SHOP]})
         tables = {
             "edges": pl.concat([edges, edges.head(HUB_ROWS).with_columns(target=pl.lit(HUB))]),
-            "nodes": pl.concat([accounts, pl.DataFrame({"id": [HUB], "type": [SHOP]})]),
+            "nodes": pl.concat([accounts, hub]),
             "labels": disguised(example.known_bad).with_columns(label=pl.lit(BAD)),
         }
         for name, table in tables.items():
@@ -110,8 +114,12 @@ def read_the_queue(week):
     shown = listed.locator(".meter b").all_inner_texts()
     assert len(set(shown)) == len({node["risk"] for node in top})
 
-    expect(page.locator(".notice.warn")).to_contain_text(
-        "Set “Test on” to “The latest nodes, by time” to test on later nodes."
+    [leak] = week.result["left_out"]
+    expect(page.get_by_role("list", name="What was learned").get_by_role("listitem")).to_have_text(
+        [
+            f"Looking for {BAD}. {week.result['positive_class_reason']}",
+            f"Left out {STATUS} of the nodes. {leak['reason']}",
+        ]
     )
     test = week.result["metrics"]["test"]
     expect(week.card("What to expect")).to_contain_text(
@@ -217,7 +225,8 @@ def meet_a_colleague(week):
         week.service.http.post(route, json={"items": [{"id": node, "label": label, "by": NOTE}]})
 
     def decided():
-        return [(one["label"], one["by"]) for one in week.service.get(route, id=node)["items"]]
+        entries = week.service.get(route, id=node)["items"]
+        return [(one["label"], one["by"]) for one in entries if one["by"]]
 
     week.visit(f"/node?id={quote(node)}")
     page.reload()
