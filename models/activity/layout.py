@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -10,6 +11,8 @@ from steadygraph.config.params import required
 from steadygraph.graphs.bands import bands
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.money import amount_of, as_currencies, size_of, unit_of
+from steadygraph.graphs.times import usual_period
 from steadygraph.graphs.wording import listed
 from steadygraph.models.activity.columns import Plain, duration
 from steadygraph.models.activity.threads import in_threads
@@ -19,6 +22,8 @@ MOST_TYPES = 5
 """Rarer types share one relation, in which they count as a category."""
 MOST_NUMBERS = 8
 MOST_CATEGORIES = 4
+MOST_CURRENCIES = 3
+"""So many of the commonest have totals of their own."""
 MOST_VALUES = 8
 MOST_RARE_TYPES = 32
 WINDOWS = (1 / 1000, 1 / 100, 1 / 12)
@@ -39,12 +44,38 @@ class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
+class Money(Stored):
+    """A column of amounts whose rows say their currency."""
+
+    column: str
+    currency_column: str
+    divisors: dict[str, Positive]
+    """By currency, and "" for rows that name none. Rows in any other count as missing."""
+
+    def divisors_of(self, rows: EdgeRows) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """A table of divisors, and each row's place in it."""
+        units = self.currencies_of(rows) or Categories.all("", len(rows))
+        table = [self.divisors.get(name, np.nan) for name in (*units.names, "")]
+        return np.array(table), units.codes
+
+    def currencies_of(self, rows: EdgeRows) -> Categories | None:
+        """Another export may have them under another name, or in the amount's cells."""
+        own = _named(rows.categories, self.currency_column)
+        own = own or rows.categories.get(unit_of(rows, self.column) or "")
+        return own and as_currencies(own)
+
+
 class Number(Stored):
     name: str
     unit: Positive
     low: float
     high: float
     """The first and the ninth decile, in `unit`."""
+    money: Money | None = None
+
+    @property
+    def column(self) -> str:
+        return self.money.column if self.money else self.name
 
 
 class Category(Stored):
@@ -61,22 +92,34 @@ class Clock(Stored):
     span: Annotated[float, Field(ge=0)]
     """In ticks, without the earliest and the latest hundredth."""
     dated: bool
+    before: float | None = None
+    after: float | None = None
+    """Times up to `before` and from `after` are placeholders, such as 1970-01-01."""
 
     @classmethod
-    def fit(cls, times: Times, dated: bool) -> Self | None:
+    def fit(cls, columns: list[Times], dated: bool) -> Self | None:
+        periods = np.array([usual_period(times, dated) for times in columns])
+        times = np.concatenate(columns)
         distinct = np.unique(times[np.isfinite(times)])
+        early, late = distinct[distinct < periods.min()], distinct[distinct > periods.max()]
+        distinct = distinct[len(early) : len(distinct) - len(late)]
         if len(distinct) < 2:
             return None
         whole = distinct[-1] - distinct[0]
         steps = np.rint(whole / np.diff(distinct).min())
         tick = whole / (steps if steps <= _MOST_WHOLE_TICKS else 2**20)
-        clock = cls(origin=distinct[0], tick=tick, span=0, dated=dated)
+        before, after = max(early, default=None), min(late, default=None)
+        clock = cls(origin=distinct[0], tick=tick, span=0, dated=dated, before=before, after=after)
         first, last = np.quantile(clock.ticks(distinct), [0.01, 0.99], method="nearest")
         return clock.model_copy(update={"span": float(last - first)})
 
     def ticks(self, times: Times) -> Times:
         """Minus infinity stands for no time: such a row has always been there."""
         ticks = np.rint((times - self.origin) * (1024 / self.tick)) / 1024
+        if self.before is not None:
+            ticks[times <= self.before] = np.nan
+        if self.after is not None:
+            ticks[times >= self.after] = np.nan
         return np.where(np.isfinite(ticks), ticks, -np.inf)
 
     @property
@@ -109,7 +152,10 @@ class Layout(Stored):
     has_rest: bool = True
     """Whether the kind after `types`, that of all other rows, is described."""
     numbers: tuple[Number, ...] = Field((), max_length=MOST_NUMBERS)
-    """The first is taken for the amount."""
+    has_amount: bool = True
+    """Whether the first of `numbers` is the amount. In models of earlier releases it always is."""
+    pays: bool | None = None
+    """Whether the amount is money. Models of earlier releases go by its name."""
     categories: tuple[Category, ...] = Field((), max_length=MOST_CATEGORIES + 1)
     clock: Clock | None = None
     edge_times: bool = False
@@ -117,7 +163,7 @@ class Layout(Stored):
     @classmethod
     def fit(cls, graph: Graph, rows: EdgeRows, *, detailed: bool) -> Self:
         times = [each for each in (rows.times, graph.node_times) if each is not None]
-        clock = Clock.fit(np.concatenate(times), graph.dated) if times else None
+        clock = Clock.fit(times, graph.dated) if times else None
         if not detailed:
             return cls(detailed=False, clock=clock)
         types, categories = _by_frequency(rows.types), list[Category]()
@@ -129,18 +175,26 @@ class Layout(Stored):
                 categories.append(Category(name=name, values=values[:MOST_VALUES]))
         if rare := types[MOST_TYPES:]:
             categories.append(Category(name=None, values=rare[:MOST_RARE_TYPES]))
-        names = sorted(rows.numbers, key=lambda name: name != rows.weight_column)
-        numbers = [_number(name, rows.numbers[name]) for name in names]
+        size = size_of(rows)
+        sizes = _numbers(rows, size, MOST_CURRENCIES) if size else []
+        others = sorted(rows.numbers, key=lambda name: name != rows.weight_column)
+        numbers = [own for name in others if name != size for own in _numbers(rows, name)]
         return cls(
             detailed=True,
             directed=rows.directed,
             types=types[:MOST_TYPES],
             has_rest=untyped or bool(rare) or not types,
-            numbers=tuple(filter(None, numbers))[:MOST_NUMBERS],
+            numbers=(*sizes, *numbers)[:MOST_NUMBERS],
+            has_amount=bool(sizes),
+            pays=bool(sizes and amount_of(rows)),
             categories=tuple(categories),
             clock=clock,
             edge_times=rows.times is not None and bool(np.isfinite(rows.times).any()),
         )
+
+    @property
+    def amount(self) -> Number | None:
+        return self.numbers[0] if self.numbers and self.has_amount else None
 
     @property
     def relations(self) -> int:
@@ -183,14 +237,18 @@ class Layout(Stored):
             for column, category in zip(columns, self.categories, strict=True)
         ]
 
+        divisors = [number.money and number.money.divisors_of(rows) for number in self.numbers]
+
         def code_band(band: slice) -> None:
             values[band] = np.nan
             for at, number in enumerate(self.numbers):
-                if (whole := _named(rows.numbers, number.name)) is not None:
+                if (whole := _named(rows.numbers, number.column)) is not None:
                     given = whole[band]
                     # A missing weight is 1, as in the adjacency.
                     if rows.weight_column and whole is rows.numbers[rows.weight_column]:
                         given = np.where(np.isnan(given), 1.0, given)
+                    if own := divisors[at]:
+                        given = given / own[0][own[1][band]]
                     values[band, at] = _in_units(given, number.unit)
             for at, (column, place) in enumerate(zip(columns, places, strict=True)):
                 if column is not None and place is not None:
@@ -218,7 +276,8 @@ class Layout(Stored):
 
     def warnings(self, graph: Graph) -> list[Message]:
         rows = graph.edges
-        lacking = [each.name for each in self.numbers if _named(rows.numbers, each.name) is None]
+        read = dict.fromkeys(each.column for each in self.numbers)
+        lacking = [name for name in read if _named(rows.numbers, name) is None]
         names = filter(None, (each.name for each in self.categories))
         lacking += [name for name in names if _named(rows.categories, name) is None]
         lacking += ["time"] * (self.edge_times and rows.times is None)
@@ -234,7 +293,14 @@ class Layout(Stored):
             kind = "dates" if self.clock.dated else "plain numbers"
             texts["other_time_unit"] = f"The times are not {kind}, which"
         ending = " the model learned from. Its predictions may be worse for it."
-        return [Message(code=code, message=text + ending) for code, text in texts.items()]
+        found = [Message(code=code, message=text + ending) for code, text in texts.items()]
+        if self.amount and (money := self.amount.money):
+            units = money.currencies_of(rows)
+            sent = _by_frequency(units) if units else ("",)
+            if unknown := [name or "no currency" for name in sent if name not in money.divisors]:
+                message = f"Amounts in {listed(unknown)} count as missing: the model saw none."
+                found.append(Message(code="unseen_category", message=message))
+        return found
 
 
 def _named(columns: dict[str, Column], name: str) -> Column | None:
@@ -255,13 +321,39 @@ def _places(column: Categories, names: tuple[str, ...]) -> NDArray[np.int8]:
     return np.array([*lookup, len(names)], np.int8)
 
 
-def _number(name: str, values: NDArray[np.float64]) -> Number | None:
+def _numbers(rows: EdgeRows, name: str, most_currencies: int = 0) -> list[Number]:
+    """Money in several currencies is read as multiples of its own currency's median, which have
+    no unit; and then as it is, in each of the commonest currencies alone."""
+    values, column = rows.numbers[name], unit_of(rows, name)
+    units = as_currencies(rows.categories[column]) if column else None
+    currencies = _by_frequency(units)
+    if not (column and units and currencies):
+        return _number(name, values)
+
+    def divided(title: str, divisors: dict[str, float]) -> list[Number]:
+        money = Money(column=name, currency_column=column, divisors=divisors)
+        table, places = money.divisors_of(rows)
+        return _number(title, values / table[places], money)
+
+    if len(currencies) == 1:
+        return divided(name, {currencies[0]: 1, "": 1})
+    sizes = pl.DataFrame({"code": units.codes, "size": np.abs(values)}, nan_to_null=True)
+    medians = sizes.filter(pl.col("size") > 0).group_by("code").quantile(0.5, "lower").sort("code")
+    names = (*units.names, "")
+    numbers = divided(f"relative {name}", {names[code]: size for code, size in medians.rows()})
+    for currency in currencies[:most_currencies]:
+        numbers += divided(f"{currency} {name}", {currency: 1})
+    return numbers
+
+
+def _number(name: str, values: NDArray[np.float64], money: Money | None = None) -> list[Number]:
+    """Nothing, if the values do not vary."""
     values = values[np.isfinite(values)]
     if not len(values) or values.min() == values.max():
-        return None
+        return []
     unit = float(np.quantile(np.abs(values[values != 0]), 0.5, method="lower"))
     low, high = np.quantile(_in_units(values, unit), [0.1, 0.9], method="lower").tolist()
-    return Number(name=name, unit=unit, low=low, high=high)
+    return [Number(name=name, unit=unit, low=low, high=high, money=money)]
 
 
 def _in_units(values: NDArray[np.float64], unit: float) -> NDArray[np.float32]:

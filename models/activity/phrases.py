@@ -6,7 +6,7 @@ fields that stand for the value; the others are the words of `_words`.
 
 import numpy as np
 
-from steadygraph.graphs.wording import MONEY
+from steadygraph.config.money import find_amount
 from steadygraph.models.activity.columns import Column, Phrase
 from steadygraph.models.activity.layout import Layout
 
@@ -203,7 +203,8 @@ def within(layout: Layout, window: int) -> str:
 def _words(layout: Layout, relation: int) -> dict[str, str]:
     """Edges of one type that carry money one way are payments, and their ends accounts."""
     amount = layout.numbers[0].name if layout.numbers else ""
-    pays = layout.directed and not layout.types and MONEY.search(amount)
+    money = find_amount([amount]) if layout.pays is None else layout.pays
+    pays = layout.directed and not layout.types and money
     kind = layout.kind(relation) if relation >= 0 else ""
     edge = f"{kind} edge" if kind else "payment" if pays else "edge"
     way, did, did_with, role = (

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.config.money import debit_and_credit, is_currency
 from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import NO_CATEGORY, Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.money import NET_AMOUNT, amount_of, currency_of, net_amounts, unit_of
 from steadygraph.graphs.values import date_of, number_of, text_of
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.roles import EDGE_TYPE, TIME, is_time_like, key
@@ -63,6 +65,13 @@ def rows_of(
             numbers[name] = np.array([_number(value, name) for value in values])
         else:
             categories[name] = categories_of(values)
+    if (
+        like is not None
+        and like.amount_column == NET_AMOUNT
+        and all(debit_and_credit(like.numbers))
+    ):
+        net, sent = net_amounts(numbers), numbers.get(NET_AMOUNT, np.full(len(edges), np.nan))
+        numbers[NET_AMOUNT] = sent if net is None else np.where(np.isnan(sent), net, sent)
     weight_column = like.weight_column if like is not None else "weight"
     if weight_column and (like is not None or any(edge.weight is not None for edge in edges)):
         given = np.array([edge.weight for edge in edges], np.float64)
@@ -79,6 +88,8 @@ def rows_of(
         numbers=numbers,
         categories=categories,
         weight_column=weight_column if weight_column in numbers else None,
+        amount_column=None if like is None else like.amount_column,
+        currency_column=None if like is None else like.currency_column,
     )
 
 
@@ -88,6 +99,8 @@ class StoredFields:
     def __init__(self, rows: EdgeRows) -> None:
         self._categories = rows.categories | ({"type": rows.types} if rows.types else {})
         self._names = [*self._categories, *rows.numbers]
+        self._amount = amount_of(rows)
+        self._currency = unit_of(rows, self._amount)
         self._period = None
         if rows.times is not None and not np.isnan(rows.times).all():
             self._period = float(np.nanmin(rows.times)), float(np.nanmax(rows.times))
@@ -102,11 +115,17 @@ class StoredFields:
                 return name
             if (own := spellings.get(name.casefold())) and own not in edge.details:
                 return own
+            if self._currency and is_currency(name) and self._currency not in edge.details:
+                return self._currency
             if key(name) in TIME or is_time_like(name):
                 return "time" if "time" not in edge.details else name
             return "type" if key(name) in EDGE_TYPE and "type" not in edge.details else name
 
-        return edge._replace(details={role(name): value for name, value in edge.details.items()})
+        details = {role(name): value for name, value in edge.details.items()}
+        if self._currency and isinstance(sent := details.get(self._currency), str):
+            own = self._categories[self._currency].names
+            details[self._currency] = sent if sent in own else currency_of(sent)
+        return edge._replace(details=details)
 
     def warnings(self, edges: list[Edge]) -> Iterator[Message]:
         given = dict.fromkeys(name for edge in edges for name in edge.details)
@@ -119,6 +138,14 @@ class StoredFields:
                     f"No stored edge has the {name} {listed(unseen)}, only {listed(known.names)}."
                 )
                 yield Message(code="unseen_category", message=message)
+        if self._currency and len(self._categories[self._currency].names) > 1:
+            paid = (edge.details for edge in edges if self._amount in edge.details)
+            if any(details.get(self._currency) is None for details in paid):
+                message = (
+                    f"The stored amounts are in several currencies, so one without "
+                    f"{quote(self._currency)} cannot be compared with them."
+                )
+                yield Message(code="missing_values", message=message)
         if self._period is not None:
             first, last = self._period
             reach = _PLAUSIBLE_PERIODS * (last - first or np.inf)

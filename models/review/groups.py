@@ -1,10 +1,13 @@
 """A job's rings as a reviewer sees them: with the labels known today, and what flows in them."""
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.config.money import find_amount, find_currency
+from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
-from steadygraph.graphs.wording import MONEY
+from steadygraph.graphs.money import as_currencies, size_of, unit_of
 from steadygraph.models.review.rings import find_rings
 from steadygraph.models.review.scored import Scored, of_class
 from steadygraph.schemas.review import Group
@@ -43,6 +46,7 @@ class Groups:
     def _group(self, ring: int) -> Group:
         nodes, ids = self._nodes[self._starts[ring] : self._starts[ring + 1]], self._graph.ids
         members, via = nodes[self._rings.is_member[nodes]], nodes[~self._rings.is_member[nodes]]
+        flows = self._flows[ring]
         return Group(
             id=f"ring-{ring + 1}",
             size=len(members),
@@ -51,24 +55,35 @@ class Groups:
             known_members=ids.gather(members[self._known[members]]).to_list(),
             via=ids.gather(via[:_MOST_VIA]).to_list(),
             edge_rows=self._edge_rows[ring],
-            flow=None if self._flows is None else self._flows[ring],
+            flow=sum(flows.values()) if self._flow_column and len(flows) < 2 else None,
+            flows={} if flows.keys() == {None} else {name or "": flows[name] for name in flows},
             flow_column=self._flow_column,
         )
 
     def _flow(
         self, rows: NDArray[np.intp], ring_of_row: NDArray[np.int32]
-    ) -> tuple[str | None, NDArray[np.floating] | None]:
-        """The edges' amount or other number; where payments are nodes, the members' amount."""
+    ) -> tuple[str | None, list[dict[str | None, float]]]:
+        """Each ring's sums by currency: of its edges, or its members if payments are nodes."""
         edges, attributes = self._graph.edges, self._graph.attributes
-        if edges.numbers:
-            names = [*filter(MONEY.search, edges.numbers), edges.weight_column, *edges.numbers]
-            name = next(filter(None, names))
+        flows: list[dict[str | None, float]] = [{} for _ in range(len(self))]
+        if name := size_of(edges):
             ring, amounts = ring_of_row, edges.numbers[name][rows]
-        elif name := next(filter(MONEY.fullmatch, attributes.number_names), ""):
+            units = edges.categories[unit].take(rows) if (unit := unit_of(edges, name)) else None
+        elif name := find_amount(attributes.number_names):
             members = np.flatnonzero(self._rings.is_member)
             column = attributes.numbers[members][:, [attributes.number_names.index(name)]]
-            ring = self._rings.ring_of[members]
-            amounts = np.asarray(column @ np.ones(1))
+            ring, amounts = self._rings.ring_of[members], np.asarray(column @ np.ones(1))
+            texts = attributes.others.select(pl.col(pl.String))
+            unit = find_currency(name, attributes.number_names, texts.columns)
+            units = Categories.of(texts[unit].gather(members)) if unit else None
         else:
-            return None, None
-        return name, np.bincount(ring, np.nan_to_num(amounts), len(self)).astype(np.float64)
+            return None, flows
+        # A statement's minus says whose side it is seen from; as much money has moved.
+        sizes = np.nan_to_num(np.abs(amounts))
+        currencies = as_currencies(units).as_text() if units else None
+        table = pl.DataFrame({"ring": ring, "size": sizes}).with_columns(currency=currencies)
+        for at, currency, total in (
+            table.group_by("ring", "currency", maintain_order=True).sum().rows()
+        ):
+            flows[at][currency] = total
+        return name, flows

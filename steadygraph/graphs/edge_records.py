@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.money import implied_columns
 
 _EPOCH = datetime(1970, 1, 1)
 
@@ -40,6 +41,8 @@ def edge_records(graph: Graph, rows: NDArray[np.integer]) -> list[dict[str, Any]
         for name, values in edges.numbers.items()
     }
     columns |= {name: values.at(rows) for name, values in edges.categories.items()}
+    for name in implied_columns(edges):
+        del columns[name]
     for column in edges.unused:
         pairs = zip(column.gather(rows).to_list(), columns.get(column.name, nothing), strict=True)
         columns[column.name] = [read if sent is None else sent for sent, read in pairs]

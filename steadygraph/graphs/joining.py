@@ -15,7 +15,7 @@ from steadygraph.graphs.values import text_of
 
 
 def joined_rows(parts: Sequence[EdgeRows]) -> EdgeRows:
-    """What a part lacks is missing in its rows. The first weight column names the weights."""
+    """What a part lacks is missing in its rows. The first to name a role's column decides."""
     if len(parts) == 1:
         return parts[0]
     weight = next((part.weight_column for part in parts if part.weight_column), None)
@@ -27,9 +27,15 @@ def joined_rows(parts: Sequence[EdgeRows]) -> EdgeRows:
         for part in parts
     ]
     lengths = list(map(len, parts))
+    currency = next((part.currency_column for part in parts if part.currency_column), None)
+    coded = [
+        {currency: part.categories[part.currency_column]} | part.categories
+        if currency and part.currency_column
+        else part.categories
+        for part in parts
+    ]
     categories = {
-        name: joined_categories([part.categories.get(name) for part in parts], lengths)
-        for name in _names(part.categories for part in parts)
+        name: joined_categories([own.get(name) for own in coded], lengths) for name in _names(coded)
     }
     columns = {
         name: joined_numbers([own.get(name) for own in numbers], lengths)
@@ -44,6 +50,8 @@ def joined_rows(parts: Sequence[EdgeRows]) -> EdgeRows:
         numbers={name: values for name, values in columns.items() if values is not None},
         categories={name: values for name, values in categories.items() if values is not None},
         weight_column=weight,
+        amount_column=next((part.amount_column for part in parts if part.amount_column), None),
+        currency_column=currency,
         unused=_joined_frames([part.unused for part in parts], lengths),
         flags=_names(part.flags for part in parts),
     )

@@ -13,6 +13,7 @@ from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.money import amount_of, implied_columns, unit_of
 
 
 def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
@@ -24,6 +25,8 @@ def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
         homophily, time_range = _homophily(graph) if len(labelled) else None, _time_range(graph)
         edge_types = rows.types.counts() if rows and rows.types else {}
     component_sizes = pieces.result()
+    amount = None if rows is None else amount_of(rows)
+    currency = None if rows is None or implied_columns(rows) else unit_of(rows, amount)
     return {
         "nodes": graph.node_count,
         "edges": graph.edge_count,
@@ -32,8 +35,8 @@ def profile_graph(graph: Graph, transform: FeatureTransform) -> dict[str, Any]:
         "node_types": graph.node_types.counts() if graph.node_types else {},
         "edge_types": edge_types,
         "time_range": time_range,
-        "amount_column": None if rows is None else rows.amount_column,
-        "currency_column": None if rows is None else rows.currency_column,
+        "amount_column": amount,
+        "currency_column": currency,
         "features": transform.width,
         "labelled": len(labelled),
         "classes": dict(zip(graph.classes, sizes, strict=True)),

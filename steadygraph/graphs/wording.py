@@ -1,12 +1,9 @@
 """Users' values inside messages: quoted, and short however long or many they are."""
 
-import re
 from collections.abc import Iterable
 from itertools import islice
 
 LONGEST_VALUE = 60
-MONEY = re.compile(r"amount|amt|value|sum\b|total|price|volume", re.IGNORECASE)
-"""Names of columns that may be spoken of as money."""
 
 
 def quote(value: object) -> str:

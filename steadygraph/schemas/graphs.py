@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import model_validator
 
 from steadygraph.config.base import documented
+from steadygraph.config.money import find_amount, find_currency
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
 from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
 
@@ -18,7 +19,7 @@ class ColumnReading(Schema):
     name: str = documented("The name to use in the upload's options.", "balance")
     role: str = documented(
         "`id`, `label`, `split`, `feature` or `ignored`; of edges also `source`, `target`, "
-        "`weight`, `type`, `time` or `attribute`.",
+        "`weight`, `type`, `time`, `time_part` or `attribute`; of labels also `label_time`.",
         "feature",
     )
     kind: str | None = documented(
@@ -93,9 +94,19 @@ class Profile(Schema):
     column_count: int = documented("Number of columns, listed or not.", 8, 0)
 
     @model_validator(mode="after")
-    def _count_pairs_as_rows(self) -> Self:
+    def _fill_what_earlier_releases_left_out(self) -> Self:
         if self.edge_rows is None:
             object.__setattr__(self, "edge_rows", self.edges)
+        if "amount_column" not in self.model_fields_set:
+            used = [own for own in self.columns if own.role in ("attribute", "weight")]
+            numbers, others = (
+                [own.name for own in used if own.kind == kind] for kind in ("number", "category")
+            )
+            amount = find_amount(numbers)
+            object.__setattr__(self, "amount_column", amount)
+            object.__setattr__(
+                self, "currency_column", amount and find_currency(amount, numbers, others)
+            )
         return self
 
 

@@ -68,8 +68,11 @@ class Group(Schema):
     )
     edge_rows: int = documented("Edge rows among the members and `via`.", 14)
     flow: float | None = documented(
-        "The sum of `flow_column` over those rows, or over the members if it is theirs.", 9120.5
+        "The sum of `flow_column`, without signs, over those rows, or over the members if it is "
+        "theirs. Null if they are in several currencies.",
+        9120.5,
     )
+    flows: dict[str, float] = documented("That sum in each currency.", {"EUR": 9120.5}, {})
     flow_column: str | None = documented("The amount or weight; null if there is none.", "amount")
 
 

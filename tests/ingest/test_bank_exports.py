@@ -66,13 +66,18 @@ def test_a_small_square_names_its_other_reading():
 
 
 @pytest.mark.parametrize(
-    ("time", "warns"),
-    [(46082.25, True), (20260301, True), (20260301093000, True), (12, False), (1772357400, False)],
+    ("name", "cell", "time"),
+    [
+        ("date", 46082.25, "2026-03-01T06:00:00Z"),
+        ("date", 20260301, "2026-03-01"),
+        ("date", 31012026, "2026-01-31"),
+        ("time", 46082.25, 46082.25),
+        ("date", 12, 12),
+        ("date", 1772357400, 1772357400),
+    ],
 )
-def test_dates_that_arrive_as_numbers_draw_a_warning(time, warns):
-    result = upload(edges=f"from,to,date\na,b,{time}\nb,c,{time + 1}\n")
-    assert ("dates_as_numbers" in codes(result)) == warns
-    assert rows_of(result.graph)[0]["time"] == time
+def test_dates_that_arrive_as_numbers(name, cell, time):
+    assert rows_of(upload(edges=f"from,to,{name}\na,b,{cell}\n").graph)[0]["time"] == time
 
 
 def test_another_name_for_the_time_makes_no_type_of_edge():

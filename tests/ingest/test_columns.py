@@ -100,7 +100,8 @@ def test_ids_are_left_out_unless_asked_for():
     result = read(text)
     assert result.graph.attributes.texts.columns == ["remark"]
     assert result.graph.attributes.number_names == ("store_id", "age")
-    assert [warning.code for warning in result.warnings] == ["column_left_out"] * 3
+    assert [warning.code for warning in result.warnings] == ["column_left_out"]
+    assert "'mail'" in result.warnings[0].message
     chosen = read(text, feature_columns=["AGE, mail", "store_id"], categorical_columns=["store_id"])
     assert chosen.graph.attributes.number_names == ("age",)
     assert chosen.graph.attributes.others.columns == ["mail", "store_id"]

@@ -131,7 +131,8 @@ def test_columns_that_are_not_learned_from_are_kept_and_named():
         "mcc": "1",
         "fee": 5,
     }
-    assert "'tx_id', as it holds ids" in messages(result)
+    notes = {column["name"]: column["note"] for column in result.profile["columns"]}
+    assert notes["tx_id"] == "Kept, not used: it holds ids."
     rows = upload(file=edges, edge_columns=["mcc"]).graph.edges
     assert (list(rows.numbers), rows.unused.width) == (["mcc"], 4)
 

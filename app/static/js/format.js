@@ -24,6 +24,10 @@ export const number = orDash((value) => {
 /** A value as it was sent, such as an amount of money: no cent is rounded away. */
 export const exact = orDash((value) => (Math.abs(value) < 1 ? number(value) : cents.format(value)));
 
+/** Pairs of a currency, which may be "", and a sum: "120 EUR + 9,000 JPY". */
+export const sums = (pairs, format = exact) =>
+  pairs.map(([currency, sum]) => `${format(sum)} ${currency}`.trim()).join(" + ");
+
 const cents = new Intl.NumberFormat("en", {
   minimumFractionDigits: 2,
   maximumFractionDigits: 2,

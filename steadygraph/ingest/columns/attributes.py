@@ -175,9 +175,13 @@ class _Gathered:
 
     def _leave_out(self, table: Table, name: str, kind: str) -> None:
         reason = _LEFT_OUT[kind]
-        advice = " Name it in feature_columns or text_columns to use it." * (kind == "id")
-        message = f"Left out column {quote(name)} of {table.title}: {reason}.{advice}"
-        self.intake.warn("column_left_out", message)
+        # The profile's note is enough where nothing is lost, or the user asked for it.
+        if kind == "other" or (kind == "id" and not roles.is_id_like(name)):
+            advice = (
+                " Name it in feature_columns or text_columns to use it." if kind == "id" else ""
+            )
+            message = f"Left out column {quote(name)} of {table.title}: {reason}.{advice}"
+            self.intake.warn("column_left_out", message)
         self.intake.record(table, name, "ignored", note=f"Left out: {reason}.")
 
 

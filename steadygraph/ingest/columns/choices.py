@@ -12,7 +12,14 @@ from steadygraph.ingest.table import Table
 
 Use = Literal["auto", "wanted", "category", "text", "as before"]
 _NEVER_FEATURES = frozenset((*roles.LABEL, *roles.SPLIT, *sum(roles.MASKS, ()), "id", "nodeid"))
-_OF_EDGES = ("edge_columns", "weight_column", "edge_type_column", "edge_time_column")
+_OF_EDGES = (
+    "edge_columns",
+    "weight_column",
+    "edge_type_column",
+    "edge_time_column",
+    "amount_column",
+    "currency_column",
+)
 _WAYS_ON = {
     "label_column": "Send the ids of the flagged accounts as `labels`, and name this column in "
     "ignore_columns, so that it does not give them away.",
@@ -157,7 +164,7 @@ class Choices:
         if self.only is not None:
             return "wanted"
         if roles.is_index(name):
-            self.leave_out(table, name, "it is a row index")
+            self.take(table, name, "ignored", "Left out: it is a row index.")
         elif roles.key(name) in _NEVER_FEATURES:
             self.leave_out(table, name, "its name says that it is an id, a label or a split")
         else:

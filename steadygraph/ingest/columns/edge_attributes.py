@@ -9,12 +9,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.cells import as_text, is_plain
+from steadygraph.config.money import find_amount, find_currency, is_currency, is_money
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.cells import as_text, clean, is_plain, without, without_missing_words
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import vector_names
+from steadygraph.graphs.money import from_cells
+from steadygraph.graphs.times import unix_unit
 from steadygraph.graphs.values import text_of
-from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.amounts import with_money
 from steadygraph.ingest.columns.choices import EdgeChoices
 from steadygraph.ingest.columns.kinds import FEW_VALUES
 from steadygraph.ingest.columns.measures import (
@@ -25,15 +30,15 @@ from steadygraph.ingest.columns.measures import (
     measured,
     sample_of,
 )
-from steadygraph.ingest.columns.type_and_time import read_times, read_types
+from steadygraph.ingest.columns.numbers import parse_amounts
+from steadygraph.ingest.columns.time_parts import TimeParts, is_clock, is_date_name
+from steadygraph.ingest.columns.type_and_time import Times, in_one_unit, read_times, read_types
 from steadygraph.ingest.columns.weights import looks_like_timestamps, read_weights
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 MOST_CATEGORIES = 10_000
 _LONGEST_VECTOR = 1024
-_BY_OPTION = "edge_columns does not name it"
-_ROW_NAME = "it names the row"
 
 
 def read_edge_rows(
@@ -63,17 +68,21 @@ def read_edge_rows(
         gathered.numbers[weight[0]] = weight[1]
     free = [name for name in free if name not in gathered.numbers]
 
-    unnamed = [name for name in free if name not in (*settled, *(choices.only or ()))]
+    taken = (*settled, *(choices.only or ()), gathered.amount, gathered.currency)
+    unnamed = [name for name in free if name not in taken]
     if types := read_types(table, "edge_type_column", roles.EDGE_TYPE, unnamed, intake):
         intake.record(table, types[0], "type", "category", distinct=len(types[1].names))
-    guesses = chain(table.aliases(roles.TIME), _likely_times(table, unnamed, intake))
-    if times := read_times(table, "edge_time_column", guesses, unnamed, intake):
+    if times := _read_edge_times(table, unnamed, earlier, choices, intake):
         gathered.note(times.column, "time", "date" if times.dated else "number", times.read)
     for name in free:
-        if name not in (types and types[0], times and times.column):
+        if times and name in times.parts and name not in settled:
+            gathered.keep(
+                table.frame[name], f"Part of the time, with {quote(times.column)}.", "time_part"
+            )
+        elif name not in (types and types[0], times and times.column):
             gathered.add(table.frame[name])
-    gathered.warn_of_unused()
-    return replace(
+    gathered.check_amount(free)
+    rows = replace(
         ends,
         types=types[1] if types else None,
         times=times.read.values if times else None,
@@ -83,20 +92,58 @@ def read_edge_rows(
         unused=pl.DataFrame(gathered.unused),
         flags=tuple(gathered.flags),
     )
+    return with_money(rows, earlier, table, intake)
+
+
+def _read_edge_times(
+    table: Table, free: list[str], earlier: list[EdgeRows], choices: EdgeChoices, intake: Intake
+) -> Times | None:
+    guesses = chain(table.aliases(roles.TIME), _likely_times(table, free, intake))
+    if times := read_times(table, "edge_time_column", guesses, free, intake):
+        before = (unix_unit(rows.times) for rows in earlier if rows.times is not None)
+        return times if times.dated else in_one_unit(times, next(before, None), table, intake)
+    for name in free:
+        column = table.frame[name]
+        named = roles.key(name) in roles.TIME or roles.is_time_like(name) or is_date_name(name)
+        if not named or name in choices.categorical or not is_plain(column):
+            continue
+        if is_clock(column):
+            message = (
+                f"Column {quote(name)} of {table.title} has times of day, but no column "
+                "has their dates, so the edges have no time."
+            )
+            intake.warn("time_unused", message)
+        elif not measure_of(column, table, intake) and _has_digits(column):
+            raise _unreadable(column, "time such as 2026-03-01 09:30", "invalid_time", table)
+    return None
+
+
+def _has_digits(column: pl.Series) -> bool:
+    sample = without_missing_words(clean(sample_of(column))).drop_nulls()
+    return sample.str.contains(r"\d").sum() * 2 > len(sample)
+
+
+def _unreadable(column: pl.Series, kind: str, code: str, table: Table) -> Exception:
+    """`column` is null where it could be read."""
+    problem = (
+        f", which is no {kind}. Correct it, or name the column in categorical_columns or "
+        "ignore_columns."
+    )
+    return table.refuse(column, column.is_not_null(), problem, code)
 
 
 def _likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str]:
     """Columns of dates; numbers only if their name, or without a header their size, says so."""
-    return (
-        name
-        for name in free[:50]
-        if is_plain(column := table.frame[name])
-        and (
+    spread = TimeParts(table, intake)
+    yield from spread.days_by_clock.values()
+    for name in free[:50]:
+        column = table.frame[name]
+        if is_plain(column) and (
             roles.is_time_like(name)
             or (not table.headed and looks_like_timestamps(sample_of(column)))
-            or measure_of(column, table, intake) == "date"
-        )
-    )
+            or spread.may_be_the_time(name)
+        ):
+            yield name
 
 
 class _Gathered:
@@ -108,7 +155,8 @@ class _Gathered:
         self.categories: dict[str, Categories] = {}
         self.flags: list[str] = []
         self.unused: list[pl.Series] = []
-        self.reasons: dict[str, list[str]] = {}
+        given = intake.options.amount_column, intake.options.currency_column
+        self.amount, self.currency = (name and table.find(name) for name in given)
         self.kinds: dict[str, Any] = {}
         for rows in earlier:
             self.kinds |= dict.fromkeys(rows.unused.columns, "unused")
@@ -118,28 +166,59 @@ class _Gathered:
 
     def add(self, column: pl.Series) -> None:
         name, only = column.name, self.choices.only
-        wanted = name in (only or ()) or name in self.choices.categorical
+        is_unit = name == self.currency or is_currency(name)
+        wanted = name in (*(only or ()), *self.choices.categorical, self.amount, self.currency)
         kind = self.kinds.get(name)
-        if only is not None and not wanted:
-            self._keep(column, _BY_OPTION)
+        # Amounts mean nothing without their currency, so edge_columns need not name it.
+        if only is not None and not (wanted or is_unit):
+            self._leave(column, "edge_columns does not name it")
         elif not is_plain(column):
             self._add_nested(column)
         elif not wanted and (roles.is_index(name) or roles.key(name) in roles.ROW_NAMES):
-            self._keep(column, _ROW_NAME)
+            self._leave(column, "it names the row")
         elif kind == "unused":
-            self._keep(column, "the earlier rows' column of that name is not used")
+            self._leave(column, "the earlier rows' column of that name is not used")
         elif not kind and not column.count():
             self.intake.record(self.table, name, "ignored", note="Left out: it has no values.")
-        elif kind == "category" or name in self.choices.categorical:
+        elif kind == "category" or name in (*self.choices.categorical, self.currency):
             self._add_categories(column, wanted=True)
-        elif (measure := kind or measure_of(column, self.table, self.intake)) is None:
+        elif (is_unit and not kind) or not (
+            measure := kind or measure_of(column, self.table, self.intake)
+        ):
             self._add_categories(column, wanted)
         elif measure == "date":
-            self._keep(column, "it holds dates, and is not the edge_time_column")
+            self._leave(column, "it holds dates, and is not the edge_time_column")
         elif roles.is_id_like(name) and not (wanted or kind):
-            self._keep(column, "it holds ids")
+            self._leave(column, "it holds ids")
         else:
             self._add_numbers(column, measure)
+
+    def check_amount(self, free: list[str]) -> None:
+        """An amount that cannot be read must not pass for a category."""
+        used = (*self.numbers, *self.categories)
+        for option, name in (("amount_column", self.amount), ("currency_column", self.currency)):
+            if name and name not in (*free, *used):
+                raise InvalidInputError(
+                    f"Column {quote(name)} cannot be the {option}, as it has another role or is "
+                    "left out.",
+                    code="column_conflict",
+                )
+        wanted = [
+            name
+            for name in free
+            if name in (self.choices.only or free) and name not in self.choices.categorical
+        ]
+        name = self.amount or find_amount([*self.numbers, *wanted])
+        if not name or name in self.numbers or name in self.kinds:
+            return
+        column = self.table.frame[name]
+        if is_plain(column) and (
+            self.amount or (is_money(name, surely=True) and _has_digits(column))
+        ):
+            text = without_missing_words(clean(column))
+            numbers, _ = parse_amounts(text, self.table, self.intake)
+            if (odd := without(text, numbers.is_not_null())).count():
+                raise _unreadable(odd, "amount such as 1234.50", "invalid_number", self.table)
 
     def note(self, name: str, role: str, kind: str, read: Measured) -> None:
         missing = int(np.count_nonzero(np.isnan(read.values)))
@@ -157,25 +236,38 @@ class _Gathered:
             f"not a {kind}. Such cells ({faults.count():,}) are kept, and count as missing.",
         )
 
-    def warn_of_unused(self) -> None:
-        for reason, names in self.reasons.items():
-            if reason not in (_BY_OPTION, _ROW_NAME):
-                self.intake.warn(
-                    "edge_columns_unused",
-                    f"Kept {counted(len(names), 'column')} of {self.table.title} without learning "
-                    f"from {'it' if len(names) == 1 else 'them'}: {listed(names)}, as {reason}.",
-                )
+    def keep(self, column: pl.Series, note: str, role: str = "ignored") -> None:
+        self.unused.append(_storable(column))
+        self.intake.record(self.table, column.name, role, note=note)
 
     def _add_numbers(self, column: pl.Series, measure: Measure) -> None:
         read = measured(column, measure, self.table, self.intake)
         self.note(column.name, "attribute", measure, read)
         self.numbers[column.name] = read.values
-        self.flags += [column.name] * (measure == "boolean")
+        if measure == "boolean":
+            self.flags.append(column.name)
+        if read.currencies is not None:
+            self._add_currencies(column.name, Categories.of(read.currencies))
+
+    def _add_currencies(self, name: str, units: Categories) -> None:
+        """Those that stood in the cells, unless a column has them."""
+        names = [own for own in self.table.names if own not in self.choices.ignored]
+        if self.currency or find_currency(name, names, names):
+            return
+        if len(units.names) > 1:
+            details = {"distinct": len(units.names)}
+            self.intake.record(self.table, from_cells(name), "attribute", "category", **details)
+        # A lone sign is kept too, as an append may bring another.
+        lone = name == (self.amount or find_amount(names))
+        if len(units.names) > 1 or (
+            lone and (from_cells(name) in self.kinds or name not in self.kinds)
+        ):
+            self.categories[from_cells(name)] = units
 
     def _add_categories(self, column: pl.Series, wanted: bool) -> None:
         most = len(column) if wanted else min(MOST_CATEGORIES, max(FEW_VALUES, len(column) // 2))
         if (categories := categories_of(column, most)) is None:
-            self._keep(column, "it has too many different values, as ids and free text do")
+            self._leave(column, "it has too many different values, as ids and free text do")
             return
         self.categories[column.name] = categories
         details = {"distinct": len(categories.names), "missing": column.null_count()}
@@ -192,12 +284,10 @@ class _Gathered:
                 for at, name in enumerate(vector_names(column.name, lengths[0])):
                     self._add_numbers(lists.list.get(at).rename(name), "number")
                 return
-        self._keep(lists, "it holds neither single values nor lists of numbers of one length")
+        self._leave(lists, "it holds neither single values nor lists of numbers of one length")
 
-    def _keep(self, column: pl.Series, reason: str) -> None:
-        self.unused.append(_storable(column))
-        self.reasons.setdefault(reason, []).append(column.name)
-        self.intake.record(self.table, column.name, "ignored", note=f"Kept, not used: {reason}.")
+    def _leave(self, column: pl.Series, reason: str) -> None:
+        self.keep(column, f"Kept, not used: {reason}.")
 
 
 def _storable(column: pl.Series) -> pl.Series:

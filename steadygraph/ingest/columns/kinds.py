@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from steadygraph.config.money import is_money
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import (
     are_floated_integers,
@@ -19,7 +20,7 @@ from steadygraph.graphs.cells import (
 )
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.dates import parse_dates
+from steadygraph.ingest.columns.dates import as_datetime, parse_dates
 from steadygraph.ingest.columns.lists import parse_lists, read_list
 from steadygraph.ingest.columns.numbers import parse_numbers
 from steadygraph.ingest.intake import Intake
@@ -35,6 +36,7 @@ _HELD = {
     "tags": "lists of tags",
     "vector": "lists of numbers",
 }
+_DATED = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp)$|(?-i:[a-z]Date)$|_at$")
 _PERSONAL = re.compile("name$|address|street|label")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 
@@ -65,7 +67,7 @@ def read_column(
     if dtype.is_numeric():
         return _number_column(column.cast(pl.Float64) if dtype.is_decimal() else column, wanted)
     if dtype == pl.Datetime:
-        return Column("date", column)
+        return Column("date", as_datetime(column))
     if dtype == pl.Time:
         return Column("number", column.to_physical() / 1e9)
     return _text_column(clean(column), table, intake, wanted)
@@ -138,10 +140,11 @@ def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) ->
         return _list_column(lists, table, intake, as_tags=False)
     if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not are_codes(sample):
         numbers = parse_numbers(present, table, intake)
-        if text.name not in table.texts and _fits(numbers, present, table, "a number"):
+        money = not (wanted or _DATED.search(text.name)) and is_money(text.name, surely=True)
+        if text.name not in table.texts and _fits(numbers, present, table, "a number", money):
             return _number_column(numbers, wanted)
         dates = parse_dates(present, table, intake)
-        if _fits(dates, present, table, "a date"):
+        if _fits(dates, present, table, "a date", bool(_DATED.search(text.name)) and not wanted):
             return Column("date", dates)
     return Column("category", text) if wanted else _categories(text)
 
@@ -157,18 +160,20 @@ def are_codes(text: pl.Series) -> bool:
     return bool(text.str.contains(r"^\d+$").all() and text.str.contains(r"^0\d\d").any())
 
 
-def _fits(parsed: pl.Series, text: pl.Series, table: Table, expected: str) -> bool:
-    """Whether all values parsed. If nearly all did, the rest are faults, not categories."""
+def _fits(parsed: pl.Series, text: pl.Series, table: Table, expected: str, named: bool) -> bool:
+    """Whether all values parsed. If nearly all did, or the column is `named` as what is expected,
+    the rest are faults, not categories."""
     bad = parsed.is_null() & text.is_not_null()
     if not bad.any():
         return True
     odd, count = text.filter(bad), text.count()
     kinds = parsed.n_unique() + odd.n_unique()
     graded = kinds <= FEW_VALUES and len(odd) >= 3 * odd.n_unique()  # such as 1, 2, "3+"
-    if parsed.count() * 2 > count and odd.n_unique() <= max(2, 0.05 * count) and not graded:
+    nearly_all = parsed.count() * 2 > count and odd.n_unique() <= max(2, 0.05 * count)
+    if (nearly_all or named) and not graded:
         advice = (
-            f", which is not {expected} as the other values are. Correct or empty it, or name the "
-            "column in categorical_columns or ignore_columns."
+            f", which is not {expected}. Correct or empty it, or name the column in "
+            "categorical_columns or ignore_columns."
         )
         raise table.refuse(text, bad, advice, "invalid_number")
     return False

@@ -21,7 +21,7 @@ from steadygraph.graphs.edges import NO_CATEGORY, Categories
 from steadygraph.graphs.values import LARGEST_NUMBER
 from steadygraph.ingest.columns.dates import as_datetime, parse_dates
 from steadygraph.ingest.columns.kinds import FEW_VALUES, are_booleans, are_codes
-from steadygraph.ingest.columns.numbers import parse_numbers
+from steadygraph.ingest.columns.numbers import holds_money, parse_amounts
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -36,6 +36,13 @@ class Measured:
     """Dates are seconds since 1970. NaN marks a cell that is empty or at fault."""
     faults: pl.Series | None
     """The cells that could not be read, and null for the others; None if there are none."""
+    currencies: pl.Series | None = None
+    """Those that stood in the cells."""
+
+
+def aside(intake: Intake) -> Intake:
+    """For trying a reading on a sample, which must leave no trace."""
+    return replace(intake, warnings=[], habits={}, appending=False, _kinds={})
 
 
 def sample_of(column: pl.Series) -> pl.Series:
@@ -52,14 +59,13 @@ def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | Non
     if column.dtype in (pl.Datetime, pl.Date):
         return "date"
     sample = without_missing_words(clean(sample_of(column))).drop_nulls()
-    if not len(sample) or are_codes(sample):
+    if not len(sample) or (are_codes(sample) and not holds_money(column.name, table, intake)):
         return None
     if are_booleans(sample):
         return "boolean"
-    unheard = replace(intake, warnings=[], _kinds={})
     measures: tuple[Measure, ...] = ("date",) if column.name in table.texts else ("number", "date")
     for measure in measures:
-        odd = sample.filter(_parse(sample, measure, table, unheard).is_null())
+        odd = sample.filter(_parse(sample, measure, table, aside(intake))[0].is_null())
         graded = sample.n_unique() <= FEW_VALUES and len(odd) >= 3 * odd.n_unique()  # 1, 2, "3+"
         if not len(odd) or (len(odd) * 2 < len(sample) and not graded):
             return measure
@@ -69,6 +75,7 @@ def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | Non
 def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) -> Measured:
     if measure == "date" and column.dtype in (pl.Datetime, pl.Date):
         return Measured(_floats(as_datetime(column)), None)
+    currencies = None
     if measure != "date" and (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = column.cast(pl.Float64)
         column = parsed = without(column, column.is_nan())
@@ -77,14 +84,19 @@ def measured(column: pl.Series, measure: Measure, table: Table, intake: Intake) 
         sample = sample_of(column)
         # Cleaning takes longer than parsing, so it waits for a sign that it is needed.
         tidy = len(column) > _SAMPLE and sample.equals(without_missing_words(clean(sample)))
-        if not tidy or (parsed := _parse(column, measure, table, intake)).count() < column.count():
+        go_back = intake.checkpoint()
+        if tidy:
+            parsed, currencies = _parse(column, measure, table, intake)
+        if not tidy or parsed.count() < column.count():
+            go_back()
             column = without_missing_words(clean(column))
-            parsed = _parse(column, measure, table, intake)
+            parsed, currencies = _parse(column, measure, table, intake)
     values = _floats(parsed)
     sound = (values <= LARGEST_NUMBER) & (values >= -LARGEST_NUMBER)
     if np.count_nonzero(sound) == column.count():
-        return Measured(values, None)
-    return Measured(np.where(sound, values, np.nan), without(as_text(column), pl.Series(sound)))
+        return Measured(values, None, currencies)
+    faults = without(as_text(column), pl.Series(sound))
+    return Measured(np.where(sound, values, np.nan), faults, currencies)
 
 
 def categories_of(column: pl.Series, most: int) -> Categories | None:
@@ -109,10 +121,12 @@ def categories_of(column: pl.Series, most: int) -> Categories | None:
     )
 
 
-def _parse(text: pl.Series, measure: str, table: Table, intake: Intake) -> pl.Series:
-    if measure == "boolean":
-        return parse_booleans(text)
-    return (parse_dates if measure == "date" else parse_numbers)(text, table, intake)
+def _parse(
+    text: pl.Series, measure: str, table: Table, intake: Intake
+) -> tuple[pl.Series, pl.Series | None]:
+    if measure == "number":
+        return parse_amounts(text, table, intake)
+    return parse_dates(text, table, intake) if measure == "date" else parse_booleans(text), None
 
 
 def _floats(parsed: pl.Series) -> NDArray[np.float64]:

@@ -1,33 +1,25 @@
 """The columns that say what kind of node or edge a row is, and when it was."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
-import polars as pl
+import numpy as np
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import as_text, clean, is_plain, is_text
+from steadygraph.graphs.cells import is_plain
+from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import Categories
-from steadygraph.graphs.wording import quote
-from steadygraph.ingest import roles
-from steadygraph.ingest.columns.measures import (
-    Measured,
-    categories_of,
-    measure_of,
-    measured,
-    sample_of,
-)
+from steadygraph.graphs.times import unix_unit, unix_units, usual_period
+from steadygraph.graphs.wording import counted, quote
+from steadygraph.ingest.columns.measures import Measured, categories_of, measure_of, measured
+from steadygraph.ingest.columns.time_parts import TimeParts
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
 MOST_TYPES = 256
-_TIME_OF_DAY = r"^\d\d?:\d\d"
-_DATES_AS_NUMBERS = {  # From 1990 to 2049.
-    "a spreadsheet's number for a date": (32_874, 54_789),
-    "a date without separators": (1990_01_01, 2049_12_31),
-    "a date and time without separators": (1990_01_01_000000, 2049_12_31_235959),
-}
+_YEAR_9999 = 253_370_764_800
+"""It stands for "not yet", which leaves no doubt to warn of."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +27,8 @@ class Times:
     column: str
     read: Measured
     dated: bool
+    parts: tuple[str, ...] = ()
+    """The other columns that went into it, such as the time of day."""
 
 
 def read_types(
@@ -63,28 +57,69 @@ def read_times(
     """All of a graph's times are dates, or all are numbers; the first column read decides."""
     given = _given(table, option, intake)
     guesses = chain([table.declared.get("time", "")], guesses)
-    untried = set(free)
+    untried, spread = set(free), TimeParts(table, intake)
     for name in [given] if given else filter(untried.__contains__, guesses):
         untried.discard(name)
-        column = table.frame[name]
-        measure = measure_of(column, table, intake) if is_plain(column) else None
-        if measure not in ("number", "date"):
-            if given and (column.count() or not is_plain(column)):
+        name = name if intake.dated is False else spread.days_by_clock.get(name, name)
+        column, dates = table.frame[name], spread.dates(name)
+        if dates is not None and intake.dated is not False:
+            read, parts = spread.read(dates)
+            times = Times(name, read, True, tuple(parts))
+        elif is_plain(column) and measure_of(column, table, intake) == "number":
+            read = measured(column, "number", table, intake)
+            # Beside dates, Unix times are dates too.
+            dated = bool(intake.dated and unix_unit(read.values))
+            times = Times(name, read, dated)
+            if intake.dated and not dated:
+                _note_other_unit(table, name, option, False, intake)
+                continue
+            times = in_one_unit(times, 1 if dated else unix_unit(read.values), table, intake)
+        else:
+            if dates is not None:
+                _note_other_unit(table, name, option, True, intake)
+            elif given and (column.count() or not is_plain(column)):
                 raise table.refuse(column, column.is_not_null(), _no_time(option), "invalid_time")
             continue
-        dated = measure == "date"
-        if intake.dated not in (None, dated):
-            _note_other_unit(table, name, option, dated, intake)
-            continue
-        column = _with_time_of_day(column, table) if dated else column
-        read = measured(column, measure, table, intake)
-        if given and read.faults is not None:
-            raise table.refuse(column, read.faults.is_not_null(), _no_time(option), "invalid_time")
-        if not dated:
-            _note_dates_as_numbers(table, name, read, intake)
-        intake.dated = dated
-        return Times(name, read, dated)
+        faults = times.read.faults
+        if given and faults is not None:
+            raise table.refuse(faults, faults.is_not_null(), _no_time(option), "invalid_time")
+        _warn_of_placeholders(times, table, intake)
+        intake.dated = times.dated
+        return times
     return None
+
+
+def in_one_unit(times: Times, unit: float | None, table: Table, intake: Intake) -> Times:
+    """Unix times in seconds, milliseconds or finer, all with `unit` ticks to the second."""
+    values = times.read.values
+    if unit is None or not (own := unix_unit(values)):
+        return times
+    if (unix_units(np.array([np.nanmin(values), np.nanmax(values)])) == unit).all():
+        return times
+    units = np.nan_to_num(unix_units(values), nan=own)
+    if (odd := units != own).any():
+        row = int(odd.argmax())
+        intake.warn(
+            "mixed_time_units",
+            f"Column {quote(times.column)} on {table.where(row)} is {values[row]:.0f}, a Unix time "
+            f"in another unit than the rest. Converted {counted(int(odd.sum()), 'such time')}.",
+        )
+    scaled = np.where(units > unit, values / (units / unit), values * (unit / units))
+    return replace(times, read=replace(times.read, values=scaled))
+
+
+def _warn_of_placeholders(times: Times, table: Table, intake: Intake) -> None:
+    values = times.read.values
+    first, last = usual_period(values, times.dated)
+    far = (values < first) | (values > last)
+    if far.any() and (far := far & (values < _YEAR_9999 if times.dated else True)).any():
+        row = int(far.argmax())
+        intake.warn(
+            "implausible_times",
+            f"Column {quote(times.column)} on {table.where(row)} is "
+            f"{shown_times(values[row : row + 1], times.dated)[0]}, far from all usual times. Such "
+            f"rows ({far.sum():,}) are kept, and models read them as rows without a time.",
+        )
 
 
 def _given(table: Table, option: str, intake: Intake) -> str | None:
@@ -105,26 +140,3 @@ def _note_other_unit(table: Table, name: str, option: str, dated: bool, intake: 
     if (intake.appending and option == "edge_time_column") or _given(table, option, intake):
         raise InvalidInputError(message, code="invalid_time")
     intake.warn("time_unused", message)
-
-
-def _note_dates_as_numbers(table: Table, name: str, read: Measured, intake: Intake) -> None:
-    values = pl.Series(read.values[:: max(1, len(read.values) // 1000)]).drop_nans()
-    for spelling, span in _DATES_AS_NUMBERS.items():
-        if len(values) and values.is_between(*span).all():
-            intake.warn(
-                "dates_as_numbers",
-                f"Column {quote(name)} of {table.title} is read as plain numbers, though "
-                f"{values[0]:.14g} may be {spelling}. To have dates, and true gaps and hours, "
-                "write them as 2026-03-01.",
-            )
-
-
-def _with_time_of_day(days: pl.Series, table: Table) -> pl.Series:
-    """Statements often give the date and the time in a column each."""
-    for name in table.aliases(roles.TIME_OF_DAY):
-        clock = table.frame[name]
-        if is_text(days) and is_text(clock) and clock.count():
-            is_clock = clean(sample_of(clock)).str.contains(_TIME_OF_DAY).all()
-            if is_clock and not as_text(sample_of(days)).str.contains(":").any():
-                return (clean(days) + " " + clean(clock)).fill_null(as_text(days))
-    return days

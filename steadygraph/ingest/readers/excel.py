@@ -46,6 +46,7 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     columns = []
     for text, exact in zip(sheet.to_polars(), numbers, strict=True):
         rounded = (text.cast(pl.Float64, strict=False) != exact).fill_null(False)
+        text = text.str.replace(r"^1899-12-31 (\d\d:)", "$1")  # A time of day has no date.
         columns.append(exact.cast(pl.String).zip_with(rounded, text) if rounded.any() else text)
     return pl.DataFrame(columns)
 

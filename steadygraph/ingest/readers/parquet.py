@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steadygraph.ingest.columns.dates import as_datetime
+from steadygraph.ingest.columns.time_parts import is_zone_name
 from steadygraph.ingest.intake import Intake, Limit
 from steadygraph.ingest.readers.database_exports import with_import_headers
 from steadygraph.ingest.readers.failures import check_cells, check_width, reading_as, row_limit
@@ -23,7 +24,10 @@ def read_parquet(path: Path, title: str, intake: Intake, part: Part | None) -> T
     # PyArrow checks a damaged file where Polars may try to allocate whatever size it claims.
     with (
         reading_as(title, "Parquet"),
-        pq.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file,
+        # Spark's INT96 times would wrap round after 2262 if they were read as nanoseconds.
+        pq.ParquetFile(
+            path, buffer_size=_BUFFER_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+        ) as file,
     ):
         _check_size(file.metadata, title, intake, row_limit(part, intake))
         frame = _joined(list(_frames(file, title, intake, part)))
@@ -60,9 +64,12 @@ def _frames(
 def _frame(arrow: pa.Table) -> pl.DataFrame:
     arrow.validate(full=True)
     frame = pl.DataFrame(_flatten(arrow))
-    return frame.with_columns(
-        as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)
-    )
+    times = [as_datetime(column) for column in frame if column.dtype in (pl.Date, pl.Datetime)]
+    if any(map(is_zone_name, frame.columns)):
+        # Times that are already in UTC must say so, or that column would shift them again.
+        zoned = {safe_name(field.name) for field in arrow.schema if getattr(field.type, "tz", None)}
+        times = [own.dt.replace_time_zone("UTC") if own.name in zoned else own for own in times]
+    return frame.with_columns(times)
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 // Plain SVG, so that each node is a link that the keyboard reaches.
 
 import { h, present, svg } from "../dom.js";
-import { decimalsFor, exact, fixed, plural, shorten } from "../format.js";
+import { decimalsFor, fixed, plural, shorten, sums } from "../format.js";
 import { legend } from "./plot.js";
 
 const [WIDTH, RADIUS] = [560, 170];
@@ -12,7 +12,7 @@ const [CAPTION_WIDTH, CAPTION_HEIGHT] = [36, 16];
 const BEND = 9;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** `subgraph` is the API's. `centre` is the id to put in the middle, and `amount` a column to sum. */
+/** `subgraph` is the API's. `centre` is the id to put in the middle, and `amount` what to sum. */
 export function network(label, subgraph, { centre, amount, positive, linkTo }) {
   const links = linksOf(subgraph, amount);
   const around = inWalkingOrder(subgraph.nodes, links, centre);
@@ -22,7 +22,7 @@ export function network(label, subgraph, { centre, amount, positive, linkTo }) {
   const spots = new Map(around.map(({ id }, index) => [id, polar(angleOf(index), RADIUS)]));
   spots.set(centre, [0, 0]);
   const isMain = ({ source, target }) => centre == null || source === centre || target === centre;
-  const main = links.filter(isMain).sort((one, other) => other.sum - one.sum);
+  const main = links.filter(isMain).sort(largestFirst(links));
   const arrows = links.map((link) =>
     arrow(link, spots, {
       gap: (link.target === centre ? 18 : radius) + 3,
@@ -71,14 +71,23 @@ function linksOf({ edges, directed }, amount) {
     source: rows[0].source,
     target: rows[0].target,
     rows: rows.length,
-    sum: rows.reduce((sum, { attributes }) => sum + (Number(attributes[amount]) || 0), 0),
+    totals: [...Map.groupBy(amount ? rows : [], (row) => amount.currencyOf(row))].map(
+      ([currency, own]) => [currency, own.reduce((sum, row) => sum + amount.sizeOf(row), 0)],
+    ),
   }));
+}
+
+/** Sums in different currencies cannot be compared, so then the number of rows decides. */
+function largestFirst(links) {
+  const currencies = new Set(links.flatMap(({ totals }) => totals.map(([currency]) => currency)));
+  const size = ({ rows, totals }) => (currencies.size === 1 ? totals[0][1] : rows);
+  return (one, other) => size(other) - size(one);
 }
 
 /** Depth first along the largest flows, so that a cycle of payments runs round the rim. */
 function inWalkingOrder(nodes, links, centre) {
   const left = new Map(nodes.filter(({ id }) => id !== centre).map((node) => [node.id, node]));
-  const largest = links.toSorted((one, other) => other.sum - one.sum);
+  const largest = links.toSorted(largestFirst(links));
   const order = [];
   function visit(id) {
     if (!left.has(id)) return;
@@ -96,8 +105,8 @@ function captions(links, spots, directed, amount) {
   const taken = [...spots.values()];
   const isFree = ([x, y]) =>
     taken.every(([a, b]) => Math.abs(x - a) > CAPTION_WIDTH || Math.abs(y - b) > CAPTION_HEIGHT);
-  return links.slice(0, MOST_CAPTIONS).map(({ source, target, rows, sum }) => {
-    const text = amount == null ? rows > 1 && `${rows}×` : brief.format(sum);
+  return links.slice(0, MOST_CAPTIONS).map(({ source, target, rows, totals }) => {
+    const text = amount == null ? rows > 1 && `${rows}×` : sums(totals, brief.format);
     const pointAt = curveOf(spots.get(source), spots.get(target), directed);
     const spot = text && [0.5, 0.65, 0.35, 0.78, 0.22].map((along) => pointAt(along)).find(isFree);
     if (!spot) return null;
@@ -122,7 +131,7 @@ function arrow(link, spots, { gap, directed, look, amount }) {
   const [backX, backY] = polar(arrival, gap);
   const tip = [x1 - backX, y1 - backY];
   const head = `translate(${tip}) rotate(${(arrival * 180) / Math.PI})`;
-  const total = amount == null ? "" : `, ${amount} ${exact(link.sum)}`;
+  const total = amount == null ? "" : `, ${amount.name} ${sums(link.totals)}`;
   const title = `${link.source} ${directed ? "to" : "and"} ${link.target}`;
   return svg(
     "g.arrow",

@@ -66,6 +66,6 @@ function neighbourhoodCard({ job, result, graph }, node, subgraph) {
 export const arrowsHint = ({ directed, warnings }, amount) =>
   present([
     directed && "Arrows point from source to target.",
-    amount != null && `Figures are sums of ${amount}.`,
+    amount != null && `Figures are sums of ${amount.name}.`,
     warnings.some(({ code }) => code === "edges_cut") && "They cover only each pair's last rows.",
   ]).join(" ");

@@ -1,7 +1,5 @@
 // Reading edge rows, whose columns are the user's own.
 
-const MONEY = /amount|amt|value|sum\b|total|price|volume/i;
-
 export const columnsOf = (rows) => [
   ...new Set(rows.flatMap(({ attributes }) => Object.keys(attributes))),
 ];
@@ -11,9 +9,15 @@ export const cellOf = ({ attributes }, name) =>
 
 export const isNumeric = (rows, name) => rows.some((row) => typeof cellOf(row, name) === "number");
 
-/** The column to show as an edge's size: one named like money, or the weight. Others may not add up. */
-export function amountOf(rows, graph) {
-  const numeric = columnsOf(rows).filter((name) => isNumeric(rows, name));
-  const weight = graph.profile.columns.find(({ role }) => role === "weight")?.name;
-  return numeric.find((name) => MONEY.test(name)) ?? numeric.find((name) => name === weight);
+/** What the page sums, as the models do: the amount or else the weight, by currency if any. */
+export function amountOf(rows, { profile }) {
+  const weight = profile.columns.find(({ role }) => role === "weight")?.name;
+  const name = profile.amount_column ?? weight;
+  if (name == null || !isNumeric(rows, name)) return null;
+  const unit = profile.currency_column;
+  return {
+    name,
+    sizeOf: (row) => Math.abs(Number(cellOf(row, name)) || 0),
+    currencyOf: (row) => (unit == null ? "" : String(cellOf(row, unit) ?? "")),
+  };
 }

@@ -13,6 +13,7 @@ import { amountOf, cellOf, columnsOf, isNumeric } from "./edges.js";
 
 const PAGE = 200;
 const MOST_COLUMNS = 12;
+const MOST_TIMELINES = 4;
 
 export async function transactionsCard({ page, job, graph }, node) {
   const load = (cursor) =>
@@ -45,13 +46,18 @@ function seenFrom({ id }, row, directed) {
   return { ...row, other: leaves ? row.target : row.source, sign: directed && leaves ? -1 : 1 };
 }
 
+/** Currencies cannot share an axis, so each of the commonest has a timeline. */
 function overTime(rows, amount, directed) {
   const timed = rows
     .filter(({ time }) => time != null)
-    .map((row) => ({ ...row, size: cellOf(row, amount) }));
-  const series = (name, sign) => ({ name, sign, rows: timed.filter((row) => row.sign === sign) });
-  const all = [series(directed ? "Received" : "Edge", 1), series("Sent", -1)];
-  return timed.length > 0 && timeline(all, amount);
+    .map((row) => ({ ...row, size: amount && cellOf(row, amount.name) }));
+  const groups = [...Map.groupBy(timed, (row) => amount?.currencyOf(row))];
+  groups.sort(([, one], [, other]) => other.length - one.length);
+  return groups.slice(0, MOST_TIMELINES).map(([currency, own]) => {
+    const series = (name, sign) => ({ name, sign, rows: own.filter((row) => row.sign === sign) });
+    const all = [series(directed ? "Received" : "Edge", 1), series("Sent", -1)];
+    return timeline(all, currency ? `${amount.name} in ${currency}` : amount?.name);
+  });
 }
 
 const ordinal = (time) => (typeof time === "string" ? Date.parse(time) : (time ?? 0));

@@ -13,6 +13,7 @@ const SIDES = {
       split: "split_column",
       type: "type_column",
       time: "time_column",
+      label_time: "label_time_column",
     },
     plain: "feature",
     only: "feature_columns",
@@ -22,6 +23,8 @@ const SIDES = {
       source: "source_column",
       target: "target_column",
       weight: "weight_column",
+      amount: "amount_column",
+      currency: "currency_column",
       type: "edge_type_column",
       time: "edge_time_column",
     },
@@ -34,6 +37,7 @@ const OTHER_ROLES = {
   attribute: "Edge detail",
   category: "Category",
   text: "Free text",
+  time_part: "Part of the time",
   ignored: "Left out",
 };
 const OTHER_END = { source: "target", target: "source" };
@@ -64,7 +68,7 @@ export function optionsForm(properties, options, onChange) {
 export function roleChoice(column, profile, options, onChange) {
   const { name, table, file } = column;
   const { single, plain } = SIDES[table];
-  const current = shownRole(column, options);
+  const current = shownRole(column, profile, options);
   // The `only` option must name every such column, which is possible only if all are listed.
   const canBePlain =
     column.role === plain ||
@@ -86,11 +90,12 @@ export function roleChoice(column, profile, options, onChange) {
 const spellings = ({ name, table }) => [name, `${table}:${name}`];
 const lists = (list, column) => spellings(column).some((name) => list?.includes(name));
 
-function shownRole(column, options) {
+function shownRole(column, profile, options) {
   const { single, plain } = SIDES[column.table];
   if (column.role !== plain) return column.role;
-  // A node's type and time are features as well.
-  const given = ["type", "time"].find((role) => options[single[role]] === column.name);
+  // A node's type and time are features as well, and an edge's amount and currency attributes.
+  const chosen = { ...profile, ...options };
+  const given = Object.keys(single).find((role) => chosen[single[role]] === column.name);
   if (given || column.kind === "text") return given ?? "text";
   return lists(options.categorical_columns, column) ? "category" : plain;
 }

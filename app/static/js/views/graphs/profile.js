@@ -89,6 +89,8 @@ export function edgesCard(profile) {
       ["Direction", directed ? "From source to target" : none()],
       ["Times", times ? `${timeText(times[0])} to ${timeText(times[1])}` : none()],
       ["Details to learn from", details.length ? named(details.join(", ")) : none()],
+      profile.amount_column && ["Amount", named(profile.amount_column)],
+      profile.currency_column && ["Currency", named(profile.currency_column)],
       weight && ["Weight", named(weight)],
     ]),
     typeBars("Types of edge", edgeTypes),

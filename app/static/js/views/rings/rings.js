@@ -7,7 +7,7 @@ import { classChip, meter, named } from "../../components/marks.js";
 import { empty } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { fill, h, keepingFocus } from "../../dom.js";
-import { count, decimalsFor, exact, plural } from "../../format.js";
+import { count, decimalsFor, exact, plural, sums } from "../../format.js";
 import { network } from "../../plots/network.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
@@ -53,6 +53,8 @@ export async function ringsTab(subject) {
 
 const ringName = ({ id }) => id.replace("ring-", "Ring ");
 
+const flowOf = ({ flow, flows }, format) => sums(Object.entries(flows), format) || format(flow);
+
 function ringTable(rings, current, choose) {
   const decimals = decimalsFor(rings.map(({ risk }) => risk));
   const opener = (ring) =>
@@ -68,7 +70,7 @@ function ringTable(rings, current, choose) {
       { title: "Risk", cell: ({ risk }) => meter(risk, false, decimals) },
       { title: "Members", look: "number", cell: ({ size }) => count(size) },
       { title: "Known", look: "number", cell: (ring) => count(ring.known_members.length) },
-      amount && { title: named(amount), look: "number", cell: ({ flow }) => count(flow) },
+      amount && { title: named(amount), look: "number", cell: (ring) => flowOf(ring, count) },
     ],
     rings,
     { look: "linked" },
@@ -97,7 +99,7 @@ async function ringCard(subject, ring) {
     `${plural(ring.size, "member")}, ${count(ring.known_members.length)} of them known`,
     ring.via.length > 0 && `, joined through ${plural(ring.via.length, "other node")}`,
     ring.via.length > MOST_DRAWN_VIA && ` (${MOST_DRAWN_VIA} are drawn)`,
-    ring.flow != null && `; ${ring.flow_column} ${exact(ring.flow)} in all`,
+    ring.flow_column != null && `; ${ring.flow_column} ${flowOf(ring, exact)} in all`,
     `. ${arrowsHint(subgraph, amount)}`,
   ];
   const linkTo = ({ id }) => to.node(job.id, id);
