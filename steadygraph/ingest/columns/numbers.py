@@ -141,7 +141,7 @@ def _votes(text: pl.Series) -> pl.Series:
 
 
 def _has_decimal_comma(bare: pl.Series, table: Table, intake: Intake) -> bool:
-    votes, doubtful = _votes(bare).sum(), bare.filter(bare.str.contains(_EITHER_WAY))
+    votes, doubtful = int(_votes(bare).sum()), bare.filter(bare.str.contains(_EITHER_WAY))
     # A few rows do not overturn the option, or what the graph's earlier files settled.
     if votes and not (intake.options.decimal and 50 * abs(votes) < len(doubtful)):
         intake.habits["decimal"] = "comma" if votes > 0 else "point"
@@ -149,7 +149,7 @@ def _has_decimal_comma(bare: pl.Series, table: Table, intake: Intake) -> bool:
     if intake.options.decimal or not len(doubtful):
         return intake.options.decimal == "comma"
     others = list(filter(is_text, table.frame.head(200)))[:100]
-    if votes := sum(_votes(as_text(column).str.strip_chars()).sum() for column in others):
+    if votes := sum(int(_votes(as_text(own).str.strip_chars()).sum()) for own in others):
         return votes > 0
     has_comma = "," in doubtful[0]
     comma = has_comma and table.separator == ";"

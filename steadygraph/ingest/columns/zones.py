@@ -8,17 +8,19 @@ import polars as pl
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.intake import Intake
 
+_BEHIND = (
+    "HST -10, AKST -9, PST AKDT -8, MST PDT -7, CST MDT -6, EST CDT COT PET -5, EDT AST -4, "
+    "NST -3.5, ADT BRT ART -3, NDT -2.5"
+)
+_AHEAD = (
+    "Z UT UTC GMT WET 0, CET MEZ BST WEST WAT 1, CEST MESZ EET SAST CAT 2, EEST MSK EAT TRT IDT 3, "
+    "IRST 3.5, GST 4, PKT 5, IST 5.5, NPT 5.75, ICT WIB 7, SGT HKT MYT PHT AWST WITA 8, "
+    "JST KST WIT 9, ACST 9.5, AEST 10, ACDT 10.5, AEDT 11, NZST 12, NZDT 13"
+)
 _HOURS = {
-    name: hours
-    for hours, names in {
-        **{-10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "CST MDT", -3.5: "NST"},
-        **{-5: "EST CDT COT PET", -4: "EDT AST", -3: "ADT BRT ART", -2.5: "NDT", 3.5: "IRST"},
-        **{0: "Z UT UTC GMT WET", 1: "CET MEZ BST WEST WAT", 2: "CEST MESZ EET SAST CAT"},
-        **{3: "EEST MSK EAT TRT IDT", 4: "GST", 5: "PKT", 5.5: "IST", 5.75: "NPT", 7: "ICT WIB"},
-        **{8: "SGT HKT MYT PHT AWST WITA", 9: "JST KST WIT", 9.5: "ACST", 10: "AEST"},
-        **{10.5: "ACDT", 11: "AEDT", 12: "NZST", 13: "NZDT"},
-    }.items()
-    for name in names.split()
+    name: float(hours)
+    for *names, hours in map(str.split, f"{_BEHIND}, {_AHEAD}".split(","))
+    for name in names
 }
 _SHARED = {"CST": "US Central", "IST": "India's", "AST": "Atlantic"}
 """Abbreviations that China, Ireland, Israel or Arabia use too, and what they are taken for."""
@@ -64,7 +66,7 @@ def _minutes(name: str) -> int | None:
     if not (offset := _OFFSET.fullmatch(name.replace("−", "-"))):
         return None
     sign, hours, minutes, fraction = offset.groups("0")
-    size = round(60 * (int(hours) + float(fraction))) + int(minutes)
+    size: int = round(60 * (int(hours) + float(fraction))) + int(minutes)
     is_offset = size <= 14 * 60 and size % 15 == 0
     return (-size if sign == "-" else size) if is_offset else None
 

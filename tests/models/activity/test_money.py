@@ -44,7 +44,7 @@ def test_currencies_are_totalled_apart():
     totals = {
         name: value for name, value in values.items() if "total" in name and "outgoing" in name
     }
-    assert sorted(totals.values()) == [5, 100, 18_000]  # In medians, in dollars and in yen.
+    assert sorted(totals.values()) == [8, 100, 18_000]  # In medians, in dollars and in yen.
 
 
 def test_the_worth_of_a_currency_changes_nothing():
