@@ -160,6 +160,16 @@ def test_a_list_is_not_cut_at_the_spaces_of_its_ids(form, heading):
         assert positives(upload(**files)) == ids[1:4]
 
 
+@pytest.mark.parametrize("mark", [" ", "\t"])
+def test_fields_that_could_be_one_id_together_stay_apart(mark):
+    iban, other = "DE62999900000001234500", "DE85999900000001234571"
+    result = upload(
+        edges=table("from,to", (iban, other)), labels=f"{iban}{mark}fraud\n{other}{mark}good\n"
+    )
+    assert labels_of(result.graph) == ["fraud", "good"]
+    assert upload(edges="101 202 2025\n202 303 2026\n".replace(" ", mark)).graph.node_count == 3
+
+
 @pytest.mark.parametrize("ending", ["Trading Ltd", "Ltd"])
 def test_names_may_have_more_words_than_their_header(ending):
     ids = ["Acme Trading Ltd", f"Bolt {ending}", "Cole Trading Ltd", "Dent"]

@@ -32,7 +32,7 @@ _CODES = (
     r"\+\d([ ().-]{0,2}\d){7,14}|\(?\d{3}\)?[ .-]?\d{3}[ .-]\d{4}",  # phones
     r"\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d",  # SSN and CPF
 )
-CODE = "^(?:[^:]*:)?(?i-u:{})$".format("|".join(_CODES))
+_CODE = "^(?:[^:]*:)?(?i-u:{})$".format("|".join(_CODES))
 """Ids whose form says that case and grouping mean nothing, perhaps after their id space."""
 _GROUPING = r"^(0x|urn:uuid:|iban)|:0x|\\x|[ (){}.:-]"
 _EMAIL = r"^[^@\s]+@[^@\s]+$"
@@ -68,7 +68,7 @@ def identities(text: pl.Series) -> pl.Series:
     """The same for every spelling of one id. Any other id, such as base58, is its own."""
     if text.str.contains(r"[^\x00-\x7f]").any():  # Accents apart, and no-break spaces.
         text = text.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
-    coded = text.str.contains(CODE).fill_null(False)
+    coded = text.str.contains(_CODE).fill_null(False)
     if not (folded := coded | text.str.contains(_EMAIL).fill_null(False)).any():
         return text
     lower = text.str.to_lowercase()

@@ -8,11 +8,9 @@ from itertools import accumulate, islice, takewhile
 from pathlib import Path
 
 import clevercsv
-import polars as pl
 
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.ids import CODE
 from steadygraph.ingest.readers.failures import LARGEST_CELL, malformed
 from steadygraph.ingest.readers.header import Row
 
@@ -22,6 +20,8 @@ COMMENT = re.compile(r"[#%]+(\s|$)|##|%%|//\s|```")
 _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 2**20
 _SNIFFED_BYTES = 2**13
+_IN_FOURS = re.compile(r"(?i)[a-z]{2}\d\d([ \xa0]\w{4}){2,}[ \xa0]\w{1,4}|[2-6]\d{3}( \d{4}){3}")
+"""One IBAN or card number as it is printed, which is no row of columns."""
 _SPACED_FIELD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\{[^{}]*\}(?!\S)|\{\x27.*|\S+)')
 
 csv.field_size_limit(2**30)
@@ -92,8 +92,8 @@ def _sniff(lines: list[str]) -> str:
     fitting = sum(size <= _SNIFFED_BYTES for size in accumulate(map(len, lines)))
     if not (lines := lines[: max(3, fitting)]) or roles.key(lines[0]) in roles.ID + roles.HOLDERS:
         return ","
-    if pl.Series([" ".join(line.split()) for line in lines[1:] or lines]).str.contains(CODE).all():
-        return ","  # One column of IBANs or card numbers.
+    if all(_IN_FOURS.fullmatch(line.strip()) for line in lines[1:] or lines):
+        return ","
     # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]
     spaced = 3 * sum(len(line.split(None, 1)) > 1 for line in lines) > len(lines)

@@ -69,7 +69,7 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
                     code="wrong_files",
                 )
             labels = [table for name, table in found if part_of(name, table, intake) == "labels"]
-            whole = parts | {"nodes": graph.nodes, "edges": graph.edges}
+            whole: Sorted = {**parts, "nodes": graph.nodes, "edges": graph.edges}
             if not (labels or graph.labels or parts["labels"]):
                 place_lists(whole, [table for _, table in found], intake)
                 labels = whole["labels"]
