@@ -128,7 +128,10 @@ def test_a_table_of_every_node_is_no_list_of_cases():
 
 def test_a_fraud_type_that_most_rows_lack_marks_only_the_others():
     result = upload(None, RING, labels=beside("fraud_type", "mule", "", "", "scam", "", ""))
-    assert result.profile["classes"] == {"positive": 8}
+    assert (result.profile["classes"], codes(result)) == ({"positive": 8}, {"columns_guessed"})
+    assert upload(None, RING, labels=beside("fraud_type", "")).profile["labelled"] == 24
+    everyone = upload(labels="id,fraud_type\nn1,mule\nn2,scam\nn3,mule\nn4,\n")
+    assert labels_of(everyone.graph) == [*["positive"] * 3, None]
 
 
 def test_a_node_table_s_classes_have_their_commonest_spelling():

@@ -62,7 +62,7 @@ class _Column:
         cells = clean(column).rename("cell")
         counts = without_missing_words(cells).drop_nulls().value_counts().sort("count", "cell")
         values, title = counts["cell"].tail(50), " ".join(words_of(column.name))
-        is_flag = all(answer(value) is not None for value in values)
+        is_flag = len(values) > 0 and all(answer(value) is not None for value in values)
         told = [meaning(value) if answer(value) is None else None for value in values]
         if meaning(column.name) and not is_flag and (cells.str.to_lowercase() == "none").any():
             told.append(False)  # A fraud_type of "none" is no fraud.
@@ -81,7 +81,7 @@ class _Column:
     @property
     def is_of_a_case(self) -> bool:
         is_outcome = roles.is_outcome(self.name)
-        if _ENDS_AS_CLASSES.search(self.title) or (is_outcome and self.is_flag and self.senses):
+        if _ENDS_AS_CLASSES.search(self.title) or (is_outcome and self.is_flag):
             return False
         return bool(
             _OF_A_CASE.search(self.title) or (_STAGE.search(self.values) and not is_outcome)
@@ -118,7 +118,7 @@ def class_column(
     free = [column for column in rest if not column.is_of_a_case]
     # A column of verdicts that nobody has filled in must not make every id a positive.
     outcomes = [column for column in free if roles.is_outcome(column.name)]
-    flags = [column for column in free if column.is_flag and column.senses]
+    flags = [column for column in free if column.is_flag]
     is_full = any(not clean(table.frame[column.name]).has_nulls() for column in kinds)
     sure = (
         [column for column in outcomes if column in flags]

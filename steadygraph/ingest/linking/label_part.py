@@ -175,13 +175,28 @@ def _labels(
         intake.record(table, other, role, note=note)
     if not used:
         labels = pl.repeat(labelling.listed_class(table.title), table.height, eager=True)
-        if kinds is not None and meaning(kinds.name) and 2 * kinds.count() <= len(kinds):
-            labels = labels.set(kinds.is_null(), None)  # A table of all accounts, not a list.
+        if kinds is not None and meaning(kinds.name) and kinds.has_nulls():
+            labels = _without_blanks(labels, kinds, has_every_node, table, intake)
         return label_rows(labels, kinds, times)
     if text is None:
         text = without_markers(label_text(table, used[0]), table, earlier.classes, intake)
     labels, remarks = labelling.named(text, table.title)
     return label_rows(labels, remarks if kinds is None else kinds.fill_null(remarks), times)
+
+
+def _without_blanks(
+    labels: pl.Series, kinds: pl.Series, has_every_node: bool, table: Table, intake: Intake
+) -> pl.Series:
+    """In a list of cases a blank fraud_type is an unknown kind; in one of accounts, no fraud."""
+    if not has_every_node:
+        if not 0 < 2 * kinds.count() <= len(kinds):
+            return labels
+        intake.warn(
+            "columns_guessed",
+            f"Only the rows of {table.title} that have a {quote(kinds.name)} are read as "
+            "positives. If all its ids are, name that column in ignore_columns.",
+        )
+    return labels.set(kinds.is_null(), None)
 
 
 def _are_classes(kinds: pl.Series, classes: list[str]) -> bool:
