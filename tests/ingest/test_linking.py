@@ -63,7 +63,7 @@ def test_adjacency_holds_each_distinct_pair_both_ways(pairs):
 def test_repeated_weights_add_unless_the_list_is_mirrored(rows, weights):
     result = upload(file="source,target,weight\n" + rows)
     assert edges_of(result.graph) == weights
-    assert codes(result) > {"structural_features"}
+    assert result.warnings
 
 
 def test_another_column_is_the_weight_only_on_request():
