@@ -183,6 +183,9 @@ def test_an_id_that_is_reported_twice_was_known_from_the_first_time():
 def test_a_label_time_that_cannot_be_read_is_named():
     labels = beside("found_at", *["2026-02-01"] * 23, "soon")
     assert "line 25" in refusal(None, RING, labels=labels, label_time_column="found_at").detail
+    assert "line 25" in messages(upload(None, RING, labels=labels))
+    vague = upload(None, RING, labels=beside("found_at", "March", "lately"))
+    assert (vague.graph.classes, codes(vague)) == (("positive",), {"time_unused"})
     assert refusal(labels="n1", label_time_column="found_at").code == "unknown_column"
     assert refusal(label_time_column="found_at").code == "unknown_column"
 

@@ -192,6 +192,13 @@ def read_label_times(
     guesses.sort(key=lambda name: not _WHEN_FOUND.search(titles[name]))
     times = read_times(table, "label_time_column", guesses, names, replace(intake, dated=dated))
     if times is None:
+        lost = [n for n in guesses if _WHEN_FOUND.search(titles[n]) and table.frame[n].count()]
+        if lost and dated is None:  # A clash with earlier labels' unit has had its own warning.
+            intake.warn(
+                "time_unused",
+                f"Column {quote(lost[0])} of {table.title} is not read as the labels' time: it "
+                "holds something other than dates or numbers. Correct those cells, or empty them.",
+            )
         return None
     missing = int(np.isnan(times.read.values).sum())
     kind = "date" if times.dated else "number"
