@@ -104,7 +104,8 @@ class GraphMethods(Connected):
             raise InvalidInputError("Say what these ids were found to be, as in label='fraud'.")
         # A frame's blank is None and that of its records NaN. Both would be sent as null.
         labels = [item.get("label", "") for item in items]
-        if any(name != name or (name is None and is_frame(verdicts)) for name in labels):
+        blanks = ("nan", "<NA>", "None") if is_frame(verdicts) else ("nan", "<NA>")
+        if any(str(name) in blanks for name in labels if not isinstance(name, str)):
             raise InvalidInputError(
                 "Some rows have no label. Leave them out, or pass them to withdraw_verdicts."
             )

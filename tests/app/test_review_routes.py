@@ -42,7 +42,8 @@ def payments():
 
 
 def trained(service, graph=None):
-    return service.run(graph or service.upload(payments()), model="mlp", params={"epochs": 60})
+    params = {"epochs": 60, "edge_activity": False}
+    return service.run(graph or service.upload(payments()), model="mlp", params=params)
 
 
 @pytest.fixture(scope="module")

@@ -102,8 +102,9 @@ def test_verdicts_come_in_any_form_and_follow_an_append(client, tmp_path):
     client.add_verdicts(graph, tmp_path / "week.csv")
     with pytest.raises(errors.InvalidInputError, match="no label"):
         client.add_verdicts(graph, pd.DataFrame({"id": ["a"], "label": [None]}))
-    with pytest.raises(errors.InvalidInputError, match="no label"):
-        client.add_verdicts(graph, {"a": float("nan")})
+    for blank in (float("nan"), pd.NA):
+        with pytest.raises(errors.InvalidInputError, match="no label"):
+            client.add_verdicts(graph, {"a": blank})
     with pytest.raises(errors.ConflictError, match="decided 'bad'"):
         client.withdraw_verdicts(graph, ["b"], replaces=None)
     withdrawn = client.withdraw_verdicts(graph, ["b"], by="Ana", replaces="bad")
