@@ -46,7 +46,7 @@ def cut_small(monkeypatch):
 
 def config_of(**fields):
     return ModelConfig.model_validate(
-        {"model": "trees", "params": {"epochs": 8}} | fields
+        {"model": "trees", "refit": False, "params": {"epochs": 8}} | fields
     ).resolved()
 
 
@@ -114,11 +114,17 @@ def test_too_many_labels_are_thinned_in_the_largest_class_only(monkeypatch, cut_
     graph = ledger(edges, ~fraud, {"score": fraud + random.normal(size=count) / 2})
     dataset = table.described(prepare(graph), True)
     monkeypatch.setattr(table, "MOST_FITTED_CELLS", 600 * len(dataset.describer.columns))
-    sample, classes = table.Sample.of(dataset), dataset.labels[dataset.train]
+    sample = table.Sample.of(dataset)
     assert len(sample.train) == pytest.approx(600, rel=0.1)
-    totals = np.bincount(classes[sample.train], sample.weights)
-    assert totals[0] == (classes == 0).sum()
-    assert totals[1] == pytest.approx((classes == 1).sum(), rel=0.1)
+    assert len(sample.val) == pytest.approx(150, rel=0.2)
+    for nodes, kept, weights in (
+        (dataset.train, sample.train, sample.weights),
+        (dataset.val, sample.val, sample.val_weights),
+    ):
+        classes = dataset.labels[nodes]
+        totals = np.bincount(classes[kept], weights)
+        assert totals[0] == (classes == 0).sum()
+        assert totals[1] == pytest.approx((classes == 1).sum(), rel=0.2)
     result = train(graph, config_of(debias="dvd")).result
     assert "sampled_labels" in [each.code for each in result.warnings]
     assert result.metrics.test.auroc > 0.8

@@ -46,16 +46,3 @@ def test_columns_that_vary_only_on_the_positives_and_their_partners_are_kept(mon
     assert "blocked" in names
     assert any("crypto" in name for name in names)
     assert any("limit" in name and name != "limit" for name in names)
-
-
-def test_thinning_spares_the_rare_class_of_validation(monkeypatch):
-    count = 4000
-    nodes = np.arange(count, dtype=np.int32)
-    graph = ledger(EdgeRows(count, nodes, np.roll(nodes, 1)), nodes % 50 > 0, {"x": nodes % 7})
-    dataset = table.described(prepare(graph), True)
-    monkeypatch.setattr(table, "MOST_FITTED_CELLS", 800 * len(dataset.describer.columns))
-    sample, classes = table.Sample.of(dataset), dataset.labels[dataset.val]
-    assert len(sample.val) == pytest.approx(200, rel=0.2)
-    totals = np.bincount(classes[sample.val], sample.val_weights)
-    assert totals[0] == (classes == 0).sum()
-    assert totals[1] == pytest.approx((classes == 1).sum(), rel=0.2)
