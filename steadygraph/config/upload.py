@@ -93,7 +93,7 @@ class UploadOptions(BaseModel):
         "Whether 01/02/2026 is 1 February, where the other dates do not tell.", True, None
     )
     allow_repeat: bool = documented(
-        "In an append, add edge rows even if the graph already has every one.", True, False
+        "Keep edge rows that an earlier file or the graph already has.", True, False
     )
     branch: bool = documented("Append to a graph even if it has a later version.", True, False)
     dry_run: bool = documented("Show how the upload is read without storing it.", True, False)

@@ -47,6 +47,7 @@ class _Bar(NamedTuple):
 
 
 _OF_A_VALUE = _Bar(recall=0.5, false_rate=0.02, known=0.75)
+_OF_A_VALUE_ALL_KNOWN = _OF_A_VALUE._replace(recall=0.8)
 _OF_A_RANGE = _Bar(recall=0.9, false_rate=0.01, known=0.9)
 _OF_A_SUSPECT_NAME = _Bar(recall=0.5, false_rate=0.1, known=0.3)
 _LIFT = 5
@@ -72,11 +73,13 @@ def find_leaks(graph: Graph, sought: str | None, hidden: Mask | None = None) -> 
     shown = np.ones(graph.node_count, bool) if hidden is None else ~hidden
     nodes = np.flatnonzero(shown & graph.of_their_types(shown & (graph.labels != UNLABELLED)))
     labels, ranges = graph.labels[nodes], {}
+    # With few unlabelled nodes, nothing shows whether a value stops at the known cases.
+    usual = _OF_A_VALUE if np.mean(labels == UNLABELLED) >= 0.5 else _OF_A_VALUE_ALL_KNOWN
     suspects = _suspect_classes(graph.classes, sought, labels)
     for column in _columns(graph) if suspects else ():
         for code in suspects:
             values, known = column.values[nodes], quote(graph.classes[code])
-            bar = _OF_A_SUSPECT_NAME if _AFTERMATH.search(column.name) else _OF_A_VALUE
+            bar = _OF_A_SUSPECT_NAME if _AFTERMATH.search(column.name) else usual
             if share := _told(_telling_values, values, labels, code, bar):
                 reason = f"It marks {share:.0%} of the nodes labelled {known}, and few others."
                 found.setdefault((column.table, column.name), reason)

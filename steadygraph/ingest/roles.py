@@ -64,14 +64,14 @@ KNOWN = frozenset(
 _INDEX = re.compile(r"|Unnamed: ?\d+(\.\d+)?|__index_level_\d+__|index|level_0|#")
 _ID_LIKE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|no|nr|number|idx|phone|ssn))$|[a-z](Id|ID)$")
 _TIME_LIKE = re.compile(r"timestamp|^(unix|epoch|edge|event|tx|txn|trans|transaction)time$")
-_SURE_OUTCOME = re.compile("fraud|outcome|verdict|anomal|outlier|illicit|launder|churn|spam", re.I)
-_OUTCOME = re.compile(f"{_SURE_OUTCOME.pattern}|label|class|target", re.I)
+_OUTCOME = re.compile(
+    "fraud|outcome|verdict|anomal|outlier|illicit|launder|churn|spam|label|class|target", re.I
+)
 _KIN = re.compile(
     "friend|follow|neighbo|contact|peer|partner|counterpart|parent|child|manager|boss|refer|invit|"
     "spouse|relat|linked|other|reply|sender|receiver|recipient|beneficiar|paye[er]|calle[er]",
     re.I,
 )
-_REMARK = re.compile("reason|note|comment|remark|descr|analyst|reviewer|amount|name$", re.I)
 
 
 def key(name: str) -> str:
@@ -107,14 +107,8 @@ def is_time_like(name: str) -> bool:
     return bool(_TIME_LIKE.search(key(name)))
 
 
-def is_outcome(name: str, surely: bool = False) -> bool:
-    """`surely` leaves out words with other uses, as in booking_class and target_balance."""
-    return bool((_SURE_OUTCOME if surely else _OUTCOME).search(name))
-
-
-def is_remark(name: str) -> bool:
-    """Whether a column beside a list of ids says something other than their class."""
-    return bool(_REMARK.search(name))
+def is_outcome(name: str) -> bool:
+    return bool(_OUTCOME.search(name))
 
 
 def split_names(values: Iterable[str]) -> list[str]:

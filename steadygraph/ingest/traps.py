@@ -62,9 +62,6 @@ def _warn_of_spellings(graph: Graph, intake: Intake) -> None:
     spellings = _by_spelling(graph.classes)
     totals = {plain: sum(sizes[name] for name in names) for plain, names in spellings.items()}
     for plain, names in spellings.items():
-        if len(names) > 1:
-            message = f"{listed(names)} are separate classes. If they are one, spell them alike."
-            intake.warn("similar_labels", message)
         size = totals[plain]
         common = [
             other for other, total in totals.items() if total >= (4 if size < 4 else 20) * size

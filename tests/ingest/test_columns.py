@@ -204,10 +204,6 @@ def test_numbers_that_differ_in_late_digits_draw_a_warning(start, step, lost):
     assert ("lost_precision" in codes(read(text))) == lost
 
 
-def test_classes_spelled_almost_alike_draw_a_warning():
-    assert "similar_labels" in codes(read(table(label=["Fraud", "fraud", "ok"])))
-
-
 @pytest.mark.parametrize(
     "columns",
     [

@@ -22,7 +22,7 @@ from tests.support.uploads import (
     zipped,
 )
 
-ROUTINE = {"structural_features", "duplicate_edges"}
+ROUTINE = {"duplicate_edges"}
 HEX, BECH = "0C5590F72Eef292f9545aFC28Bf63CA91d2016A", "bc1qar0srrr7xfkvy5l643lydnw9re59gtzzwf5md{}"
 SPELLINGS = {
     "address": ("0x{}" + HEX.lower(), "0x{}" + HEX),

@@ -318,3 +318,21 @@ def test_a_column_beside_the_ids_that_may_be_no_class(banks):
     assert guessed.graph.classes == banks
     assert "label_column" in messages(guessed)
     assert upload(edges=edges, labels=bad, label_column="Bank").graph.classes == banks
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("known_good.csv", "negative"), ("ids_clean.csv", "positive")]
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_list_that_is_called_good_is_no_list_of_cases(name, label, order):
+    lists = [("bad.csv", "id\nn1\n"), (name, "id\nn3\n")][::order]
+    assert labels_of(upload(labels=lists).graph) == ["positive", None, label, None]
+
+
+def test_a_listed_id_in_two_spellings_is_one_id():
+    iban = "DE89 3704 0044 0532 0130 00"
+    edges = f"source,target\n{iban},n2\n"
+    labels = f"id,label\n{iban},fraud\n{iban.replace(' ', '')},good\n"
+    assert refusal(edges=edges, labels=labels).code == "duplicate_id"
+    waiting = upload(labels=f"id\nn1\n{iban.replace(' ', '')}\n")
+    assert upload(edges=edges, onto=waiting).profile["labelled"] == 2

@@ -66,7 +66,7 @@ def test_parquet_in_batches_or_several_files_is_the_graph_of_its_csv(kind, reque
         result = upload(edges=files)
         assert fingerprint(result.graph) == fingerprint(expected.graph)
         assert result.profile | {"columns": []} == expected.profile | {"columns": []}
-        assert codes(result) - {"files_joined"} == codes(expected)
+        assert codes(result) == codes(expected)
 
 
 def test_ids_with_one_hash_stay_apart_across_batches(small_batches, monkeypatch):

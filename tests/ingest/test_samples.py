@@ -56,9 +56,9 @@ def test_awkward_upload(case):
     graph = result.graph
     assert {key: result.profile[key] for key in expected["profile"]} == expected["profile"]
     if expected.get("warns"):
-        assert codes(result) - {"structural_features"}
+        assert codes(result)
     else:
-        assert codes(result) <= {"structural_features", "duplicate_edges"}
+        assert codes(result) <= {"duplicate_edges"}
     assert lacking(expected.get("warning_mentions", []), messages(result)) == []
     if "degrees" in expected:
         assert dict(zip(graph.ids, graph.degrees, strict=True)) == expected["degrees"]

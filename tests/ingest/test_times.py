@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.uploads import codes, messages, refusal, rows_of, upload, written
 
 MOMENT = "2026-03-24T19:05:03Z"
-QUIET = {"structural_features", "duplicate_edges"}
+QUIET = {"duplicate_edges"}
 
 
 def edges(header, *rows):

@@ -28,6 +28,7 @@ const OF_UPLOADS = {
   unknown_nodes: "Edges to unknown nodes",
   missing: "Missing values",
   layout: "Layout of the edges",
+  branch: "Start a branch",
   first_row: "Number of the first row",
   header: "First row has names",
   encoding: "Text encoding",

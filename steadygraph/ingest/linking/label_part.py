@@ -14,6 +14,7 @@ from steadygraph.ingest import roles
 from steadygraph.ingest.columns.beside_ids import class_column, read_label_times, remark_column
 from steadygraph.ingest.columns.ids import (
     id_text,
+    in_one_spelling,
     locate,
     shapes_of,
     without_float_points,
@@ -50,7 +51,7 @@ def read_label_table(
     name = _id_column(table, linked.ids, intake)
     intake.record(table, name, "id")
     table = linked.spaces.apply(table, name, whole=False)
-    ids = id_text(table, name, "id")
+    ids = in_one_spelling(id_text(table, name, "id"))
     nodes = locate(ids, linked.ids)
     has_every_node = len(np.unique(nodes[nodes >= 0])) == len(linked.ids)
     rows = _labels(table, name, has_every_node, labelling, earlier, intake)

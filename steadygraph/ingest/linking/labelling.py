@@ -1,5 +1,6 @@
 """The nodes' labels as one file after another adds to them, in one upload as in appends."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.meaning import answer, senses
+from steadygraph.graphs.meaning import answer, meaning, senses
 from steadygraph.graphs.verdicts import (
     NEGATIVE,
     NO,
@@ -18,13 +19,17 @@ from steadygraph.graphs.verdicts import (
     spelling,
 )
 from steadygraph.graphs.wording import counted, listed, quote
+from steadygraph.ingest.columns.ids import locate
 from steadygraph.ingest.columns.labels import note_on_label
-from steadygraph.ingest.columns.lookup import positions_in
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 
 _SCHEMA = {"label": pl.String, "remark": pl.String, "time": pl.Float64}
 _MOST_WAITING = 100_000
+# In a file's name, words such as "clean" and "valid" are as often about the file itself.
+_GOOD_LIST = re.compile(
+    "good|legit|genuine|benign|cleared|(white|allow).?list|no[nt]?.?fraud", re.I
+)
 
 
 class Labelling:
@@ -91,9 +96,11 @@ class Labelling:
         return {}
 
     def listed_class(self, title: str) -> str:
-        """The class of ids that come without one."""
+        """The class of ids that come without one: the sought, unless the file's name says good."""
         known, column = self.classes, self.notes.label_column
         told = dict(zip(known, senses(known, column), strict=True))
+        if _GOOD_LIST.search(title) and meaning(title) is False:
+            return next((name for name in known if told[name] is False), NEGATIVE)
         sought = [*own_spellings([POSITIVE], known, column).values()]
         sought = sought or [name for name in known if told[name] or told == {name: None}]
         if len(sought) == 1:
@@ -148,7 +155,7 @@ class Labelling:
     def add_waiting(self) -> None:
         """Those whose nodes have now come."""
         names = pl.Series(list(self.notes.waiting), dtype=pl.String)
-        if len(names) and (arrived := (nodes := positions_in(names, self.ids)) >= 0).any():
+        if len(names) and (arrived := (nodes := locate(names, self.ids)) >= 0).any():
             rows = [
                 (self.notes.waiting.pop(name), *self.notes.waiting_details.pop(name, (None, None)))
                 for name in names.filter(arrived)

@@ -65,7 +65,7 @@ export function fileList(entries, profile, onChange) {
 
 function automatic({ file, field }, profile) {
   const own = (profile?.columns ?? []).filter((column) => column.file.includes(file.name));
-  const onlyLabels = profile?.labelled && own.every(({ role }) => ["id", "label"].includes(role));
+  const onlyLabels = profile?.labelled && own.every(({ role }) => ["id", "label", "label_time", "remark"].includes(role));
   const parts = onlyLabels ? ["labels"] : [...new Set(own.map(({ table }) => table))];
   return own.length && field === "file" ? `Automatic: ${parts.join(" and ")}` : "Automatic";
 }

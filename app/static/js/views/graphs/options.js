@@ -34,6 +34,7 @@ const SIDES = {
 };
 const OTHER_ROLES = {
   feature: "Feature",
+  remark: "Remark",
   attribute: "Edge detail",
   category: "Category",
   text: "Free text",
