@@ -99,8 +99,6 @@ class JobConfig(ModelConfig):
         return fill_params(self.params, PARAMS_BY_KIND[self.kind], f"kind {self.kind!r}")
 
     def resolved(self) -> Self:
-        if self.depends_on_graph:  # Its other defaults wait for `for_graph` too.
-            return self
         filled = super().resolved()
         if self.kind == "experiment" and self.experiment is None:
             return filled.model_copy(update={"experiment": ExperimentConfig()})

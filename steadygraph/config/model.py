@@ -176,15 +176,10 @@ class ModelConfig(Strict):
     def reads_table(self) -> bool:
         return self.model == "trees" or bool(self.params.edge_activity)
 
-    @property
-    def depends_on_graph(self) -> bool:
-        """Whether it is a network that leaves `edge_activity` to the graph."""
-        left_open = default_params(self.model).get("edge_activity", False) is None
-        return left_open and self.params.edge_activity is None
-
     def for_graph(self, edges_say_more: bool) -> Self:
         """A network reads edge activity by default where there is more to edges than pairs."""
-        if not self.depends_on_graph:
+        left_open = default_params(self.model).get("edge_activity", False) is None
+        if not left_open or self.params.edge_activity is not None:
             return self
         params = self.params.model_copy(update={"edge_activity": edges_say_more})
         return self.model_copy(update={"params": params})

@@ -1,5 +1,6 @@
 """A graph in memory, as every reader produces it and every model takes it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -39,6 +40,16 @@ class Attributes:
     def filled_others(self) -> list[pl.Series]:
         """An empty column is kept only so that a model trained on it finds it here."""
         return [column for column in self.others if column.count()]
+
+    def without(self, names: Collection[str]) -> Self:
+        kept = [at for at, name in enumerate(self.number_names) if name not in names]
+        return replace(
+            self,
+            numbers=self.numbers[:, kept] if len(kept) < len(self.number_names) else self.numbers,
+            number_names=tuple(self.number_names[at] for at in kept),
+            others=pl.DataFrame([column for column in self.others if column.name not in names]),
+            texts=pl.DataFrame([column for column in self.texts if column.name not in names]),
+        )
 
     def take(self, nodes: NDArray[np.integer]) -> Self:
         others, texts = (part[nodes] if part.width else part for part in (self.others, self.texts))

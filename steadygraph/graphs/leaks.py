@@ -101,16 +101,7 @@ def without(graph: Graph, columns: Sequence[LeftOut]) -> Graph:
         {column.name for column in columns if column.table == table} for table in ("nodes", "edges")
     )
     if of_nodes:
-        own = graph.attributes
-        kept = [at for at, name in enumerate(own.number_names) if name not in of_nodes]
-        attributes = replace(
-            own,
-            numbers=own.numbers[:, kept] if len(kept) < len(own.number_names) else own.numbers,
-            number_names=tuple(own.number_names[at] for at in kept),
-            others=pl.DataFrame([column for column in own.others if column.name not in of_nodes]),
-            texts=pl.DataFrame([column for column in own.texts if column.name not in of_nodes]),
-        )
-        graph = replace(graph, attributes=attributes)
+        graph = replace(graph, attributes=graph.attributes.without(of_nodes))
     if of_edges:
         rows = graph.edges
         fewer = replace(

@@ -60,6 +60,8 @@ def _columns(columns: list[dict[str, Any]], transform: FeatureTransform) -> list
     ):
         scaled = "Heavy-tailed: log-scaled, then standardised." if heavy else "Standardised."
         notes[name] = "Kept as 0 and 1." if flag else scaled
+    notes |= dict.fromkeys(transform.date_names, "Read as an age in days.")
+    notes |= dict.fromkeys(transform.clocks, "It only tells the time, so it is no feature.")
     bag = "Part of a bag of words, whose rows are normalised."
 
     def note(column: dict[str, Any]) -> str | None:

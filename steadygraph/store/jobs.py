@@ -32,7 +32,6 @@ class Jobs:
 
     def submit(self, config: JobConfig, idempotency_key: str | None = None) -> Job:
         """Queue a job, or return the one that was submitted with this key before."""
-        config = config.resolved()
         if config.webhook_url is not None:
             checked_url(config.webhook_url, self._settings)
         # Else anyone with a key could have a worker read any folder, or download any amount.
@@ -42,13 +41,13 @@ class Jobs:
                 "that jobs may name in STEADYGRAPH_TEXT_MODELS.",
                 code="text_model_not_allowed",
             )
-        runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
         key = None if idempotency_key is None else _digest(idempotency_key)
         job_id = new_id("j")
         with self._database.write() as connection:
             if key is not None and (earlier := _earlier_job(connection, key, config)):
                 return earlier
             config = pin_verdicts(connection, config)
+            runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
             uses_model = config.model_id is not None
             model = read_model_info(connection, config.model_id or "") if uses_model else None
             self._check_room(connection)

@@ -42,7 +42,7 @@ def completed(stored: JobConfig) -> JobConfig:
     """A config that release 0.1 stored lacks the later defaults, and had no verdicts to see."""
     if stored.verdicts is not None:
         return stored
-    return stored.for_graph(False).resolved().model_copy(update={"verdicts": 0})
+    return stored.resolved().model_copy(update={"verdicts": 0})
 
 
 def _edges_say_more(profile: Profile) -> bool:

@@ -74,7 +74,7 @@ class _Reader:
     def __init__(self, columns: Columns, count: int) -> None:
         self.columns = columns
         self.numbers = np.full((count, len(columns.numbers)), np.nan, np.float32)
-        self.days = np.full((count, len(columns.dates)), np.nan, np.float32)
+        self.days = np.full((count, len(columns.dates)), np.nan)
         self.texts: list[list[list[str] | None]] = [[None] * count for _ in columns.texts]
         self.given = np.zeros((count, len(columns.names)), dtype=bool)
         self.extra: dict[str, None] = {}

@@ -20,7 +20,7 @@ from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.features.words import sample_rows, word_columns
-from steadygraph.graphs.graph import Attributes, Graph, Matrix
+from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.schemas.common import Message
 
 FORMAT_VERSION = 3
@@ -83,7 +83,7 @@ class FeatureTransform:
     def fit(cls, graph: Graph, encoder: TextEncoder | None = None) -> Self:
         """With an `encoder`, which is fitted here too, prose also becomes numbers."""
         clocks = clock_columns(graph)
-        attributes = _without(graph.attributes, clocks)
+        attributes = graph.attributes.without(clocks)
         prose = [terms for terms in map(Prose.of_column, attributes.texts) if terms.width]
         embedding = Embedding.fit(encoder, attributes, prose) if encoder else None
         attributes = embedding.added_to(attributes) if embedding else attributes
@@ -313,16 +313,6 @@ def _vocabulary(stored: dict[str, Any]) -> Vocabulary:
     if len(prose.weights) != prose.width or not all(0 < value < 100 for value in prose.weights):
         raise ValueError("the weights do not fit the terms")
     return prose
-
-
-def _without(attributes: Attributes, names: tuple[str, ...]) -> Attributes:
-    kept = [at for at, name in enumerate(attributes.number_names) if name not in names]
-    if len(kept) < len(attributes.number_names):
-        number_names = tuple(attributes.number_names[at] for at in kept)
-        attributes = replace(
-            attributes, numbers=attributes.numbers[:, kept], number_names=number_names
-        )
-    return replace(attributes, others=attributes.others.drop(names, strict=False))
 
 
 def _degree_column(degrees: NDArray[np.integer]) -> NDArray[np.float32]:
