@@ -24,7 +24,7 @@ _CODES = {
 def currency_of(spelling: str) -> str:
     """One name for €, eur and EUR. A sign that several currencies share, such as $, stays."""
     word = spelling.strip().rstrip(".").upper()
-    return _CODES.get(word, word if len(word) <= 4 else spelling)
+    return _CODES.get(word, word if len(word) <= 3 else spelling)
 
 
 def amount_of(rows: EdgeRows) -> str | None:

@@ -38,8 +38,9 @@ def test_amounts_as_they_are_typed(cells):
     assert (money_of(result), len(rows_of(result.graph)[0])) == (("amount", None), 3)
 
 
-def test_indian_grouping_and_a_card_statement_s_credits():
-    assert amounts_of(upload(edges=edges("amount", "₹12,34,567.50", "₹20 CR"))) == [1234567.5, -20]
+def test_indian_grouping_a_card_statement_s_credit_and_an_accountant_s_zero():
+    result = upload(edges=edges("amount", "₹12,34,567.50", "₹20 CR", "₹ -"))
+    assert amounts_of(result) == [1234567.5, -20, 0]
 
 
 @pytest.mark.parametrize(
@@ -87,6 +88,7 @@ def test_the_amount_is_found_by_name(header, amount):
             ("Amount Paid", "Payment Currency"),
         ),
         ("amount|original_currency|original_amount|y", ("amount", None)),
+        ("weight|ccy|x|y", ("weight", "ccy")),
         ("amount_usd|ccy|x|y", ("amount_usd", None)),
     ],
 )

@@ -91,7 +91,7 @@ def test_a_file_of_verdicts_finds_its_id_space(tmp_path):
     (file := tmp_path / "sent").write_text("shop_id,verdict\n1,fraud\n")
     request = {"path": file, "name": "v.csv", "graph_folder": tmp_path / "graph"}
     answer = read_verdict_file(request | {"options": {}, "current": {}}, Limits())
-    assert answer["items"] == [{"id": "shops:1", "label": "fraud", "note": None}]
+    assert answer["items"] == [{"id": "shops:1", "label": "fraud", "note": None, "by": None}]
 
 
 def test_known_ids_may_stand_on_one_line():

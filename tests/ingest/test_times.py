@@ -44,6 +44,7 @@ def times_of(result):
         "24. März 2026, 19:05:03 Uhr",
         "24 de marzo de 2026 19:05:03",
         "2026年3月24日 19:05:03",
+        "24.3.26 20:05:03 cet",
         "20260324T190503Z",
         "20260324190503",
     ],
@@ -178,6 +179,11 @@ def test_a_counter_is_no_unix_time():
 )
 def test_an_odd_time_is_named(header, usual, odd):
     assert "line 8" in messages(upload(edges=edges(header, *[usual] * 6, odd)))
+
+
+def test_other_columns_are_not_held_to_be_times():
+    result = upload(edges=edges("data|step|mandate|version", "0x1f|s1|M-2026-1|1.3.26"))
+    assert (times_of(result), len(result.graph.edges.categories)) == ([None], 4)
 
 
 def test_times_that_cannot_be_read_are_no_category():

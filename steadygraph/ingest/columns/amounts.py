@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.config.money import debit_and_credit, find_amount, words_of
+from steadygraph.config.money import debit_and_credit, find_amount, is_currency, words_of
 from steadygraph.graphs.edges import Categories, EdgeRows
-from steadygraph.graphs.money import NET_AMOUNT, as_currencies, net_amounts, unit_of
+from steadygraph.graphs.money import NET_AMOUNT, as_currencies, net_amounts, size_of, unit_of
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
@@ -35,9 +35,12 @@ def with_money(rows: EdgeRows, earlier: list[EdgeRows], table: Table, intake: In
             intake.record(table, amount, "attribute", "number", note=note)
     elif amount is not None and amount != rows.weight_column:
         rows = _signed(rows, amount, table, intake)
-    if (amount := amount or find_amount(numbers)) is None:
-        return rows
     given = options.currency_column and table.find(options.currency_column)
+    amount = amount or find_amount(numbers)
+    if amount is None and (given or any(map(is_currency, rows.categories))):
+        amount = size_of(rows)  # Under whatever name, what has a currency is money.
+    if amount is None:
+        return rows
     rows = replace(rows, amount_column=amount, currency_column=given)
     if (currency := unit_of(rows, amount)) is None:
         return replace(rows, currency_column=None)

@@ -1,5 +1,6 @@
 """Dates and times as they are typed, in UTC where they name a zone."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -25,7 +26,10 @@ _SHAPES = {
     rf"{_MONTH}[-/ ] ?\d\d?(?:st|nd|rd|th)?,?[-/ ]\d{{4}}": ("%b-%d-%Y",),
     rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?": ("%Y-%b-%d",),
     r"\d{4}-(?:0[1-9]|1[0-2])": ("%Y-%m",),
+    rf"{_MONTH}[- ]\d{{4}}": ("%b-%Y",),
 }
+_LIKE_VERSIONS = {r"\d\d?[-.]\d\d?[-.]\d\d": ("%m-%d-%y", "%d-%m-%y")}
+"""1.3.26 is a date only if the column's name says so."""
 _MONTHS = {
     **{"jan": "ene|jän|gen", "feb": "f[eé]v", "mar": "m[aä]r|mrz|mrt|maa", "apr": "a[bv]r"},
     **{"may": "ma[igj]|mei", "jun": "juin|giu", "jul": "juil|lug", "aug": "ago|ao[uû]"},
@@ -35,7 +39,7 @@ _MONTHS = {
 _WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
     r"(?<hour>\d\d?)(?:[:.h]?(?<minute>\d\d)(?:[:.]?(?<second>\d\d)(?:[.,:](?<fraction>\d+))?)?)?"
-    r" ?(?:(?<half>[AaPp])\.? ?[Mm]\.?|Uhr)? ?(?<zone>[-+−(\[A-Z].*)?"
+    r" ?(?:(?<half>[AaPp])\.? ?[Mm]\.?|Uhr)? ?(?<zone>[-+−(\[A-Za-z].*)?"
 )
 _YEAR_LAST = r"^(\w{3} \w{3}) +(\d\d?) (\d\d:.*) (\d{4})$"
 """As Unix and Java write it: Mon Mar 2 07:11:03 PST 2026."""
@@ -45,7 +49,8 @@ def parse_dates(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     """Clean text as dates, with null where a value is not one."""
     is_iso = text.drop_nulls().head(200).str.contains(r"^\d{4}-\d\d-").all()
     dates = _parse(text, _ISO if is_iso else ())
-    for shape, layouts in _SHAPES.items():
+    named = re.search("(?i)dat[eu]|time", text.name)
+    for shape, layouts in (_SHAPES | _LIKE_VERSIONS if named else _SHAPES).items():
         if dates.count() == text.count() or not text.str.contains(r"\d").any():
             break
         pattern = rf"^{_WEEKDAY}(?<day>{shape})(?:(?:,? +|,? at | - |[T:_-])(?<clock>\d.*))?$"
@@ -65,7 +70,9 @@ def parse_clocks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     parts = text.str.extract_groups(f"^{_CLOCK}$").struct.unnest()
     hour, minute, second = (pl.col(name).cast(pl.Int64, strict=False) for name in parts.columns[:3])
     half = pl.col("half").str.to_lowercase()
-    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
+    hour = (
+        pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    )
     minute, second = minute.fill_null(0), second.fill_null(0)
     seconds = 3600 * hour + 60 * minute + second
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False)

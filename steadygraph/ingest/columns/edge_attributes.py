@@ -1,5 +1,6 @@
 """What an edge table says beside its ends: weight, type, time and attributes."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
@@ -39,6 +40,8 @@ from steadygraph.ingest.table import Table
 
 MOST_CATEGORIES = 10_000
 _LONGEST_VECTOR = 1024
+_SURE_TIME = re.compile("(?i)date|datum|time(?!.?step)|created")
+"""Unlike `step` and `data`, which may hold anything."""
 
 
 def read_edge_rows(
@@ -113,7 +116,11 @@ def _read_edge_times(
                 "has their dates, so the edges have no time."
             )
             intake.warn("time_unused", message)
-        elif not measure_of(column, table, intake) and _has_digits(column):
+        elif (
+            _SURE_TIME.search(name)
+            and _has_digits(column)
+            and not measure_of(column, table, intake)
+        ):
             raise _unreadable(column, "time such as 2026-03-01 09:30", "invalid_time", table)
     return None
 

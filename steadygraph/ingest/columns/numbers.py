@@ -88,6 +88,7 @@ def _could_be_grouped(text: pl.Series) -> bool:
 def _bare(text: pl.Series, table: Table, intake: Intake) -> tuple[pl.Series, pl.Series | None]:
     """Digits, marks and a leading sign; and the currencies. Other units go if there is just one."""
     plain = text.str.normalize("NFKC").str.replace_all("[−–]", "-")
+    plain = plain.str.replace(r"^(\p{Sc}) *-$|^- *(\p{Sc})$", "0 $1$2")  # An accountant's zero.
     before, digits, after = plain.str.extract_groups(_PARTS).struct.unnest()
     around, money = before + "0" + after, holds_money(text.name, table, intake)
     if around.str.ends_with("-").any():  # Otherwise "3+" is a grade.

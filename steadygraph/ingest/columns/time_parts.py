@@ -24,6 +24,9 @@ _NAMES = {
     **{"hour": "hour(ofday)?|hr", "minute": "minute|min", "second": "second|sec"},
     "half": "ampm|meridiem",
 }
+_RUN_TOGETHER = re.compile(
+    "(?!(?:up|man|candi|vali)date$)(.+?)(?:(date|datum|日期)|time|zeit|时间)"
+)
 _NO_DAY = r"^(1899-12-3[01]|19(00|04|70)-01-01|0 days)[ T]"
 """What spreadsheets, databases and pandas put before a bare time of day."""
 _HAS_ZONE = r"\d:\d\d[\d:.,]* ?([AaPp]\.?[Mm]\.? ?)?([-+−(\[Z]|[A-Z][A-Za-z]*[A-LN-Za-ln-z]\b)"
@@ -220,7 +223,7 @@ def _spelt_out(column: pl.Series) -> Iterator[pl.Series]:
 
     if mostly(sample.str.contains(_PACKED)):
         yield clean(column).str.replace(_PACKED, "${1}T${2}").str.replace(r"(\d{8})T$", "${1}T00")
-    if not (is_date_name(column.name) or roles.key(column.name) == "datetime"):
+    if not (is_date_name(column.name) or roles.key(column.name) in ("datetime", "timestamp")):
         return
     if mostly(sample.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS)):
         text = clean(column)
@@ -255,5 +258,5 @@ def _split(name: str) -> tuple[str | None, str]:
             for own, rest in ((words[-size:], words[:-size]), (words[:size], words[size:])):
                 if re.fullmatch(pattern, "".join(own)):
                     return kind, "".join(rest)
-    joined = re.fullmatch("(.+?)(?:(date|datum|日期)|time|zeit|时间)", "".join(words))
+    joined = _RUN_TOGETHER.fullmatch("".join(words))
     return (("day" if joined[2] else "clock"), joined[1]) if joined else (None, "".join(words))
