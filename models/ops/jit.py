@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numpy.typing import NDArray
 from torch import Tensor
 
+from steadygraph.models.ops.kernel_cache import KernelCache
 from steadygraph.models.ops.lanes import intrinsic
 from steadygraph.models.ops.recycling import allocate
 
@@ -101,13 +102,14 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
 
     Threaded kernels keep the GIL: Numba's fallback pool aborts if two threads enter it at once.
     """
+    compiled: Any = numba.njit(function, **options)
     try:
-        return cast(Function, numba.njit(function, cache=True, **options))
+        compiled._cache = KernelCache(function)
     except RuntimeError:  # Neither the install nor the user's cache folder can be written.
-        folder = _private_temporary_folder()
-        if folder is not None:
+        if folder := _private_temporary_folder():
             _settings.CACHE_DIR = str(folder)
-        return cast(Function, numba.njit(function, cache=folder is not None, **options))
+            compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def threaded(

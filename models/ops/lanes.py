@@ -2,7 +2,6 @@
 
 Numba's own loops sum a row of unknown width through memory; these keep it in registers.
 Offsets count elements from the start of a C-contiguous array, and are not checked.
-Numba's cache does not notice a change to this file: delete `__pycache__` after one.
 """
 
 from collections.abc import Callable
