@@ -84,11 +84,12 @@ class Local:
         """Each entry's relation, and its series."""
         layout, at, count = self._layout, self._series, int(runs.lengths.sum())
         relations, series = np.empty(count, np.int8), np.empty((count, len(at)), np.float32)
-        amounts, room, state = len(layout.numbers), np.empty(count), np.empty((_RELATIONS, 8))
+        numbers, amounts = len(layout.numbers), int(layout.amount is not None)
+        room, state = np.empty(count), np.empty((_RELATIONS, 8))
         windows = np.zeros(3) if layout.clock is None else layout.clock.windows
-        kernels.given(links, runs, amounts, series, relations)
-        if "size" in at:
-            low, high = np.array([layout.numbers[0].low, layout.numbers[0].high], "f4").tolist()
+        kernels.given(links, runs, numbers, series, relations)
+        if "size" in at and layout.amount:
+            low, high = np.array([layout.amount.low, layout.amount.high], "f4").tolist()
             kernels.amounts(links, runs, low, high, np.empty(_RELATIONS), series, at["size"])
             kernels.squash_series(room, series, at["size"])
         if "elapsed" in at:
@@ -99,7 +100,7 @@ class Local:
             kernels.flow(links, runs, windows[1], amounts, room, series, at["outgoing"])
         for place, category in enumerate(layout.categories):
             if (first := at.get(f"category {place} 0")) is not None:
-                kernels.shares(links, runs, amounts + place, len(category.values), series, first)
+                kernels.shares(links, runs, numbers + place, len(category.values), series, first)
         return relations, series
 
 
@@ -135,8 +136,8 @@ def _overall(layout: Layout) -> Iterator[Spec]:
         yield "turn", "mean", "share that reverse the direction of the one before", float, False
         yield "dwell", "lowest", "shortest wait from receiving to sending", clock.plain, False
         yield "dwell", "mean", "typical wait from receiving to sending", clock.plain, False
-    if layout.numbers:
-        name, amount = layout.numbers[0].name, stretched(layout.numbers[0].unit)
+    if layout.amount:
+        name, amount = layout.amount.name, stretched(layout.amount.unit)
         yield "sent", "last", f"share of {name} that goes out", float, False
         yield "held", "last", f"{name} received less sent", amount, True
         if clock:
@@ -161,13 +162,13 @@ def _by_relation(layout: Layout) -> Iterator[Spec]:
         for statistic in statistics:
             name = f"{statistic}{' of' * (statistic == 'spread')} {number.name}"
             yield f"number {place}", statistic, name, stretched(number.unit), True
-    if layout.numbers:
-        name = layout.numbers[0].name
+    if layout.amount:
+        name = layout.amount.name
         yield (
             "size",
             "mean",
             f"typical {name}",
-            stretched(layout.numbers[0].unit / kernels.FINE),
+            stretched(layout.amount.unit / kernels.FINE),
             False,
         )
         yield "size", "spread", f"unevenness of {name}", float, False
@@ -199,6 +200,6 @@ def _rhythm(layout: Layout) -> Iterator[Spec]:
         yield f"burst {window}", "highest", f"most {within(layout, window)}", _COUNT, True
     yield "burst 1", "mean", f"usual number {within(layout, 1)}", _COUNT, True
     yield "fan", "highest", f"most new partners {within(layout, 1)}", _COUNT, True
-    if layout.numbers:
-        name, amount = layout.numbers[0].name, stretched(layout.numbers[0].unit)
+    if layout.amount:
+        name, amount = layout.amount.name, stretched(layout.amount.unit)
         yield "volume", "highest", f"most {name} {within(layout, 1)}", amount, True

@@ -52,8 +52,8 @@ class Motifs:
         self._trails: dict[str, tuple[float, float]] = {}
         """The ratio within which amounts must stay, and the time within which a trail must."""
         span = layout.clock.span if layout.clock else np.inf
-        if layout.directed and layout.numbers:
-            name = f"of like {layout.numbers[0].name}{', in order of time' * layout.timed}"
+        if layout.directed and layout.amount:
+            name = f"of like {layout.amount.name}{', in order of time' * layout.timed}"
             self._trails[name] = LIKE, span / 4
         if layout.directed and layout.timed and "quick cycles" not in left_out:
             self._trails["in quick succession"] = np.inf, span / 16

@@ -121,7 +121,7 @@ class Standing:
     def __init__(self, layout: Layout, relations: Sequence[int], usual: NDArray[np.int64]) -> None:
         self._directed, self._usual = layout.directed, usual
         picks = []
-        for relation in relations if layout.numbers else ():
+        for relation in relations if layout.amount else ():
             name, edges = layout.numbers[0].name, layout.edges(relation)
             specs: list[tuple[int, Statistic, str]] = [
                 (0, "mean", f"{name} against the partner's usual, mean"),

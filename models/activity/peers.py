@@ -72,7 +72,9 @@ class Peers:
         found = nearest(links, lists, cutoffs, layout.directed)
         width = len(_SERIES) + len(self._compared) * 3 * (len(_DEPTHS) + 1)
         series = np.full((len(found), width), np.nan, np.float32)
-        _in_time(links, lists, found, self._layout.clock.windows, len(layout.numbers), series)
+        _in_time(
+            links, lists, found, self._layout.clock.windows, int(layout.amount is not None), series
+        )
         if len(self._compared):
             _in_columns(links, lists, found, own, self._compared, series)
         return self._summary(lists.starts, lists.ends, links.relation[lists.entries], series)
@@ -95,15 +97,15 @@ def _specs(layout: Layout) -> Iterator[tuple[str, Statistic, str, Plain]]:
                 f"others at the partner {within(layout, window)}",
                 count,
             )
-        if layout.numbers:
-            like = f"others of like {layout.numbers[0].name} at the partner"
+        if layout.amount:
+            like = f"others of like {layout.amount.name} at the partner"
             yield "like", statistic, like, count
             yield "like near", statistic, f"{like} {within(layout, 2)}", count
-    if layout.numbers:
+    if layout.amount:
         yield (
             "nearest like",
             "lowest",
-            f"time to the partner's nearest of like {layout.numbers[0].name}",
+            f"time to the partner's nearest of like {layout.amount.name}",
             span,
         )
 

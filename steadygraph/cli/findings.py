@@ -123,7 +123,8 @@ def show_groups(groups: Sequence[Group]) -> None:
                 group.size,
                 len(group.known_members),
                 group.risk,
-                None if group.flow is None else f"{group.flow:,.2f}",
+                " + ".join(f"{total:,.2f} {unit}" for unit, total in group.flows.items())
+                or (None if group.flow is None else f"{group.flow:,.2f}"),
                 ", ".join(group.members[:_SHOWN_MEMBERS]) + ", ..." * (group.size > _SHOWN_MEMBERS),
             )
             for group in groups

@@ -10,6 +10,7 @@ from collections.abc import Container
 import polars as pl
 
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.time_parts import is_zone_name
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.header import Row
 
@@ -35,6 +36,7 @@ def conversions(
             found.append(pl.when(plain).then(text).otherwise(pl.lit("?")).cast(pl.Int32))
         elif (
             key in roles.TIME
+            and not any(map(is_zone_name, names))  # That needs to know which times end in Z.
             and (first := _ISO.fullmatch(cells[0]))
             and all(map(_ISO.fullmatch, cells))
         ):

@@ -39,6 +39,13 @@ def test_the_amount_comes_first(names, named, amount):
     assert sorted(number.name for number in layout.numbers) == sorted(names)
 
 
+def test_without_an_amount_nothing_is_passed_on():
+    described = Described(ledger(replace(ROWS, numbers={"Blockno": AMOUNTS, "fee": AMOUNTS})))
+    assert described.table().shape[1] == len(described.names)
+    assert [name for name in described.names if "total Blockno" in name]
+    assert not [name for name in described.names if "like " in name or "received less" in name]
+
+
 def test_currencies_are_totalled_apart():
     values = Described(ledger(MIXED)).values(0)
     totals = {
