@@ -7,7 +7,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily, Met
 from prometheus_client.registry import Collector
 
 from steadygraph.errors import UnavailableError
-from steadygraph.store.figures import Histogram
+from steadygraph.store.figures import Buckets
 from steadygraph.store.store import Store
 
 
@@ -49,7 +49,7 @@ def _gauges(name: str, meaning: str, label: str, values: Mapping[str, int]) -> M
     return family
 
 
-def _histograms(name: str, meaning: str, by_kind: Mapping[str, Histogram]) -> Metric:
+def _histograms(name: str, meaning: str, by_kind: Mapping[str, Buckets]) -> Metric:
     family = HistogramMetricFamily(f"steadygraph_{name}", meaning, labels=["kind"])
     for kind, histogram in by_kind.items():
         family.add_metric([kind], histogram.buckets, histogram.total_seconds)

@@ -15,7 +15,7 @@ from steadygraph.app.leases import guard_mappings
 from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
-from steadygraph.app.review_desk import ReviewDesk
+from steadygraph.app.review_service import ReviewService
 from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
@@ -41,7 +41,7 @@ class Services:
         # Threads that wait for the predictor, apart from those that all other requests share.
         self.explaining = CapacityLimiter(2 * (settings.online_queue + 2))
         self.job_reader = JobReader(self.store.jobs.get_many)
-        self.review = ReviewDesk(self)
+        self.review = ReviewService(self)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
         self._reviewed_table = lru_cache(_OPEN_TABLES)(self._with_verdicts)

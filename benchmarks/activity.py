@@ -25,10 +25,10 @@ from scipy import sparse
 from benchmarks.report import hardware, table
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes, Graph
-from steadygraph.models.activity.columns import Column
-from steadygraph.models.activity.linking import link
-from steadygraph.models.activity.local import Local
-from steadygraph.models.activity.plan import layout_of
+from steadygraph.models.features.columns import Column
+from steadygraph.models.features.linking import link
+from steadygraph.models.features.local import Local
+from steadygraph.models.features.plan import layout_of
 
 EDGES_PER_NODE = 10
 SAME = (

@@ -26,9 +26,9 @@ from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.tasks.split import choose_split
 from steadygraph.models.training.runtime import Runtime
-from steadygraph.models.training.split import choose_split
 
 LABELLED = (*PLANETOID, "amazon_photo", "tolokers")
 BOND = ("inj_cora", "reddit", "books")

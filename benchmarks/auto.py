@@ -21,12 +21,12 @@ from benchmarks.report import OUT, hardware, table
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.graphs.graph import NO_SPLIT, TRAIN, UNLABELLED, Graph
+from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.experiments.selection import select_labels
-from steadygraph.models.fitted.metrics import ranking_quality
 from steadygraph.models.jobs.train import train
-from steadygraph.models.labels.review import review_labels
+from steadygraph.models.review.labels import review_labels
+from steadygraph.models.tasks.split import choose_split
 from steadygraph.models.training.dataset import prepare
-from steadygraph.models.training.split import choose_split
 
 JOURNAL = OUT / "auto.jsonl"
 HEAVY_BIAS = 0.9

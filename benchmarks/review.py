@@ -28,8 +28,8 @@ from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL
 from steadygraph.ingest.upload import UploadedFile, read_upload
-from steadygraph.models.activity.describer import Describer
 from steadygraph.models.experiments.selection import select_labels
+from steadygraph.models.features.featurizer import Featurizer
 
 FIELD = ("amlsim", "weibo", "telecom")
 FIRST_LABELS = {"fraud": 10, "good": 50}
@@ -45,10 +45,10 @@ def field_case(folder: Path, on: int) -> tuple[Case, Start]:
     graph = read_upload(sent, UploadOptions(), Limits()).graph
     transform = FeatureTransform.fit(graph)
     features = transform.apply(graph)
-    describer, ground = Describer.fit(
+    featurizer, ground = Featurizer.fit(
         graph, transform, features, 0, edge_activity=True, as_of=False
     )
-    columns = describer.table(graph, features, np.full(graph.node_count, UNLABELLED), ground)[:]
+    columns = featurizer.table(graph, features, np.full(graph.node_count, UNLABELLED), ground)[:]
     pool = np.equal(required(graph.split), TRAIN)
 
     def start(rng: np.random.Generator) -> Mask:

@@ -16,9 +16,9 @@ from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.review.estimates import History, estimate
 from steadygraph.models.review.sampling import draw
-from steadygraph.models.review.scored import Scored
+from steadygraph.models.review.scored import ScoredGraph
 from steadygraph.models.review.weights import training_weights
-from steadygraph.schemas.review import Batch, Interval
+from steadygraph.schemas.review import DrawnBatch, Interval
 
 ROUNDS = 10
 STRATEGIES = ("top-k", "random", "suggestions, unweighted", "suggestions")
@@ -63,11 +63,11 @@ class Case:
         probabilities[asked] = found if classes > 2 else np.column_stack([1 - found, found])
         return probabilities
 
-    def scored(self, known: Mask, probabilities: NDArray[np.float64]) -> Scored:
+    def scored(self, known: Mask, probabilities: NDArray[np.float64]) -> ScoredGraph:
         """The alerts are the riskiest unlabelled nodes, four batches' worth."""
         risk, positive = probabilities[:, self.positive or 0], self.positive
         threshold = np.sort(risk[self.pool & ~known])[-4 * self.batch]
-        return Scored(
+        return ScoredGraph(
             self.seen(known),
             risk,
             alert=(risk >= threshold) & (positive is not None),
@@ -88,7 +88,7 @@ class Case:
 class Run:
     found: int
     quality: float
-    jobs: list[Scored]
+    jobs: list[ScoredGraph]
 
 
 def run(case: Case, start: Mask, strategy: str, rng: np.random.Generator) -> Run:
@@ -115,7 +115,7 @@ def run(case: Case, start: Mask, strategy: str, rng: np.random.Generator) -> Run
 
 
 def replay(
-    case: Case, jobs: list[Scored], share: float, rng: np.random.Generator
+    case: Case, jobs: list[ScoredGraph], share: float, rng: np.random.Generator
 ) -> Iterator[tuple[int, str, Interval, float]]:
     """New draws against a run's scores, of which the top `share` of each batch is reviewed.
 
@@ -123,7 +123,7 @@ def replay(
     """
     known = jobs[0].graph.labels != UNLABELLED
     reviewed_at, logged = np.full(len(known), np.nan), 0
-    batches: list[Batch] = []
+    batches: list[DrawnBatch] = []
     for number, earlier in enumerate(jobs, 1):
         job = replace(earlier, graph=case.seen(known))
         vars(job)["remoteness"] = earlier.remoteness  # Costly, and any fixed order will do.
@@ -141,7 +141,7 @@ def replay(
                 yield number, name, required(getattr(figures, name, interval)), truth
 
 
-def _truths(case: Case, job: Scored, population: Mask) -> dict[str, float]:
+def _truths(case: Case, job: ScoredGraph, population: Mask) -> dict[str, float]:
     labels, alert = case.graph.labels[population], job.alert[population]
     if case.positive is None:
         assert job.prediction is not None

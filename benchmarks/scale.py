@@ -22,7 +22,7 @@ from steadygraph.graphs.graph import TEST
 from steadygraph.graphs.storage import load_graph, save_graph
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.jobs.train import train
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit

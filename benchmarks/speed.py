@@ -17,7 +17,7 @@ from benchmarks.datasets import PLANETOID, load
 from benchmarks.report import hardware, table
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.graph import TEST, Graph
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit

@@ -25,13 +25,13 @@ from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.ingest.pyg import write_data_as_npz
 from steadygraph.ingest.upload import UploadedFile, read_upload
 from steadygraph.models.auto.traits import say_more
-from steadygraph.models.backbones.adapter import Backbone, PygNetwork
-from steadygraph.models.backbones.network import Builder
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.methods.amp import AdaptiveMessagePassing
-from steadygraph.models.ops.view import View
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.nn.backbones.adapter import Backbone, PygNetwork
+from steadygraph.models.nn.backbones.network import Builder
+from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.nn.ops.view import View
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.results import JobResult
 

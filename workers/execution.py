@@ -17,10 +17,10 @@ from steadygraph.schemas.models import ModelCard
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
 from steadygraph.store.volunteers import Volunteer
+from steadygraph.workers.assignment import PART_PREFIX, Assignment
 from steadygraph.workers.group import gather
 from steadygraph.workers.progress import ProgressLog
 from steadygraph.workers.sharing import Sharing, has_parts_to_share
-from steadygraph.workers.task import PART_PREFIX, Task
 from steadygraph.workers.warm_trainer import WarmTrainer
 
 Value = TypeVar("Value")
@@ -119,21 +119,21 @@ class Execution:
 
     def _compute_and_store(self, scratch: Path) -> None:
         attempt = self._attempt
-        task = self._patiently(lambda: self._prepare(scratch))
+        assignment = self._patiently(lambda: self._prepare(scratch))
         is_retry = attempt.claim > 1 and attempt.run is None and not self._volunteers
         stored = self._patiently(lambda: self._store.jobs.history(attempt.id)) if is_retry else []
         self._progress = ProgressLog(attempt, stored)
-        self._sharing = Sharing(attempt, task, self._wake_idle)
+        self._sharing = Sharing(attempt, assignment, self._wake_idle)
         if attempt.config.replicas > 1:
-            task.replica, device = self._patiently(
+            assignment.replica, device = self._patiently(
                 lambda: gather(attempt, self._store, self._pause)
             )
-            task.device = "cpu" if device == "cpu" else task.device
+            assignment.device = "cpu" if device == "cpu" else assignment.device
         self._heard_at = self._ticked_at = now = time.monotonic()
         self._deadline = now + self._time_limit - self._shares_limit * attempt.job_age_seconds
         self._sync_at = now + _SYNC_SECONDS
         try:
-            result = self._trainer.compute(task, self._on_event, self._on_tick)
+            result = self._trainer.compute(assignment, self._on_event, self._on_tick)
         except SteadygraphError:
             with suppress(SteadygraphError):  # The curves help to see why it failed.
                 self._progress.save()
@@ -144,22 +144,22 @@ class Execution:
         if attempt.run is None:
             self._progress.end_curve()
             self._patiently(self._progress.save)
-        if task.part_output.exists():
-            name = f"{PART_PREFIX}{task.part}"
-            self._patiently(lambda: attempt.save_checkpoint(name, task.part_output))
-        nodes = task.nodes_output if task.nodes_output.exists() else None
+        if assignment.part_output.exists():
+            name = f"{PART_PREFIX}{assignment.part}"
+            self._patiently(lambda: attempt.save_checkpoint(name, assignment.part_output))
+        nodes = assignment.nodes_output if assignment.nodes_output.exists() else None
         model = None
-        if task.model_output.exists():
-            card = json.loads((task.model_output / "model.json").read_bytes())["card"]
-            model = (task.model_output, ModelCard.model_validate_json(json.dumps(card)))
+        if assignment.model_output.exists():
+            card = json.loads((assignment.model_output / "model.json").read_bytes())["card"]
+            model = (assignment.model_output, ModelCard.model_validate_json(json.dumps(card)))
         self._patiently(lambda: attempt.succeed(result, nodes, model))
 
-    def _prepare(self, scratch: Path) -> Task:
+    def _prepare(self, scratch: Path) -> Assignment:
         attempt, store = self._attempt, self._store
         kind = attempt.config.kind if attempt.run is None else "run"
         graph_id = attempt.config.graph_id
         entries = store.verdicts.log(graph_id, attempt.config.verdicts)
-        task = Task(
+        assignment = Assignment(
             job_id=attempt.job_id,
             kind=kind,
             device="cpu" if attempt.config.device == "cpu" else self._trainer.device,
@@ -174,15 +174,15 @@ class Execution:
             scratch=scratch,
         )
         if isinstance(attempt, Volunteer):
-            task.kind, task.part = "part", attempt.rank
-            task.device = "cpu" if attempt.device == "cpu" else task.device
+            assignment.kind, assignment.part = "part", attempt.rank
+            assignment.device = "cpu" if attempt.device == "cpu" else assignment.device
         else:
-            task.shares_parts = has_parts_to_share(attempt, store)
+            assignment.shares_parts = has_parts_to_share(attempt, store)
         if attempt.claim > 1:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.
-                shutil.copytree(folder, task.checkpoint_folder / name, dirs_exist_ok=True)
-        return task
+                shutil.copytree(folder, assignment.checkpoint_folder / name, dirs_exist_ok=True)
+        return assignment
 
     def _on_event(self, event: dict[str, Any]) -> None:
         if "offer" in event:

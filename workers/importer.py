@@ -28,8 +28,8 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
         graph = None if info is None else _read_graph(graph_files, info, limits)
 
     # Importing torch takes seconds, which a file that is no model at all should not cost.
-    from steadygraph.models.online.model import OnlineModel
-    from steadygraph.models.stored import StoredModel
+    from steadygraph.models.serving.online_model import OnlineModel
+    from steadygraph.models.serving.stored_model import StoredModel
 
     with _as_damage("its parts do not fit each other"):
         model = StoredModel.load(model_files)

@@ -18,13 +18,13 @@ from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message, Schema
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
 from steadygraph.store.node_table import write_node_table
-from steadygraph.workers.task import Task
+from steadygraph.workers.assignment import Assignment
 
 # The runs of an experiment get the same object, which lets them share their preparation.
 _experiment_graph: dict[str, Graph] = {}
@@ -42,61 +42,70 @@ def forget() -> None:
     _assistance.clear()
 
 
-def _train(task: Task, runtime: Runtime) -> Any:
-    config, graph = _inputs(task)
-    outcome = train(graph, config, runtime, task.fingerprint)
-    return None if task.replica and task.replica.rank else _write(task, graph, outcome, runtime)
-
-
-def _part(task: Task, runtime: Runtime) -> Any:
-    assert task.part is not None
-    if (key := (task.job_id, task.device)) not in _assistance:
-        config, graph = _inputs(task)
-        _assistance[key] = assistance_for(graph, config, runtime)
-    if (state := _assistance[key].fit(task.part, runtime)) is not None:
-        task.part_output.mkdir()
-        (task.part_output / "state").write_bytes(state)
-
-
-def _detect(task: Task, runtime: Runtime) -> Any:
-    config, graph = _inputs(task)
-    return _write(task, graph, detect(graph, config.params, runtime), runtime)
-
-
-def _predict(task: Task, runtime: Runtime) -> Any:
-    assert task.model_folder is not None
-    config, graph = _inputs(task)
-    model = StoredModel.load(task.model_folder)
-    return _write(
-        task, graph, predict(model, graph, config.params, runtime, task.fingerprint), runtime
+def _train(assignment: Assignment, runtime: Runtime) -> Any:
+    config, graph = _inputs(assignment)
+    outcome = train(graph, config, runtime, assignment.fingerprint)
+    return (
+        None
+        if assignment.replica and assignment.replica.rank
+        else _write(assignment, graph, outcome, runtime)
     )
 
 
-def _run(task: Task, runtime: Runtime) -> Any:
-    assert task.run is not None
+def _part(assignment: Assignment, runtime: Runtime) -> Any:
+    assert assignment.part is not None
+    if (key := (assignment.job_id, assignment.device)) not in _assistance:
+        config, graph = _inputs(assignment)
+        _assistance[key] = assistance_for(graph, config, runtime)
+    if (state := _assistance[key].fit(assignment.part, runtime)) is not None:
+        assignment.part_output.mkdir()
+        (assignment.part_output / "state").write_bytes(state)
+
+
+def _detect(assignment: Assignment, runtime: Runtime) -> Any:
+    config, graph = _inputs(assignment)
+    return _write(assignment, graph, detect(graph, config.params, runtime), runtime)
+
+
+def _predict(assignment: Assignment, runtime: Runtime) -> Any:
+    assert assignment.model_folder is not None
+    config, graph = _inputs(assignment)
+    model = StoredModel.load(assignment.model_folder)
+    return _write(
+        assignment,
+        graph,
+        predict(model, graph, config.params, runtime, assignment.fingerprint),
+        runtime,
+    )
+
+
+def _run(assignment: Assignment, runtime: Runtime) -> Any:
+    assert assignment.run is not None
     started = time.perf_counter()
-    if task.job_id not in _experiment_graph:
-        _experiment_graph[task.job_id] = _inputs(task)[1]
-    record = execute(_experiment_graph[task.job_id], Run.model_validate_json(task.run), runtime)
+    if assignment.job_id not in _experiment_graph:
+        _experiment_graph[assignment.job_id] = _inputs(assignment)[1]
+    record = execute(
+        _experiment_graph[assignment.job_id], Run.model_validate_json(assignment.run), runtime
+    )
     return _TimedRecord(record=record, seconds=time.perf_counter() - started).model_dump(
         mode="json"
     )
 
 
-def _sum_up(task: Task, runtime: Runtime) -> Any:
+def _sum_up(assignment: Assignment, runtime: Runtime) -> Any:
     forget()
-    experiment = JobConfig.model_validate_json(task.config).experiment
+    experiment = JobConfig.model_validate_json(assignment.config).experiment
     assert experiment is not None
-    finished = [_TimedRecord.model_validate_json(result) for result, _ in task.runs if result]
+    finished = [_TimedRecord.model_validate_json(result) for result, _ in assignment.runs if result]
     failures = {
         index: Message.model_validate_json(error)
-        for index, (_, error) in enumerate(task.runs)
+        for index, (_, error) in enumerate(assignment.runs)
         if error
     }
     if not finished:
         first = failures[min(failures)]
         raise JobError(f"Every run failed, the first like this: {first.message}", code=first.code)
-    warning = f"{len(failures)} of {len(task.runs)} runs failed; see experiment.failures."
+    warning = f"{len(failures)} of {len(assignment.runs)} runs failed; see experiment.failures."
     return JobResult(
         kind="experiment",
         timing=Timing(train_seconds=sum(run.seconds for run in finished), device=runtime.device),
@@ -105,23 +114,25 @@ def _sum_up(task: Task, runtime: Runtime) -> Any:
     ).model_dump(mode="json")
 
 
-def _inputs(task: Task) -> tuple[JobConfig, Graph]:
+def _inputs(assignment: Assignment) -> tuple[JobConfig, Graph]:
     forget()
-    graph = with_verdicts(load_graph(task.graph_folder), task.verdicts, task.inclusion)
-    return JobConfig.model_validate_json(task.config), graph
+    graph = with_verdicts(
+        load_graph(assignment.graph_folder), assignment.verdicts, assignment.inclusion
+    )
+    return JobConfig.model_validate_json(assignment.config), graph
 
 
-def _write(task: Task, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
+def _write(assignment: Assignment, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
     runtime.on_step(Step(1.0, "storing"))
-    task.nodes_output.mkdir()
-    write_node_table(graph, outcome.nodes, task.nodes_output)
+    assignment.nodes_output.mkdir()
+    write_node_table(graph, outcome.nodes, assignment.nodes_output)
     if outcome.model is not None:
-        task.model_output.mkdir()
-        outcome.model.save(task.model_output)
+        assignment.model_output.mkdir()
+        outcome.model.save(assignment.model_output)
     return outcome.result.model_dump(mode="json")
 
 
-KINDS: dict[str, Callable[[Task, Runtime], Any]] = {
+KINDS: dict[str, Callable[[Assignment, Runtime], Any]] = {
     "train": _train,
     "part": _part,
     "detect": _detect,

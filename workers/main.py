@@ -22,7 +22,7 @@ from steadygraph.store.store import Store
 from steadygraph.workers.execution import StoppingError
 from steadygraph.workers.supervisor import BAD_SETTING_EXIT
 from steadygraph.workers.warm_trainer import WarmTrainer
-from steadygraph.workers.worker import Worker
+from steadygraph.workers.worker import WorkerLoop
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
     trainer.start()  # Its imports take longest.
     try:
         with closing(Store.open_when_available(settings, stopping.is_set)) as store:
-            return _work(Worker(store, trainer, stopping), trainer, settings, stopping)
+            return _work(WorkerLoop(store, trainer, stopping), trainer, settings, stopping)
     except StoppingError:
         return 0
     except ChildDiedError as error:
@@ -50,7 +50,7 @@ def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
 
 
 def _work(
-    worker: Worker, trainer: WarmTrainer, settings: Settings, stopping: threading.Event
+    worker: WorkerLoop, trainer: WarmTrainer, settings: Settings, stopping: threading.Event
 ) -> int:
     worker.warm_up()
     consumer = threading.Thread(target=_celery(settings, worker).start, name="celery", daemon=True)
@@ -73,7 +73,7 @@ def _work(
     return int(celery_died)
 
 
-def _celery(settings: Settings, worker: Worker) -> Any:
+def _celery(settings: Settings, worker: WorkerLoop) -> Any:
     app = consumer_app(settings)
 
     def run_job(job_id: str) -> None:

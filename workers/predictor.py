@@ -13,10 +13,10 @@ import torch
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.logs import configure_logging
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.online.region import load_kernels
-from steadygraph.models.online.request import read_request
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.region import load_kernels
+from steadygraph.models.serving.request import read_request
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from steadygraph.errors import SteadygraphError
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
-from steadygraph.workers.task import PART_PREFIX, Task
+from steadygraph.workers.assignment import PART_PREFIX, Assignment
 
 
 def has_parts_to_share(attempt: Attempt, store: Store) -> bool:
@@ -20,15 +20,17 @@ def has_parts_to_share(attempt: Attempt, store: Store) -> bool:
 class Sharing:
     """Nothing here is vital, so a fault only leaves the leader more to do itself."""
 
-    def __init__(self, attempt: Attempt, task: Task, wake_idle: Callable[[int], None]) -> None:
+    def __init__(
+        self, attempt: Attempt, assignment: Assignment, wake_idle: Callable[[int], None]
+    ) -> None:
         self._attempt = attempt
-        self._task = task
+        self._assignment = assignment
         self._wake_idle = wake_idle
         self._awaited: list[int] = []
 
     def offer(self, parts: list[int]) -> None:
         with suppress(SteadygraphError, AttemptLostError):
-            self._attempt.offer_parts(parts, "cpu" if self._task.device == "cpu" else "cuda")
+            self._attempt.offer_parts(parts, "cpu" if self._assignment.device == "cpu" else "cuda")
             self._awaited = parts
             self._wake_idle(len(parts))
 
@@ -47,6 +49,6 @@ class Sharing:
             for name, stored in self._attempt.checkpoints(list(names)).items():
                 self._awaited.remove(names[name])
                 # Renamed, so that the trainer never reads half of it.
-                arriving = shutil.copytree(stored, self._task.scratch / name)
-                self._task.checkpoint_folder.mkdir(exist_ok=True)
-                arriving.rename(self._task.checkpoint_folder / name)
+                arriving = shutil.copytree(stored, self._assignment.scratch / name)
+                self._assignment.checkpoint_folder.mkdir(exist_ok=True)
+                arriving.rename(self._assignment.checkpoint_folder / name)

@@ -15,9 +15,9 @@ from steadygraph.models.jobs.warm_up import warm_up
 from steadygraph.models.training.memory import device_errors
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.settings import Settings
+from steadygraph.workers.assignment import Assignment, Transcript
 from steadygraph.workers.devices import choose_device
 from steadygraph.workers.kinds import KINDS, forget
-from steadygraph.workers.task import Task, Transcript
 
 log = logging.getLogger(__name__)
 
@@ -32,16 +32,16 @@ class _Handler:
             return _start(**request["start"])
         if "forget" in request:
             return forget()
-        task = Task.model_validate(request["task"])
+        assignment = Assignment.model_validate(request["task"])
         self._transcript = Transcript(
-            emit, task.checkpoint_folder, self._settings.checkpoint_seconds
+            emit, assignment.checkpoint_folder, self._settings.checkpoint_seconds
         )
-        with log_context(job_id=task.job_id), device_errors():
+        with log_context(job_id=assignment.job_id), device_errors():
             try:
-                return KINDS[task.kind](task, self._transcript.runtime(task))
+                return KINDS[assignment.kind](assignment, self._transcript.runtime(assignment))
             finally:
                 self._transcript.flush()
-                if task.device != "cpu":
+                if assignment.device != "cpu":
                     torch.cuda.empty_cache()
 
     def abandon(self, *_: Any) -> None:

@@ -11,7 +11,7 @@ import psutil
 
 from steadygraph.processes import Child, Emit
 from steadygraph.settings import Settings
-from steadygraph.workers.task import Task
+from steadygraph.workers.assignment import Assignment
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS",
@@ -49,10 +49,10 @@ class WarmTrainer:
             )
             self._is_warm = True
 
-    def compute(self, task: Task, on_event: Emit, on_tick: Callable[[], None]) -> Any:
+    def compute(self, assignment: Assignment, on_event: Emit, on_tick: Callable[[], None]) -> Any:
         self.make_ready(on_tick)  # It may have died since the claim.
-        self._may_keep = task.kind in ("run", "part")
-        request = {"task": task.model_dump(mode="json")}
+        self._may_keep = assignment.kind in ("run", "part")
+        request = {"task": assignment.model_dump(mode="json")}
         return self._child.call(request, on_event=on_event, on_tick=on_tick)
 
     def forget(self) -> None:

@@ -19,7 +19,7 @@ from steadygraph.workers.warm_trainer import WarmTrainer
 log = logging.getLogger(__name__)
 
 
-class Worker:
+class WorkerLoop:
     def __init__(self, store: Store, trainer: WarmTrainer, stopping: threading.Event) -> None:
         self.name = worker_name(store.scratch_space.owner)
         self._store = store

@@ -25,8 +25,8 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.storage import load_graph, save_graph
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.report import report
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store.model_bundle import pack

@@ -11,9 +11,9 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.jobs.train import train
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.online.request import read_request
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.request import read_request
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.nodes import Predictions
 
 _MODELS: tuple[tuple[str, dict[str, bool], bool], ...] = (

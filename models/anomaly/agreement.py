@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.models.anomaly.embedding import Direction, Embedding, neighbour_mean
+from steadygraph.models.anomaly.embedding import Direction, RowEmbedding, neighbour_mean
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
-from steadygraph.models.anomaly.layout import Layout
+from steadygraph.models.anomaly.layout import FeatureBlocks
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
-from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.ops.blocks import in_blocks, product, rows_of
-from steadygraph.models.ops.jit import allocating
+from steadygraph.models.anomaly.state import StoredArrays
+from steadygraph.models.kernels.jit import allocating
+from steadygraph.models.nn.ops.blocks import in_blocks, product, rows_of
 
 MISMATCHES = ("words", "features", "own classes")
 WORDS, FEATURES, CLASSES = range(len(MISMATCHES))
@@ -68,7 +68,7 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Agreement:
-    embedding: Embedding
+    embedding: RowEmbedding
     own_classes: Direction
     classes: Direction
     mean_words: Floats
@@ -76,9 +76,11 @@ class Agreement:
     """From a node's context to its embedding and its centred own logits, side by side."""
 
     @classmethod
-    def fit(cls, evidence: Evidence, layout: Layout, sound: Mask) -> tuple[Self, Surroundings]:
+    def fit(
+        cls, evidence: Evidence, layout: FeatureBlocks, sound: Mask
+    ) -> tuple[Self, Surroundings]:
         """Also gives the surroundings that it was fitted on, which are costly to compute."""
-        embedding = Embedding.fit(evidence.features.raw, layout, evidence.adjacency, sound)
+        embedding = RowEmbedding.fit(evidence.features.raw, layout, evidence.adjacency, sound)
         own_classes, classes = (Direction.fit(logits[sound]) for logits in _logits(evidence))
         unfinished = cls(embedding, own_classes, classes, np.empty(0), np.empty(0))
         portraits, mean_words = unfinished.portraits(evidence), np.zeros(layout.width, np.float32)
@@ -92,8 +94,8 @@ class Agreement:
         return replace(unfinished, mean_words=mean_words, expectation=expectation), near
 
     @classmethod
-    def restore(cls, stored: Stored, layout: Layout, classes: int) -> Self:
-        embedding = Embedding.restore(stored / "embedding", layout)
+    def restore(cls, stored: StoredArrays, layout: FeatureBlocks, classes: int) -> Self:
+        embedding = RowEmbedding.restore(stored / "embedding", layout)
         width = embedding.projection.shape[1] + classes
         return cls(
             embedding,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.anomaly.state import StoredArrays
 
 IQR_OF_NORMAL = 1.349
 _FEWEST_PEERS = 40
@@ -39,7 +39,7 @@ class Scales:
         return cls(np.array(knots, np.float32), centres, spreads)
 
     @classmethod
-    def restore(cls, stored: Stored, signals: int) -> Self:
+    def restore(cls, stored: StoredArrays, signals: int) -> Self:
         knots = stored.array("log_degrees", None)
         if not len(knots):
             raise ValueError("the anomaly calibration has no degrees")
@@ -75,7 +75,7 @@ class Allowances:
         return cls(offsets, spreads)
 
     @classmethod
-    def restore(cls, stored: Stored, count: int, signals: int) -> Self:
+    def restore(cls, stored: StoredArrays, count: int, signals: int) -> Self:
         shape = count, signals
         return cls(stored.array("offsets", *shape), stored.positive("spreads", *shape))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadygraph.models.anomaly.evidence import Floats
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
-from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.anomaly.state import StoredArrays
 
 _DIRECTIONS = 64
 
@@ -54,7 +54,7 @@ class Combination:
         return cls(centre, directions, np.sqrt(variances + 1).astype(np.float32), units)
 
     @classmethod
-    def restore(cls, stored: Stored, width: int) -> Self:
+    def restore(cls, stored: StoredArrays, width: int) -> Self:
         directions = stored.array("directions", width, None)
         return cls(
             stored.array("centre", width),

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.layout import Layout, row_sums
+from steadygraph.models.anomaly.layout import FeatureBlocks, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
-from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.ops.blocks import rows_of
-from steadygraph.models.ops.jit import allocating
+from steadygraph.models.anomaly.state import StoredArrays
+from steadygraph.models.kernels.jit import allocating
+from steadygraph.models.nn.ops.blocks import rows_of
 
 DIMENSIONS = 16
 _LARGEST_VALUE = 4.0
@@ -35,7 +35,7 @@ class Direction:
         return cls(centre, np.array([0.25 * typical + 1e-8], np.float32))
 
     @classmethod
-    def restore(cls, stored: Stored, width: int) -> Self:
+    def restore(cls, stored: StoredArrays, width: int) -> Self:
         return cls(stored.array("centre", width), stored.positive("softness", 1))
 
     @property
@@ -50,15 +50,17 @@ class Direction:
 
 
 @dataclass(frozen=True)
-class Embedding:
-    layout: Layout
+class RowEmbedding:
+    layout: FeatureBlocks
     weights: Floats
     """For each column: in the bag its inverse document frequency."""
     projection: Floats
     direction: Direction
 
     @classmethod
-    def fit(cls, raw: Matrix, layout: Layout, adjacency: sparse.csr_array, sound: Mask) -> Self:
+    def fit(
+        cls, raw: Matrix, layout: FeatureBlocks, adjacency: sparse.csr_array, sound: Mask
+    ) -> Self:
         weights = _column_weights(raw[np.flatnonzero(sound)], layout)
         rows = _weighted(raw, layout, weights)
         with_self = adjacency + sparse.eye_array(*adjacency.shape, dtype=np.float32)
@@ -73,7 +75,7 @@ class Embedding:
         return cls(layout, weights, projection, Direction.fit((rows @ projection)[sound]))
 
     @classmethod
-    def restore(cls, stored: Stored, layout: Layout) -> Self:
+    def restore(cls, stored: StoredArrays, layout: FeatureBlocks) -> Self:
         projection = stored.array("projection", layout.width, None)
         direction = Direction.restore(stored / "direction", projection.shape[1])
         return cls(layout, stored.array("weights", layout.width), projection, direction)
@@ -106,7 +108,7 @@ def neighbour_mean(adjacency: sparse.csr_array, sound: Mask) -> tuple[sparse.csr
     return mean, counts
 
 
-def _column_weights(raw: Matrix, layout: Layout) -> Floats:
+def _column_weights(raw: Matrix, layout: FeatureBlocks) -> Floats:
     weights = np.empty(layout.width, np.float32)
     if layout.table:
         table = raw[:, : layout.table]
@@ -119,7 +121,7 @@ def _column_weights(raw: Matrix, layout: Layout) -> Floats:
     return weights
 
 
-def _weighted(raw: Matrix, layout: Layout, weights: Floats) -> Matrix:
+def _weighted(raw: Matrix, layout: FeatureBlocks, weights: Floats) -> Matrix:
     if isinstance(raw, np.ndarray):
         rows = np.clip(raw, -_LARGEST_VALUE, _LARGEST_VALUE)
         rows *= weights

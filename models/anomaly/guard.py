@@ -10,10 +10,10 @@ from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.models.anomaly.combination import Combination, near_limit
 from steadygraph.models.anomaly.evidence import Floats, Mask, sampled_rows, take
-from steadygraph.models.anomaly.layout import Layout, row_sums
+from steadygraph.models.anomaly.layout import FeatureBlocks, row_sums
 from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
-from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.anomaly.state import StoredArrays
 
 ROW_SIGNALS = ("empty", "impossible", "value", "combination", "size", "missing")
 EMPTY, IMPOSSIBLE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
@@ -40,7 +40,7 @@ class Inspection:
 
 @dataclass(frozen=True)
 class Guard:
-    layout: Layout
+    layout: FeatureBlocks
     numbers: Ranges
     sizes: Ranges
     """Of the two columns that `_sizes` gives."""
@@ -53,7 +53,7 @@ class Guard:
         cls, features: Features, transform: FeatureTransform, labels: NDArray[np.integer]
     ) -> Self:
         """`labels` are the training nodes' classes, and negative for all other nodes."""
-        layout = Layout.of(transform)
+        layout = FeatureBlocks.of(transform)
         rows = np.union1d(sampled_rows(features.raw), _some_of_each_class(labels))
         if len(rows) < len(labels):
             features, labels = take(features, rows), labels[rows]
@@ -83,7 +83,7 @@ class Guard:
         )
 
     @classmethod
-    def restore(cls, stored: Stored, layout: Layout) -> Self:
+    def restore(cls, stored: StoredArrays, layout: FeatureBlocks) -> Self:
         return cls(
             layout,
             Ranges.restore(stored / "numbers", layout.numbers),
@@ -153,7 +153,7 @@ def has_broken_flags(flags: Floats) -> Mask:
     return np.asarray((fractions.sum(axis=1) > 1) & outside.any(axis=1))
 
 
-def _sizes(layout: Layout, features: Features, numbers: Floats) -> tuple[Floats, Mask]:
+def _sizes(layout: FeatureBlocks, features: Features, numbers: Floats) -> tuple[Floats, Mask]:
     """Two logarithms of each row's size (NaN if it has none), and which have negative words.
 
     They are a bag's word count and length. Without a bag, both are the distance from a row of
@@ -184,7 +184,7 @@ def _is_usual(odd: Mask, labels: NDArray[np.integer]) -> bool:
     return bool(odd.mean() > _COMMON or typical_of_a_class(odd, labels).any())
 
 
-def _empty_rows(layout: Layout, features: Features, numbers: Floats, sizes: Floats) -> Mask:
+def _empty_rows(layout: FeatureBlocks, features: Features, numbers: Floats, sizes: Floats) -> Mask:
     """Rows without anything, or whose words or numbers are all zero while the rest remains."""
     if layout.has_words:
         return np.isnan(sizes[:, 0])
@@ -194,7 +194,7 @@ def _empty_rows(layout: Layout, features: Features, numbers: Floats, sizes: Floa
     return features.blank | zeroed
 
 
-def _empty_by_chance(layout: Layout, numbers: Floats, empty: Mask) -> bool:
+def _empty_by_chance(layout: FeatureBlocks, numbers: Floats, empty: Mask) -> bool:
     """Among a few flags or counts, a row of zeros is one combination like any other."""
     if layout.has_words:
         return False

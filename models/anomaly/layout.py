@@ -13,7 +13,7 @@ from steadygraph.models.anomaly.evidence import Floats
 
 
 @dataclass(frozen=True)
-class Layout:
+class FeatureBlocks:
     numbers: int
     """How many scaled columns can hold a wrong value; a degree cannot."""
     table: int

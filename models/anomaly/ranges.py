@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.state import Stored
+from steadygraph.models.anomaly.state import StoredArrays
 
 _CHANCE = 1e-3
 
@@ -46,7 +46,7 @@ class Ranges:
         return cls(centre.astype(np.float32), scale, usual.astype(np.float32), limit)
 
     @classmethod
-    def restore(cls, stored: Stored, width: int) -> Self:
+    def restore(cls, stored: StoredArrays, width: int) -> Self:
         return cls(
             stored.array("centre", width),
             stored.positive("scale", 2, width),

@@ -31,7 +31,7 @@ _NOTABLE = 1.8
 
 
 @dataclass(frozen=True)
-class Explainer:
+class AnomalyReasons:
     signals: Signals
     transform: FeatureTransform
     classes: tuple[str, ...]

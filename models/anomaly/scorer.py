@@ -12,11 +12,11 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.anomaly.layout import Layout
-from steadygraph.models.anomaly.reasons import Explainer
+from steadygraph.models.anomaly.layout import FeatureBlocks
+from steadygraph.models.anomaly.reasons import AnomalyReasons
 from steadygraph.models.anomaly.signals import CAUSES, CLASS_GAP, NEIGHBOURS, RESIDUAL, Signals
-from steadygraph.models.anomaly.state import Arrays, Stored, flatten
-from steadygraph.models.ops.blocks import in_blocks
+from steadygraph.models.anomaly.state import Arrays, StoredArrays, flatten
+from steadygraph.models.nn.ops.blocks import in_blocks
 from steadygraph.schemas.anomalies import AnomalySummary
 
 FORMAT_VERSION = 1
@@ -111,7 +111,9 @@ class Scorer:
 
         guarded = None if evidence.guarded is None else evidence.guarded[: evidence.count]
         explained = flagged | (scores >= _EXPLAINED_FROM)
-        explainer = Explainer(self.signals, self.transform, self.classes, evidence, measurements)
+        explainer = AnomalyReasons(
+            self.signals, self.transform, self.classes, evidence, measurements
+        )
         reasons = explainer.explain(np.flatnonzero(explained), surprises)
         causes = np.where(faulty, measurements.faults.argmax(axis=1), surprises.argmax(axis=1))
         return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
@@ -138,8 +140,8 @@ class Scorer:
             bar, threshold = float(settings["bar"]), float(settings["threshold"])
             if not (0 < bar < np.inf and 0 <= threshold <= 1):
                 raise ValueError("the threshold is out of range")
-            stored = Stored(arrays)
-            guard = Guard.restore(stored / "guard", Layout.of(transform))
+            stored = StoredArrays(arrays)
+            guard = Guard.restore(stored / "guard", FeatureBlocks.of(transform))
             signals = Signals.restore(stored, guard, len(classes))
         except (LookupError, TypeError, ValueError, OverflowError) as error:
             raise InvalidInputError(

@@ -10,8 +10,8 @@ from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surround
 from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Scales
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
-from steadygraph.models.anomaly.state import Stored
-from steadygraph.models.ops.blocks import row_blocks, rows_of
+from steadygraph.models.anomaly.state import StoredArrays
+from steadygraph.models.nn.ops.blocks import row_blocks, rows_of
 
 CAUSES = (*ROW_SIGNALS, "padding", "classes", "residual", "clique", "neighbours")
 PADDING, CLASS_GAP, RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
@@ -77,7 +77,7 @@ class Signals:
         return cls(guard, agreement, scales, blend, allowances), allowances.apply(scores, groups)
 
     @classmethod
-    def restore(cls, stored: Stored, guard: Guard, classes: int) -> Self:
+    def restore(cls, stored: StoredArrays, guard: Guard, classes: int) -> Self:
         return cls(
             guard,
             Agreement.restore(stored / "agreement", guard.layout, classes),

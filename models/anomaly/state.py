@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.models.anomaly.layout import Layout
+from steadygraph.models.anomaly.layout import FeatureBlocks
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -22,13 +22,13 @@ def flatten(part: Any, prefix: str = "") -> Arrays:
         value = getattr(part, field.name)
         if isinstance(value, np.ndarray):
             arrays[prefix + field.name] = np.ascontiguousarray(value)
-        elif is_dataclass(value) and not isinstance(value, Layout):
+        elif is_dataclass(value) and not isinstance(value, FeatureBlocks):
             arrays |= flatten(value, f"{prefix}{field.name}.")
     return arrays
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArrays:
     """The arrays under one path. Whatever is wrong with them raises `ValueError`."""
 
     arrays: Mapping[str, NDArray[Any]]

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.models.ops.jit import BLOCK, Floats, Starts, inlined, parts_for, threaded
-from steadygraph.models.ops.lanes import prefetch
+from steadygraph.models.kernels.jit import BLOCK, Floats, Starts, inlined, parts_for, threaded
+from steadygraph.models.kernels.lanes import prefetch
 
 _PAIRS = 45
 """Up to ten neighbours every pair is looked at; of more, this many."""

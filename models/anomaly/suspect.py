@@ -10,7 +10,7 @@ import numpy as np
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
-from steadygraph.models.anomaly.layout import Layout
+from steadygraph.models.anomaly.layout import FeatureBlocks
 from steadygraph.models.anomaly.signals import Measurements, Signals
 
 NAMED = 3
@@ -36,7 +36,7 @@ class Suspect:
         return self._said[writer]
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> FeatureBlocks:
         return self.signals.guard.layout
 
     @cached_property

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from steadygraph.models.fitted.calibration import fit_temperature
+from steadygraph.models.evaluation.calibration import fit_temperature
 
 _MOST_NODES = 20_000
 _MOST_MEMBERS = 4

@@ -4,7 +4,7 @@ import torch
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.models.activity.rows import Rows
+from steadygraph.models.features.rows import Rows
 from steadygraph.models.training.dataset import Dataset
 
 # For one thread, forward and backward, and on the hopeful side: the first epochs tell the rest.
@@ -61,4 +61,4 @@ def volunteer_bytes(dataset: Dataset, config: ModelConfig) -> int:
 
 def _columns(dataset: Dataset) -> int:
     """Until the nodes are described, a usual number."""
-    return len(dataset.describer.columns) if dataset.describer else 500
+    return len(dataset.featurizer.columns) if dataset.featurizer else 500

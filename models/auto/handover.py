@@ -11,8 +11,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from steadygraph.config.model import ModelConfig
-from steadygraph.models.fitted.ensemble import KINDS
-from steadygraph.models.fitted.estimator import Fitted, Shape, nested, unnested
+from steadygraph.models.estimators.ensemble import KINDS
+from steadygraph.models.estimators.estimator import Fitted, Shape, nested, unnested
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
@@ -47,8 +47,8 @@ def unpacked(
     state: bytes, dataset: Dataset, config: ModelConfig, conditions: str
 ) -> Handover | None:
     """None if it is damaged, or is not the fit that this worker would have made."""
-    describer = dataset.describer
-    columns = (len(describer.columns), describer.local_width) if describer else (0, 0)
+    featurizer = dataset.featurizer
+    columns = (len(featurizer.columns), featurizer.local_width) if featurizer else (0, 0)
     shape = Shape(dataset.sizes.features, len(dataset.classes), *columns)
     try:
         arrays = load(state)

@@ -26,7 +26,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Plan:
+class SearchPlan:
     """Its parts are the candidates, then each with DVD weights, then all with further seeds."""
 
     candidates: Candidates

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.models.auto.judge import Judge
-from steadygraph.models.methods.consistency import LONGEST_RAMP, RAMP_SHARE
+from steadygraph.models.nn.methods.consistency import LONGEST_RAMP, RAMP_SHARE
 from steadygraph.schemas.jobs import Epoch
 
 _FIRST_LOOK, _EPOCHS_BETWEEN_LOOKS = 30, 10

@@ -11,12 +11,12 @@ from steadygraph.config.params import required
 from steadygraph.models.auto.blend import blend
 from steadygraph.models.auto.candidates import BASELINE
 from steadygraph.models.auto.judge import Judge, choose, level_with_best
-from steadygraph.models.auto.plan import Plan
+from steadygraph.models.auto.plan import SearchPlan
 from steadygraph.models.auto.race import Race
 from steadygraph.models.auto.trials import Trial, Trials
-from steadygraph.models.fitted.calibration import fit_temperature
-from steadygraph.models.fitted.ensemble import weighted_sum
-from steadygraph.models.fitted.estimator import Fitted
+from steadygraph.models.estimators.ensemble import weighted_sum
+from steadygraph.models.estimators.estimator import Fitted
+from steadygraph.models.evaluation.calibration import fit_temperature
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.selection import Selection
@@ -41,7 +41,7 @@ class Member:
 @dataclass(frozen=True)
 class Choice:
     dataset: Dataset
-    """With the describer's table, if a candidate needed it."""
+    """With the featurizer's table, if a candidate needed it."""
     members: list[Member]
     """The one with the largest share first."""
     selection: Selection | None = None
@@ -56,7 +56,7 @@ def val_logits_of(members: list[Member]) -> NDArray[np.float32]:
 
 def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
     """Each network keeps its own checkpoints, so a retry takes it up where it was saved."""
-    plan, budget = Plan.of(dataset, config), required(config.params.time_budget_seconds)
+    plan, budget = SearchPlan.of(dataset, config), required(config.params.time_budget_seconds)
     judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
     trials, averages = Trials(dataset, budget, runtime), config.effort == "best"
     searching, first = 0.4 if averages else 1.0, plan.first_round()
@@ -125,7 +125,7 @@ def _leader(eligible: list[Trial], judge: Judge) -> Trial:
     return eligible[choose([judge.marks(required(each.fitted).val_logits) for each in eligible])]
 
 
-def _blended(eligible: list[Trial], plan: Plan, judge: Judge) -> list[Kept]:
+def _blended(eligible: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
     among = [each for each in eligible if plan.blends_baseline or each.part.name != BASELINE]
     among = among or eligible
     shares, weights = blend([required(each.fitted).val_logits for each in among], judge.labels)
@@ -144,7 +144,7 @@ def _in_equal_shares(eligible: list[Trial], judge: Judge) -> list[Kept]:
     ]
 
 
-def _averaged(kept: list[Kept], plan: Plan, trials: Trials) -> list[Member]:
+def _averaged(kept: list[Kept], plan: SearchPlan, trials: Trials) -> list[Member]:
     """Each member again with other seeds. Validation is not asked: a mean only lowers variance."""
     copies = {
         trial.part.name: [plan.copy(trial.part, copy) for copy in range(1, _SEEDS_AT_BEST)]

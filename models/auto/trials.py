@@ -16,8 +16,8 @@ from steadygraph.models.auto.candidates import BASELINE
 from steadygraph.models.auto.handover import Handover, conditions_of, unpacked
 from steadygraph.models.auto.plan import Part
 from steadygraph.models.auto.race import Race
-from steadygraph.models.fitted.ensemble import fitting_of
-from steadygraph.models.fitted.estimator import Fitted
+from steadygraph.models.estimators.ensemble import fitting_of
+from steadygraph.models.estimators.estimator import Fitted
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.memory import free_bytes
 from steadygraph.models.training.runtime import Runtime, Step
@@ -141,7 +141,7 @@ class Trials:
 
     def _describe(self, part: Part) -> None:
         """Off the budget, or a large graph would leave its trees no time."""
-        if part.config.reads_table and self.dataset.describer is None:
+        if part.config.reads_table and self.dataset.featurizer is None:
             waiting = Step(self._fraction, DESCRIBING, limit=(max(self._left(), 0), 1.0))
             runtime = replace(self._runtime, on_step=lambda _: self._runtime.on_step(waiting))
             runtime.on_step(waiting)

@@ -14,8 +14,8 @@ from steadygraph.graphs.leaks import find_leaks, without
 from steadygraph.graphs.meaning import sought_class
 from steadygraph.models.experiments.corruptions import Nodes, corrupt, pick_victims, with_noise
 from steadygraph.models.experiments.selection import UNBIASED, select_labels
+from steadygraph.models.tasks.split import choose_split
 from steadygraph.models.training.dataset import Dataset, prepare
-from steadygraph.models.training.split import choose_split
 
 
 class _Draw(IntEnum):
@@ -27,7 +27,7 @@ class _Draw(IntEnum):
 
 
 @dataclass(frozen=True)
-class Sample:
+class ScoredInputs:
     """The features of all nodes at test time, and which of the test nodes are corrupted."""
 
     features: Features
@@ -58,17 +58,17 @@ class Scenario:
         labels = graph.labels[(graph.split == TRAIN) & (graph.labels != UNLABELLED)]
         return min(reversed(classes), key=lambda name: (labels == graph.classes.index(name)).sum())
 
-    def sample(self, condition: Condition) -> Sample:
+    def sample(self, condition: Condition) -> ScoredInputs:
         """`condition` must agree with the scenario's own in all that training sees."""
         features = self.dataset.features
         if condition.corruption is None:
-            return Sample(features, np.zeros(len(self.test), dtype=bool))
+            return ScoredInputs(features, np.zeros(len(self.test), dtype=bool))
         victims = self._victims(condition)
         if condition.when == "after_training" and condition.after_normalisation:
             features = self._with_noise(features, victims)
         elif condition.when == "after_training":
             features = self.dataset.transform.apply(self._corrupted(condition, victims))
-        return Sample(features, np.isin(self.test, victims))
+        return ScoredInputs(features, np.isin(self.test, victims))
 
     def _prepared(self, condition: Condition, inductive: bool) -> Dataset:
         if condition.when == "after_training":

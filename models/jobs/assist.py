@@ -5,7 +5,7 @@ from steadygraph.graphs.graph import Graph
 from steadygraph.models.auto.assistance import Assistance
 from steadygraph.models.jobs.fitting import as_trained_on
 from steadygraph.models.jobs.scoring import dataset_of
-from steadygraph.models.training.framing import frame
+from steadygraph.models.tasks.task import frame
 from steadygraph.models.training.runtime import Runtime, Step
 
 

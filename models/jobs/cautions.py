@@ -7,12 +7,12 @@ import numpy as np
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.wording import listed
-from steadygraph.models.activity.plan import MOST_FOR_ALL_COLUMNS
-from steadygraph.models.fitted.network import NetworkEstimator
-from steadygraph.models.fitted.trees import Trees
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.estimators.network import NetworkEstimator
+from steadygraph.models.estimators.trees import Trees
+from steadygraph.models.features.plan import MOST_FOR_ALL_COLUMNS
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.table import Sample
+from steadygraph.models.training.table import FittedRows
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.metrics import SplitMetrics
 from steadygraph.schemas.results import JobResult
@@ -42,16 +42,16 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
             f"The graph did not fit in memory at once, so it was trained in batches of {size:,} "
             "nodes. Set params.batch_size to that to repeat the result.",
         )
-    describer = model.classifier.describer
-    if describer is not None and describer.plan.left_out:
+    featurizer = model.classifier.featurizer
+    if featurizer is not None and featurizer.plan.left_out:
         yield (
             "fewer_columns",
             f"The graph has more than {MOST_FOR_ALL_COLUMNS:,} edge rows, so the costliest columns "
-            f"were left out ({', '.join(describer.plan.left_out)}), and fewer columns of a node's "
+            f"were left out ({', '.join(featurizer.plan.left_out)}), and fewer columns of a node's "
             "partners were read.",
         )
     has_trees = any(isinstance(each, Trees) for each in model.classifier.estimator.members)
-    if has_trees and (count := len(Sample.of(dataset).train)) < len(dataset.train):
+    if has_trees and (count := len(FittedRows.of(dataset).train)) < len(dataset.train):
         yield (
             "sampled_labels",
             f"The trees learned from {count:,} of the {len(dataset.train):,} training nodes, to "

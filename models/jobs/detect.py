@@ -11,17 +11,17 @@ from steadygraph.config.params import Params, required
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.models.anomaly.embedding import Embedding, neighbour_mean
+from steadygraph.models.anomaly.embedding import RowEmbedding, neighbour_mean
 from steadygraph.models.anomaly.evidence import Evidence, Floats, sampled_rows
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.anomaly.layout import Layout
+from steadygraph.models.anomaly.layout import FeatureBlocks
 from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.structure import shared_neighbours
 from steadygraph.models.jobs.outcome import Outcome
-from steadygraph.models.methods.amp import AdaptiveMessagePassing
-from steadygraph.models.ops.blocks import in_blocks, product, rows_of
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.nn.ops.blocks import in_blocks, product, rows_of
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.results import JobResult, Timing
 
@@ -86,7 +86,9 @@ def detect(graph: Graph, params: Params, runtime: Runtime) -> Outcome:
 def _embed(graph: Graph, features: Features, transform: FeatureTransform) -> Floats:
     sample = Evidence(features, graph.adjacency, graph.ids).sample()
     everyone = np.ones(len(sample.ids), bool)
-    embedding = Embedding.fit(sample.features.raw, Layout.of(transform), sample.adjacency, everyone)
+    embedding = RowEmbedding.fit(
+        sample.features.raw, FeatureBlocks.of(transform), sample.adjacency, everyone
+    )
     return in_blocks(partial(embedding.embed, features.raw), graph.node_count)
 
 

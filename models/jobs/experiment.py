@@ -10,9 +10,9 @@ from scipy.special import softmax
 from steadygraph.config.experiment import Metric, Run
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
-from steadygraph.models.experiments.scenario import Sample, Scenario
-from steadygraph.models.fitted.estimator import Estimate
-from steadygraph.models.fitted.metrics import evaluate, split_metrics
+from steadygraph.models.estimators.estimator import Prediction
+from steadygraph.models.evaluation.metrics import evaluate, split_metrics
+from steadygraph.models.experiments.scenario import Scenario, ScoredInputs
 from steadygraph.models.jobs.fitting import Trained, fit_model
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
@@ -54,10 +54,10 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
             continue
         guarded = trained.guard.check(sample.features) if config.params.guard else None
         with device_errors():
-            scene = trained.classifier.scene(
+            batch = trained.classifier.batch(
                 dataset.graph, sample.features, guarded, runtime.device
             )
-            estimate = trained.classifier.estimate(scene)
+            estimate = trained.classifier.estimate(batch)
         record.figures.append(of_training | _test_figures(scenario, sample, estimate))
     return record
 
@@ -68,7 +68,9 @@ def _validation(scenario: Scenario, trained: Trained) -> dict[str, float]:
     return _quality(split_metrics(probabilities, labels, dataset.classes, scenario.positive_class))
 
 
-def _test_figures(scenario: Scenario, sample: Sample, estimate: Estimate) -> dict[str, float]:
+def _test_figures(
+    scenario: Scenario, sample: ScoredInputs, estimate: Prediction
+) -> dict[str, float]:
     dataset, graph, test = scenario.dataset, scenario.dataset.graph, scenario.test
     only_test = np.where(dataset.split == TEST, TEST, NO_SPLIT).astype(np.int8)
     metrics = evaluate(

@@ -12,10 +12,10 @@ from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.auto.search import Choice, Member, select, val_logits_of
-from steadygraph.models.fitted.classifier import Classifier, in_units, typical_weight
-from steadygraph.models.fitted.ensemble import Ensemble, fitting_of
-from steadygraph.models.fitted.estimator import Weights
-from steadygraph.models.fitted.known_labels import KnownLabels
+from steadygraph.models.estimators.ensemble import Ensemble, fitting_of
+from steadygraph.models.estimators.estimator import Weights
+from steadygraph.models.serving.classifier import Classifier, in_units, typical_weight
+from steadygraph.models.serving.known_labels import KnownLabels
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.table import described
@@ -59,8 +59,8 @@ def fit_model(
         tuple(member.fitted.estimator for member in members),
         tuple(member.weight for member in members),
     )
-    describer = dataset.describer if estimator.reads_table else None
-    sees_labels = describer is not None and describer.columns[-1].group == "labels"
+    featurizer = dataset.featurizer if estimator.reads_table else None
+    sees_labels = featurizer is not None and featurizer.columns[-1].group == "labels"
     # A named model stays the published one: only `auto` is given a β and weights that it lacks.
     added_steps = _ADDED_STEPS_BESIDE_A_TABLE if estimator.reads_table else _ADDED_STEPS
     wants_beta = config.model == "auto" or config.params.amp_lambda is not None
@@ -68,7 +68,7 @@ def fit_model(
         estimator=estimator,
         classes=dataset.classes,
         transform=dataset.transform,
-        describer=describer,
+        featurizer=featurizer,
         known=KnownLabels.of(graph, dataset.known) if sees_labels else None,
         added_steps=added_steps * (wants_beta and not estimator.has_amp),
         weight_unit=unit,

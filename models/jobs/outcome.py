@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.results import JobResult
 
 

@@ -11,12 +11,12 @@ from steadygraph.graphs.features.matching import landmark_warnings
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
-from steadygraph.models.fitted.drift import Moments, find_drift
-from steadygraph.models.fitted.metrics import evaluate
+from steadygraph.models.evaluation.drift import Moments, find_drift
+from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.ranking import operating_point
-from steadygraph.models.stored import MISSING_WEIGHTS, StoredModel
-from steadygraph.models.training.framing import with_mixture
+from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
+from steadygraph.models.tasks.task import with_mixture
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message
@@ -48,13 +48,13 @@ def predict(
     started, runtime, classifier = time.perf_counter(), runtime or Runtime(), model.classifier
     runtime.on_step(Step(0, "preparing"))
     features = classifier.transform.apply(graph)
-    scene, before = model.scene(graph, features, runtime.device), model.origin.moments
+    batch, before = model.batch(graph, features, runtime.device), model.origin.moments
     scoring = runtime.within(0.1, 0.9).stage("scoring")
     scoring(0)
     with device_errors():
-        now = classifier.finish_with_table(scene, features, scoring)
+        now = classifier.finish_with_table(batch, features, scoring)
         contamination = params.contamination if params else None
-        nodes, anomalies = model.score(graph, features, scene, contamination)
+        nodes, anomalies = model.score(graph, features, batch, contamination)
     now = Moments.of(features.raw) if before.present is None else now
     activity = classifier.activity_columns.values()
     ages = range(len(classifier.transform.measures), len(classifier.transform.scaled_names))
@@ -70,8 +70,8 @@ def predict(
     warnings += [*_unknown_classes(graph, model), *features.warnings, *_drift_warnings(drift)]
     if classifier.transform.structural and classifier.estimator.reads_features:
         warnings += landmark_warnings(classifier.transform.vocabularies[0], graph)
-    if classifier.describer is not None:
-        warnings += classifier.describer.warnings(graph)
+    if classifier.featurizer is not None:
+        warnings += classifier.featurizer.warnings(graph)
         if not classifier.known_on(graph)[1]:
             warnings.append(_OTHER_LABELS)
     if model.origin.weighted and graph.adjacency.nnz and not graph.weighted:

@@ -9,13 +9,13 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, TRAIN, UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.models.fitted.alerts import Alerts, rule_of, threshold_on
-from steadygraph.models.fitted.calibration import Calibration
+from steadygraph.models.evaluation.alerts import Alerts, rule_of, threshold_on
+from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.jobs.fitting import Trained
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.tasks.positive_class import Sought, by_rarity
+from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.framing import Framing
-from steadygraph.models.training.sought import Sought, by_rarity
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.results import Mixture, OperatingPoint
 
@@ -31,16 +31,16 @@ class Calibrated:
 
 
 def calibrate(
-    trained: Trained, framing: Framing, config: ModelConfig, everyone: NDArray[np.float32]
+    trained: Trained, task: Task, config: ModelConfig, everyone: NDArray[np.float32]
 ) -> Calibrated:
     """`everyone` has the logits of all of the dataset's nodes."""
     dataset, logits = trained.choice.dataset, trained.val_logits
-    labels, frequency, sought = dataset.labels[dataset.val], None, framing.sought
+    labels, frequency, sought = dataset.labels[dataset.val], None, task.sought
     if sought is None and len(dataset.classes) == 2:
         sought = _rarer_class(dataset, logits, everyone)
     name = sought and sought.name
     positive = dataset.classes.index(name) if name in dataset.classes else None
-    if framing.mixture is not None and (labels == positive).any():
+    if task.mixture is not None and (labels == positive).any():
         calibration, frequency = Calibration.of_mixture(logits, labels, required(positive))
     else:
         calibration = Calibration.fit(logits, labels)
@@ -113,12 +113,10 @@ def operating_point(
     return point
 
 
-def mixture_of(framing: Framing, calibrated: Calibrated) -> Mixture | None:
+def mixture_of(task: Task, calibrated: Calibrated) -> Mixture | None:
     if (frequency := calibrated.label_frequency) is None:
         return None
-    graph = framing.graph
-    known = int((graph.labels == graph.classes.index(required(framing.positive_class))).sum())
-    remaining = min(
-        round(known * (1 - frequency) / frequency), int(required(framing.mixture).sum())
-    )
+    graph = task.graph
+    known = int((graph.labels == graph.classes.index(required(task.positive_class))).sum())
+    remaining = min(round(known * (1 - frequency) / frequency), int(required(task.mixture).sum()))
     return Mixture(known_positives=known, label_frequency=frequency, remaining_positives=remaining)

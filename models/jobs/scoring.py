@@ -14,14 +14,14 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
+from steadygraph.models.features.text.encoder import SentenceEncoder
+from steadygraph.models.features.text.network import SentenceNetwork
 from steadygraph.models.jobs.fitting import Trained, fit_model
 from steadygraph.models.jobs.ranking import Calibrated, calibrate
 from steadygraph.models.review.weights import training_weights
-from steadygraph.models.stored import Origin, StoredModel, evidence_of
-from steadygraph.models.text.encoder import SentenceEncoder
-from steadygraph.models.text.network import SentenceNetwork
+from steadygraph.models.serving.stored_model import Origin, StoredModel, evidence_of
+from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.dataset import Dataset, prepare
-from steadygraph.models.training.framing import Framing
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.anomalies import AnomalySummary
@@ -51,15 +51,15 @@ class Scored:
 
 
 def fit_and_score(
-    framing: Framing,
+    task: Task,
     config: ModelConfig,
     runtime: Runtime,
     digest: str,
     earlier: Scored | None = None,
 ) -> Scored:
     """After `earlier`, all labels train, and what was fitted on held-out nodes is kept."""
-    dataset, seen = dataset_of(framing, config, runtime, earlier)
-    whole, graph = framing.graph, dataset.graph
+    dataset, seen = dataset_of(task, config, runtime, earlier)
+    whole, graph = task.graph, dataset.graph
     started = time.perf_counter()
     choice = earlier.trained.choice if earlier else None
     share = 0.95 if whole.node_count <= _MOST_NODES_SCORED_QUICKLY else 0.3
@@ -75,20 +75,20 @@ def fit_and_score(
     scores_all = len(seen) == whole.node_count and graph.adjacency is whole.adjacency
     features, middle = dataset.features, 1 if scores_all else (share + 1) / 2
     with device_errors():
-        table = table if classifier.describer else None
-        scene = classifier.scene(graph, features, dataset.guarded, runtime.device, table)
+        table = table if classifier.featurizer else None
+        batch = classifier.batch(graph, features, dataset.guarded, runtime.device, table)
         del table
         on_progress = runtime.within(share, middle).stage("scoring")
-        moments = classifier.finish_with_table(scene, features, on_progress)
-        estimate = classifier.estimate(scene)
+        moments = classifier.finish_with_table(batch, features, on_progress)
+        estimate = classifier.estimate(batch)
     calibrated = (
-        earlier.calibrated if earlier else calibrate(trained, framing, config, estimate.logits)
+        earlier.calibrated if earlier else calibrate(trained, task, config, estimate.logits)
     )
     classifier = replace(classifier, calibration=calibrated.probabilities)
     evidence = evidence_of(
-        classifier, estimate, features, graph.adjacency, graph.ids, scene.guarded
+        classifier, estimate, features, graph.adjacency, graph.ids, batch.guarded
     )
-    del scene
+    del batch
     runtime.on_step(Step(middle, "scoring anomalies"))
     card = ModelCard(
         config=config,
@@ -98,7 +98,7 @@ def fit_and_score(
         features=dataset.sizes.features,
     )
     scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, trained.guard)
-    mixed = framing.mixture is not None
+    mixed = task.mixture is not None
     origin = Origin(digest, required(whole.split), moments, graph.weighted, mixed)
     model = StoredModel(card, classifier, calibrated.alerts, scorer, origin)
     contamination = config.params.contamination
@@ -107,26 +107,26 @@ def fit_and_score(
     else:
         features = classifier.transform.apply(whole)
         with device_errors():
-            scene = model.scene(whole, features, runtime.device)
+            batch = model.batch(whole, features, runtime.device)
             classifier.finish_with_table(
-                scene, features, runtime.within(middle, 1).stage("scoring")
+                batch, features, runtime.within(middle, 1).stage("scoring")
             )
-            nodes, anomalies = model.score(whole, features, scene, contamination)
+            nodes, anomalies = model.score(whole, features, batch, contamination)
     if contamination is not None:
         model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
     return Scored(trained, calibrated, model, nodes, anomalies, seen, fit_seconds)
 
 
 def dataset_of(
-    framing: Framing, config: ModelConfig, runtime: Runtime, earlier: Scored | None = None
+    task: Task, config: ModelConfig, runtime: Runtime, earlier: Scored | None = None
 ) -> tuple[Dataset, NDArray[np.intp]]:
     """What a fit may see, and the positions of its nodes in the job's graph."""
-    graph, seen = framing.graph, np.arange(framing.graph.node_count)
+    graph, seen = task.graph, np.arange(task.graph.node_count)
     if earlier is not None:
         known = np.isin(graph.labels, [graph.classes.index(name) for name in earlier.model.classes])
         graph = replace(graph, split=(known * TRAIN).astype(np.int8))
-    elif framing.periods is not None:
-        graph, seen = framing.periods.past(graph)
+    elif task.periods is not None:
+        graph, seen = task.periods.past(graph)
     dataset = prepare(replace(graph, first_labels=None), config.seed, config.inductive)
     if config.text_model is not None:
         network = SentenceNetwork.fetch(config.text_model)
@@ -135,5 +135,5 @@ def dataset_of(
         transform = FeatureTransform.fit(visible, encoder)
         dataset = replace(dataset, transform=transform, features=transform.apply(graph))
     weights = None if graph.inclusion is None else training_weights(graph.inclusion, graph.labels)
-    mixture = None if framing.mixture is None else framing.mixture[seen]
-    return replace(dataset, label_weights=weights, mixture=mixture, as_of=framing.as_of), seen
+    mixture = None if task.mixture is None else task.mixture[seen]
+    return replace(dataset, label_weights=weights, mixture=mixture, as_of=task.as_of), seen

@@ -11,17 +11,17 @@ from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import fingerprint
-from steadygraph.models.fitted.alerts import threshold_for_budget
-from steadygraph.models.fitted.calibration import Calibration
-from steadygraph.models.fitted.classifier import Classifier
-from steadygraph.models.fitted.ensemble import Ensemble
-from steadygraph.models.fitted.metrics import evaluate
+from steadygraph.models.estimators.ensemble import Ensemble
+from steadygraph.models.evaluation.alerts import threshold_for_budget
+from steadygraph.models.evaluation.calibration import Calibration
+from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.jobs.cautions import cautions
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.ranking import mixture_of, operating_point
 from steadygraph.models.jobs.scoring import Scored, fit_and_score
-from steadygraph.models.labels.review import review_labels
-from steadygraph.models.training.framing import Framing, frame
+from steadygraph.models.review.labels import review_labels
+from steadygraph.models.serving.classifier import Classifier
+from steadygraph.models.tasks.task import Task, frame
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.results import DebiasSummary, JobResult, Timing
@@ -37,18 +37,18 @@ def train(
     # A job's config also names its graph and the like, which are no part of a model.
     config = ModelConfig(**{name: getattr(config, name) for name in ModelConfig.model_fields})
     runtime.on_step(Step(0, "preparing"))
-    framing, digest = frame(graph, config), digest or fingerprint(graph)
-    config = config.model_copy(update={"refit": framing.refit})
+    task, digest = frame(graph, config), digest or fingerprint(graph)
+    config = config.model_copy(update={"refit": task.refit})
     share = _FITTING_SHARE * (0.6 if config.refit else 1)
-    first = last = fit_and_score(framing, config, runtime.within(0, share), digest)
-    framing = replace(framing, sought=first.calibrated.sought)
-    split, choice = required(framing.graph.split), first.trained.choice
+    first = last = fit_and_score(task, config, runtime.within(0, share), digest)
+    task = replace(task, sought=first.calibrated.sought)
+    split, choice = required(task.graph.split), first.trained.choice
     metrics = _metrics(
-        required(first.nodes.probabilities), first.model.classes, framing, first.nodes.risk
+        required(first.nodes.probabilities), first.model.classes, task, first.nodes.risk
     )
     model, nodes = first.model, first.nodes
     if config.refit:
-        last = fit_and_score(framing, config, runtime.within(share, _FITTING_SHARE), digest, first)
+        last = fit_and_score(task, config, runtime.within(share, _FITTING_SHARE), digest, first)
         held_out = (split >= VAL) & (graph.labels != UNLABELLED)
         model, nodes = last.model, _with_held_out(last.nodes, first.nodes, held_out)
     if model.alerts is not None and config.alert_budget is not None:
@@ -61,7 +61,7 @@ def train(
 
     runtime.on_step(Step(_FITTING_SHARE, "reviewing labels"))
     dataset, bias = last.trained.choice.dataset, None
-    if framing.mixture is None:
+    if task.mixture is None:
         review = review_labels(dataset, config.seed)
         suspicion, suggested = (
             last.spread(review.suspicion, np.nan),
@@ -74,23 +74,23 @@ def train(
         weights = np.full(len(dataset.labels), np.nan, np.float32)
         weights[dataset.train], debias = last.trained.weights
         nodes = replace(nodes, sample_weight=last.spread(weights, np.nan))
-    nodes, leader = replace(nodes, split=split, mixture=framing.mixture), choice.members[0].fitted
+    nodes, leader = replace(nodes, split=split, mixture=task.mixture), choice.members[0].fitted
     if choice.selection is not None:
-        choice.selection.baseline_metrics = _baseline_metrics(first, framing, runtime)
+        choice.selection.baseline_metrics = _baseline_metrics(first, task, runtime)
     result = JobResult(
         kind="train",
         classes=model.card.classes,
         metrics=metrics,
         positive_class=model.positive_class,
-        positive_class_reason=framing.sought and framing.sought.reason,
-        left_out=framing.left_out,
-        operating_point=operating_point(model, nodes, graph, framing.graph, first.nodes),
-        positives_only=framing.mixture is not None,
-        mixture=mixture_of(framing, first.calibrated),
+        positive_class_reason=task.sought and task.sought.reason,
+        left_out=task.left_out,
+        operating_point=operating_point(model, nodes, graph, task.graph, first.nodes),
+        positives_only=task.mixture is not None,
+        mixture=mixture_of(task, first.calibrated),
         beta_applied=None if nodes.beta is None else model.classifier.estimator.has_amp,
         timing=Timing(
             train_seconds=time.perf_counter() - started,
-            fit_seconds=first.fit_seconds + last.fit_seconds * framing.refit,
+            fit_seconds=first.fit_seconds + last.fit_seconds * task.refit,
             epochs=leader.epochs,
             best_epoch=leader.best_epoch,
             device=runtime.device,
@@ -101,7 +101,7 @@ def train(
         anomalies=last.anomalies,
     )
     result.warnings = [
-        *framing.warnings,
+        *task.warnings,
         *choice.dataset.warnings,
         *choice.dataset.features.warnings,
         *first.calibrated.warnings,
@@ -113,13 +113,11 @@ def train(
 def _metrics(
     probabilities: NDArray[np.float32],
     classes: tuple[str, ...],
-    framing: Framing,
+    task: Task,
     risk: NDArray[np.float64] | None = None,
 ) -> Metrics:
-    positive = framing.positive_class if framing.positive_class in classes else None
-    return evaluate(
-        probabilities, classes, framing.graph, required(framing.graph.split), positive, risk
-    )
+    positive = task.positive_class if task.positive_class in classes else None
+    return evaluate(probabilities, classes, task.graph, required(task.graph.split), positive, risk)
 
 
 def _with_held_out(
@@ -132,18 +130,18 @@ def _with_held_out(
     return refitted
 
 
-def _baseline_metrics(scored: Scored, framing: Framing, runtime: Runtime) -> Metrics | None:
+def _baseline_metrics(scored: Scored, task: Task, runtime: Runtime) -> Metrics | None:
     """Calibrated and guarded as the winner is, so that the two compare fairly."""
     choice, winner = scored.trained.choice, scored.model.classifier
     if (plain := choice.baseline) is None:
         return None
-    dataset, graph = choice.dataset, framing.graph
-    features = dataset.features if framing.periods is None else winner.transform.apply(graph)
+    dataset, graph = choice.dataset, task.graph
+    features = dataset.features if task.periods is None else winner.transform.apply(graph)
     estimator = Ensemble((plain.estimator,), (1.0,))
     classifier = Classifier(
         estimator, winner.classes, winner.transform, weight_unit=winner.weight_unit
     )
-    scene = classifier.scene(graph, features, scored.nodes.guarded, runtime.device)
+    batch = classifier.batch(graph, features, scored.nodes.guarded, runtime.device)
     calibration = Calibration.fit(plain.val_logits, dataset.labels[dataset.val])
-    probabilities = calibration.probabilities(classifier.estimate(scene).logits)
-    return _metrics(probabilities, winner.classes, framing)
+    probabilities = calibration.probabilities(classifier.estimate(batch).logits)
+    return _metrics(probabilities, winner.classes, task)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
-from steadygraph.models.review.scored import Mask, Scored, of_class
-from steadygraph.models.review.totals import Floats, Sample, Total, total_left
+from steadygraph.models.review.scored import Mask, ScoredGraph, of_class
+from steadygraph.models.review.totals import Floats, ReviewedDraw, Total, total_left
 from steadygraph.schemas.common import Message
-from steadygraph.schemas.review import Batch, Estimates, Interval
+from steadygraph.schemas.review import DrawnBatch, Estimates, Interval
 
 _TAIL = 0.05
 _MOST_CLASSES = 50
@@ -39,13 +39,13 @@ class History:
     """With all verdicts."""
     reviewed_at: Floats
     """Where in the log each node that had no label got its standing one; else NaN."""
-    batches: Sequence[tuple[Batch, bool]]
+    batches: Sequence[tuple[DrawnBatch, bool]]
     """The oldest first, each with whether the job in question drew it."""
     retrained_at: Sequence[int] = ()
     """The length of the log at each job's submission."""
 
 
-def estimate(scored: Scored, history: History) -> Estimates:
+def estimate(scored: ScoredGraph, history: History) -> Estimates:
     now, positive = history.graph, scored.positive_class
     population = scored.judged & (scored.graph.labels == UNLABELLED)
     reviewed_at = np.where(scored.judged, history.reviewed_at, np.nan)
@@ -53,7 +53,7 @@ def estimate(scored: Scored, history: History) -> Estimates:
     for number, (batch, is_own) in enumerate(history.batches):
         if batch.types == scored.types:
             closed = min((at for at in history.retrained_at if at > batch.verdicts), default=np.inf)
-            samples.append(Sample.of(number, batch, reviewed_at, closed))
+            samples.append(ReviewedDraw.of(number, batch, reviewed_at, closed))
             own += samples[-1:] * is_own
     whole = [sample for sample in samples if sample.covers()]
     size = int(population.sum())
@@ -94,7 +94,9 @@ class _Counts:
     population: Mask
     known: Mask
 
-    def total(self, samples: Sequence[Sample], has: Mask, alerts: Mask | None = None) -> Total:
+    def total(
+        self, samples: Sequence[ReviewedDraw], has: Mask, alerts: Mask | None = None
+    ) -> Total:
         """Within the population: those found, and those estimated to be left."""
         left = total_left(samples, has, only_alerts=alerts is not None)
         found = float((self.population & self.known & has).sum())
@@ -103,7 +105,7 @@ class _Counts:
         return Total(found + float(np.clip(left.estimate, 0, room)), low, high)
 
 
-def _is_right(scored: Scored, now: Graph) -> Mask:
+def _is_right(scored: ScoredGraph, now: Graph) -> Mask:
     codes = [now.classes.index(name) if name in now.classes else -2 for name in scored.classes]
     return np.asarray(np.array(codes)[scored.prediction] == now.labels)
 
@@ -125,7 +127,9 @@ def _interval(total: Total, size: int = 1, less: int = 0) -> Interval:
     return Interval(estimate=point, low=low, high=high)
 
 
-def _warnings(whole: list[Sample], own: list[Sample], is_positive: Mask) -> list[Message]:
+def _warnings(
+    whole: list[ReviewedDraw], own: list[ReviewedDraw], is_positive: Mask
+) -> list[Message]:
     if not whole:
         return [_FEW_VERDICTS]
     one_sided = any(

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from steadygraph.graphs.features.matching import DAY_ZERO
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.activity.columns import Column, Phrase
-from steadygraph.models.activity.describer import Describer
-from steadygraph.models.activity.rows import Table
+from steadygraph.models.features.columns import Column, Phrase
+from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.rows import Table
 from steadygraph.schemas.review import Contribution
 
 Floats = NDArray[np.float32]
@@ -28,7 +28,7 @@ class Row:
     raw: Floats
     values: Floats
     table: Floats
-    """Empty if the model has no describer."""
+    """Empty if the model has no featurizer."""
 
     @classmethod
     def of(cls, features: Features, node: int, table: Floats) -> "Row":
@@ -47,10 +47,10 @@ class Row:
 
 
 class Fields:
-    def __init__(self, transform: FeatureTransform, describer: Describer | None) -> None:
+    def __init__(self, transform: FeatureTransform, featurizer: Featurizer | None) -> None:
         self._transform = transform
-        self._columns = describer.columns if describer else ()
-        own = describer and len(describer.own.columns) - describer.own.directions.shape[1]
+        self._columns = featurizer.columns if featurizer else ()
+        own = featurizer and len(featurizer.own.columns) - featurizer.own.directions.shape[1]
         of_x = [
             ("uploaded", output.source) if output.kind in _WHOLE_COLUMNS else ("x", at)
             for at, output in enumerate(transform.outputs)

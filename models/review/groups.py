@@ -9,16 +9,16 @@ from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.money import as_currencies, size_of, unit_of
 from steadygraph.models.review.rings import find_rings
-from steadygraph.models.review.scored import Scored, of_class
+from steadygraph.models.review.scored import ScoredGraph, of_class
 from steadygraph.schemas.review import Group
 
 _MOST_VIA = 100
 
 
-class Groups:
+class Rings:
     """A known positive is a member whatever its score, and a node known to be otherwise is not."""
 
-    def __init__(self, scored: Scored, now: Graph, min_risk: float | None = None) -> None:
+    def __init__(self, scored: ScoredGraph, now: Graph, min_risk: float | None = None) -> None:
         self._graph, self._known = now, of_class(now, scored.positive_class)
         risky = scored.alert if min_risk is None else scored.suspicion >= min_risk
         judged = scored.judged

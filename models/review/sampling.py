@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.models.review.scored import Mask, Scored
-from steadygraph.schemas.review import Batch, Stratum, SuggestionReason
+from steadygraph.models.review.scored import Mask, ScoredGraph
+from steadygraph.schemas.review import DrawnBatch, Stratum, SuggestionReason
 
 SMALLEST_BATCH = 10
 """Two draws from each of the five parts."""
 _LEAST_DRAWS = 2
-_DRAWS_IN_A_BAND = 6
+_DRAWS_IN_A_CHUNK = 6
 _TOP_SHARE = 0.3
 _UNCERTAIN_BATCHES = 3
 _REMOTE_SHARE = 0.25
@@ -29,8 +29,8 @@ class _Part:
 
 
 def draw(
-    scored: Scored, unlabelled: Mask, size: int, verdicts: int, rng: np.random.Generator
-) -> Batch:
+    scored: ScoredGraph, unlabelled: Mask, size: int, verdicts: int, rng: np.random.Generator
+) -> DrawnBatch:
     """`verdicts` is the length of the log that `unlabelled` reflects."""
     priority, alert = scored.suspicion, scored.alert
     if scored.positive_class is None and scored.confidence is not None:
@@ -43,15 +43,15 @@ def draw(
     strata: list[Stratum] = []
     picks: list[tuple[float, int, int]] = []
     for part, count in zip(parts, _allocate(parts, size), strict=True):
-        for band, drawn in _bands(part.nodes, priority[part.nodes], count):
-            chosen = rng.choice(band, drawn, replace=False).tolist()
+        for chunk, drawn in _chunks(part.nodes, priority[part.nodes], count):
+            chosen = rng.choice(chunk, drawn, replace=False).tolist()
             turns = _turns(drawn, rng)
             picks += [(turn, node, len(strata)) for turn, node in zip(turns, chosen, strict=True)]
-            is_alert = bool(alert[band[0]])
-            strata.append(Stratum(reason=part.reason, alert=is_alert, size=len(band), drawn=drawn))
+            is_alert = bool(alert[chunk[0]])
+            strata.append(Stratum(reason=part.reason, alert=is_alert, size=len(chunk), drawn=drawn))
     picks.sort()
     nodes = [node for _, node, _ in picks]
-    return Batch(
+    return DrawnBatch(
         verdicts=verdicts,
         types=scored.types,
         strata=strata,
@@ -61,7 +61,7 @@ def draw(
     )
 
 
-def _parts(scored: Scored, pool: Positions, alert: Mask, size: int) -> list[_Part]:
+def _parts(scored: ScoredGraph, pool: Positions, alert: Mask, size: int) -> list[_Part]:
     """No part holds both alerts and others, so that precision can be read off the strata."""
     alerts, others = pool[alert[pool]], pool[~alert[pool]]
     certain = max(round(_TOP_SHARE * size), _LEAST_DRAWS)
@@ -93,7 +93,7 @@ def _allocate(parts: list[_Part], size: int) -> list[int]:
     return [int(count) for count in counts]
 
 
-def _bands(
+def _chunks(
     nodes: Positions, priority: NDArray[np.float64], count: int
 ) -> list[tuple[Positions, int]]:
     """Bands with equal sums of √(p(1 − p)), as Neyman's rule asks, and the draws from each.
@@ -101,19 +101,19 @@ def _bands(
     The floor under the root keeps the chances of the nodes that the model is sure of from
     vanishing, since it may be wrong about them.
     """
-    draws = [len(some) for some in np.array_split(range(count), count // _DRAWS_IN_A_BAND or 1)]
+    draws = [len(some) for some in np.array_split(range(count), count // _DRAWS_IN_A_CHUNK or 1)]
     if count == len(nodes):
         return [(nodes, count)]
     variance = priority * (1 - priority)
     mass = np.cumsum(np.sqrt(np.maximum(variance + variance.mean() / 4, 1e-12)))
-    bands, start, left = [], 0, count
+    chunks, start, left = [], 0, count
     for drawn in draws:
         left -= drawn
         end = int(np.searchsorted(mass, mass[-1] * (1 - left / count))) + 1
         end = min(max(end, start + drawn), len(nodes) - left) if left else len(nodes)
-        bands.append((nodes[start:end], drawn))
+        chunks.append((nodes[start:end], drawn))
         start = end
-    return bands
+    return chunks
 
 
 def _turns(count: int, rng: np.random.Generator) -> list[float]:

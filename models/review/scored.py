@@ -13,7 +13,7 @@ Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredGraph:
     graph: Graph
     """With the verdicts that the job used."""
     suspicion: NDArray[np.float64]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.models.review.scored import Mask
-from steadygraph.schemas.review import Batch
+from steadygraph.schemas.review import DrawnBatch
 
 DRAWS = 2000
 _UNSEEN = 0.5
@@ -22,18 +22,20 @@ Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Sample:
+class ReviewedDraw:
     """The verdicts of one batch."""
 
     number: int
-    batch: Batch
+    batch: DrawnBatch
     reviewed: list[NDArray[np.intp]]
     """The nodes of each stratum that count as its sample."""
     since: NDArray[np.intp]
     """The other nodes that have been labelled since the draw."""
 
     @classmethod
-    def of(cls, number: int, batch: Batch, reviewed_at: Floats, retrained_at: float) -> "Sample":
+    def of(
+        cls, number: int, batch: DrawnBatch, reviewed_at: Floats, retrained_at: float
+    ) -> "ReviewedDraw":
         """`reviewed_at` and `retrained_at` are places in the log; NaN for a node without a verdict.
 
         Once a later model has ranked what was left of a stratum, a verdict there is likelier on a
@@ -68,7 +70,7 @@ class Total:
     """Random draws whose lower and upper quantiles bound it. Totals from one stratum share them."""
 
 
-def total_left(samples: Sequence[Sample], has: Mask, only_alerts: bool = False) -> Total:
+def total_left(samples: Sequence[ReviewedDraw], has: Mask, only_alerts: bool = False) -> Total:
     """`has` is read at reviewed nodes only. With `only_alerts` it must be false outside them."""
     estimate, noise = 0.0, np.zeros(DRAWS)
     heaviest = {True: 0.0, False: 0.0}

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.models.backbones.network import Network
-from steadygraph.models.ops.sampling import Sampler
-from steadygraph.models.ops.view import Nodes, View
+from steadygraph.models.nn.backbones.network import Network
+from steadygraph.models.nn.ops.sampling import Sampler
+from steadygraph.models.nn.ops.view import Nodes, View
 from steadygraph.models.training.dataset import Dataset, Role
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loss import node_weights
-from steadygraph.models.training.replicas import ALONE, Group
+from steadygraph.models.training.replicas import ALONE, ReplicaGroup
 
 MOST_BATCHES = 16
 """In an epoch. It keeps progress, checkpoints and early stopping timely on any graph."""
@@ -26,7 +26,7 @@ Labelled = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
-class Batch:
+class MiniBatch:
     """The labelled nodes are the view's first targets."""
 
     view: View
@@ -47,7 +47,7 @@ class FullBatch:
     device: str
     everywhere: bool = False
     """Whether the visible nodes without a label are targets in training too."""
-    group: Group = ALONE
+    group: ReplicaGroup = ALONE
 
     @property
     def steps(self) -> int:
@@ -59,10 +59,10 @@ class FullBatch:
         """How many epochs it takes to draw every training node once."""
         return 1
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
+    def batches(self, epoch: int) -> Iterator[MiniBatch]:
         yield self._for_training
 
-    def validation(self) -> Iterator[Batch]:
+    def validation(self) -> Iterator[MiniBatch]:
         """The same batches each time."""
         yield self._for_validation
 
@@ -83,11 +83,11 @@ class FullBatch:
         return self._tensor(labels.astype(np.int64)), self._tensor(weights)
 
     @cached_property
-    def _for_training(self) -> Batch:
+    def _for_training(self) -> MiniBatch:
         return self._exact("visible" if self.everywhere else "train", self.dataset.train)
 
     @cached_property
-    def _for_validation(self) -> Batch:
+    def _for_validation(self) -> MiniBatch:
         return self._exact("val", self.dataset.val)
 
     @cached_property
@@ -96,10 +96,10 @@ class FullBatch:
         others[self.dataset.train] = False
         return np.flatnonzero(others)
 
-    def _exact(self, role: Role, nodes: Nodes) -> Batch:
+    def _exact(self, role: Role, nodes: Nodes) -> MiniBatch:
         dataset = self.dataset
         if self.group.size == 1:
-            return Batch(dataset.view(role, self.hops, self.device), *self.labelled(nodes))
+            return MiniBatch(dataset.view(role, self.hops, self.device), *self.labelled(nodes))
         places = self._own_part(np.arange(len(nodes)))
         others = self._own_part(self._others) if role == "visible" else nodes[:0]
         view = View.around(
@@ -117,9 +117,9 @@ class FullBatch:
         size = self.group.size
         return items if len(items) < size else np.array_split(items, size)[self.group.rank]
 
-    def _batch(self, view: View, labelled: Labelled, places: Nodes) -> Batch:
+    def _batch(self, view: View, labelled: Labelled, places: Nodes) -> MiniBatch:
         chosen = self._tensor(places)
-        return Batch(view, labelled[0][chosen], labelled[1][chosen], chosen)
+        return MiniBatch(view, labelled[0][chosen], labelled[1][chosen], chosen)
 
     def _tensor(self, values: NDArray[np.generic]) -> Tensor:
         return torch.tensor(values, device=self.device)
@@ -140,7 +140,7 @@ class SampledBatches(FullBatch):
     def epochs_a_pass(self) -> int:
         return -(-len(self.dataset.train) // (MOST_BATCHES * self.size))
 
-    def batches(self, epoch: int) -> Iterator[Batch]:
+    def batches(self, epoch: int) -> Iterator[MiniBatch]:
         passes, turn = divmod(epoch - 1, self.epochs_a_pass)
         order = self._random(0, passes).permutation(len(self.dataset.train))
         random, (sampler, labelled) = self._random(1, epoch, self.group.rank), self._training
@@ -150,7 +150,7 @@ class SampledBatches(FullBatch):
             targets = np.concatenate([self.dataset.train[places], others])
             yield self._batch(sampler.around(targets, self.hops, random), labelled, places)
 
-    def validation(self) -> Iterator[Batch]:
+    def validation(self) -> Iterator[MiniBatch]:
         random, nodes, (sampler, labelled) = self._random(2), self.dataset.val, self._validation
         drawn = random.choice(len(nodes), min(len(nodes), MOST_BATCHES * self.size), replace=False)
         for places in map(self._own_part, self._split(drawn)):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.replicas import Group
+from steadygraph.models.training.replicas import ReplicaGroup
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.jobs import Epoch
 
@@ -31,7 +31,7 @@ class Checkpoint:
         dataset: Dataset,
         config: ModelConfig,
         runtime: Runtime,
-        group: Group,
+        group: ReplicaGroup,
         tensors: list[Tensor],
     ) -> None:
         self._store, self._group = runtime.checkpoints if group.rank == 0 else None, group

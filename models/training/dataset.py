@@ -11,11 +11,11 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
-from steadygraph.models.activity.describer import Describer
-from steadygraph.models.activity.rows import Table
-from steadygraph.models.backbones.network import Sizes
-from steadygraph.models.ops.view import Nodes, View
-from steadygraph.models.training.split import choose_split
+from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.rows import Table
+from steadygraph.models.nn.backbones.network import Sizes
+from steadygraph.models.nn.ops.view import Nodes, View
+from steadygraph.models.tasks.split import choose_split, untrained_classes
 from steadygraph.schemas.common import Message
 
 Role = Literal["train", "visible", "val"]
@@ -62,9 +62,9 @@ class Dataset:
     """With positives only: the unlabelled nodes, which `labels` takes to be negative."""
     as_of: bool = False
     """Whether a node that has a time is described as of that time."""
-    describer: Describer | None = None
+    featurizer: Featurizer | None = None
     table: Table | None = None
-    """The describer's, for all nodes."""
+    """The featurizer's, for all nodes."""
     local: int | None = None
     """If `features.x` is the table, scaled: how many of its first columns need no neighbour."""
     _views: dict[tuple[Role, int, str], View] = field(default_factory=dict, init=False, repr=False)
@@ -166,18 +166,6 @@ def _require_two_classes(graph: Graph, train: NDArray[np.bool_]) -> None:
             "train job takes one class beside unlabelled nodes, and kind 'detect' needs no labels.",
             code="too_few_classes",
         )
-
-
-def untrained_classes(
-    graph: Graph, train: NDArray[np.bool_], held_out: NDArray[np.bool_]
-) -> list[Message]:
-    absent = np.setdiff1d(graph.labels[held_out], graph.labels[train])
-    if not len(absent):
-        return []
-    names = ", ".join(repr(graph.classes[label]) for label in absent[:5])
-    more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
-    message = f"No training node has the class {names}{more}, so the model cannot learn it."
-    return [Message(code="untrained_classes", message=message)]
 
 
 def _ranked(chosen: NDArray[np.bool_], rank: Nodes) -> Nodes:

@@ -11,8 +11,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from steadygraph.models.backbones.network import Network
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.backbones.network import Network
+from steadygraph.models.nn.ops.view import View
 
 Result = TypeVar("Result")
 

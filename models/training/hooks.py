@@ -8,12 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.network import Network, Output
-from steadygraph.models.backbones.planetoid import Planetoid
-from steadygraph.models.methods.consistency import Consistency
-from steadygraph.models.methods.contexts import Contexts
-from steadygraph.models.ops.view import View
-from steadygraph.models.training.batches import Batch
+from steadygraph.models.nn.backbones.network import Network, Output
+from steadygraph.models.nn.backbones.planetoid import Planetoid
+from steadygraph.models.nn.methods.consistency import Consistency
+from steadygraph.models.nn.methods.contexts import Contexts
+from steadygraph.models.nn.ops.view import View
+from steadygraph.models.training.batches import MiniBatch
 from steadygraph.models.training.dataset import Dataset
 
 # Planetoid's authors pretrain on contexts alone. A heavy weight does the same job in a single
@@ -28,7 +28,7 @@ class Pass:
     epoch: int
     """Counted from 1."""
     network: Network
-    batch: Batch
+    batch: MiniBatch
     output: Output
 
 

@@ -8,15 +8,15 @@ from torch import Tensor, nn
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.network import Network, build_network
-from steadygraph.models.ops.view import View
-from steadygraph.models.training.batches import Batch, FullBatch, source_for
+from steadygraph.models.nn.backbones.network import Network, build_network
+from steadygraph.models.nn.ops.view import View
+from steadygraph.models.training.batches import FullBatch, MiniBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass, loss_hooks
 from steadygraph.models.training.loss import Figure, cross_entropy
 from steadygraph.models.training.optimiser import Adam
 from steadygraph.models.training.passes import Passes
-from steadygraph.models.training.replicas import ALONE, Group
+from steadygraph.models.training.replicas import ALONE, ReplicaGroup
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.weighting import Decorrelation, Gnm
 
@@ -25,7 +25,7 @@ class Learner:
     """A fresh network with its hooks and optimiser. Seed torch's generator before building it."""
 
     def __init__(
-        self, dataset: Dataset, config: ModelConfig, runtime: Runtime, group: Group = ALONE
+        self, dataset: Dataset, config: ModelConfig, runtime: Runtime, group: ReplicaGroup = ALONE
     ) -> None:
         params, device = config.params, runtime.device
         self._live = build_network(
@@ -113,7 +113,7 @@ class Learner:
                 hook.after_step(current)
         return loss, accuracy
 
-    def score(self, batches: Iterable[Batch]) -> tuple[Figure, Figure]:
+    def score(self, batches: Iterable[MiniBatch]) -> tuple[Figure, Figure]:
         """The loss and the accuracy without dropout."""
         self._set_training(False)
         figures = []
@@ -146,7 +146,7 @@ def _work(view: View, network: Network, params: Params) -> int:
     return int(view.features.size * width + dense + edges)
 
 
-def _weighting(dataset: Dataset, config: ModelConfig, group: Group) -> Hook | None:
+def _weighting(dataset: Dataset, config: ModelConfig, group: ReplicaGroup) -> Hook | None:
     if config.debias in ("vd", "dvd"):
         return Decorrelation(len(dataset.train), config.params, config.debias == "dvd", group)
     return Gnm(dataset, config.params) if config.debias == "gnm" else None

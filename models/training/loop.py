@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.errors import JobError
-from steadygraph.models.backbones.network import Network
-from steadygraph.models.ops.recycling import recycling
+from steadygraph.models.kernels.recycling import recycling
+from steadygraph.models.nn.backbones.network import Network
 from steadygraph.models.training.checkpoint import Checkpoint, generators
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.learner import Learner
@@ -27,7 +27,7 @@ from steadygraph.models.training.memory import (
     smaller_batches,
     with_batch_size,
 )
-from steadygraph.models.training.replicas import Group, joined
+from steadygraph.models.training.replicas import ReplicaGroup, joined
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.weighting import summarise_weights, training_embeddings
 from steadygraph.schemas.jobs import Epoch
@@ -88,7 +88,7 @@ def fit(
             gc.collect()
 
 
-def _agreed(dataset: Dataset, config: ModelConfig, group: Group) -> ModelConfig:
+def _agreed(dataset: Dataset, config: ModelConfig, group: ReplicaGroup) -> ModelConfig:
     """With the smallest batches that any replica needs."""
     if group.size == 1:
         return config
@@ -112,7 +112,7 @@ def _fit(
     dataset: Dataset,
     config: ModelConfig,
     runtime: Runtime,
-    group: Group,
+    group: ReplicaGroup,
     name: str | None,
     stop: Callable[[int], bool] | None,
 ) -> Fit:

@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from steadygraph.graphs.graph import UNLABELLED
-from steadygraph.models.ops import elementwise_kernels as elementwise
-from steadygraph.models.ops.jit import floats, has_kernels
+from steadygraph.models.kernels.jit import floats, has_kernels
+from steadygraph.models.nn.ops import elementwise_kernels as elementwise
 
 Figure = float | Tensor
 """On a GPU it stays a tensor, because reading it would wait for the device."""

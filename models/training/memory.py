@@ -12,9 +12,9 @@ from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.graphs.room import CGROUPS, MEMBERSHIP, cgroup_room
 from steadygraph.graphs.scratch import LEAST_MAPPED_BYTES
-from steadygraph.models.backbones.network import Builder, build_network
-from steadygraph.models.ops.diffusion import padded_width
-from steadygraph.models.ops.sampling import most_rows
+from steadygraph.models.nn.backbones.network import Builder, build_network
+from steadygraph.models.nn.ops.diffusion import padded_width
+from steadygraph.models.nn.ops.sampling import most_rows
 from steadygraph.models.training.batches import SampledBatches, source_for
 from steadygraph.models.training.dataset import Dataset
 

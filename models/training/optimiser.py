@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from steadygraph.models.ops import elementwise_kernels as elementwise
-from steadygraph.models.ops.elementwise_kernels import BETA1, BETA2, EPSILON
-from steadygraph.models.ops.jit import floats, has_kernels
+from steadygraph.models.kernels.jit import floats, has_kernels
+from steadygraph.models.nn.ops import elementwise_kernels as elementwise
+from steadygraph.models.nn.ops.elementwise_kernels import BETA1, BETA2, EPSILON
 
 
 class AdamState:

@@ -5,10 +5,10 @@ import weakref
 import torch
 from torch import Tensor
 
-from steadygraph.models.backbones.network import Network, Output
-from steadygraph.models.ops.jit import floats
-from steadygraph.models.ops.programs import Program
-from steadygraph.models.ops.view import View
+from steadygraph.models.kernels.jit import floats
+from steadygraph.models.nn.backbones.network import Network, Output
+from steadygraph.models.nn.ops.programs import Program
+from steadygraph.models.nn.ops.view import View
 
 
 class Passes:

@@ -19,7 +19,7 @@ from steadygraph.models.training.runtime import Replica
 _distributed: Any = torch.distributed
 
 
-class Group:
+class ReplicaGroup:
     """Every exchange is a sum over the replicas. Without a `replica`, it is a group of one."""
 
     def __init__(self, replica: Replica | None = None, device: str = "cpu") -> None:
@@ -71,17 +71,17 @@ class Group:
         self._backend = None
 
 
-ALONE = Group()
-_groups: WeakKeyDictionary[Replica, Group] = WeakKeyDictionary()
+ALONE = ReplicaGroup()
+_groups: WeakKeyDictionary[Replica, ReplicaGroup] = WeakKeyDictionary()
 
 
 @contextmanager
-def joined(replica: Replica | None, device: str) -> Iterator[Group]:
+def joined(replica: Replica | None, device: str) -> Iterator[ReplicaGroup]:
     """The group lasts for all of a job's fits. A failure leaves it, so that no peer waits."""
     if replica is None:
         yield ALONE
         return
-    group = _groups[replica] = _groups.get(replica) or Group(replica, device)
+    group = _groups[replica] = _groups.get(replica) or ReplicaGroup(replica, device)
     try:
         yield group
     except BaseException:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from steadygraph.schemas.jobs import Epoch
 
 if TYPE_CHECKING:
-    from steadygraph.models.backbones.network import Builder
+    from steadygraph.models.nn.backbones.network import Builder
 
 
 @dataclass(frozen=True)

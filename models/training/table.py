@@ -1,4 +1,4 @@
-"""The describer's table for a dataset, made only from what training may see."""
+"""The featurizer's table for a dataset, made only from what training may see."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from steadygraph.config.params import required
 from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import TEST
-from steadygraph.models.activity.describer import Describer
-from steadygraph.models.activity.rows import Rows, Table, table_of
+from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.rows import Rows, Table, table_of
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 
@@ -19,7 +19,7 @@ MOST_FITTED_CELLS = 2**28
 """Of the training rows that trees hold. They hold a quarter as many validation rows."""
 
 
-class Sample(NamedTuple):
+class FittedRows(NamedTuple):
     """The rows that trees are fitted on: all, unless there are too many."""
 
     train: NDArray[np.intp]
@@ -30,8 +30,8 @@ class Sample(NamedTuple):
     """How many nodes each of `train` and of `val` stands for."""
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Sample":
-        most = MOST_FITTED_CELLS // len(required(dataset.describer).columns)
+    def of(cls, dataset: Dataset) -> "FittedRows":
+        most = MOST_FITTED_CELLS // len(required(dataset.featurizer).columns)
         train, weights = _thinned(dataset.labels[dataset.train], most)
         val, val_weights = _thinned(dataset.labels[dataset.val], most / 4)
         return cls(train, val, weights, val_weights)
@@ -56,7 +56,7 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
     if dataset.inductive:
         graph = graph.subgraph(np.flatnonzero(dataset.visible))
         features, known = dataset.transform.apply(graph), known[dataset.visible]
-    describer, ground = Describer.fit(
+    featurizer, ground = Featurizer.fit(
         graph,
         dataset.transform,
         features,
@@ -66,32 +66,32 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
         rare=of_rare_classes(known),
     )
     on_progress(0)
-    table = describer.table(graph, features, known, ground)
+    table = featurizer.table(graph, features, known, ground)
     if dataset.inductive:
-        table = _with_validation(dataset, describer, table)
-    dataset = replace(dataset, describer=describer, table=table)
+        table = _with_validation(dataset, featurizer, table)
+    dataset = replace(dataset, featurizer=featurizer, table=table)
     if isinstance(table, Rows):
-        sample = Sample.of(dataset)
+        sample = FittedRows.of(dataset)
         table.keep(
             np.sort(np.r_[dataset.train[sample.train], dataset.val[sample.val]]), on_progress
         )
     return dataset
 
 
-def _with_validation(dataset: Dataset, describer: Describer, of_visible: Table) -> Table:
+def _with_validation(dataset: Dataset, featurizer: Featurizer, of_visible: Table) -> Table:
     """Validation nodes are described without the test nodes, whose rows are zero."""
     visible, untested = dataset.visible, dataset.split != TEST
     wider = dataset.graph.subgraph(np.flatnonzero(untested))
-    of_untested = describer.table(wider, dataset.transform.apply(wider), dataset.known[untested])
+    of_untested = featurizer.table(wider, dataset.transform.apply(wider), dataset.known[untested])
     parts = (
         (of_visible, visible, visible.cumsum() - 1),
         (of_untested, untested & ~visible, untested.cumsum() - 1),
     )
 
     def make(nodes: NDArray[np.int64]) -> NDArray[np.float32]:
-        rows = np.zeros((len(nodes), len(describer.columns)), np.float32)
+        rows = np.zeros((len(nodes), len(featurizer.columns)), np.float32)
         for table, members, places in parts:
             rows[members[nodes]] = table[places[nodes[members[nodes]]]]
         return rows
 
-    return table_of(make, len(visible), len(describer.columns))
+    return table_of(make, len(visible), len(featurizer.columns))

@@ -9,18 +9,18 @@ from torch import Tensor, nn
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
-from steadygraph.models.backbones.layers import Linear
-from steadygraph.models.backbones.network import Network
-from steadygraph.models.methods.debiasing import decorrelation_gradient
-from steadygraph.models.methods.gnm import selection_fit
-from steadygraph.models.ops.decorrelation_kernels import TINY
-from steadygraph.models.ops.view import BLOCK_ROWS
+from steadygraph.models.nn.backbones.layers import Linear
+from steadygraph.models.nn.backbones.network import Network
+from steadygraph.models.nn.methods.debiasing import decorrelation_gradient
+from steadygraph.models.nn.methods.gnm import selection_fit
+from steadygraph.models.nn.ops.decorrelation_kernels import TINY
+from steadygraph.models.nn.ops.view import BLOCK_ROWS
 from steadygraph.models.training.batches import FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass
 from steadygraph.models.training.memory import require_memory
 from steadygraph.models.training.optimiser import AdamState
-from steadygraph.models.training.replicas import Group
+from steadygraph.models.training.replicas import ReplicaGroup
 from steadygraph.schemas.results import DebiasSummary
 
 Rule = tuple[Tensor | None, bool, tuple[float, float]]
@@ -40,7 +40,9 @@ class Decorrelation(Hook):
     omega: Tensor
     moments: Tensor
 
-    def __init__(self, nodes: int, params: Params, differentiated: bool, group: Group) -> None:
+    def __init__(
+        self, nodes: int, params: Params, differentiated: bool, group: ReplicaGroup
+    ) -> None:
         super().__init__()
         self.register_buffer("omega", torch.ones(nodes))
         self.register_buffer("moments", torch.zeros(2, nodes))

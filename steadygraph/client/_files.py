@@ -9,16 +9,16 @@ from steadygraph.client._convert import as_ids, comes_from, is_frame, to_json
 from steadygraph.errors import InvalidInputError
 
 
-class Part(NamedTuple):
+class FormPart(NamedTuple):
     field: str
     name: str
     """The file name that the service sees, which names a type of node or edge."""
     path: Path
 
 
-def as_parts(sources: Mapping[str, Any], folder: Path) -> list[Part]:
+def as_parts(sources: Mapping[str, Any], folder: Path) -> list[FormPart]:
     """Form fields with their files. What is no file yet is written into `folder`."""
-    parts: list[Part] = []
+    parts: list[FormPart] = []
     for field, source in sources.items():
         for part, name, table in () if source is None else _tables(field, source):
             if isinstance(table, str | os.PathLike):
@@ -27,7 +27,9 @@ def as_parts(sources: Mapping[str, Any], folder: Path) -> list[Part]:
             else:
                 path = _write(table, folder / str(len(parts)))
                 name = name or part
-            parts.append(Part(part, path.name if name is None else f"{name}{path.suffix}", path))
+            parts.append(
+                FormPart(part, path.name if name is None else f"{name}{path.suffix}", path)
+            )
     return parts
 
 

@@ -11,7 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from steadygraph.client._convert import to_json
-from steadygraph.client._files import Part
+from steadygraph.client._files import FormPart
 from steadygraph.errors import InvalidInputError, SteadygraphError, UnavailableError
 from steadygraph.schemas.statuses import error_class_of
 
@@ -64,7 +64,7 @@ class Transport:
         )
         return _json(self._send(request, repeatable=not once and method != "DELETE"))
 
-    def post_files(self, path: str, files: Sequence[Part], query: Mapping[str, Any]) -> Any:
+    def post_files(self, path: str, files: Sequence[FormPart], query: Mapping[str, Any]) -> Any:
         with ExitStack() as stack:
             try:
                 parts = [

@@ -1,6 +1,6 @@
 """The table of backbones and their published defaults.
 
-A new backbone is one entry here and one file of the same name in `models/backbones`.
+A new backbone is one entry here and one file of the same name in `models/nn/backbones`.
 """
 
 from dataclasses import dataclass

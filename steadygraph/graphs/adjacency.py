@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.bands import SortedPairs, bands
+from steadygraph.graphs.chunks import SortedPairs, chunks
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.wording import counted
 from steadygraph.schemas.common import Message
@@ -50,9 +50,9 @@ def _distinct_pairs(
     source: Positions, target: Positions, keep: NDArray[np.bool_], node_count: int
 ) -> sparse.csr_array:
     pairs = SortedPairs(2 * len(source))
-    for band in bands(len(source)):
-        kept = slice(None) if keep[band].all() else keep[band]
-        ends = source[band][kept], target[band][kept]
+    for chunk in chunks(len(source)):
+        kept = slice(None) if keep[chunk].all() else keep[chunk]
+        ends = source[chunk][kept], target[chunk][kept]
         pairs.add(*ends)
         pairs.add(*ends[::-1])
     starts, indices = pairs.by_node(node_count, distinct=True)
@@ -90,7 +90,7 @@ def _upper_triangle(
     added, larger = [], []
     has_twins, twins_agree = False, True
     step = max(1, node_count * _WEIGHTED_ROWS // max(1, len(source)))
-    for nodes in bands(node_count, step):
+    for nodes in chunks(node_count, step):
         rows = np.flatnonzero(keep & (lower >= nodes.start) & (lower < nodes.stop))
         rising, shape = source[rows] < target[rows], (nodes.stop - nodes.start, node_count)
         up, down = (

@@ -9,14 +9,14 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.bands import SortedPairs, bands
+from steadygraph.graphs.chunks import SortedPairs, chunks
 
 NO_CATEGORY = -1
 
 
 def are_midnights(seconds: NDArray[np.float64]) -> bool:
     """Whether times are dates without a time of day."""
-    return not any((seconds[band] % 86_400 > 0).any() for band in bands(len(seconds)))
+    return not any((seconds[chunk] % 86_400 > 0).any() for chunk in chunks(len(seconds)))
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Categories:
 
     def counts(self) -> dict[str, int]:
         counts = np.zeros(len(self.names) + 1, np.int64)
-        for band in bands(len(self.codes)):
-            counts += np.bincount(self.codes[band] + 1, minlength=len(counts))
+        for chunk in chunks(len(self.codes)):
+            counts += np.bincount(self.codes[chunk] + 1, minlength=len(counts))
         return dict(zip(self.names, counts[1:].tolist(), strict=True))
 
     def at(self, rows: NDArray[Any]) -> list[str | None]:
@@ -71,8 +71,8 @@ class Incidence:
     @classmethod
     def of(cls, ends: NDArray[np.int32], node_count: int) -> Self:
         pairs = SortedPairs(len(ends))
-        for band in bands(len(ends)):
-            pairs.add(ends[band], np.arange(band.start, band.stop, dtype=np.int32))
+        for chunk in chunks(len(ends)):
+            pairs.add(ends[chunk], np.arange(chunk.start, chunk.stop, dtype=np.int32))
         return cls(*pairs.by_node(node_count))
 
     def at(self, node: int) -> NDArray[np.int32]:
@@ -150,8 +150,8 @@ class EdgeRows:
 
     def _sorted_digests(self) -> NDArray[np.uint64]:
         digests = np.empty(len(self), np.uint64)
-        for band in bands(len(self), 2**20):
-            digests[band] = self.digests(band)
+        for chunk in chunks(len(self), 2**20):
+            digests[chunk] = self.digests(chunk)
         digests.sort()
         return digests
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.bands import gathered
+from steadygraph.graphs.chunks import gathered
 from steadygraph.graphs.edges import EdgeRows, Incidence
 from steadygraph.graphs.joining import joined_rows
 

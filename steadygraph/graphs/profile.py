@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from steadygraph.graphs.bands import SortedPairs, bands, gathered
+from steadygraph.graphs.chunks import SortedPairs, chunks, gathered
 from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import are_midnights
 from steadygraph.graphs.features.transform import FeatureTransform
@@ -68,9 +68,9 @@ def _component_sizes(adjacency: sparse.csr_array) -> NDArray[np.intp]:
     piece = _joined(piece, piece[linked], piece[indices[indptr[linked + 1] - 1]])
     rest = np.flatnonzero(piece != np.bincount(piece).argmax())
     crossing = [np.empty((2, 0), piece.dtype)]
-    for band in bands(len(rest)):
-        edges = adjacency[rest[band]].tocoo()
-        ends = np.stack([piece[rest[band][edges.row]], piece[edges.col]])
+    for chunk in chunks(len(rest)):
+        edges = adjacency[rest[chunk]].tocoo()
+        ends = np.stack([piece[rest[chunk][edges.row]], piece[edges.col]])
         crossing.append(ends[:, ends[0] != ends[1]])
     return np.bincount(_joined(piece, *np.hstack(crossing)))
 
@@ -102,7 +102,7 @@ def _joined(
 def _homophily(graph: Graph) -> float | None:
     labels = graph.labels.astype(np.int16 if len(graph.classes) < 2**15 else np.int32)
     indptr, indices, count, alike = graph.adjacency.indptr, graph.adjacency.indices, 0, 0
-    for nodes in bands(graph.node_count):
+    for nodes in chunks(graph.node_count):
         starts = indptr[nodes.start : nodes.stop + 1]
         own = np.repeat(labels[nodes], np.diff(starts))
         labelled = own != UNLABELLED

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.bands import bands
+from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import EdgeRows
 
 
@@ -33,10 +33,10 @@ def repeats_among(
 
     What one file has twice happened twice, so a file's second copy repeats only a second copy."""
     digests = np.empty(len(among), np.uint64)
-    for band in bands(len(among), 2**20):
-        part = rows.take(among[band])
+    for chunk in chunks(len(among), 2**20):
+        part = rows.take(among[chunk])
         unused = part.unused.hash_rows().to_numpy() if part.unused.width else 0
-        digests[band] = part.digests() ^ unused
+        digests[chunk] = part.digests() ^ unused
     ordered = np.sort(digests)
     twice = pl.Series(digests).is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]]).implode())
     among = among[twice.to_numpy()]

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import adjacency_of, build_adjacency
-from steadygraph.graphs.bands import gathered
+from steadygraph.graphs.chunks import gathered
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.growth import grown_pairs, grown_rows

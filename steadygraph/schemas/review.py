@@ -177,7 +177,7 @@ class Stratum(BaseModel):
     drawn: int
 
 
-class Batch(BaseModel):
+class DrawnBatch(BaseModel):
     """The stored record of one draw. `ids`, `nodes` and `stratum_of` are in the order shown."""
 
     verdicts: int

@@ -31,7 +31,7 @@ _VISIBLE = jobs.c.parent_id.is_(None)
 
 
 @dataclass(frozen=True)
-class Histogram:
+class Buckets:
     buckets: list[tuple[str, int]]
     """Upper bounds with cumulative counts, ending in "+Inf", as Prometheus wants them."""
     total_seconds: float
@@ -42,9 +42,9 @@ class JobFigures:
     by_status: dict[str, int]
     longest_wait_seconds: float
     """The age of the oldest job that is queued now."""
-    wait_seconds: dict[str, Histogram]
+    wait_seconds: dict[str, Buckets]
     """By kind: from submission to the first start."""
-    run_seconds: dict[str, Histogram]
+    run_seconds: dict[str, Buckets]
     """By kind: from the first start to success."""
 
 
@@ -93,7 +93,7 @@ def _times_of(which: ColumnElement[bool]) -> Iterator[AnySelect]:
         )
 
 
-def _histograms(times: Sequence[AnyRow]) -> dict[str, Histogram]:
+def _histograms(times: Sequence[AnyRow]) -> dict[str, Buckets]:
     bounds = [*(str(float(bound)) for bound in _BOUNDS_SECONDS), "+Inf"]
     counts: dict[str, list[int]] = defaultdict(lambda: [0] * len(bounds))
     totals: dict[str, float] = defaultdict(float)
@@ -101,6 +101,6 @@ def _histograms(times: Sequence[AnyRow]) -> dict[str, Histogram]:
         counts[kind][bucket] += count
         totals[kind] += seconds
     return {
-        kind: Histogram(list(zip(bounds, accumulate(counts[kind]), strict=True)), totals[kind])
+        kind: Buckets(list(zip(bounds, accumulate(counts[kind]), strict=True)), totals[kind])
         for kind in sorted(counts)
     }

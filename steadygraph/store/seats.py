@@ -42,7 +42,7 @@ class Seat(Attempt):
 
 
 @dataclass(frozen=True)
-class Group:
+class SeatGroup:
     device: str
     open_seats: int
     can_fill: bool
@@ -50,11 +50,11 @@ class Group:
     """Where the leader listens, once every seat is taken."""
 
 
-class Groups:
+class SeatGroups:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def of(self, attempt: Attempt) -> Group:
+    def of(self, attempt: Attempt) -> SeatGroup:
         able = able_workers(seats.c.device).label("able")
         rows = self._database.read(select(seats, able).where(seats.c.job_id == attempt.id))
         # Asked second, so that the seats were not those of a later claim.
@@ -62,7 +62,7 @@ class Groups:
             raise AttemptLostError
         open_seats = sum(row.worker is None for row in rows)
         can_fill = rows[0].able >= attempt.config.replicas
-        return Group(rows[0].device, open_seats, can_fill, rows[0].address)
+        return SeatGroup(rows[0].device, open_seats, can_fill, rows[0].address)
 
 
 def able_workers(device: ColumnElement[str]) -> ColumnElement[int]:

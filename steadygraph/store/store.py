@@ -24,8 +24,8 @@ from steadygraph.store.permissions import make_private
 from steadygraph.store.queue import Queue
 from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
-from steadygraph.store.seats import Groups
-from steadygraph.store.suggestions import Suggestions
+from steadygraph.store.seats import SeatGroups
+from steadygraph.store.suggestions import Draws
 from steadygraph.store.tables import graphs
 from steadygraph.store.verdicts import Verdicts
 from steadygraph.store.workers import Workers
@@ -47,12 +47,12 @@ class Store:
         self.folders = Folders(database, self._files, settings.orphan_seconds)
         self.graphs = Graphs(database, self.folders)
         self.verdicts = Verdicts(database)
-        self.suggestions = Suggestions(database)
+        self.suggestions = Draws(database)
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings)
         self.outbox = Outbox(database)
         self.queue = Queue(database, self.folders, settings.lease_seconds)
-        self.groups = Groups(database)
+        self.groups = SeatGroups(database)
         self.workers = Workers(database, settings.lease_seconds)
 
     @classmethod

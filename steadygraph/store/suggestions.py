@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select
 
-from steadygraph.schemas.review import Batch
+from steadygraph.schemas.review import DrawnBatch
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.lineage import seen_by
@@ -17,10 +17,10 @@ from steadygraph.store.verdicts import Entry
 class Draw(NamedTuple):
     seq: int
     job_id: str
-    batch: Batch
+    batch: DrawnBatch
 
 
-class Suggestions:
+class Draws:
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -33,8 +33,8 @@ class Suggestions:
         return next(map(_to_draw, self._database.read(_latest(job_id))), None)
 
     def add(
-        self, graph_id: str, job_id: str, batch: Batch, after: Draw | None, replace: bool
-    ) -> Batch:
+        self, graph_id: str, job_id: str, batch: DrawnBatch, after: Draw | None, replace: bool
+    ) -> DrawnBatch:
         """Record a batch as the job's next `after` the one given, or with `replace` in its place.
 
         If another request has drawn meanwhile, its batch stands and is returned instead.
@@ -73,4 +73,4 @@ def _latest(job_id: str) -> AnySelect:
 
 
 def _to_draw(row: AnyRow) -> Draw:
-    return Draw(row.seq, row.job_id, Batch.model_validate_json(row.batch))
+    return Draw(row.seq, row.job_id, DrawnBatch.model_validate_json(row.batch))

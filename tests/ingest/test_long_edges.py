@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadygraph.errors import TooLargeError
-from steadygraph.graphs import bands
+from steadygraph.graphs import chunks
 from steadygraph.graphs.storage import fingerprint
 from steadygraph.ingest import build
 from steadygraph.ingest import upload as uploading
@@ -51,7 +51,7 @@ def as_parquet(frame, name="edges.parquet"):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 16)
-    monkeypatch.setattr(bands, "BAND", 7)
+    monkeypatch.setattr(chunks, "BAND", 7)
     monkeypatch.setattr(lookup, "_FEWEST_TO_SORT", 1)
 
 

@@ -11,7 +11,7 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edge_records import edge_page
 from steadygraph.models.jobs.train import train
-from steadygraph.models.online.model import OnlineModel
+from steadygraph.models.serving.online_model import OnlineModel
 from tests.support.uploads import codes, messages, rows_of, upload
 
 CASES = sorted((Path(__file__).parent / "inputs").iterdir())

@@ -14,9 +14,9 @@ from torch_geometric.utils import from_scipy_sparse_matrix, to_dense_adj
 from steadygraph.config.params import Params
 from steadygraph.errors import InvalidInputError
 from steadygraph.models import AMP, JobResult, Model
-from steadygraph.models.backbones.adapter import PygNetwork
-from steadygraph.models.backbones.network import Sizes
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.backbones.adapter import PygNetwork
+from steadygraph.models.nn.backbones.network import Sizes
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit

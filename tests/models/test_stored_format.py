@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from steadygraph.graphs.storage import load_graph
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.store.model_bundle import unpack
 from tests.support.changes import ask
 

@@ -1,11 +1,13 @@
-from steadygraph.schemas.review import Batch, Stratum
+from steadygraph.schemas.review import DrawnBatch, Stratum
 from steadygraph.store.verdicts import Entry
 
 
 def batch(ids, size):
     stratum = Stratum(reason="random", alert=False, size=size, drawn=len(ids))
     zeros = [0] * len(ids)
-    return Batch(verdicts=0, types=[], strata=[stratum], ids=ids, nodes=zeros, stratum_of=zeros)
+    return DrawnBatch(
+        verdicts=0, types=[], strata=[stratum], ids=ids, nodes=zeros, stratum_of=zeros
+    )
 
 
 def test_of_two_rival_draws_the_first_stands_and_only_later_verdicts_have_its_chance(store, graph):

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import Attributes, Graph, vector_names
 from steadygraph.models.jobs.predict import predict
-from steadygraph.models.online.request import read_request
+from steadygraph.models.serving.request import read_request
 
 
 def awkward_graph(features="dense", weight_scale=None, nodes=1200, seed=0):

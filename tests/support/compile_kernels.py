@@ -9,7 +9,7 @@ from steadygraph.config.params import Params
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.jobs.train import train
 from steadygraph.models.jobs.warm_up import warm_up_networks
-from steadygraph.models.online.region import load_kernels
+from steadygraph.models.serving.region import load_kernels
 from steadygraph.models.training.dataset import prepare
 from tests.support.ledgers import messy
 

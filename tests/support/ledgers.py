@@ -7,7 +7,7 @@ from steadygraph.graphs.adjacency import build_adjacency
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Attributes, Graph
-from steadygraph.models.activity.describer import Describer
+from steadygraph.models.features.featurizer import Featurizer
 
 
 def ledger(edges, labels=None, numbers=None, others=None, classes=("fraud", "good"), **fields):
@@ -77,7 +77,7 @@ class Described:
     def __init__(self, graph, *, edge_activity=True, as_of=False):
         self.graph, self.transform = graph, FeatureTransform.fit(graph)
         self.features = self.transform.apply(graph)
-        self.describer, _ = Describer.fit(
+        self.featurizer, _ = Featurizer.fit(
             graph,
             self.transform,
             self.features,
@@ -85,14 +85,14 @@ class Described:
             edge_activity=edge_activity,
             as_of=as_of,
         )
-        self.names = [column.name for column in self.describer.columns]
+        self.names = [column.name for column in self.featurizer.columns]
 
     def table(self, graph=None, known=None):
         graph = graph or self.graph
         known = graph.labels if known is None else known
-        return self.describer.table(graph, self.transform.apply(graph), known)
+        return self.featurizer.table(graph, self.transform.apply(graph), known)
 
     def values(self, node):
         """By name, in the user's units."""
-        cells = zip(self.describer.columns, self.table()[node], strict=True)
+        cells = zip(self.featurizer.columns, self.table()[node], strict=True)
         return {column.name: column.value(cell) for column, cell in cells}

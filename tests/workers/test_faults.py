@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from steadygraph.broker import Broker
-from steadygraph.workers.task import PART_PREFIX
+from steadygraph.workers.assignment import PART_PREFIX
 from tests.support.deployment import LEASE_SECONDS, LONG, TRAINER, Deployment
 from tests.support.service import ENDLESS, QUICK, is_running, until
 

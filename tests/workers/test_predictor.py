@@ -5,9 +5,9 @@ import pytest
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.graphs.storage import save_graph
-from steadygraph.models.activity import rows
+from steadygraph.models.features import rows
 from steadygraph.models.jobs.train import train
-from steadygraph.models.online.model import OnlineModel
+from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.settings import Settings
 from steadygraph.workers.predictor import Handler
 from tests.support.changes import awkward_graph

@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.bands import bands
+from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.graph import Graph
 
 MOST_CATEGORIES = 256
@@ -85,7 +85,7 @@ class Vocabulary:
     def encode_neighbours(self, graph: Graph) -> sparse.csr_array:
         codes, adjacency = self._codes(graph.ids), graph.adjacency
         blocks = []
-        for nodes in bands(graph.node_count):
+        for nodes in chunks(graph.node_count):
             starts = adjacency.indptr[nodes.start : nodes.stop + 1]
             rows = np.repeat(np.arange(len(starts) - 1, dtype=np.int32), np.diff(starts))
             neighbours = codes.take(adjacency.indices[starts[0] : starts[-1]])

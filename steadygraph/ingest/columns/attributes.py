@@ -13,7 +13,7 @@ from steadygraph.graphs.graph import Attributes, Matrix, vector_names
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import Choices
-from steadygraph.ingest.columns.kinds import Column, read_as, read_column, read_prose
+from steadygraph.ingest.columns.kinds import TypedColumn, read_as, read_column, read_prose
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
@@ -31,7 +31,7 @@ def read_attributes(
     tables: list[Table], types: list[Table], choices: Choices, intake: Intake
 ) -> Attributes:
     """`types` are the tables whose rows begin the first of `tables`."""
-    gathered = _Gathered(types, intake)
+    gathered = _NodeColumns(types, intake)
     for table in tables:
         for series in table.frame:
             use = choices.use_of(table, series.name)
@@ -44,14 +44,14 @@ def read_attributes(
                 wanted, categorical = use != "auto", use == "category"
                 column = read_column(series, table, intake, wanted=wanted, categorical=categorical)
                 if column.kind == "text" and choices.texts is not None:
-                    column = Column("text")
+                    column = TypedColumn("text")
                 gathered.add(table, series.name, column, wanted)
         if table.vector is not None and choices.use_of(table, "features"):
             gathered.add_vector(table, "features", table.vector)
     return gathered.finish(tables[0].height)
 
 
-class _Gathered:
+class _NodeColumns:
     def __init__(self, types: list[Table], intake: Intake) -> None:
         self.intake = intake
         self.types = [(own.height, set(map(roles.key, own.names))) for own in types]
@@ -63,7 +63,7 @@ class _Gathered:
         self.titles: dict[str, str] = {}
         self.gaps: dict[str, int] = {}
 
-    def add(self, table: Table, name: str, column: Column, wanted: bool) -> None:
+    def add(self, table: Table, name: str, column: TypedColumn, wanted: bool) -> None:
         values = column.values
         if column.kind == "absent":
             return
@@ -203,10 +203,10 @@ def _side_by_side(blocks: list[Matrix], height: int) -> Matrix:
 
 
 def _dense_side_by_side(blocks: list[NDArray[np.float32]], height: int) -> NDArray[np.float32]:
-    """A band of rows at a time, as writing whole columns would miss the cache on every value."""
+    """A chunk of rows at a time, as writing whole columns would miss the cache on every value."""
     matrix = np.empty((height, sum(block.shape[1] for block in blocks)), np.float32)
     step = max(1024, _BLOCK_CELLS // max(1, matrix.shape[1]))
     for start in range(0, height if blocks else 0, step):
-        band = slice(start, start + step)
-        matrix[band] = np.concatenate([block[band].T for block in blocks]).T
+        chunk = slice(start, start + step)
+        matrix[chunk] = np.concatenate([block[chunk].T for block in blocks]).T
     return matrix

@@ -59,7 +59,7 @@ def read_edge_rows(
     for name in [name for name in free if name in choices.ignored]:
         intake.record(table, name, "ignored", note="Left out by the options.")
         free.remove(name)
-    gathered = _Gathered(table, earlier, choices, intake)
+    gathered = _EdgeColumns(table, earlier, choices, intake)
     settled = {
         name
         for rows in earlier
@@ -153,7 +153,7 @@ def _likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str
             yield name
 
 
-class _Gathered:
+class _EdgeColumns:
     def __init__(
         self, table: Table, earlier: list[EdgeRows], choices: EdgeChoices, intake: Intake
     ) -> None:

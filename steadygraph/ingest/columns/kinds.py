@@ -42,7 +42,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 
 
 @dataclass(frozen=True)
-class Column:
+class TypedColumn:
     kind: str
     """number, boolean, vector, category, date, tags or text; or, left out: id, empty or other."""
     values: pl.Series | NDArray[np.float32] | None = None
@@ -50,47 +50,47 @@ class Column:
 
 def read_column(
     column: pl.Series, table: Table, intake: Intake, *, wanted: bool, categorical: bool
-) -> Column:
+) -> TypedColumn:
     """`wanted` columns are kept even if they look like ids or prose."""
     dtype = column.dtype
     if dtype in (pl.List, pl.Array):
         as_tags = categorical or column.name in {table.declared.get("tags"), *table.texts}
         return _list_column(column, table, intake, as_tags)
     if dtype == pl.Duration:
-        return Column("number", column.dt.total_milliseconds() / 1000)
+        return TypedColumn("number", column.dt.total_milliseconds() / 1000)
     if not is_plain(column):
-        return Column("other")
+        return TypedColumn("other")
     if categorical:
         return _forced_categories(clean(column), table, intake)
     if dtype == pl.Boolean:
-        return Column("boolean", column)
+        return TypedColumn("boolean", column)
     if dtype.is_numeric():
         return _number_column(column.cast(pl.Float64) if dtype.is_decimal() else column, wanted)
     if dtype == pl.Datetime:
-        return Column("date", as_datetime(column))
+        return TypedColumn("date", as_datetime(column))
     if dtype == pl.Time:
-        return Column("number", column.to_physical() / 1e9)
+        return TypedColumn("number", column.to_physical() / 1e9)
     return _text_column(clean(column), table, intake, wanted)
 
 
-def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> Column:
+def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> TypedColumn:
     """A column that adds to a stored one, whose kind it must have."""
     if not column.count():
-        return Column("absent")
+        return TypedColumn("absent")
     if kind == "text":
         return read_prose(column, table)
     if is_text(column) and kind in ("number", "date"):
         text = without_missing_words(clean(column))
         values = (parse_dates if kind == "date" else parse_numbers)(text, table, intake)
         values = values if kind == "date" else values.fill_null(parse_booleans(text))
-        bad, read = values.is_null() & text.is_not_null(), Column(kind, values)
+        bad, read = values.is_null() & text.is_not_null(), TypedColumn(kind, values)
     else:
         if kind == "category" and is_plain(column):
             text = clean(column)
-            return Column(kind, without_point(text) if are_floated_integers(text) else text)
+            return TypedColumn(kind, without_point(text) if are_floated_integers(text) else text)
         read = read_column(column, table, intake, wanted=True, categorical=kind == "tags")
         if kind == "tags" and read.kind == "other" and column.dtype != pl.Struct:
-            return Column("absent")  # only empty lists
+            return TypedColumn("absent")  # only empty lists
         bad = column.is_not_null() & (read.kind.replace("boolean", "number") != kind)
     if bad.any():
         problem = f", but the graph holds {_HELD[kind]} there. Correct or empty it."
@@ -98,44 +98,44 @@ def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> Colum
     return read
 
 
-def read_prose(column: pl.Series, table: Table) -> Column:
+def read_prose(column: pl.Series, table: Table) -> TypedColumn:
     if not is_plain(column):
         raise InvalidInputError(
             f"Column {quote(column.name)} of {table.title} is in text_columns, but holds no text.",
             code="invalid_text",
         )
-    return Column("text", clean(column))
+    return TypedColumn("text", clean(column))
 
 
-def _list_column(column: pl.Series, table: Table, intake: Intake, as_tags: bool) -> Column:
+def _list_column(column: pl.Series, table: Table, intake: Intake, as_tags: bool) -> TypedColumn:
     values = read_list(column, table, intake, as_tags=as_tags)
     if values is None:
-        return Column("other")
-    return Column("tags" if isinstance(values, pl.Series) else "vector", values)
+        return TypedColumn("other")
+    return TypedColumn("tags" if isinstance(values, pl.Series) else "vector", values)
 
 
-def _forced_categories(text: pl.Series, table: Table, intake: Intake) -> Column:
+def _forced_categories(text: pl.Series, table: Table, intake: Intake) -> TypedColumn:
     if text.count() and (lists := parse_lists(text)) is not None:
         return _list_column(lists, table, intake, as_tags=True)
-    return Column("category", without_point(text) if are_floated_integers(text) else text)
+    return TypedColumn("category", without_point(text) if are_floated_integers(text) else text)
 
 
-def _number_column(numbers: pl.Series, wanted: bool) -> Column:
+def _number_column(numbers: pl.Series, wanted: bool) -> TypedColumn:
     if not wanted and roles.is_id_like(numbers.name):
         whole = not numbers.dtype.is_float() or (numbers == numbers.round()).all()
         if whole and numbers.n_unique() >= 0.9 * len(numbers):
-            return Column("id")
-    return Column("number", numbers)
+            return TypedColumn("id")
+    return TypedColumn("number", numbers)
 
 
-def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) -> Column:
+def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) -> TypedColumn:
     present = without_missing_words(text)
     if not (count := present.count()):
-        return Column("number", present.cast(pl.Float64))
+        return TypedColumn("number", present.cast(pl.Float64))
     sample = present.drop_nulls()
     sample = sample.gather_every(max(1, count // 500))
     if are_booleans(sample) and are_booleans(present.drop_nulls()):
-        return Column("boolean", parse_booleans(present))
+        return TypedColumn("boolean", parse_booleans(present))
     if parse_lists(sample) is not None and (lists := parse_lists(present)) is not None:
         return _list_column(lists, table, intake, as_tags=False)
     if sample.str.contains(r"\d|(?i:inf)").sum() * 2 > len(sample) and not are_codes(sample):
@@ -145,8 +145,8 @@ def _text_column(text: pl.Series, table: Table, intake: Intake, wanted: bool) ->
             return _number_column(numbers, wanted)
         dates = parse_dates(present, table, intake)
         if _fits(dates, present, table, "a date", bool(_DATED.search(text.name)) and not wanted):
-            return Column("date", dates)
-    return Column("category", text) if wanted else _categories(text)
+            return TypedColumn("date", dates)
+    return TypedColumn("category", text) if wanted else _categories(text)
 
 
 def are_booleans(words: pl.Series) -> bool:
@@ -179,15 +179,19 @@ def _fits(parsed: pl.Series, text: pl.Series, table: Table, expected: str, named
     return False
 
 
-def _categories(text: pl.Series) -> Column:
+def _categories(text: pl.Series) -> TypedColumn:
     values = text.drop_nulls()
     count, distinct = len(values), values.n_unique()
     named = roles.is_id_like(text.name) or roles.key(text.name) in _NAMES
     wordy = values.head(1000).str.count_matches(" ").sum() >= 4 * min(count, 1000)
     serial = distinct == count and count >= (4 if values.str.contains(r"[\d@]").all() else 8)
     if distinct > count / 2 and (distinct > FEW_VALUES or named or wordy or serial):
-        return Column("text", text) if wordy or _are_titles(values.head(1000)) else Column("id")
-    return Column("category", text)
+        return (
+            TypedColumn("text", text)
+            if wordy or _are_titles(values.head(1000))
+            else TypedColumn("id")
+        )
+    return TypedColumn("category", text)
 
 
 def _are_titles(values: pl.Series) -> bool:

@@ -10,10 +10,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.bands import bands, gathered
+from steadygraph.graphs.chunks import chunks, gathered
 
 Encoded = tuple[pl.Series, NDArray[np.int32]]
-_BAND = 2**18
+_CHUNK = 2**18
 _FEWEST_TO_SORT = 10_000
 
 
@@ -24,9 +24,9 @@ def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     bits = max(len(names), len(ids)).bit_length()
     (known, places), (hashes, rows) = in_hash_order(ids, bits), in_hash_order(names, bits)
     positions = np.empty(len(names), np.int32)
-    for band in bands(len(names)):
-        at = known.searchsorted(hashes[band]).clip(max=len(known) - 1)
-        positions[rows[band]] = np.where(known[at] == hashes[band], places[at], -1)
+    for chunk in chunks(len(names)):
+        at = known.searchsorted(hashes[chunk]).clip(max=len(known) - 1)
+        positions[rows[chunk]] = np.where(known[at] == hashes[chunk], places[at], -1)
     del known, places, hashes, rows
     wrong = _differing(names, ids.rechunk(), positions)
     if len(wrong := wrong[positions[wrong] >= 0]):
@@ -74,17 +74,17 @@ def _encode_small_numbers(column: pl.Series) -> Encoded | None:
 
 def _used_numbers(numbers: NDArray[np.integer]) -> tuple[NDArray[np.intp], NDArray[np.int32]]:
     present = np.zeros(int(numbers.max()) + 1, bool)
-    for band in bands(len(numbers)):
-        present[numbers[band].astype(np.intp)] = True
+    for chunk in chunks(len(numbers)):
+        present[numbers[chunk].astype(np.intp)] = True
     return np.flatnonzero(present), gathered(np.cumsum(present, dtype=np.int32) - 1, numbers)
 
 
 def in_hash_order(column: pl.Series, bits: int) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The values' hashes, ascending, and the row of each. The rows take `bits` of the 64."""
     keys = np.empty(len(column), np.int64)
-    for band in bands(len(column), _BAND):
-        np.left_shift(_hashes(column[band]), bits, out=keys[band])
-        keys[band] |= np.arange(band.start, band.stop)
+    for chunk in chunks(len(column), _CHUNK):
+        np.left_shift(_hashes(column[chunk]), bits, out=keys[chunk])
+        keys[chunk] |= np.arange(chunk.start, chunk.stop)
     keys.sort()
     rows = keys.astype(np.int32)
     rows &= 2**bits - 1
@@ -97,9 +97,9 @@ def _encode_by_hash(column: pl.Series) -> Encoded:
     first = np.r_[True, hashes[1:] != hashes[:-1]]
     del hashes
     codes, count = np.empty(len(column), np.int32), 0
-    for band in bands(len(column)):
-        own = np.cumsum(first[band], dtype=np.int32) + np.int32(count - 1)
-        codes[rows[band].astype(np.intp)], count = own, int(own[-1]) + 1
+    for chunk in chunks(len(column)):
+        own = np.cumsum(first[chunk], dtype=np.int32) + np.int32(count - 1)
+        codes[rows[chunk].astype(np.intp)], count = own, int(own[-1]) + 1
     # The copy lets go of the file's text, and brings the values close together.
     distinct = column.gather(rows[first])
     distinct = (distinct + "" if distinct.dtype == pl.String else distinct).rechunk()
@@ -114,12 +114,12 @@ def _encode_by_hash(column: pl.Series) -> Encoded:
 def _differing(column: pl.Series, values: pl.Series, codes: NDArray[np.int32]) -> NDArray[np.intp]:
     """The rows that are not the value at their code, as when two share a hash."""
 
-    def rows_in(band: slice) -> NDArray[np.intp]:
-        differ = (values.gather(codes[band]) != column[band]).fill_null(True)
-        return np.flatnonzero(differ.to_numpy()) + int(band.start)
+    def rows_in(chunk: slice) -> NDArray[np.intp]:
+        differ = (values.gather(codes[chunk]) != column[chunk]).fill_null(True)
+        return np.flatnonzero(differ.to_numpy()) + int(chunk.start)
 
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return np.concatenate(list(pool.map(rows_in, bands(len(column), _BAND))))
+        return np.concatenate(list(pool.map(rows_in, chunks(len(column), _CHUNK))))
 
 
 def _hashes(column: pl.Series) -> NDArray[np.int64]:

@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.bands import bands
 from steadygraph.graphs.cells import (
     are_floated_integers,
     as_text,
@@ -17,6 +16,7 @@ from steadygraph.graphs.cells import (
     without_missing_words,
     without_point,
 )
+from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import NO_CATEGORY, Categories
 from steadygraph.graphs.values import LARGEST_NUMBER
 from steadygraph.ingest.columns.dates import as_datetime, parse_dates
@@ -27,7 +27,7 @@ from steadygraph.ingest.table import Table
 
 Measure = Literal["number", "boolean", "date"]
 _SAMPLE = 1000
-_BAND = 2**20
+_CHUNK = 2**20
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _parse(
 def _floats(parsed: pl.Series) -> NDArray[np.float64]:
     if parsed.dtype == pl.Datetime:
         seconds = np.empty(len(parsed))
-        for band in bands(len(parsed), _BAND):
-            np.divide(parsed[band].dt.epoch("us").to_numpy(), 1e6, out=seconds[band])
+        for chunk in chunks(len(parsed), _CHUNK):
+            np.divide(parsed[chunk].dt.epoch("us").to_numpy(), 1e6, out=seconds[chunk])
         return seconds
     return parsed.to_numpy()

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.bands import gathered
 from steadygraph.graphs.cells import clean, is_plain
+from steadygraph.graphs.chunks import gathered
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.ids import (
     id_text,

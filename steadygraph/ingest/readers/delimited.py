@@ -16,7 +16,7 @@ import polars as pl
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.readers.dialect import COMMENT, SAMPLE_LINES, Sample, read_sample, split
+from steadygraph.ingest.readers.dialect import COMMENT, SAMPLE_LINES, FirstLines, read_sample, split
 from steadygraph.ingest.readers.failures import (
     FREE_COLUMNS,
     check_width,
@@ -66,7 +66,7 @@ def read_rows(
     title: str,
     intake: Intake,
     part: Part | None,
-    sample: Sample,
+    sample: FirstLines,
     names: Row | None = None,
 ) -> Table:
     """`names` are those of the columns, where the file has none of its own."""

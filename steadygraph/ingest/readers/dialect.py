@@ -28,7 +28,7 @@ csv.field_size_limit(2**30)
 
 
 @dataclass(frozen=True)
-class Sample:
+class FirstLines:
     lines: list[str]
     separator: str
     start: int
@@ -37,7 +37,7 @@ class Sample:
     """The comment just above the rows, which may hold the names of the columns."""
 
 
-def read_sample(path: Path, title: str, lone_ids: bool = False) -> Sample:
+def read_sample(path: Path, title: str, lone_ids: bool = False) -> FirstLines:
     """`lone_ids` says that the file may be one column of names, with spaces in them."""
     with path.open(encoding="utf-8") as file:
         lines = list(islice(iter(lambda: file.readline(LONGEST_LINE + 1), ""), 5))
@@ -60,7 +60,7 @@ def read_sample(path: Path, title: str, lone_ids: bool = False) -> Sample:
         raise malformed(title, "CSV", "its sep= line names a character that cannot separate.")
     start += _other_preamble(lines, start, separator, title)
     above = lines[start - 1].lstrip("#%/ \t") if start and not stated else ""
-    return Sample(lines, separator, start, next(split([above], separator), (0, None))[1])
+    return FirstLines(lines, separator, start, next(split([above], separator), (0, None))[1])
 
 
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[tuple[int, Row]]:

@@ -12,7 +12,7 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.delimited import read_rows
-from steadygraph.ingest.readers.dialect import Sample
+from steadygraph.ingest.readers.dialect import FirstLines
 from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.vectors import matrix_of, single
 from steadygraph.ingest.table import ENDS, Part, Table, numbered
@@ -39,7 +39,7 @@ def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None
 
     weighted = any(len(line.split()) > 2 for line in first)
     names = ["value"] if is_dense else [*ENDS, "weight"][: 2 + weighted]
-    sample = Sample([""] * start + first, " ", start, None)
+    sample = FirstLines([""] * start + first, " ", start, None)
     table = read_rows(path, title, intake, "edges", sample, names)
     if is_dense:
         vector = _dense(table, height, width, mirror)

@@ -16,7 +16,7 @@ from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.structure import shared_neighbours
 from steadygraph.models.experiments.corruptions import corrupt
 from steadygraph.models.jobs.train import train
-from steadygraph.models.ops import blocks
+from steadygraph.models.nn.ops import blocks
 from tests.support.anomalies import CLASSES, NODES, said, table_graph, with_numbers, word_graph
 
 SWAPPED, EMPTIED = np.arange(0, 40, 4), np.arange(41, 50, 4)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from steadygraph.models.auto.judge import Judge, choose
-from steadygraph.models.fitted.metrics import ranking_quality
+from steadygraph.models.evaluation.metrics import ranking_quality
 
 
 def right_on_first(count, nodes=100):

@@ -14,7 +14,7 @@ from steadygraph.models.auto import forecast, traits, trials
 from steadygraph.models.auto.assistance import Assistance
 from steadygraph.models.auto.search import select
 from steadygraph.models.auto.trials import FEWEST_EPOCHS
-from steadygraph.models.fitted import network
+from steadygraph.models.estimators import network
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit

@@ -12,8 +12,8 @@ from steadygraph.config.params import Params
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.predict import predict
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime
 from tests.support.changes import ask
 from tests.support.transfers import codes, graph_of, trained_on

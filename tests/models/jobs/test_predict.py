@@ -14,10 +14,10 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.graph import Attributes
-from steadygraph.models.fitted.drift import Moments, find_drift
+from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime
 from tests.support.changes import awkward_graph
 

@@ -12,13 +12,13 @@ from scipy.special import logsumexp
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs.storage import load_graph
-from steadygraph.models.fitted.ensemble import Ensemble
-from steadygraph.models.fitted.scene import Nodes, Scene
+from steadygraph.models.estimators.batch import Batch, Nodes
+from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.jobs.train import train
-from steadygraph.models.online import copies
-from steadygraph.models.online.model import OnlineModel
 from steadygraph.models.review.fields import dense
-from steadygraph.models.stored import StoredModel
+from steadygraph.models.serving import copies
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.store.model_bundle import unpack
 from tests.support.changes import ask, awkward_graph, vector_of
 
@@ -38,7 +38,7 @@ def online(kind):
         first, second = (online(part).model for part in ("trees", "gcn"))
         members = (*first.classifier.estimator.members, *second.classifier.estimator.members)
         classifier = replace(first.classifier, estimator=Ensemble(members, (0.3, 0.7)))
-        return OnlineModel(replace(first, classifier=classifier), online("gcn").anchor.graph)
+        return OnlineModel(replace(first, classifier=classifier), online("gcn").state.graph)
     name, features, params = KINDS[kind]
     graph = awkward_graph(features, nodes=300)
     config = ModelConfig.model_validate({"model": name, "params": {"epochs": 40} | params})
@@ -51,23 +51,23 @@ def log_odds(logits, toward):
 
 def odds_with_typical(model, node, names, toward):
     """From a pass over the whole graph, with these of the node's columns at their medians."""
-    classifier, stored = model.model.classifier, model.anchor.recording().scene.nodes
+    classifier, stored = model.model.classifier, model.state.recording().batch.nodes
     x, table = dense(stored.x).copy(), None if stored.table is None else stored.table.copy()
-    columns = [column.name for column in classifier.describer.columns] if table is not None else []
+    columns = [column.name for column in classifier.featurizer.columns] if table is not None else []
     for matrix, known in ((x, classifier.transform.names), (table, columns)):
         for column in np.flatnonzero(np.isin(known, names)):
             matrix[node, column] = np.sort(matrix[:, column])[149]
     x = sparse.csr_array(x) if sparse.issparse(stored.x) else x
-    scene = Scene(
-        Nodes(stored.ids, x, table, stored.guarded), model.anchor.recording().scene.adjacency
+    batch = Batch(
+        Nodes(stored.ids, x, table, stored.guarded), model.state.recording().batch.adjacency
     )
-    return log_odds(classifier.estimator.estimate(scene).logits[node], toward)
+    return log_odds(classifier.estimator.estimate(batch).logits[node], toward)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "ensemble"])
 def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(kind):
     model, rng, falls = online(kind), np.random.default_rng(0), []
-    classifier, anchor = model.model.classifier, model.anchor
+    classifier, anchor = model.model.classifier, model.state
     for name, why in zip(IDS, model.explainer.of_stored(IDS, {}), strict=True):
         node, toward = int(name[1:]), classifier.classes.index(why.toward)
         assert toward == anchor.recording().logits[node].argmax()
@@ -75,8 +75,8 @@ def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(
         assert sizes == sorted(sizes, reverse=True)
         top = [part.name for part in why.contributions if part.effect > 0][:2]
         names = np.array(classifier.transform.names)[dense(anchor.features.x[[node]])[0] != 0]
-        if classifier.describer:
-            names = [column.name for column in classifier.describer.columns]
+        if classifier.featurizer:
+            names = [column.name for column in classifier.featurizer.columns]
         others = rng.permutation([each for each in names if each not in top])[: len(top)]
         before = log_odds(anchor.recording().logits[node], toward)
         falls.append([before - odds_with_typical(model, node, n, toward) for n in (top, others)])
@@ -90,7 +90,7 @@ def test_a_neighbours_effect_is_what_cutting_its_edge_does(kind, monkeypatch):
     model, pairs = online(kind), []
     for name, why in zip(IDS, model.explainer.of_stored(IDS, {}), strict=True):
         toward = model.model.classes.index(why.toward)
-        logits = model.model.classifier.calibration.logits(model.anchor.recording().logits)
+        logits = model.model.classifier.calibration.logits(model.state.recording().logits)
         before = log_odds(logits[int(name[1:])], toward)
         for neighbour in why.neighbours[:2]:
             cut = {"nodes": [{"id": name}], "edges": [[name, neighbour.id, 0]]}
@@ -102,7 +102,7 @@ def test_a_neighbours_effect_is_what_cutting_its_edge_does(kind, monkeypatch):
 
 @pytest.mark.parametrize("kind", ["ensemble", "gat without features"])
 def test_online_nodes_are_explained_like_stored_ones(kind):
-    model, graph = online(kind), online(kind).anchor.graph
+    model, graph = online(kind), online(kind).state.graph
     [stored] = model.explainer.of_stored(["n9"], {})
     assert ask(model, {"nodes": [{"id": "n9"}], "explain": True}).explanations == [stored]
 

@@ -9,7 +9,7 @@ from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import Attributes, Graph
 from steadygraph.models.review.estimates import History, estimate
 from steadygraph.models.review.sampling import draw
-from steadygraph.models.review.scored import Scored
+from steadygraph.models.review.scored import ScoredGraph
 from steadygraph.models.review.weights import training_weights
 
 
@@ -28,7 +28,9 @@ def world(count=1500, rate=0.05):
         node_types=Categories((nodes >= count - 100).astype(np.int32), ("account", "card")),
     )
     prediction, confidence = (risk > 0.5).astype(int), np.maximum(risk, 1 - risk)
-    return Scored(graph, risk, risk > 0.25, "fraud", graph.classes, prediction, confidence), truth
+    return ScoredGraph(
+        graph, risk, risk > 0.25, "fraud", graph.classes, prediction, confidence
+    ), truth
 
 
 def review(job, truth, rng, rounds=1, pick=lambda batch: batch.nodes, size=60):

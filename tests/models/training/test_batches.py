@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadygraph.config.backbones import BACKBONES
-from steadygraph.models.ops import view as views
-from steadygraph.models.ops.sampling import FAN_OUTS, Sampler, most_rows
-from steadygraph.models.ops.view import View, weighted_degrees
+from steadygraph.models.nn.ops import view as views
+from steadygraph.models.nn.ops.sampling import FAN_OUTS, Sampler, most_rows
+from steadygraph.models.nn.ops.view import View, weighted_degrees
 from steadygraph.models.training import memory
 from steadygraph.models.training.batches import MOST_BATCHES, SampledBatches
 from steadygraph.models.training.dataset import prepare

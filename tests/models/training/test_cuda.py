@@ -13,10 +13,10 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.online.anchor import TOLERANCE
-from steadygraph.models.online.model import OnlineModel
-from steadygraph.models.ops import diffusion
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.ops import diffusion
+from steadygraph.models.nn.ops.view import View
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.state import TOLERANCE
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.device_check import compare_with_cpu, why_unusable
 from steadygraph.models.training.learner import Learner

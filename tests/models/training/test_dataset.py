@@ -10,7 +10,7 @@ from scipy import sparse
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training import dataset as dataset_module
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network

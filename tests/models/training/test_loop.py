@@ -12,7 +12,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.jobs.warm_up import warm_up
-from steadygraph.models.ops.view import View
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.forward import run_network
 from steadygraph.models.training.loop import fit

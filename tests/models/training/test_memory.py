@@ -9,7 +9,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs import scratch
 from steadygraph.graphs.storage import load_graph, save_graph
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.ops import feature_rows, view
+from steadygraph.models.nn.ops import feature_rows, view
 from steadygraph.models.training import memory
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit

@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy import sparse
 
-from steadygraph.models.backbones.network import Network, Sizes, build_network
-from steadygraph.models.ops import jit
-from steadygraph.models.ops.view import View
+from steadygraph.models.kernels import jit
+from steadygraph.models.nn.backbones.network import Network, Sizes, build_network
+from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.passes import Passes

@@ -1,1 +1,0 @@
-"""What edges say about a node: the table of named columns that models learn from."""

@@ -1,0 +1,1 @@
+"""Trees, networks and their ensembles behind one protocol, and their files."""

@@ -1,0 +1,175 @@
+"""A neural network as an estimator, on a node's features or on the featurizer's table."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from steadygraph.config.model import ModelConfig, backbone_of
+from steadygraph.config.params import required
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
+from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.scratch import scratch_array
+from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
+from steadygraph.models.estimators.estimator import Fitted, Prediction, Shape, State, Stop, Weights
+from steadygraph.models.estimators.files import parse
+from steadygraph.models.features.rows import whole
+from steadygraph.models.features.threads import in_threads
+from steadygraph.models.nn.backbones.network import Network, Sizes, build_network
+from steadygraph.models.nn.ops.blocks import CACHED_ROWS, row_blocks
+from steadygraph.models.nn.ops.view import View
+from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.forward import own_logits, run_network
+from steadygraph.models.training.loop import fit
+from steadygraph.models.training.runtime import Runtime
+from steadygraph.models.training.table import DESCRIBING
+from steadygraph.models.training.weighting import learn_weights
+
+_SCALED_BY = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkEstimator:
+    kind: ClassVar[str] = "network"
+
+    network: Network
+    config: ModelConfig
+    scaler: Scaler | None = None
+    """Of the table's columns, if it reads those."""
+    alone: bool = False
+    """Whether it passes no messages, which would bring a node news from after its time."""
+
+    @property
+    def hops(self) -> int:
+        return 0 if self.alone else self.network.hops
+
+    @property
+    def readers(self) -> tuple[Reader, ...]:
+        return () if self.scaler is None else (self.inputs,)
+
+    @property
+    def has_amp(self) -> bool:
+        return self.config.params.amp_lambda is not None and not self.alone
+
+    def estimate(self, batch: Batch) -> Prediction:
+        self.network.to(batch.device)
+        try:
+            own = batch.each(self._own_logits)
+            if self.alone:
+                return Prediction(batch.each(self._logits_alone), own)
+            outputs = run_network(self.network, batch.view(batch.each(self.inputs)))
+        finally:
+            self.network.cpu()
+        return Prediction(outputs.logits, own, outputs.beta, outputs.residual)
+
+    def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
+        dataset = _as_read(dataset, self.scaler, self.alone)
+        return learn_weights(self.network.to(device), dataset, self.config, device)
+
+    def inputs(self, nodes: Nodes) -> Matrix:
+        return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table)[:])
+
+    def _own_logits(self, nodes: Nodes) -> Floats:
+        return own_logits(self.network, self._without_edges(nodes))
+
+    def _logits_alone(self, nodes: Nodes) -> Floats:
+        return run_network(self.network, self._without_edges(nodes)).logits
+
+    def _without_edges(self, nodes: Nodes) -> View:
+        x = nodes.each(self.inputs)
+        count = x.shape[0]
+        return View(x, _no_edges(count), degrees=np.zeros(count), device=nodes.device)
+
+    def to_state(self) -> State:
+        description = {
+            "config": self.config.model_dump(mode="json"),
+            "scaler": self.scaler and self.scaler.to_json(),
+            "alone": self.alone,
+        }
+        weights = self.network.state_dict()
+        return description, {name: tensor.cpu().numpy() for name, tensor in weights.items()}
+
+    @classmethod
+    def from_state(cls, state: State, shape: Shape) -> Self:
+        stored, arrays = state
+        config, scaler = parse(ModelConfig, stored["config"]), None
+        sizes = Sizes(shape.features, shape.classes)
+        if config.params.edge_activity:
+            scaler = Scaler.from_json(stored["scaler"])
+            sizes = Sizes(shape.columns, shape.classes, shape.local)
+            if scaler.fill.shape != (shape.columns,):
+                raise ValueError("its scales do not fit its columns")
+        if shape.backbone is None and any(name.startswith("module.") for name in arrays):
+            raise InvalidInputError(
+                "This model holds the weights of a PyG module, but not its code. Load it in "
+                "Python, with Model.load(folder, backbone=...).",
+                code="needs_backbone",
+            )
+        # Built without memory, so that a description cannot claim more than its weights hold.
+        with torch.device("meta"):
+            network = build_network(
+                shape.backbone or backbone_of(config.model), config.params, sizes
+            )
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        expected = {name: (slot.shape, slot.dtype) for name, slot in network.state_dict().items()}
+        if expected != {name: (tensor.shape, tensor.dtype) for name, tensor in tensors.items()}:
+            raise ValueError("its weights do not fit its description")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("its weights are not all finite")
+        network.load_state_dict(tensors, assign=True)
+        return cls(network.eval(), config, scaler, bool(stored.get("alone")))
+
+
+def fit_network(
+    dataset: Dataset,
+    config: ModelConfig,
+    runtime: Runtime,
+    name: str | None = None,
+    stop: Stop | None = None,
+) -> Fitted:
+    scaler, alone = None, False
+    if config.params.edge_activity:
+        table, alone = (
+            whole(required(dataset.table), runtime.within(0, 0).stage(DESCRIBING)),
+            dataset.as_of,
+        )
+        scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
+    done = fit(_as_read(dataset, scaler, alone), config, runtime, name=name, stop=stop)
+    return Fitted(
+        estimator=NetworkEstimator(done.network, done.config, scaler, alone),
+        val_logits=done.val_logits,
+        sample_weights=done.sample_weights,
+        debias=done.debias,
+        epochs=done.epochs,
+        best_epoch=done.best_epoch,
+        seconds=done.seconds,
+    )
+
+
+def _as_read(dataset: Dataset, scaler: Scaler | None, alone: bool) -> Dataset:
+    """For a network on the table, with its scaled rows as the features."""
+    if scaler is None:
+        return dataset
+    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)[:]))
+    graph = dataset.graph
+    graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
+    local = required(dataset.featurizer).local_width
+    return replace(dataset, graph=graph, features=features, local=local)
+
+
+def _scaled(scaler: Scaler, table: Floats) -> Floats:
+    """A hub's row may lie anywhere, and must not drown those of its neighbours."""
+    scaled = scratch_array(table.shape, np.float32)
+
+    def fill(chunk: slice) -> None:
+        np.clip(scaler.apply(table[chunk]), -LINEAR_RANGE, LINEAR_RANGE, out=scaled[chunk])
+
+    in_threads(fill, row_blocks(len(table), CACHED_ROWS))
+    return scaled
+
+
+def _no_edges(count: int) -> sparse.csr_array:
+    return sparse.csr_array((count, count), dtype=np.float32)

@@ -1,0 +1,1 @@
+"""From scores to numbers that can be believed: calibration, thresholds, metrics and drift."""

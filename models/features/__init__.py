@@ -1,0 +1,1 @@
+"""The featurizer: what edges, events and prose say of a node."""

@@ -1,0 +1,364 @@
+"""Which parts of edge rows are read, and how they become numbers without a unit."""
+
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from steadygraph.config.params import required
+from steadygraph.graphs.chunks import chunks
+from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.money import amount_of, as_currencies, size_of, unit_of
+from steadygraph.graphs.times import usual_period
+from steadygraph.graphs.wording import listed
+from steadygraph.models.features.columns import Plain, duration
+from steadygraph.models.features.threads import in_threads
+from steadygraph.schemas.common import Message
+
+MOST_TYPES = 5
+"""Rarer types share one relation, in which they count as a category."""
+MOST_NUMBERS = 8
+MOST_CATEGORIES = 4
+MOST_CURRENCIES = 3
+"""So many of the commonest have totals of their own."""
+MOST_VALUES = 8
+MOST_RARE_TYPES = 32
+WINDOWS = (1 / 1000, 1 / 100, 1 / 12)
+"""Short, middle and long, as shares of the time that the edges cover."""
+
+_MOST_WHOLE_TICKS = 100_000
+_LARGEST = 1e28
+_CHUNK = 2**16
+
+Family = Literal["shapes", "quick cycles", "peers"]
+"""Columns that walk the lists of other nodes, and so cost the most."""
+Times = NDArray[np.float64]
+Column = TypeVar("Column")
+Positive = Annotated[float, Field(gt=0)]
+
+
+class StoredPart(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Money(StoredPart):
+    """A column of amounts whose rows say their currency."""
+
+    column: str
+    currency_column: str
+    divisors: dict[str, Positive]
+    """By currency, and "" for rows that name none. Rows in any other count as missing."""
+
+    def divisors_of(self, rows: EdgeRows) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+        """A table of divisors, and each row's place in it."""
+        units = self.currencies_of(rows) or Categories.all("", len(rows))
+        table = [self.divisors.get(name, np.nan) for name in (*units.names, "")]
+        return np.array(table), units.codes
+
+    def currencies_of(self, rows: EdgeRows) -> Categories | None:
+        """Another export may have them under another name, or in the amount's cells."""
+        own = _named(rows.categories, self.currency_column)
+        own = own or rows.categories.get(unit_of(rows, self.column) or "")
+        return own and as_currencies(own)
+
+
+class Number(StoredPart):
+    name: str
+    unit: Positive
+    low: float
+    high: float
+    """The first and the ninth decile, in `unit`."""
+    money: Money | None = None
+
+    @property
+    def column(self) -> str:
+        return self.money.column if self.money else self.name
+
+
+class Category(StoredPart):
+    name: str | None
+    """None stands for the edge type."""
+    values: tuple[str, ...] = Field(max_length=MOST_RARE_TYPES)
+
+
+class Clock(StoredPart):
+    """Times become ticks on a grid, which hides the rounding that a change of unit brings."""
+
+    origin: float
+    tick: Positive
+    span: Annotated[float, Field(ge=0)]
+    """In ticks, without the earliest and the latest hundredth."""
+    dated: bool
+    before: float | None = None
+    after: float | None = None
+    """Times up to `before` and from `after` are placeholders, such as 1970-01-01."""
+
+    @classmethod
+    def fit(cls, columns: list[Times], dated: bool) -> Self | None:
+        periods = np.array([usual_period(times, dated) for times in columns])
+        times = np.concatenate(columns)
+        distinct = np.unique(times[np.isfinite(times)])
+        early, late = distinct[distinct < periods.min()], distinct[distinct > periods.max()]
+        distinct = distinct[len(early) : len(distinct) - len(late)]
+        if len(distinct) < 2:
+            return None
+        whole = distinct[-1] - distinct[0]
+        steps = np.rint(whole / np.diff(distinct).min())
+        tick = whole / (steps if steps <= _MOST_WHOLE_TICKS else 2**20)
+        before, after = max(early, default=None), min(late, default=None)
+        clock = cls(origin=distinct[0], tick=tick, span=0, dated=dated, before=before, after=after)
+        first, last = np.quantile(clock.ticks(distinct), [0.01, 0.99], method="nearest")
+        return clock.model_copy(update={"span": float(last - first)})
+
+    def ticks(self, times: Times) -> Times:
+        """Minus infinity stands for no time: such a row has always been there."""
+        ticks = np.rint((times - self.origin) * (1024 / self.tick)) / 1024
+        if self.before is not None:
+            ticks[times <= self.before] = np.nan
+        if self.after is not None:
+            ticks[times >= self.after] = np.nan
+        return np.where(np.isfinite(ticks), ticks, -np.inf)
+
+    @property
+    def windows(self) -> Times:
+        return np.floor([self.span * share for share in WINDOWS])
+
+    @property
+    def plain(self) -> Plain:
+        return duration(self.tick, dated=self.dated)
+
+
+class Coded(NamedTuple):
+    """Edge rows, as `Layout` reads them."""
+
+    source: NDArray[np.int32]
+    target: NDArray[np.int32]
+    kinds: NDArray[np.int8]
+    times: Times
+    values: NDArray[np.float32]
+    """Rows x the numbers and then the categories' codes."""
+
+
+class Layout(StoredPart):
+    """A relation is a kind of edge as one end sees it: `2 * kind + incoming` if directed."""
+
+    detailed: bool
+    """If not, only who is linked to whom is described."""
+    directed: bool = False
+    types: tuple[str, ...] = Field((), max_length=MOST_TYPES)
+    has_rest: bool = True
+    """Whether the kind after `types`, that of all other rows, is described."""
+    numbers: tuple[Number, ...] = Field((), max_length=MOST_NUMBERS)
+    has_amount: bool = True
+    """Whether the first of `numbers` is the amount. In models of earlier releases it always is."""
+    pays: bool | None = None
+    """Whether the amount is money. Models of earlier releases go by its name."""
+    categories: tuple[Category, ...] = Field((), max_length=MOST_CATEGORIES + 1)
+    clock: Clock | None = None
+    edge_times: bool = False
+
+    @classmethod
+    def fit(cls, graph: Graph, rows: EdgeRows, *, detailed: bool) -> Self:
+        times = [each for each in (rows.times, graph.node_times) if each is not None]
+        clock = Clock.fit(times, graph.dated) if times else None
+        if not detailed:
+            return cls(detailed=False, clock=clock)
+        types, categories = _by_frequency(rows.types), list[Category]()
+        untyped = rows.types is None or bool((rows.types.codes < 0).any())
+        if len(types) == 1 and not untyped:
+            types = ()
+        for name, column in rows.categories.items():
+            if len(values := _by_frequency(column)) > 1 and len(categories) < MOST_CATEGORIES:
+                categories.append(Category(name=name, values=values[:MOST_VALUES]))
+        if rare := types[MOST_TYPES:]:
+            categories.append(Category(name=None, values=rare[:MOST_RARE_TYPES]))
+        size = size_of(rows)
+        sizes = _numbers(rows, size, MOST_CURRENCIES) if size else []
+        others = sorted(rows.numbers, key=lambda name: name != rows.weight_column)
+        numbers = [own for name in others if name != size for own in _numbers(rows, name)]
+        return cls(
+            detailed=True,
+            directed=rows.directed,
+            types=types[:MOST_TYPES],
+            has_rest=untyped or bool(rare) or not types,
+            numbers=(*sizes, *numbers)[:MOST_NUMBERS],
+            has_amount=bool(sizes),
+            pays=bool(sizes and amount_of(rows)),
+            categories=tuple(categories),
+            clock=clock,
+            edge_times=rows.times is not None and bool(np.isfinite(rows.times).any()),
+        )
+
+    @property
+    def amount(self) -> Number | None:
+        return self.numbers[0] if self.numbers and self.has_amount else None
+
+    @property
+    def relations(self) -> int:
+        return (len(self.types) + self.has_rest) * (1 + self.directed)
+
+    @property
+    def timed(self) -> bool:
+        return self.detailed and self.clock is not None
+
+    def edges(self, relation: int) -> str:
+        """Such as "incoming paid edges". Relation -1 is all of them."""
+        way = ("outgoing", "incoming")[relation % 2] if self.directed else ""
+        return (
+            " ".join(filter(None, (way, self.kind(relation), "edges")))
+            if relation >= 0
+            else "edges"
+        )
+
+    def partners(self, relation: int) -> str:
+        if relation < 0:
+            return "partners"
+        who = ("receivers", "senders")[relation % 2] if self.directed else "partners"
+        return f"{who} ({kind})" if (kind := self.kind(relation)) else who
+
+    def kind(self, relation: int) -> str:
+        return (*self.types, "other")[relation >> self.directed] if self.types else ""
+
+    def code(self, rows: EdgeRows) -> Coded:
+        count = len(rows)
+        values = np.empty((count, len(self.numbers) + len(self.categories)), np.float32)
+        kinds, times = np.empty(count, np.int8), np.empty(count)
+        types = rows.types if self.types else None
+        columns = [
+            rows.types if c.name is None else _named(rows.categories, c.name)
+            for c in self.categories
+        ]
+        kind_of = None if types is None else _places(types, self.types)
+        places = [
+            None if column is None else _places(column, category.values)
+            for column, category in zip(columns, self.categories, strict=True)
+        ]
+
+        divisors = [number.money and number.money.divisors_of(rows) for number in self.numbers]
+
+        def code_chunk(chunk: slice) -> None:
+            values[chunk] = np.nan
+            for at, number in enumerate(self.numbers):
+                if (whole := _named(rows.numbers, number.column)) is not None:
+                    given = whole[chunk]
+                    # A missing weight is 1, as in the adjacency.
+                    if rows.weight_column and whole is rows.numbers[rows.weight_column]:
+                        given = np.where(np.isnan(given), 1.0, given)
+                    if own := divisors[at]:
+                        given = given / own[0][own[1][chunk]]
+                    values[chunk, at] = _in_units(given, number.unit)
+            for at, (column, place) in enumerate(zip(columns, places, strict=True)):
+                if column is not None and place is not None:
+                    codes = column.codes[chunk]
+                    values[chunk, len(self.numbers) + at] = np.where(
+                        codes < 0, np.nan, place[codes]
+                    )
+            if types is not None and kind_of is not None:
+                kinds[chunk] = kind_of.take(types.codes[chunk])
+            else:
+                kinds[chunk] = len(self.types)
+            timed = self.clock and rows.times is not None
+            times[chunk] = (
+                required(self.clock).ticks(required(rows.times)[chunk]) if timed else -np.inf
+            )
+
+        in_threads(code_chunk, chunks(count, _CHUNK))
+        source, target = (
+            np.require(ends, np.int32, ["C", "W"]) for ends in (rows.source, rows.target)
+        )
+        return Coded(source, target, kinds, times, values)
+
+    def ticks(self, times: Times | None, count: int) -> Times:
+        if self.clock is None or times is None:
+            return np.full(count, -np.inf)
+        return self.clock.ticks(times)
+
+    def warnings(self, graph: Graph) -> list[Message]:
+        rows = graph.edges
+        read = dict.fromkeys(each.column for each in self.numbers)
+        lacking = [name for name in read if _named(rows.numbers, name) is None]
+        names = filter(None, (each.name for each in self.categories))
+        lacking += [name for name in names if _named(rows.categories, name) is None]
+        lacking += ["time"] * (self.edge_times and rows.times is None)
+        there = _by_frequency(rows.types) if self.types else ()
+        texts = {}
+        if lacking:
+            texts["missing_edge_columns"] = f"The edges lack {listed(lacking)}, which"
+        if absent := [name for name in self.types if name not in there]:
+            texts["missing_edge_types"] = f"No edge has the type {listed(absent)}, which"
+        if self.directed and not rows.directed:
+            texts["undirected_edges"] = "The edges have no direction, which"
+        if self.clock and self.clock.dated != graph.dated and rows.times is not None:
+            kind = "dates" if self.clock.dated else "plain numbers"
+            texts["other_time_unit"] = f"The times are not {kind}, which"
+        ending = " the model learned from. Its predictions may be worse for it."
+        found = [Message(code=code, message=text + ending) for code, text in texts.items()]
+        if self.amount and (money := self.amount.money):
+            units = money.currencies_of(rows)
+            sent = _by_frequency(units) if units else ("",)
+            if unknown := [name or "no currency" for name in sent if name not in money.divisors]:
+                message = f"Amounts in {listed(unknown)} count as missing: the model saw none."
+                found.append(Message(code="unseen_category", message=message))
+        return found
+
+
+def _named(columns: dict[str, Column], name: str) -> Column | None:
+    """Another export may spell its header in another letter case."""
+    folded = {own.casefold(): column for own, column in columns.items()}
+    return columns.get(name, folded.get(name.casefold()))
+
+
+def _by_frequency(column: Categories | None) -> tuple[str, ...]:
+    counts = {} if column is None else column.counts()
+    return tuple(sorted(filter(counts.get, counts), key=lambda name: (-counts[name], name)))
+
+
+def _places(column: Categories, names: tuple[str, ...]) -> NDArray[np.int8]:
+    """For each code, its place in `names`, or the place after them."""
+    places = {name: place for place, name in enumerate(names)}
+    lookup = [places.get(name, len(names)) for name in column.names]
+    return np.array([*lookup, len(names)], np.int8)
+
+
+def _numbers(rows: EdgeRows, name: str, most_currencies: int = 0) -> list[Number]:
+    """Money in several currencies is read as multiples of its own currency's median, which have
+    no unit; and then as it is, in each of the commonest currencies alone."""
+    values, column = rows.numbers[name], unit_of(rows, name)
+    units = as_currencies(rows.categories[column]) if column else None
+    currencies = _by_frequency(units)
+    if not (column and units and currencies):
+        return _number(name, values)
+
+    def divided(title: str, divisors: dict[str, float]) -> list[Number]:
+        money = Money(column=name, currency_column=column, divisors=divisors)
+        table, places = money.divisors_of(rows)
+        return _number(title, values / table[places], money)
+
+    if len(currencies) == 1:
+        return divided(name, {currencies[0]: 1, "": 1})
+    sizes = pl.DataFrame({"code": units.codes, "size": np.abs(values)}, nan_to_null=True)
+    medians = sizes.filter(pl.col("size") > 0).group_by("code").quantile(0.5, "lower").sort("code")
+    names = (*units.names, "")
+    numbers = divided(f"relative {name}", {names[code]: size for code, size in medians.rows()})
+    for currency in currencies[:most_currencies]:
+        numbers += divided(f"{currency} {name}", {currency: 1})
+    return numbers
+
+
+def _number(name: str, values: NDArray[np.float64], money: Money | None = None) -> list[Number]:
+    """Nothing, if the values do not vary."""
+    values = values[np.isfinite(values)]
+    if not len(values) or values.min() == values.max():
+        return []
+    unit = float(np.quantile(np.abs(values[values != 0]), 0.5, method="lower"))
+    low, high = np.quantile(_in_units(values, unit), [0.1, 0.9], method="lower").tolist()
+    return [Number(name=name, unit=unit, low=low, high=high, money=money)]
+
+
+def _in_units(values: NDArray[np.float64], unit: float) -> NDArray[np.float32]:
+    """Single precision hides the rounding that a change of unit brings."""
+    with np.errstate(over="ignore"):
+        return np.clip(values / unit, -_LARGEST, _LARGEST).astype(np.float32)

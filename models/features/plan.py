@@ -1,0 +1,236 @@
+"""Which columns a graph is worth: those that vary, and no more of them than a bound.
+
+Of the labels, only two things are read: which types of node have any, and which training nodes are
+of a rare class. A column may vary on those alone, so every sample holds them and their partners.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy.stats import rankdata
+
+from steadygraph.graphs.graph import TRAIN, Graph
+from steadygraph.models.features.labels import MOST_CLASSES
+from steadygraph.models.features.layout import MOST_TYPES, Family, Layout, StoredPart, Times
+from steadygraph.models.features.links import Links, Positions, lists_of
+from steadygraph.models.features.local import Local
+from steadygraph.models.features.neighbours import Pool
+from steadygraph.models.features.own import Own
+from steadygraph.models.kernels.jit import Floats
+
+MOST_ROWS = 1_000_000
+"""The layout of a larger graph is fitted on a sample of its edge rows."""
+MOST_FOR_ALL_COLUMNS = 5_000_000
+"""In edge rows. Past it the costliest families are left out, and few columns are pooled."""
+MOST_COMPARED = 6
+_SAMPLE = 1000
+_MOST_ACTIVE = 20_000
+# How many columns each kind of pool may have, over all relations.
+_MEANS_OWN, _MEANS_ACTIVITY = 64, 120
+_EXTREMES_OWN, _EXTREMES_ACTIVITY = 24, 48
+_FAR_OWN, _FAR_ACTIVITY = 64, 32
+_CONTRASTS = 12
+_FEW_POOLED = 8
+
+Relations = Annotated[tuple[int, ...], Field(max_length=2 * (MOST_TYPES + 1))]
+
+
+def layout_of(graph: Graph, *, detailed: bool) -> Layout:
+    rows = graph.edges
+    if len(rows) > MOST_ROWS:
+        rows = rows.take(_drawn(len(rows), MOST_ROWS))
+    return Layout.fit(graph, rows, detailed=detailed)
+
+
+class Plan(StoredPart):
+    layout: Layout
+    as_of: bool
+    earlier_labels: bool
+    """Whether a node that has a time sees labels only along edges that are earlier than itself."""
+    classes: tuple[str, ...] = Field(max_length=MOST_CLASSES)
+    dropped: tuple[int, ...]
+    """Places among the layout's local columns."""
+    ages: bool
+    """Whether nodes have times that differ from those of their edges."""
+    described: Relations
+    """The relations that nodes of the labelled types have."""
+    direct: Relations
+    """Those of them that lead to such nodes."""
+    pools: tuple[Pool, ...] = Field(max_length=200)
+    compared: tuple[int, ...] = Field(max_length=MOST_COMPARED)
+    """The own columns in which an event is compared with the events around it."""
+    left_out: tuple[Family, ...] = ()
+
+    @classmethod
+    def fit(
+        cls,
+        graph: Graph,
+        own: Own,
+        table: Floats,
+        classes: Sequence[str],
+        layout: Layout,
+        links: Links,
+        rare: Positions,
+        *,
+        as_of: bool,
+    ) -> Self:
+        times = layout.ticks(graph.node_times, graph.node_count)
+        large = layout.detailed and len(graph.edges) > MOST_FOR_ALL_COLUMNS
+        lengths, subjects = links.ends - links.starts, _subjects(graph)
+        rare = _some(rare, _MOST_ACTIVE)
+        partners = links.other[lists_of(links, rare, np.minimum(lengths[rare], _SAMPLE)).entries]
+        near = np.union1d(rare, _some(np.unique(partners), _MOST_ACTIVE))
+        active = np.union1d(
+            *(_sample(np.flatnonzero(lengths * each), near, _MOST_ACTIVE) for each in (1, subjects))
+        )
+        dropped = _redundant(Local(layout).table(links, active, lengths[active]))
+        choice = _Choice(links, table, Local(layout, dropped), near, own_only=as_of, few=large)
+        sample = active[subjects[active]]
+        lists = lists_of(links, sample, lengths[sample])
+        relations, others = links.relation[lists.entries], links.other[lists.entries]
+        reached = {at: others[relations == at] for at in np.unique(relations).tolist()}
+        events = layout.timed and bool((times[subjects] > -np.inf).any())
+        return cls(
+            layout=layout,
+            as_of=as_of,
+            earlier_labels=as_of or _is_split_by_time(graph, times),
+            classes=tuple(classes) if len(classes) <= MOST_CLASSES else (),
+            dropped=dropped,
+            ages=events
+            and bool((links.times[lists.entries] != times[lists.nodes][lists.owner]).any()),
+            described=tuple(reached),
+            direct=tuple(at for at, nodes in reached.items() if subjects[nodes].any()),
+            pools=tuple(pool for pool in choice.pools(reached, lists.nodes) if pool.columns),
+            compared=choice.varied(lists.nodes, own.comparable, MOST_COMPARED) if events else (),
+            left_out=get_args(Family) * large,
+        )
+
+
+class _Choice:
+    def __init__(
+        self, links: Links, own: Floats, local: Local, near: Positions, *, own_only: bool, few: bool
+    ) -> None:
+        """With `few`, all pools draw on the same few columns, as every node must keep those."""
+        self._few, self._near = few, near
+        self._links, self._own, self._local, self._own_only = links, own, local, own_only
+
+    def pools(self, reached: dict[int, NDArray[np.int32]], subjects: Positions) -> Iterator[Pool]:
+        """`reached` has the subjects' partners in each relation."""
+        if not reached:
+            return
+        count, everyone = len(reached), np.concatenate(list(reached.values()))
+        same = [_first_of(each) for each in self._tables(everyone)] if self._few else []
+        tables = (lambda nodes: same) if self._few else self._tables
+        contrasted = self.varied(subjects, range(self._own.shape[1]), _MEANS_OWN)[:_CONTRASTS]
+        # Relations that join the same kind of nodes are pooled too, and pooled only, further away.
+        alike = count == 1 or len(np.intersect1d(everyone, subjects)) > len(subjects) / 4
+        for relation, nodes in ({-1: everyone} if count == 1 else reached).items():
+            own, activity = tables(nodes)
+            yield Pool(
+                1, relation, "mean", own(_MEANS_OWN // count) + activity(_MEANS_ACTIVITY // count)
+            )
+            extremes = own(_EXTREMES_OWN // count) + activity(_EXTREMES_ACTIVITY // count)
+            yield Pool(1, relation, "lowest", extremes)
+            yield Pool(1, relation, "highest", extremes)
+            if count == 1:
+                yield Pool(1, -1, "spread", own(_CONTRASTS))
+                yield Pool(1, -1, "contrast", _shared(contrasted, own(_MEANS_OWN)))
+        if alike and count > 1:
+            columns = tables(everyone)[0](_MEANS_OWN)
+            yield Pool(1, -1, "mean", columns)
+            yield Pool(1, -1, "contrast", _shared(contrasted, columns))
+        far = {-1: everyone} if alike else reached
+        for relation, nodes in far.items():
+            nodes = _sample(nodes, self._near, _SAMPLE)
+            lengths = np.minimum(self._links.ends[nodes] - self._links.starts[nodes], 100)
+            own, activity = tables(self._links.other[lists_of(self._links, nodes, lengths).entries])
+            columns = own(_FAR_OWN // len(far))
+            busy = () if self._own_only else activity(_FAR_ACTIVITY // len(far))
+            yield Pool(2, relation, "mean", columns + busy)
+            yield Pool(2, relation, "contrast", _shared(contrasted, columns))
+
+    def varied(
+        self, nodes: NDArray[np.integer], columns: Sequence[int], most: int
+    ) -> tuple[int, ...]:
+        table = self._own[_sample(nodes, self._near, _SAMPLE)][:, list(columns)]
+        return tuple(columns[at] for at in _Unlike(table, 0)(most))
+
+    def _tables(self, nodes: NDArray[np.integer]) -> "tuple[_Unlike, _Unlike]":
+        links, some = self._links, _sample(nodes, self._near, _SAMPLE)
+        activity = self._local.table(links, some, links.ends[some] - links.starts[some])
+        return _Unlike(self._own[some], 0), _Unlike(activity, self._own.shape[1])
+
+
+class _Unlike:
+    """Chooses columns that vary, the earlier first, and the less alike the fewer may be chosen."""
+
+    def __init__(self, table: Floats, offset: int) -> None:
+        ranks = rankdata(np.nan_to_num(table, nan=-np.inf), axis=0) - (len(table) + 1) / 2
+        norms = np.linalg.norm(ranks, axis=0)
+        varied = np.flatnonzero(norms > 0)
+        ranks = ranks[:, varied] / norms[varied]
+        self._places, self._likeness = varied + offset, np.abs(ranks.T @ ranks)
+
+    def __call__(self, most: int) -> tuple[int, ...]:
+        for limit in (0.995, 0.97, 0.93, 0.87, 0.8):
+            chosen, free = [], np.ones(len(self._places), bool)
+            for at in range(len(free)):
+                if free[at]:
+                    chosen.append(at)
+                    free &= self._likeness[at] < limit
+            if len(chosen) <= most:
+                break
+        return tuple(self._places[chosen[:most]].tolist())
+
+
+def _first_of(choose: _Unlike) -> Callable[[int], tuple[int, ...]]:
+    few = choose(_FEW_POOLED)
+    return lambda most: few[:most]
+
+
+def _shared(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(column for column in first if column in second)
+
+
+def _subjects(graph: Graph) -> NDArray[np.bool_]:
+    labelled = graph.labels >= 0
+    if graph.node_types is None or not labelled.any():
+        return np.ones(graph.node_count, bool)
+    return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[labelled]))
+
+
+def _is_split_by_time(graph: Graph, times: Times) -> bool:
+    if graph.split is None:
+        return False
+    timed = times > -np.inf
+    first, later = times[timed & (graph.split == TRAIN)], times[timed & (graph.split > TRAIN)]
+    return bool(len(first) and len(later) and first.min() < later.min() >= first.max())
+
+
+def _redundant(table: Floats) -> tuple[int, ...]:
+    """Columns that are constant or repeat an earlier one. The first, the degree, always stays."""
+    seen: set[bytes] = set()
+    dropped = []
+    for place, column in enumerate(np.ascontiguousarray(np.nan_to_num(table, nan=-np.inf).T)):
+        content = column.tobytes()
+        if place and (content in seen or (column == column[:1]).all()):
+            dropped.append(place)
+        seen.add(content)
+    return tuple(dropped)
+
+
+def _sample(nodes: NDArray[np.integer], near: Positions, most: int) -> Positions:
+    """Up to `most` of the distinct nodes, and as many more of those that are in `near`."""
+    nodes = np.unique(nodes).astype(np.int64)
+    return np.union1d(_some(nodes, most), _some(nodes[np.isin(nodes, near)], most))
+
+
+def _some(items: NDArray[Any], most: int) -> NDArray[Any]:
+    return items if len(items) <= most else items[_drawn(len(items), most)]
+
+
+def _drawn(count: int, most: int) -> Positions:
+    return np.sort(np.random.default_rng(0).choice(count, most, replace=False))

@@ -1,1 +1,0 @@
-"""Estimators: what a fit leaves, and its files."""

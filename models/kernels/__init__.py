@@ -1,0 +1,1 @@
+"""How Numba kernels are compiled, cached and spread over threads."""

@@ -1,0 +1,1 @@
+"""Neural networks: backbones, the papers' equations and sparse operators."""

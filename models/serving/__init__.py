@@ -1,0 +1,1 @@
+"""A stored model at work: whole graphs, single requests and explanations."""

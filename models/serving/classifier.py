@@ -1,0 +1,177 @@
+"""An estimator with all that stands before and after it: features, table, β and calibration."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+
+from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.chunks import chunks
+from steadygraph.graphs.features.embedding import TextEncoder
+from steadygraph.graphs.features.transform import Features, FeatureTransform
+from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.graphs.scratch import scratch_array
+from steadygraph.models.estimators.batch import Batch, Floats, Nodes
+from steadygraph.models.estimators.ensemble import Ensemble
+from steadygraph.models.estimators.estimator import Prediction, Shape, State, nested, unnested
+from steadygraph.models.evaluation.calibration import Calibration
+from steadygraph.models.evaluation.drift import Moments, watched_moments
+from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.rows import OnProgress, Table
+from steadygraph.models.features.threads import in_threads
+from steadygraph.models.nn.backbones.network import Builder
+from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
+from steadygraph.models.serving.known_labels import KnownLabels
+
+_ADDED_LAMBDA = 0.5
+_MOST_ADDED_STEPS = 128
+_CHUNK = 2**16
+_MOST_WEIGHTS_READ = 2**22
+
+
+@dataclass(frozen=True)
+class Classifier:
+    estimator: Ensemble
+    classes: tuple[str, ...]
+    transform: FeatureTransform
+    featurizer: Featurizer | None = None
+    """None unless the estimator reads its table."""
+    known: KnownLabels | None = None
+    """None unless the table has nearby labels."""
+    calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
+    added_steps: int = 0
+    """Steps of an AMP on the own logits, which gives β and changes no prediction."""
+    weight_unit: float = 1.0
+    """The edge weight that counts as 1."""
+
+    @property
+    def hops(self) -> int:
+        return max(self.estimator.hops, self.added_steps)
+
+    @property
+    def activity_columns(self) -> dict[int, str]:
+        """The table's columns about a node's own edges, by position."""
+        columns = enumerate(self.featurizer.columns if self.featurizer else ())
+        return {place: column.name for place, column in columns if column.group == "activity"}
+
+    def known_on(self, graph: Graph) -> tuple[NDArray[np.int32], bool]:
+        """The labels that the table may show, and whether they are the model's own."""
+        if self.known is None:
+            return np.full(graph.node_count, UNLABELLED, np.int32), True
+        return self.known.on(graph, self.classes)
+
+    def batch(
+        self,
+        graph: Graph,
+        features: Features,
+        guarded: NDArray[np.bool_] | None,
+        device: str = "cpu",
+        table: Table | None = None,
+    ) -> Batch:
+        """`table` is the featurizer's for this graph, if it is at hand."""
+        if table is None and self.featurizer is not None:
+            table = self.featurizer.table(graph, features, self.known_on(graph)[0])
+        nodes = Nodes(graph.ids, features.x, table, guarded, device)
+        return Batch(nodes, in_units(graph.adjacency, self.weight_unit))
+
+    def finish_with_table(
+        self, batch: Batch, features: Features, on_progress: OnProgress
+    ) -> Moments:
+        """Reads what `estimate` needs of the table and lets it go. Gives the moments for drift."""
+        batch.nodes.read_table(self.estimator.readers, on_progress)
+        table, batch.nodes.table = batch.nodes.table, None
+        return watched_moments(features, table, list(self.activity_columns))
+
+    def estimate(self, batch: Batch) -> Prediction:
+        batch.nodes.read_table(self.estimator.readers)
+        estimate = self.estimator.estimate(batch)
+        logits, own = estimate.logits, estimate.own_logits
+        if not (np.isfinite(logits).all() and np.isfinite(own).all()):
+            raise InvalidInputError(
+                "The model's output is not a finite number for some nodes. Look for extreme edge "
+                "weights, or train again with a lower params.learning_rate.",
+                code="non_finite_output",
+            )
+        beta, residual = estimate.beta, estimate.residual
+        if self.added_steps:
+            view = batch.view(own)
+            start = view.silence_guarded(torch.from_numpy(own).to(view.device))
+            _, *outputs = AdaptiveMessagePassing(self.added_steps, _ADDED_LAMBDA)(start, view)
+            beta, residual = (output.cpu().numpy() for output in outputs)
+        if beta is not None and residual is not None and batch.guarded is not None:
+            # AMP saw zeros in place of these nodes' logits, and its figures describe the zeros.
+            rows = np.flatnonzero(batch.guarded)
+            residual[rows] = np.linalg.norm(own[rows] - logits[rows], axis=1)
+            beta[rows] = 1
+        return replace(estimate, beta=beta, residual=residual)
+
+    def to_state(self) -> State:
+        estimator, arrays = self.estimator.to_state()
+        featurizer, columns = self.featurizer.to_state() if self.featurizer else (None, {})
+        description = {
+            "estimator": estimator,
+            "transform": self.transform.to_json(),
+            "describer": featurizer,
+            "known": self.known and self.known.to_json(),
+            "calibration": self.calibration,
+            "added_steps": self.added_steps,
+            "weight_unit": self.weight_unit,
+        }
+        return description, arrays | nested(columns, "describer.")
+
+    @classmethod
+    def from_state(
+        cls,
+        state: State,
+        classes: tuple[str, ...],
+        backbone: Builder | None,
+        encoder: TextEncoder | None = None,
+    ) -> Self:
+        stored, arrays = state
+        transform, featurizer = FeatureTransform.from_json(stored["transform"], encoder), None
+        shape = Shape(len(transform.names), len(classes), 0, 0, backbone)
+        if stored.get("describer") is not None:
+            columns: dict[str, Any] = unnested(arrays, "describer.")
+            featurizer = Featurizer.from_state(stored["describer"], columns, transform)
+            shape = replace(shape, columns=len(featurizer.columns), local=featurizer.local_width)
+        steps, unit = int(stored["added_steps"]), float(stored.get("weight_unit", 1))
+        if not (0 <= steps <= _MOST_ADDED_STEPS and 0 < unit < np.inf):
+            raise ValueError("its settings are out of range")
+        return cls(
+            estimator=Ensemble.from_state((stored["estimator"], arrays), shape),
+            classes=classes,
+            transform=transform,
+            featurizer=featurizer,
+            known=stored.get("known") and KnownLabels.from_json(stored["known"], len(classes)),
+            calibration=Calibration(**stored["calibration"]),
+            added_steps=steps,
+            weight_unit=unit,
+        )
+
+
+def typical_weight(adjacency: sparse.csr_array) -> float:
+    """The median, of evenly spaced ones if there are many."""
+    return float(np.median(adjacency.data[:: 1 + adjacency.nnz // _MOST_WEIGHTS_READ]))
+
+
+def in_units(adjacency: sparse.csr_array, unit: float) -> sparse.csr_array:
+    if unit == 1:
+        return adjacency
+    weights = scratch_array(len(adjacency.data), np.float32)
+
+    def fill(chunk: slice) -> None:
+        weights[chunk] = weights_in(adjacency.data[chunk], unit)
+
+    in_threads(fill, chunks(len(weights), _CHUNK))
+    return sparse.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape)
+
+
+def weights_in(weights: Floats, unit: float) -> Floats:
+    """Rounded to 12 bits, so that the unit of the upload leaves no trace in the last ones."""
+    if unit == 1:
+        return weights
+    digits, powers = np.frexp(np.clip(weights.astype(np.float64) / unit, 1e-30, 1e30))
+    return np.asarray(np.ldexp(np.round(digits * 4096) / 4096, powers), np.float32)

@@ -1,0 +1,155 @@
+"""What a worker asks of its trainer, and what the trainer says while it works."""
+
+import hashlib
+import logging
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from steadygraph.errors import JobError
+from steadygraph.models.training.runtime import Replica, Runtime, Step
+from steadygraph.processes import Emit
+
+log = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 0.05
+PART_PREFIX = "part-"
+"""With a part's number, the name of the checkpoint that holds a volunteer's work."""
+
+
+class Assignment(BaseModel):
+    job_id: str
+    kind: str
+    device: str
+    config: str
+    """JSON: the job's `JobConfig`."""
+    graph_folder: Path
+    fingerprint: str
+    """The stored graph's, which verdicts do not change."""
+    verdicts: dict[str, str] = {}
+    inclusion: dict[str, float] = {}
+    """For the nodes among `verdicts` that were suggested, their chance to have been drawn."""
+    model_folder: Path | None = None
+    run: str | None = None
+    """JSON: the one `Run` of an experiment to execute."""
+    runs: list[tuple[str | None, str | None]] = []
+    """JSON: the record or the error of each run of an experiment to sum up."""
+    replica: Replica | None = None
+    shares_parts: bool = False
+    """Whether there are other workers, who might volunteer."""
+    part: int | None = None
+    """The one to do as a volunteer."""
+    scratch: Path
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.scratch / "checkpoints"
+
+    @property
+    def nodes_output(self) -> Path:
+        return self.scratch / "nodes"
+
+    @property
+    def part_output(self) -> Path:
+        return self.scratch / "part"
+
+    @property
+    def model_output(self) -> Path:
+        return self.scratch / "model"
+
+
+class Transcript:
+    """Passes a computation's steps, checkpoints and offers on to the worker, in order."""
+
+    def __init__(self, emit: Emit, checkpoint_folder: Path, checkpoint_seconds: float) -> None:
+        self.abandoned = False
+        self._emit = emit
+        self._folder = checkpoint_folder
+        self._checkpoint_seconds = checkpoint_seconds
+        self._checkpoint_at = time.monotonic() + checkpoint_seconds
+        self._saves = 0
+        self._unsent: Step | None = None
+        self._points: list[dict[str, Any]] = []
+        self._sent_stage = ""
+        self._send_at = 0.0
+
+    def runtime(self, assignment: Assignment) -> Runtime:
+        return Runtime(
+            device=assignment.device,
+            on_step=self._on_step,
+            checkpoints=self if assignment.part is None else None,
+            replica=assignment.replica,
+            volunteers=self if assignment.shares_parts else None,
+        )
+
+    def offer(self, parts: Sequence[int]) -> None:
+        # An earlier attempt may have been brought some.
+        if wanted := [part for part in parts if not self._part_file(part).exists()]:
+            self._emit({"offer": wanted})
+
+    def reach(self, part: int) -> None:
+        self._emit({"reach": part})
+
+    def finished(self, part: int) -> bytes | None:
+        if not (file := self._part_file(part)).exists():
+            return None
+        log.info("Taking a part from a volunteer", extra={"taken": part})
+        return file.read_bytes()
+
+    def due(self) -> bool:
+        # The worker removes a folder once it is stored, so slow storage makes saves rarer.
+        return time.monotonic() >= self._checkpoint_at and not self._latest_folder.exists()
+
+    def save(self, key: str, state: bytes) -> None:
+        self.flush()  # The curves must reach at least as far as the checkpoint.
+        self._saves += 1
+        folder = self._latest_folder
+        try:
+            folder.mkdir(parents=True)
+            (folder / "state").write_bytes(state)
+        except OSError as error:  # The job itself may yet succeed.
+            log.warning("A checkpoint could not be written", extra={"cause": str(error)})
+            shutil.rmtree(folder, ignore_errors=True)
+        else:
+            self._emit({"checkpoint": _file_name(key), "folder": str(folder)})
+        self._checkpoint_at = time.monotonic() + self._checkpoint_seconds
+
+    def load(self, key: str) -> bytes | None:
+        """What an earlier attempt saved."""
+        file = self._folder / _file_name(key) / "state"
+        if not file.exists():
+            return None
+        log.info("Resuming from a checkpoint")
+        return file.read_bytes()
+
+    def flush(self) -> None:
+        if step := self._unsent:
+            progress = {"fraction": step.fraction, "stage": step.stage, "limit": step.limit}
+            self._emit(progress | {"points": self._points})
+            self._unsent, self._points, self._sent_stage = None, [], step.stage
+            self._send_at = time.monotonic() + _BATCH_SECONDS
+
+    @property
+    def _latest_folder(self) -> Path:
+        return self._folder / f"new-{self._saves}"
+
+    def _part_file(self, part: int) -> Path:
+        return self._folder / f"{PART_PREFIX}{part}" / "state"
+
+    def _on_step(self, step: Step) -> None:
+        if self.abandoned:
+            raise JobError("The job no longer belongs to this worker.", code="abandoned")
+        self._unsent = step
+        if step.epoch is not None:
+            self._points.append(step.epoch.model_dump())
+        # An epoch can take under a millisecond, which is too little to wake the worker for.
+        if step.stage != self._sent_stage or time.monotonic() >= self._send_at:
+            self.flush()
+
+
+def _file_name(key: str) -> str:
+    return hashlib.sha256(key.encode()).hexdigest()[:32]
