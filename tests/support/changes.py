@@ -99,7 +99,7 @@ def accounts(count=80):
             "id": f"a{n}",
             "age": int(random.normal(40 - 10 * (n % 2), 6)),
             "spend": round(float(random.normal(100 + 40 * (n % 2), 20)), 2),
-            "country": ["DE", "FR", "BR"][int(random.integers(2)) + (n % 4 == 1)],
+            "country": ["DE", "FR", "BR"][int(random.integers(2)) + n % 2],
             "joined": f"2024-{random.integers(1, 13):02}-15",
             "label": ["genuine", "fraud"][n % 2],
             "split": ["train", "train", "train", "val", "test"][n % 5],
