@@ -20,7 +20,7 @@ from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime, Step
-from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.common import Message, Resource
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
 from steadygraph.store.node_table import write_node_table
@@ -32,7 +32,7 @@ _experiment_graph: dict[str, Graph] = {}
 _assistance: dict[tuple[str, str], Assistance] = {}
 
 
-class _TimedRecord(Schema):
+class _TimedRecord(Resource):
     record: RunRecord
     seconds: float
 

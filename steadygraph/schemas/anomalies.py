@@ -1,10 +1,10 @@
 """Anomaly scores as a whole."""
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Resource
 
 
-class AnomalySummary(Schema):
+class AnomalySummary(Resource):
     """Anomaly scores as a whole."""
 
     flagged: int = documented("How many nodes are flagged.", 21)

@@ -14,13 +14,13 @@ EXAMPLE_JOB_ID = "j_b07e51c3d9a2f846"
 EXAMPLE_MODEL_ID = "m_92ac6e0f5d1b7384"
 
 
-class Schema(BaseModel):
+class Resource(BaseModel):
     """Output of the service. Unknown fields are dropped, so old clients read new servers."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-class Page(Schema, Generic[Item]):
+class Page(Resource, Generic[Item]):
     """One page of a list."""
 
     items: list[Item] = documented("The entries on this page.", [])
@@ -30,7 +30,7 @@ class Page(Schema, Generic[Item]):
     )
 
 
-class Message(Schema):
+class Message(Resource):
     """A warning or a job's error."""
 
     model_config = ConfigDict(frozen=True)
@@ -39,7 +39,7 @@ class Message(Schema):
     message: str = documented("What happened, in words.", "3 repeated edges were merged.")
 
 
-class Problem(Schema):
+class Problem(Resource):
     """An error, as RFC 9457 describes it."""
 
     type: str = documented("Always `about:blank`; `code` tells errors apart.", "about:blank")

@@ -1,10 +1,10 @@
 """Features that moved since training."""
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Resource
 
 
-class FeatureDrift(Schema):
+class FeatureDrift(Resource):
     """A feature whose values differ clearly from those that the model was trained on."""
 
     feature: str = documented("The feature's name.", "amount")

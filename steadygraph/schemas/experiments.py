@@ -4,10 +4,10 @@ from pydantic import Field
 
 from steadygraph.config.base import documented
 from steadygraph.config.experiment import Metric, Settings
-from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.common import Message, Resource
 
 
-class RunRecord(Schema):
+class RunRecord(Resource):
     """What one run measured. Figures are keyed by the field names of `ExperimentRow`."""
 
     index: int
@@ -18,7 +18,7 @@ class RunRecord(Schema):
     """Why a condition, by its position, has no figures."""
 
 
-class RunFailure(Schema):
+class RunFailure(Resource):
     """A run that gave no figures for some conditions. The rest of the table stands without it."""
 
     index: int = documented("The run's position in the experiment, from 0.", 7)
@@ -30,7 +30,7 @@ class RunFailure(Schema):
     message: str = documented("The cause and the way out.", "The loss became infinite.")
 
 
-class Difference(Schema):
+class Difference(Resource):
     """A model's figure minus its base model's, on the same seeds and so on the same nodes."""
 
     mean: float = documented("The mean difference.", 0.021)
@@ -41,7 +41,7 @@ class Difference(Schema):
     )
 
 
-class Estimate(Schema):
+class Estimate(Resource):
     """One figure over the seeds."""
 
     mean: float = documented("The mean.", 0.782)
@@ -49,7 +49,7 @@ class Estimate(Schema):
     difference: Difference | None = documented("From the base model, seed by seed.", None, None)
 
 
-class ExperimentRow(Schema):
+class ExperimentRow(Resource):
     """One model under one condition, scored on the test nodes."""
 
     model: str = documented("The model's name.", "dgnn")
@@ -75,7 +75,7 @@ class ExperimentRow(Schema):
     train_seconds: Estimate | None = documented("Time spent on one training.", None, None)
 
 
-class ExperimentResult(Schema):
+class ExperimentResult(Resource):
     """Means over seeds, with paired differences from each model's base."""
 
     metric: Metric = documented("What the findings speak of.", "accuracy", "accuracy")

@@ -7,11 +7,11 @@ from pydantic import model_validator
 
 from steadygraph.config.base import documented
 from steadygraph.config.money import find_amount, find_currency
-from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
+from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Resource
 from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
 
 
-class ColumnReading(Schema):
+class ColumnReading(Resource):
     """How one column of the upload was read."""
 
     table: str = documented("`nodes` or `edges`; a features table counts as nodes.", "nodes")
@@ -35,7 +35,7 @@ class ColumnReading(Schema):
     note: str | None = documented("How it is scaled, or why it is left out.", "Standardised.", None)
 
 
-class DegreeBin(Schema):
+class DegreeBin(Resource):
     """The nodes whose degree lies in a range."""
 
     low: int = documented("The lowest degree in the bin.", 4)
@@ -43,7 +43,7 @@ class DegreeBin(Schema):
     nodes: int = documented("How many nodes have such a degree.", 876)
 
 
-class Degrees(Schema):
+class Degrees(Resource):
     """How many neighbours the nodes have."""
 
     mean: float = documented("The mean degree.", 3.9)
@@ -52,7 +52,7 @@ class Degrees(Schema):
     histogram: list[DegreeBin] = documented("Bins that double in width, from degree 0.", [])
 
 
-class Profile(Schema):
+class Profile(Resource):
     """What a graph holds."""
 
     nodes: int = documented("Number of nodes.", 2708)
@@ -111,14 +111,14 @@ class Profile(Schema):
         return self
 
 
-class Sample(Schema):
+class Sample(Resource):
     """The first rows of an upload, as they were read."""
 
     nodes: list[UploadedNode] = documented("The first nodes, with up to 200 attributes each.", [])
     edges: list[UploadedEdge] = documented("The first edge rows.", [])
 
 
-class GraphInfo(Schema):
+class GraphInfo(Resource):
     """A stored graph. It never changes."""
 
     id: str | None = documented("The graph's id; null in a dry run.", EXAMPLE_GRAPH_ID)

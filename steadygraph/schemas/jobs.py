@@ -11,14 +11,14 @@ from steadygraph.schemas.common import (
     EXAMPLE_MODEL_ID,
     EXAMPLE_TIME,
     Message,
-    Schema,
+    Resource,
 )
 
 JobStatus = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 FINAL_STATUSES: tuple[JobStatus, ...] = ("succeeded", "failed", "cancelled")
 
 
-class Progress(Schema):
+class Progress(Resource):
     """How far a job has come."""
 
     epoch: int = documented("Epochs finished; for an experiment, runs finished.", 80, 0)
@@ -27,7 +27,7 @@ class Progress(Schema):
     stage: str | None = documented("What the job is doing now.", "training", None)
 
 
-class Epoch(Schema):
+class Epoch(Resource):
     """One point of the training curves."""
 
     epoch: int = documented("Counted from 1, for each candidate.", 80)
@@ -47,7 +47,7 @@ class JobFailure(Message):
     )
 
 
-class Webhook(Schema):
+class Webhook(Resource):
     """The delivery of a job's webhook."""
 
     status: Literal["pending", "delivered", "failed"] = documented(
@@ -59,7 +59,7 @@ class Webhook(Schema):
     delivered_at: datetime | None = documented("When it was accepted.", EXAMPLE_TIME, None)
 
 
-class Job(Schema):
+class Job(Resource):
     """A job and its state."""
 
     id: str = documented("The job's id.", EXAMPLE_JOB_ID)
@@ -88,7 +88,7 @@ class Job(Schema):
     finished_at: datetime | None = documented("When it became final.", EXAMPLE_TIME, None)
 
 
-class Worker(Schema):
+class Worker(Resource):
     """A live worker."""
 
     id: str = documented("The worker's name.", "worker-3f2a")

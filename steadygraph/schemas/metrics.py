@@ -1,10 +1,10 @@
 """Classification quality."""
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Resource
 
 
-class ClassMetrics(Schema):
+class ClassMetrics(Resource):
     """Quality for one class."""
 
     precision: float = documented("Share of its predictions that are right.", 0.84)
@@ -13,7 +13,7 @@ class ClassMetrics(Schema):
     support: int = documented("Nodes with this label.", 130)
 
 
-class SplitMetrics(Schema):
+class SplitMetrics(Resource):
     """Quality on one set of labelled nodes."""
 
     nodes: int = documented("How many nodes were scored.", 1000)
@@ -37,7 +37,7 @@ class SplitMetrics(Schema):
     )
 
 
-class Metrics(Schema):
+class Metrics(Resource):
     """Quality by split; null for a split without labelled nodes."""
 
     train: SplitMetrics | None = documented("On the training nodes.", None, None)

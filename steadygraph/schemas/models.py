@@ -10,12 +10,12 @@ from steadygraph.schemas.common import (
     EXAMPLE_JOB_ID,
     EXAMPLE_MODEL_ID,
     EXAMPLE_TIME,
-    Schema,
+    Resource,
 )
 from steadygraph.schemas.metrics import Metrics
 
 
-class ModelCard(Schema):
+class ModelCard(Resource):
     """What a model's own files say about it."""
 
     config: ModelConfig = documented("How it was trained.", {"model": "airgnn"})
@@ -36,7 +36,7 @@ class ModelInfo(ModelCard):
     created_at: datetime = documented("When it was trained or imported.", EXAMPLE_TIME)
 
 
-class ModelInput(Schema):
+class ModelInput(Resource):
     """An attribute of a node that a model reads."""
 
     name: str = documented("Its name in an upload or an online request.", "country")

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import EXAMPLE_TIME, Message, Schema
+from steadygraph.schemas.common import EXAMPLE_TIME, Message, Resource
 from steadygraph.schemas.review import Explanation
 
 SplitName = Literal["train", "val", "test"]
@@ -25,7 +25,7 @@ BY_PROBABILITY = "probability."
 _TIME = "Its time: ISO 8601 in UTC if the upload had dates, else a number in the upload's unit."
 
 
-class NodeRow(Schema):
+class NodeRow(Resource):
     """One node. A field that the job does not produce is null."""
 
     id: str = documented("The node's id, as uploaded.", "acct-1041")
@@ -85,7 +85,7 @@ class NodeDetail(ExplainedRow):
     )
 
 
-class Predictions(Schema):
+class Predictions(Resource):
     """The answer to an online prediction."""
 
     items: list[ExplainedRow] = documented(
@@ -94,7 +94,7 @@ class Predictions(Schema):
     warnings: list[Message] = documented("Repairs and doubts about the input.", [], [])
 
 
-class UploadedNode(Schema):
+class UploadedNode(Resource):
     """A node as it was read from the upload."""
 
     id: str = documented("The node's id.", "acct-1041")
@@ -111,7 +111,7 @@ class UploadedNode(Schema):
     remark: str | None = documented("What its label said beyond the class.", "mule", None)
 
 
-class UploadedEdge(Schema):
+class UploadedEdge(Resource):
     """An edge row as it was read from the upload."""
 
     source: str = documented("The id of the node that it leaves.", "acct-1041")
@@ -154,7 +154,7 @@ class NodeFilter(BaseModel):
     min_risk: float | None = documented("The lowest `risk`.", 0.5, None, ge=0, le=1)
 
 
-class CurvePoint(Schema):
+class CurvePoint(Resource):
     """What one threshold gives on the test nodes."""
 
     threshold: float = documented("The lowest risk that raises an alert.", 0.62)
@@ -163,7 +163,7 @@ class CurvePoint(Schema):
     recall: float = documented("The share of the positive test nodes among them.", 0.68)
 
 
-class Histogram(Schema):
+class Histogram(Resource):
     """How one field's values are spread."""
 
     edges: list[float] = documented("Bin borders, one more than `counts`.", [0.0, 0.5, 1.0])
@@ -173,7 +173,7 @@ class Histogram(Schema):
 _EXAMPLE_HISTOGRAM = {"edges": [0.0, 0.5, 1.0], "counts": [2650, 58]}
 
 
-class Histograms(Schema):
+class Histograms(Resource):
     """The spread of a job's scores; null for a field that it does not produce."""
 
     anomaly_score: Histogram | None = documented("Of all nodes.", _EXAMPLE_HISTOGRAM)

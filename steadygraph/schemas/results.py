@@ -3,14 +3,14 @@
 from steadygraph.config.base import documented
 from steadygraph.config.job import JobKind
 from steadygraph.schemas.anomalies import AnomalySummary
-from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.common import Message, Resource
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.experiments import ExperimentResult
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.selection import BiasReport, Selection
 
 
-class Timing(Schema):
+class Timing(Resource):
     """What the job cost."""
 
     train_seconds: float = documented("Time spent computing, without queueing or storing.", 1.4)
@@ -22,7 +22,7 @@ class Timing(Schema):
     device: str = documented("Where it ran.", "cpu")
 
 
-class DebiasSummary(Schema):
+class DebiasSummary(Resource):
     """The sample weights as a whole."""
 
     method: str = documented("How the weights were learned.", "dvd", "none")
@@ -33,7 +33,7 @@ class DebiasSummary(Schema):
     correlation_after: float | None = documented("‖C‖² with the weights at mean 1.", 0.44, None)
 
 
-class OperatingPoint(Schema):
+class OperatingPoint(Resource):
     """The risk from which a node is an alert, and what to expect of the alerts."""
 
     threshold: float = documented("The lowest risk of an alert.", 0.41)
@@ -50,7 +50,7 @@ class OperatingPoint(Schema):
     recall: float | None = documented("Share of their positives that are alerts.", 0.7, None)
 
 
-class Mixture(Schema):
+class Mixture(Resource):
     """What positives-only training estimates of the unlabelled nodes."""
 
     known_positives: int = documented("Nodes that are labelled positive.", 120)
@@ -58,7 +58,7 @@ class Mixture(Schema):
     remaining_positives: int = documented("Positives among the unlabelled nodes.", 80)
 
 
-class LeftOut(Schema):
+class LeftOut(Resource):
     """A column that the model did not learn from, as it gives the label away."""
 
     table: str = documented("`nodes` or `edges`.", "nodes")
@@ -66,7 +66,7 @@ class LeftOut(Schema):
     reason: str = documented("How it does.", "Nearly only the known cases have 'closed'.")
 
 
-class JobResult(Schema):
+class JobResult(Resource):
     """What a job found. A part that its kind does not produce is null."""
 
     kind: JobKind = documented("The job's kind.", "train")

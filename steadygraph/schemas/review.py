@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Message, Schema
+from steadygraph.schemas.common import Message, Resource
 
 Cell = bool | int | float | str | None
 SuggestionReason = Literal["high_risk", "uncertain", "unlike_labelled", "random"]
@@ -14,7 +14,7 @@ MOST_EXPLAINED = 100
 """Nodes in one request."""
 
 
-class Contribution(Schema):
+class Contribution(Resource):
     """One column's part in a prediction."""
 
     name: str = documented("The column, the node's own or made from its edges.", "senders")
@@ -25,14 +25,14 @@ class Contribution(Schema):
     text: str = documented("The same in words.", "received from 41 accounts; typical is 2")
 
 
-class NeighbourEffect(Schema):
+class NeighbourEffect(Resource):
     """One neighbour's part in a prediction."""
 
     id: str = documented("The neighbour's id.", "acct-7")
     effect: float = documented("How far the log-odds fall without the edges to it.", 0.84)
 
 
-class Explanation(Schema):
+class Explanation(Resource):
     """Why the model scored a node as it did."""
 
     toward: str = documented(
@@ -51,7 +51,7 @@ class Explanation(Schema):
     )
 
 
-class Group(Schema):
+class Group(Resource):
     """A ring: risky nodes that are linked, directly or through nodes that they share."""
 
     id: str = documented("Its name within this job.", "ring-1")
@@ -76,7 +76,7 @@ class Group(Schema):
     flow_column: str | None = documented("The amount or weight; null if there is none.", "amount")
 
 
-class SubgraphNode(Schema):
+class SubgraphNode(Resource):
     """A node of a neighbourhood, with the job's scores."""
 
     id: str = documented("The node's id.", "acct-7")
@@ -91,7 +91,7 @@ class SubgraphNode(Schema):
     anomaly_score: float | None = documented("From 0 to 1; higher is more suspect.", 0.4)
 
 
-class SubgraphEdge(Schema):
+class SubgraphEdge(Resource):
     """An edge row, as it was sent."""
 
     source: str = documented("The id at its start.", "acct-7")
@@ -101,7 +101,7 @@ class SubgraphEdge(Schema):
     attributes: dict[str, Cell] = documented("Its other columns.", {"amount": 120.5})
 
 
-class Subgraph(Schema):
+class Subgraph(Resource):
     """A bounded neighbourhood."""
 
     directed: bool = documented("Whether source and target differ in meaning.", True)
@@ -111,7 +111,7 @@ class Subgraph(Schema):
     edges: list[SubgraphEdge] = documented("The rows among them, in the order sent.", [])
 
 
-class Suggestion(Schema):
+class Suggestion(Resource):
     """A node drawn for review."""
 
     id: str = documented("The node's id.", "acct-1041")
@@ -120,7 +120,7 @@ class Suggestion(Schema):
     risk: float | None = documented("The probability of the positive class.", 0.31)
 
 
-class Suggestions(Schema):
+class Suggestions(Resource):
     """What is left to review of a job's batch."""
 
     items: list[Suggestion] = documented("In random order: review them from the top.", [])
@@ -134,7 +134,7 @@ class Suggestions(Schema):
     )
 
 
-class Interval(Schema):
+class Interval(Resource):
     """An estimate with its 90% interval."""
 
     estimate: float = documented("The estimate.", 0.021)
@@ -145,7 +145,7 @@ class Interval(Schema):
 _INTERVAL = {"estimate": 0.021, "low": 0.012, "high": 0.034}
 
 
-class Estimates(Schema):
+class Estimates(Resource):
     """What verdicts on suggested nodes say of the nodes that a job had no label for.
 
     A figure is null until the verdicts support it; `warnings` says what is missing.

@@ -3,13 +3,13 @@
 from typing import Literal
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Resource
 from steadygraph.schemas.metrics import Metrics
 
 SelectionMetric = Literal["accuracy", "auroc"]
 
 
-class Candidate(Schema):
+class Candidate(Resource):
     """One model that `auto` considered."""
 
     name: str = documented("Its name here and in the training curves.", "appnp+consistency")
@@ -38,7 +38,7 @@ class Candidate(Schema):
     share: float = documented("Its share in the final model, from 0 to 1.", 0.6, 0.0)
 
 
-class Selection(Schema):
+class Selection(Resource):
     """What `auto` tried, and what it kept."""
 
     chosen: str = documented("The candidate with the largest share.", "appnp+consistency")
@@ -62,7 +62,7 @@ class Selection(Schema):
     )
 
 
-class Contrast(Schema):
+class Contrast(Resource):
     """One quantity among the training nodes and among all other nodes."""
 
     name: str = documented("The quantity, or the feature's name.", "degree")
@@ -72,7 +72,7 @@ class Contrast(Schema):
     notable: bool = documented("Whether the gap is both sizeable and beyond chance.", False)
 
 
-class BiasReport(Schema):
+class BiasReport(Resource):
     """How the labelled training nodes differ from the other nodes."""
 
     summary: str = documented(

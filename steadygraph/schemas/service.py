@@ -3,18 +3,18 @@
 from typing import Literal
 
 from steadygraph.config.base import documented
-from steadygraph.schemas.common import Schema
+from steadygraph.schemas.common import Resource
 
 ParamDefaults = dict[str, bool | int | float | str | None]
 
 
-class Health(Schema):
+class Health(Resource):
     """A probe that passed."""
 
     status: Literal["ok"] = documented("Always `ok`; a failed probe is an error.", "ok", "ok")
 
 
-class ModelChoice(Schema):
+class ModelChoice(Resource):
     """What a job may ask of one model."""
 
     debias: list[str] = documented("The `debias` values it takes.", ["none", "vd", "dvd"])
@@ -24,7 +24,7 @@ class ModelChoice(Schema):
     )
 
 
-class Defaults(Schema):
+class Defaults(Resource):
     """What a job can ask for, and what it gets otherwise."""
 
     models: dict[str, ModelChoice] = documented(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from steadygraph.config.base import Strict, documented
-from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Schema
+from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Resource
 
 MAX_VERDICTS = 100_000
 MAX_VERDICT_BYTES = 16 * 2**20
@@ -70,7 +70,7 @@ class VerdictOptions(BaseModel):
     )
 
 
-class Verdict(Schema):
+class Verdict(Resource):
     """An entry of a graph's log of verdicts."""
 
     id: str = documented("The node's id.", "acct-7")
@@ -82,7 +82,7 @@ class Verdict(Schema):
     entry: str | None = documented("The entry's own id, for `replaces`.", "v_17", None)
 
 
-class AddedVerdicts(Schema):
+class AddedVerdicts(Resource):
     """What one request added to the log."""
 
     items: list[Verdict] = documented("The new entries. Withdrawing nothing makes none.", [])
