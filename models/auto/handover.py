@@ -60,7 +60,7 @@ def unpacked(
     except (SafetensorError, ValueError):
         return None
     debias, weights = DebiasSummary(**facts["debias"]), arrays.get("sample_weights")
-    fitted = Fitted(estimator, arrays["val_logits"], weights, debias, *facts["counts"])
+    fitted = Fitted(estimator, config, arrays["val_logits"], weights, debias, *facts["counts"])
     return Handover(fitted, [Epoch(**epoch) for epoch in facts["curve"]])
 
 

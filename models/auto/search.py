@@ -1,6 +1,6 @@
 """Try the plan's candidates, and combine those that validation favours."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -32,29 +32,22 @@ Kept = tuple[Trial, float, float]
 
 
 @dataclass(frozen=True)
-class Member:
-    config: ModelConfig
-    fitted: Fitted
-    weight: float = 1.0
-
-
-@dataclass(frozen=True)
-class Choice:
+class Search:
     dataset: Dataset
     """With the featurizer's table, if a candidate needed it."""
-    members: list[Member]
+    members: list[Fitted]
     """The one with the largest share first."""
     selection: Selection | None = None
     baseline: Fitted | None = None
     """Only if it was trained to the end."""
 
 
-def val_logits_of(members: list[Member]) -> NDArray[np.float32]:
+def val_logits_of(members: list[Fitted]) -> NDArray[np.float32]:
     weights = (member.weight for member in members)
-    return weighted_sum(weights, [member.fitted.val_logits for member in members])
+    return weighted_sum(weights, [member.val_logits for member in members])
 
 
-def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
+def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Search:
     """Each network keeps its own checkpoints, so a retry takes it up where it was saved."""
     plan, budget = SearchPlan.of(dataset, config), required(config.params.time_budget_seconds)
     judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
@@ -100,7 +93,7 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Choice:
         time_budget_seconds=budget,
         cut_short=trials.cut_short,
     )
-    return Choice(trials.dataset, members, selection, plain.fitted if plain else None)
+    return Search(trials.dataset, members, selection, plain.fitted if plain else None)
 
 
 def _losses_compare(dataset: Dataset, job: ModelConfig) -> bool:
@@ -144,7 +137,7 @@ def _in_equal_shares(eligible: list[Trial], judge: Judge) -> list[Kept]:
     ]
 
 
-def _averaged(kept: list[Kept], plan: SearchPlan, trials: Trials) -> list[Member]:
+def _averaged(kept: list[Kept], plan: SearchPlan, trials: Trials) -> list[Fitted]:
     """Each member again with other seeds. Validation is not asked: a mean only lowers variance."""
     copies = {
         trial.part.name: [plan.copy(trial.part, copy) for copy in range(1, _SEEDS_AT_BEST)]
@@ -161,8 +154,8 @@ def _averaged(kept: list[Kept], plan: SearchPlan, trials: Trials) -> list[Member
     return members
 
 
-def _member(trial: Trial, weight: float) -> Member:
-    return Member(trial.part.config, required(trial.fitted), weight)
+def _member(trial: Trial, weight: float) -> Fitted:
+    return replace(required(trial.fitted), weight=weight)
 
 
 def _score(trials: Trials, judge: Judge) -> None:

@@ -79,6 +79,8 @@ class Fitted:
     """An estimator, and how its fit went."""
 
     estimator: Estimator
+    config: ModelConfig
+    """As it was asked for."""
     val_logits: Floats
     """In the order of `Dataset.val`."""
     sample_weights: Floats | None
@@ -86,6 +88,8 @@ class Fitted:
     epochs: int
     best_epoch: int
     seconds: float
+    weight: float = 1.0
+    """Of its logits, among the members of an ensemble."""
 
 
 class Fitting(Protocol):

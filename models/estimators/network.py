@@ -140,6 +140,7 @@ def fit_network(
     done = fit(_as_read(dataset, scaler, alone), config, runtime, name=name, stop=stop)
     return Fitted(
         estimator=NetworkEstimator(done.network, done.config, scaler, alone),
+        config=config,
         val_logits=done.val_logits,
         sample_weights=done.sample_weights,
         debias=done.debias,

@@ -163,6 +163,7 @@ def fit_trees(
         val_logits.append(trees.logits(dataset.graph.ids.gather(nodes), table[nodes]))
     return Fitted(
         estimator=trees,
+        config=config,
         val_logits=np.vstack(val_logits),
         sample_weights=sample_weights,
         debias=debias,

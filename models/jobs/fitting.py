@@ -11,9 +11,9 @@ from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.auto.search import Choice, Member, select, val_logits_of
+from steadygraph.models.auto.search import Search, select, val_logits_of
 from steadygraph.models.estimators.ensemble import Ensemble, fitting_of
-from steadygraph.models.estimators.estimator import Weights
+from steadygraph.models.estimators.estimator import Fitted, Weights
 from steadygraph.models.serving.classifier import Classifier, in_units, typical_weight
 from steadygraph.models.serving.known_labels import KnownLabels
 from steadygraph.models.training.dataset import Dataset
@@ -30,7 +30,7 @@ _ADDED_STEPS_BESIDE_A_TABLE = 2
 class Trained:
     """`classifier` is not yet calibrated."""
 
-    choice: Choice
+    choice: Search
     classifier: Classifier
     guard: Guard
     """Fitted even if it is off, as anomaly scores use its ranges."""
@@ -42,7 +42,7 @@ class Trained:
 
 
 def fit_model(
-    dataset: Dataset, config: ModelConfig, runtime: Runtime, earlier: Choice | None = None
+    dataset: Dataset, config: ModelConfig, runtime: Runtime, earlier: Search | None = None
 ) -> Trained:
     """With `earlier`, its members are trained again for as long as they did best."""
     graph = dataset.graph
@@ -56,7 +56,7 @@ def fit_model(
 
     members, dataset = choice.members, choice.dataset
     estimator = Ensemble(
-        tuple(member.fitted.estimator for member in members),
+        tuple(member.estimator for member in members),
         tuple(member.weight for member in members),
     )
     featurizer = dataset.featurizer if estimator.reads_table else None
@@ -73,7 +73,7 @@ def fit_model(
         added_steps=added_steps * (wants_beta and not estimator.has_amp),
         weight_unit=unit,
     )
-    weighted = (each.fitted for each in members if each.fitted.sample_weights is not None)
+    weighted = (each for each in members if each.sample_weights is not None)
     weights = next(((required(fit.sample_weights), fit.debias) for fit in weighted), None)
     if weights is None and config.model == "auto":
         runtime.on_step(Step(1.0, "learning sample weights"))
@@ -96,19 +96,19 @@ def as_trained_on(dataset: Dataset, config: ModelConfig) -> tuple[Dataset, Guard
     return dataset, guard, unit
 
 
-def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Choice:
+def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Search:
     members = []
     for place, (config, weight) in enumerate(plan):
         part = runtime.within(place / len(plan), (place + 1) / len(plan))
         if config.reads_table and dataset.table is None:
             part.on_step(Step(0, "describing nodes"))
             dataset = described(dataset, bool(config.params.edge_activity), part)
-        members.append(Member(config, fitting_of(config)(dataset, config, part), weight))
-    return Choice(dataset, members)
+        members.append(replace(fitting_of(config)(dataset, config, part), weight=weight))
+    return Search(dataset, members)
 
 
-def _as_long(member: Member) -> tuple[ModelConfig, float]:
-    fixed: dict[str, Any] = {"epochs": member.fitted.best_epoch, "patience": None}
+def _as_long(member: Fitted) -> tuple[ModelConfig, float]:
+    fixed: dict[str, Any] = {"epochs": member.best_epoch, "patience": None}
     params = member.config.params.model_copy(update=fixed)
     return member.config.model_copy(update={"params": params}), member.weight
 

@@ -74,7 +74,7 @@ def train(
         weights = np.full(len(dataset.labels), np.nan, np.float32)
         weights[dataset.train], debias = last.trained.weights
         nodes = replace(nodes, sample_weight=last.spread(weights, np.nan))
-    nodes, leader = replace(nodes, split=split, mixture=task.mixture), choice.members[0].fitted
+    nodes, leader = replace(nodes, split=split, mixture=task.mixture), choice.members[0]
     if choice.selection is not None:
         choice.selection.baseline_metrics = _baseline_metrics(first, task, runtime)
     result = JobResult(

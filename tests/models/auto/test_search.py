@@ -25,7 +25,7 @@ from tests.support.topics import topic_graph
 def auto(graph, runtime=None, debias=None, **params):
     config = ModelConfig(debias=debias, params=Params(**{"epochs": 35} | params))
     choice = select(prepare(graph, need_validation=True), config.resolved(), runtime or Runtime())
-    return choice.members[0].fitted, choice.selection
+    return choice.members[0], choice.selection
 
 
 def without_times(selection):
