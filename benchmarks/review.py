@@ -45,10 +45,10 @@ def field_case(folder: Path, on: int) -> tuple[Case, Start]:
     graph = read_upload(sent, UploadOptions(), Limits()).graph
     transform = FeatureTransform.fit(graph)
     features = transform.apply(graph)
-    featurizer, ground = Featurizer.fit(
+    featurizer, index = Featurizer.fit(
         graph, transform, features, 0, edge_activity=True, as_of=False
     )
-    columns = featurizer.table(graph, features, np.full(graph.node_count, UNLABELLED), ground)[:]
+    columns = featurizer.table(graph, features, np.full(graph.node_count, UNLABELLED), index)[:]
     pool = np.equal(required(graph.split), TRAIN)
 
     def start(rng: np.random.Generator) -> Mask:

@@ -4,7 +4,7 @@ import torch
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.models.features.rows import Rows
+from steadygraph.models.features.lazy_table import LazyTable
 from steadygraph.models.training.dataset import Dataset
 
 # For one thread, forward and backward, and on the hopeful side: the first epochs tell the rest.
@@ -39,7 +39,7 @@ def least_seconds(dataset: Dataset, config: ModelConfig, device: str, epochs: in
         products * _SECONDS_A_PRODUCT + steps * _SECONDS_AN_EDGE_STEP
     ) / torch.get_num_threads()
     once, table = _SECONDS_TO_PREPARE_AN_EDGE, dataset.table
-    if config.reads_table and isinstance(table, Rows) and len(table.kept) < len(table):
+    if config.reads_table and isinstance(table, LazyTable) and len(table.kept) < len(table):
         once += _SECONDS_TO_DESCRIBE_AN_EDGE / torch.get_num_threads()
     return float(edges * once + epochs * epoch)
 

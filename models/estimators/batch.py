@@ -12,7 +12,7 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.features.rows import OnProgress, Rows, Table, blocks
+from steadygraph.models.features.lazy_table import LazyTable, OnProgress, Table, blocks
 from steadygraph.models.nn.ops.view import View
 
 Floats = NDArray[np.float32]
@@ -35,7 +35,7 @@ class Nodes:
     @property
     def arrays(self) -> list[Matrix]:
         """All that is held, for telling its size."""
-        table = self.table.kept if isinstance(self.table, Rows) else self.table
+        table = self.table.kept if isinstance(self.table, LazyTable) else self.table
         return [self.x, *self._computed.values(), *([] if table is None else [table])]
 
     def each(self, compute: Callable[["Nodes"], PerNode]) -> PerNode:
@@ -49,7 +49,7 @@ class Nodes:
     ) -> None:
         """Computes these for `each`, in one pass if the table's rows must be made to be read."""
         readers = [each for each in readers if each not in self._computed]
-        if not (readers and isinstance(self.table, Rows)):
+        if not (readers and isinstance(self.table, LazyTable)):
             for reader in readers:
                 self.each(reader)
             return

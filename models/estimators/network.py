@@ -16,7 +16,7 @@ from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
 from steadygraph.models.estimators.estimator import Fitted, Prediction, Shape, State, Stop, Weights
 from steadygraph.models.estimators.files import parse
-from steadygraph.models.features.rows import whole
+from steadygraph.models.features.lazy_table import whole
 from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Network, Sizes, build_network
 from steadygraph.models.nn.ops.blocks import CACHED_ROWS, row_blocks

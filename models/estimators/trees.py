@@ -17,7 +17,7 @@ from steadygraph.graphs.features.words import sample_rows
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
 from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.estimators.estimator import Fitted, Prediction, Shape, State, Stop, Weights
-from steadygraph.models.features.rows import blocks
+from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.nn.ops.blocks import in_blocks
 from steadygraph.models.tasks.split import hashes
 from steadygraph.models.training.dataset import Dataset

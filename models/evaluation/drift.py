@@ -10,7 +10,7 @@ from scipy import sparse
 
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.features.rows import Table
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.schemas.drift import FeatureDrift
 
 MOST_LISTED = 50

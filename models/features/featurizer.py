@@ -1,42 +1,101 @@
 """From a graph to a table of named columns, one row a node."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Graph
-from steadygraph.models.features.anchored import Anchored
-from steadygraph.models.features.labels import Seen, seen_of
+from steadygraph.models.features.columns import Column
+from steadygraph.models.features.labels import Labels, Seen, seen_of, to_labelled
 from steadygraph.models.features.layout import Layout, Times
+from steadygraph.models.features.lazy_table import Table, table_of
 from steadygraph.models.features.linking import link
-from steadygraph.models.features.links import Links, Positions
+from steadygraph.models.features.links import Links, Lists, Positions, lengths_at, lists_of, moments
+from steadygraph.models.features.local import Local
+from steadygraph.models.features.logarithm import squash
+from steadygraph.models.features.motifs import Motifs
+from steadygraph.models.features.neighbours import Neighbours, Partners, Standing
 from steadygraph.models.features.own import Own
+from steadygraph.models.features.peers import Peers
+from steadygraph.models.features.phrases import of_age
 from steadygraph.models.features.plan import Plan, layout_of
-from steadygraph.models.features.rows import Table
-from steadygraph.models.features.survey import GraphIndex, Survey
+from steadygraph.models.features.threads import chunks_by_cost, in_threads
 from steadygraph.models.kernels.jit import Floats
 from steadygraph.schemas.common import Message
 
 Known = NDArray[np.integer]
 """The class of each node whose label may be seen, else -1."""
-_NO_NODES = np.empty(0, np.int64)
+
+_NO_NODES, _ALL_COLUMNS = np.empty(0, np.int64), slice(None)
+_CHUNK = 2**16
+_CHUNK_AS_OF = 2**20
+"""As of a time, every chunk reads the edges of its hubs again, so fewer chunks save work."""
+_NODES_AT_ONCE = 2**18
+
+
+class GraphIndex(NamedTuple):
+    """A graph in the form that `Featurizer.transform` reads."""
+
+    links: Links
+    times: Times
+    """Each node's time, in ticks."""
+    shared: Floats
+    """What a node's partners read of it: its own columns, then some columns of its activity."""
+    seen: Seen
+    means: Floats | None = None
+    labelled: Links | None = None
+    """These two save work in a pass over many nodes. See `Featurizer.for_all_nodes`."""
 
 
 class Featurizer:
-    """The local columns come first, and those that read labels last."""
+    """The columns that read only a node and its own edges come first, and those of labels last."""
 
     hops = 2
     """How far features and labels are read. Edges are read further, along cycles."""
 
     def __init__(self, own: Own, plan: Plan) -> None:
         self.own, self.plan = own, plan
-        self._survey = survey = Survey(plan, own.columns)
-        self.columns, self.local_width = survey.columns, survey.local_width
-        self.label_columns = survey.label_columns
+        layout, self._own_width = plan.layout, len(own.columns)
+        self._activity = Local(layout, set(plan.dropped))
+        local = [*(replace(each, local=True) for each in own.columns), *self._activity.columns]
+        plan.check(self._own_width, len(local))
+
+        # Every node keeps only those of its columns of activity that other nodes read.
+        read = {at - self._own_width for pool in plan.pools for at in pool.columns}
+        read = {at for at in (*read, *self._activity.usual.ravel().tolist()) if at >= 0}
+        unread = [place for at, place in enumerate(self._activity.places) if at not in read]
+        self._shared = Local(layout, {*plan.dropped, *unread})
+        shared = [*range(self._own_width), *(self._own_width + at for at in sorted(read))]
+        pools = [
+            each._replace(columns=tuple(map(shared.index, each.columns))) for each in plan.pools
+        ]
+        usual = np.where(self._shared.usual < 0, -1, self._shared.usual + self._own_width)
+
+        with_peers = "peers" not in plan.left_out
+        compared = [(at, own.columns[at]) for at in plan.compared]
+        self._standing = Standing(layout, plan.described, usual)
+        self._peers = Peers(layout, plan.described if with_peers else (), compared)
+        self._motifs = Motifs(layout, plan.left_out)
+        self._neighbours = Neighbours(layout, [local[at] for at in shared], pools)
+        self._labels = Labels(
+            layout, plan.classes, plan.described, plan.direct, with_peers=with_peers
+        )
+        if plan.ages and layout.clock:
+            for which in ("first", "last"):
+                name, phrase = f"time since its {which} edge", of_age(layout, which)
+                local.append(Column(name, "activity", layout.clock.plain, phrase, local=True))
+        self.local_width = len(local)
+        parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
+        self.columns = _distinct([*local, *(column for part in parts for column in part.columns)])
+        self.label_columns = slice(len(self.columns) - len(self._labels.columns), len(self.columns))
 
     @classmethod
     def fit(
@@ -50,10 +109,11 @@ class Featurizer:
         as_of: bool,
         rare: Positions = _NO_NODES,
     ) -> tuple[Self, GraphIndex]:
-        """With the graph's ground. `classes` is their number or their names, and may be none.
+        """Also gives the graph's index, without labels, so that `table` need not build it again.
 
+        `classes` is their number or their names, and may be none.
         Without `edge_activity` there are only own columns, the degree, and their means around.
-        With `as_of`, a node that has a time is described from nothing later.
+        With `as_of`, the row of a node that has a time reads nothing later.
         Columns are chosen on samples, which all hold the `rare` nodes.
         """
         if isinstance(classes, int):
@@ -66,40 +126,97 @@ class Featurizer:
         featurizer = cls(
             own, Plan.fit(graph, own, table, classes, layout, links, rare, as_of=as_of)
         )
-        return featurizer, featurizer._ground_on(links, times, table)
+        shared = featurizer.shared(links, np.arange(len(times)), times, table)
+        return featurizer, GraphIndex(links, times, shared, seen_of(graph.ids, graph.labels, 0))
+
+    def index(
+        self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None
+    ) -> GraphIndex:
+        """`built` is an index of the same graph, of which only the labels are replaced."""
+        if len(known) != graph.node_count:
+            raise ValueError("`known` must have an entry for each node")
+        seen = seen_of(graph.ids, known, len(self.plan.classes))
+        if built is not None:
+            return GraphIndex(built.links, built.times, built.shared, seen)
+        links, times = _links(graph, self.plan.layout, self.plan.as_of)
+        shared = self.shared(links, np.arange(len(times)), times, self.own.table(features))
+        return GraphIndex(links, times, shared, seen)
+
+    def for_all_nodes(self, index: GraphIndex) -> GraphIndex:
+        """The index with what every chunk of a large graph would otherwise work out anew."""
+        links = index.links
+        if len(links.other) <= _CHUNK:
+            return index
+        means = None if self.plan.as_of else self._neighbours.all_means(links, index.shared)
+        return index._replace(means=means, labelled=to_labelled(links, index.seen))
+
+    def table(
+        self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None
+    ) -> Table:
+        """`transform` of all nodes. A large table makes its rows when they are asked for."""
+        index = self.for_all_nodes(self.index(graph, features, known, built))
+        return table_of(partial(self.transform, index), graph.node_count, len(self.columns))
+
+    def transform(
+        self,
+        index: GraphIndex,
+        nodes: Positions,
+        times: Times | None = None,
+        columns: slice = _ALL_COLUMNS,
+    ) -> Floats:
+        """Nodes x `columns`, for a job and an online request alike. NaN marks what is undefined.
+
+        A featurizer that was fitted `as_of` sees each node as of its own time, or else as of
+        `times`, in the graph's unit. Asking for only the first `local_width` columns is cheap.
+        """
+        if times is not None and not self.plan.as_of:
+            raise ValueError("only a featurizer that was fitted `as_of` takes times")
+        ticks = index.times[nodes] if times is None else self.plan.layout.ticks(times, len(nodes))
+        links, cutoffs = index.links, self._cutoffs(ticks)
+        lengths = lengths_at(links, nodes, cutoffs)
+        if max(range(len(self.columns))[columns], default=0) < self.local_width:
+            return self._local(index, nodes, lengths, ticks)[:, range(len(self.columns))[columns]]
+        table = np.empty((len(nodes), len(self.columns)), np.float32)
+
+        def fill(chunk: slice) -> None:
+            lists = lists_of(links, nodes[chunk], lengths[chunk])
+            partners = self._partners(index, lists, cutoffs[chunk])
+            blocks = [
+                self._local(index, lists.nodes, lengths[chunk], ticks[chunk]),
+                self._standing.table(links, lists, partners),
+                self._peers.table(links, lists, cutoffs[chunk], index.shared),
+                self._motifs.table(links, lists.nodes, cutoffs[chunk]),
+                self._neighbours.table(links, lists, index.shared[lists.nodes], partners),
+            ]
+            np.concatenate(blocks, axis=1, out=table[chunk, : self.label_columns.start])
+
+        in_threads(fill, chunks_by_cost(lengths + 1, _CHUNK_AS_OF if self.plan.as_of else _CHUNK))
+        table[:, self.label_columns] = self._labels.table(
+            links,
+            nodes,
+            cutoffs,
+            index.times,
+            index.seen,
+            earlier=self.plan.earlier_labels,
+            labelled=index.labelled or links,
+        )
+        return table[:, columns]
+
+    def shared(self, links: Links, nodes: Positions, times: Times, own: Floats) -> Floats:
+        """The rows of `GraphIndex.shared` for nodes with these times and own columns."""
+        lengths, first = lengths_at(links, nodes, self._cutoffs(times)), self._own_width
+        table = np.empty((len(nodes), first + len(self._shared.columns)), np.float32)
+        table[:, :first] = own
+        for block in chunks(len(nodes), _NODES_AT_ONCE):
+            table[block, first:] = self._shared.table(links, nodes[block], lengths[block])
+        return table
 
     def warnings(self, graph: Graph) -> list[Message]:
         """What the graph lacks of the edges that were fitted."""
         return self.plan.layout.warnings(graph)
 
-    def table(
-        self, graph: Graph, features: Features, known: Known, ground: GraphIndex | None = None
-    ) -> Table:
-        """Nodes x `columns`. NaN marks what is undefined. `ground` is this graph's, if at hand."""
-        ground = ground or self._ground(graph, features)
-        return self._survey.table(ground, self._seen(graph, known), graph.node_count)
-
-    def anchored(self, graph: Graph, features: Features, known: Known) -> Anchored:
-        ground, seen = self._ground(graph, features), self._seen(graph, known)
-        return Anchored(self.plan, self._survey, self.own, graph.edges, ground, seen)
-
-    def _ground(self, graph: Graph, features: Features) -> GraphIndex:
-        links, times = _links(graph, self.plan.layout, self.plan.as_of)
-        return self._ground_on(links, times, self.own.table(features))
-
-    def _ground_on(self, links: Links, times: Times, own: Floats) -> GraphIndex:
-        return GraphIndex(
-            links, times, self._survey.shared(links, np.arange(len(times)), times, own)
-        )
-
-    def _seen(self, graph: Graph, known: Known) -> Seen:
-        if len(known) != graph.node_count:
-            raise ValueError("`known` must have an entry for each node")
-        return seen_of(graph.ids, known, len(self.plan.classes))
-
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        unset = set() if self.plan.left_out else {"left_out"}
-        return self.plan.model_dump(mode="json", exclude=unset), self.own.to_arrays()
+        return self.plan.model_dump(mode="json"), self.own.to_arrays()
 
     @classmethod
     def from_state(
@@ -113,8 +230,53 @@ class Featurizer:
                 code="damaged_model",
             ) from error
 
+    def _cutoffs(self, times: Times) -> Times:
+        return np.where(self.plan.as_of & (times > -np.inf), times, np.inf)
+
+    def _local(
+        self, index: GraphIndex, nodes: Positions, lengths: Positions, times: Times
+    ) -> Floats:
+        links, first = index.links, self._own_width
+        table = np.empty((len(nodes), self.local_width), np.float32)
+        last = first + len(self._activity.columns)
+        table[:, :first], table[:, last:] = index.shared[nodes, :first], np.nan
+        table[:, first:last] = self._activity.table(links, nodes, lengths)
+        if last < self.local_width:  # The times since its first and its last edge.
+            some = np.flatnonzero((lengths > 0) & (times > -np.inf))
+            starts = links.starts[nodes[some]]
+            ends = links.times[np.column_stack([starts, starts + lengths[some] - 1])]
+            table[some, last:] = squash(np.where(ends > -np.inf, times[some, None] - ends, np.nan))
+        return table
+
+    def _partners(self, index: GraphIndex, lists: Lists, cutoffs: Times) -> Partners:
+        """Each entry's partner, as it was at the cutoff of the node whose entry it is."""
+        links, shared = index.links, index.shared
+        others = links.other[lists.entries].astype(np.int64)
+        if index.means is not None:
+            return Partners(shared, others, index.means, others)
+        nodes, lengths, places = moments(others, lengths_at(links, others, cutoffs[lists.owner]))
+        means = self._neighbours.means(links, nodes, lengths, shared)
+        if not self.plan.as_of:
+            return Partners(shared, others, means, places)
+        then = shared[nodes, : self._own_width], self._shared.table(links, nodes, lengths)
+        return Partners(np.hstack(then), places, means, places)
+
 
 def _links(graph: Graph, layout: Layout, as_of: bool) -> tuple[Links, Times]:
     rows, times = graph.edges, layout.ticks(graph.node_times, graph.node_count)
     by_end = rows.leaving, rows.arriving
     return link(layout.code(rows), by_end, times, directed=layout.directed, as_of=as_of), times
+
+
+def _distinct(columns: list[Column]) -> tuple[Column, ...]:
+    """Numbers the names that recur: a user's may equal ours, and two windows may be as long."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for column in columns:
+        name = column.name
+        while uses[name]:
+            uses[column.name] += 1
+            name = f"{column.name} ({uses[column.name]})"
+        uses[name] += 1
+        distinct.append(replace(column, name=name))
+    return tuple(distinct)

@@ -108,6 +108,16 @@ class Plan(StoredPart):
             left_out=get_args(Family) * large,
         )
 
+    def check(self, own_width: int, local_width: int) -> None:
+        """Kernels check no index, so those of a stored plan are checked before any runs."""
+        relations = self.layout.relations
+        bounds = [(self.described + self.direct, relations), (self.compared, own_width)]
+        for pool in self.pools:
+            width = own_width if self.as_of and pool.steps == 2 else local_width
+            bounds += [((pool.relation + 1,), relations + 1), (pool.columns, width)]
+        if not all(0 <= at < count for places, count in bounds for at in places):
+            raise ValueError("no such relation or column")
+
 
 class _Choice:
     def __init__(

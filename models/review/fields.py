@@ -10,7 +10,7 @@ from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.features.columns import Column, Phrase
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.rows import Table
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.schemas.review import Contribution
 
 Floats = NDArray[np.float32]

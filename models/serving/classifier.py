@@ -20,7 +20,7 @@ from steadygraph.models.estimators.estimator import Prediction, Shape, State, ne
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.drift import Moments, watched_moments
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.rows import OnProgress, Table
+from steadygraph.models.features.lazy_table import OnProgress, Table
 from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Builder
 from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing

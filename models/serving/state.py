@@ -11,9 +11,9 @@ from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.estimators.batch import Floats, Nodes
 from steadygraph.models.estimators.estimator import Prediction
-from steadygraph.models.features.anchored import Anchored
 from steadygraph.models.features.edit import Edit
-from steadygraph.models.features.rows import Table
+from steadygraph.models.features.editable_table import EditableTable
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.ops.view import weighted_degrees
 from steadygraph.models.serving.change import Change
 from steadygraph.models.serving.classifier import weights_in
@@ -48,13 +48,13 @@ class ServingState:
         self.graph, self.index, self.model = graph, IdIndex(graph.ids), model
         classifier = model.classifier
         self.features = features = features or classifier.transform.apply(graph)
-        self.table: Anchored | None = None
+        self.table: EditableTable | None = None
         """Gives the featurizer's rows after a change."""
         self.stored_table: Table | None = None
         self._recording: Recording | None = None
         if classifier.featurizer is not None:
             known = classifier.known_on(graph)[0]
-            self.table = classifier.featurizer.anchored(graph, features, known)
+            self.table = EditableTable(classifier.featurizer, graph, features, known)
             self.stored_table = self.table.table()
 
     @property

@@ -12,7 +12,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.rows import Table
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.backbones.network import Sizes
 from steadygraph.models.nn.ops.view import Nodes, View
 from steadygraph.models.tasks.split import choose_split, untrained_classes

@@ -10,7 +10,7 @@ from steadygraph.config.params import required
 from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import TEST
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.rows import Rows, Table, table_of
+from steadygraph.models.features.lazy_table import LazyTable, Table, table_of
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 
@@ -56,7 +56,7 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
     if dataset.inductive:
         graph = graph.subgraph(np.flatnonzero(dataset.visible))
         features, known = dataset.transform.apply(graph), known[dataset.visible]
-    featurizer, ground = Featurizer.fit(
+    featurizer, index = Featurizer.fit(
         graph,
         dataset.transform,
         features,
@@ -66,11 +66,11 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
         rare=of_rare_classes(known),
     )
     on_progress(0)
-    table = featurizer.table(graph, features, known, ground)
+    table = featurizer.table(graph, features, known, index)
     if dataset.inductive:
         table = _with_validation(dataset, featurizer, table)
     dataset = replace(dataset, featurizer=featurizer, table=table)
-    if isinstance(table, Rows):
+    if isinstance(table, LazyTable):
         sample = FittedRows.of(dataset)
         table.keep(
             np.sort(np.r_[dataset.train[sample.train], dataset.val[sample.val]]), on_progress

@@ -5,7 +5,7 @@ import pytest
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params
 from steadygraph.graphs.storage import save_graph
-from steadygraph.models.features import rows
+from steadygraph.models.features import lazy_table
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.settings import Settings
@@ -51,7 +51,7 @@ def test_trees_explain_before_the_pass_that_scoring_needs_and_say_the_same_after
     scored, explained = whole_table(score | folders, None), whole_table(explain, None)
     assert json.loads(explained)[0]["contributions"]
 
-    monkeypatch.setattr(rows, "MOST_CELLS", 2000)
+    monkeypatch.setattr(lazy_table, "MOST_CELLS", 2000)
     handle = Handler(Settings())
     assert handle(explain | folders, None) == explained
     assert handle(score, None) is None

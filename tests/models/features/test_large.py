@@ -11,16 +11,17 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.models.evaluation import drift
 from steadygraph.models.features import (
+    featurizer,
     labels,
     layout,
+    lazy_table,
     linking,
     local,
     neighbours,
     plan,
-    rows,
-    survey,
 )
 from steadygraph.models.features.edit import Edit
+from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.logarithm import squash
 from steadygraph.models.jobs.predict import predict
@@ -35,11 +36,11 @@ from tests.support.ledgers import Described, ledger, messy
 def cut_small(monkeypatch):
     def cut():
         monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-        monkeypatch.setattr(rows, "MOST_CELLS", 40_000)
-        monkeypatch.setattr(survey, "_BAND_AS_OF", 300)
-        monkeypatch.setattr(labels, "_BAND_CELLS", 4000)
-        for module in (labels, layout, linking, local, neighbours, survey):
-            monkeypatch.setattr(module, "_BAND", 300)
+        monkeypatch.setattr(lazy_table, "MOST_CELLS", 40_000)
+        monkeypatch.setattr(featurizer, "_CHUNK_AS_OF", 300)
+        monkeypatch.setattr(labels, "_CHUNK_CELLS", 4000)
+        for module in (labels, layout, linking, local, neighbours, featurizer):
+            monkeypatch.setattr(module, "_CHUNK", 300)
 
     return cut
 
@@ -57,13 +58,13 @@ def test_rows_made_in_threads_on_demand_are_those_of_the_whole_table(as_of, cut_
     described = Described(graph, as_of=as_of)
     expected, nodes = described.table(), np.array([7, 0, 7, 41])
     cut_small()
-    anchored = described.featurizer.anchored(graph, described.features, graph.labels)
-    for made in (described.table(), anchored.table()):
-        assert isinstance(made, rows.Rows)
+    editable = EditableTable(described.featurizer, graph, described.features, graph.labels)
+    for made in (described.table(), editable.table()):
+        assert isinstance(made, lazy_table.LazyTable)
         made.keep(np.array([0, 7]), lambda share: None)
         for wanted in (nodes, nodes[:3], nodes[:0], slice(30, 50)):
             np.testing.assert_array_equal(made[wanted], expected[wanted])
-        np.testing.assert_array_equal(rows.whole(made, lambda share: None), expected)
+        np.testing.assert_array_equal(lazy_table.whole(made, lambda share: None), expected)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +102,8 @@ def test_a_large_graph_has_fewer_columns_with_the_same_values_and_says_so(monkey
     stored = Featurizer.from_state(*lean.featurizer.to_state(), lean.transform)
     last = np.arange(len(graph.edges)) >= len(graph.edges) - 20
     earlier = replace(graph, edge_rows=graph.edges.take(np.flatnonzero(~last)))
-    anchored = stored.anchored(earlier, lean.features, graph.labels)
-    online = anchored.rows(np.arange(80), Edit(added=graph.edges.take(np.flatnonzero(last))))
+    editable = EditableTable(stored, earlier, lean.features, graph.labels)
+    online = editable.rows(np.arange(80), Edit(added=graph.edges.take(np.flatnonzero(last))))
     np.testing.assert_array_equal(online, lean.table())
     assert "fewer_columns" in [each.code for each in train(graph, config_of()).result.warnings]
 
@@ -114,7 +115,7 @@ def test_too_many_labels_are_thinned_in_the_largest_class_only(monkeypatch, cut_
     graph = ledger(edges, ~fraud, {"score": fraud + random.normal(size=count) / 2})
     dataset = table.described(prepare(graph), True)
     monkeypatch.setattr(table, "MOST_FITTED_CELLS", 600 * len(dataset.featurizer.columns))
-    sample = table.Sample.of(dataset)
+    sample = table.FittedRows.of(dataset)
     assert len(sample.train) == pytest.approx(600, rel=0.1)
     assert len(sample.val) == pytest.approx(150, rel=0.2)
     for nodes, kept, weights in (

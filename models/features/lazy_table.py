@@ -20,7 +20,7 @@ OnProgress = Callable[[float], None]
 
 
 @dataclass(eq=False)
-class Rows:
+class LazyTable:
     """Indexed by nodes, as an array is. A row is the same whatever is asked with it."""
 
     make: Callable[[Positions], Floats]
@@ -49,7 +49,7 @@ class Rows:
         self._kept_nodes, self.kept = nodes, kept
 
 
-Table = Floats | Rows
+Table = Floats | LazyTable
 
 
 def blocks(table: Table, count: int) -> Iterator[slice]:
@@ -59,11 +59,13 @@ def blocks(table: Table, count: int) -> Iterator[slice]:
 
 def table_of(make: Callable[[Positions], Floats], count: int, width: int) -> Table:
     """Whole, if that is small."""
-    return make(np.arange(count)) if count * width <= MOST_CELLS else Rows(make, (count, width))
+    return (
+        make(np.arange(count)) if count * width <= MOST_CELLS else LazyTable(make, (count, width))
+    )
 
 
 def whole(table: Table, on_progress: OnProgress) -> NDArray[Any]:
     """For what reads every row again and again. It is made once."""
-    if isinstance(table, Rows) and len(table.kept) < len(table):
+    if isinstance(table, LazyTable) and len(table.kept) < len(table):
         table.keep(np.arange(len(table)), on_progress)
     return table[:]

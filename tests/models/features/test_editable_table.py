@@ -6,6 +6,7 @@ import pytest
 
 from steadygraph.graphs.edges import Categories
 from steadygraph.models.features.edit import Edit
+from steadygraph.models.features.editable_table import EditableTable
 from tests.support.ledgers import Described, ledger, messy, messy_rows
 
 
@@ -55,34 +56,34 @@ def random_edit(described, seed, kind):
 def test_rows_after_an_edit_equal_the_table_bit_for_bit(kind, edge_activity, as_of):
     described = Described(messy(0, **kind), edge_activity=edge_activity, as_of=as_of)
     graph, featurizer = described.graph, described.featurizer
-    anchored = featurizer.anchored(graph, described.features, graph.labels)
+    editable = EditableTable(featurizer, graph, described.features, graph.labels)
     for seed in range(6):
         edit, after = random_edit(described, seed, kind)
         table = described.table(after)
         everyone = np.random.default_rng(seed).permutation(after.node_count)
         for nodes in (everyone, everyone[:1], edit.nodes):
-            np.testing.assert_array_equal(anchored.rows(nodes, edit), table[nodes])
-        local = anchored.local_rows(everyone, edit)
+            np.testing.assert_array_equal(editable.rows(nodes, edit), table[nodes])
+        local = editable.local_rows(everyone, edit)
         np.testing.assert_array_equal(local, table[everyone, : featurizer.local_width])
     # No edit leaves a trace.
-    np.testing.assert_array_equal(anchored.rows(np.arange(graph.node_count)), described.table())
+    np.testing.assert_array_equal(editable.rows(np.arange(graph.node_count)), described.table())
 
 
 def test_a_large_edit_finds_room_and_a_wrong_one_is_refused():
     described = Described(messy(1))
     graph = described.graph
-    anchored = described.featurizer.anchored(graph, described.features, graph.labels)
+    editable = EditableTable(described.featurizer, graph, described.features, graph.labels)
     other = messy(2, 1500, 6000)
     everyone = np.arange(other.node_count)
     stored = np.c_[graph.edges.source, graph.edges.target]
     features = described.transform.apply(other)
     edit = Edit(everyone, features, other.node_times, other.edges, stored)
     known = np.r_[graph.labels, [-1] * (other.node_count - graph.node_count)]
-    np.testing.assert_array_equal(anchored.rows(everyone, edit), described.table(other, known))
+    np.testing.assert_array_equal(editable.rows(everyone, edit), described.table(other, known))
     with pytest.raises(IndexError):
-        anchored.rows([graph.node_count])
+        editable.rows([graph.node_count])
     with pytest.raises(IndexError):
-        anchored.rows([0], Edit(added=other.edges))
+        editable.rows([0], Edit(added=other.edges))
 
 
 @pytest.mark.parametrize("times", [None, np.full(80, 5.0)])
@@ -90,7 +91,7 @@ def test_times_are_passed_over_where_the_fit_saw_none_that_differ(times):
     graph = messy(3)
     graph = replace(graph, edge_rows=replace(graph.edges, times=None), node_times=times)
     described = Described(graph, as_of=True)
-    anchored = described.featurizer.anchored(graph, described.features, graph.labels)
+    editable = EditableTable(described.featurizer, graph, described.features, graph.labels)
     nodes = np.array([4, 2])
-    rows = anchored.rows(nodes, Edit(nodes, times=np.array([9.0, np.nan])))
+    rows = editable.rows(nodes, Edit(nodes, times=np.array([9.0, np.nan])))
     np.testing.assert_array_equal(rows, described.table()[nodes])

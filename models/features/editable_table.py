@@ -8,69 +8,71 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.graphs.edges import EdgeRows, Incidence
+from steadygraph.graphs.edges import Incidence
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.edit import Edit
+from steadygraph.models.features.featurizer import Featurizer, GraphIndex, Known
 from steadygraph.models.features.labels import Seen
 from steadygraph.models.features.layout import Coded
+from steadygraph.models.features.lazy_table import Table, table_of
 from steadygraph.models.features.linking import link
 from steadygraph.models.features.links import Links, Positions, lists_of
-from steadygraph.models.features.own import Own
-from steadygraph.models.features.plan import Plan
-from steadygraph.models.features.rows import Table, table_of
-from steadygraph.models.features.survey import GraphIndex, Survey
 from steadygraph.models.kernels.jit import Floats
 
 _SPARE = 1024
 
 
-class Anchored:
-    """Keeps each node's list of entries and its shared columns, with room to spare behind them.
+class EditableTable:
+    """Keeps a graph's index with spare room at the end of its arrays.
 
-    An edit's lists are written into that room, and its nodes point there until the rows are made.
+    An edit writes new edge lists into that room, and its nodes point there until the rows are made.
     """
 
     def __init__(
-        self, plan: Plan, survey: Survey, own: Own, edges: EdgeRows, ground: GraphIndex, seen: Seen
+        self, featurizer: Featurizer, graph: Graph, features: Features, known: Known
     ) -> None:
-        self._plan, self._survey, self._own, self._edges = plan, survey, own, edges
-        self._ground, self._seen = ground, seen
-        self._nodes, self._entries = len(ground.times), len(ground.links.other)
+        self._featurizer, self._stored = featurizer, graph.edges
+        self._index = featurizer.index(graph, features, known)
+        self._nodes, self._entries = graph.node_count, len(self._index.links.other)
+        self._by_end = self._stored.leaving, self._stored.arriving
         self._lock = threading.Lock()
         self._make_room(self._nodes + 1, self._entries + 1)
-        self._incidences = edges.leaving, edges.arriving
 
     @property
     def size_bytes(self) -> int:
-        links, times, shared = self._ground
-        return sum(each.nbytes for each in (*links, times, shared, *self._seen))
+        return sum(each.nbytes for each in (*self._by_node, *self._index.links[2:]))
 
     def table(self) -> Table:
         """Of all stored nodes. A large one makes its rows when they are asked for."""
         with self._lock:
-            overview = self._survey.overview(self._ground, self._seen)
+            whole = self._featurizer.for_all_nodes(self._index)
+        means, labelled = whole.means, whole.labelled
 
         def make(nodes: Positions) -> Floats:
-            with self._lock:
-                return self._survey.rows(self._ground, self._seen, overview, nodes)
+            with self._lock:  # The arrays may have grown since, and the old ones are let go.
+                index = self._index._replace(means=means, labelled=labelled)
+                return self._featurizer.transform(index, nodes)
 
-        return table_of(make, self._nodes, len(self._survey.columns))
+        return table_of(make, self._nodes, len(self._featurizer.columns))
 
     def rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
         """The rows that `Featurizer.table` would give these nodes on the edited graph."""
         with self._lock, self._edited(edit or Edit()) as count:
-            return self._survey.rows(self._ground, self._seen, None, _inside(nodes, count))
+            return self._featurizer.transform(self._index, _inside(nodes, count))
 
     def local_rows(self, nodes: NDArray[np.integer], edit: Edit | None = None) -> Floats:
         """`rows(...)[:, :local_width]`, at a small part of its cost."""
+        local = slice(self._featurizer.local_width)
         with self._lock, self._edited(edit or Edit()) as count:
-            return self._survey.local(self._ground, _inside(nodes, count))
+            return self._featurizer.transform(self._index, _inside(nodes, count), columns=local)
 
     @contextmanager
     def _edited(self, edit: Edit) -> Iterator[int]:
-        """Gives the number of nodes."""
-        layout, sent = self._plan.layout, np.asarray(edit.nodes, np.int64)
+        """Applies the edit to the index until the block ends, and gives the number of nodes."""
+        layout, sent = self._featurizer.plan.layout, np.asarray(edit.nodes, np.int64)
         count = self._nodes + int((sent >= self._nodes).sum())
-        added = layout.code(edit.added if edit.added is not None else self._edges.take(sent[:0]))
+        added = layout.code(edit.added if edit.added is not None else self._stored.take(sent[:0]))
         removed = np.asarray(edit.removed, np.int64).reshape(-1, 2)
         changed = _inside(
             np.concatenate([sent, added.source, added.target, removed.ravel()]), count
@@ -79,24 +81,22 @@ class Anchored:
             yield count
             return
         self._make_room(count, 0)
-        times = (
-            self._ground.times[sent] if edit.times is None else layout.ticks(edit.times, len(sent))
-        )
+        then = self._index.times[sent]
+        times = then if edit.times is None else layout.ticks(edit.times, len(sent))
         # Rows take times from their ends, so a node's new time reorders its partners' lists.
-        links, moved = self._ground.links, sent[times != self._ground.times[sent]]
+        links, moved = self._index.links, sent[times != then]
         entries = lists_of(links, moved, links.ends[moved] - links.starts[moved]).entries
         changed = _distinct(np.concatenate([changed, links.other[entries]]))
         before = [each[changed] for each in self._by_node]
         try:
-            self._ground.times[sent] = times
+            self._index.times[sent] = times
             self._relink(changed, self._rows_at(changed, removed, added))
-            links, times, shared = self._ground
-            width = len(self._own.columns)
+            links, times, shared, *_ = self._index
+            width = len(self._featurizer.own.columns)
             if edit.features is not None:
-                shared[sent, :width] = self._own.table(edit.features)
-            shared[changed] = self._survey.shared(
-                links, changed, times[changed], shared[changed, :width]
-            )
+                shared[sent, :width] = self._featurizer.own.table(edit.features)
+            own = shared[changed, :width]
+            shared[changed] = self._featurizer.shared(links, changed, times[changed], own)
             yield count
         finally:
             for array, values in zip(self._by_node, before, strict=True):
@@ -104,35 +104,36 @@ class Anchored:
 
     @property
     def _by_node(self) -> tuple[NDArray[Any], ...]:
-        links, times, shared = self._ground
-        return links.starts, links.ends, times, shared
+        links, times, shared, seen, *_ = self._index
+        return links.starts, links.ends, times, shared, *seen
 
     def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
+        """All edge rows of these nodes after the edit."""
         stored = nodes[nodes < self._nodes]
-        rows = _distinct(np.concatenate([_rows_of(each, stored) for each in self._incidences]))
+        rows = _distinct(np.concatenate([_rows_of(each, stored) for each in self._by_end]))
         if len(removed):
-            keys = self._edges.source[rows].astype(np.int64) << 32 | self._edges.target[rows]
+            keys = self._stored.source[rows].astype(np.int64) << 32 | self._stored.target[rows]
             first, second = removed.T
             rows = rows[~np.isin(keys, np.r_[first << 32 | second, second << 32 | first])]
-        kept = self._plan.layout.code(self._edges.take(rows))
+        kept = self._featurizer.plan.layout.code(self._stored.take(rows))
         pairs: Iterator[Any] = zip(kept, added, strict=True)
         return Coded._make(np.concatenate(pair) for pair in pairs)
 
     def _relink(self, nodes: Positions, rows: Coded) -> None:
-        """`rows` are all those of `nodes`. They are linked in a numbering of their own."""
+        """Builds the nodes' lists from all their `rows`, as a small graph that is renumbered."""
         names, places = np.unique(np.r_[rows.source, rows.target, nodes], return_inverse=True)
         source, target, mine = np.split(places.astype(np.int32), np.arange(1, 3) * len(rows.source))
         small = link(
             rows._replace(source=source, target=target),
             (Incidence.of(source, len(names)), Incidence.of(target, len(names))),
-            self._ground.times[names],
-            directed=self._plan.layout.directed,
-            as_of=self._plan.as_of,
+            self._index.times[names],
+            directed=self._featurizer.plan.layout.directed,
+            as_of=self._featurizer.plan.as_of,
         )
         small = small._replace(other=names[small.other])
         end = self._entries + len(small.other)
         self._make_room(0, end)
-        links = self._ground.links
+        links = self._index.links
         pairs: Iterator[Any] = zip(links[2:], small[2:], strict=True)
         for array, values in pairs:
             array[self._entries : end] = values
@@ -140,18 +141,19 @@ class Anchored:
         links.ends[nodes] = small.ends[mine] + self._entries
 
     def _make_room(self, nodes: int, entries: int) -> None:
-        links, times, shared = self._ground
+        links, times, shared, seen, *_ = self._index
         if nodes > len(times):
             size = 2 * nodes - self._nodes + _SPARE
             starts, ends = _grown(links.starts, size, 0), _grown(links.ends, size, 0)
             links = links._replace(starts=starts, ends=ends)
             times, shared = _grown(times, size, -np.inf), _grown(shared, size, np.nan)
-            self._seen = Seen(*(_grown(each, size, -1) for each in self._seen))
+            seen = Seen(*(_grown(each, size, -1) for each in seen))
         if entries > len(links.other):
             size = 2 * entries - self._entries + self._entries // 16 + _SPARE
-            grown = {id(each): _grown(each, size, 0) for each in links[2:]}  # Two may be one.
+            # `since` may be the very array `times`, and should stay so.
+            grown = {id(each): _grown(each, size, 0) for each in links[2:]}
             links = Links(links.starts, links.ends, *(grown[id(each)] for each in links[2:]))
-        self._ground = GraphIndex(links, times, shared)
+        self._index = GraphIndex(links, times, shared, seen)
 
 
 def _inside(nodes: NDArray[np.integer], count: int) -> Positions:
