@@ -4,7 +4,6 @@ import hashlib
 import logging
 import shutil
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +16,6 @@ from steadygraph.processes import Emit
 log = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 0.05
-PART_PREFIX = "part-"
-"""With a part's number, the name of the checkpoint that holds a volunteer's work."""
 
 
 class Assignment(BaseModel):
@@ -39,10 +36,6 @@ class Assignment(BaseModel):
     runs: list[tuple[str | None, str | None]] = []
     """JSON: the record or the error of each run of an experiment to sum up."""
     replica: Replica | None = None
-    shares_parts: bool = False
-    """Whether there are other workers, who might volunteer."""
-    part: int | None = None
-    """The one to do as a volunteer."""
     scratch: Path
 
     @property
@@ -54,16 +47,12 @@ class Assignment(BaseModel):
         return self.scratch / "nodes"
 
     @property
-    def part_output(self) -> Path:
-        return self.scratch / "part"
-
-    @property
     def model_output(self) -> Path:
         return self.scratch / "model"
 
 
 class Transcript:
-    """Passes a computation's steps, checkpoints and offers on to the worker, in order."""
+    """Passes a computation's steps and checkpoints on to the worker, in order."""
 
     def __init__(self, emit: Emit, checkpoint_folder: Path, checkpoint_seconds: float) -> None:
         self.abandoned = False
@@ -78,27 +67,7 @@ class Transcript:
         self._send_at = 0.0
 
     def runtime(self, assignment: Assignment) -> Runtime:
-        return Runtime(
-            device=assignment.device,
-            on_step=self._on_step,
-            checkpoints=self if assignment.part is None else None,
-            replica=assignment.replica,
-            volunteers=self if assignment.shares_parts else None,
-        )
-
-    def offer(self, parts: Sequence[int]) -> None:
-        # An earlier attempt may have been brought some.
-        if wanted := [part for part in parts if not self._part_file(part).exists()]:
-            self._emit({"offer": wanted})
-
-    def reach(self, part: int) -> None:
-        self._emit({"reach": part})
-
-    def finished(self, part: int) -> bytes | None:
-        if not (file := self._part_file(part)).exists():
-            return None
-        log.info("Taking a part from a volunteer", extra={"taken": part})
-        return file.read_bytes()
+        return Runtime(assignment.device, self._on_step, self, replica=assignment.replica)
 
     def due(self) -> bool:
         # The worker removes a folder once it is stored, so slow storage makes saves rarer.
@@ -136,9 +105,6 @@ class Transcript:
     @property
     def _latest_folder(self) -> Path:
         return self._folder / f"new-{self._saves}"
-
-    def _part_file(self, part: int) -> Path:
-        return self._folder / f"{PART_PREFIX}{part}" / "state"
 
     def _on_step(self, step: Step) -> None:
         if self.abandoned:

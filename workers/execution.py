@@ -16,21 +16,15 @@ from steadygraph.processes import ChildDiedError
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
-from steadygraph.store.volunteers import Volunteer
-from steadygraph.workers.assignment import PART_PREFIX, Assignment
+from steadygraph.workers.assignment import Assignment
 from steadygraph.workers.group import gather
 from steadygraph.workers.progress import ProgressLog
-from steadygraph.workers.sharing import Sharing, has_parts_to_share
 from steadygraph.workers.warm_trainer import WarmTrainer
 
 Value = TypeVar("Value")
 
 _SYNC_SECONDS = 0.25
 _ABANDON_SECONDS = 0.75
-# Volunteers are called off all the time, and a new trainer takes about this long to start.
-_VOLUNTEER_ABANDON_SECONDS = 5.0
-_GIVE_WAY_SECONDS = 0.5
-"""An idle worker would have claimed a job by then."""
 _RETRY_SECONDS = 0.5
 _MEMORY_ADVICE = "lower params.hidden, use a smaller graph, or give the worker more memory."
 # After these the trainer's own state is in doubt, so it is replaced.
@@ -39,10 +33,6 @@ _UNSAFE_CODES = ("internal_error", "out_of_memory")
 
 class StoppingError(Exception):
     """The worker was told to stop."""
-
-
-class _GaveWayError(Exception):
-    """A job is waiting for this volunteer."""
 
 
 class _StalledError(Exception):
@@ -55,15 +45,8 @@ class _OverdueError(Exception):
 
 class Execution:
     def __init__(
-        self,
-        attempt: Attempt,
-        store: Store,
-        trainer: WarmTrainer,
-        stopping: threading.Event,
-        wake_idle: Callable[[int], None],
+        self, attempt: Attempt, store: Store, trainer: WarmTrainer, stopping: threading.Event
     ) -> None:
-        self._wake_idle = wake_idle
-        self._volunteers = isinstance(attempt, Volunteer)
         self._attempt = attempt
         self._store = store
         self._trainer = trainer
@@ -80,7 +63,7 @@ class Execution:
             return self._run_to_an_end()
         except AttemptLostError:
             return "cancelled or taken over"
-        except (StoppingError, _GaveWayError):
+        except StoppingError:
             with suppress(AttemptLostError, SteadygraphError):  # Then its lease runs out.
                 self._attempt.hand_back()
             return "handed back"
@@ -120,10 +103,9 @@ class Execution:
     def _compute_and_store(self, scratch: Path) -> None:
         attempt = self._attempt
         assignment = self._patiently(lambda: self._prepare(scratch))
-        is_retry = attempt.claim > 1 and attempt.run is None and not self._volunteers
+        is_retry = attempt.claim > 1 and attempt.run is None
         stored = self._patiently(lambda: self._store.jobs.history(attempt.id)) if is_retry else []
         self._progress = ProgressLog(attempt, stored)
-        self._sharing = Sharing(attempt, assignment, self._wake_idle)
         if attempt.config.replicas > 1:
             assignment.replica, device = self._patiently(
                 lambda: gather(attempt, self._store, self._pause)
@@ -144,9 +126,6 @@ class Execution:
         if attempt.run is None:
             self._progress.end_curve()
             self._patiently(self._progress.save)
-        if assignment.part_output.exists():
-            name = f"{PART_PREFIX}{assignment.part}"
-            self._patiently(lambda: attempt.save_checkpoint(name, assignment.part_output))
         nodes = assignment.nodes_output if assignment.nodes_output.exists() else None
         model = None
         if assignment.model_output.exists():
@@ -173,11 +152,6 @@ class Execution:
             runs=attempt.runs() if kind == "experiment" else [],
             scratch=scratch,
         )
-        if isinstance(attempt, Volunteer):
-            assignment.kind, assignment.part = "part", attempt.rank
-            assignment.device = "cpu" if attempt.device == "cpu" else assignment.device
-        else:
-            assignment.shares_parts = has_parts_to_share(attempt, store)
         if attempt.claim > 1:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.
@@ -185,11 +159,7 @@ class Execution:
         return assignment
 
     def _on_event(self, event: dict[str, Any]) -> None:
-        if "offer" in event:
-            self._sharing.offer(event["offer"])
-        elif "reach" in event:
-            self._sharing.reach(event["reach"])
-        elif "checkpoint" not in event:
+        if "checkpoint" not in event:
             self._progress.add(**event)
         else:
             folder = Path(event["folder"])
@@ -205,8 +175,7 @@ class Execution:
             raise StoppingError
         now = time.monotonic()
         if self._abandoned:
-            patience = _VOLUNTEER_ABANDON_SECONDS if self._volunteers else _ABANDON_SECONDS
-            if now - self._abandoned[0] > patience:
+            if now - self._abandoned[0] > _ABANDON_SECONDS:
                 raise self._abandoned[1]
             return
         if now > self._deadline:
@@ -226,21 +195,12 @@ class Execution:
         """Save progress, and learn whether the job is still ours."""
         try:
             is_ours = self._progress.save() or self._attempt.is_held()
-            gives_way = self._volunteers and self._is_waited_for()
         except AttemptLostError:
             is_ours = False
         except SteadygraphError:  # Computing goes on through an outage.
             return
         if not is_ours:
             self._abandon(AttemptLostError)
-        elif gives_way:
-            self._abandon(_GaveWayError)
-        else:
-            self._sharing.collect()
-
-    def _is_waited_for(self) -> bool:
-        waiting = self._store.queue.first(has_gpu=self._trainer.device != "cpu")
-        return waiting is not None and waiting.seconds > _GIVE_WAY_SECONDS
 
     def _abandon(self, ending: type[Exception]) -> None:
         """A trainer that stops at its next step stays warm; one that does not is killed."""

@@ -10,9 +10,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import with_verdicts
-from steadygraph.models.auto.assistance import Assistance
 from steadygraph.models.experiments.summary import summarise
-from steadygraph.models.jobs.assist import assistance_for
 from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.outcome import Outcome
@@ -28,8 +26,6 @@ from steadygraph.workers.assignment import Assignment
 
 # The runs of an experiment get the same object, which lets them share their preparation.
 _experiment_graph: dict[str, Graph] = {}
-# Likewise for the candidates that a volunteer fits for one job.
-_assistance: dict[tuple[str, str], Assistance] = {}
 
 
 class _TimedRecord(Resource):
@@ -39,7 +35,6 @@ class _TimedRecord(Resource):
 
 def forget() -> None:
     _experiment_graph.clear()
-    _assistance.clear()
 
 
 def _train(assignment: Assignment, runtime: Runtime) -> Any:
@@ -50,16 +45,6 @@ def _train(assignment: Assignment, runtime: Runtime) -> Any:
         if assignment.replica and assignment.replica.rank
         else _write(assignment, graph, outcome, runtime)
     )
-
-
-def _part(assignment: Assignment, runtime: Runtime) -> Any:
-    assert assignment.part is not None
-    if (key := (assignment.job_id, assignment.device)) not in _assistance:
-        config, graph = _inputs(assignment)
-        _assistance[key] = assistance_for(graph, config, runtime)
-    if (state := _assistance[key].fit(assignment.part, runtime)) is not None:
-        assignment.part_output.mkdir()
-        (assignment.part_output / "state").write_bytes(state)
 
 
 def _detect(assignment: Assignment, runtime: Runtime) -> Any:
@@ -134,7 +119,6 @@ def _write(assignment: Assignment, graph: Graph, outcome: Outcome, runtime: Runt
 
 KINDS: dict[str, Callable[[Assignment, Runtime], Any]] = {
     "train": _train,
-    "part": _part,
     "detect": _detect,
     "predict": _predict,
     "run": _run,

@@ -51,12 +51,12 @@ class WarmTrainer:
 
     def compute(self, assignment: Assignment, on_event: Emit, on_tick: Callable[[], None]) -> Any:
         self.make_ready(on_tick)  # It may have died since the claim.
-        self._may_keep = assignment.kind in ("run", "part")
+        self._may_keep = assignment.kind == "run"
         request = {"task": assignment.model_dump(mode="json")}
         return self._child.call(request, on_event=on_event, on_tick=on_tick)
 
     def forget(self) -> None:
-        """Free what it kept for the next run or part of a job."""
+        """Free what it kept for the next run of an experiment."""
         if self._may_keep and self._child.alive:
             self._may_keep = False
             self._child.call({"forget": True}, timeout=self._start_seconds)

@@ -4,14 +4,12 @@ import logging
 import threading
 import time
 from contextlib import suppress
-from functools import partial
 
 from steadygraph.broker import Broker
 from steadygraph.errors import SteadygraphError
 from steadygraph.logs import log_context
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.store import Store
-from steadygraph.store.volunteers import Volunteer
 from steadygraph.store.workers import worker_name
 from steadygraph.workers.execution import Execution, StoppingError
 from steadygraph.workers.warm_trainer import WarmTrainer
@@ -66,9 +64,7 @@ class WorkerLoop:
 
     def _execute(self, attempt: Attempt) -> None:
         run = {} if attempt.run is None else {"run": attempt.id.rpartition(".")[2]}
-        seat = "part" if isinstance(attempt, Volunteer) else "replica"
-        which = {seat: attempt.rank} if attempt.rank else run
-        wake_idle = partial(self._wake_idle, attempt)
+        which = {"replica": attempt.rank} if attempt.rank else run
         started = time.monotonic()
         with log_context(job_id=attempt.job_id, worker=self.name, attempt=attempt.number, **which):
             # An experiment has up to a thousand runs.
@@ -76,11 +72,8 @@ class WorkerLoop:
             self._attempt = attempt
             try:
                 if run:  # Claiming it queued the next one.
-                    wake_idle(1)
-                execution = Execution(
-                    attempt, self._store, self._trainer, self._stopping, wake_idle
-                )
-                ending = execution.run()
+                    self._wake_another(attempt)
+                ending = Execution(attempt, self._store, self._trainer, self._stopping).run()
             except Exception:
                 log.exception("The worker failed")
                 ending = "internal_error"
@@ -96,12 +89,12 @@ class WorkerLoop:
                 extra={"ending": ending, "seconds": round(time.monotonic() - started, 3)},
             )
 
-    def _wake_idle(self, attempt: Attempt, most: int) -> None:
-        """Call other workers to this job, as far as any are idle."""
+    def _wake_another(self, attempt: Attempt) -> None:
+        """Call another worker to this job, if one is idle."""
         with suppress(SteadygraphError):
             needs_gpu = attempt.config.device == "cuda"
             idle = [worker for worker in self._store.workers.list() if worker.job_id is None]
-            for _ in range(min(most, sum(each.device != "cpu" or not needs_gpu for each in idle))):
+            if any(each.device != "cpu" or not needs_gpu for each in idle):
                 self._broker.wake(attempt.job_id, attempt.config.device)
 
     def _raise_if_stopping(self) -> None:

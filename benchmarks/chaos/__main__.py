@@ -47,7 +47,7 @@ def wreak_havoc(
 ) -> tuple[Counter[str], list[Job]]:
     """Strike until every job is final. Returns the faults, and each job as it was last seen.
 
-    Jobs come in waves, as only a queue that runs empty leaves workers free to volunteer.
+    Jobs come in waves, so that faults also strike workers that are idle.
     """
     rng, faults, graph = random.Random(0), Counter[str](), reviewer.versions[0]
     final: list[Job] = []
@@ -86,7 +86,7 @@ def _state(job: Job) -> Job:
 def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict[str, int]:
     jobs = [client.job(job) for job in submitted]
     succeeded = [job for job in jobs if job.status == "succeeded"]
-    of_leaders = (entry for entry in cluster.log() if not entry.keys() & {"replica", "part"})
+    of_leaders = (entry for entry in cluster.log() if "replica" not in entry)
     endings = Counter(e["job_id"] for e in of_leaders if e.get("ending") == "succeeded")
     models = Counter(model.job_id for model in client.models())
     outcomes: dict[str, Counter[str]] = defaultdict(Counter)
@@ -158,7 +158,6 @@ def main() -> None:
         faults, submitted = wreak_havoc(cluster, client, reviewer, arguments.jobs, url)
         wait_for_workers(cluster, client)
         wrongs = count_wrongs(cluster, client, submitted)
-        volunteered = {(each["job_id"], each["taken"]) for each in cluster.log() if "taken" in each}
         jobs = await_webhooks(client)
         wrongs |= reviewer.wrongs() | receiver.wrongs(jobs)
     causes = Counter(job.error.code for job in jobs if job.error)
@@ -167,7 +166,6 @@ def main() -> None:
         "Succeeded": sum(job.status == "succeeded" for job in jobs),
         "Failed": ", ".join(f"{code} {count}" for code, count in causes.items()) or 0,
         "Needed more than one attempt": sum(job.attempt > 1 for job in jobs),
-        "Candidates of `auto` fitted by volunteers": len(volunteered),
         "Verdicts and appends accepted": f"{len(reviewer.accepted)}, {len(reviewer.versions) - 1}",
         **wrongs,
         "Cancel to idle trainer, slowest of 5": f"{max(cancels):.2f} s",

@@ -16,6 +16,8 @@ Candidates = dict[str, ModelConfig]
 
 BASELINE = "gcn"
 
+_SEED_STEP = 1_000_003
+"""Large, so that jobs with seeds 0, 1 and 2 share no copy."""
 _TREES: dict[str, dict[str, Settings]] = {
     "fast": {"trees": {"learning_rate": 0.1, "epochs": 300, "patience": 15}},
     "balanced": {"trees": {}, "trees-random": {"random_cuts": True}},
@@ -49,11 +51,12 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
     if not traits.suits_a_table:
         return _first(plain, 1) if job.effort == "fast" else plain
 
-    on_table: Candidates = {}
+    trees: Candidates = {}
     for name, settings in _TREES[job.effort].items():
-        on_table |= _candidate(name, settings, job, debias)
+        trees |= _candidate(name, settings, job, debias)
     if job.effort == "fast":
-        return on_table
+        return trees
+    on_table = dict(trees)
     if active:
         length = _BESIDE_TREES if job.effort == "balanced" else {}
         on_table |= _candidate("airgnn", {"steps": 2} | length, job, debias)
@@ -61,12 +64,18 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
     if traits.edges_say_more and active:
         return on_table | _first(plain, 1 if job.effort == "best" else 0)
     if not traits.many_labels:
-        return plain | on_table
+        # On a large graph a network that went first could spend the whole budget, and not finish.
+        return trees | plain | on_table if traits.large else plain | on_table
     return on_table | _first(plain, len(plain) if job.effort == "best" else 1)
 
 
-def with_dvd(name: str, config: ModelConfig) -> tuple[str, ModelConfig]:
-    return f"{name}+dvd", config.model_copy(update={"debias": "dvd"})
+def with_dvd(name: str, config: ModelConfig) -> Candidates:
+    return {f"{name}+dvd": config.model_copy(update={"debias": "dvd"})}
+
+
+def with_another_seed(name: str, config: ModelConfig, copy: int) -> Candidates:
+    seed = (config.seed + copy * _SEED_STEP) % 2**32
+    return {f"{name}#{copy + 1}": config.model_copy(update={"seed": seed})}
 
 
 def _first(candidates: Candidates, count: int) -> Candidates:

@@ -1,7 +1,6 @@
 """Try the plan's candidates, and combine those that validation favours."""
 
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +8,9 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.models.auto.blend import blend
-from steadygraph.models.auto.candidates import BASELINE
+from steadygraph.models.auto.candidates import BASELINE, with_another_seed, with_dvd
 from steadygraph.models.auto.judge import Judge, choose, level_with_best
 from steadygraph.models.auto.plan import SearchPlan
-from steadygraph.models.auto.race import Race
 from steadygraph.models.auto.trials import Trial, Trials
 from steadygraph.models.estimators.ensemble import weighted_sum
 from steadygraph.models.estimators.estimator import Fitted
@@ -24,8 +22,6 @@ from steadygraph.schemas.selection import Selection
 _SEEDS_AT_BEST = 4
 """With four members in a blend, this makes as many as a stored ensemble may have."""
 _MOST_IN_EQUAL_SHARES = 3
-_LEFT_OUT = " Effort 'fast' leaves out the other candidates."
-_AVERAGED = " Each member is the mean of fits with several seeds."
 
 Kept = tuple[Trial, float, float]
 """A candidate in the final model, its share, and the weight of its logits."""
@@ -52,14 +48,13 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Search:
     plan, budget = SearchPlan.of(dataset, config), required(config.params.time_budget_seconds)
     judge = Judge(dataset.labels[dataset.val], len(dataset.classes))
     trials, averages = Trials(dataset, budget, runtime), config.effort == "best"
-    searching, first = 0.4 if averages else 1.0, plan.first_round()
-    race = Race(judge) if not averages and _losses_compare(dataset, config) else None
-    trials.run(first, searching * len(first) / (len(first) + plan.tries_dvd), race)
+    searching, count = 0.4 if averages else 1.0, len(plan.candidates)
+    trials.run(plan.candidates, searching * count / (count + plan.tries_dvd))
     if plan.tries_dvd:
-        leader = _leader(_eligible(trials, config), judge).part
-        again = plan.with_dvd(leader)
-        is_new = leader.config.debias == "none" and again.name not in trials.all
-        trials.run([again] * is_new, searching)
+        leader = _leader(_eligible(trials, config), judge)
+        again = with_dvd(leader.name, leader.config)
+        if leader.config.debias == "none" and again.keys().isdisjoint(trials.all):
+            trials.run(again, searching)
 
     eligible = _eligible(trials, config)
     kept = [(_leader(eligible, judge), 1.0, 1.0)]
@@ -73,16 +68,19 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Search:
     members = [_member(trial, weight) for trial, _, weight in kept]
     reason = _reason(eligible, trials, judge, _score_of(val_logits_of(members), judge), plan.blends)
     if averages:
-        members = _averaged(kept, plan, trials)
+        members = _averaged(kept, trials)
         _score(trials, judge)
 
-    reason += _AVERAGED * (len(members) > len(kept)) + _LEFT_OUT * (config.effort == "fast")
+    if len(members) > len(kept):
+        reason += " Each member is the mean of fits with several seeds."
+    if config.effort == "fast":
+        reason += " Effort 'fast' leaves out the other candidates."
     if skipped := [name for name, each in trials.all.items() if each.record.status == "skipped"]:
         reason += f" Left out, for the cause in each one's note: {', '.join(skipped)}."
     plain = trials.all.get(BASELINE)
     plain = plain if plain and plain.record.status == "trained" else None
     selection = Selection(
-        chosen=kept[0][0].part.name,
+        chosen=kept[0][0].name,
         reason=reason,
         metric=judge.metric,
         val_score=_score_of(val_logits_of(members), judge),
@@ -96,19 +94,12 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Search:
     return Search(trials.dataset, members, selection, plain.fitted if plain else None)
 
 
-def _losses_compare(dataset: Dataset, job: ModelConfig) -> bool:
-    """A network's validation loss has the classes' and labels' weights, and that of trees none."""
-    weights = dataset.label_weights
-    is_even = weights is None or bool((weights[dataset.val] == 1).all())
-    return is_even and job.params.class_weights != "balanced"
-
-
 def _eligible(trials: Trials, job: ModelConfig) -> list[Trial]:
     """In the order of preference. The baseline is last, or out if it lacks what was asked."""
     lacking = job.debias == "dvd" or job.params.consistency or trials.dataset.as_of
-    fitted = [each for each in trials.all.values() if each.fitted and not each.record.dropped]
-    found = [trial for trial in fitted if trial.part.name != BASELINE]
-    found += [trial for trial in fitted if trial.part.name == BASELINE and not lacking]
+    fitted = [each for each in trials.all.values() if each.fitted]
+    found = [trial for trial in fitted if trial.name != BASELINE]
+    found += [trial for trial in fitted if trial.name == BASELINE and not lacking]
     if not found:
         raise trials.faults[0]
     return found
@@ -119,7 +110,7 @@ def _leader(eligible: list[Trial], judge: Judge) -> Trial:
 
 
 def _blended(eligible: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
-    among = [each for each in eligible if plan.blends_baseline or each.part.name != BASELINE]
+    among = [each for each in eligible if plan.blends_baseline or each.name != BASELINE]
     among = among or eligible
     shares, weights = blend([required(each.fitted).val_logits for each in among], judge.labels)
     order = (place for place in np.argsort(-shares, kind="stable") if shares[place])
@@ -137,16 +128,19 @@ def _in_equal_shares(eligible: list[Trial], judge: Judge) -> list[Kept]:
     ]
 
 
-def _averaged(kept: list[Kept], plan: SearchPlan, trials: Trials) -> list[Fitted]:
+def _averaged(kept: list[Kept], trials: Trials) -> list[Fitted]:
     """Each member again with other seeds. Validation is not asked: a mean only lowers variance."""
-    copies = {
-        trial.part.name: [plan.copy(trial.part, copy) for copy in range(1, _SEEDS_AT_BEST)]
-        for trial, _, _ in kept
-    }
-    trials.run(sorted(chain(*copies.values()), key=lambda part: part.number), 1.0)
+    fits_of = {name: [name] for name, trial in trials.all.items() if trial.record.share}
+    # Every member gets its second seed before any its third, in case the budget ends.
+    copies = {}
+    for copy in range(1, _SEEDS_AT_BEST):
+        for name, names in fits_of.items():
+            copies |= (another := with_another_seed(name, trials.all[name].config, copy))
+            names.extend(another)
+    trials.run(copies, 1.0)
     members = []
     for trial, share, weight in kept:
-        others = (trials.all[part.name] for part in copies[trial.part.name])
+        others = (trials.all[name] for name in fits_of[trial.name][1:])
         fits = [trial, *(each for each in others if each.record.status == "trained")]
         for each in fits:
             each.record.share = share / len(fits)
@@ -186,7 +180,7 @@ def _reason(
         return f"The validation labels were likeliest under {parts}; {metric} {score:.3f}."
     best = max(records, key=lambda each: required(each.val_score))
     if score >= required(best.val_score) - 1e-9:
-        fitted = sum(bool(each.fitted) and not each.record.dropped for each in trials.all.values())
+        fitted = sum(bool(each.fitted) for each in trials.all.values())
         among = "" if len(records) == fitted else " of those asked for"
         return f"It had the best validation {metric}{among}, {score:.3f}."
     if blended:

@@ -1,6 +1,6 @@
 """What passes between a computation and whoever runs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 
@@ -32,18 +32,6 @@ class Checkpoints(Protocol):
     def load(self, key: str) -> bytes | None: ...
 
 
-class Volunteers(Protocol):
-    """Idle workers that may do numbered parts of a computation before it gets to them."""
-
-    def offer(self, parts: Sequence[int]) -> None: ...
-
-    def reach(self, part: int) -> None:
-        """The computation starts on this part itself, and needs no earlier one any more."""
-
-    def finished(self, part: int) -> bytes | None:
-        """What a volunteer made of it. This never waits."""
-
-
 @dataclass(frozen=True, eq=False)
 class Replica:
     """One of `size` workers that make the same fits together. Rank 0 listens at `host`."""
@@ -66,7 +54,6 @@ class Runtime:
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
     replica: Replica | None = None
-    volunteers: Volunteers | None = None
 
     def stage(self, name: str) -> Callable[[float], None]:
         """Reports the share that is done, under this name."""

@@ -24,14 +24,11 @@ class Candidate(Resource):
         "trained",
     )
     dropped: bool = documented(
-        "Whether its training ended early because it could not catch up on the validation nodes. "
-        "It then has the score that it had reached, and no share.",
+        "True only in stored results of releases that ended a hopeless candidate early.",
         False,
         False,
     )
-    note: str | None = documented(
-        "Why it was skipped or dropped.", "The time budget was spent.", None
-    )
+    note: str | None = documented("Why it was skipped.", "The time budget was spent.", None)
     val_score: float | None = documented("The selection metric on validation nodes.", 0.81, None)
     epochs: int = documented("Epochs trained.", 200, 0)
     seconds: float = documented("Time spent on it.", 0.9, 0.0)

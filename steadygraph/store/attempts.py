@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import ConflictError
@@ -47,7 +47,7 @@ class Attempt:
     job_age_seconds: float
     """Time from the job's first start to this claim."""
     rank: int = 0
-    """Among the job's replicas; for a volunteer, the number of its part."""
+    """Among the job's replicas, of which 0 leads."""
 
     def is_held(self) -> bool:
         return bool(self._database.read(select(jobs.c.seq).where(self._held)))
@@ -77,18 +77,6 @@ class Attempt:
                 update(seats).where(seats.c.job_id == self.id).values(address=address)
             )
 
-    def offer_parts(self, parts: Sequence[int], device: str) -> None:
-        """Open a seat for a volunteer to do each."""
-        with self._writing() as connection:
-            rows = insert(seats).values(job_id=self.id, device=device, opened_at=NOW)
-            connection.execute(rows, [{"rank": part} for part in parts])
-
-    def reach_part(self, part: int) -> None:
-        """The leader starts on it. A volunteer who already has may still finish first."""
-        passed = (seats.c.rank < part) | ((seats.c.rank == part) & seats.c.worker.is_(None))
-        with self._writing() as connection:
-            connection.execute(delete(seats).where(seats.c.job_id == self.id, passed))
-
     def save_checkpoint(self, name: str, source: Path) -> None:
         """Store the files in `source`, in place of any earlier checkpoint with this name."""
         key = self._new_key("checkpoints")
@@ -98,10 +86,8 @@ class Attempt:
             transitions.drop_checkpoints(connection, earlier)
             connection.execute(insert(checkpoints).values(job_id=self.id, name=name, folder=key))
 
-    def checkpoints(self, names: Sequence[str] | None = None) -> dict[str, Path]:
+    def checkpoints(self) -> dict[str, Path]:
         query = select(checkpoints).where(checkpoints.c.job_id == self.id)
-        if names is not None:
-            query = query.where(checkpoints.c.name.in_(names))
         found = {}
         for row in self._database.read(query):
             # A restored backup may lack one, and then the job merely starts over.

@@ -1,8 +1,6 @@
 """The queue, which lives in SQL. The broker's messages only wake workers to look at it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from sqlalchemy import Connection, func, select, update
 
@@ -14,13 +12,11 @@ from steadygraph.store.seats import Seat, able_workers, deserted, first_seat, op
 from steadygraph.store.submission import completed
 from steadygraph.store.tables import jobs, seats
 from steadygraph.store.transitions import retry_or_fail, start_run
-from steadygraph.store.volunteers import Volunteer, first_part, open_parts
 
 _WORKER_LOST = (
     "Its worker was killed or stopped answering. The likely cause is a lack of memory: lower "
     "params.hidden, use a smaller graph, or give the worker more memory."
 )
-_WAITING_SEAT = (seats.c.job_id, seats.c.device, NOW - seats.c.opened_at)
 
 
 @dataclass(frozen=True)
@@ -40,30 +36,23 @@ class Queue:
 
     def first(self, has_gpu: bool) -> Waiting | None:
         """What a worker with or without a GPU would claim now."""
-        seat = first_seat(has_gpu).with_only_columns(*_WAITING_SEAT)
+        seat = first_seat(has_gpu).with_only_columns(
+            seats.c.job_id, seats.c.device, NOW - seats.c.opened_at
+        )
         job = _front(has_gpu).with_only_columns(jobs.c.id, jobs.c.device, NOW - jobs.c.queued_at)
         rows = self._database.read(seat) or self._database.read(job)
         return Waiting(*rows[0]) if rows else None
 
-    def has_open_parts(self) -> bool:
-        return bool(self._database.read(open_parts().limit(1)))
-
-    def first_part(self, worker: str, has_gpu: bool) -> Waiting | None:
-        """What this worker would volunteer for, if nothing else waited."""
-        rows = self._database.read(first_part(worker, has_gpu).with_only_columns(*_WAITING_SEAT))
-        return Waiting(*rows[0]) if rows else None
-
     def claim(self, worker: str, has_gpu: bool) -> Attempt | None:
-        """Take a replica's seat, else the first job that this worker can run, else a part."""
-        # Spares a stale message the write lock.
-        if not (self.first(has_gpu) or self.first_part(worker, has_gpu)):
+        """Take a replica's seat, else the first job that this worker can run."""
+        if not self.first(has_gpu):  # Spares a stale message the write lock.
             return None
         with self._database.write() as connection:
             if seat := connection.execute(first_seat(has_gpu)).first():
                 return self._hold(Seat, connection, take_seat(connection, seat, worker), seat.rank)
             row = connection.execute(_front(has_gpu)).first()
             if row is None:
-                return self._volunteer(connection, worker, has_gpu)
+                return None
             claimed = connection.execute(
                 update(jobs)
                 .where(jobs.c.id == row.id, jobs.c.queued_at.is_not(None))
@@ -92,14 +81,8 @@ class Queue:
                 retry_or_fail(connection, job_id, attempt, "worker_lost", _WORKER_LOST)
         return [row.id for row in rows]
 
-    def _volunteer(self, connection: Connection, worker: str, has_gpu: bool) -> Attempt | None:
-        if (seat := connection.execute(first_part(worker, has_gpu)).first()) is None:
-            return None
-        kind = partial(Volunteer, worker=worker, device=seat.device)
-        return self._hold(kind, connection, take_seat(connection, seat, worker), seat.rank)
-
     def _hold(
-        self, kind: Callable[..., Attempt], connection: Connection, row: AnyRow, rank: int = 0
+        self, kind: type[Attempt], connection: Connection, row: AnyRow, rank: int = 0
     ) -> Attempt:
         job_id = row.parent_id or row.id
         config, age = connection.execute(

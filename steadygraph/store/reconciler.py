@@ -87,12 +87,11 @@ class Reconciler:
         """Publish again, but only for a worker that is idle, so that messages never pile up."""
         queue = self._store.queue
         first = queue.first(has_gpu=True)
-        if (first is None or first.seconds < _PASS_SECONDS) and not queue.has_open_parts():
+        if first is None or first.seconds < _PASS_SECONDS:
             return
         idle = [worker for worker in self._store.workers.list() if worker.job_id is None]
         for worker in idle:
-            has_gpu = worker.device != "cpu"
-            if waiting := queue.first(has_gpu) or queue.first_part(worker.id, has_gpu):
+            if waiting := queue.first(has_gpu=worker.device != "cpu"):
                 self._broker.wake(waiting.id, waiting.device)
 
     def _tidy(self) -> None:

@@ -17,9 +17,6 @@ from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.tables import jobs, seats, workers
 
-# The seats of other jobs are for volunteers.
-_OF_REPLICAS = select(seats).join(jobs, jobs.c.id == seats.c.job_id).where(jobs.c.replicas > 1)
-
 
 @dataclass(frozen=True)
 class Seat(Attempt):
@@ -32,7 +29,7 @@ class Seat(Attempt):
         if not self.is_held():
             raise AttemptLostError
 
-    def checkpoints(self, names: Sequence[str] | None = None) -> dict[str, Path]:
+    def checkpoints(self) -> dict[str, Path]:
         return {}
 
     def succeed(self, result: Any, nodes: Any = None, model: Any = None) -> None:
@@ -81,7 +78,7 @@ def open_seats(connection: Connection, job: AnyRow, has_gpu: bool) -> None:
 
 
 def first_seat(has_gpu: bool) -> AnySelect:
-    query = _OF_REPLICAS.where(seats.c.worker.is_(None))
+    query = select(seats).where(seats.c.worker.is_(None))
     if not has_gpu:
         query = query.where(seats.c.device != "cuda")
     return query.order_by(seats.c.opened_at, seats.c.job_id, seats.c.rank).limit(1)
@@ -97,5 +94,4 @@ def take_seat(connection: Connection, seat: AnyRow, worker: str) -> AnyRow:
 def deserted(deadline: Any) -> AnySelect:
     """The jobs with a replica whose worker has not been alive since `deadline`."""
     alive = select(workers.c.id).where(workers.c.alive_until > deadline)
-    gone = _OF_REPLICAS.where(seats.c.worker.is_not(None), seats.c.worker.not_in(alive))
-    return gone.with_only_columns(seats.c.job_id)
+    return select(seats.c.job_id).where(seats.c.worker.is_not(None), seats.c.worker.not_in(alive))

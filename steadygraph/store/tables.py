@@ -160,8 +160,7 @@ checkpoints = Table(
     Column("folder", Text, nullable=False),
 )
 
-# One for each replica but the leader, or for each part that is offered to volunteers, for as long
-# as the leader's claim stands.
+# One for each replica but the leader, for as long as the leader's claim stands.
 seats = Table(
     "seats",
     metadata,

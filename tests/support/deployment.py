@@ -78,11 +78,11 @@ class Deployment:
         with self.store._database.write() as connection:
             connection.execute(loose_folders.update().values(remove_at=0.0))
 
-    def has_checkpoint(self, job, prefix=""):
+    def has_checkpoint(self, job):
         state = self.store.jobs.get(job["id"])
         assert state.status not in FINAL, state
-        named = (checkpoints.c.job_id == job["id"]) & checkpoints.c.name.startswith(prefix)
-        return self.store._database.read(checkpoints.select().where(named))
+        own = checkpoints.select().where(checkpoints.c.job_id == job["id"])
+        return self.store._database.read(own)
 
     def assert_nothing_left_behind(self):
         for table in (seats, checkpoints):

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from steadygraph.broker import Broker
-from steadygraph.workers.assignment import PART_PREFIX
 from tests.support.deployment import LEASE_SECONDS, LONG, TRAINER, Deployment
 from tests.support.service import ENDLESS, QUICK, is_running, until
 
@@ -187,48 +186,6 @@ def test_a_killed_replica_restarts_the_group_from_its_checkpoint(site):
     assert site.api.job(job)["attempt"] == 2
     assert "Resuming from a checkpoint" in site.worker_of(job).log().partition(job["id"])[2]
     site.api.cancel(too_many)
-
-
-@on_cluster
-def test_auto_ends_the_same_whatever_befalls_its_volunteer(site):
-    search = {"model": "auto", "params": {"epochs": 150, "time_budget_seconds": 3600}}
-    site.keep_workers(2)
-    job = site.api.submit(site.graph, **search)
-    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
-    leader = site.worker_of(job)
-    (volunteer,) = (w for w in site.workers if w.process.poll() is None and w is not leader)
-    volunteer.stop(signal.SIGKILL)
-    alone = site.outcome(job)
-    assert site.api.job(job)["attempt"] == 1
-
-    site.expire_orphans()
-    site.keep_workers(1)
-    site.keep_workers(2)
-    job = site.api.submit(site.graph, **search)
-    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
-    (trainer,) = site.worker_of(job).descendants(TRAINER)
-    trainer.suspend()  # Nobody waits for a volunteer, so the leader might finish first.
-    try:
-        until(lambda: site.has_checkpoint(job, PART_PREFIX), "the volunteer's part")
-    finally:
-        trainer.resume()
-    assert site.outcome(job) == alone
-    assert "from a volunteer" in site.worker_of(job).log().partition(job["id"])[2]
-    site.assert_nothing_left_behind()
-
-
-@on_cluster
-def test_a_volunteer_gives_way_to_a_job_and_ends_with_a_cancel(site):
-    site.expire_orphans()
-    site.keep_workers(2)
-    endless = ENDLESS["params"] | {"time_budget_seconds": 604_800}
-    job = site.api.submit(site.graph, model="auto", params=endless)
-    until(lambda: site.current_jobs() == [job["id"]] * 2, "a volunteer")
-    assert site.api.run(site.graph, **QUICK)["status"] == "succeeded"
-    until(lambda: site.current_jobs() == [job["id"]] * 2, "the volunteer to return")
-    site.api.cancel(job)
-    assert site.current_jobs() == [None, None]
-    site.assert_nothing_left_behind()
 
 
 def test_sigterm_hands_the_job_back_at_no_cost(site):

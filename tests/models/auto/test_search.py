@@ -10,15 +10,14 @@ from steadygraph.config.params import Params
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
-from steadygraph.models.auto import forecast, traits, trials
-from steadygraph.models.auto.assistance import Assistance
+from steadygraph.models.auto import traits, trials
 from steadygraph.models.auto.search import select
 from steadygraph.models.auto.trials import FEWEST_EPOCHS
 from steadygraph.models.estimators import network
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
-from steadygraph.models.training.runtime import Runtime
+from steadygraph.models.training.runtime import Runtime, Step
 from tests.support.topics import topic_graph
 
 
@@ -101,7 +100,6 @@ class Shelf:
 
 
 def test_a_retry_resumes_and_ends_as_an_undisturbed_run(graph, searched):
-    """The second crash leaves a checkpoint of the very epoch at which the MLP is dropped."""
     best, selection, _ = searched
     shelf = Shelf()
 
@@ -142,25 +140,6 @@ def test_a_spent_budget_still_gives_a_model_and_says_so(graph):
     assert best.epochs == FEWEST_EPOCHS
 
 
-def test_a_hopeless_candidate_is_dropped_and_the_chosen_one_is_not(searched):
-    _, selection, steps = searched
-    by_name = {candidate.name: candidate for candidate in selection.candidates}
-    mlp = by_name["mlp"]
-    assert (mlp.dropped, mlp.share) == (True, 0)
-    assert selection.val_score > mlp.val_score
-    assert "validation loss" in mlp.note
-    assert mlp.epochs == sum(bool(s.epoch and s.epoch.candidate == "mlp") for s in steps) == 30
-    assert by_name[selection.chosen].epochs == by_name["gcn"].epochs == 35
-
-
-def test_none_is_dropped_by_a_loss_that_the_labels_weights_are_in(graph):
-    weights = np.random.default_rng(0).uniform(0.9, 1.1, graph.node_count).astype(np.float32)
-    dataset = replace(prepare(graph, need_validation=True), label_weights=weights)
-    config = ModelConfig(debias="none", params=Params(epochs=35)).resolved()
-    candidates = select(dataset, config, Runtime()).selection.candidates
-    assert [each.epochs for each in candidates if each.name == "mlp"] == [35]
-
-
 def test_with_few_labels_the_best_effort_shares_equally_among_the_level(graph):
     config = ModelConfig(effort="best", debias="none", params=Params(epochs=20)).resolved()
     choice = select(prepare(graph), config, Runtime())
@@ -181,16 +160,6 @@ def slowed(monkeypatch, seconds_an_epoch):
         clock.now += seconds_an_epoch(step.epoch) if step.epoch else 0
 
     return Runtime(on_step=on_step), steps
-
-
-def test_a_volunteers_fit_is_dropped_where_the_searchs_own_would_be(graph, searched):
-    config = ModelConfig(params=Params(epochs=35)).resolved()
-    assistance = Assistance(prepare(graph, need_validation=True), config)
-    number = [each.name for each in searched[1].candidates[1:]].index("mlp")
-    states = {number: assistance.fit(number, Runtime())}
-    volunteers = SimpleNamespace(offer=len, reach=int, finished=states.get)
-    _, selection = auto(graph, Runtime(volunteers=volunteers))
-    assert without_times(selection) == without_times(searched[1])
 
 
 def test_the_first_candidate_may_take_the_budget_and_none_goes_on_that_cannot_end(
@@ -216,26 +185,36 @@ def test_a_baseline_that_was_cut_short_gives_no_figure(graph, monkeypatch):
     assert (selection.baseline_val_score, selection.baseline_metrics) == (None, None)
 
 
-@pytest.mark.parametrize("lacking", ["time", "memory"])
-def test_networks_that_a_huge_graph_rules_out_are_never_started(monkeypatch, lacking):
-    if lacking == "time":
-        monkeypatch.setattr(forecast, "_SECONDS_A_PRODUCT", 1.0)
-    else:
-        monkeypatch.setattr(trials, "free_bytes", lambda device: 1000)
+def test_networks_on_a_table_too_large_for_the_memory_are_never_started(monkeypatch):
+    monkeypatch.setattr(trials, "free_bytes", lambda device: 1000)
     _, selection = auto(replace(random_graph(300, 2000, 6, 2), split=None), epochs=3)
     left_out = {each.name: each for each in selection.candidates if each.status == "skipped"}
-    assert all(lacking in each.note and not each.epochs for each in left_out.values())
-    assert {"airgnn+activity", "gcn+activity+dvd"} <= left_out.keys()
-    assert ("appnp+consistency" in left_out) == (lacking == "time")
+    assert all("memory" in each.note and not each.epochs for each in left_out.values())
+    assert left_out.keys() == {"airgnn+activity", "gcn+activity+dvd"}
     assert all(name in selection.reason for name in left_out)
-    assert "trees" not in left_out
+
+
+def test_a_candidate_that_spends_the_budget_on_preparing_is_left(graph, monkeypatch):
+    runtime, _ = slowed(monkeypatch, lambda epoch: 0)
+
+    def prepare_for_ever(dataset, config, runtime, **options):
+        while config.model == "sage":
+            trials.time.monotonic = lambda: 1000
+            runtime.on_step(Step(0, "preparing"))
+        return fit(dataset, config, runtime, **options)
+
+    monkeypatch.setattr(network, "fit", prepare_for_ever)
+    _, selection = auto(graph, runtime, epochs=3)
+    (sage,) = (each for each in selection.candidates if each.name == "sage")
+    assert (sage.status, sage.note) == ("skipped", "The time budget was spent.")
 
 
 def test_a_large_graph_starts_with_the_cheap_candidates(monkeypatch):
     monkeypatch.setattr(traits, "_LARGE_FROM", 0)
     _, selection = auto(replace(random_graph(300, 2000, 6, 2), split=None), debias="none", epochs=3)
     names = [candidate.name for candidate in selection.candidates]
-    assert names[:5] == ["gcn", "appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
+    assert names[:3] == ["gcn", "trees", "trees-random"]
+    assert names[3:7] == ["appnp+consistency", "airgnn+consistency", "sage-residual", "mlp"]
 
 
 def test_a_candidate_without_memory_is_left_out(graph, monkeypatch):

@@ -29,9 +29,8 @@ function candidates({ chosen, metric, candidates: all }) {
   const [title, show] =
     metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
   const isBlend = all.filter(({ share }) => share > 0).length > 1;
-  const outcome = ({ name, status, dropped }) => [
+  const outcome = ({ name, status }) => [
     name === chosen && badge(isBlend ? "Largest share" : "Chosen", "good"),
-    dropped && badge("Dropped early"),
     status !== "trained" && badge(status === "skipped" ? "Skipped" : "Cut short", "warn"),
   ];
   const settings = ({ model, debias, params }) =>
