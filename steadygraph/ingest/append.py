@@ -36,8 +36,7 @@ _FEWEST_FOR_A_REPEAT = 10
 
 def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intake) -> Graph:
     notes, count = earlier.notes, parent.node_count
-    if parent.node_times is not None or parent.edges.times is not None:
-        intake.dated = parent.dated
+    timed = parent.node_times is not None or not earlier.schema.nodes.kinds
     only_tables = {
         part: next(iter(names)) for part, names in notes.tables.items() if len(names) == 1
     }
@@ -75,7 +74,6 @@ def append_tables(parent: Graph, tables: Tables, earlier: Earlier, intake: Intak
 
     sources, lengths = sources[order], [count, len(parts.described)]
     types = joined_categories([parent.node_types, parts.types], lengths)
-    timed = parent.node_times is not None or not earlier.kinds
     times = joined_numbers([parent.node_times, parts.times if timed else None], lengths)
     notes.options = notes.options.model_copy(
         update=intake.habits | notes.options.model_dump(exclude_defaults=True)

@@ -11,6 +11,7 @@ from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes
 from steadygraph.graphs.joining import joined_rows
 from steadygraph.graphs.repeats import shared_rows
+from steadygraph.graphs.schema import Habits
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.attributes import read_attributes
@@ -54,15 +55,16 @@ class Parts:
 
 
 def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
-    count = sum(map(len, earlier.edges)) + sum(table.height for table in tables.edges)
+    count = earlier.edge_count + sum(table.height for table in tables.edges)
     alone = len(tables.edges) == 1 and not intake.appending
     intake.check("edges", count, tables.edges[0].title if alone else "The graph")
     node_tables = [*tables.nodes, *tables.features, *tables.labels]
     shared = EdgeChoices(node_tables, tables.edges, intake)
+    schema, had_columns = intake.schema, bool(intake.schema.nodes.kinds)
     linked = link(tables, earlier, intake)
     edges = _read_edges(linked, shared, earlier, intake)
 
-    choices = Choices(linked.nodes, shared, earlier.kinds, intake)
+    choices = Choices(linked.nodes, shared, intake)
     for table, id_columns in zip(linked.nodes, linked.id_columns, strict=True):
         for name in id_columns:
             choices.take(table, name, "id")
@@ -78,7 +80,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     split = np.zeros(len(linked.ids), np.int8)
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
-    with_edges = replace(earlier, edges=[*earlier.edges, edges])
+    with_edges = replace(earlier, rows=lambda: [*earlier.rows(), edges])
     labels = _read_all_labels(tables, split, linked, choices, with_edges, intake)
     copies = [] if intake.appending else leave_out_copies(labels["label"], linked.nodes, choices)
     attributes = read_attributes(linked.nodes, [own for _, own in linked.types], choices, intake)
@@ -96,6 +98,13 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
         times = None  # The column is a category, or was refused as a feature.
     names = (*attributes.number_names, *attributes.others.columns)
     intake.columns[:] = without_tables(intake.columns)
+    readings = [(read["table"], read["name"], read["role"]) for read in intake.columns]
+    schema.note_nodes(attributes, readings)
+    for read in intake.columns:
+        if habits := intake.column_habits.get((read["file"], read["name"])):
+            schema.side(read["table"]).note_habits(read["name"], Habits(**habits))
+    if edges.times is not None or (times and not had_columns):
+        schema.dated = intake.dated
     return Parts(
         ids=linked.ids,
         labels=labels,
@@ -119,7 +128,8 @@ def _read_edges(linked: Linked, choices: EdgeChoices, earlier: Earlier, intake: 
     for (table, columns, (source, target)), name in zip(linked.edges, names, strict=True):
         rows = EdgeRows(len(linked.ids), source, target)
         let_go(table, set(columns) - _named_for_roles(table, intake))
-        rows = read_edge_rows(table, columns, rows, earlier.edges + pieces, choices, intake)
+        rows = read_edge_rows(table, columns, rows, choices, intake)
+        intake.schema.note_edges(rows)
         let_go(table, table.names)
         if rows.types is None and len(earlier.notes.tables["edges"]) > 1:
             rows = replace(rows, types=Categories.all(name, len(rows)))

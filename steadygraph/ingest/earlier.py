@@ -1,5 +1,6 @@
 """What the files of an append are read against. For a first upload it is empty."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.schema import Schema
 from steadygraph.ingest import roles
 from steadygraph.ingest.table import Table
 
@@ -18,6 +20,7 @@ class Notes(BaseModel):
 
     options: UploadOptions = UploadOptions()
     """Those given, and what the files settled, such as the decimal mark."""
+    columns: Schema = Schema()
     listed: int
     """How many nodes, from the first, came from node tables. The rest only edges name."""
     open_prefixes: list[str] = []
@@ -74,12 +77,16 @@ class Earlier:
     ids: pl.Series = field(default_factory=lambda: pl.Series("id", [], pl.String))
     labels: pl.Series = field(default_factory=lambda: pl.Series("label", [], pl.String))
     classes: tuple[str, ...] = ()
-    edges: list[EdgeRows] = field(default_factory=list)
-    kinds: dict[str, str] = field(default_factory=dict)
-    """Of each node column: number, vector, category, date, tags, text or ignored."""
+    edge_count: int = 0
+    rows: Callable[[], list[EdgeRows]] = list
+    """Fetches the graph's edge rows. Only rare columns need them, such as the banks of accounts."""
     notes: Notes = field(default_factory=lambda: Notes(listed=0))
     """Brought up to date as the files are read."""
     label_times: NDArray[np.float64] | None = None
     label_remarks: pl.Series | None = None
     classes_confirmed: bool = False
     """Whether this very request names its label_column, and so vouches for the classes in it."""
+
+    @property
+    def schema(self) -> Schema:
+        return self.notes.columns

@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import TooLargeError
+from steadygraph.graphs.schema import Schema
+from steadygraph.ingest import roles
 from steadygraph.ingest.table import Table
 from steadygraph.schemas.common import Message
 
@@ -21,6 +23,7 @@ Limit = Literal[
     "nesting",
 ]
 MOST_WARNINGS_OF_A_KIND = 10
+_NAMING = ("id", "source", "target")
 _UNITS = {"nesting": "levels of nesting", "expansion_ratio": "times its size in content"}
 
 
@@ -29,6 +32,8 @@ class Intake:
     options: UploadOptions
     limits: Limits
     scratch: Path
+    schema: Schema = field(default_factory=Schema)
+    """That of the graph which the files add to. It is brought up to date as they are read."""
     warnings: list[Message] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     """How each column was read, for the profile."""
@@ -38,6 +43,8 @@ class Intake:
     """Whether the files add to a stored graph, so that any part may be absent."""
     habits: dict[str, Any] = field(default_factory=dict)
     """Options that the data itself has settled, such as `day_first`. An append keeps to them."""
+    column_habits: dict[tuple[str, str], dict[str, Any]] = field(default_factory=dict)
+    """The same for each column, by its table's title and its name. They go into the schema."""
     dated: bool | None = None
     """Whether times are dates, once there are any."""
     exact: bool = False
@@ -48,6 +55,14 @@ class Intake:
     _scratch_files: int = 0
     _kinds: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def known_keys(self) -> frozenset[str]:
+        """Column names that tell a header from a row of data."""
+        sides = (self.schema.nodes, self.schema.edges)
+        stored = (name for side in sides for role in _NAMING for name in side.named(role))
+        keys = (key for key in map(roles.key, stored) if key and not key.isdecimal())
+        return roles.KNOWN.union(roles.named_keys(self.options), keys)
+
     def warn(self, code: str, message: str) -> None:
         count = self._kinds[code] = self._kinds.get(code, 0) + 1
         if count <= MOST_WARNINGS_OF_A_KIND:
@@ -56,6 +71,14 @@ class Intake:
             self.warnings.append(
                 Message(code=code, message="More warnings of this kind are left out.")
             )
+
+    def habit(self, table: Table, name: str, habit: str) -> Any:
+        """What the schema says of this column, or else what the options say of all."""
+        own = getattr(table.habits.get(name), habit, None)
+        return getattr(self.options, habit, None) if own is None else own
+
+    def note_habit(self, table: Table, name: str, **habit: Any) -> None:
+        self.column_habits.setdefault((table.title, name), {}).update(habit)
 
     def checkpoint(self) -> Callable[[], None]:
         """A way back to now, so that files which are read again do not warn or count twice."""

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.schema import Habits
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 
@@ -73,6 +74,8 @@ class Table:
     """What a file of edges says of their direction."""
     nodes: pl.Series | None = None
     """All the nodes, where a file of edges names those without edges too."""
+    habits: dict[str, Habits] = field(default_factory=dict)
+    """How its columns were written in the graph that it adds to."""
     examples: dict[str, list[str]] = field(default_factory=dict, init=False)
     """A few values of each column that has been read and let go."""
 

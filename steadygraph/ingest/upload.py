@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -71,19 +71,11 @@ def read_append(
     scratch: Path | None = None,
 ) -> Upload:
     """`parent` with the nodes, edges and labels of `files`, read as its own were."""
-    with _intake(options_for(parent, options), limits, scratch) as intake:
-        intake.appending = True
-        parent = with_edge_rows(parent, info.profile, intake)
-        earlier = replace(
-            earlier_of(parent, info.profile),
-            label_times=parent.label_times,
-            label_remarks=parent.label_remarks,
-            classes_confirmed=options.label_column is not None,
-        )
-        if parent.classes and not earlier.notes.label_column:  # as in a graph of an older release
-            named = (column.name for column in info.profile.columns if column.role == "label")
-            earlier.notes.label_column = next(named, "")
-        tables = with_earlier_roles(_read(files, intake), earlier, info.profile, options, intake)
+    earlier = earlier_of(parent, info.profile, options)
+    with _intake(options_for(earlier, options), limits, scratch) as intake:
+        intake.appending, intake.schema = True, earlier.schema
+        parent = with_edge_rows(parent, earlier.schema, intake)
+        tables = with_earlier_roles(_read(files, intake), earlier, options, intake)
         graph = append_tables(parent, tables, earlier, intake)
         profile = with_earlier_columns(report(graph, intake), info.profile)
     return Upload(graph, intake.warnings, profile, options.name or info.name)
@@ -97,6 +89,7 @@ def read_graph(path: Path) -> Graph:
 
 def _graph_of(files: Files, intake: Intake) -> Graph:
     earlier = Earlier(classes_confirmed=intake.options.label_column is not None)
+    intake.schema = earlier.schema
     return build_graph(assemble(_read(files, intake), earlier, intake), earlier.notes, intake)
 
 

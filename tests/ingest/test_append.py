@@ -346,3 +346,20 @@ def test_a_negative_verdict_becomes_the_class_that_an_append_names(bad, good):
     graph = append(upload(labels=f"id,y\nn1,{bad}"), labels=f"id,y\nn2,{good}").graph
     reviewed = with_verdicts(graph, {"n3": "negative"})
     assert (reviewed.classes, labels_of(reviewed)) == (graph.classes, [bad, good, good, None])
+
+
+def test_each_column_keeps_its_own_habits():
+    header = "id,opened,closed,fee,balance\n"
+    rows = 'n1,25/03/2026,03/25/2026,"1,25","$1,000.25"\nn2,26/03/2026,03/26/2026,"2,5",$9\n'
+    first = upload(header + rows, "source,target\nn1,n2")
+    grown = append(first, header + 'n3,02/04/2026,02/04/2026,"1,234","1,234 USD"\n').graph
+    assert grown.attributes.numbers[2].tolist() == pytest.approx([1.234, 1234])
+    assert [day.month for day in grown.attributes.others.row(2)] == [4, 2]
+    other = refusal(header + "n3,,,1,5 €\n", None, onto=first)
+    assert (other.code, "amounts in USD" in str(other)) == ("invalid_number", True)
+
+
+def test_roles_come_from_the_schema_and_not_from_the_profile():
+    first = upload(NODES, "b,a,note\nn1,n2,x\nn2,n3,x\nn3,n1,y")
+    first = replace(first, profile=first.profile | {"columns": []})
+    assert rows_of(append(first, edges="a,b,note\nn4,n1,x").graph)[-1]["source"] == "n1"

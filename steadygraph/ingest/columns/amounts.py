@@ -19,11 +19,11 @@ _PLAIN_MARKS = {"dr", "cr", "dbit", "crdt", "soll", "haben"}
 _INDICATORS = {"indicator", "ind", "sign", "direction", "side", "entry", "dc", "cd", "drcr", "crdr"}
 
 
-def with_money(rows: EdgeRows, earlier: list[EdgeRows], table: Table, intake: Intake) -> EdgeRows:
-    options = intake.options
+def with_money(rows: EdgeRows, table: Table, intake: Intake) -> EdgeRows:
+    options, schema = intake.options, intake.schema
     numbers = {name: values for name, values in rows.numbers.items() if name not in rows.flags}
     known = [options.amount_column and table.find(options.amount_column)]
-    known += [part.amount_column for part in earlier]
+    known += schema.edges.named("amount")
     amount = next((name for name in known if name in numbers), None)
     sides = debit_and_credit(table.names)
     if amount is None:
@@ -45,7 +45,7 @@ def with_money(rows: EdgeRows, earlier: list[EdgeRows], table: Table, intake: In
     if (currency := unit_of(rows, amount)) is None:
         return replace(rows, currency_column=None)
     units = as_currencies(rows.categories[currency])
-    before = {name for part in earlier for name in _currencies(part)}
+    before = set(schema.currencies)
     if len(before) < 2 <= len(every := sorted(before.union(units.names))):
         intake.warn(
             "several_currencies",
@@ -54,10 +54,6 @@ def with_money(rows: EdgeRows, earlier: list[EdgeRows], table: Table, intake: In
             "add a column of converted amounts and name it as the amount_column.",
         )
     return replace(rows, categories=rows.categories | {currency: units}, currency_column=currency)
-
-
-def _currencies(rows: EdgeRows) -> tuple[str, ...]:
-    return rows.categories[rows.currency_column].names if rows.currency_column else ()
 
 
 def _signed(rows: EdgeRows, amount: str, table: Table, intake: Intake) -> EdgeRows:

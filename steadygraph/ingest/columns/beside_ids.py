@@ -1,6 +1,7 @@
 """What the columns beside the ids of a `labels` part are: the classes, a remark, or a time."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain, without_missing_words
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.meaning import answer, meaning, words_of
+from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import share_found
@@ -104,7 +106,11 @@ def _columns(table: Table, names: list[str]) -> list[_Column]:
 
 
 def class_column(
-    table: Table, names: list[str], has_every_node: bool, edges: list[EdgeRows], intake: Intake
+    table: Table,
+    names: list[str],
+    has_every_node: bool,
+    edges: Callable[[], list[EdgeRows]],
+    intake: Intake,
 ) -> str | None:
     """None if all the table's ids are positives."""
     columns = _columns(table, names)
@@ -129,7 +135,8 @@ def class_column(
     unsure = [
         column
         for column in free
-        if column in flags or (column.senses and not _is_in_edges(table.frame[column.name], edges))
+        if column in flags
+        or (column.senses and not _is_in_edges(table.frame[column.name], intake.schema, edges))
     ]
     doubts = [
         column for column in rest if False in column.senses or (column in unsure and not kinds)
@@ -162,10 +169,12 @@ def class_column(
     return next(iter(found), None)
 
 
-def _is_in_edges(column: pl.Series, edges: list[EdgeRows]) -> bool:
+def _is_in_edges(column: pl.Series, schema: Schema, edges: Callable[[], list[EdgeRows]]) -> bool:
     """Whether edges have such a column with such values, as From Bank is to Bank."""
     key, values = roles.key(column.name), clean(column).drop_nulls().unique()
-    for rows in edges if key else ():
+    for rows in (
+        edges() if key and any(key in roles.key(name) for name in schema.edges.kinds) else ()
+    ):
         named = {name: own.names for name, own in rows.categories.items()}
         for name, own in (named | rows.numbers | rows.unused.to_dict()).items():
             if key in roles.key(name) and share_found(values, pl.Series(own).unique()) > 0.5:
@@ -174,7 +183,7 @@ def _is_in_edges(column: pl.Series, edges: list[EdgeRows]) -> bool:
 
 
 def read_label_times(
-    table: Table, names: list[str], edges: list[EdgeRows], dated: bool | None, intake: Intake
+    table: Table, names: list[str], dated: bool | None, intake: Intake
 ) -> tuple[str, NDArray[np.float64], bool] | None:
     """When each label became known: the column, its values, and whether they are dates.
 
@@ -186,7 +195,7 @@ def read_label_times(
         if not _NOT_WHEN_FOUND.search(title)
         and (
             _is_time(table.frame[name], table, intake)
-            or (not _OF_A_CASE.search(title) and _is_within(table.frame[name], edges))
+            or (not _OF_A_CASE.search(title) and _is_within(table.frame[name], intake.schema))
         )
     ]
     guesses.sort(key=lambda name: not _WHEN_FOUND.search(titles[name]))
@@ -218,10 +227,9 @@ def _is_time(column: pl.Series, table: Table, intake: Intake) -> bool:
     return bool(is_named_so) or measure_of(column, table, intake) == "date"
 
 
-def _is_within(column: pl.Series, edges: list[EdgeRows]) -> bool:
+def _is_within(column: pl.Series, schema: Schema) -> bool:
     """Whether it holds many numbers, all in the span of the edges' times, whatever its name."""
     values = clean(column).drop_nulls().cast(pl.Float64, strict=False)
     if values.has_nulls() or values.n_unique() <= _FEW or roles.is_id_like(column.name):
         return False
-    times = [pl.Series(rows.times) for rows in edges if rows.times is not None]
-    return bool(times) and values.is_between((own := pl.concat(times)).min(), own.max()).all()
+    return schema.period is not None and values.is_between(*schema.period).all()

@@ -102,10 +102,8 @@ class EdgeChoices:
 
 
 class Choices:
-    def __init__(
-        self, nodes: list[Table], shared: EdgeChoices, kinds: dict[str, str], intake: Intake
-    ) -> None:
-        self.kinds = kinds
+    def __init__(self, nodes: list[Table], shared: EdgeChoices, intake: Intake) -> None:
+        self.kinds = intake.schema.nodes.kinds
         self.intake = intake
         self.ignored = find_columns(shared.tables, "ignore_columns", intake, "nodes")
         self.categorical = find_columns(shared.tables, "categorical_columns", intake, "nodes")

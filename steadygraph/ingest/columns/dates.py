@@ -133,7 +133,7 @@ def _choose(
     likely = [order for order in readings if readings[order].count() >= best.count() - few]
     if len(readings) == 1 or (len(likely) == len(readings) and not doubtful.any()):
         return best
-    stated = intake.options.day_first
+    stated = intake.habit(table, text.name, "day_first")
     fitting = [order for order in likely if order.startswith("%d") == stated]
     if intake.appending and stated is not None:
         _check_order(readings, stated, text, table)
@@ -159,7 +159,8 @@ def _choose(
             )
         likely = [order]
     by_day = likely[0].startswith("%d")
-    # Where the columns of an upload disagree, an append has no order to keep to.
+    intake.note_habit(table, text.name, day_first=by_day)
+    # Where the columns of an upload disagree, a new column has no order to keep to.
     intake.habits["day_first"] = (
         by_day if intake.habits.get("day_first", by_day) == by_day else None
     )

@@ -16,7 +16,6 @@ from steadygraph.graphs.cells import as_text, clean, is_plain, without, without_
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import vector_names
 from steadygraph.graphs.money import from_cells
-from steadygraph.graphs.times import unix_unit
 from steadygraph.graphs.values import text_of
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
@@ -48,24 +47,19 @@ def read_edge_rows(
     table: Table,
     end_columns: tuple[str, str],
     ends: EdgeRows,
-    earlier: list[EdgeRows],
     choices: EdgeChoices,
     intake: Intake,
 ) -> EdgeRows:
-    """`ends` with the table's other columns. One that `earlier` rows have is read as theirs was."""
+    """`ends` with the table's other columns. One that the schema knows is read as it says."""
     intake.record(table, end_columns[0], "source")
     intake.record(table, end_columns[1], "target")
     free = [name for name in table.names if name not in end_columns]
     for name in [name for name in free if name in choices.ignored]:
         intake.record(table, name, "ignored", note="Left out by the options.")
         free.remove(name)
-    gathered = _EdgeColumns(table, earlier, choices, intake)
-    settled = {
-        name
-        for rows in earlier
-        for name in (*rows.numbers, *rows.categories)
-        if name != rows.weight_column
-    }
+    gathered = _EdgeColumns(table, choices, intake)
+    settled = {name for name, kind in intake.schema.edges.kinds.items() if kind != "ignored"}
+    settled -= set(intake.schema.edges.named("weight"))
     open_names = [name for name in free if name not in settled]
     if weight := read_weights(table, end_columns, open_names, choices, intake):
         gathered.numbers[weight[0]] = weight[1]
@@ -75,7 +69,7 @@ def read_edge_rows(
     unnamed = [name for name in free if name not in taken]
     if types := read_types(table, "edge_type_column", roles.EDGE_TYPE, unnamed, intake):
         intake.record(table, types[0], "type", "category", distinct=len(types[1].names))
-    if times := _read_edge_times(table, unnamed, earlier, choices, intake):
+    if times := _read_edge_times(table, unnamed, choices, intake):
         gathered.note(times.column, "time", "date" if times.dated else "number", times.read)
     for name in free:
         if times and name in times.parts and name not in settled:
@@ -95,16 +89,15 @@ def read_edge_rows(
         unused=pl.DataFrame(gathered.unused),
         flags=tuple(gathered.flags),
     )
-    return with_money(rows, earlier, table, intake)
+    return with_money(rows, table, intake)
 
 
 def _read_edge_times(
-    table: Table, free: list[str], earlier: list[EdgeRows], choices: EdgeChoices, intake: Intake
+    table: Table, free: list[str], choices: EdgeChoices, intake: Intake
 ) -> Times | None:
     guesses = chain(table.aliases(roles.TIME), _likely_times(table, free, intake))
     if times := read_times(table, "edge_time_column", guesses, free, intake):
-        before = (unix_unit(rows.times) for rows in earlier if rows.times is not None)
-        return times if times.dated else in_one_unit(times, next(before, None), table, intake)
+        return times if times.dated else in_one_unit(times, intake.schema.time_unit, table, intake)
     for name in free:
         column = table.frame[name]
         named = roles.key(name) in roles.TIME or roles.is_time_like(name) or is_date_name(name)
@@ -154,9 +147,7 @@ def _likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str
 
 
 class _EdgeColumns:
-    def __init__(
-        self, table: Table, earlier: list[EdgeRows], choices: EdgeChoices, intake: Intake
-    ) -> None:
+    def __init__(self, table: Table, choices: EdgeChoices, intake: Intake) -> None:
         self.table, self.choices, self.intake = table, choices, intake
         self.numbers: dict[str, NDArray[np.float64]] = {}
         self.categories: dict[str, Categories] = {}
@@ -164,12 +155,7 @@ class _EdgeColumns:
         self.unused: list[pl.Series] = []
         given = intake.options.amount_column, intake.options.currency_column
         self.amount, self.currency = (name and table.find(name) for name in given)
-        self.kinds: dict[str, Any] = {}
-        for rows in earlier:
-            self.kinds |= dict.fromkeys(rows.unused.columns, "unused")
-            self.kinds |= dict.fromkeys(rows.categories, "category")
-            self.kinds |= dict.fromkeys(rows.numbers, "number")
-            self.kinds |= dict.fromkeys(rows.flags, "boolean")
+        self.kinds: dict[str, Any] = intake.schema.edges.kinds
 
     def add(self, column: pl.Series) -> None:
         name, only = column.name, self.choices.only
@@ -183,7 +169,7 @@ class _EdgeColumns:
             self._add_nested(column)
         elif not wanted and (roles.is_index(name) or roles.key(name) in roles.ROW_NAMES):
             self._leave(column, "it names the row")
-        elif kind == "unused":
+        elif kind == "ignored":
             self._leave(column, "the earlier rows' column of that name is not used")
         elif not kind and not column.count():
             self.intake.record(self.table, name, "ignored", note="Left out: it has no values.")

@@ -93,7 +93,9 @@ def read_as(kind: str, column: pl.Series, table: Table, intake: Intake) -> Typed
             return TypedColumn("absent")  # only empty lists
         bad = column.is_not_null() & (read.kind.replace("boolean", "number") != kind)
     if bad.any():
-        problem = f", but the graph holds {_HELD[kind]} there. Correct or empty it."
+        currency = intake.habit(table, column.name, "currency")
+        held = f"amounts in {currency}" if currency else _HELD[kind]
+        problem = f", but the graph holds {held} there. Correct or empty it."
         raise table.refuse(column, bad, problem, "invalid_number")
     return read
 

@@ -42,7 +42,7 @@ class Measured:
 
 def aside(intake: Intake) -> Intake:
     """For trying a reading on a sample, which must leave no trace."""
-    return replace(intake, warnings=[], habits={}, appending=False, _kinds={})
+    return replace(intake, warnings=[], habits={}, column_habits={}, appending=False, _kinds={})
 
 
 def sample_of(column: pl.Series) -> pl.Series:

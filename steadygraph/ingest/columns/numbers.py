@@ -30,7 +30,10 @@ def parse_numbers(text: pl.Series, table: Table, intake: Intake) -> pl.Series:
     numbers, units = parse_amounts(text, table, intake)
     if units is None:
         return numbers
-    return without(numbers, units != units.drop_nulls().mode().min())
+    units = units.replace("$", "USD")
+    unit = intake.habit(table, text.name, "currency") or units.drop_nulls().mode().min()
+    intake.note_habit(table, text.name, currency=unit)
+    return without(numbers, units != unit)
 
 
 def parse_amounts(
@@ -143,14 +146,18 @@ def _votes(text: pl.Series) -> pl.Series:
 
 def _has_decimal_comma(bare: pl.Series, table: Table, intake: Intake) -> bool:
     votes, doubtful = int(_votes(bare).sum()), bare.filter(bare.str.contains(_EITHER_WAY))
+    stated = intake.habit(table, bare.name, "decimal")
     # A few rows do not overturn the option, or what the graph's earlier files settled.
-    if votes and not (intake.options.decimal and 50 * abs(votes) < len(doubtful)):
+    if votes and not (stated and 50 * abs(votes) < len(doubtful)):
         intake.habits["decimal"] = "comma" if votes > 0 else "point"
+        intake.note_habit(table, bare.name, decimal=intake.habits["decimal"])
         return votes > 0
-    if intake.options.decimal or not len(doubtful):
-        return intake.options.decimal == "comma"
+    if stated or not len(doubtful):
+        intake.note_habit(table, bare.name, decimal=stated)
+        return bool(stated == "comma")
     others = list(filter(is_text, table.frame.head(200)))[:100]
     if votes := sum(int(_votes(as_text(own).str.strip_chars()).sum()) for own in others):
+        intake.note_habit(table, bare.name, decimal="comma" if votes > 0 else "point")
         return votes > 0
     has_comma = "," in doubtful[0]
     comma = has_comma and table.separator == ";"

@@ -33,7 +33,8 @@ _PAIR = ["number", "bank"]
 def with_banks(tables: Tables, earlier: Earlier, intake: Intake) -> None:
     """Writes the bank before each number that several have, in all the tables."""
     ends = [_banks_of_ends(table, intake) for table in tables.edges]
-    used = [pairs for rows in earlier.edges for pairs in _stored(earlier.ids, rows, intake)]
+    stored = earlier.rows() if _banks_among(earlier.schema.edges.kinds, intake)[1:] else []
+    used = [pairs for rows in stored for pairs in _stored(earlier.ids, rows, intake)]
     for table, banks in zip(tables.edges, ends, strict=True):
         used += [_pairs(table.frame.select(pair).unique(), *pair) for pair in banks.items()]
     if not used:

@@ -160,10 +160,10 @@ def _labels(
     used, text = ([name], None) if name else one_hot_labels(table, others, intake) or ([], None)
     others = [other for other in others if other not in used]
     times = None
-    if found := read_label_times(table, others, earlier.edges, earlier.notes.labels_dated, intake):
+    if found := read_label_times(table, others, earlier.notes.labels_dated, intake):
         column, times, earlier.notes.labels_dated = found
         others = [other for other in others if other != column]
-    if not used and (name := class_column(table, others, has_every_node, earlier.edges, intake)):
+    if not used and (name := class_column(table, others, has_every_node, earlier.rows, intake)):
         used = [name]
     others = [other for other in others if other not in used]
     kind = remark_column(table, others)

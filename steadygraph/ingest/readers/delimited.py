@@ -201,7 +201,7 @@ def _number_types(
     header: Header, rows: list[Row], separator: str, intake: Intake, part: Part | None
 ) -> Schema:
     """The columns that are surely plain numbers, which Polars parses far quicker as it reads."""
-    names, with_role = header.names, roles.KNOWN | roles.named_keys(intake.options)
+    names, with_role = header.names, intake.known_keys
     # Ids and a class lie at the margins, unless the first two columns are the ends of edges.
     has_ends = tuple(map(roles.key, names[:2])) in roles.ENDS
     inner = range(2, len(names)) if has_ends else range(3, len(names) - 1)

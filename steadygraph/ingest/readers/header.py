@@ -42,9 +42,7 @@ def find_header(
     rows = [[_QUOTED.sub(r"\1", cell.strip(PADDING)) for cell in row] for row in rows]
     if not any(map(any, rows)):
         raise InvalidInputError(f"{title} is empty. Export it again.", code="empty_file")
-    known = (
-        roles.KNOWN | roles.named_keys(intake.options) | (IN_LABELS if part == "labels" else set())
-    )
+    known = intake.known_keys | (IN_LABELS if part == "labels" else set())
     wanted = intake.options.header
     start = None if wanted is False else _row_with_known_names(rows, known)
     start = 0 if wanted is not False and _heads_a_matrix(rows) else start

@@ -84,7 +84,7 @@ def rows_table(rows: list[Any], title: str, place: Callable[[int], str], intake:
 
 def keyed_table(document: dict[str, Any], title: str, intake: Intake, part: Part | None) -> Table:
     """Keys are node ids, or else column names as pandas writes them."""
-    known = roles.KNOWN | roles.named_keys(intake.options)
+    known = intake.known_keys
     if any(roles.key(key) in known for key in document) and (rows := _as_records(document)):
         return rows_table(rows, title, numbered("entry"), intake)
     if part == "edges":

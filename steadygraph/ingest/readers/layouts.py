@@ -21,7 +21,7 @@ _IN_A_CELL = r"""[^\s,;|\[\](){}'"]+"""
 def is_adjacency_list(rows: list[Row], title: str, intake: Intake) -> bool:
     """Whether the first rows of a text file are each a node and then its neighbours."""
     rows = [cells for row in rows if (cells := [cell.strip() for cell in row if cell.strip()])]
-    known = roles.KNOWN | roles.named_keys(intake.options)
+    known = intake.known_keys
     names = [
         sum(len(cell) > 1 and roles.key(cell) in known for cell in row[:9])
         for row in rows[:LONGEST_PREAMBLE]

@@ -1,0 +1,57 @@
+"""New tables, with the spellings, roles and habits that a stored schema has for their columns."""
+
+from dataclasses import replace
+
+from steadygraph.config.upload import UploadOptions
+from steadygraph.graphs.schema import Side
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.choices import find_columns
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table, Tables
+
+_OF_NODES = {"id": "id", "classes": "label"}
+_OF_EDGES = {role: role for role in ("source", "target", "weight", "type", "time")}
+"""Roles as a table declares them, and as the schema calls them."""
+
+
+def by_schema(tables: Tables, given: UploadOptions, intake: Intake) -> Tables:
+    """`given` are the options of this request alone. They override the schema."""
+    schema = intake.schema
+    every = [*tables.nodes, *tables.features, *tables.labels, *tables.edges]
+    for option in sorted(given.model_fields_set):
+        if option.endswith(("_column", "_columns")):
+            find_columns(every, option, replace(intake, options=given, appending=False))
+    masks = sum(roles.MASKS, ())
+    split = next((name for name in schema.nodes.named("split") if roles.key(name) not in masks), "")
+    if split and intake.options.split_column is None and any(own.find(split) for own in every):
+        intake.options = intake.options.model_copy(update={"split_column": split})
+    intake.dated = schema.dated
+    return replace(
+        tables,
+        nodes=[_as_before(table, schema.nodes, _OF_NODES, given) for table in tables.nodes],
+        features=[_as_before(table, schema.nodes, _OF_NODES, given) for table in tables.features],
+        edges=[_as_before(table, schema.edges, _OF_EDGES, given) for table in tables.edges],
+    )
+
+
+def _as_before(table: Table, side: Side, declarable: dict[str, str], given: UploadOptions) -> Table:
+    spellings = {roles.key(name): name for name in side.kinds if name not in table.frame}
+    renamed = {
+        name: spellings.pop(key)
+        for name in table.names
+        if name not in side.kinds and name not in table.declared.values()
+        if (key := roles.key(name)) in spellings
+    }
+    table = replace(table, frame=table.frame.rename(renamed))
+    found = {
+        role: set(filter(None, map(table.find, side.named(stored))))
+        for role, stored in declarable.items()
+    }
+    declared = {role: columns.pop() for role, columns in found.items() if len(columns) == 1}
+    stated = given.model_dump(include={"decimal", "day_first"}, exclude_none=True)
+    habits = {
+        name: own.model_copy(update=stated)
+        for stored, own in side.habits.items()
+        if (name := table.find(stored))
+    }
+    return replace(table, declared=declared | table.declared, habits=habits)
