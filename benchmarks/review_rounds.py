@@ -14,10 +14,10 @@ from sklearn.metrics import average_precision_score
 from steadygraph.config.params import required
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.evaluation.weights import training_weights
 from steadygraph.models.review.estimates import History, estimate
 from steadygraph.models.review.sampling import draw
 from steadygraph.models.review.scored import ScoredGraph
-from steadygraph.models.review.weights import training_weights
 from steadygraph.schemas.review import DrawnBatch, Interval
 
 ROUNDS = 10

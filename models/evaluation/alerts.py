@@ -10,7 +10,7 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.edges import Categories
 from steadygraph.models.evaluation.calibration import Calibration, Logits
 from steadygraph.models.evaluation.metrics import hits_by_rank
-from steadygraph.schemas.common import Message
+from steadygraph.models.review.expectation import UNKNOWN_DOUBT, Doubt
 
 Risks = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -24,17 +24,27 @@ class Alerts:
     threshold: float
     other_types: tuple[str, ...]
     """Node types whose labels, if any, could not tell their nodes apart. They have no risk."""
+    reason: str | None = None
+    """Why this class is looked for."""
+    doubt: Doubt = UNKNOWN_DOUBT
     other_risk: float | None = None
-    """A model stored by release 0.2 gives them 0, and keeps its answers."""
+    """A model stored by release 0.2 gives `other_types` a risk of 0, and keeps its answers."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: int) -> Self:
         positive, threshold = int(stored["positive"]), float(stored["threshold"])
-        if not (0 <= positive < classes and 0 <= threshold <= 1):
+        calibration, (low, high) = (
+            Calibration(**stored["calibration"]),
+            stored.get("doubt", UNKNOWN_DOUBT),
+        )
+        in_range = 0 <= threshold <= 1 and 0 <= low <= high < np.inf
+        if not (in_range and 0 <= positive < classes and calibration.shifted < classes):
             raise ValueError("its threshold is wrong")
-        types = tuple(map(str, stored["other_types"]))
-        calibration = Calibration(**stored["calibration"])
-        return cls(positive, calibration, threshold, types, None if "other_risk" in stored else 0)
+        types, reason = tuple(map(str, stored["other_types"])), stored.get("reason")
+        other_risk = None if "other_risk" in stored else 0
+        return cls(
+            positive, calibration, threshold, types, reason and str(reason), (low, high), other_risk
+        )
 
     def risks(self, logits: Logits, types: Categories | None) -> Risks:
         risks = self.calibration.risks(logits, self.positive)
@@ -59,25 +69,20 @@ def threshold_for_budget(risks: Risks, budget: int) -> float:
     return float(within[-1] if len(within) else falling[0])
 
 
-def threshold_on(
-    risks: Risks, truth: Mask, target_precision: float | None
-) -> tuple[float, list[Message]]:
-    """The one with the best F1 on these held-out nodes, or the lowest that has this precision."""
+def threshold_on(risks: Risks, truth: Mask | Risks, target_precision: float | None) -> float:
+    """The one with the best F1 on these nodes, or the lowest that has this precision.
+
+    For unlabelled nodes, their risks stand in for the truth. If none is positive it is 0.5, and if
+    no threshold has the precision it is the most precise.
+    """
     if not truth.any():
-        message = "No validation node has the positive class, so the threshold is a risk of 0.5."
-        return 0.5, [Message(code="default_threshold", message=message)]
+        return 0.5
     taken, hits = (counts[1:] for counts in hits_by_rank(risks, truth))
-    falling, precision, warnings = -np.sort(-risks), hits / taken, []
+    falling, precision = -np.sort(-risks), hits / taken
     if target_precision is None:
         best = int(np.argmax(hits / (taken + hits[-1])))
     else:
         reached = np.flatnonzero(precision >= min(target_precision, precision.max()))
         best = int(reached[np.argmax(hits[reached])])
-        if precision[best] < target_precision:
-            message = (
-                f"No threshold reaches a precision of {target_precision:g} on validation, so the "
-                f"most precise one is used: {precision[best]:.2f}."
-            )
-            warnings.append(Message(code="precision_not_reached", message=message))
     # Halfway to the next risk, as unseen nodes may fall anywhere in the gap.
-    return float(falling[taken[best] - 1 : taken[best] + 1].mean()), warnings
+    return float(falling[taken[best] - 1 : taken[best] + 1].mean())

@@ -18,51 +18,41 @@ Labels = NDArray[np.integer]
 _WIDEST_LOG_TEMPERATURE = 4.0
 _MOST_NODES = 20_000
 _SUREST_LOG_ODDS = 12.0
-_FEWEST_IN_THE_TOP = 40
 
 
 @dataclass(frozen=True)
 class Calibration:
     temperature: float = 1.0
     shift: float = 0.0
+    shifted: int = 1
+    """The class whose logit gets the shift."""
 
     def __post_init__(self) -> None:
-        if not (1e-6 < self.temperature < np.inf and np.isfinite(self.shift)):
+        if not (1e-6 < self.temperature < np.inf and np.isfinite(self.shift) and self.shifted >= 0):
             raise ValueError("its temperature is wrong")
 
     @classmethod
     def fit(cls, logits: Logits, labels: Labels) -> Self:
         if logits.shape[1] == len(np.unique(labels)) == 2:
-            return cls(*_platt(logits[:, 1] - logits[:, 0], labels == 1, ceiling=1.0))
+            return cls(*platt(logits[:, 1] - logits[:, 0], labels == 1, ceiling=1.0))
         return cls(fit_temperature(logits, labels))
-
-    @classmethod
-    def of_mixture(cls, logits: Logits, labels: Labels, positive: int) -> tuple[Self, float]:
-        """For unlabelled nodes, where only a share c of the positives is labelled; and c.
-
-        A node is labelled with probability c·p (Elkan and Noto, KDD 2008), and the odds that an
-        unlabelled one is positive are (1 − c) times those of p.
-        """
-        sign, known = 2 * positive - 1, labels == positive
-        margins = sign * (logits[:, 1] - logits[:, 0])
-        frequency = _label_frequency(margins, known)
-        temperature, shift = _platt(margins, known, ceiling=frequency)
-        return cls(temperature, sign * (shift + float(np.log1p(-frequency)))), frequency
 
     def logits(self, logits: Logits) -> NDArray[np.float64]:
         scaled = logits.astype(np.float64) / self.temperature
-        scaled[:, 1] += self.shift
+        scaled[:, self.shifted] += self.shift
         return scaled
 
     def probabilities(self, logits: Logits) -> NDArray[np.float32]:
         return np.asarray(softmax(self.logits(logits), axis=1), np.float32)
 
+    def log_odds(self, logits: Logits, positive: int) -> NDArray[np.float64]:
+        scaled = self.logits(logits)
+        others = np.logaddexp.reduce(np.delete(scaled, positive, axis=1), axis=1)
+        return np.asarray(scaled[:, positive] - others)
+
     def risks(self, logits: Logits, positive: int) -> NDArray[np.float64]:
         """One class's probability. The surest odds are flattened, so that none rounds to 1."""
-        scaled = self.logits(logits)
-        odds = scaled[:, positive] - np.logaddexp.reduce(
-            np.delete(scaled, positive, axis=1), axis=1
-        )
+        odds = self.log_odds(logits, positive)
         excess = np.maximum(np.abs(odds) - _SUREST_LOG_ODDS, 0)
         return np.asarray(1 / (1 + np.exp(np.sign(odds) * (excess - np.log1p(excess)) - odds)))
 
@@ -86,7 +76,7 @@ def fit_temperature(logits: Logits, labels: Labels) -> float:
     return float(np.exp(minimize_scalar(cost, bounds=bounds, options={"xatol": 1e-3}).x))
 
 
-def _platt(margins: Logits, truth: NDArray[np.bool_], ceiling: float) -> tuple[float, float]:
+def platt(margins: Logits, truth: NDArray[np.bool_], ceiling: float) -> tuple[float, float]:
     """T and b for which `ceiling` · sigmoid(margin / T + b) fits best, under normal priors."""
     hits, misses = margins[truth].astype(np.float64), margins[~truth].astype(np.float64)
     with np.errstate(divide="ignore"):
@@ -101,20 +91,3 @@ def _platt(margins: Logits, truth: NDArray[np.bool_], ceiling: float) -> tuple[f
     bounds = [(-_WIDEST_LOG_TEMPERATURE, _WIDEST_LOG_TEMPERATURE), (-30, 30)]
     log_temperature, shift = minimize(cost, np.zeros(2), bounds=bounds, method="L-BFGS-B").x
     return float(np.exp(log_temperature)), float(shift)
-
-
-def _label_frequency(margins: Logits, known: NDArray[np.bool_]) -> float:
-    """The labelled share of the top of the ranking, where nearly all nodes are positive.
-
-    The top ends where that share is most surely high (Garg et al., NeurIPS 2021).
-    """
-    if not known.any():
-        return 0.5
-    hits = np.arange(1, known.sum() + 1)
-    unlabelled = np.sort(-margins[~known])
-    taken = hits + np.searchsorted(unlabelled, np.sort(-margins[known]), "right")
-    doubt = (taken - hits + np.sqrt(taken - hits + 1) + np.sqrt(hits)) / hits
-    # Among a few nodes, some top is nearly all labelled by chance.
-    least = int(min(_FEWEST_IN_THE_TOP, 0.7 * len(hits)))
-    best = least + np.argmin(doubt[least:])
-    return float((hits[best] + 0.5) / (taken[best] + 1))

@@ -103,7 +103,7 @@ def split_metrics(
 
 
 def hits_by_rank(
-    scores: NDArray[np.floating], truth: NDArray[np.bool_]
+    scores: NDArray[np.floating], truth: NDArray[np.bool_] | NDArray[np.float64]
 ) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """From 0, then for each distinct score downwards: nodes at or above it, and true ones."""
     order = np.argsort(-scores)

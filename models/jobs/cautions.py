@@ -18,6 +18,7 @@ from steadygraph.schemas.metrics import SplitMetrics
 from steadygraph.schemas.results import JobResult
 
 _LOW_AUROC = 0.65
+_SLACK = 0.02
 
 
 def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Message]:
@@ -31,6 +32,11 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
             "looks_ahead",
             "This model passes messages over all edges, so a node's score may draw on what came "
             "after its time. Set params.edge_activity to score each node as of its time.",
+        )
+    if (alerts := model.alerts) and alerts.threshold == 0.5 and not model.card.config.alert_budget:
+        yield (
+            "default_threshold",
+            "No validation node has the positive class, so the threshold is a risk of 0.5.",
         )
     networks = (
         each for each in model.classifier.estimator.members if isinstance(each, NetworkEstimator)
@@ -65,6 +71,16 @@ def _of_the_result(result: JobResult, config: ModelConfig) -> Iterator[tuple[str
             "tied_risks",
             f"The model cannot tell the {point.alerts:,} riskiest nodes apart, so all are alerts, "
             "which is more than alert_budget.",
+        )
+    if (
+        point
+        and config.target_precision
+        and (point.precision or 0) < config.target_precision - _SLACK
+    ):
+        yield (
+            "precision_not_reached",
+            f"The alerts have a precision of {point.precision or 0:.2f}, short of the "
+            f"{config.target_precision:g} that was asked for.",
         )
     if result.selection is not None and result.selection.cut_short:
         yield (

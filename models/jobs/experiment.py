@@ -13,7 +13,7 @@ from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
 from steadygraph.models.estimators.estimator import Prediction
 from steadygraph.models.evaluation.metrics import evaluate, split_metrics
 from steadygraph.models.experiments.scenario import Scenario, ScoredInputs
-from steadygraph.models.jobs.fitting import Trained, fit_model
+from steadygraph.models.jobs.fitting import Fit, fit_model
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.common import Message
@@ -36,13 +36,13 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
     """`scenario` may serve every run of the same seed and conditions."""
     dataset, config = scenario.dataset, run.config().resolved()
     started = time.perf_counter()
-    trained = fit_model(dataset, config, runtime)
-    debias = trained.weights[1].model_dump(include=_DEBIAS_FIGURES) if trained.weights else {}
+    fit = fit_model(dataset, config, runtime)
+    debias = fit.weights[1].model_dump(include=_DEBIAS_FIGURES) if fit.weights else {}
     of_training = _present(debias) | {
         "training_nodes": len(dataset.train),
         "train_seconds": time.perf_counter() - started,
     }
-    record = RunRecord(index=run.index, validation=_validation(scenario, trained), figures=[])
+    record = RunRecord(index=run.index, validation=_validation(scenario, fit), figures=[])
     for position, condition in enumerate(run.conditions):
         runtime.on_step(Step(1.0, "scoring"))
         try:
@@ -52,19 +52,17 @@ def execute_in(scenario: Scenario, run: Run, runtime: Runtime) -> RunRecord:
             record.unscored[position] = Message(code=error.code, message=error.detail)
             record.figures.append({})
             continue
-        guarded = trained.guard.check(sample.features) if config.params.guard else None
+        guarded = fit.guard.check(sample.features) if config.params.guard else None
         with device_errors():
-            batch = trained.classifier.batch(
-                dataset.graph, sample.features, guarded, runtime.device
-            )
-            estimate = trained.classifier.estimate(batch)
+            batch = fit.classifier.batch(dataset.graph, sample.features, guarded, runtime.device)
+            estimate = fit.classifier.estimate(batch)
         record.figures.append(of_training | _test_figures(scenario, sample, estimate))
     return record
 
 
-def _validation(scenario: Scenario, trained: Trained) -> dict[str, float]:
+def _validation(scenario: Scenario, fit: Fit) -> dict[str, float]:
     dataset = scenario.dataset
-    probabilities, labels = softmax(trained.val_logits, axis=1), dataset.labels[dataset.val]
+    probabilities, labels = softmax(fit.val_logits, axis=1), dataset.labels[dataset.val]
     return _quality(split_metrics(probabilities, labels, dataset.classes, scenario.positive_class))
 
 

@@ -1,4 +1,4 @@
-"""From a dataset and a config to a classifier: one named model, or `auto`'s choice."""
+"""From a graph and a config to a classifier: one named model, or `auto`'s choice."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,56 +8,92 @@ from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.auto.search import Search, select, val_logits_of
 from steadygraph.models.estimators.ensemble import Ensemble, fitting_of
 from steadygraph.models.estimators.estimator import Fitted, Weights
+from steadygraph.models.evaluation.weights import training_weights
+from steadygraph.models.features.text.encoder import SentenceEncoder
+from steadygraph.models.features.text.network import SentenceNetwork
 from steadygraph.models.serving.classifier import Classifier, in_units, typical_weight
 from steadygraph.models.serving.known_labels import KnownLabels
-from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.tasks.task import Task
+from steadygraph.models.training.dataset import Dataset, prepare
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.table import described
+from steadygraph.schemas.selection import Selection
 
-_FAINT_WEIGHT = 0.02
 _ADDED_STEPS = 10
 _ADDED_STEPS_BESIDE_A_TABLE = 2
 """As far as the table reads. Ten would make each online request walk much of the graph."""
 
 
-@dataclass(frozen=True)
-class Trained:
-    """`classifier` is not yet calibrated."""
+@dataclass
+class Fit:
+    """A classifier that is not yet calibrated, and how it was arrived at."""
 
-    choice: Search
     classifier: Classifier
+    dataset: Dataset
+    members: list[Fitted]
+    """The one with the largest share first."""
+    selection: Selection | None
+    baseline: Fitted | None
     guard: Guard
     """Fitted even if it is off, as anomaly scores use its ranges."""
     weights: Weights | None
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
-        return val_logits_of(self.choice.members)
+        return val_logits_of(self.members)
+
+
+def dataset_of(
+    task: Task, seen: tuple[Graph, NDArray[np.intp]], config: ModelConfig, runtime: Runtime
+) -> Dataset:
+    """`seen` is a view of the task's graph, and the positions of its nodes there."""
+    graph, positions = seen
+    dataset = prepare(graph, config.seed, config.inductive)
+    if config.text_model is not None:
+        network = SentenceNetwork.fetch(config.text_model)
+        encoder = SentenceEncoder(network, lambda: runtime.on_step(Step(0, "reading text")))
+        visible = graph.subgraph(np.flatnonzero(dataset.visible)) if config.inductive else graph
+        transform = FeatureTransform.fit(visible, encoder)
+        dataset = replace(dataset, transform=transform, features=transform.apply(graph))
+    return replace(
+        dataset,
+        positions=positions,
+        label_weights=training_weights(graph.inclusion, graph.labels),
+        mixture=None if task.mixture is None else task.mixture[positions],
+        as_of=task.examples.are_events,
+    )
 
 
 def fit_model(
-    dataset: Dataset, config: ModelConfig, runtime: Runtime, earlier: Search | None = None
-) -> Trained:
-    """With `earlier`, its members are trained again for as long as they did best."""
-    graph = dataset.graph
-    dataset, guard, unit = as_trained_on(dataset, config)
-    if earlier is not None:
-        choice = _fit_each(dataset, [_as_long(each) for each in earlier.members], runtime)
-    elif config.model == "auto":
-        choice = select(dataset, config, runtime)
-    else:
-        choice = _fit_each(dataset, [(config, 1.0)], runtime)
+    dataset: Dataset, config: ModelConfig, runtime: Runtime, again: list[Fitted] | None = None
+) -> Fit:
+    """With `again`, those members are trained anew, for as long as they did best."""
+    graph, guard = dataset.graph, _fit_guard(dataset)
+    if config.params.guard:
+        dataset = replace(dataset, guarded=guard.check(dataset.features))
+    # A network weighs each node itself by 1, so the weights' unit would change its answers.
+    unit = typical_weight(graph.adjacency) if graph.weighted else 1.0
+    if unit != 1:
+        in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
+        dataset = replace(dataset, graph=in_unit)
 
-    members, dataset = choice.members, choice.dataset
+    if again is not None:
+        search = _fit_each(dataset, [_as_long(member) for member in again], runtime)
+    elif config.model == "auto":
+        search = select(dataset, config, runtime)
+    else:
+        search = _fit_each(dataset, [(config, 1.0)], runtime)
+    members, dataset = search.members, search.dataset
+
     estimator = Ensemble(
-        tuple(member.estimator for member in members),
-        tuple(member.weight for member in members),
+        tuple(member.estimator for member in members), tuple(member.weight for member in members)
     )
     featurizer = dataset.featurizer if estimator.reads_table else None
     sees_labels = featurizer is not None and featurizer.columns[-1].group == "labels"
@@ -70,7 +106,7 @@ def fit_model(
         transform=dataset.transform,
         featurizer=featurizer,
         known=KnownLabels.of(graph, dataset.known) if sees_labels else None,
-        added_steps=added_steps * (wants_beta and not estimator.has_amp),
+        added_steps=added_steps if wants_beta and not estimator.has_amp else 0,
         weight_unit=unit,
     )
     weighted = (each for each in members if each.sample_weights is not None)
@@ -78,22 +114,8 @@ def fit_model(
     if weights is None and config.model == "auto":
         runtime.on_step(Step(1.0, "learning sample weights"))
         weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
-    return Trained(choice, classifier, guard, weights)
-
-
-def as_trained_on(dataset: Dataset, config: ModelConfig) -> tuple[Dataset, Guard, float]:
-    """The dataset behind its guard and with edge weights in their unit, and those two."""
-    guard = _fit_guard(dataset)
-    if config.params.guard:
-        dataset = replace(dataset, guarded=guard.check(dataset.features))
-    unit, graph = 1.0, dataset.graph
-    typical = typical_weight(graph.adjacency) if graph.weighted else 1.0
-    # A published network weighs each node itself by 1, and would all but ignore faint edges.
-    if typical != 1 and (config.model == "auto" or typical < _FAINT_WEIGHT):
-        unit = typical
-        in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
-        dataset = replace(dataset, graph=in_unit)
-    return dataset, guard, unit
+    dataset = replace(dataset, graph=graph)
+    return Fit(classifier, dataset, members, search.selection, search.baseline, guard, weights)
 
 
 def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Search:

@@ -14,7 +14,7 @@ from steadygraph.graphs.wording import listed
 from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.jobs.outcome import Outcome
-from steadygraph.models.jobs.ranking import operating_point
+from steadygraph.models.jobs.queue import with_queue_figures
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
 from steadygraph.models.tasks.task import with_mixture
 from steadygraph.models.training.memory import device_errors
@@ -80,8 +80,6 @@ def predict(
         kind="predict",
         classes=model.card.classes,
         metrics=metrics,
-        positive_class=model.positive_class,
-        operating_point=operating_point(model, nodes, graph, judged),
         positives_only=mixed,
         beta_applied=None if nodes.beta is None else classifier.estimator.has_amp,
         timing=Timing(train_seconds=time.perf_counter() - started, device=runtime.device),
@@ -89,7 +87,7 @@ def predict(
         drift=drift,
         warnings=warnings,
     )
-    return Outcome(result, nodes)
+    return Outcome(with_queue_figures(result, model, nodes, graph), nodes)
 
 
 def _split_of(

@@ -1,32 +1,41 @@
-"""A train job: frame the labels, fit, perhaps refit, and report."""
+"""A train job: set the task, fit, calibrate, test, perhaps refit, and report."""
 
 import time
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
-from steadygraph.graphs.graph import UNLABELLED, VAL, Graph
+from steadygraph.graphs.graph import VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import fingerprint
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.evaluation.alerts import threshold_for_budget
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.metrics import evaluate
+from steadygraph.models.evaluation.risks import calibrate
+from steadygraph.models.evaluation.selection import estimate_selection
+from steadygraph.models.evaluation.weights import served_weights
 from steadygraph.models.jobs.cautions import cautions
+from steadygraph.models.jobs.fitting import Fit, dataset_of, fit_model
 from steadygraph.models.jobs.outcome import Outcome
-from steadygraph.models.jobs.ranking import mixture_of, operating_point
-from steadygraph.models.jobs.scoring import Scored, fit_and_score
+from steadygraph.models.jobs.queue import with_queue_figures
+from steadygraph.models.jobs.scoring import finish_and_score
 from steadygraph.models.review.labels import review_labels
 from steadygraph.models.serving.classifier import Classifier
-from steadygraph.models.tasks.task import Task, frame
+from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.tasks.task import Task
+from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.metrics import Metrics
-from steadygraph.schemas.results import DebiasSummary, JobResult, Timing
+from steadygraph.schemas.results import JobResult, Timing
 
-_FITTING_SHARE = 0.9
+_MOST_NODES_SCORED_QUICKLY = 500_000
+_LAST_STEP = 0.9
 
 
 def train(
@@ -34,114 +43,146 @@ def train(
 ) -> Outcome:
     """`config` is resolved. `digest` is the stored graph's fingerprint, before any verdict."""
     started, runtime = time.perf_counter(), runtime or Runtime()
-    # A job's config also names its graph and the like, which are no part of a model.
-    config = ModelConfig(**{name: getattr(config, name) for name in ModelConfig.model_fields})
     runtime.on_step(Step(0, "preparing"))
-    task, digest = frame(graph, config), digest or fingerprint(graph)
-    config = config.model_copy(update={"refit": task.refit})
-    share = _FITTING_SHARE * (0.6 if config.refit else 1)
-    first = last = fit_and_score(task, config, runtime.within(0, share), digest)
-    task = replace(task, sought=first.calibrated.sought)
-    split, choice = required(task.graph.split), first.trained.choice
-    metrics = _metrics(
-        required(first.nodes.probabilities), first.model.classes, task, first.nodes.risk
+    task, digest = Task.of(graph, config), digest or fingerprint(graph)
+    # A job's config also names its graph and the like, which are no part of a model.
+    fields = {name: getattr(config, name) for name in ModelConfig.model_fields}
+    config = ModelConfig(**fields).model_copy(update={"refit": task.refit})
+    tested_at = _LAST_STEP * (0.6 if task.refit else 1)
+
+    # Fit on what comes before the test, and find out how its labels were chosen.
+    fitting, scoring = _stages(runtime.within(0, tested_at), graph)
+    fit = fit_model(dataset_of(task, task.before_the_test(), config, fitting), config, fitting)
+    fit_seconds, search, leader = time.perf_counter() - started, fit.selection, fit.members[0]
+    chosen = estimate_selection(fit.dataset, task)
+
+    # Calibrate for the unlabelled nodes, score every node, and test.
+    calibrating = partial(
+        calibrate, fit.dataset.without_table(), fit.val_logits, task, chosen, config
     )
-    model, nodes = first.model, first.nodes
-    if config.refit:
-        last = fit_and_score(task, config, runtime.within(share, _FITTING_SHARE), digest, first)
-        held_out = (split >= VAL) & (graph.labels != UNLABELLED)
-        model, nodes = last.model, _with_held_out(last.nodes, first.nodes, held_out)
-    if model.alerts is not None and config.alert_budget is not None:
-        risks, waiting = required(nodes.risk), graph.labels == UNLABELLED
-        waiting = waiting if (risks[waiting] > 0).any() else np.ones_like(waiting)
-        threshold = threshold_for_budget(risks[waiting], config.alert_budget)
-        model = replace(model, alerts=replace(model.alerts, threshold=threshold))
-        nodes = replace(nodes, alert=risks >= threshold)
+    model, nodes, anomalies = finish_and_score(fit, calibrating, task, config, scoring, digest)
+    tested = nodes
+    metrics = _metrics(required(nodes.probabilities), model, task, nodes.risk)
+    if search is not None and fit.baseline is not None:
+        search.baseline_metrics = _baseline_metrics(fit, model, nodes, task, runtime)
+
+    if task.refit:
+        fitting, scoring = _stages(runtime.within(tested_at, _LAST_STEP), graph)
+        refit_started, kept = time.perf_counter(), (model.classifier.calibration, model.alerts)
+        dataset = dataset_of(task, task.with_all_labels(model.classes), config, fitting)
+        fit = fit_model(dataset, config, fitting, again=fit.members)
+        fit_seconds += time.perf_counter() - refit_started
+        del dataset
+        model, nodes, anomalies = finish_and_score(
+            fit, lambda _: kept, task, config, scoring, digest
+        )
+        _keep_tested_rows(nodes, tested, (task.split >= VAL) & task.examples.labelled)
+    if config.alert_budget is not None:
+        model, nodes = _within_budget(model, nodes, ~task.examples.labelled, config.alert_budget)
     model = replace(model, card=model.card.model_copy(update={"metrics": metrics}))
 
-    runtime.on_step(Step(_FITTING_SHARE, "reviewing labels"))
-    dataset, bias = last.trained.choice.dataset, None
+    runtime.on_step(Step(_LAST_STEP, "reviewing labels"))
+    dataset, bias = fit.dataset, None
+    weights, debias = served_weights(dataset, fit.weights, chosen)
+    nodes = replace(
+        nodes,
+        split=task.split,
+        mixture=task.mixture,
+        sample_weight=_spread(weights, dataset, graph),
+    )
     if task.mixture is None:
         review = review_labels(dataset, config.seed)
-        suspicion, suggested = (
-            last.spread(review.suspicion, np.nan),
-            last.spread(review.suggested, -1),
+        nodes = replace(
+            nodes,
+            label_suspicion=_spread(review.suspicion, dataset, graph),
+            suggested_label=_spread(review.suggested, dataset, graph, blank=-1),
         )
-        nodes = replace(nodes, label_suspicion=suspicion, suggested_label=suggested)
-        bias = review.bias
-    debias = DebiasSummary(method="none", applied=False)
-    if last.trained.weights is not None:
-        weights = np.full(len(dataset.labels), np.nan, np.float32)
-        weights[dataset.train], debias = last.trained.weights
-        nodes = replace(nodes, sample_weight=last.spread(weights, np.nan))
-    nodes, leader = replace(nodes, split=split, mixture=task.mixture), choice.members[0]
-    if choice.selection is not None:
-        choice.selection.baseline_metrics = _baseline_metrics(first, task, runtime)
+        bias = review.bias if chosen is None else chosen.added_to(review.bias)
+
     result = JobResult(
         kind="train",
         classes=model.card.classes,
         metrics=metrics,
-        positive_class=model.positive_class,
-        positive_class_reason=task.sought and task.sought.reason,
         left_out=task.left_out,
-        operating_point=operating_point(model, nodes, graph, task.graph, first.nodes),
         positives_only=task.mixture is not None,
-        mixture=mixture_of(task, first.calibrated),
         beta_applied=None if nodes.beta is None else model.classifier.estimator.has_amp,
         timing=Timing(
             train_seconds=time.perf_counter() - started,
-            fit_seconds=first.fit_seconds + last.fit_seconds * task.refit,
+            fit_seconds=fit_seconds,
             epochs=leader.epochs,
             best_epoch=leader.best_epoch,
             device=runtime.device,
         ),
         debias=debias,
-        selection=choice.selection,
+        selection=search,
         bias_report=bias,
-        anomalies=last.anomalies,
+        anomalies=anomalies,
     )
+    result = with_queue_figures(result, model, nodes, graph, tested)
     result.warnings = [
         *task.warnings,
-        *choice.dataset.warnings,
-        *choice.dataset.features.warnings,
-        *first.calibrated.warnings,
-        *cautions(result, model, choice.dataset),
+        *dataset.warnings,
+        *dataset.features.warnings,
+        *cautions(result, model, dataset),
     ]
     return Outcome(result, nodes, model)
 
 
+def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:
+    """For fitting and for scoring, which on a large graph is the longer."""
+    share = 0.95 if graph.node_count <= _MOST_NODES_SCORED_QUICKLY else 0.3
+    return runtime.within(0, share), runtime.within(share, 1)
+
+
 def _metrics(
     probabilities: NDArray[np.float32],
-    classes: tuple[str, ...],
+    model: StoredModel,
     task: Task,
     risk: NDArray[np.float64] | None = None,
 ) -> Metrics:
-    positive = task.positive_class if task.positive_class in classes else None
-    return evaluate(probabilities, classes, task.graph, required(task.graph.split), positive, risk)
+    return evaluate(
+        probabilities, model.classes, task.graph, task.split, model.positive_class, risk
+    )
 
 
-def _with_held_out(
-    refitted: NodeScores, tested: NodeScores, held_out: NDArray[np.bool_]
-) -> NodeScores:
-    """Labelled validation and test rows keep the predictions that the metrics are about."""
-    for name in ("probabilities", "risk", "alert"):
-        if (column := getattr(refitted, name)) is not None:
-            column[held_out] = getattr(tested, name)[held_out]
-    return refitted
-
-
-def _baseline_metrics(scored: Scored, task: Task, runtime: Runtime) -> Metrics | None:
+def _baseline_metrics(
+    fit: Fit, model: StoredModel, nodes: NodeScores, task: Task, runtime: Runtime
+) -> Metrics:
     """Calibrated and guarded as the winner is, so that the two compare fairly."""
-    choice, winner = scored.trained.choice, scored.model.classifier
-    if (plain := choice.baseline) is None:
-        return None
-    dataset, graph = choice.dataset, task.graph
-    features = dataset.features if task.periods is None else winner.transform.apply(graph)
+    plain, dataset, winner = required(fit.baseline), fit.dataset, model.classifier
+    features = dataset.features if task.periods is None else winner.transform.apply(task.graph)
     estimator = Ensemble((plain.estimator,), (1.0,))
     classifier = Classifier(
         estimator, winner.classes, winner.transform, weight_unit=winner.weight_unit
     )
-    batch = classifier.batch(graph, features, scored.nodes.guarded, runtime.device)
+    batch = classifier.batch(task.graph, features, nodes.guarded, runtime.device)
     calibration = Calibration.fit(plain.val_logits, dataset.labels[dataset.val])
-    probabilities = calibration.probabilities(classifier.estimate(batch).logits)
-    return _metrics(probabilities, winner.classes, task)
+    return _metrics(calibration.probabilities(classifier.estimate(batch).logits), model, task)
+
+
+def _keep_tested_rows(nodes: NodeScores, tested: NodeScores, held_out: NDArray[np.bool_]) -> None:
+    """Labelled validation and test rows keep the predictions that the metrics are about."""
+    for name in ("probabilities", "risk", "alert"):
+        if (column := getattr(nodes, name)) is not None:
+            column[held_out] = getattr(tested, name)[held_out]
+
+
+def _within_budget(
+    model: StoredModel, nodes: NodeScores, unlabelled: NDArray[np.bool_], budget: int
+) -> tuple[StoredModel, NodeScores]:
+    if model.alerts is None or (risks := nodes.risk) is None:
+        return model, nodes
+    waiting = risks[unlabelled] if (risks[unlabelled] > 0).any() else risks
+    alerts = replace(model.alerts, threshold=threshold_for_budget(waiting, budget))
+    return replace(model, alerts=alerts), replace(nodes, alert=risks >= alerts.threshold)
+
+
+def _spread(
+    values: NDArray[np.generic] | None, dataset: Dataset, graph: Graph, blank: float = np.nan
+) -> Any:
+    """From the dataset's nodes to all of the job's graph."""
+    if values is None:
+        return None
+    everyone = np.full(graph.node_count, blank, values.dtype)
+    everyone[dataset.positions] = values
+    return everyone

@@ -6,21 +6,40 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
-from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.meaning import answer, label_column, meaning, sought_among
 from steadygraph.graphs.wording import listed, quote
+from steadygraph.models.tasks.examples import Examples, Mask
 
 _FEWEST_UNLABELLED = 20
+_CLEARLY_RARE = 0.35
 
 
 class Sought(NamedTuple):
     name: str
     reason: str
+    sure: bool = True
+    """Not so for a 1 under a name such as `label`, which only custom makes the rare class."""
 
 
-def by_name(graph: Graph, labels: NDArray[np.int32], asked: str | None) -> Sought | None:
-    """Among the classes of `labels`, or of two classes, among both."""
+def choose_class(examples: Examples, learned: Mask, config: ModelConfig) -> Sought | None:
+    """By the labels of the `learned` nodes. None also for two classes whose names do not tell."""
+    classes = examples.classes_among(examples.labels[learned])
+    sought = _by_name(examples.graph, classes, config.positive_class)
+    if sought is None and (alone := examples.only_uploaded_class):
+        return Sought(alone, "It is the only class that was uploaded.")
+    if sought is None and len(classes) != 2 and (config.alert_budget or config.target_precision):
+        raise JobError(
+            "A threshold needs a class to look for. Set positive_class to one of "
+            f"{listed(examples.graph.classes)}.",
+            code="no_positive_class",
+        )
+    return sought
+
+
+def _by_name(graph: Graph, classes: list[str], asked: str | None) -> Sought | None:
     if asked is not None:
         if asked not in graph.classes:
             raise JobError(
@@ -29,7 +48,6 @@ def by_name(graph: Graph, labels: NDArray[np.int32], asked: str | None) -> Sough
                 code="unknown_class",
             )
         return Sought(asked, "The job names it.")
-    classes = classes_among(graph, labels)
     if len(classes) == 1:
         if meaning(classes[0]) is False and meaning(label_column(graph)) is not False:
             raise JobError(
@@ -39,8 +57,9 @@ def by_name(graph: Graph, labels: NDArray[np.int32], asked: str | None) -> Sough
             )
         return Sought(classes[0], "It is the only class that is labelled.")
     if len(classes) == 2:
-        found = sought_among(tuple(classes), label_column(graph))
-        return found and Sought(*found)
+        column = label_column(graph)
+        found = sought_among(tuple(classes), column)
+        return found and Sought(*found, not found[0].isdigit() or meaning(column) is not None)
     # Among several classes, a 1 is only a code.
     telling = [name for name in classes if meaning(name) and answer(name) is None]
     if len(telling) == 1:
@@ -53,6 +72,7 @@ def by_rarity(
     counts: NDArray[np.integer],
     held_out: tuple[NDArray[np.floating], NDArray[np.integer]],
     unlabelled: NDArray[np.floating],
+    presumed: Sought | None,
 ) -> Sought:
     """Of two classes, with `counts` labels. The arrays are log odds of the second class: of
     held-out nodes, with their labels, and of the unlabelled nodes.
@@ -71,17 +91,15 @@ def by_rarity(
         if second > first and abs(rest - (first + second) / 2) > 2 * error:
             share = float(np.clip((rest - first) / (second - first), 0, 1))
             name, share = classes[share < 0.5], min(share, 1 - share)
+            if presumed and (name == presumed.name or share > _CLEARLY_RARE):
+                return presumed
             return Sought(
                 name,
                 f"The names do not tell, and the model finds {quote(name)} the rarer class among "
                 f"the unlabelled nodes, at {f'about {share:.0%}' if share > 0.01 else 'under 1%'}.",
             )
     name = classes[int(counts[1] <= counts[0])]
-    return Sought(
+    return presumed or Sought(
         name,
         f"Neither the names nor the unlabelled nodes tell, and {quote(name)} has fewer labels.",
     )
-
-
-def classes_among(graph: Graph, labels: NDArray[np.int32]) -> list[str]:
-    return [graph.classes[code] for code in np.unique(labels) if code != UNLABELLED]

@@ -54,6 +54,8 @@ class Dataset:
     """About the split and the classes; those about features are in `features.warnings`."""
     rank: Nodes
     """The order in which kernels visit nodes fastest."""
+    positions: Nodes | slice = field(default_factory=lambda: slice(None))
+    """Of its nodes in the job's graph, of which it may be the earlier part."""
     guarded: NDArray[np.bool_] | None = None
     """Nodes whose features are kept out of propagation, in training too."""
     label_weights: NDArray[np.float32] | None = None
@@ -91,6 +93,10 @@ class Dataset:
         if len(self._views) > _CACHED_VIEWS:
             del self._views[next(iter(self._views))]
         return view
+
+    def without_table(self) -> "Dataset":
+        """A copy that holds no large table, and no cached views either."""
+        return replace(self, table=None)
 
     def forget_views(self) -> None:
         """Frees their memory, on a GPU too."""

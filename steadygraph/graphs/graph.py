@@ -87,6 +87,8 @@ class Graph:
     """As `dated`, for `label_times`, whose unit may be another."""
     label_remarks: pl.Series | None = None
     """What each uploaded label said beyond its class, such as the kind of fraud."""
+    label_chances: NDArray[np.float32] | None = None
+    """The chance that a labelled node had of being reviewed, if the user knows it; else NaN."""
     inclusion: NDArray[np.float32] | None = None
     """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
     provenance: dict[str, Any] = field(default_factory=dict)
@@ -139,5 +141,6 @@ class Graph:
             first_labels=theirs(self.first_labels),
             label_times=theirs(self.label_times),
             label_remarks=None if self.label_remarks is None else self.label_remarks.gather(nodes),
+            label_chances=theirs(self.label_chances),
             inclusion=theirs(self.inclusion),
         )

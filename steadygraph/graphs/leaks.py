@@ -22,6 +22,7 @@ Mask = NDArray[np.bool_]
 Rule = Callable[[NDArray[Any]], Mask]
 Rules = Callable[[NDArray[Any], Mask], Iterator[Rule]]
 
+_TYPE = "type"
 _FEWEST_CASES = 4
 _FEWEST_NODES = 20
 _MOST_COLUMNS = 500
@@ -110,6 +111,7 @@ def without(graph: Graph, columns: Sequence[LeftOut]) -> Graph:
             categories={
                 name: cells for name, cells in rows.categories.items() if name not in of_edges
             },
+            types=None if _TYPE in of_edges else rows.types,
             flags=tuple(name for name in rows.flags if name not in of_edges),
         )
         graph = replace(graph, edge_rows=fewer.indexed(rows.leaving, rows.arriving))
@@ -187,6 +189,7 @@ def _columns(graph: Graph) -> Iterator[_Column]:
         else:
             yield _Column("nodes", column.name, column.hash().to_numpy(), False)
     coded = {name: column.codes for name, column in edges.categories.items()}
+    coded |= {_TYPE: edges.types.codes} if edges.types else {}
     for name, cells in list((edges.numbers | coded).items())[:_MOST_COLUMNS]:
         if (usual := _usual(_comparable(_some(cells)))) is not None:
             odd = _comparable(cells) != usual  # such as a flag on the fraudulent transfers
@@ -201,6 +204,7 @@ def _named(graph: Graph) -> set[str]:
     options, edges = graph.provenance.get("options", {}), graph.edges
     names = [graph.type_column, graph.time_column]
     names += [edges.weight_column, edges.amount_column, edges.currency_column]
+    names.append(_TYPE if options.get("edge_type_column") else None)
     for option in ("feature_columns", "edge_columns", "text_columns", "categorical_columns"):
         names += [name for value in options.get(option) or () for name in value.split(",")]
     return {_key(re.sub("^(nodes|edges):", "", name.strip())) for name in names if name}

@@ -7,6 +7,7 @@ from steadygraph.schemas.common import Message, Resource
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.experiments import ExperimentResult
 from steadygraph.schemas.metrics import Metrics
+from steadygraph.schemas.review import Expected
 from steadygraph.schemas.selection import BiasReport, Selection
 
 
@@ -27,6 +28,11 @@ class DebiasSummary(Resource):
 
     method: str = documented("How the weights were learned.", "dvd", "none")
     applied: bool = documented("Whether the model was trained with them.", True, False)
+    selection: bool = documented(
+        "Whether they undo the choice of labels, for the risks, the threshold and `expected`.",
+        True,
+        False,
+    )
     raw_mean_weight: float | None = documented("Their mean before scaling to 1.", 0.11, None)
     effective_sample_size: float | None = documented("(Σw)² / Σw².", 131.5, None)
     correlation_before: float | None = documented("‖C‖² of the embeddings, unweighted.", 0.52, None)
@@ -42,8 +48,9 @@ class OperatingPoint(Resource):
     )
     alerts: int = documented("Unlabelled nodes that reach it.", 120)
     measured_on: str | None = documented(
-        "The nodes behind the next two figures: `test`, or `val` if no test node is positive.",
-        "test",
+        "The nodes that the next two figures are about: `unlabelled`, as in `expected`; where "
+        "there are hardly any, `test`, or `val` if no test node is positive.",
+        "unlabelled",
         None,
     )
     precision: float | None = documented("Share of their alerts that are positive.", 0.9, None)
@@ -75,6 +82,7 @@ class JobResult(Resource):
     positive_class: str | None = documented("The class that `risk` is about.", "fraud", None)
     positive_class_reason: str | None = documented("Why that one.", "Its name says so.", None)
     left_out: list[LeftOut] = documented("Columns that give the label away.", [], [])
+    expected: Expected | None = documented("Of the unlabelled nodes, by their risks.", None, None)
     operating_point: OperatingPoint | None = documented("The alerts' threshold.", None, None)
     positives_only: bool = documented(
         "Whether the metrics count unlabelled nodes as not positive.", False, False

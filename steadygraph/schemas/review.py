@@ -143,6 +143,17 @@ class Interval(Resource):
 
 
 _INTERVAL = {"estimate": 0.021, "low": 0.012, "high": 0.034}
+_COUNT = {"estimate": 380, "low": 220, "high": 610}
+
+
+class Expected(Resource):
+    """What a job's risks say of the nodes that it had no label for."""
+
+    population: int = documented("The nodes that have a risk and no label.", 18_000)
+    positives_left: Interval = documented("How many of them are positive.", _COUNT)
+    base_rate: Interval = documented("That as a share of them.", _INTERVAL)
+    precision: Interval | None = documented("Of the alerts there, if any.", _INTERVAL, None)
+    recall: Interval | None = documented("Of the alerts there.", _INTERVAL, None)
 
 
 class Estimates(Resource):

@@ -75,6 +75,12 @@ class BiasReport(Resource):
     summary: str = documented(
         "The findings in words.", "The 140 training nodes resemble the other 2,568 nodes."
     )
+    how_chosen: str | None = documented(
+        "What seems to have decided which nodes got a label.",
+        "The labels look as if they were chosen at random.",
+        None,
+    )
+    blind_spot: str | None = documented("The nodes that the labels say nothing about.", None, None)
     biased: bool = documented("Whether any difference is notable.", False)
     labelled: int = documented("How many labelled training nodes there are.", 140)
     effective_sample_size: float = documented(

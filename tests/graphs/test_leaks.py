@@ -72,6 +72,7 @@ def test_a_leak_stops_at_the_known_cases(labels, name, values, leaks):
         ("isFraud", FRAUD.astype(int), True),
         ("Is Laundering", ROWS == 5, True),
         ("hold", CLOSED.astype(int), True),
+        ("type", np.where(CLOSED, "reversed", "paid"), True),
         ("abroad", FRAUD.astype(int), False),
         ("target_balance", NOISE, False),
     ],

@@ -43,7 +43,7 @@ def test_a_named_model_gives_what_its_paper_does_and_auto_gives_all(fields, has_
     np.testing.assert_allclose(nodes.probabilities.sum(axis=1), 1, atol=1e-5)
     assert (nodes.beta is not None, nodes.sample_weight is not None) == (has_beta, has_weights)
     assert (nodes.guarded is not None) == (fields["model"] == "auto")
-    assert (outcome.model.classifier.calibration.temperature != 1) == (fields["model"] == "auto")
+    assert outcome.model.classifier.calibration.temperature != 1
     np.testing.assert_array_equal(np.isfinite(nodes.label_suspicion), training)
     if has_beta:
         assert 0 == nodes.beta[-1] < nodes.beta.mean() < nodes.beta.max() <= 1

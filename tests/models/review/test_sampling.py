@@ -7,10 +7,10 @@ from scipy import sparse
 
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import Attributes, Graph
+from steadygraph.models.evaluation.weights import training_weights
 from steadygraph.models.review.estimates import History, estimate
 from steadygraph.models.review.sampling import draw
 from steadygraph.models.review.scored import ScoredGraph
-from steadygraph.models.review.weights import training_weights
 
 
 def world(count=1500, rate=0.05):

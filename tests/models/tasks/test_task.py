@@ -13,8 +13,10 @@ from steadygraph.models.evaluation.alerts import threshold_for_budget, threshold
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.tasks.examples import Examples
 from steadygraph.models.tasks.periods import Periods
 from tests.support.changes import ask, awkward_graph
+from tests.support.recorded import events
 from tests.support.transfers import codes, graph_of, trained_on, transfers
 
 UPLOAD = transfers(800)
@@ -46,6 +48,8 @@ def mostly_fraud(classes, column="label"):
     [
         (("1", "0"), "is_fraud", "is_fraud"),
         (("0", "1"), "is_legit", "is_legit"),
+        (("1", "0"), "label", "'1' under 'label'"),
+        (("0", "1"), "label", "rarer class among the unlabelled"),
         (("fraud", "legit"), "label", "names what is looked for"),
         (("oszustwo", "uczciwy"), "label", "rarer class among the unlabelled"),
     ],
@@ -82,14 +86,24 @@ def test_one_of_several_classes_can_be_looked_for():
     assert outcome.result.metrics.test.base_rate == pytest.approx(1 / 3)
 
 
-def test_the_operating_point_is_that_of_the_test_rows(partly):
+def test_the_operating_point_is_about_the_unlabelled_nodes(partly):
     nodes, point = partly.nodes, partly.result.operating_point
     np.testing.assert_array_equal(nodes.alert, nodes.risk >= point.threshold)
-    tested = nodes.split == TEST
+    assert (point.alerts, point.measured_on) == (nodes.alert[HIDDEN].sum(), "unlabelled")
+    assert point.precision == pytest.approx(FRAUD[HIDDEN & nodes.alert].mean(), abs=0.15)
+    assert point.recall == pytest.approx(nodes.alert[HIDDEN & FRAUD].mean(), abs=0.15)
+    assert "random_split" in codes(partly)
+
+
+def test_without_unlabelled_nodes_it_is_that_of_the_test_rows():
+    outcome = trained_on(GRAPH)
+    nodes, point, tested = (
+        outcome.nodes,
+        outcome.result.operating_point,
+        outcome.nodes.split == TEST,
+    )
     assert point.precision == FRAUD[tested & nodes.alert].mean() > 0.7
     assert point.recall == nodes.alert[tested & FRAUD].mean() > 0.7
-    assert point.alerts == nodes.alert[HIDDEN].sum()
-    assert "random_split" in codes(partly)
 
 
 def test_a_budget_counts_the_unlabelled_nodes():
@@ -100,9 +114,10 @@ def test_a_budget_counts_the_unlabelled_nodes():
 def test_thresholds():
     risks = np.array([0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.3])
     truth = np.array([0, 1, 1, 0, 1, 0, 0, 0], bool)
-    assert threshold_on(risks, truth, None) == (pytest.approx(0.45), [])
-    assert threshold_on(risks, truth, 0.65) == (pytest.approx(0.65), [])
-    assert threshold_on(risks, truth, 0.9)[1][0].code == "precision_not_reached"
+    assert threshold_on(risks, truth, None) == pytest.approx(0.45)
+    assert threshold_on(risks, truth, 0.65) == pytest.approx(0.65)
+    assert threshold_on(risks, truth, 0.9) == pytest.approx(0.65)
+    assert threshold_on(risks, risks, 0.8) == pytest.approx(0.65)
     assert [threshold_for_budget(risks, budget) for budget in (2, 7, 99)] == [0.8, 0.4, 0.3]
 
 
@@ -220,9 +235,6 @@ def test_after_a_refit_on_positives_one_model_scores_the_whole_queue():
     refitted = barely_trained_on(graph, refit=True)
     again = predict(refitted.model, graph).nodes.risk
     np.testing.assert_array_equal(again[waiting], refitted.nodes.risk[waiting])
-    assert refitted.result.operating_point.recall == (
-        barely_trained_on(graph).result.operating_point.recall
-    )
 
 
 def marked_later(split=None, column="time"):
@@ -317,12 +329,33 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
     assert ("later_edges" in [warning.code for warning in answer.warnings]) == timed
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_after_a_time_changes_a_row_weight_or_score_before_it(seed):
+    random, upload = np.random.default_rng(seed), events()
+    for node in upload["nodes"][50:]:
+        node["split"] = ("train", "val", "test")[min(node["time"] // 110, 2)]
+        node |= {"label": None} if node["time"] % 3 == 0 else {}
+    changed, cut = copy.deepcopy(upload), random.integers(221, 280)
+    for node in changed["nodes"][50 + cut :]:
+        node |= {"size": random.lognormal(8), "label": random.choice(["fraud", "good", None])}
+    for edge in changed["edges"][2 * cut :: 2]:
+        edge["source"] = f"card{random.integers(25)}"
+    fields = {"model": "auto", "refit": False, "params": {"epochs": 10}}
+    first, second = (trained_on(each, **fields).nodes for each in (upload, changed))
+    for column in ("risk", "probabilities", "alert", "sample_weight", "label_suspicion", "split"):
+        before = [getattr(nodes, column)[50 : 50 + cut] for nodes in (first, second)]
+        np.testing.assert_array_equal(*before, err_msg=column)
+
+
 def test_a_split_by_time_that_leaves_few_edge_rows_says_so():
     times = np.random.default_rng(0).uniform(0, 100, len(GRAPH.edges))
     steady = replace(GRAPH, edge_rows=replace(GRAPH.edges, times=times))
     outcome = barely_trained_on(steady, split_by="time")
     (warning,) = (each for each in outcome.result.warnings if each.code == "short_past")
-    assert f"only {np.mean(times <= Periods.of(steady).end_of_validation):.0%}" in warning.message
+    assert (
+        f"only {np.mean(times <= Periods.of(Examples(steady)).end_of_validation):.0%}"
+        in warning.message
+    )
 
 
 def test_a_split_by_time_needs_times():

@@ -1,0 +1,131 @@
+"""From a fit's logits to risks that are true of the unlabelled nodes, and a threshold for them."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from steadygraph.config.model import ModelConfig
+from steadygraph.graphs.graph import TRAIN, UNLABELLED
+from steadygraph.models.evaluation.alerts import Alerts, threshold_on
+from steadygraph.models.evaluation.calibration import Calibration, Logits
+from steadygraph.models.evaluation.logistic import Floats, fit_logistic
+from steadygraph.models.evaluation.mixture import hidden_positives
+from steadygraph.models.evaluation.selection import FEWEST_UNLABELLED, LabelSelection
+from steadygraph.models.review.expectation import Doubt, shift_to
+from steadygraph.models.tasks.positive_class import Sought, by_rarity
+from steadygraph.models.tasks.task import Task
+from steadygraph.models.training.dataset import Dataset
+
+_SLOPE_DEVIATION = 0.25
+_DRIFT = 0.3
+"""In log odds: how far the base rate of nodes that no label speaks of may be from the labels'."""
+
+
+def calibrate(
+    dataset: Dataset,
+    val_logits: Logits,
+    task: Task,
+    chosen: LabelSelection | None,
+    config: ModelConfig,
+    logits: Logits,
+) -> tuple[Calibration, Alerts | None]:
+    """`logits` are those of all of the dataset's nodes."""
+    labels, sought = dataset.labels[dataset.val], task.sought
+    if not (sought and sought.sure) and len(dataset.classes) == 2 and dataset.mixture is None:
+        sought = _rarer_class(dataset, val_logits, logits, sought)
+    calibration = Calibration.fit(val_logits, labels)
+    if sought is None or sought.name not in dataset.classes:
+        return calibration, None
+    positive, queue = dataset.classes.index(sought.name), None
+    truth = labels == positive
+    doubt = _doubt_of_a_sample(calibration.risks(val_logits, positive))
+    if dataset.mixture is not None and truth.any():
+        queue = logits[dataset.mixture]
+        calibration, doubt = hidden_positives(dataset, val_logits, logits, positive, task)
+    elif chosen is not None:
+        queue = logits[~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)]
+        weights = chosen.weights[dataset.positions][dataset.val] - 1
+        calibration, doubt = _for_the_unlabelled(
+            calibration, positive, chosen, logits[chosen.sample], (val_logits, truth, weights)
+        )
+
+    if queue is not None and len(queue) >= FEWEST_UNLABELLED:
+        risks = calibration.risks(queue, positive)
+        threshold = threshold_on(risks, risks, config.target_precision)
+    else:
+        threshold = threshold_on(
+            calibration.risks(val_logits, positive), truth, config.target_precision
+        )
+    types = _unranked_types(dataset, positive)
+    return calibration, Alerts(positive, calibration, threshold, types, sought.reason, doubt)
+
+
+def _for_the_unlabelled(
+    calibration: Calibration,
+    positive: int,
+    chosen: LabelSelection,
+    logits: Logits,
+    validation: tuple[Logits, NDArray[np.bool_], Floats],
+) -> tuple[Calibration, Doubt]:
+    """The risks of the sampled unlabelled nodes, with these `logits`, add up to the estimate."""
+    risks, shares = chosen.risks, chosen.shares
+    if positive != chosen.positive:
+        risks, shares = 1 - risks, 1 - shares
+    if logits.shape[1] == 2:
+        # The quick model's risks suggest a slope, and the weighted validation labels correct it.
+        val_logits, truth, weights = validation
+        sample, held_out = (
+            np.column_stack([calibration.log_odds(each, positive), np.ones(len(each))])
+            for each in (logits, val_logits)
+        )
+        start = fit_logistic(sample, risks, (np.array([1.0, 0]), np.array([1.0, 30]))).mode
+        weights = np.maximum(np.nan_to_num(weights), 1e-3)
+        weights *= weights.sum() / max(weights @ weights, 1e-9)
+        prior = start, np.array([_SLOPE_DEVIATION * abs(start[0]) + 0.01, 1])
+        slope = fit_logistic(held_out, truth.astype(float), prior, weights=weights).mode[0]
+        calibration = Calibration(calibration.temperature / max(slope, 0.01))
+    low, middle, high = np.quantile(shares, [0.04, 0.5, 0.96])
+    shift = shift_to(calibration.log_odds(logits, positive), middle * len(logits))
+    return replace(calibration, shift=shift, shifted=positive), (low / middle, high / middle)
+
+
+def _doubt_of_a_sample(risks: Floats) -> Doubt:
+    """Of a calibration on validation nodes with these risks, for nodes that come later."""
+    reach = 1.645 * np.sqrt(1 / (risks @ (1 - risks) + 0.25) + _DRIFT**2)
+    odds = np.log(risks) - np.log1p(-risks) if len(risks) else np.zeros(1)
+    low, middle, high = (expit(odds + shift).sum() for shift in (-reach, 0, reach))
+    return float(low / middle), float(high / middle)
+
+
+def _rarer_class(
+    dataset: Dataset, val_logits: Logits, logits: Logits, presumed: Sought | None
+) -> Sought:
+    labelled = dataset.graph.labels != UNLABELLED
+    rest = logits[~labelled & dataset.graph.of_their_types(labelled)]
+    return by_rarity(
+        dataset.classes,
+        np.bincount(dataset.labels[dataset.labels != UNLABELLED], minlength=2),
+        (val_logits[:, 1] - val_logits[:, 0], dataset.labels[dataset.val]),
+        rest[:, 1] - rest[:, 0],
+        presumed,
+    )
+
+
+def _is_ranked(dataset: Dataset, positive: int) -> NDArray[np.bool_]:
+    """Not so the types without labels, and those whose only labels are positives that all train.
+
+    From a few confirmed products, a model learns that every product is bad, and no figure shows it.
+    """
+    graph, telling = dataset.graph, dataset.labels != UNLABELLED
+    if (held_out := telling & (dataset.split != TRAIN)).any():
+        telling &= (dataset.labels != positive) | graph.of_their_types(held_out)
+    return graph.of_their_types(telling)
+
+
+def _unranked_types(dataset: Dataset, positive: int) -> tuple[str, ...]:
+    if (types := dataset.graph.node_types) is None:
+        return ()
+    absent = np.unique(types.codes[~_is_ranked(dataset, positive)])
+    return tuple(types.names[code] for code in absent if code >= 0)
