@@ -8,7 +8,7 @@ import numba
 import numpy as np
 import pytest
 
-from steadygraph.models.nn.ops import jit, kernel_cache
+from steadygraph.models.kernels import cache, jit
 
 PROGRAM = """
 from steadygraph.models.kernels.jit import kernel
@@ -95,7 +95,7 @@ def test_a_kernel_is_compiled_again_just_when_its_sources_change(
         """The answer of a fresh import, and when each cached kernel was written."""
         for name, source in sources.items():
             (folder / f"{name}.py").write_text(source)
-        kernel_cache._digest.cache_clear()
+        cache._digest.cache_clear()
         try:
             kernels, out = import_module("upgraded.kernels"), np.zeros(parts)
             kernels.fill(parts, out, kernels.Row(10, 20))
