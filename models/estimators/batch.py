@@ -70,7 +70,7 @@ Reader = Callable[[Nodes], Any]
 
 
 class Batch:
-    """Nodes and the edges among them."""
+    """Nodes, and in each row of `adjacency` those that send one of them messages."""
 
     def __init__(self, nodes: Nodes, adjacency: sparse.csr_array) -> None:
         self.nodes, self.adjacency = nodes, adjacency

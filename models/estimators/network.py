@@ -39,8 +39,10 @@ class NetworkEstimator:
     config: ModelConfig
     scaler: Scaler | None = None
     """Of the table's columns, if it reads those."""
+    as_of: bool = False
+    """Whether it was trained on messages from earlier nodes only."""
     alone: bool = False
-    """Whether it passes no messages, which would bring a node news from after its time."""
+    """Whether it passes no messages at all, like those that format 2 stored for timed nodes."""
 
     @property
     def hops(self) -> int:
@@ -66,7 +68,7 @@ class NetworkEstimator:
         return Prediction(outputs.logits, own, outputs.beta, outputs.residual)
 
     def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
-        dataset = _as_read(dataset, self.scaler, self.alone)
+        dataset = _as_read(dataset, self.scaler)
         return learn_weights(self.network.to(device), dataset, self.config, device)
 
     def inputs(self, nodes: Nodes) -> Matrix:
@@ -80,13 +82,14 @@ class NetworkEstimator:
 
     def _without_edges(self, nodes: Nodes) -> View:
         x = nodes.each(self.inputs)
-        count = x.shape[0]
-        return View(x, _no_edges(count), degrees=np.zeros(count), device=nodes.device)
+        no_edges = sparse.csr_array((x.shape[0],) * 2, dtype=np.float32)
+        return View(x, no_edges, degrees=np.zeros(x.shape[0]), device=nodes.device)
 
     def to_state(self) -> State:
         description = {
             "config": self.config.model_dump(mode="json"),
             "scaler": self.scaler and self.scaler.to_json(),
+            "as_of": self.as_of,
             "alone": self.alone,
         }
         weights = self.network.state_dict()
@@ -120,7 +123,8 @@ class NetworkEstimator:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("its weights are not all finite")
         network.load_state_dict(tensors, assign=True)
-        return cls(network.eval(), config, scaler, bool(stored.get("alone")))
+        as_of, alone = bool(stored.get("as_of")), bool(stored.get("alone"))
+        return cls(network.eval(), config, scaler, as_of, alone)
 
 
 def fit_network(
@@ -130,16 +134,13 @@ def fit_network(
     name: str | None = None,
     stop: Stop | None = None,
 ) -> Fitted:
-    scaler, alone = None, False
+    scaler = None
     if config.params.edge_activity:
-        table, alone = (
-            whole(required(dataset.table), runtime.within(0, 0).stage(DESCRIBING)),
-            dataset.as_of,
-        )
+        table = whole(required(dataset.table), runtime.within(0, 0).stage(DESCRIBING))
         scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
-    done = fit(_as_read(dataset, scaler, alone), config, runtime, name=name, stop=stop)
+    done = fit(_as_read(dataset, scaler), config, runtime, name=name, stop=stop)
     return Fitted(
-        estimator=NetworkEstimator(done.network, done.config, scaler, alone),
+        estimator=NetworkEstimator(done.network, done.config, scaler, dataset.as_of),
         config=config,
         val_logits=done.val_logits,
         sample_weights=done.sample_weights,
@@ -150,15 +151,12 @@ def fit_network(
     )
 
 
-def _as_read(dataset: Dataset, scaler: Scaler | None, alone: bool) -> Dataset:
+def _as_read(dataset: Dataset, scaler: Scaler | None) -> Dataset:
     """For a network on the table, with its scaled rows as the features."""
     if scaler is None:
         return dataset
     features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)[:]))
-    graph = dataset.graph
-    graph = replace(graph, adjacency=_no_edges(graph.node_count)) if alone else graph
-    local = required(dataset.featurizer).local_width
-    return replace(dataset, graph=graph, features=features, local=local)
+    return replace(dataset, features=features, local=required(dataset.featurizer).local_width)
 
 
 def _scaled(scaler: Scaler, table: Floats) -> Floats:
@@ -170,7 +168,3 @@ def _scaled(scaler: Scaler, table: Floats) -> Floats:
 
     in_threads(fill, row_blocks(len(table), CACHED_ROWS))
     return scaled
-
-
-def _no_edges(count: int) -> sparse.csr_array:
-    return sparse.csr_array((count, count), dtype=np.float32)

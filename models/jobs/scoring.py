@@ -42,7 +42,7 @@ def finish_and_score(
     calibration, alerts = calibrate(prediction.logits)
     classifier = replace(classifier, calibration=calibration)
     evidence = evidence_of(
-        classifier, prediction, features, graph.adjacency, graph.ids, batch.guarded
+        classifier, prediction, features, batch.adjacency, graph.ids, batch.guarded
     )
     del batch
 

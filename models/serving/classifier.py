@@ -17,6 +17,7 @@ from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.estimators.estimator import Prediction, Shape, State, nested, unnested
+from steadygraph.models.estimators.network import NetworkEstimator
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.drift import Moments, watched_moments
 from steadygraph.models.features.featurizer import Featurizer
@@ -25,6 +26,8 @@ from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Builder
 from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
 from steadygraph.models.serving.known_labels import KnownLabels
+from steadygraph.models.tasks.timeline import Timeline
+from steadygraph.models.training.dataset import timeline_of
 
 _ADDED_LAMBDA = 0.5
 _MOST_ADDED_STEPS = 128
@@ -46,6 +49,15 @@ class Classifier:
     """Steps of an AMP on the own logits, which gives β and changes no prediction."""
     weight_unit: float = 1.0
     """The edge weight that counts as 1."""
+    hears_later: bool = False
+    """Whether its added AMP and anomaly scores read all edges of timed nodes, as in format 2."""
+
+    @property
+    def as_of(self) -> bool:
+        """Whether a node that has a time hears only from earlier ones."""
+        networks = (each for each in self.estimator.members if isinstance(each, NetworkEstimator))
+        of_table = self.featurizer is not None and self.featurizer.plan.as_of
+        return not self.hears_later and (of_table or any(each.as_of for each in networks))
 
     @property
     def hops(self) -> int:
@@ -75,7 +87,13 @@ class Classifier:
         if table is None and self.featurizer is not None:
             table = self.featurizer.table(graph, features, self.known_on(graph)[0])
         nodes = Nodes(graph.ids, features.x, table, guarded, device)
+        if (timeline := self.timeline(graph)) is not None:
+            return Batch(nodes, timeline.adjacency())
         return Batch(nodes, in_units(graph.adjacency, self.weight_unit))
+
+    def timeline(self, graph: Graph) -> Timeline | None:
+        """None if messages pass along the graph's own edges."""
+        return timeline_of(graph, self.featurizer) if self.as_of else None
 
     def finish_with_table(
         self, batch: Batch, features: Features, on_progress: OnProgress
@@ -119,6 +137,7 @@ class Classifier:
             "calibration": self.calibration,
             "added_steps": self.added_steps,
             "weight_unit": self.weight_unit,
+            "hears_later": self.hears_later,
         }
         return description, arrays | nested(columns, "describer.")
 
@@ -149,6 +168,7 @@ class Classifier:
             calibration=Calibration(**stored["calibration"]),
             added_steps=steps,
             weight_unit=unit,
+            hears_later=bool(stored.get("hears_later", True)),
         )
 
 

@@ -121,7 +121,7 @@ class Explainer:
         fields, row = self._fields, subject.row
         x = np.where(fields.of_x == unusual[:, None], typical.x, row.x)
         table = np.where(fields.of_table == unusual[:, None], typical.table, row.table)
-        scenes = subject.scenes(
+        batches = subject.batches(
             np.vstack([*(each.x for each in rows), x]),
             np.vstack([*(each.table for each in rows), table]),
             np.concatenate([[-1], gone, np.full(len(unusual), -1)]),
@@ -129,7 +129,7 @@ class Explainer:
         return np.vstack(
             [
                 sum(weight * each.estimate(batch).logits[:count] for each, weight in self._others)
-                for batch, count in scenes
+                for batch, count in batches
             ]
         )
 

@@ -12,7 +12,6 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, PerNode
 from steadygraph.models.nn.ops.operators import Operator
 from steadygraph.models.nn.ops.view import Normalisation, View
-from steadygraph.models.serving.copies import Copies
 from steadygraph.models.serving.region import Region
 from steadygraph.models.serving.rows import with_rows
 
@@ -32,7 +31,7 @@ class RecordingBatch(Batch):
 class ReplayBatch(Batch):
     """A region's inner nodes, the `changed` ones first. Its boundary sends what `recorded` saw."""
 
-    def __init__(self, changed: Nodes, region: Region | Copies, recorded: RecordingBatch) -> None:
+    def __init__(self, changed: Nodes, region: Region, recorded: RecordingBatch) -> None:
         super().__init__(changed, region.adjacency())
         self.region, self._stored = region, recorded.nodes
         self._others = region.inner[len(changed.ids) :]

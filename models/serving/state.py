@@ -15,13 +15,16 @@ from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.ops.view import weighted_degrees
+from steadygraph.models.serving import earlier
 from steadygraph.models.serving.change import Change
 from steadygraph.models.serving.classifier import weights_in
 from steadygraph.models.serving.ids import IdIndex
-from steadygraph.models.serving.region import Region, SpreadIndex
+from steadygraph.models.serving.region import Region, Spread
 from steadygraph.models.serving.replay import RecordingBatch, ReplayBatch
 from steadygraph.models.serving.rows import Positions, with_rows
 from steadygraph.models.serving.stored_model import StoredModel, evidence_of
+from steadygraph.models.tasks.timeline import Timeline
+from steadygraph.models.training.dataset import event_times
 
 TOLERANCE = 1e-3
 """How far probabilities and β may be from those of a pass over the whole changed graph."""
@@ -39,7 +42,7 @@ class Recording:
 
     batch: RecordingBatch
     logits: Floats
-    spread: SpreadIndex
+    spread: Spread
 
 
 class ServingState:
@@ -52,6 +55,7 @@ class ServingState:
         """Gives the featurizer's rows after a change."""
         self.stored_table: Table | None = None
         self._recording: Recording | None = None
+        self._timeline = classifier.timeline(graph)
         if classifier.featurizer is not None:
             known = classifier.known_on(graph)[0]
             self.table = EditableTable(classifier.featurizer, graph, features, known)
@@ -70,9 +74,7 @@ class ServingState:
             logits = classifier.estimate(batch).logits
             # An anomaly score reads the neighbours' outputs, which is one hop more.
             hops, loop_weight = classifier.hops + 1, float(batch.kinds == {"symmetric"})
-            spread = SpreadIndex(
-                batch.adjacency, weighted_degrees(batch.adjacency), hops, loop_weight
-            )
+            spread = Spread(batch.adjacency, weighted_degrees(batch.adjacency), hops, loop_weight)
             self._recording = Recording(batch, logits, spread)
         return self._recording
 
@@ -81,6 +83,8 @@ class ServingState:
         matrices = [self.features.x, self.features.raw, self.graph.adjacency]
         if isinstance(self.stored_table, np.ndarray):
             matrices.append(self.stored_table)
+        if self._timeline is not None:
+            matrices += self._timeline.arrays
         if self._recording is not None:
             batch = self._recording.batch
             matrices += [*batch.nodes.arrays, *batch.record, batch.adjacency]
@@ -92,32 +96,57 @@ class ServingState:
         ids, count = self.graph.ids, self.graph.node_count
         return [ids[node] if node < count else new_ids[node - count] for node in nodes.tolist()]
 
+    def timeline_after(self, change: Change | None, edit: Edit) -> Timeline | None:
+        """None unless nodes hear only from earlier ones."""
+        if self._timeline is None or change is None:
+            return self._timeline
+        stored = self._timeline.times_of(edit.nodes)
+        times = np.where(edit.nodes < self.graph.node_count, stored, -np.inf)
+        if edit.times is not None:
+            times = event_times(edit.times, self.model.classifier.featurizer)
+        return earlier.revised(self._timeline, self.graph.adjacency, change, edit, times)
+
     def read(
         self, change: Change, sent: int, edit: Edit, new_ids: list[str]
     ) -> tuple[Prediction, Evidence]:
         """About the first `sent` nodes of `change`. Those of `edit` are its first, too."""
-        model, features, table = self.model, required(edit.features), None
-        weights = weights_in(change.rows.weights, model.classifier.weight_unit)
-        change = replace(change, rows=replace(change.rows, weights=weights))
-        if self.table is not None:  # One more row between two nodes changes the activity of both.
-            change = replace(change, sizes=np.ones(len(change.nodes)))
-            features = self._followed_by(features, change.nodes[len(edit.nodes) :])
-            # Other nodes pass on only their local columns, which cost far less than a whole row.
-            others = change.nodes[sent:]
-            table = self.table.rows(change.nodes[:sent], edit)
-            table = with_rows(table, self.stored_table, others)
-            if len(others):
-                local = self.table.local_rows(others, edit)
-                table[sent:, : local.shape[1]] = local
-        count = len(features.missing)
-        core = Region.around(self.recording().spread, change, sent)
-        ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
-        changed = Nodes(ids[:count], features.x, table, model.guarded(features))
-        estimate, batch = self._settle(core, sent, changed)
+        classifier, recording = self.model.classifier, self.recording()
+        if (timeline := self.timeline_after(change, edit)) is not None:
+            core, changed = earlier.around(timeline, change.nodes, sent, recording.spread)
+        else:
+            weights = weights_in(change.rows.weights, classifier.weight_unit)
+            change = replace(change, rows=replace(change.rows, weights=weights))
+            if self.table is not None:  # One more row between two nodes changes both's activity.
+                change = replace(change, sizes=np.ones(len(change.nodes)))
+            core, changed = recording.spread.around(change, sent), len(change.nodes)
 
-        features, edges = self._followed_by(features, core.inner[count:]), core.edges_of_first(sent)
-        guarded = None if batch.guarded is None else batch.guarded[: len(ids)]
-        return estimate, evidence_of(model.classifier, estimate, features, edges, ids, guarded)
+        ids = pl.Series(self.names(core.inner, new_ids), dtype=pl.String)
+        edited, unedited = required(edit.features), core.inner[len(edit.nodes) :]
+        guarded, table = self.model.guarded(edited), None
+        if self.table is None:
+            changed = len(edit.nodes)
+        else:
+            table = self._table_rows(self.table, core.inner[:changed], sent, edit)
+        if guarded is not None:
+            guarded = np.concatenate([guarded, required(recording.batch.guarded)[unedited]])
+        x = with_rows(edited.x, self.features.x, core.inner[len(edit.nodes) : changed])
+        nodes = Nodes(ids[:changed], x, table, None if guarded is None else guarded[:changed])
+
+        # Beside a table, a walk of two hops cannot leave the core and return.
+        if timeline is not None or (self.table is not None and classifier.hops <= 2):
+            estimate = classifier.estimate(ReplayBatch(nodes, core, recording.batch))
+        else:
+            estimate = self._settle(core, change, sent, nodes)
+        features, edges = self._followed_by(edited, unedited), core.edges_of_first(sent)
+        return estimate, evidence_of(classifier, estimate, features, edges, ids, guarded)
+
+    def _table_rows(self, source: EditableTable, nodes: Positions, sent: int, edit: Edit) -> Floats:
+        """Nodes that were not sent pass on only their local columns, which cost far less."""
+        table = with_rows(source.rows(nodes[:sent], edit), self.stored_table, nodes[sent:])
+        if len(nodes) > sent:
+            local = source.local_rows(nodes[sent:], edit)
+            table[sent:, : local.shape[1]] = local
+        return np.asarray(table)
 
     def _followed_by(self, changed: Features, others: Positions) -> Features:
         stored = self.features
@@ -131,26 +160,24 @@ class ServingState:
             values=np.concatenate([changed.values, stored.values[others]]),
         )
 
-    def _settle(self, core: Region, sent: int, changed: Nodes) -> tuple[Prediction, ReplayBatch]:
+    def _settle(self, core: Region, change: Change, sent: int, changed: Nodes) -> Prediction:
         """Widen the region until the answer stops moving.
 
         The leak knows only the edges. Comparing answers also takes in how large the change is,
         and how sensitive the network. Each round cuts the leak, and so the error, several times,
         so what remains is a fraction of the last round's move.
         """
-        classifier, recorded = self.model.classifier, self.recording().batch
-        if self.table is not None and classifier.hops <= 2:  # No walk can leave and return.
-            return classifier.estimate(batch := ReplayBatch(changed, core, recorded)), batch
+        classifier, recording = self.model.classifier, self.recording()
         # Growth serves the leakiest nodes first, so in a batch the others need a head start.
-        region = core.grown_until(_FIRST_LEAK / min(sent, _LEAK_FACTOR))
-        estimate = classifier.estimate(batch := ReplayBatch(changed, region, recorded))
-        while region.leak > _NEGLIGIBLE_LEAK:
-            region = region.grown_until(region.leak / _LEAK_FACTOR)
-            batch = ReplayBatch(changed, region, recorded)
-            earlier, estimate = estimate, classifier.estimate(batch)
-            if self._distance(earlier, estimate, sent) < TOLERANCE / 2:
+        region, leak = recording.spread.grown(core, change, _FIRST_LEAK / min(sent, _LEAK_FACTOR))
+        estimate = classifier.estimate(ReplayBatch(changed, region, recording.batch))
+        while leak > _NEGLIGIBLE_LEAK:
+            region, leak = recording.spread.grown(region, change, leak / _LEAK_FACTOR)
+            batch = ReplayBatch(changed, region, recording.batch)
+            before, estimate = estimate, classifier.estimate(batch)
+            if self._distance(before, estimate, sent) < TOLERANCE / 2:
                 break
-        return estimate, batch
+        return estimate
 
     def _distance(self, first: Prediction, second: Prediction, count: int) -> float:
         probabilities = self.model.classifier.calibration.probabilities

@@ -96,7 +96,7 @@ class StoredModel:
     ) -> tuple[NodeScores, AnomalySummary]:
         estimate = self.classifier.estimate(batch)
         evidence = evidence_of(
-            self.classifier, estimate, features, graph.adjacency, graph.ids, batch.guarded
+            self.classifier, estimate, features, batch.adjacency, graph.ids, batch.guarded
         )
         return self.judge(estimate, evidence, graph.node_types, contamination)
 

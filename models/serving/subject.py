@@ -12,10 +12,11 @@ from steadygraph.models.features.edit import Edit
 from steadygraph.models.review.fields import Row, dense
 from steadygraph.models.serving.change import Change
 from steadygraph.models.serving.classifier import weights_in
-from steadygraph.models.serving.copies import Copies, Links
+from steadygraph.models.serving.copies import Messages, copies
 from steadygraph.models.serving.replay import ReplayBatch
-from steadygraph.models.serving.rows import Positions, SparseRows
+from steadygraph.models.serving.rows import Positions, Reals, SparseRows
 from steadygraph.models.serving.state import ServingState
+from steadygraph.models.tasks.timeline import Timeline
 
 _MOST_ECHOES = 12
 _ECHO_LINKS = 300
@@ -34,13 +35,25 @@ class Setting:
     def names(self, nodes: Positions) -> list[str]:
         return self.state.names(np.asarray(nodes), self.new_ids)
 
-    def links(self, node: int) -> Links:
+    def links(self, node: int) -> tuple[Positions, Reals]:
+        """A node's neighbours, and the weights of the edges to them."""
         rows, place = SparseRows.of(self.state.graph.adjacency, np.array([node])), 0
         if self.change is not None and node in self.change.nodes:
             rows, place = self.change.rows, int(np.argmax(self.change.nodes == node))
         theirs = slice(*rows.starts[place : place + 2])
         weights = weights_in(rows.weights[theirs], self.state.model.classifier.weight_unit)
         return rows.columns[theirs], weights.astype(np.float64)
+
+    def heard_by(self, node: int) -> Messages:
+        if self._timeline is None:
+            neighbours, weights = self.links(node)
+            return neighbours, neighbours, weights
+        _, senders, through = self._timeline.heard(np.array([node]))
+        return senders, through, np.ones(len(senders))
+
+    @cached_property
+    def _timeline(self) -> Timeline | None:
+        return self.state.timeline_after(self.change, self.edit)
 
     def row(self, node: int) -> Row:
         state, edit, table = self.state, self.edit, np.empty(0, np.float32)
@@ -79,16 +92,16 @@ class Subject:
         edit = replace(edit, added=added, removed=np.vstack([edit.removed, pair]))
         return replace(row, table=state.table.rows(pair[:1], edit)[0])
 
-    def scenes(self, x: Floats, table: Floats, without: Positions) -> list[tuple[ReplayBatch, int]]:
-        """Scenes whose first nodes are these variants of the node, and how many each has."""
+    def batches(
+        self, x: Floats, table: Floats, without: Positions
+    ) -> list[tuple[ReplayBatch, int]]:
+        """Batches whose first nodes are these variants of the node, and how many each has."""
         state, (echoes, sent) = self.setting.state, self._echoes
         recorded, degrees = state.recording().batch, state.recording().spread.degrees
         rows = [self.setting.row(each) for each in sent.tolist()]
         guarded = [self.setting.is_guarded(each) for each in (self.node, *sent.tolist())]
-        size, scenes = (
-            max(_MOST_CELLS // ((x.shape[1] + table.shape[1]) * (1 + len(echoes))), 1),
-            [],
-        )
+        own, batches = np.append(self.node, echoes), []
+        size = max(_MOST_CELLS // ((x.shape[1] + table.shape[1]) * len(own)), 1)
         for start in range(0, len(without), size):
             some = slice(start, start + size)
             count = len(without[some])
@@ -100,17 +113,22 @@ class Subject:
                 None if state.table is None else tables,
                 np.repeat(guarded, count),
             )
-            copies = Copies(self.node, echoes, without[some], self.setting.links, degrees)
-            scenes.append((ReplayBatch(nodes, copies, recorded), count))
-        return scenes
+            region = copies(own, without[some], self.setting.heard_by, degrees)
+            batches.append((ReplayBatch(nodes, region, recorded), count))
+        return batches
 
     @cached_property
     def _echoes(self) -> tuple[Positions, Positions]:
-        """The sent neighbours, then the quietest, which echo the most; and the sent alone."""
-        was_sent = np.isin(self.neighbours, self.setting.edit.nodes)
-        is_new = self.neighbours >= self.setting.state.graph.node_count
-        sent = self.neighbours[was_sent][np.argsort(~is_new[was_sent], kind="stable")][:100]
-        others, starts = self.neighbours[~was_sent], self.setting.state.graph.adjacency.indptr
+        """The senders to compute again for each variant, and those of them that the request sent.
+
+        The sent ones have no valid record. Of the others, those with the fewest edges return the
+        largest part of a change.
+        """
+        senders = np.unique(self.setting.heard_by(self.node)[0])
+        was_sent = np.isin(senders, self.setting.edit.nodes)
+        is_new = senders >= self.setting.state.graph.node_count
+        sent = senders[was_sent][np.argsort(~is_new[was_sent], kind="stable")][:100]
+        others, starts = senders[~was_sent], self.setting.state.graph.adjacency.indptr
         degrees = starts[others + 1] - starts[others]
         order = np.argsort(degrees, kind="stable")[:_MOST_ECHOES]
         return np.append(sent, others[order[np.cumsum(degrees[order]) <= _ECHO_LINKS]]), sent

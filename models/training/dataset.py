@@ -1,6 +1,7 @@
 """A graph made ready for training, once for any number of fits."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.backbones.network import Sizes
 from steadygraph.models.nn.ops.view import Nodes, View
 from steadygraph.models.tasks.split import choose_split, untrained_classes
+from steadygraph.models.tasks.timeline import Timeline, Times
 from steadygraph.schemas.common import Message
 
 Role = Literal["train", "visible", "val"]
@@ -63,7 +65,7 @@ class Dataset:
     mixture: NDArray[np.bool_] | None = None
     """With positives only: the unlabelled nodes, which `labels` takes to be negative."""
     as_of: bool = False
-    """Whether a node that has a time is described as of that time."""
+    """Whether a node that has a time is described as of that time, and hears nothing later."""
     featurizer: Featurizer | None = None
     table: Table | None = None
     """The featurizer's, for all nodes."""
@@ -81,6 +83,15 @@ class Dataset:
         known = np.full(len(self.labels), UNLABELLED, np.int32)
         known[self.train] = self.labels[self.train]
         return known
+
+    @cached_property
+    def adjacency(self) -> sparse.csr_array:
+        """What messages pass along."""
+        return self._heard(self.graph)
+
+    def _heard(self, graph: Graph) -> sparse.csr_array:
+        timeline = timeline_of(graph, self.featurizer) if self.as_of else None
+        return graph.adjacency if timeline is None else timeline.adjacency()
 
     def view(self, role: Role, hops: int, device: str = "cpu") -> View:
         """Around the training nodes, all visible nodes (training ones first) or validation nodes.
@@ -104,14 +115,18 @@ class Dataset:
 
     def seen(self, role: Role) -> tuple[Matrix, sparse.csr_array]:
         """The features and edges of all nodes, without the edges that are hidden from `role`."""
-        x, adjacency = self.features.x, self.graph.adjacency
-        if self.inductive:
-            seen = self.split != TEST if role == "val" else self.visible
-            adjacency = _edges_among(adjacency, seen)
-            # Features made from the edges would tell of the hidden ones.
-            if self.transform.structural and self.local is None:
-                x = self.transform.apply(replace(self.graph, adjacency=adjacency)).x
-        return x, adjacency
+        x, graph = self.features.x, self.graph
+        if not self.inductive:
+            return x, self.adjacency
+        seen = self.split != TEST if role == "val" else self.visible
+        graph = replace(graph, adjacency=_edges_among(graph.adjacency, seen))
+        if self.as_of and (rows := graph.edge_rows) is not None:
+            among = np.flatnonzero(seen[rows.source] & seen[rows.target])
+            graph = replace(graph, edge_rows=rows.take(among))
+        # Features made from the edges would tell of the hidden ones.
+        if self.transform.structural and self.local is None:
+            x = self.transform.apply(graph).x
+        return x, self._heard(graph)
 
     def _build_view(self, role: Role, hops: int, device: str) -> View:
         x, adjacency = self.seen(role)
@@ -160,6 +175,22 @@ def prepare(
         warnings=(*warnings, *untrained_classes(graph, train, labelled & (split > TRAIN))),
         rank=rank,
     )
+
+
+def timeline_of(graph: Graph, featurizer: Featurizer | None) -> Timeline | None:
+    """None if no node has a time."""
+    if graph.node_times is None:
+        return None
+    times = event_times(graph.node_times, featurizer)
+    return Timeline.of(graph.edges, times) if np.isfinite(times).any() else None
+
+
+def event_times(times: NDArray[np.float64], featurizer: Featurizer | None) -> Times:
+    """A time that the table takes for a placeholder is none, as that node's row reads all edges."""
+    checked = times
+    if featurizer is not None and featurizer.plan.as_of:
+        checked = featurizer.plan.layout.ticks(times, len(times))
+    return np.where(np.isfinite(checked), times, -np.inf)
 
 
 def _require_two_classes(graph: Graph, train: NDArray[np.bool_]) -> None:

@@ -86,7 +86,7 @@ def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(
 
 @pytest.mark.parametrize("kind", [*KINDS, "ensemble"])
 def test_a_neighbours_effect_is_what_cutting_its_edge_does(kind, monkeypatch):
-    monkeypatch.setattr(copies, "_MOST_LINKS", 40)  # So that the graph's hubs count as hubs.
+    monkeypatch.setattr(copies, "_MOST_MESSAGES", 40)  # So that the graph's hubs count as hubs.
     model, pairs = online(kind), []
     for name, why in zip(IDS, model.explainer.of_stored(IDS, {}), strict=True):
         toward = model.model.classes.index(why.toward)
