@@ -13,9 +13,8 @@ from scipy import sparse
 
 from steadygraph.models.anomaly.embedding import Direction, RowEmbedding, neighbour_mean
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
-from steadygraph.models.anomaly.layout import FeatureBlocks
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks
 from steadygraph.models.anomaly.linear import ridge, squared_lengths
-from steadygraph.models.anomaly.state import StoredArrays
 from steadygraph.models.kernels.jit import allocating
 from steadygraph.models.nn.ops.blocks import in_blocks, product, rows_of
 
@@ -44,15 +43,16 @@ class Portraits:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Of one block of the scored nodes."""
+    """What the neighbours of a block of the scored nodes are like."""
 
     portraits: Portraits
     rows: slice
     mean: sparse.csr_array
+    """The operator that averages over each node's sound neighbours."""
     counts: Floats
     """How many sound neighbours each has."""
     context: Floats
-    """The mean of what those show."""
+    """The mean of `Portraits.shown` over those."""
 
     @classmethod
     def of(cls, evidence: Evidence, portraits: Portraits, sound: Mask, rows: slice) -> Self:
@@ -93,18 +93,6 @@ class Agreement:
         expectation = ridge(near.context[rows], own)
         return replace(unfinished, mean_words=mean_words, expectation=expectation), near
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, layout: FeatureBlocks, classes: int) -> Self:
-        embedding = RowEmbedding.restore(stored / "embedding", layout)
-        width = embedding.projection.shape[1] + classes
-        return cls(
-            embedding,
-            Direction.restore(stored / "own_classes", classes),
-            Direction.restore(stored / "classes", classes),
-            stored.array("mean_words", layout.width),
-            stored.array("expectation", width, width),
-        )
-
     def portraits(self, evidence: Evidence) -> Portraits:
         embedding, raw = self.embedding, evidence.features.raw
         own_logits, logits = _logits(evidence)
@@ -121,7 +109,7 @@ class Agreement:
         return Portraits(words, own_logits, in_blocks(shown, len(logits)))
 
     def mismatches(self, near: Surroundings, rows: Nodes) -> Floats:
-        """The block's nodes x `MISMATCHES`, were the i-th to have row `rows[i]`; NaN if unknown."""
+        """The block's nodes x `MISMATCHES`, with row `rows[i]` in the place of the i-th node."""
         found = np.full((len(rows), len(MISMATCHES)), np.nan, np.float32)
         expected, portraits = near.context @ self.expectation, near.portraits
         split = portraits.embedded.shape[1]
@@ -174,6 +162,7 @@ def _centred(logits: Floats) -> Floats:
 
 
 def _alignment(own: Floats, expected: Floats) -> Floats:
+    """The length of `own` along `expected`, which counts for less where that is near zero."""
     lengths = np.sqrt(squared_lengths(expected) + 0.04)
     alignment: Floats = np.einsum("ij,ij->i", own, expected) / lengths
     return alignment

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.state import StoredArrays
 
 IQR_OF_NORMAL = 1.349
 _FEWEST_PEERS = 40
@@ -38,14 +37,6 @@ class Scales:
                 spreads[signal, knot] = max(spread, overall[1] / 4, least_spreads[signal])
         return cls(np.array(knots, np.float32), centres, spreads)
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, signals: int) -> Self:
-        knots = stored.array("log_degrees", None)
-        if not len(knots):
-            raise ValueError("the anomaly calibration has no degrees")
-        shape = signals, len(knots)
-        return cls(knots, stored.array("centres", *shape), stored.positive("spreads", *shape))
-
     def apply(self, signals: Floats, degrees: Floats) -> Floats:
         """An unknown signal counts as typical."""
         scores, log_degrees = np.empty_like(signals), np.log1p(degrees)
@@ -74,11 +65,6 @@ class Allowances:
             spreads[group] = np.maximum((upper - lower) / IQR_OF_NORMAL - 0.25, 1)
         return cls(offsets, spreads)
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, count: int, signals: int) -> Self:
-        shape = count, signals
-        return cls(stored.array("offsets", *shape), stored.positive("spreads", *shape))
-
     def apply(self, scores: Floats, groups: NDArray[np.integer]) -> Floats:
         allowed: Floats = (scores - self.offsets[groups]) / self.spreads[groups]
         return allowed
@@ -93,7 +79,7 @@ def _centre_and_spread(values: Floats) -> tuple[float, float]:
 
 
 def _degree_groups(degrees: Floats) -> list[Mask]:
-    """Bands of degree, each so large that a ring of anomalies cannot be most of it."""
+    """Ranges of degree, each so large that a ring of anomalies cannot be most of it."""
     ordered = np.sort(degrees)
     least = max(_FEWEST_PEERS, len(ordered) // 12)
     groups, start, bottom = [], 0, -np.inf

@@ -7,7 +7,6 @@ import numpy as np
 
 from steadygraph.models.anomaly.evidence import Floats
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
-from steadygraph.models.anomaly.state import StoredArrays
 
 _DIRECTIONS = 64
 
@@ -52,16 +51,6 @@ class Combination:
         rest = max(squared_lengths(rows).sum() - variances.sum(), 0)
         variances = np.append(variances, rest / max(width - len(variances), 1))
         return cls(centre, directions, np.sqrt(variances + 1).astype(np.float32), units)
-
-    @classmethod
-    def restore(cls, stored: StoredArrays, width: int) -> Self:
-        directions = stored.array("directions", width, None)
-        return cls(
-            stored.array("centre", width),
-            directions,
-            stored.positive("spreads", directions.shape[1] + 1),
-            stored.positive("units", width),
-        )
 
     def distances(self, numbers: Floats) -> Floats:
         rows = (numbers - self.centre) / self.units

@@ -10,9 +10,8 @@ from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.layout import FeatureBlocks, row_sums
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks, row_sums
 from steadygraph.models.anomaly.linear import leading_directions, squared_lengths
-from steadygraph.models.anomaly.state import StoredArrays
 from steadygraph.models.kernels.jit import allocating
 from steadygraph.models.nn.ops.blocks import rows_of
 
@@ -27,16 +26,13 @@ class Direction:
 
     centre: Floats
     softness: Floats
+    """Added to each squared length before dividing by its root."""
 
     @classmethod
     def fit(cls, vectors: Floats) -> Self:
         centre = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         typical = np.median(squared_lengths(vectors - centre))
         return cls(centre, np.array([0.25 * typical + 1e-8], np.float32))
-
-    @classmethod
-    def restore(cls, stored: StoredArrays, width: int) -> Self:
-        return cls(stored.array("centre", width), stored.positive("softness", 1))
 
     @property
     def unit(self) -> float:
@@ -53,7 +49,7 @@ class Direction:
 class RowEmbedding:
     layout: FeatureBlocks
     weights: Floats
-    """For each column: in the bag its inverse document frequency."""
+    """For each column of the bag its inverse document frequency, and one scale for the table."""
     projection: Floats
     direction: Direction
 
@@ -73,12 +69,6 @@ class RowEmbedding:
 
         projection = leading_directions(gram_times, layout.width, DIMENSIONS)[1]
         return cls(layout, weights, projection, Direction.fit((rows @ projection)[sound]))
-
-    @classmethod
-    def restore(cls, stored: StoredArrays, layout: FeatureBlocks) -> Self:
-        projection = stored.array("projection", layout.width, None)
-        direction = Direction.restore(stored / "direction", projection.shape[1])
-        return cls(layout, stored.array("weights", layout.width), projection, direction)
 
     def weighted(self, raw: Matrix) -> Matrix:
         """Rows in which the table and the bag each have a length of about 1."""

@@ -37,7 +37,7 @@ class Evidence:
     logits: Floats | None = None
     """The model's output, which brings in what lies beyond the neighbours."""
     residual: Floats | None = None
-    """AMP's, for at least the first k rows."""
+    """How far adaptive message passing moved each row, for at least the first k rows."""
     triangles: Floats | None = None
     """Neighbours shared per edge, for the first k rows."""
     groups: Nodes | None = None
@@ -58,22 +58,11 @@ class Evidence:
         """The evidence on these distinct nodes alone."""
         edges = self.adjacency[nodes]
         rows = np.concatenate([nodes, np.setdiff1d(edges.indices, nodes)])
-
-        def taken(values: Any) -> Any:
-            return None if values is None else values[rows]
-
-        return replace(
-            self,
-            features=take(self.features, rows),
-            adjacency=edges[:, rows],
-            ids=self.ids.gather(rows),
-            guarded=taken(self.guarded),
-            own_logits=taken(self.own_logits),
-            logits=taken(self.logits),
-            residual=taken(self.residual),
-            triangles=taken(self.triangles),
-            groups=taken(self.groups),
-        )
+        arrays: dict[str, Any] = {
+            name: each[rows] for name, each in vars(self).items() if isinstance(each, np.ndarray)
+        }
+        features, ids = take(self.features, rows), self.ids.gather(rows)
+        return replace(self, features=features, adjacency=edges[:, rows], ids=ids, **arrays)
 
 
 def sampled_rows(raw: Matrix) -> Nodes:

@@ -1,4 +1,7 @@
-"""Which rows lie far outside the features seen in training. It looks at each row alone."""
+"""Which rows lie far outside the features seen in training. It looks at each row alone.
+
+Such a row has a *fault*, and all others are *sound*.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,10 +13,9 @@ from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.models.anomaly.combination import Combination, near_limit
 from steadygraph.models.anomaly.evidence import Floats, Mask, sampled_rows, take
-from steadygraph.models.anomaly.layout import FeatureBlocks, row_sums
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks, row_sums
 from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.ranges import Ranges, typical_of_a_class
-from steadygraph.models.anomaly.state import StoredArrays
 
 ROW_SIGNALS = ("empty", "impossible", "value", "combination", "size", "missing")
 EMPTY, IMPOSSIBLE, VALUE, COMBINATION, SIZE, MISSING = range(len(ROW_SIGNALS))
@@ -46,7 +48,8 @@ class Guard:
     """Of the two columns that `_sizes` gives."""
     combination: Combination
     limits: Floats
-    """For `EMPTY` and `IMPOSSIBLE`, 0 if that is a fault and else 1; then the combination's."""
+    """For `EMPTY` and `IMPOSSIBLE`, 0 if that is a fault and else 1; then the largest sound
+    distance of `combination`."""
 
     @classmethod
     def fit(
@@ -82,16 +85,6 @@ class Guard:
             limits,
         )
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, layout: FeatureBlocks) -> Self:
-        return cls(
-            layout,
-            Ranges.restore(stored / "numbers", layout.numbers),
-            Ranges.restore(stored / "sizes", 2),
-            Combination.restore(stored / "combination", layout.numbers),
-            stored.array("limits", 3),
-        )
-
     def check(self, features: Features) -> Mask:
         """The rows to keep out of propagation."""
         return self.inspect(features).faulty
@@ -111,9 +104,9 @@ class Guard:
         if self.layout.has_bag:
             found.faults[:, IMPOSSIBLE] |= negative
             found.signals[:, SIZE] = self.sizes.in_scales(sizes).max(axis=1)
-            # A short text is poor evidence but does no harm, so only long ones are faults.
+            # A short text says little but misleads no neighbour, so only long ones are faults.
             found.faults[:, SIZE] = (sizes - self.sizes.centre > self.sizes.limit[1]).any(axis=1)
-        else:  # Large numbers are the other signals' concern.
+        else:  # Only nearness to zero counts here, since `VALUE` finds large numbers.
             found.signals[:, SIZE] = (self.sizes.centre[0] - sizes[:, 0]) / self.sizes.scale[0, 0]
         found.faults[:, IMPOSSIBLE] &= not self.limits[IMPOSSIBLE]
         # An empty row or a wild cell brings other oddities with it, which say nothing more.

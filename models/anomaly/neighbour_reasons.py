@@ -10,9 +10,9 @@ from steadygraph.models.anomaly.signals import CLASS_GAP, NEIGHBOURS
 from steadygraph.models.anomaly.suspect import Suspect, listed, shortened, strongest
 
 _CLEAR_GAP = 0.99
-"""In a column's standard deviations; a flag that differs just passes."""
+"""The least difference that is mentioned, in standard deviations. A flag that differs has 1."""
 _CATEGORY_GAP = 1.5
-"""What a category that no neighbour shares counts for."""
+"""The difference that a category counts as if no neighbour has it."""
 
 
 def _neighbours(suspect: Suspect) -> list[str]:
@@ -26,7 +26,7 @@ def _class_gap(suspect: Suspect) -> list[str]:
     if not len(suspect.neighbours):
         return [f"Its features are unusually one-sided{_favoured(suspect)}."]
     if suspect.layout.structural or suspect.measurements.scores[suspect.node, NEIGHBOURS] > 1:
-        return suspect.said(_neighbours)  # It says the same in plainer terms.
+        return _neighbours(suspect)  # It says the same in plainer terms.
     return _classes(suspect) or [
         f"Its features are more one-sided{_favoured(suspect)} than {_named(suspect)} would lead "
         "one to expect."
@@ -46,10 +46,10 @@ def _classes(suspect: Suspect) -> list[str]:
         return []
     own, theirs = int(own_logits[suspect.node].argmax()), logits[suspect.neighbours].argmax(axis=1)
     usual = int(np.bincount(theirs).argmax())
-    measurements, node = suspect.measurements, suspect.node
+    measured, node = suspect.measurements, suspect.node
     if (
         own == usual
-        or max(measurements.mismatches[node, CLASSES], measurements.scores[node, CLASS_GAP]) < 1
+        or max(measured.mismatches[node, CLASSES], measured.scores[node, CLASS_GAP]) < 1
     ):
         return []
     agreeing = suspect.neighbours[theirs == usual]

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.special import bdtrc
 
 from steadygraph.models.anomaly.evidence import Floats, Mask
-from steadygraph.models.anomaly.state import StoredArrays
 
 _CHANCE = 1e-3
 
@@ -45,15 +44,6 @@ class Ranges:
             usual = np.quantile(sound, [0.01, 0.99], axis=0, method="nearest")
         return cls(centre.astype(np.float32), scale, usual.astype(np.float32), limit)
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, width: int) -> Self:
-        return cls(
-            stored.array("centre", width),
-            stored.positive("scale", 2, width),
-            stored.array("usual", 2, width),
-            stored.positive("limit", 2, width),
-        )
-
     def in_scales(self, values: Floats) -> Floats:
         return self._relative(values, self.scale)
 
@@ -69,7 +59,8 @@ class Ranges:
 def _fit_side(
     distances: Floats, labels: NDArray[np.integer], least_scale: float, least_reach: float
 ) -> tuple[float, float]:
-    """Walk outward from the bulk until a gap opens: what lies beyond it is not sound.
+    """The scale and limit on one side. From the bulk of the values it walks outward until a gap
+    opens, and takes what lies beyond the gap for faults.
 
     Long tails have wide gaps of their own, so the gap that ends the walk widens as it goes.
     """

@@ -50,11 +50,12 @@ def _one_value(suspect: Suspect, column: int) -> str:
     if low <= own <= high:
         sentence = f"{suspect.cells([column])}, which is rare beside its other values"
     else:
-        place = f"{'far ' * int(is_far)}{'above' if own > high else 'below'}"
+        place = f"{'far ' if is_far else ''}{'above' if own > high else 'below'}"
         sentence = f"{suspect.cells([column])}, {place} the usual {usual}"
     if len(suspect.neighbours):
         theirs = suspect.value(column, suspect.neighbour_numbers[column])
-        sentence += f"; for {suspect.its_neighbours} it is {_typically(suspect)}{theirs}"
+        typically = "typically " if len(suspect.neighbours) > 1 else ""
+        sentence += f"; for {suspect.its_neighbours} it is {typically}{theirs}"
     return f"{sentence}."
 
 
@@ -63,10 +64,6 @@ def _compressed(values: Floats) -> Floats:
     excess = np.maximum(np.abs(values) - LINEAR_RANGE, 0)
     compressed: Floats = values + np.sign(values) * (np.log1p(excess) - excess)
     return compressed
-
-
-def _typically(suspect: Suspect) -> str:
-    return "typically " if len(suspect.neighbours) > 1 else ""
 
 
 def _combination(suspect: Suspect) -> list[str]:

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.anomaly.layout import FeatureBlocks
-from steadygraph.models.anomaly.reasons import AnomalyReasons
+from steadygraph.models.anomaly.reasons import reasons_for
 from steadygraph.models.anomaly.signals import CAUSES, CLASS_GAP, NEIGHBOURS, RESIDUAL, Signals
-from steadygraph.models.anomaly.state import Arrays, StoredArrays, flatten
+from steadygraph.models.anomaly.state import Arrays, StoredArrays, flatten, restore_signals
+from steadygraph.models.anomaly.suspect import Suspect
 from steadygraph.models.nn.ops.blocks import in_blocks
 from steadygraph.schemas.anomalies import AnomalySummary
 
@@ -37,7 +38,7 @@ _ONSETS, _SLOPES = np.array(list(_CURVES.values()), np.float32).T
 _LEAST_BAR = 8.0
 _MOST_BAR = 16.0
 _FAULT = 48.0
-"""What a fault adds, which no bar exceeds."""
+"""What a fault adds to the total surprise. No bar is higher, so a fault scores one half or more."""
 _FLAGGED_IF_CLEAN = 0.01
 _EXPLAINED_FROM = 0.45
 
@@ -110,11 +111,12 @@ class Scorer:
             threshold, flagged = _top_share(scores, contamination)
 
         guarded = None if evidence.guarded is None else evidence.guarded[: evidence.count]
-        explained = flagged | (scores >= _EXPLAINED_FROM)
-        explainer = AnomalyReasons(
-            self.signals, self.transform, self.classes, evidence, measurements
-        )
-        reasons = explainer.explain(np.flatnonzero(explained), surprises)
+        explained = np.flatnonzero(flagged | (scores >= _EXPLAINED_FROM))
+        context = evidence, measurements, self.signals, self.transform, self.classes
+        written = [reasons_for(Suspect(at, *context), surprises[at]) for at in explained.tolist()]
+        places = np.zeros(evidence.count, np.uint32)
+        places[explained] = np.arange(1, len(written) + 1)
+        reasons = pl.Series("reasons", [[], *written], pl.List(pl.String)).gather(places)
         causes = np.where(faulty, measurements.faults.argmax(axis=1), surprises.argmax(axis=1))
         return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
 
@@ -140,9 +142,9 @@ class Scorer:
             bar, threshold = float(settings["bar"]), float(settings["threshold"])
             if not (0 < bar < np.inf and 0 <= threshold <= 1):
                 raise ValueError("the threshold is out of range")
-            stored = StoredArrays(arrays)
-            guard = Guard.restore(stored / "guard", FeatureBlocks.of(transform))
-            signals = Signals.restore(stored, guard, len(classes))
+            signals = restore_signals(
+                StoredArrays(arrays), FeatureBlocks.of(transform), len(classes)
+            )
         except (LookupError, TypeError, ValueError, OverflowError) as error:
             raise InvalidInputError(
                 "The model's anomaly calibration is damaged. Download the model again.",
@@ -162,9 +164,10 @@ def _surprises(scores: Floats) -> Floats:
 
 
 def _bar(surprises: Floats) -> float:
-    """The bar rises with a graph's long tails, but not so far as to excuse wrong values.
+    """The total surprise that 1% of the sound nodes exceed, within bounds.
 
-    Merely differing from one's neighbours may be common, and then it raises the bar further.
+    The upper bound keeps a graph's long tails from excusing wrong values. It is raised where many
+    nodes differ from their neighbours, as that alone is then no sign of a fault.
     """
     if not len(surprises):
         return _LEAST_BAR

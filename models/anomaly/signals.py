@@ -1,4 +1,4 @@
-"""All that speaks against a node, on one scale."""
+"""The signals that a node is abnormal, each as a robust z-score."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,16 +10,15 @@ from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surround
 from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Scales
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.guard import ROW_SIGNALS, Guard, Inspection
-from steadygraph.models.anomaly.state import StoredArrays
 from steadygraph.models.nn.ops.blocks import row_blocks, rows_of
 
 CAUSES = (*ROW_SIGNALS, "padding", "classes", "residual", "clique", "neighbours")
 PADDING, CLASS_GAP, RESIDUAL, CLIQUE, NEIGHBOURS = range(len(ROW_SIGNALS), len(CAUSES))
 
 # What is measured: the causes up to the last, which is a blend of the mismatches that follow.
-_MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
+MEASURED = (*CAUSES[:NEIGHBOURS], *MISMATCHES)
 # Where most nodes have one and the same value, any other would count as infinitely unusual.
-_LEAST_SPREADS = dict.fromkeys(_MEASURED, 0.15) | {
+_LEAST_SPREADS = dict.fromkeys(MEASURED, 0.15) | {
     "size": 0.5,
     "missing": 0.1,
     "combination": 0.05,
@@ -28,13 +27,13 @@ _LEAST_SPREADS = dict.fromkeys(_MEASURED, 0.15) | {
     "own classes": 0.05,
 }
 _CLEAR_MISMATCH = 6
-"""The most that a stranger's features usually score."""
+"""The blend is scaled so that a node with another node's features usually scores at most this."""
 _HUB_FACTOR = 3
 
 
 @dataclass(frozen=True)
 class Measurements:
-    """Of the scored nodes; `sound` also covers their neighbours."""
+    """Of the scored nodes. `sound` marks the rows without a fault, their neighbours' included."""
 
     scores: Floats
     """Robust z-scores, nodes x `CAUSES`."""
@@ -66,6 +65,7 @@ class Signals:
         least = np.array(list(_LEAST_SPREADS.values()))
         scales = Scales.fit(measured[rows], near.counts[rows], least)
         real = scales.apply(measured, near.counts)
+        # Giving each node the features of a random one shows which mismatches are informative.
         strangers = np.random.default_rng(0).choice(np.flatnonzero(sound), evidence.count)
         measured[:, NEIGHBOURS:] = agreement.mismatches(near, strangers)
         swapped = scales.apply(measured, near.counts)
@@ -76,18 +76,9 @@ class Signals:
         allowances = Allowances.fit(scores, groups, max(classes, 1))
         return cls(guard, agreement, scales, blend, allowances), allowances.apply(scores, groups)
 
-    @classmethod
-    def restore(cls, stored: StoredArrays, guard: Guard, classes: int) -> Self:
-        return cls(
-            guard,
-            Agreement.restore(stored / "agreement", guard.layout, classes),
-            Scales.restore(stored / "scales", len(_MEASURED)),
-            stored.array("blend", len(MISMATCHES)),
-            Allowances.restore(stored / "allowances", max(classes, 1), len(CAUSES)),
-        )
-
     def typical(self, cause: str, degree: int) -> float:
-        centres = self.scales.centres[_MEASURED.index(cause)]
+        """The signal's median among nodes of this degree."""
+        centres = self.scales.centres[MEASURED.index(cause)]
         return float(np.interp(np.log1p(degree), self.scales.log_degrees, centres))
 
     def read(self, evidence: Evidence) -> Measurements:
@@ -116,7 +107,7 @@ def _measure(
     evidence: Evidence, inspection: Inspection, agreement: Agreement, near: Surroundings
 ) -> Floats:
     rows, count = near.rows, len(near.counts)
-    measured = np.full((count, len(_MEASURED)), np.nan, np.float32)
+    measured = np.full((count, len(MEASURED)), np.nan, np.float32)
     measured[:, :PADDING] = inspection.signals[rows]
     layout, weight = agreement.embedding.layout, np.ones(count)
     if not layout.table:
@@ -162,6 +153,7 @@ def _blended(measured: Floats, blend: Floats, scales: Scales, degrees: Floats) -
 
 
 def _groups(evidence: Evidence) -> Nodes:
+    """The class among whose nodes each scored node is judged."""
     if evidence.groups is not None:
         return evidence.groups[: evidence.count]
     if evidence.logits is None:

@@ -1,22 +1,22 @@
-"""One node under examination, and the words to describe it."""
+"""One abnormal node with what is known of it, and the pieces that its reasons are made of."""
 
 import heapq
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import FeatureTransform
+from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
-from steadygraph.models.anomaly.layout import FeatureBlocks
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks
 from steadygraph.models.anomaly.signals import Measurements, Signals
 
 NAMED = 3
 """How many features or neighbours a sentence names."""
 _LONGEST_NAME = 80
-_WORTH_A_GATHER = 50
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,6 @@ class Suspect:
     signals: Signals
     transform: FeatureTransform
     classes: tuple[str, ...]
-    _said: dict[object, list[str]] = field(default_factory=dict, init=False)
-
-    def said(self, writer: Callable[["Suspect"], list[str]]) -> list[str]:
-        """Two causes may lead to the same sentences, which are written once."""
-        if writer not in self._said:
-            self._said[writer] = writer(self)
-        return self._said[writer]
 
     @property
     def layout(self) -> FeatureBlocks:
@@ -57,48 +50,34 @@ class Suspect:
 
     @cached_property
     def words(self) -> Floats:
-        """The row with only its bag."""
+        """The row with only its words and tags."""
         words = self.row.copy()
         words[: self.layout.table] = 0
         return words
 
     @cached_property
     def neighbours(self) -> Nodes:
-        """Those without a fault of their own."""
+        """Its sound neighbours: those without a fault of their own."""
         edges = self.evidence.adjacency
         nodes: Nodes = edges.indices[edges.indptr[self.node] : edges.indptr[self.node + 1]]
         return nodes[self.measurements.sound[nodes]]
 
     @cached_property
-    def _neighbour_cells(self) -> tuple[Nodes, Nodes, Floats]:
-        """Their rows, columns and values. Slicing a SciPy matrix costs more than a sentence."""
-        raw = self.evidence.features.raw
-        assert not isinstance(raw, np.ndarray)
-        firsts = raw.indptr[self.neighbours]
-        lengths = raw.indptr[self.neighbours + 1] - firsts
-        rows = np.repeat(np.arange(len(firsts)), lengths)
-        cells = (firsts - np.cumsum(lengths) + lengths)[rows] + np.arange(len(rows))
-        return rows, raw.indices[cells], raw.data[cells]
+    def _neighbour_rows(self) -> Matrix:
+        return self.evidence.features.raw[self.neighbours]
 
     @cached_property
     def holders(self) -> Floats:
         """How many neighbours have each feature."""
-        raw = self.evidence.features.raw
-        if isinstance(raw, np.ndarray):
-            return np.asarray((raw[self.neighbours] != 0).sum(axis=0), np.float64)
-        _, columns, values = self._neighbour_cells
-        return np.bincount(columns, values != 0, raw.shape[1]).astype(np.float64)
+        rows = self._neighbour_rows
+        if isinstance(rows, np.ndarray):
+            return np.asarray((rows != 0).sum(axis=0), np.float64)
+        return np.bincount(rows.indices, rows.data != 0, rows.shape[1]).astype(np.float64)
 
     @cached_property
     def neighbour_numbers(self) -> Floats:
         """The neighbours' median in each scaled column."""
-        raw, width = self.evidence.features.raw, self.layout.numbers
-        if isinstance(raw, np.ndarray):
-            numbers = raw[self.neighbours, :width]
-        else:
-            rows, columns, values = self._neighbour_cells
-            numbers, kept = np.zeros((len(self.neighbours), width), np.float32), columns < width
-            numbers[rows[kept], columns[kept]] = values[kept]
+        numbers = self.layout.numbers_of(self._neighbour_rows)
         return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
 
     @property
@@ -110,9 +89,7 @@ class Suspect:
 
     def ids(self, nodes: Nodes) -> str:
         """The first few in alphabetical order, which does not depend on how nodes are numbered."""
-        ids = self.evidence.ids
-        few = len(nodes) < _WORTH_A_GATHER
-        names = map(ids.item, nodes.tolist()) if few else ids.gather(nodes).to_list()
+        names = self.evidence.ids.gather(nodes).to_list()
         return listed([shortened(name) for name in heapq.nsmallest(NAMED, names)], len(nodes))
 
     def name(self, column: int) -> str:
@@ -124,7 +101,7 @@ class Suspect:
         original = self.transform.original(column, value)
         if isinstance(original, str):
             return original
-        # Undoing the scaling in float32 turns a zero into dust.
+        # Undoing the scaling in float32 turns a zero into a tiny number.
         step = float(self.transform.original(column, value + 1)) - original
         digits = 6 if abs(value) <= LINEAR_RANGE else 5
         return number(0 if abs(original) < 1e-5 * abs(step) else original, digits)

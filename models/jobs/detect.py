@@ -13,8 +13,8 @@ from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.embedding import RowEmbedding, neighbour_mean
 from steadygraph.models.anomaly.evidence import Evidence, Floats, sampled_rows
+from steadygraph.models.anomaly.feature_blocks import FeatureBlocks
 from steadygraph.models.anomaly.guard import Guard
-from steadygraph.models.anomaly.layout import FeatureBlocks
 from steadygraph.models.anomaly.linear import squared_lengths
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.anomaly.structure import shared_neighbours

@@ -1,4 +1,7 @@
-"""Where the kinds of column lie in `Features.raw`: numbers, then categories, then the bag."""
+"""Where the kinds of column lie in `Features.raw`: numbers, then categories, then the bag.
+
+The bag is the sparse columns of words and tags, and the table is all before it.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -20,6 +23,7 @@ class FeatureBlocks:
     """How many columns come before the bag."""
     width: int
     structural: bool
+    """Whether the graph has no features, so that a node's row is its degree and neighbours."""
     has_words: bool
     """Whether the bag has uploaded numbers, and not only tags."""
     flags: list[int]
