@@ -25,9 +25,9 @@ from scipy import sparse
 from benchmarks.report import hardware, table
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes, Graph
+from steadygraph.models.features.activity import Activity
 from steadygraph.models.features.columns import Column
-from steadygraph.models.features.linking import link
-from steadygraph.models.features.local import Local
+from steadygraph.models.features.edge_lists import build_edge_lists
 from steadygraph.models.features.plan import layout_of
 
 EDGES_PER_NODE = 10
@@ -75,13 +75,15 @@ def frame_of(edges: EdgeRows) -> pd.DataFrame:
 
 
 def ours(graph: Graph, wanted: list[str] | None = None) -> Described:
-    rows, layout = graph.edges, layout_of(graph, detailed=True)
-    columns = Local(layout).columns
-    local = Local(layout, [at for at, c in enumerate(columns) if wanted and c.name not in wanted])
+    rows, layout = graph.edges, layout_of(graph, np.empty(0, np.int64), detailed=True)
+    columns = Activity(layout).columns
+    local = Activity(
+        layout, [at for at, c in enumerate(columns) if wanted and c.name not in wanted]
+    )
     by_end, times = (rows.leaving, rows.arriving), layout.ticks(None, graph.node_count)
-    links = link(layout.code(rows), by_end, times, directed=True, as_of=False)
+    edges = build_edge_lists(layout.code(rows), by_end, times, directed=True, as_of=False)
     nodes = np.arange(graph.node_count)
-    return local.columns, local.table(links, nodes, links.ends - links.starts)
+    return local.columns, local.table(edges, nodes, edges.ends - edges.starts)
 
 
 def names_of(types: list[str]) -> list[str]:
@@ -89,7 +91,7 @@ def names_of(types: list[str]) -> list[str]:
     for kind in types if len(types) > 1 else [""]:
         for way, who in (("outgoing", "receivers"), ("incoming", "senders")):
             edges = " ".join(filter(None, (way, kind, "edges")))
-            partners = f"number of {who}" + f" ({kind})" * bool(kind)
+            partners = f"number of {who} ({kind})" if kind else f"number of {who}"
             names += [partners if name == "partners" else f"{edges}: {name}" for name in SAME]
     return names
 

@@ -5,6 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+from numpy.typing import NDArray
+
 Group = Literal["own", "activity", "neighbours", "labels"]
 Plain = Callable[[float], float | str]
 
@@ -70,8 +73,13 @@ class Column:
         return phrase.template.format(**phrase.words, **value, s="s" * (figure != "1"))
 
 
+def signed_log(values: NDArray[np.floating]) -> NDArray[np.float32]:
+    """The form in which the table keeps counts, amounts and spans."""
+    return np.asarray(np.copysign(np.log1p(np.abs(values), dtype=np.float64), values), np.float32)
+
+
 def stretched(unit: float = 1.0) -> Callable[[float], float]:
-    """Undoes the signed logarithm in which the table keeps counts, amounts and spans."""
+    """Undoes `signed_log`, and multiplies by the unit."""
     return lambda cell: math.copysign(math.expm1(min(abs(cell), 700)), cell) * unit
 
 

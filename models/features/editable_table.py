@@ -11,13 +11,19 @@ from numpy.typing import NDArray
 from steadygraph.graphs.edges import Incidence
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph
+from steadygraph.models.features.edge_lists import (
+    EdgeLists,
+    Positions,
+    build_edge_lists,
+    distinct,
+    excerpt_of,
+    rows_at,
+)
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.featurizer import Featurizer, GraphIndex, Known
-from steadygraph.models.features.labels import Seen
+from steadygraph.models.features.labels import VisibleLabels
 from steadygraph.models.features.layout import Coded
 from steadygraph.models.features.lazy_table import Table, table_of
-from steadygraph.models.features.linking import link
-from steadygraph.models.features.links import Links, Positions, lists_of
 from steadygraph.models.kernels.jit import Floats
 
 _SPARE = 1024
@@ -34,14 +40,14 @@ class EditableTable:
     ) -> None:
         self._featurizer, self._stored = featurizer, graph.edges
         self._index = featurizer.index(graph, features, known)
-        self._nodes, self._entries = graph.node_count, len(self._index.links.other)
+        self._nodes, self._entries = graph.node_count, len(self._index.edges.other)
         self._by_end = self._stored.leaving, self._stored.arriving
         self._lock = threading.Lock()
         self._make_room(self._nodes + 1, self._entries + 1)
 
     @property
     def size_bytes(self) -> int:
-        return sum(each.nbytes for each in (*self._by_node, *self._index.links[2:]))
+        return sum(each.nbytes for each in (*self._by_node, *self._index.edges[2:]))
 
     def table(self) -> Table:
         """Of all stored nodes. A large one makes its rows when they are asked for."""
@@ -84,19 +90,19 @@ class EditableTable:
         then = self._index.times[sent]
         times = then if edit.times is None else layout.ticks(edit.times, len(sent))
         # Rows take times from their ends, so a node's new time reorders its partners' lists.
-        links, moved = self._index.links, sent[times != then]
-        entries = lists_of(links, moved, links.ends[moved] - links.starts[moved]).entries
-        changed = _distinct(np.concatenate([changed, links.other[entries]]))
+        edges, moved = self._index.edges, sent[times != then]
+        entries = excerpt_of(edges, moved, edges.ends[moved] - edges.starts[moved]).entries
+        changed = distinct(np.concatenate([changed, edges.other[entries]]))
         before = [each[changed] for each in self._by_node]
         try:
             self._index.times[sent] = times
-            self._relink(changed, self._rows_at(changed, removed, added))
-            links, times, shared, *_ = self._index
+            self._rebuild_lists(changed, self._rows_at(changed, removed, added))
+            edges, times, shared, *_ = self._index
             width = len(self._featurizer.own.columns)
             if edit.features is not None:
                 shared[sent, :width] = self._featurizer.own.table(edit.features)
             own = shared[changed, :width]
-            shared[changed] = self._featurizer.shared(links, changed, times[changed], own)
+            shared[changed] = self._featurizer.shared(edges, changed, times[changed], own)
             yield count
         finally:
             for array, values in zip(self._by_node, before, strict=True):
@@ -104,13 +110,13 @@ class EditableTable:
 
     @property
     def _by_node(self) -> tuple[NDArray[Any], ...]:
-        links, times, shared, seen, *_ = self._index
-        return links.starts, links.ends, times, shared, *seen
+        edges, times, shared, seen, *_ = self._index
+        return edges.starts, edges.ends, times, shared, *seen
 
     def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
         """All edge rows of these nodes after the edit."""
         stored = nodes[nodes < self._nodes]
-        rows = _distinct(np.concatenate([_rows_of(each, stored) for each in self._by_end]))
+        rows = distinct(np.concatenate([rows_at(each, stored) for each in self._by_end]))
         if len(removed):
             keys = self._stored.source[rows].astype(np.int64) << 32 | self._stored.target[rows]
             first, second = removed.T
@@ -119,11 +125,11 @@ class EditableTable:
         pairs: Iterator[Any] = zip(kept, added, strict=True)
         return Coded._make(np.concatenate(pair) for pair in pairs)
 
-    def _relink(self, nodes: Positions, rows: Coded) -> None:
+    def _rebuild_lists(self, nodes: Positions, rows: Coded) -> None:
         """Builds the nodes' lists from all their `rows`, as a small graph that is renumbered."""
         names, places = np.unique(np.r_[rows.source, rows.target, nodes], return_inverse=True)
         source, target, mine = np.split(places.astype(np.int32), np.arange(1, 3) * len(rows.source))
-        small = link(
+        small = build_edge_lists(
             rows._replace(source=source, target=target),
             (Incidence.of(source, len(names)), Incidence.of(target, len(names))),
             self._index.times[names],
@@ -133,27 +139,27 @@ class EditableTable:
         small = small._replace(other=names[small.other])
         end = self._entries + len(small.other)
         self._make_room(0, end)
-        links = self._index.links
-        pairs: Iterator[Any] = zip(links[2:], small[2:], strict=True)
+        edges = self._index.edges
+        pairs: Iterator[Any] = zip(edges[2:], small[2:], strict=True)
         for array, values in pairs:
             array[self._entries : end] = values
-        links.starts[nodes] = small.starts[mine] + self._entries
-        links.ends[nodes] = small.ends[mine] + self._entries
+        edges.starts[nodes] = small.starts[mine] + self._entries
+        edges.ends[nodes] = small.ends[mine] + self._entries
 
     def _make_room(self, nodes: int, entries: int) -> None:
-        links, times, shared, seen, *_ = self._index
+        edges, times, shared, seen, *_ = self._index
         if nodes > len(times):
             size = 2 * nodes - self._nodes + _SPARE
-            starts, ends = _grown(links.starts, size, 0), _grown(links.ends, size, 0)
-            links = links._replace(starts=starts, ends=ends)
+            starts, ends = _grown(edges.starts, size, 0), _grown(edges.ends, size, 0)
+            edges = edges._replace(starts=starts, ends=ends)
             times, shared = _grown(times, size, -np.inf), _grown(shared, size, np.nan)
-            seen = Seen(*(_grown(each, size, -1) for each in seen))
-        if entries > len(links.other):
+            seen = VisibleLabels(*(_grown(each, size, -1) for each in seen))
+        if entries > len(edges.other):
             size = 2 * entries - self._entries + self._entries // 16 + _SPARE
             # `since` may be the very array `times`, and should stay so.
-            grown = {id(each): _grown(each, size, 0) for each in links[2:]}
-            links = Links(links.starts, links.ends, *(grown[id(each)] for each in links[2:]))
-        self._index = GraphIndex(links, times, shared, seen)
+            grown = {id(each): _grown(each, size, 0) for each in edges[2:]}
+            edges = EdgeLists(edges.starts, edges.ends, *(grown[id(each)] for each in edges[2:]))
+        self._index = GraphIndex(edges, times, shared, seen)
 
 
 def _inside(nodes: NDArray[np.integer], count: int) -> Positions:
@@ -162,18 +168,6 @@ def _inside(nodes: NDArray[np.integer], count: int) -> Positions:
     if len(nodes) and not 0 <= nodes.min() <= nodes.max() < count:
         raise IndexError(f"a node is not among the {count} of the edited graph")
     return nodes
-
-
-def _distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """`np.unique` hashes, which takes many times as long as sorting."""
-    values = np.sort(values)
-    return values[np.diff(values, prepend=-1) > 0]
-
-
-def _rows_of(incidence: Incidence, nodes: Positions) -> NDArray[np.int32]:
-    starts, lengths = incidence.starts[nodes], incidence.starts[nodes + 1] - incidence.starts[nodes]
-    offsets = np.repeat(starts + lengths - np.cumsum(lengths), lengths)
-    return np.asarray(incidence.rows[np.arange(len(offsets)) + offsets])
 
 
 def _grown(array: NDArray[Any], size: int, fill: float) -> NDArray[Any]:

@@ -13,14 +13,20 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Graph
-from steadygraph.models.features.columns import Column
-from steadygraph.models.features.labels import Labels, Seen, seen_of, to_labelled
+from steadygraph.models.features.activity import Activity
+from steadygraph.models.features.columns import Column, signed_log
+from steadygraph.models.features.edge_lists import (
+    EdgeLists,
+    Excerpt,
+    Positions,
+    build_edge_lists,
+    distinct_prefixes,
+    excerpt_of,
+    lengths_at,
+)
+from steadygraph.models.features.labels import Labels, VisibleLabels, to_labelled, visible_labels
 from steadygraph.models.features.layout import Layout, Times
 from steadygraph.models.features.lazy_table import Table, table_of
-from steadygraph.models.features.linking import link
-from steadygraph.models.features.links import Links, Lists, Positions, lengths_at, lists_of, moments
-from steadygraph.models.features.local import Local
-from steadygraph.models.features.logarithm import squash
 from steadygraph.models.features.motifs import Motifs
 from steadygraph.models.features.neighbours import Neighbours, Partners, Standing
 from steadygraph.models.features.own import Own
@@ -44,14 +50,14 @@ _NODES_AT_ONCE = 2**18
 class GraphIndex(NamedTuple):
     """A graph in the form that `Featurizer.transform` reads."""
 
-    links: Links
+    edges: EdgeLists
     times: Times
     """Each node's time, in ticks."""
     shared: Floats
     """What a node's partners read of it: its own columns, then some columns of its activity."""
-    seen: Seen
+    seen: VisibleLabels
     means: Floats | None = None
-    labelled: Links | None = None
+    labelled: EdgeLists | None = None
     """These two save work in a pass over many nodes. See `Featurizer.for_all_nodes`."""
 
 
@@ -64,7 +70,7 @@ class Featurizer:
     def __init__(self, own: Own, plan: Plan) -> None:
         self.own, self.plan = own, plan
         layout, self._own_width = plan.layout, len(own.columns)
-        self._activity = Local(layout, set(plan.dropped))
+        self._activity = Activity(layout, set(plan.dropped))
         local = [*(replace(each, local=True) for each in own.columns), *self._activity.columns]
         plan.check(self._own_width, len(local))
 
@@ -72,7 +78,7 @@ class Featurizer:
         read = {at - self._own_width for pool in plan.pools for at in pool.columns}
         read = {at for at in (*read, *self._activity.usual.ravel().tolist()) if at >= 0}
         unread = [place for at, place in enumerate(self._activity.places) if at not in read]
-        self._shared = Local(layout, {*plan.dropped, *unread})
+        self._shared = Activity(layout, {*plan.dropped, *unread})
         shared = [*range(self._own_width), *(self._own_width + at for at in sorted(read))]
         pools = [
             each._replace(columns=tuple(map(shared.index, each.columns))) for each in plan.pools
@@ -120,14 +126,16 @@ class Featurizer:
             named = classes == len(graph.classes)
             classes = graph.classes if named else [f"class {at}" for at in range(classes)]
         own = Own.fit(graph, transform, features, rare)
-        table, layout = own.table(features), layout_of(graph, detailed=edge_activity)
+        table, layout = own.table(features), layout_of(graph, rare, detailed=edge_activity)
         as_of = as_of and bool((layout.ticks(graph.node_times, graph.node_count) > -np.inf).any())
-        links, times = _links(graph, layout, as_of)
+        edges, times = _edge_lists(graph, layout, as_of)
         featurizer = cls(
-            own, Plan.fit(graph, own, table, classes, layout, links, rare, as_of=as_of)
+            own, Plan.fit(graph, own, table, classes, layout, edges, rare, as_of=as_of)
         )
-        shared = featurizer.shared(links, np.arange(len(times)), times, table)
-        return featurizer, GraphIndex(links, times, shared, seen_of(graph.ids, graph.labels, 0))
+        shared = featurizer.shared(edges, np.arange(len(times)), times, table)
+        return featurizer, GraphIndex(
+            edges, times, shared, visible_labels(graph.ids, graph.labels, 0)
+        )
 
     def index(
         self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None
@@ -135,20 +143,20 @@ class Featurizer:
         """`built` is an index of the same graph, of which only the labels are replaced."""
         if len(known) != graph.node_count:
             raise ValueError("`known` must have an entry for each node")
-        seen = seen_of(graph.ids, known, len(self.plan.classes))
+        seen = visible_labels(graph.ids, known, len(self.plan.classes))
         if built is not None:
-            return GraphIndex(built.links, built.times, built.shared, seen)
-        links, times = _links(graph, self.plan.layout, self.plan.as_of)
-        shared = self.shared(links, np.arange(len(times)), times, self.own.table(features))
-        return GraphIndex(links, times, shared, seen)
+            return GraphIndex(built.edges, built.times, built.shared, seen)
+        edges, times = _edge_lists(graph, self.plan.layout, self.plan.as_of)
+        shared = self.shared(edges, np.arange(len(times)), times, self.own.table(features))
+        return GraphIndex(edges, times, shared, seen)
 
     def for_all_nodes(self, index: GraphIndex) -> GraphIndex:
         """The index with what every chunk of a large graph would otherwise work out anew."""
-        links = index.links
-        if len(links.other) <= _CHUNK:
+        edges = index.edges
+        if len(edges.other) <= _CHUNK:
             return index
-        means = None if self.plan.as_of else self._neighbours.all_means(links, index.shared)
-        return index._replace(means=means, labelled=to_labelled(links, index.seen))
+        means = None if self.plan.as_of else self._neighbours.all_means(edges, index.shared)
+        return index._replace(means=means, labelled=to_labelled(edges, index.seen))
 
     def table(
         self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None
@@ -172,43 +180,46 @@ class Featurizer:
         if times is not None and not self.plan.as_of:
             raise ValueError("only a featurizer that was fitted `as_of` takes times")
         ticks = index.times[nodes] if times is None else self.plan.layout.ticks(times, len(nodes))
-        links, cutoffs = index.links, self._cutoffs(ticks)
-        lengths = lengths_at(links, nodes, cutoffs)
-        if max(range(len(self.columns))[columns], default=0) < self.local_width:
-            return self._local(index, nodes, lengths, ticks)[:, range(len(self.columns))[columns]]
+        edges, cutoffs = index.edges, self._cutoffs(ticks)
+        lengths = lengths_at(edges, nodes, cutoffs)
+        wanted = range(len(self.columns))[columns]
+        if max(wanted, default=0) < self.local_width:
+            return self._local(index, nodes, lengths, ticks).take(wanted, axis=1)
         table = np.empty((len(nodes), len(self.columns)), np.float32)
 
         def fill(chunk: slice) -> None:
-            lists = lists_of(links, nodes[chunk], lengths[chunk])
-            partners = self._partners(index, lists, cutoffs[chunk])
+            excerpt = excerpt_of(edges, nodes[chunk], lengths[chunk])
+            partners = self._partners(index, excerpt, cutoffs[chunk])
             blocks = [
-                self._local(index, lists.nodes, lengths[chunk], ticks[chunk]),
-                self._standing.table(links, lists, partners),
-                self._peers.table(links, lists, cutoffs[chunk], index.shared),
-                self._motifs.table(links, lists.nodes, cutoffs[chunk]),
-                self._neighbours.table(links, lists, index.shared[lists.nodes], partners),
+                self._local(index, excerpt.nodes, lengths[chunk], ticks[chunk]),
+                self._standing.table(edges, excerpt, partners),
+                self._peers.table(edges, excerpt, cutoffs[chunk], index.shared),
+                self._motifs.table(edges, excerpt.nodes, cutoffs[chunk]),
+                self._neighbours.table(edges, excerpt, index.shared[excerpt.nodes], partners),
             ]
             np.concatenate(blocks, axis=1, out=table[chunk, : self.label_columns.start])
 
         in_threads(fill, chunks_by_cost(lengths + 1, _CHUNK_AS_OF if self.plan.as_of else _CHUNK))
+        earlier, labelled = self.plan.earlier_labels, index.labelled or edges
         table[:, self.label_columns] = self._labels.table(
-            links,
+            edges,
             nodes,
+            ticks,
             cutoffs,
             index.times,
             index.seen,
-            earlier=self.plan.earlier_labels,
-            labelled=index.labelled or links,
+            earlier=earlier,
+            labelled=labelled,
         )
         return table[:, columns]
 
-    def shared(self, links: Links, nodes: Positions, times: Times, own: Floats) -> Floats:
+    def shared(self, edges: EdgeLists, nodes: Positions, times: Times, own: Floats) -> Floats:
         """The rows of `GraphIndex.shared` for nodes with these times and own columns."""
-        lengths, first = lengths_at(links, nodes, self._cutoffs(times)), self._own_width
+        lengths, first = lengths_at(edges, nodes, self._cutoffs(times)), self._own_width
         table = np.empty((len(nodes), first + len(self._shared.columns)), np.float32)
         table[:, :first] = own
         for block in chunks(len(nodes), _NODES_AT_ONCE):
-            table[block, first:] = self._shared.table(links, nodes[block], lengths[block])
+            table[block, first:] = self._shared.table(edges, nodes[block], lengths[block])
         return table
 
     def warnings(self, graph: Graph) -> list[Message]:
@@ -236,36 +247,42 @@ class Featurizer:
     def _local(
         self, index: GraphIndex, nodes: Positions, lengths: Positions, times: Times
     ) -> Floats:
-        links, first = index.links, self._own_width
+        edges, first = index.edges, self._own_width
         table = np.empty((len(nodes), self.local_width), np.float32)
         last = first + len(self._activity.columns)
         table[:, :first], table[:, last:] = index.shared[nodes, :first], np.nan
-        table[:, first:last] = self._activity.table(links, nodes, lengths)
+        table[:, first:last] = self._activity.table(edges, nodes, lengths)
         if last < self.local_width:  # The times since its first and its last edge.
             some = np.flatnonzero((lengths > 0) & (times > -np.inf))
-            starts = links.starts[nodes[some]]
-            ends = links.times[np.column_stack([starts, starts + lengths[some] - 1])]
-            table[some, last:] = squash(np.where(ends > -np.inf, times[some, None] - ends, np.nan))
+            starts = edges.starts[nodes[some]]
+            ends = edges.times[np.column_stack([starts, starts + lengths[some] - 1])]
+            table[some, last:] = signed_log(
+                np.where(ends > -np.inf, times[some, None] - ends, np.nan)
+            )
         return table
 
-    def _partners(self, index: GraphIndex, lists: Lists, cutoffs: Times) -> Partners:
+    def _partners(self, index: GraphIndex, excerpt: Excerpt, cutoffs: Times) -> Partners:
         """Each entry's partner, as it was at the cutoff of the node whose entry it is."""
-        links, shared = index.links, index.shared
-        others = links.other[lists.entries].astype(np.int64)
+        edges, shared = index.edges, index.shared
+        others = edges.other[excerpt.entries].astype(np.int64)
         if index.means is not None:
             return Partners(shared, others, index.means, others)
-        nodes, lengths, places = moments(others, lengths_at(links, others, cutoffs[lists.owner]))
-        means = self._neighbours.means(links, nodes, lengths, shared)
+        nodes, lengths, places = distinct_prefixes(
+            others, lengths_at(edges, others, cutoffs[excerpt.owner])
+        )
+        means = self._neighbours.means(edges, nodes, lengths, shared)
         if not self.plan.as_of:
             return Partners(shared, others, means, places)
-        then = shared[nodes, : self._own_width], self._shared.table(links, nodes, lengths)
+        then = shared[nodes, : self._own_width], self._shared.table(edges, nodes, lengths)
         return Partners(np.hstack(then), places, means, places)
 
 
-def _links(graph: Graph, layout: Layout, as_of: bool) -> tuple[Links, Times]:
+def _edge_lists(graph: Graph, layout: Layout, as_of: bool) -> tuple[EdgeLists, Times]:
     rows, times = graph.edges, layout.ticks(graph.node_times, graph.node_count)
     by_end = rows.leaving, rows.arriving
-    return link(layout.code(rows), by_end, times, directed=layout.directed, as_of=as_of), times
+    return build_edge_lists(
+        layout.code(rows), by_end, times, directed=layout.directed, as_of=as_of
+    ), times
 
 
 def _distinct(columns: list[Column]) -> tuple[Column, ...]:

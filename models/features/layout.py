@@ -7,7 +7,6 @@ import polars as pl
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from steadygraph.config.params import required
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
@@ -15,23 +14,25 @@ from steadygraph.graphs.money import amount_of, as_currencies, size_of, unit_of
 from steadygraph.graphs.times import usual_period
 from steadygraph.graphs.wording import listed
 from steadygraph.models.features.columns import Plain, duration
-from steadygraph.models.features.threads import in_threads
 from steadygraph.schemas.common import Message
 
 MOST_TYPES = 5
 """Rarer types share one relation, in which they count as a category."""
+MOST_RELATIONS = 2 * (MOST_TYPES + 1)
 MOST_NUMBERS = 8
 MOST_CATEGORIES = 4
 MOST_CURRENCIES = 3
-"""So many of the commonest have totals of their own."""
+"""So many of the commonest currencies have columns of their own."""
 MOST_VALUES = 8
 MOST_RARE_TYPES = 32
+MOST_MARKS = 8
+"""So many more values of a category are read if they mark a rare class."""
 WINDOWS = (1 / 1000, 1 / 100, 1 / 12)
-"""Short, middle and long, as shares of the time that the edges cover."""
+"""The short, middle and long window, as shares of the time that the edges cover."""
 
 _MOST_WHOLE_TICKS = 100_000
 _LARGEST = 1e28
-_CHUNK = 2**16
+_FEWEST_MARKED, _MARKING_LIFT = 5, 5
 
 Family = Literal["shapes", "quick cycles", "peers"]
 """Columns that walk the lists of other nodes, and so cost the most."""
@@ -51,12 +52,18 @@ class Money(StoredPart):
     currency_column: str
     divisors: dict[str, Positive]
     """By currency, and "" for rows that name none. Rows in any other count as missing."""
+    apart: bool = False
+    """Whether two amounts are alike only in one currency. Earlier releases' models ignore it."""
 
-    def divisors_of(self, rows: EdgeRows) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
-        """A table of divisors, and each row's place in it."""
+    def places_of(self, rows: EdgeRows) -> NDArray[np.int32]:
+        """For each row, its currency's place in `divisors`, or the place after them."""
         units = self.currencies_of(rows) or Categories.all("", len(rows))
-        table = [self.divisors.get(name, np.nan) for name in (*units.names, "")]
-        return np.array(table), units.codes
+        return _places((*units.names, ""), tuple(self.divisors))[units.codes]
+
+    def divided(
+        self, values: NDArray[np.float64], places: NDArray[np.integer]
+    ) -> NDArray[np.float64]:
+        return values / np.array([*self.divisors.values(), np.nan])[places]
 
     def currencies_of(self, rows: EdgeRows) -> Categories | None:
         """Another export may have them under another name, or in the amount's cells."""
@@ -81,7 +88,7 @@ class Number(StoredPart):
 class Category(StoredPart):
     name: str | None
     """None stands for the edge type."""
-    values: tuple[str, ...] = Field(max_length=MOST_RARE_TYPES)
+    values: tuple[str, ...] = Field(max_length=MOST_RARE_TYPES + MOST_MARKS)
 
 
 class Clock(StoredPart):
@@ -138,6 +145,8 @@ class Coded(NamedTuple):
     target: NDArray[np.int32]
     kinds: NDArray[np.int8]
     times: Times
+    currency: NDArray[np.int16]
+    """A code for the amount's currency."""
     values: NDArray[np.float32]
     """Rows x the numbers and then the categories' codes."""
 
@@ -161,7 +170,8 @@ class Layout(StoredPart):
     edge_times: bool = False
 
     @classmethod
-    def fit(cls, graph: Graph, rows: EdgeRows, *, detailed: bool) -> Self:
+    def fit(cls, graph: Graph, rows: EdgeRows, of_rare: EdgeRows, *, detailed: bool) -> Self:
+        """`rows` are a sample of the graph's, and `of_rare` those of the nodes of rare classes."""
         times = [each for each in (rows.times, graph.node_times) if each is not None]
         clock = Clock.fit(times, graph.dated) if times else None
         if not detailed:
@@ -171,10 +181,15 @@ class Layout(StoredPart):
         if len(types) == 1 and not untyped:
             types = ()
         for name, column in rows.categories.items():
-            if len(values := _by_frequency(column)) > 1 and len(categories) < MOST_CATEGORIES:
-                categories.append(Category(name=name, values=values[:MOST_VALUES]))
-        if rare := types[MOST_TYPES:]:
-            categories.append(Category(name=None, values=rare[:MOST_RARE_TYPES]))
+            values = _by_frequency(column)[:MOST_VALUES]
+            values += _marks(column, of_rare.categories[name], values)
+            if len(values) > 1 and len(categories) < MOST_CATEGORIES:
+                categories.append(Category(name=name, values=values))
+        rare = types[MOST_TYPES:][:MOST_RARE_TYPES]
+        if rows.types and of_rare.types:
+            rare += _marks(rows.types, of_rare.types, _by_frequency(rows.types)[:MOST_TYPES] + rare)
+        if rare:
+            categories.append(Category(name=None, values=rare))
         size = size_of(rows)
         sizes = _numbers(rows, size, MOST_CURRENCIES) if size else []
         others = sorted(rows.numbers, key=lambda name: name != rows.weight_column)
@@ -206,12 +221,10 @@ class Layout(StoredPart):
 
     def edges(self, relation: int) -> str:
         """Such as "incoming paid edges". Relation -1 is all of them."""
+        if relation < 0:
+            return "edges"
         way = ("outgoing", "incoming")[relation % 2] if self.directed else ""
-        return (
-            " ".join(filter(None, (way, self.kind(relation), "edges")))
-            if relation >= 0
-            else "edges"
-        )
+        return " ".join(filter(None, (way, self.kind(relation), "edges")))
 
     def partners(self, relation: int) -> str:
         if relation < 0:
@@ -223,53 +236,35 @@ class Layout(StoredPart):
         return (*self.types, "other")[relation >> self.directed] if self.types else ""
 
     def code(self, rows: EdgeRows) -> Coded:
-        count = len(rows)
-        values = np.empty((count, len(self.numbers) + len(self.categories)), np.float32)
-        kinds, times = np.empty(count, np.int8), np.empty(count)
-        types = rows.types if self.types else None
-        columns = [
-            rows.types if c.name is None else _named(rows.categories, c.name)
-            for c in self.categories
-        ]
-        kind_of = None if types is None else _places(types, self.types)
-        places = [
-            None if column is None else _places(column, category.values)
-            for column, category in zip(columns, self.categories, strict=True)
-        ]
-
-        divisors = [number.money and number.money.divisors_of(rows) for number in self.numbers]
-
-        def code_chunk(chunk: slice) -> None:
-            values[chunk] = np.nan
-            for at, number in enumerate(self.numbers):
-                if (whole := _named(rows.numbers, number.column)) is not None:
-                    given = whole[chunk]
-                    # A missing weight is 1, as in the adjacency.
-                    if rows.weight_column and whole is rows.numbers[rows.weight_column]:
-                        given = np.where(np.isnan(given), 1.0, given)
-                    if own := divisors[at]:
-                        given = given / own[0][own[1][chunk]]
-                    values[chunk, at] = _in_units(given, number.unit)
-            for at, (column, place) in enumerate(zip(columns, places, strict=True)):
-                if column is not None and place is not None:
-                    codes = column.codes[chunk]
-                    values[chunk, len(self.numbers) + at] = np.where(
-                        codes < 0, np.nan, place[codes]
-                    )
-            if types is not None and kind_of is not None:
-                kinds[chunk] = kind_of.take(types.codes[chunk])
-            else:
-                kinds[chunk] = len(self.types)
-            timed = self.clock and rows.times is not None
-            times[chunk] = (
-                required(self.clock).ticks(required(rows.times)[chunk]) if timed else -np.inf
-            )
-
-        in_threads(code_chunk, chunks(count, _CHUNK))
-        source, target = (
-            np.require(ends, np.int32, ["C", "W"]) for ends in (rows.source, rows.target)
-        )
-        return Coded(source, target, kinds, times, values)
+        """Columns, types and values are matched by name. What the rows lack counts as missing."""
+        count, weights = len(rows), rows.numbers.get(rows.weight_column or "")
+        values = np.full((count, len(self.numbers) + len(self.categories)), np.nan, np.float32)
+        kinds, times = np.full(count, len(self.types), np.int8), np.full(count, -np.inf)
+        currency = np.zeros(count, np.int16)
+        if rows.types and self.types:
+            kinds[:] = _places((*rows.types.names, None), self.types)[rows.types.codes]
+        for chunk in chunks(count):
+            if self.clock and rows.times is not None:
+                times[chunk] = self.clock.ticks(rows.times[chunk])
+        for at, number in enumerate(self.numbers):
+            if (column := _named(rows.numbers, number.column)) is None:
+                continue
+            places = number.money.places_of(rows) if number.money else currency
+            if number is self.amount and number.money and number.money.apart:
+                currency = places.astype(np.int16)
+            for chunk in chunks(count):
+                given = column[chunk]
+                if column is weights:  # A missing weight is 1, as in the adjacency.
+                    given = np.where(np.isnan(given), 1.0, given)
+                if number.money:
+                    given = number.money.divided(given, places[chunk])
+                values[chunk, at] = _in_units(given, number.unit)
+        for at, category in enumerate(self.categories, len(self.numbers)):
+            name = category.name
+            if coded := rows.types if name is None else _named(rows.categories, name):
+                codes = np.array([*_places(coded.names, category.values), np.nan], np.float32)
+                values[:, at] = codes[coded.codes]
+        return Coded(rows.source, rows.target, kinds, times, currency, values)
 
     def ticks(self, times: Times | None, count: int) -> Times:
         if self.clock is None or times is None:
@@ -282,7 +277,8 @@ class Layout(StoredPart):
         lacking = [name for name in read if _named(rows.numbers, name) is None]
         names = filter(None, (each.name for each in self.categories))
         lacking += [name for name in names if _named(rows.categories, name) is None]
-        lacking += ["time"] * (self.edge_times and rows.times is None)
+        if self.edge_times and rows.times is None:
+            lacking.append("time")
         there = _by_frequency(rows.types) if self.types else ()
         texts = {}
         if lacking:
@@ -316,11 +312,23 @@ def _by_frequency(column: Categories | None) -> tuple[str, ...]:
     return tuple(sorted(filter(counts.get, counts), key=lambda name: (-counts[name], name)))
 
 
-def _places(column: Categories, names: tuple[str, ...]) -> NDArray[np.int8]:
-    """For each code, its place in `names`, or the place after them."""
-    places = {name: place for place, name in enumerate(names)}
-    lookup = [places.get(name, len(names)) for name in column.names]
-    return np.array([*lookup, len(names)], np.int8)
+def marking(counts: NDArray[np.integer], expected: NDArray[np.floating]) -> list[int]:
+    """The values that rare classes have far more often than expected, the most frequent first."""
+    marks = np.flatnonzero(counts >= np.maximum(_FEWEST_MARKED, _MARKING_LIFT * expected))
+    return [int(at) for at in marks[np.argsort(-counts[marks], kind="stable")]]
+
+
+def _marks(column: Categories, of_rare: Categories, read: tuple[str, ...]) -> tuple[str, ...]:
+    """The values that mark the rows of rare classes, but for those that are `read` anyway."""
+    counts, theirs = (np.array(list(each.counts().values())) for each in (column, of_rare))
+    marks = marking(theirs, counts * len(of_rare.codes) / max(len(column.codes), 1))
+    return tuple(column.names[at] for at in marks if column.names[at] not in read)[:MOST_MARKS]
+
+
+def _places(names: tuple[str | None, ...], known: tuple[str, ...]) -> NDArray[np.int32]:
+    """For each name, its place in `known`, or the place after them."""
+    places: dict[str | None, int] = {name: place for place, name in enumerate(known)}
+    return np.array([places.get(name, len(known)) for name in names], np.int32)
 
 
 def _numbers(rows: EdgeRows, name: str, most_currencies: int = 0) -> list[Number]:
@@ -333,9 +341,10 @@ def _numbers(rows: EdgeRows, name: str, most_currencies: int = 0) -> list[Number
         return _number(name, values)
 
     def divided(title: str, divisors: dict[str, float]) -> list[Number]:
-        money = Money(column=name, currency_column=column, divisors=divisors)
-        table, places = money.divisors_of(rows)
-        return _number(title, values / table[places], money)
+        money = Money(
+            column=name, currency_column=column, divisors=divisors, apart=len(currencies) > 1
+        )
+        return _number(title, money.divided(values, money.places_of(rows)), money)
 
     if len(currencies) == 1:
         return divided(name, {currencies[0]: 1, "": 1})
@@ -349,7 +358,7 @@ def _numbers(rows: EdgeRows, name: str, most_currencies: int = 0) -> list[Number
 
 
 def _number(name: str, values: NDArray[np.float64], money: Money | None = None) -> list[Number]:
-    """Nothing, if the values do not vary."""
+    """The number with its unit and deciles, or none if the values do not vary."""
     values = values[np.isfinite(values)]
     if not len(values) or values.min() == values.max():
         return []

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.features.links import Positions
+from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.kernels.jit import Floats
 
 MOST_CELLS = 2**25
 """No more of a table is made at once."""
 
 OnProgress = Callable[[float], None]
-"""Hears of the share that is done, and may raise to stop the work."""
+"""Is called with the share that is done, and may raise to stop the work."""
 
 
 @dataclass(eq=False)
@@ -58,14 +58,14 @@ def blocks(table: Table, count: int) -> Iterator[slice]:
 
 
 def table_of(make: Callable[[Positions], Floats], count: int, width: int) -> Table:
-    """Whole, if that is small."""
+    """An array, if the table is small enough to make at once."""
     return (
         make(np.arange(count)) if count * width <= MOST_CELLS else LazyTable(make, (count, width))
     )
 
 
 def whole(table: Table, on_progress: OnProgress) -> NDArray[Any]:
-    """For what reads every row again and again. It is made once."""
+    """All rows, made once and kept, for a network that reads them in every epoch."""
     if isinstance(table, LazyTable) and len(table.kept) < len(table):
         table.keep(np.arange(len(table)), on_progress)
     return table[:]

@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from steadygraph.models.features.columns import Column, stretched
+from steadygraph.models.features.columns import Column, signed_log, stretched
+from steadygraph.models.features.edge_lists import (
+    LIKE,
+    NEW_IN_RELATION,
+    NEW_PARTNER,
+    EdgeLists,
+    Positions,
+    alike,
+    end_at,
+)
 from steadygraph.models.features.layout import Family, Layout, Times
-from steadygraph.models.features.links import NEW_IN_RELATION, NEW_PARTNER, Links, Positions, end_at
-from steadygraph.models.features.local_kernels import LIKE, alike
-from steadygraph.models.features.logarithm import squash
-from steadygraph.models.features.phrases import of_shape
+from steadygraph.models.features.phrases import DIRECTED_SHAPES, SHAPES, TRAILS, of_shape
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
-from steadygraph.models.kernels.lanes import prefetch
 
 LONGEST_CYCLE = 10
 _FAN = 48
@@ -24,26 +29,6 @@ _STEP_WORK = 768
 """Entries read in one step from all the nodes reached."""
 _MOST_REACHED = 48
 _ANY_WAY = -1
-
-_UNDIRECTED = (
-    "triangles",
-    "share of partners' partners that are its own",
-    "most partners shared with one node",
-    "nodes that share several partners with it",
-    "largest share of partners shared with one node",
-    "share of two-step paths that meet another",
-)
-_DIRECTED = (
-    *(f"round trips of {steps} steps" for steps in (3, 4, 5, 6)),
-    "most receivers that pass on to one node",
-    "most senders that are fed by one node",
-)
-_TRAILS = (
-    "cycles {}",
-    "steps of the shortest cycle {}",
-    "steps of the longest cycle {}",
-    "steps of the longest chain {}",
-)
 
 
 class Motifs:
@@ -57,34 +42,33 @@ class Motifs:
             self._trails[name] = LIKE, span / 4
         if layout.directed and layout.timed and "quick cycles" not in left_out:
             self._trails["in quick succession"] = np.inf, span / 16
-        names = [
-            (name, "") for name in (*_UNDIRECTED, *_DIRECTED * layout.directed)
-        ] * self._has_shapes
-        names += [(name, kind) for kind in self._trails for name in _TRAILS]
+        shapes = SHAPES | DIRECTED_SHAPES if layout.directed else SHAPES
+        names = [(name, "") for name in shapes if self._has_shapes]
+        names += [(name, kind) for kind in self._trails for name in TRAILS]
         self.columns = [
             Column(name.format(kind), "activity", stretched(), of_shape(layout, name, kind))
-            for name, kind in names * layout.detailed
+            for name, kind in (names if layout.detailed else ())
         ]
 
-    def table(self, links: Links, nodes: Positions, cutoffs: Times) -> Floats:
+    def table(self, edges: EdgeLists, nodes: Positions, cutoffs: Times) -> Floats:
         out = np.full((len(nodes), len(self.columns)), np.nan, np.float32)
         if not self.columns:
             return out
-        # The kernels leave these zeroed.
+        # The kernels clear what they write to `walks` and `seen`, so all nodes can share them.
         if self._has_shapes:
-            walks = np.zeros((len(links.starts), 8), np.int32)
+            walks = np.zeros((len(edges.starts), 8), np.int32)
             reached = np.empty((6, 2 * _STEP_WORK + 1), np.int64)
-            _shapes(links, nodes, cutoffs, int(self._layout.directed), walks, reached, out)
-        seen, queue = np.zeros(len(links.starts), np.bool_), np.empty((_MOST_REACHED, 3), np.int64)
+            _shapes(edges, nodes, cutoffs, int(self._layout.directed), walks, reached, out)
+        seen, queue = np.zeros(len(edges.starts), np.bool_), np.empty((_MOST_REACHED, 3), np.int64)
         for place, (ratio, window) in enumerate(self._trails.values(), -len(self._trails)):
-            first = len(self.columns) + place * len(_TRAILS)
-            _trails(links, nodes, cutoffs, ratio, window, seen, queue, out, first)
-        return squash(out)
+            first = len(self.columns) + place * len(TRAILS)
+            _trails(edges, nodes, cutoffs, ratio, window, seen, queue, out, first)
+        return signed_log(out)
 
 
 @unlocked
 def _shapes(
-    links: Links,
+    edges: EdgeLists,
     nodes: Positions,
     cutoffs: Times,
     directed: int,
@@ -99,16 +83,16 @@ def _shapes(
     for at in range(len(nodes)):
         node, cutoff, row = nodes[at], cutoffs[at], out[at]
         for level in range(2):
-            _step(links, node, cutoff, np.int64(_ANY_WAY), level, walks, reached)
-        _overlaps(links, node, cutoff, walks, reached, row)
+            _step(edges, node, cutoff, np.int64(_ANY_WAY), level, walks, reached)
+        _overlaps(edges, node, cutoff, walks, reached, row)
         _forget(walks, reached, 2)
         if not directed:
             continue
-        for level in range(6):
-            reached[level, 0] = 0
+        reached[:, 0] = 0
         for level in (0, 3, 1, 4, 2, 5):
             if level % 3 < 2 or (reached[1, 0] and reached[4, 0]):
-                _step(links, node, cutoff, level // 3, level, walks, reached)
+                _step(edges, node, cutoff, level // 3, level, walks, reached)
+        # A round trip is a walk forward and a walk back that end at one node.
         for place, (forward, back) in enumerate(((1, 3), (1, 4), (2, 4), (2, 5))):
             total = 0.0
             for other in reached[forward, 1 : reached[forward, 0] + 1]:
@@ -123,9 +107,9 @@ def _shapes(
 
 @unlocked
 def _step(
-    links: Links, origin: int, cutoff: float, way: Any, level: int, walks: Any, reached: Any
+    edges: EdgeLists, origin: int, cutoff: float, way: Any, level: int, walks: Any, reached: Any
 ) -> None:
-    """One more step of the walks that never return. `reached[level, 0]` is the list's length."""
+    """Extends the walks by a step, never to the origin. `reached[level, 0]` counts their ends."""
     first = level % 3 == 0
     sources = 1 if first else min(reached[level - 1, 0], _FAN)
     work = _STEP_WORK // 2 if level % 3 == 2 else _STEP_WORK
@@ -133,12 +117,12 @@ def _step(
     mark, count = NEW_PARTNER if way == _ANY_WAY else NEW_IN_RELATION, 0
     for place in range(sources):
         node = origin if first else reached[level - 1, place + 1]
-        start, end = links.starts[node], end_at(links, node, cutoff)
+        start, end = edges.starts[node], end_at(edges, node, cutoff)
         arriving = 1 if first else walks[node, level - 1]
         for entry in range(start, end, max(1, (end - start + fan - 1) // fan)):
-            other = links.other[entry]
-            followed = way == _ANY_WAY or links.relation[entry] & 1 == way
-            if followed and links.marks[entry] & mark and other != origin:
+            other = edges.other[entry]
+            followed = way == _ANY_WAY or edges.relation[entry] & 1 == way
+            if followed and edges.marks[entry] & mark and other != origin:
                 if not walks[other, level]:
                     count += 1
                     reached[level, count] = other
@@ -148,12 +132,13 @@ def _step(
 
 @inlined
 def _overlaps(
-    links: Links, node: int, cutoff: float, walks: Any, reached: Any, row: Floats
+    edges: EdgeLists, node: int, cutoff: float, walks: Any, reached: Any, row: Floats
 ) -> None:
+    """Fills `SHAPES` from the walks of two steps."""
     closed = paths = most = several = meeting = 0
-    for entry in range(links.starts[node], end_at(links, node, cutoff)):
-        if links.marks[entry] & NEW_PARTNER:
-            closed += walks[links.other[entry], 1]
+    for entry in range(edges.starts[node], end_at(edges, node, cutoff)):
+        if edges.marks[entry] & NEW_PARTNER:
+            closed += walks[edges.other[entry], 1]
     for other in reached[1, 1 : reached[1, 0] + 1]:
         count = walks[other, 1]
         paths, most = paths + count, max(most, count)
@@ -171,7 +156,7 @@ def _forget(walks: Any, reached: Any, levels: int) -> None:
 
 @unlocked
 def _trails(
-    links: Links,
+    edges: EdgeLists,
     nodes: Positions,
     cutoffs: Times,
     ratio: float,
@@ -181,46 +166,25 @@ def _trails(
     out: Floats,
     first: int,
 ) -> None:
-    for at in range(len(nodes)):
-        node = nodes[at]
-        _fetch_partners(
-            links, nodes[min(at + 1, len(nodes) - 1)], nodes[min(at + 2, len(nodes) - 1)]
-        )
-        start, end = links.starts[node], end_at(links, node, cutoffs[at])
+    """Fills `TRAILS` from column `first` on, by following a sample of the outgoing edges."""
+    for at, node in enumerate(nodes):
+        start, end = edges.starts[node], end_at(edges, node, cutoffs[at])
         cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
         for entry in range(start, end, max(1, (end - start + _FAN - 1) // _FAN)):
-            if links.relation[entry] & 1 == 0:
-                steps, depth = _follow(links, node, entry, cutoffs[at], ratio, window, seen, queue)
+            if edges.relation[entry] & 1 == 0:
+                steps, depth = _follow(edges, node, entry, cutoffs[at], ratio, window, seen, queue)
                 chain = max(chain, depth)
                 if steps:
-                    cycles, shortest, longest = (
-                        cycles + 1,
-                        min(shortest, steps),
-                        max(longest, steps),
-                    )
+                    cycles += 1
+                    shortest, longest = min(shortest, steps), max(longest, steps)
         out[at, first], out[at, first + 3] = cycles, chain
         if cycles:
             out[at, first + 1], out[at, first + 2] = shortest, longest
 
 
 @inlined
-def _fetch_partners(links: Links, soon: int, later: int) -> None:
-    """Where one node's partners have their lists, and the lists of another's, into the cache."""
-    for entry in range(links.starts[later], min(links.ends[later], links.starts[later] + _FAN)):
-        prefetch(links.starts, links.other[entry])
-        prefetch(links.ends, links.other[entry])
-    for entry in range(links.starts[soon], min(links.ends[soon], links.starts[soon] + _FAN)):
-        if links.relation[entry] & 1 == 0:
-            start = links.starts[links.other[entry]]
-            prefetch(links.relation, start)
-            for step in range(0, 32, 8):
-                prefetch(links.since, start + step)
-                prefetch(links.values, (start + step) * links.values.shape[1])
-
-
-@inlined
 def _follow(
-    links: Links,
+    edges: EdgeLists,
     origin: int,
     first: int,
     cutoff: float,
@@ -234,28 +198,27 @@ def _follow(
     Seen from a node in its middle, a cycle goes back in time once, to its first and largest amount.
     The queue holds the entry that was followed, the steps so far, and whether time has gone back.
     """
-    times, began = links.times, links.times[first]
+    times, began = edges.times, edges.times[first]
     queue[0, 0], queue[0, 1], queue[0, 2] = first, 1, 0
-    seen[links.other[first]] = True
+    seen[edges.other[first]] = True
     head, size, cycle, chain = 0, 1, 0, 1
     while head < size and not cycle:
         came, steps, wrapped = queue[head, 0], queue[head, 1] + 1, queue[head, 2]
-        node, head = links.other[came], head + 1
-        end = end_at(links, node, cutoff)
-        middle = end_at(links, node, min(cutoff, links.since[came]))
-        for entry in range(
-            max(links.starts[node], middle - _FAN // 2), min(end, middle + _FAN // 2)
-        ):
-            # One test, which nearly always fails, in place of several that are hard to predict.
+        node, head = edges.other[came], head + 1
+        end = end_at(edges, node, cutoff)
+        middle = end_at(edges, node, min(cutoff, edges.since[came]))
+        start = max(edges.starts[node], middle - _FAN // 2)
+        for entry in range(start, min(end, middle + _FAN // 2)):
+            # The next edge goes out within the window, and time goes back once at most.
             back, near = times[entry] < times[came], not abs(times[entry] - began) > window
-            open_ = (links.relation[entry] & 1 == 0) & near & (not (back & (wrapped > 0)))
+            open_ = (edges.relation[entry] & 1 == 0) & near & (not (back & (wrapped > 0)))
             open_ &= not ((back | (wrapped > 0)) & (times[entry] > began))
             if ratio < np.inf:
                 allowed = ratio**3 if back else ratio
-                open_ &= alike(links.values[entry, 0], links.values[came, 0], allowed)
+                open_ &= alike(edges, entry, came, allowed)
             if not open_:
                 continue
-            other = links.other[entry]
+            other = edges.other[entry]
             if other == origin:
                 cycle = steps
             elif not seen[other] and size < _MOST_REACHED and steps < LONGEST_CYCLE:
@@ -263,5 +226,5 @@ def _follow(
                 seen[other], size = True, size + 1
                 chain = chain if back or wrapped else steps
     for place in range(size):
-        seen[links.other[queue[place, 0]]] = False
+        seen[edges.other[queue[place, 0]]] = False
     return cycle, chain

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.models.features.activity_series import sizes
+from steadygraph.models.features.aggregation import Aggregate, Aggregator, Statistic
 from steadygraph.models.features.columns import Column, stretched
+from steadygraph.models.features.edge_lists import EdgeLists, Excerpt, Positions
 from steadygraph.models.features.layout import Layout
-from steadygraph.models.features.links import NEW_IN_RELATION, NEW_PARTNER, Links, Lists, Positions
-from steadygraph.models.features.local import sizes
 from steadygraph.models.features.phrases import of_edges, of_pool
-from steadygraph.models.features.summary import Pick, Statistic, Summary
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
 from steadygraph.models.kernels.jit import Floats
 
@@ -42,24 +42,24 @@ class Partners(NamedTuple):
 class Neighbours:
     def __init__(self, layout: Layout, local: Sequence[Column], pools: Sequence[Pool]) -> None:
         far = sorted({column for pool in pools if pool.steps == 2 for column in pool.columns})
-        self._means = Summary([Pick(local[column], column, "mean") for column in far])
-        self._summaries: list[tuple[int, bool, Summary]] = []
+        self._means = Aggregator(Aggregate(local[at], at, "mean", -1) for at in far)
+        # The columns' order is fixed by stored models: by steps, and those of any relation first.
+        aggregates: dict[int, list[Aggregate]] = {1: [], 2: []}
         places: dict[tuple[int, int, str, int], int] = {}
-        for steps, apart in ((1, False), (1, True), (2, False), (2, True)):
-            picks = []
-            for pool in pools:
-                if (pool.steps, pool.relation >= 0) != (
-                    steps,
-                    apart,
-                ) or pool.statistic == "contrast":
-                    continue
-                for column in pool.columns:
-                    places[steps, pool.relation, pool.statistic, column] = len(places)
-                    series = column if steps == 1 else far.index(column)
-                    named = _named(layout, pool, local[column])
-                    picks.append(Pick(named, series, pool.statistic, max(pool.relation, 0)))
-            self._summaries.append((steps, apart, Summary(picks)))
-        self.columns = [column for *_, each in self._summaries for column in each.columns]
+        for pool in sorted(pools, key=lambda pool: (pool.steps, pool.relation >= 0)):
+            if pool.statistic == "contrast":
+                continue
+            for at in pool.columns:
+                places[pool.steps, pool.relation, pool.statistic, at] = len(places)
+                column, series = (
+                    _named(layout, pool, local[at]),
+                    at if pool.steps == 1 else far.index(at),
+                )
+                aggregates[pool.steps].append(
+                    Aggregate(column, series, pool.statistic, pool.relation)
+                )
+        self._near, self._far = map(Aggregator, aggregates.values())
+        self.columns = self._near.columns + self._far.columns
         if len(self.columns) != len(places):
             raise ValueError("a pool is repeated")
         contrasts = [
@@ -69,37 +69,34 @@ class Neighbours:
         self._against = [places[pool.steps, pool.relation, "mean", at] for pool, at in contrasts]
         self.columns += [_named(layout, pool, local[at]) for pool, at in contrasts]
 
-    def means(self, links: Links, nodes: Positions, lengths: Positions, local: Floats) -> Floats:
-        """Over each node's partners: the first half of the columns that look two steps away."""
-        starts = links.starts[nodes]
-        return self._means(starts, starts + lengths, links.marks, local, links.other, _FIRST_MET)
+    def means(
+        self, edges: EdgeLists, nodes: Positions, lengths: Positions, local: Floats
+    ) -> Floats:
+        """Means over each node's partners. The mean of these is a column two steps away."""
+        starts = edges.starts[nodes]
+        return self._means(
+            starts, starts + lengths, edges.relation, local, edges.marks, edges.other
+        )
 
-    def all_means(self, links: Links, local: Floats) -> Floats:
-        lengths = links.ends - links.starts
+    def all_means(self, edges: EdgeLists, local: Floats) -> Floats:
+        lengths = edges.ends - edges.starts
         means = np.empty((len(lengths), len(self._means.columns)), np.float32)
 
         def fill(chunk: slice) -> None:
-            means[chunk] = self.means(
-                links, np.arange(chunk.start, chunk.stop), lengths[chunk], local
-            )
+            nodes = np.arange(chunk.start, chunk.stop)
+            means[chunk] = self.means(edges, nodes, lengths[chunk], local)
 
         in_threads(fill, chunks_by_cost(lengths + 1, _CHUNK))
         return means
 
-    def table(self, links: Links, lists: Lists, own: Floats, partners: Partners) -> Floats:
-        marks, relations = links.marks[lists.entries], links.relation[lists.entries]
-        groups = _FIRST_MET[marks], np.where(marks & NEW_IN_RELATION, relations, np.int8(-1))
-        sources = {1: (partners.local, partners.rows), 2: (partners.means, partners.places)}
-        pooled = np.hstack(
-            [
-                summary(lists.starts, lists.ends, groups[apart], *sources[steps])
-                for steps, apart, summary in self._summaries
-            ]
+    def table(self, edges: EdgeLists, excerpt: Excerpt, own: Floats, partners: Partners) -> Floats:
+        marks, entries = (
+            edges.marks[excerpt.entries],
+            (excerpt.starts, excerpt.ends, edges.relation[excerpt.entries]),
         )
+        near = self._near(*entries, partners.local, marks, partners.rows)
+        pooled = np.hstack([near, self._far(*entries, partners.means, marks, partners.places)])
         return np.hstack([pooled, own[:, self._own] - pooled[:, self._against]])
-
-
-_FIRST_MET = np.where(np.arange(8) & NEW_PARTNER, 0, -1).astype(np.int8)
 
 
 def _named(layout: Layout, pool: Pool, column: Column) -> Column:
@@ -122,7 +119,7 @@ class Standing:
 
     def __init__(self, layout: Layout, relations: Sequence[int], usual: NDArray[np.int64]) -> None:
         self._directed, self._usual = layout.directed, usual
-        picks = []
+        aggregates = []
         for relation in relations if layout.amount else ():
             name, edges = layout.numbers[0].name, layout.edges(relation)
             specs: list[tuple[int, Statistic, str]] = [
@@ -138,18 +135,20 @@ class Standing:
                 phrase = of_edges(layout, relation, what, statistic, title)
                 plain = stretched() if series == 2 else float
                 column = Column(f"{edges}: {title}", "activity", plain, phrase)
-                picks.append(Pick(column, series, statistic, relation, squashed=series == 2))
-        self._summary = Summary(picks)
-        self.columns = self._summary.columns
+                aggregates.append(
+                    Aggregate(column, series, statistic, relation, logged=series == 2)
+                )
+        self._aggregator = Aggregator(aggregates)
+        self.columns = self._aggregator.columns
 
-    def table(self, links: Links, lists: Lists, partners: Partners) -> Floats:
+    def table(self, edges: EdgeLists, excerpt: Excerpt, partners: Partners) -> Floats:
         if not self.columns:
-            return np.empty((len(lists.nodes), 0), np.float32)
-        relations, amounts = links.relation[lists.entries], links.values[lists.entries, 0]
+            return np.empty((len(excerpt.nodes), 0), np.float32)
+        relations, amounts = edges.relation[excerpt.entries], edges.values[excerpt.entries, 0]
         places = self._usual[relations ^ self._directed]
         theirs = np.where(places < 0, np.nan, partners.local[partners.rows[:, None], places])
         gap = sizes(amounts) - theirs[:, 0]
         totals = np.expm1(np.abs(theirs[:, 1]), dtype=np.float64)
         part = np.minimum(np.abs(amounts) / np.where(totals > 0, totals, np.nan), 1)
         series = np.column_stack([gap, np.abs(gap), part]).astype(np.float32)
-        return self._summary(lists.starts, lists.ends, relations, series)
+        return self._aggregator(excerpt.starts, excerpt.ends, relations, series)

@@ -14,15 +14,16 @@ from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.features.words import normalise_rows, sample_rows
 from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.models.features.columns import Column
+from steadygraph.models.features.layout import marking
 
 Table = NDArray[np.float32]
 
 MOST_NUMBERS = 256
 MOST_CATEGORIES = 32
-"""Of one column. Rarer values are told apart by how common they are."""
+"""So many values of one column get a column each. The rest differ by how common they are."""
 MOST_DIRECTIONS = 48
 _MOST_CELLS = 3_000_000
-_MOST_MARKS, _FEWEST_MARKED, _MARKING_LIFT = 16, 5, 5
+_MOST_MARKS = 16
 _MARKS = ("word", "category")
 _NUMBERS = ("number", "flag", "date")
 _NO_BAG = (*_NUMBERS, "missing", "category", "neighbours")
@@ -64,12 +65,9 @@ class Own:
             shares[places] = (filled[places] + apart) / (sample.shape[0] + 1)
         theirs = sample_rows(features.raw[rare])
         counts = np.asarray((theirs != 0).sum(axis=0)).ravel()
-        usual = filled * theirs.shape[0] / sample.shape[0]
-        marks = np.flatnonzero(counts >= np.maximum(_FEWEST_MARKED, _MARKING_LIFT * usual))
-        marks = marks[np.argsort(-counts[marks], kind="stable")]
-        common += [at for at in marks.tolist() if outputs[at].kind in _MARKS and at not in common][
-            :_MOST_MARKS
-        ]
+        marks = marking(counts, filled * theirs.shape[0] / sample.shape[0])
+        marks = [at for at in marks if outputs[at].kind in _MARKS and at not in common]
+        common += marks[:_MOST_MARKS]
         chosen = np.array(bag, np.int64)
         rarity = (1 + np.log((1 + sample.shape[0]) / (1 + filled[chosen]))).astype(np.float32)
         directions = _main_directions(graph.adjacency, _weighted(features.raw, chosen, rarity))
@@ -178,7 +176,7 @@ def _weighted(raw: Matrix, columns: NDArray[np.int64], rarity: Table) -> sparse.
 
 
 def _main_directions(adjacency: sparse.csr_array, bag: sparse.csr_array) -> Table:
-    """Of each row together with its neighbours', so that they are themes that the graph shares."""
+    """The main directions of each row added to its neighbours', which suits short texts."""
     if bag.nnz:
         nodes = np.arange(
             0, bag.shape[0], 1 + adjacency.nnz * bag.nnz // bag.shape[0] // _MOST_CELLS

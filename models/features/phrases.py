@@ -91,8 +91,8 @@ _OF_LABELS = {
     "peer total": "met others labelled {label} at its {role}s {near}, {n} time{s}",
 }
 
-# By a column's name, which for a trail is still without its kind.
-_OF_SHAPES = {
+# By a column's name, in the order in which the kernels of `motifs` fill them.
+SHAPES = {
     "triangles": "is in {n} triangle{s} of {partner}s",
     "share of partners' partners that are its own": (
         "is itself linked to {share} of its partners' partners"
@@ -105,6 +105,8 @@ _OF_SHAPES = {
     "share of two-step paths that meet another": (
         "reaches the same {node}s by several partners on {share} of its two-step paths"
     ),
+}
+DIRECTED_SHAPES = {
     **{
         f"round trips of {steps} steps": f"is on {{n}} loop{{s}} of {steps} {{edges}}"
         for steps in (3, 4, 5, 6)
@@ -115,6 +117,8 @@ _OF_SHAPES = {
     "most senders that are fed by one node": (
         "received from {n} {partner}{s} that received from one and the same {node}"
     ),
+}
+TRAILS = {
     "cycles {}": "is on {n} loop{s} of {edges} {trail}",
     "steps of the shortest cycle {}": "is on a loop of only {n} {edge}{s} {trail}",
     "steps of the longest cycle {}": "is on a loop of as many as {n} {edge}{s} {trail}",
@@ -158,7 +162,7 @@ def of_shape(layout: Layout, name: str, trail: str = "") -> Phrase:
     words = _words(layout, -1)
     trail = trail.replace("of like", "with a similar", 1).replace(", in order of time", "")
     absent = f"is on no loop of {words['edges']} {trail}" if trail else "has no partners' partners"
-    return Phrase(_OF_SHAPES[name], words | {"trail": trail}, absent)
+    return Phrase((SHAPES | DIRECTED_SHAPES | TRAILS)[name], words | {"trail": trail}, absent)
 
 
 def of_pool(layout: Layout, relation: int, steps: int, statistic: str, column: Column) -> Phrase:
@@ -179,7 +183,9 @@ def of_pool(layout: Layout, relation: int, steps: int, statistic: str, column: C
         ending = {"mean": "on average", "lowest": "at the lowest", "highest": "at the highest"}
         template = "{of} is {n} " + ending[statistic] + " among {who}"
     else:
-        template = "{one} " + inner.template + f" (the {statistic})" * (statistic != "mean")
+        template = (
+            "{one} " + inner.template + ("" if statistic == "mean" else f" (the {statistic})")
+        )
     return Phrase(template, words, absent=f"{subject} is not known for any of {who}")
 
 
@@ -218,7 +224,7 @@ def _words(layout: Layout, relation: int) -> dict[str, str]:
         "did_with": did_with,
         "edge": edge,
         "edges": f"{way}{edge}s",
-        "kind": f" ({kind})" * bool(kind),
+        "kind": f" ({kind})" if kind else "",
         "node": "account" if pays else "node",
         "partner": "account" if pays else "partner",
         "role": f'"{kind}" {role}' if kind else role,

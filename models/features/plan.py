@@ -13,10 +13,16 @@ from pydantic import Field
 from scipy.stats import rankdata
 
 from steadygraph.graphs.graph import TRAIN, Graph
+from steadygraph.models.features.activity import Activity
+from steadygraph.models.features.edge_lists import (
+    EdgeLists,
+    Positions,
+    distinct,
+    excerpt_of,
+    rows_at,
+)
 from steadygraph.models.features.labels import MOST_CLASSES
-from steadygraph.models.features.layout import MOST_TYPES, Family, Layout, StoredPart, Times
-from steadygraph.models.features.links import Links, Positions, lists_of
-from steadygraph.models.features.local import Local
+from steadygraph.models.features.layout import MOST_RELATIONS, Family, Layout, StoredPart, Times
 from steadygraph.models.features.neighbours import Pool
 from steadygraph.models.features.own import Own
 from steadygraph.models.kernels.jit import Floats
@@ -35,24 +41,28 @@ _FAR_OWN, _FAR_ACTIVITY = 64, 32
 _CONTRASTS = 12
 _FEW_POOLED = 8
 
-Relations = Annotated[tuple[int, ...], Field(max_length=2 * (MOST_TYPES + 1))]
+Relations = Annotated[tuple[int, ...], Field(max_length=MOST_RELATIONS)]
 
 
-def layout_of(graph: Graph, *, detailed: bool) -> Layout:
-    rows = graph.edges
+def layout_of(graph: Graph, rare: Positions, *, detailed: bool) -> Layout:
+    rows, rare = graph.edges, _some(rare, _MOST_ACTIVE)
+    theirs = np.union1d(*(rows_at(end, rare, _SAMPLE) for end in (rows.leaving, rows.arriving)))
+    of_rare = rows.take(_some(theirs, MOST_ROWS))
     if len(rows) > MOST_ROWS:
         rows = rows.take(_drawn(len(rows), MOST_ROWS))
-    return Layout.fit(graph, rows, detailed=detailed)
+    return Layout.fit(graph, rows, of_rare, detailed=detailed)
 
 
 class Plan(StoredPart):
+    """All that a fitted featurizer stores, but for its own columns."""
+
     layout: Layout
     as_of: bool
     earlier_labels: bool
     """Whether a node that has a time sees labels only along edges that are earlier than itself."""
     classes: tuple[str, ...] = Field(max_length=MOST_CLASSES)
     dropped: tuple[int, ...]
-    """Places among the layout's local columns."""
+    """Which of the layout's columns of activity are constant or repeat another."""
     ages: bool
     """Whether nodes have times that differ from those of their edges."""
     described: Relations
@@ -72,25 +82,25 @@ class Plan(StoredPart):
         table: Floats,
         classes: Sequence[str],
         layout: Layout,
-        links: Links,
+        edges: EdgeLists,
         rare: Positions,
         *,
         as_of: bool,
     ) -> Self:
         times = layout.ticks(graph.node_times, graph.node_count)
         large = layout.detailed and len(graph.edges) > MOST_FOR_ALL_COLUMNS
-        lengths, subjects = links.ends - links.starts, _subjects(graph)
+        lengths, subjects = edges.ends - edges.starts, _subjects(graph)
         rare = _some(rare, _MOST_ACTIVE)
-        partners = links.other[lists_of(links, rare, np.minimum(lengths[rare], _SAMPLE)).entries]
-        near = np.union1d(rare, _some(np.unique(partners), _MOST_ACTIVE))
+        partners = edges.other[excerpt_of(edges, rare, np.minimum(lengths[rare], _SAMPLE)).entries]
+        near = np.union1d(rare, _some(distinct(partners), _MOST_ACTIVE))
         active = np.union1d(
             *(_sample(np.flatnonzero(lengths * each), near, _MOST_ACTIVE) for each in (1, subjects))
         )
-        dropped = _redundant(Local(layout).table(links, active, lengths[active]))
-        choice = _Choice(links, table, Local(layout, dropped), near, own_only=as_of, few=large)
+        dropped = _redundant(Activity(layout).table(edges, active, lengths[active]))
+        choice = _Choice(edges, table, Activity(layout, dropped), near, own_only=as_of, few=large)
         sample = active[subjects[active]]
-        lists = lists_of(links, sample, lengths[sample])
-        relations, others = links.relation[lists.entries], links.other[lists.entries]
+        excerpt = excerpt_of(edges, sample, lengths[sample])
+        relations, others = edges.relation[excerpt.entries], edges.other[excerpt.entries]
         reached = {at: others[relations == at] for at in np.unique(relations).tolist()}
         events = layout.timed and bool((times[subjects] > -np.inf).any())
         return cls(
@@ -100,12 +110,12 @@ class Plan(StoredPart):
             classes=tuple(classes) if len(classes) <= MOST_CLASSES else (),
             dropped=dropped,
             ages=events
-            and bool((links.times[lists.entries] != times[lists.nodes][lists.owner]).any()),
+            and bool((edges.times[excerpt.entries] != times[excerpt.nodes][excerpt.owner]).any()),
             described=tuple(reached),
             direct=tuple(at for at, nodes in reached.items() if subjects[nodes].any()),
-            pools=tuple(pool for pool in choice.pools(reached, lists.nodes) if pool.columns),
-            compared=choice.varied(lists.nodes, own.comparable, MOST_COMPARED) if events else (),
-            left_out=get_args(Family) * large,
+            pools=tuple(pool for pool in choice.pools(reached, excerpt.nodes) if pool.columns),
+            compared=choice.varied(excerpt.nodes, own.comparable, MOST_COMPARED) if events else (),
+            left_out=get_args(Family) if large else (),
         )
 
     def check(self, own_width: int, local_width: int) -> None:
@@ -120,12 +130,21 @@ class Plan(StoredPart):
 
 
 class _Choice:
+    """Chooses which columns are pooled over neighbours. `near` nodes are in every sample."""
+
     def __init__(
-        self, links: Links, own: Floats, local: Local, near: Positions, *, own_only: bool, few: bool
+        self,
+        edges: EdgeLists,
+        own: Floats,
+        local: Activity,
+        near: Positions,
+        *,
+        own_only: bool,
+        few: bool,
     ) -> None:
         """With `few`, all pools draw on the same few columns, as every node must keep those."""
         self._few, self._near = few, near
-        self._links, self._own, self._local, self._own_only = links, own, local, own_only
+        self._edge_lists, self._own, self._local, self._own_only = edges, own, local, own_only
 
     def pools(self, reached: dict[int, NDArray[np.int32]], subjects: Positions) -> Iterator[Pool]:
         """`reached` has the subjects' partners in each relation."""
@@ -135,8 +154,9 @@ class _Choice:
         same = [_first_of(each) for each in self._tables(everyone)] if self._few else []
         tables = (lambda nodes: same) if self._few else self._tables
         contrasted = self.varied(subjects, range(self._own.shape[1]), _MEANS_OWN)[:_CONTRASTS]
-        # Relations that join the same kind of nodes are pooled too, and pooled only, further away.
-        alike = count == 1 or len(np.intersect1d(everyone, subjects)) > len(subjects) / 4
+        # Where partners are of the subjects' own kind, they are also pooled over all relations,
+        # and two steps away only so.
+        alike = count == 1 or len(np.intersect1d(distinct(everyone), subjects)) > len(subjects) / 4
         for relation, nodes in ({-1: everyone} if count == 1 else reached).items():
             own, activity = tables(nodes)
             yield Pool(
@@ -155,8 +175,10 @@ class _Choice:
         far = {-1: everyone} if alike else reached
         for relation, nodes in far.items():
             nodes = _sample(nodes, self._near, _SAMPLE)
-            lengths = np.minimum(self._links.ends[nodes] - self._links.starts[nodes], 100)
-            own, activity = tables(self._links.other[lists_of(self._links, nodes, lengths).entries])
+            lengths = np.minimum(self._edge_lists.ends[nodes] - self._edge_lists.starts[nodes], 100)
+            own, activity = tables(
+                self._edge_lists.other[excerpt_of(self._edge_lists, nodes, lengths).entries]
+            )
             columns = own(_FAR_OWN // len(far))
             busy = () if self._own_only else activity(_FAR_ACTIVITY // len(far))
             yield Pool(2, relation, "mean", columns + busy)
@@ -169,13 +191,16 @@ class _Choice:
         return tuple(columns[at] for at in _Unlike(table, 0)(most))
 
     def _tables(self, nodes: NDArray[np.integer]) -> "tuple[_Unlike, _Unlike]":
-        links, some = self._links, _sample(nodes, self._near, _SAMPLE)
-        activity = self._local.table(links, some, links.ends[some] - links.starts[some])
+        edges, some = self._edge_lists, _sample(nodes, self._near, _SAMPLE)
+        activity = self._local.table(edges, some, edges.ends[some] - edges.starts[some])
         return _Unlike(self._own[some], 0), _Unlike(activity, self._own.shape[1])
 
 
 class _Unlike:
-    """Chooses columns that vary, the earlier first, and the less alike the fewer may be chosen."""
+    """Chooses columns that vary, in order, skipping those that correlate with one chosen.
+
+    The limit on that correlation falls until few enough columns remain.
+    """
 
     def __init__(self, table: Floats, offset: int) -> None:
         ranks = rankdata(np.nan_to_num(table, nan=-np.inf), axis=0) - (len(table) + 1) / 2
@@ -206,6 +231,7 @@ def _shared(first: tuple[int, ...], second: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def _subjects(graph: Graph) -> NDArray[np.bool_]:
+    """The nodes of the types that have labels."""
     labelled = graph.labels >= 0
     if graph.node_types is None or not labelled.any():
         return np.ones(graph.node_count, bool)
@@ -234,7 +260,7 @@ def _redundant(table: Floats) -> tuple[int, ...]:
 
 def _sample(nodes: NDArray[np.integer], near: Positions, most: int) -> Positions:
     """Up to `most` of the distinct nodes, and as many more of those that are in `near`."""
-    nodes = np.unique(nodes).astype(np.int64)
+    nodes = distinct(nodes)
     return np.union1d(_some(nodes, most), _some(nodes[np.isin(nodes, near)], most))
 
 

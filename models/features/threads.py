@@ -23,7 +23,7 @@ def chunks_by_cost(costs: NDArray[np.integer], budget: int) -> Iterator[slice]:
 
 
 def in_threads(work: Callable[[Item], None], items: Iterable[Item], worth_it: bool = True) -> None:
-    """On as many threads as torch may use. Work that is itself such an item stays on its thread."""
+    """On as many threads as torch may use. A call from one of those threads starts no more."""
     items = list(items)
     alone = len(items) < 2 or not worth_it or hasattr(_this_thread, "is_helper")
     if alone or torch.get_num_threads() == 1:

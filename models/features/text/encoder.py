@@ -15,7 +15,7 @@ from steadygraph.models.features.text.network import SentenceNetwork
 
 WIDTH = 64
 _SAMPLE_TEXTS = 5_000
-_TEXTS_BETWEEN_SIGNS = 256
+_TEXTS_BETWEEN_CALLS = 256
 _DESCRIPTION = "text_model.json"
 _WEIGHTS = "text_model.safetensors"
 _VECTORS = "text_vectors.safetensors"
@@ -67,7 +67,7 @@ class SentenceEncoder:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """None for a model that has none."""
+        """None if the stored model has no sentence model."""
         if not (folder / _DESCRIPTION).exists():
             return None
         description = json.loads((folder / _DESCRIPTION).read_bytes())
@@ -85,5 +85,5 @@ def _digest(text: str) -> int:
 
 
 def _batches(texts: list[str]) -> list[list[str]]:
-    step = _TEXTS_BETWEEN_SIGNS
+    step = _TEXTS_BETWEEN_CALLS
     return [texts[start : start + step] for start in range(0, len(texts), step)]

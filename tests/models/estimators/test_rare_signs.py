@@ -46,3 +46,17 @@ def test_columns_that_vary_only_on_the_positives_and_their_partners_are_kept(mon
     assert "blocked" in names
     assert any("crypto" in name for name in names)
     assert any("limit" in name and name != "limit" for name in names)
+
+
+@pytest.mark.parametrize("as_type", [False, True])
+def test_a_rare_value_of_an_edge_category_that_marks_the_positives_is_read(as_type, monkeypatch):
+    monkeypatch.setattr(plan, "MOST_ROWS", 500)
+    count, random = 4000, np.random.default_rng(0)
+    nodes = np.arange(count, dtype=np.int32)
+    fraud, names = nodes < 12, (*(f"shop {at}" for at in range(50)), "mixer")
+    shop = Categories(np.where(fraud, 50, random.integers(50, size=count, dtype=np.int32)), names)
+    column = {"types": shop} if as_type else {"categories": {"shop": shop}}
+    edges = EdgeRows(count, nodes, np.roll(nodes, -count // 2), True, **column)
+    dataset = table.described(prepare(ledger(edges, ~fraud)), True)
+    first = next(at for at, each in enumerate(dataset.featurizer.columns) if "mixer" in each.name)
+    np.testing.assert_array_equal(dataset.table[:, first] == 1, fraud)

@@ -126,6 +126,21 @@ def test_later_data_leaves_a_row_as_of_its_time_the_same():
         assert not np.array_equal(then[~timed], table[nodes][~timed], equal_nan=True)
 
 
+def test_a_node_can_be_seen_as_of_any_time_and_never_sees_its_own_label():
+    described = Described(messy(2), as_of=True)
+    graph, featurizer = described.graph, described.featurizer
+    index, nodes = featurizer.index(graph, described.features, graph.labels), np.arange(80)
+    own = featurizer.transform(index, nodes, graph.node_times, slice(3, None))
+    np.testing.assert_array_equal(own, described.table()[:, 3:])
+    times = np.full(80, 150.0)
+    then = featurizer.transform(index, nodes, times)
+    rows = graph.edges.take(np.flatnonzero(~(graph.edges.times > 150)))
+    for node in np.flatnonzero(graph.labels >= 0)[:12]:
+        flipped = graph.labels ^ (nodes == node)
+        earlier = featurizer.index(replace(graph, edge_rows=rows), described.features, flipped)
+        np.testing.assert_array_equal(featurizer.transform(earlier, nodes, times)[node], then[node])
+
+
 def test_a_split_by_time_shows_only_earlier_labels():
     graph = with_edges(messy(2), times=None)
     graph = replace(graph, split=np.where(graph.node_times > 150, VAL, TRAIN).astype(np.int8))

@@ -1,6 +1,5 @@
 """The paths of large graphs, on small ones with the bounds lowered."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +10,17 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.models.evaluation import drift
 from steadygraph.models.features import (
+    activity,
+    edge_lists,
     featurizer,
     labels,
-    layout,
     lazy_table,
-    linking,
-    local,
     neighbours,
     plan,
 )
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.logarithm import squash
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.training import table
@@ -39,7 +36,7 @@ def cut_small(monkeypatch):
         monkeypatch.setattr(lazy_table, "MOST_CELLS", 40_000)
         monkeypatch.setattr(featurizer, "_CHUNK_AS_OF", 300)
         monkeypatch.setattr(labels, "_CHUNK_CELLS", 4000)
-        for module in (labels, layout, linking, local, neighbours, featurizer):
+        for module in (labels, edge_lists, activity, neighbours, featurizer):
             monkeypatch.setattr(module, "_CHUNK", 300)
 
     return cut
@@ -140,13 +137,6 @@ def test_sampled_moments_are_near_the_true_ones(monkeypatch):
     np.testing.assert_allclose(sampled.counts, true.counts, atol=100)
     assert not np.array_equal(sampled.mean, true.mean)
     assert not drift.find_drift(true, sampled, [""] * len(true.mean))
-
-
-def test_the_logarithm_is_the_librarys_in_single_precision():
-    sizes = np.r_[np.exp(np.random.default_rng(0).uniform(-80, 700, 20_000)), np.arange(5000)]
-    values = np.r_[sizes, -sizes, np.inf, np.nan]
-    expected = [math.copysign(math.log1p(abs(value)), value) for value in values]
-    np.testing.assert_array_equal(squash(values), np.float32(expected))
 
 
 def test_a_few_values_in_a_sample_are_no_evidence_of_drift(monkeypatch):

@@ -20,7 +20,7 @@ MIXED = replace(ROWS, categories={"currency": Categories(YEN, ("USD", "JPY"))})
 
 
 def layout_of(rows, **fields):
-    return Layout.fit(ledger(rows, **fields), rows, detailed=True)
+    return Layout.fit(ledger(rows, **fields), rows, rows, detailed=True)
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,19 @@ def test_the_worth_of_a_currency_changes_nothing():
     np.testing.assert_allclose(
         Described(ledger(dearer)).table(), Described(ledger(MIXED)).table(), 1e-5
     )
+
+
+@pytest.mark.parametrize(("currencies", "matched"), [([0, 0, 0], True), ([0, 1, 0], False)])
+def test_amounts_are_alike_only_in_one_currency(currencies, matched):
+    """Around 0, 1 and 2 goes the median of whichever currency, and a second ring is in dollars."""
+    codes = np.array([*currencies, 0, 0, 0, 1, 1, 1, 0, 1], np.int32)
+    ends = [(0, 1), (1, 2), (2, 0), (3, 4), (4, 5), (5, 3), *[(6, 7)] * 5]
+    amounts = np.r_[[20] * 9, 500, 500] * 150**codes
+    rows = payments(8, [(*ends[at], amounts[at], 100 * (at > 5) + at) for at in range(11)])
+    rows = replace(rows, categories={"currency": Categories(codes, ("USD", "JPY"))})
+    values = Described(ledger(rows)).values(1)
+    assert values["edges: share that pass on a like relative amount"] == matched
+    assert values["cycles of like relative amount, in order of time"] == matched
 
 
 def test_a_sent_payment_is_measured_in_its_own_currency():

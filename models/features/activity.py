@@ -3,28 +3,25 @@
 from collections.abc import Collection, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-from steadygraph.models.features import local_kernels as kernels
 from steadygraph.models.features import phrases
+from steadygraph.models.features.activity_series import FINE, series_of
+from steadygraph.models.features.aggregation import Aggregate, Aggregator, Statistic
 from steadygraph.models.features.columns import Column, Plain, stretched
-from steadygraph.models.features.layout import MOST_TYPES, Layout
-from steadygraph.models.features.links import Links, Positions
-from steadygraph.models.features.logarithm import squash
+from steadygraph.models.features.edge_lists import EdgeLists, Positions, excerpt_of
+from steadygraph.models.features.layout import MOST_RELATIONS, Layout
 from steadygraph.models.features.phrases import within
-from steadygraph.models.features.summary import ONE_GROUP, Pick, Statistic, Summary
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
 from steadygraph.models.kernels.jit import Floats
 
 Spec = tuple[str, Statistic, str, Plain, bool]
-"""A series, its statistic, the column's name, the way back to the user's unit, and `squashed`."""
+"""A series, its statistic, the column's name, the way back to the user's unit, and `logged`."""
 
-_RELATIONS = 2 * (MOST_TYPES + 1)
 _CHUNK = 2**15
 _COUNT = stretched()
 
 
-class Local:
+class Activity:
     """Each column is a statistic of a series, which has a value for each entry."""
 
     def __init__(self, layout: Layout, dropped: Collection[int] = ()) -> None:
@@ -33,22 +30,20 @@ class Local:
         specs = [(spec, -1) for spec in _overall(layout)]
         specs += [(spec, at) for at in relations for spec in _by_relation(layout)]
         self.places = [at for at in range(len(specs)) if at not in dropped]
-        """Of `columns`, among all that the layout has."""
+        """Where `columns` stand among all that the layout allows."""
         specs = [specs[at] for at in self.places]
-        names = _series_names(layout, {spec[0] for spec, _ in specs})
-        self._series = {name: place for place, name in enumerate(names)}
-        self._overall = Summary([self._pick(spec, at) for spec, at in specs if at < 0])
-        self._by_relation = Summary([self._pick(spec, at) for spec, at in specs if at >= 0])
-        self.columns = self._overall.columns + self._by_relation.columns
-        self.usual = np.full((_RELATIONS, 2), -1, np.int64)
+        self._series = sorted({spec[0] for spec, _ in specs})
+        self._aggregator = Aggregator(self._aggregate(spec, at) for spec, at in specs)
+        self.columns = self._aggregator.columns
+        self.usual = np.full((MOST_RELATIONS, 2), -1, np.int64)
         """For each relation, the places of the typical size and of the total amount, or -1."""
-        wanted = [(self._series.get("size"), "mean"), (self._series.get("number 0"), "total")]
-        for place, pick in enumerate(self._by_relation.picks, len(self._overall.columns)):
-            if (pick.series, pick.statistic) in wanted:
-                self.usual[pick.group, wanted.index((pick.series, pick.statistic))] = place
+        wanted = [("size", "mean"), ("number 0", "total")]
+        for place, (spec, relation) in enumerate(specs):
+            if spec[:2] in wanted:
+                self.usual[relation, wanted.index(spec[:2])] = place
 
-    def _pick(self, spec: Spec, relation: int) -> Pick:
-        series, statistic, name, plain, squashed = spec
+    def _aggregate(self, spec: Spec, relation: int) -> Aggregate:
+        series, statistic, name, plain, logged = spec
         layout = self._layout
         phrase = phrases.of_edges(layout, relation, series, statistic, name)
         counts = series in ("new partner", "new in relation") and statistic != "mean"
@@ -57,69 +52,25 @@ class Local:
             name = f"number of {layout.partners(relation)}"
         column = Column(name, "activity", plain, phrase, local=True)
         empty = 0 if counts else np.nan
-        return Pick(column, self._series[series], statistic, max(relation, 0), squashed, empty)
+        return Aggregate(column, self._series.index(series), statistic, relation, logged, empty)
 
-    def table(self, links: Links, nodes: Positions, lengths: Positions) -> Floats:
+    def table(self, edges: EdgeLists, nodes: Positions, lengths: Positions) -> Floats:
         """From the first `lengths` entries. A node may recur, in a run of growing lengths."""
         table = np.empty((len(nodes), len(self.columns)), np.float32)
         last = np.append(nodes[1:] != nodes[:-1], True)[: len(nodes)]
-        width = len(self._overall.columns)
 
         def fill(chunk: slice) -> None:
-            final = last[chunk].copy()
-            final[-1] = True
-            longest = lengths[chunk][final]
-            runs = kernels.Runs(
-                links.starts[nodes[chunk][final]], longest.cumsum() - longest, longest
-            )
-            starts = runs.rows[np.cumsum(final) - final]
-            lists = starts, starts + lengths[chunk], *self._values(links, runs)
-            table[chunk, :width] = self._overall(*lists, regrouped=ONE_GROUP)
-            table[chunk, width:] = self._by_relation(*lists)
+            # A node's series are worked out once, on the longest list of its run.
+            final = np.append(last[chunk][:-1], True)
+            excerpt = excerpt_of(edges, nodes[chunk][final], lengths[chunk][final])
+            own = edges.take(excerpt.entries, excerpt.starts, excerpt.ends)
+            series = series_of(own, self._layout, set(self._series))
+            values = np.array([series[name] for name in self._series], np.float32).T
+            starts = excerpt.starts[np.cumsum(final) - final]
+            table[chunk] = self._aggregator(starts, starts + lengths[chunk], own.relation, values)
 
         in_threads(fill, chunks_by_cost(lengths * last + 1, _CHUNK) if self.columns else [])
         return table
-
-    def _values(self, links: Links, runs: kernels.Runs) -> tuple[NDArray[np.int8], Floats]:
-        """Each entry's relation, and its series."""
-        layout, at, count = self._layout, self._series, int(runs.lengths.sum())
-        relations, series = np.empty(count, np.int8), np.empty((count, len(at)), np.float32)
-        numbers, amounts = len(layout.numbers), int(layout.amount is not None)
-        room, state = np.empty(count), np.empty((_RELATIONS, 8))
-        windows = np.zeros(3) if layout.clock is None else layout.clock.windows
-        kernels.given(links, runs, numbers, series, relations)
-        if "size" in at and layout.amount:
-            low, high = np.array([layout.amount.low, layout.amount.high], "f4").tolist()
-            kernels.amounts(links, runs, low, high, np.empty(_RELATIONS), series, at["size"])
-            kernels.squash_series(room, series, at["size"])
-        if "elapsed" in at:
-            kernels.gaps(links, runs, state, room, series, at["elapsed"])
-        if "burst 0" in at:
-            kernels.bursts(links, runs, windows, amounts, state, series, at["burst 0"])
-        if "outgoing" in at:
-            kernels.flow(links, runs, windows[1], amounts, room, series, at["outgoing"])
-        for place, category in enumerate(layout.categories):
-            if (first := at.get(f"category {place} 0")) is not None:
-                kernels.shares(links, runs, numbers + place, len(category.values), series, first)
-        return relations, series
-
-
-def sizes(amounts: Floats) -> Floats:
-    """Logarithmic down to a small fraction of the usual amount."""
-    return squash(amounts * np.float32(kernels.FINE))
-
-
-def _series_names(layout: Layout, wanted: set[str]) -> Iterator[str]:
-    """A kernel runs only if one of its series is wanted."""
-    yield from kernels.MARKS
-    yield from (f"number {place}" for place in range(len(layout.numbers)))
-    categories = (
-        [f"category {place} {value}" for value in range(len(category.values))]
-        for place, category in enumerate(layout.categories)
-    )
-    for names in (kernels.AMOUNTS, kernels.GAPS, kernels.BURSTS, kernels.FLOW, *categories):
-        if wanted.intersection(names):
-            yield from names
 
 
 def _overall(layout: Layout) -> Iterator[Spec]:
@@ -144,13 +95,8 @@ def _overall(layout: Layout) -> Iterator[Spec]:
             yield "held", "highest", f"most {name} held", amount, True
             yield "held", "lowest", f"least {name} held", amount, True
             yield "passed", "mean", f"share that pass on a like {name}", float, False
-            yield (
-                "swift",
-                "total",
-                f"number that pass on a like {name} {within(layout, 1)}",
-                _COUNT,
-                True,
-            )
+            title = f"number that pass on a like {name} {within(layout, 1)}"
+            yield "swift", "total", title, _COUNT, True
 
 
 def _by_relation(layout: Layout) -> Iterator[Spec]:
@@ -160,17 +106,11 @@ def _by_relation(layout: Layout) -> Iterator[Spec]:
     for place, number in enumerate(layout.numbers):
         statistics: tuple[Statistic, ...] = ("mean", "lowest", "highest", "total", "spread")
         for statistic in statistics:
-            name = f"{statistic}{' of' * (statistic == 'spread')} {number.name}"
+            name = f"{'spread of' if statistic == 'spread' else statistic} {number.name}"
             yield f"number {place}", statistic, name, stretched(number.unit), True
     if layout.amount:
         name = layout.amount.name
-        yield (
-            "size",
-            "mean",
-            f"typical {name}",
-            stretched(layout.amount.unit / kernels.FINE),
-            False,
-        )
+        yield "size", "mean", f"typical {name}", stretched(layout.amount.unit / FINE), False
         yield "size", "spread", f"unevenness of {name}", float, False
         yield "low", "total", f"number with {name} in the lowest tenth", _COUNT, True
         yield "high", "total", f"number with {name} in the highest tenth", _COUNT, True
