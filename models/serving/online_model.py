@@ -1,8 +1,10 @@
 """Answers one online request: new nodes, changed nodes, or a graph of their own."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -10,28 +12,23 @@ from scipy import sparse
 
 from steadygraph.config.params import required
 from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.features.ages import in_days
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.graphs.values import text_of
+from steadygraph.graphs.schema import Schema
+from steadygraph.graphs.values import categories_of, text_of
 from steadygraph.graphs.wording import listed
+from steadygraph.ingest.columns.ids import locate
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.serving.answer import Answer
 from steadygraph.models.serving.change import Change, apply_edges
-from steadygraph.models.serving.edge_rows import (
-    StoredFields,
-    any_later,
-    as_rows,
-    categories_of,
-    rows_of,
-    time_of,
-    unused_warning,
-)
 from steadygraph.models.serving.explainer import Explainer
 from steadygraph.models.serving.request import Request
-from steadygraph.models.serving.rows import Positions
-from steadygraph.models.serving.sent_nodes import SentNodes
+from steadygraph.models.serving.rows import Positions, Reals
+from steadygraph.models.serving.sent_edges import EdgeReader, SentEdges
+from steadygraph.models.serving.sent_nodes import NodeReader
 from steadygraph.models.serving.state import ServingState
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
 from steadygraph.models.serving.subject import Setting
@@ -63,9 +60,13 @@ class OnlineModel:
         self.model, self._transform = model, model.classifier.transform
         self.state = None if graph is None else ServingState(model, graph)
         self._reads_rows = model.classifier.featurizer is not None
-        self._sent = SentNodes(model.classifier, graph)
         self._active = self._reads_rows and bool(model.card.config.params.edge_activity)
-        self._fields = StoredFields(graph.edges) if graph and self._active else None
+        schema = self._transform.schema if graph is None else Schema.of(graph)
+        rows = graph.edges if graph and self._reads_rows else None
+        if graph and graph.edge_rows is None and rows is not None:
+            schema.note_edges(rows)  # A graph of format 1 has only the weights of its pairs.
+        self._nodes = NodeReader(self._transform, schema, graph, self._reads_rows)
+        self._edges = EdgeReader(schema, rows, self._reads_rows, self._active)
         description, arrays = model.classifier.estimator.to_state()
         self._own_bytes = len(str(description)) + sum(array.nbytes for array in arrays.values())
 
@@ -89,109 +90,71 @@ class OnlineModel:
 
     def score(self, request: Request, verdicts: Mapping[str, str] | None = None) -> Answer:
         """`verdicts` on the training graph tell an explanation where its paths may end."""
-        if self._fields is not None:
-            request = replace(request, edges=list(map(self._fields.with_roles, request.edges)))
-        ends = [node for edge in request.edges for node in edge[:2]]
-        named = list(dict.fromkeys([*request.ids, *ends]))
         if request.standalone or self.state is None:
-            return self._score_alone(request, named[len(request.ids) :])
-        return self._score_attached(request, named, self.state, verdicts or {})
+            return self._score_alone(request)
+        return self._score_attached(request, self.state, verdicts or {})
 
     def try_out(self) -> None:
         """Score a node without values, which passes through every part of the model."""
         record = {} if self._transform.structural else dict.fromkeys(self._transform.columns.names)
-        self.score(Request([""], [record], [], standalone=False))
+        self.score(Request([""], [record], [], []))
 
-    def _score_alone(self, request: Request, unknown: list[str]) -> Answer:
-        if unknown and not request.standalone:
-            raise ConflictError(
-                f"Edges lead to {listed(unknown)}, which were not sent. {_NO_GRAPH}",
-                code="no_training_graph",
-            )
-        if unknown:
-            raise _unknown_nodes(unknown, "not among the nodes of this standalone graph")
-        count, ends = len(request.ids), _ends(request, request.ids)
-        weights = np.array([edge.weight for edge in request.edges], np.float64)
+    def _score_alone(self, request: Request) -> Answer:
+        nodes, ends = _located(request, None)
+        count, nowhere = len(nodes), np.full(len(nodes), -1)
+        edges = self._edges.read(request.edges, ends, count)
         nothing = sparse.csr_array((0, 0), dtype=np.float32)
-        change = apply_edges(nothing, np.arange(count), count, ends, weights)
-        ids, nowhere = pl.Series(request.ids, dtype=pl.String), np.full(count, -1)
-        times = self._sent.times(request, nowhere)
-        if self._transform.structural:
-            features = self._sent.from_edges(
-                request, change, ids.gather(change.rows.columns).to_list()
-            )
-            if self.model.classifier.estimator.reads_features:
-                features.warnings.append(_ONLY_SENT_EDGES)
-        else:
-            features = self._transform.apply_records(
-                list(map(self._sent.attributes, request.records)), times, self._today(request)
-            )
+        change = apply_edges(nothing, nodes, count, ends, edges.weights)
+        ids = pl.Series(request.ids, dtype=pl.String)
+        types = self._nodes.types(request.ids, request.records, nowhere)
+        features, times = self._features(request, nowhere, [None] * count, edges, change, None)
+        if self._transform.structural and self.model.classifier.estimator.reads_features:
+            features.warnings.append(_ONLY_SENT_EDGES)
         if not request.standalone:
             alone = f"The nodes were scored as a graph of their own. {_NO_GRAPH}"
             features.warnings.append(Message(code="no_training_graph", message=alone))
-        types, no_columns = self._sent.types(request, nowhere), np.empty((count, 0), np.float32)
         graph = Graph(
             ids,
             change.rows.as_matrix(count),
-            Attributes(no_columns, ()),
+            Attributes(np.empty((count, 0), np.float32), ()),
             labels=nowhere.astype(np.int32),
             classes=(),
             node_types=categories_of(types),
         )
         classifier, table = self.model.classifier, None
         if classifier.featurizer is not None:
-            rows = rows_of(
-                request.edges, ends, count, self.state.graph.edges if self.state else None
-            )
-            graph = replace(graph, edge_rows=rows, node_times=times)
+            graph = replace(graph, edge_rows=edges.rows, node_times=times)
             table = classifier.featurizer.table(graph, features, graph.labels)
         batch = classifier.batch(graph, features, self.model.guarded(features), table=table)
         scores = self.model.score(graph, features, batch)[0]
-        answer = self._answer(request, [None] * count, types, change, scores, features)
+        answer = self._answer(request, [None] * count, types, edges, change, scores, features)
         if not request.explain:
             return answer
         explainer = Explainer(ServingState(self.model, graph, features))
         return replace(answer, explanations=explainer.of_stored(request.ids, _labels(answer)))
 
     def _score_attached(
-        self, request: Request, named: list[str], state: ServingState, verdicts: Mapping[str, str]
+        self, request: Request, state: ServingState, verdicts: Mapping[str, str]
     ) -> Answer:
         graph, sent = state.graph, len(request.ids)
-        nodes = state.index.find(named)
-        if unknown := [named[place] for place in np.flatnonzero(nodes < 0) if place >= sent]:
-            raise _unknown_nodes(unknown, "neither sent nor in the model's training graph")
-        stored, new = nodes[:sent].copy(), np.flatnonzero(nodes < 0)
-        nodes[new] = graph.node_count + np.arange(len(new))
-        new_ids = [named[place] for place in new]
-
-        ends, types = _ends(request, named), self._sent.types(request, stored)
-        weights = np.array([edge.weight for edge in request.edges], np.float64)
-        added, removed = None, ends[:0]
-        if self._reads_rows:
-            count = graph.node_count + len(new)
-            added, removed, weights = as_rows(request.edges, nodes[ends], count, graph)
+        nodes, ends = _located(request, state)
+        stored = np.where(nodes[:sent] < graph.node_count, nodes[:sent], -1)
+        new_ids = [request.ids[place] for place in np.flatnonzero(stored < 0)]
+        types = self._nodes.types(request.ids, request.records, stored)
+        edges = self._edges.read(request.edges, nodes[ends], graph.node_count + len(new_ids))
+        added, removed, weights = (
+            edges.over(graph.adjacency) if self._reads_rows else (None, ends[:0], edges.weights)
+        )
         change = apply_edges(graph.adjacency, nodes, sent, ends, weights)
-        times = self._sent.times(request, stored)
-        if self._transform.structural:
-            features = self._sent.from_edges(
-                request, change, state.names(change.rows.columns, new_ids)
-            )
-        else:
-            records = [
-                self._sent.newcomer(record, kind)
-                if node < 0
-                else self._sent.what_if(graph, node, record)
-                for node, kind, record in zip(stored.tolist(), types, request.records, strict=True)
-            ]
-            features = self._transform.apply_records(records, times, self._today(request))
+        features, times = self._features(request, stored, types, edges, change, new_ids)
         changed = nodes[: len(features.missing)]
         if self._reads_rows and graph.node_times is not None:
             times = np.append(required(times), graph.node_times[changed[sent:]])
             as_of = required(self.model.classifier.featurizer).plan.as_of
-            if as_of and any_later(required(added), nodes[:sent], times[:sent]):
+            if as_of and _any_later(required(added), nodes[:sent], times[:sent]):
                 features.warnings.append(_AFTER_ITS_TIME)
         edit = Edit(changed, features, times, added, removed)
-        features.warnings.extend(self._sent.type_warnings(types))
+        features.warnings.extend(self._nodes.type_warnings(types))
         estimate, evidence = state.read(change, sent, edit, new_ids)
         scores = self.model.judge(estimate, evidence, categories_of(types))[0]
 
@@ -200,7 +163,9 @@ class OnlineModel:
         if self.model.origin.positives_only:
             split[labels == UNLABELLED] = NO_SPLIT
         names = [None if label == UNLABELLED else graph.classes[label] for label in labels]
-        answer = self._answer(request, names, types, change, replace(scores, split=split), features)
+        answer = self._answer(
+            request, names, types, edges, change, replace(scores, split=split), features
+        )
         if not request.explain:
             return answer
         setting = Setting(state, change, edit, new_ids)
@@ -209,19 +174,47 @@ class OnlineModel:
         )
         return replace(answer, explanations=found)
 
-    def _today(self, request: Request) -> float | None:
+    def _features(
+        self,
+        request: Request,
+        stored: Positions,
+        types: list[str | None],
+        edges: SentEdges,
+        change: Change,
+        new_ids: list[str] | None,
+    ) -> tuple[Features, Reals | None]:
+        """Of the sent nodes, with their times. `new_ids` is None if they are a graph of their own.
+
+        Without attributes, every node whose edges changed has new features too."""
+        times, warnings = self._nodes.times(request.records, stored)
+        if not self._transform.structural:
+            today = self._today(edges.rows)
+            features = self._nodes.features(request.records, stored, types, times, today)
+        else:
+            columns, spans = change.rows.columns, pairwise(change.rows.starts.tolist())
+            if new_ids is None:
+                names = [request.ids[node] for node in columns.tolist()]
+            else:
+                names = required(self.state).names(columns, new_ids)
+            neighbours = [names[start:end] for start, end in spans]
+            features = self._nodes.from_neighbours(request.records, neighbours)
+        features.warnings.extend(warnings)
+        return features, times
+
+    def _today(self, sent: EdgeRows) -> float | None:
         """The stored graph's last day, unless an edge that was sent is later."""
         if self.state is None or (today := self.state.features.today) is None:
             return None
-        edges = request.edges if self._active and self.state.graph.dated else []
-        times = np.array([time_of(edge.details.get("time")) for edge in edges])
-        return float(np.nanmax(np.append(in_days(times), today)))
+        if not (self._active and self.state.graph.dated):
+            return today
+        return float(np.nanmax(np.append(in_days(required(sent.times)), today)))
 
     def _answer(
         self,
         request: Request,
         stored_labels: list[str | None],
         types: list[str | None],
+        edges: SentEdges,
         change: Change,
         scores: NodeScores,
         features: Features,
@@ -231,34 +224,63 @@ class OnlineModel:
             for record, stored in zip(request.records, stored_labels, strict=True)
         ]
         degrees = np.diff(change.rows.starts[: len(labels) + 1]).tolist()
-        warnings = [*self._edge_warnings(request), *change.warnings, *features.warnings]
+        unweighted = np.isnan(edges.weights) & ~(edges.detailed & self._active)
+        if self.model.origin.weighted and unweighted.any():
+            edges.warnings.append(MISSING_WEIGHTS)
+        warnings = [*edges.warnings, *change.warnings, *features.warnings]
         return Answer(request.ids, labels, types, degrees, scores, warnings)
-
-    def _edge_warnings(self, request: Request) -> Iterator[Message]:
-        given = dict.fromkeys(name for edge in request.edges for name in edge.details)
-        if self._fields is not None:
-            yield from self._fields.warnings(request.edges)
-        elif given and not self._active:
-            yield unused_warning(list(given), ["weight"])
-        if self.model.origin.weighted and any(
-            edge.weight is None and not (self._active and edge.details) for edge in request.edges
-        ):
-            yield MISSING_WEIGHTS
 
 
 def _labels(answer: Answer) -> dict[str, str]:
     return {node: label for node, label in zip(answer.ids, answer.labels, strict=True) if label}
 
 
-def _ends(request: Request, named: list[str]) -> Positions:
-    """Edges x 2, as places in `named`."""
-    places = {name: place for place, name in enumerate(named)}
-    ends = [(places[edge.source], places[edge.target]) for edge in request.edges]
-    return np.array(ends, dtype=np.int64).reshape(-1, 2)
+def _located(request: Request, state: ServingState | None) -> tuple[Positions, Positions]:
+    """The sent nodes and then the other ends of edges, as positions, where new nodes follow the
+    stored ones; and edges x 2, as places among those."""
+    sent, others = len(request.ids), set(request.ids)
+    names = [*request.ids, *(end for end in dict.fromkeys(request.ends) if end not in others)]
+    found = state.index.find(names) if state else np.full(len(names), -1)
+    new = np.flatnonzero(found[:sent] < 0)
+    numbers = {names[at]: number for number, at in enumerate(new.tolist())}
+    found[new] = [(state.graph.node_count if state else 0) + numbers[names[at]] for at in new]
+    uses = Counter(found[:sent].tolist())
+    if len(uses) < sent:
+        repeated = dict.fromkeys(names[at] for at in range(sent) if uses[found[at]] > 1)
+        raise InvalidInputError(
+            f"Several nodes have the id {listed(repeated)}. Send each node once.",
+            code="duplicate_ids",
+        )
+    if len(lost := np.flatnonzero(found < 0)):  # They may be sent nodes in another spelling.
+        among = locate(pl.Series([names[at] for at in lost]), pl.Series(request.ids))
+        if unknown := [names[at] for at in lost[among < 0]]:
+            raise _unknown_nodes(unknown, request.standalone, state is not None)
+        found[lost] = found[among]
+    places = {node: place for place, node in enumerate(dict.fromkeys(found.tolist()))}
+    by_name = {name: places[node] for name, node in zip(names, found.tolist(), strict=True)}
+    ends = np.array([by_name[end] for end in request.ends], np.int64)
+    return np.array(list(places), np.int64), ends.reshape(-1, 2)
 
 
-def _unknown_nodes(ids: list[str], where: str) -> InvalidInputError:
+def _unknown_nodes(ids: list[str], standalone: bool, has_graph: bool) -> Exception:
+    if not (standalone or has_graph):
+        return ConflictError(
+            f"Edges lead to {listed(ids)}, which were not sent. {_NO_GRAPH}",
+            code="no_training_graph",
+        )
+    where = (
+        "not among the nodes of this standalone graph"
+        if standalone
+        else "neither sent nor in the model's training graph"
+    )
     return InvalidInputError(
         f"Edges lead to {listed(ids)}, {where}. Send such a node too, or leave its edges out.",
         code="unknown_nodes",
     )
+
+
+def _any_later(rows: EdgeRows, nodes: Positions, times: Reals) -> bool:
+    """Whether a row at one of these nodes is later than that node's time."""
+    limits = dict(zip(nodes.tolist(), times.tolist(), strict=True))
+    ends = zip(rows.source.tolist(), rows.target.tolist(), required(rows.times), strict=True)
+    return any(time > limits.get(end, np.inf) for *pair, time in ends for end in pair)

@@ -40,6 +40,11 @@ class Side(BaseModel):
     kinds: dict[str, Kind] = {}
     habits: dict[str, Habits] = {}
 
+    @property
+    def names(self) -> list[str]:
+        """Of all the columns that the files had, used or not."""
+        return [*self.kinds, *(name for names in self.roles.values() for name in names)]
+
     def named(self, role: str) -> list[str]:
         return self.roles.get(role, [])
 
@@ -56,6 +61,8 @@ class Side(BaseModel):
 class Schema(BaseModel):
     nodes: Side = Side()
     edges: Side = Side()
+    usual: Habits = Habits()
+    """Those of the upload's options or of most files, for columns that showed none."""
     dated: bool | None = None
     """Whether times are dates. None until there are any."""
     time_unit: FiniteFloat | None = None
@@ -70,19 +77,19 @@ class Schema(BaseModel):
         """A graph of format 1 or 2 has none stored, so it is told from what the graph holds, and
         from the `readings` of its profile where those are at hand."""
         try:
+            usual = Habits.model_validate(graph.provenance.get("options", {}))
             if "columns" in graph.provenance:
-                return cls.model_validate(graph.provenance["columns"])
-            habits = Habits.model_validate(graph.provenance.get("options", {}))
+                return cls.model_validate(graph.provenance["columns"]).model_copy(
+                    update={"usual": usual}
+                )
         except ValidationError as error:
             raise damaged("notes") from error
-        schema = cls()
+        schema = cls(usual=usual)
         schema.note_nodes(graph.attributes, readings)
         if graph.edge_rows is not None:
             schema.note_edges(graph.edge_rows)
         if graph.node_times is not None or schema.period is not None:
             schema.dated = graph.dated
-        for side in (schema.nodes, schema.edges) if habits != Habits() else ():
-            side.habits = dict.fromkeys([*side.kinds, *side.named("time"), "time"], habits)
         return schema
 
     def side(self, name: str) -> Side:

@@ -1,11 +1,14 @@
 """Single values as people write them. Whole columns follow the same rules, in `columns/`."""
 
 import unicodedata
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
+import numpy as np
 import orjson
 
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.edges import NO_CATEGORY, Categories
 from steadygraph.graphs.wording import quote
 
 MISSING_WORDS = frozenset(
@@ -33,6 +36,14 @@ def text_of(value: object) -> str | None:
         return str(int(value))
     return (
         orjson.dumps(value, default=str).decode() if isinstance(value, list | dict) else str(value)
+    )
+
+
+def categories_of(values: Iterable[object]) -> Categories:
+    texts = [text_of(value) for value in values]
+    codes = {name: code for code, name in enumerate(dict.fromkeys(filter(None, texts)))}
+    return Categories(
+        np.array([codes.get(text or "", NO_CATEGORY) for text in texts], np.int32), tuple(codes)
     )
 
 

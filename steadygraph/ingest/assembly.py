@@ -96,6 +96,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     times = read_times(holder, "time_column", table.aliases(roles.TIME), free, intake)
     if times and times.read.faults is not None:
         times = None  # The column is a category, or was refused as a feature.
+    if times:
+        times.note_roles(schema.nodes)
     names = (*attributes.number_names, *attributes.others.columns)
     intake.columns[:] = without_tables(intake.columns)
     readings = [(read["table"], read["name"], read["role"]) for read in intake.columns]

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from steadygraph.errors import NotFoundError
 from steadygraph.graphs.edge_records import edge_page, shown_times
 from steadygraph.graphs.edges import are_midnights
-from steadygraph.graphs.features.records import record_of
 from steadygraph.graphs.graph import SPLIT_NAMES, UNLABELLED, Graph
+from steadygraph.graphs.node_records import record_of
 from steadygraph.graphs.wording import quote
 from steadygraph.schemas.nodes import UploadedEdge, UploadedNode
 

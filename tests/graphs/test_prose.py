@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.features.records import record_of
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Attributes
+from steadygraph.graphs.node_records import record_of
 from steadygraph.graphs.synthetic import random_graph
+from tests.support.changes import as_sent
 
 TITLES = ["Neural networks", "A neural network", "Genetic search", "A genetic code", None, "?"]
 
@@ -53,7 +54,7 @@ def test_shared_words_and_stems_count_by_their_rarity():
 def test_new_text_in_any_script_is_nearest_to_its_topic(first, second, new):
     transform = fitted([first, second] * 2)
     known = transform.apply(graph_of([first, second])).x
-    near, far = (known @ transform.apply_records([{"title": new}]).x.T).toarray().ravel()
+    near, far = (known @ as_sent(transform, [{"title": new}]).x.T).toarray().ravel()
     assert near > 0.3 > far
 
 
@@ -64,12 +65,12 @@ def test_records_equal_the_stored_graph(texts):
     graph = graph_of(texts)
     records = [record_of(graph.attributes, node) for node in range(len(texts))]
     expected = transform.apply(graph).x.toarray()
-    assert np.array_equal(transform.apply_records(records).x.toarray(), expected)
+    assert np.array_equal(as_sent(transform, records).x.toarray(), expected)
     assert np.array_equal(transform.apply(graph_of(texts, "others")).x.toarray(), expected)
 
 
 def test_text_without_a_known_word_draws_a_warning():
-    (warning,) = fitted(TITLES).apply_records([{"title": "Réseaux"}]).warnings
+    (warning,) = as_sent(fitted(TITLES), [{"title": "Réseaux"}]).warnings
     assert "Réseaux" in warning.message
 
 

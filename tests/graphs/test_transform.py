@@ -11,10 +11,11 @@ from sklearn.linear_model import LogisticRegression
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.features.matching import landmark_warnings
-from steadygraph.graphs.features.records import record_of
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import Attributes, vector_names
+from steadygraph.graphs.node_records import record_of
 from steadygraph.graphs.synthetic import random_graph
+from tests.support.changes import as_sent
 from tests.support.uploads import EDGES, upload
 
 RANDOM = np.random.default_rng(0)
@@ -109,7 +110,7 @@ def test_any_numbers_give_finite_input_in_the_same_order(numbers):
 
 
 def test_scaling_can_be_undone(transform):
-    result = transform.apply_records([NODES[0] | {"age": 9000, "since": "1970-01-01"}])
+    result = as_sent(transform, [NODES[0] | {"age": 9000, "since": "1970-01-01"}])
     originals = [transform.original(column, result.raw[0, column]) for column in range(3)]
     assert originals == [pytest.approx(9000, rel=1e-4), 1, pytest.approx(20240, abs=1)]
 
@@ -131,7 +132,7 @@ def test_records_equal_the_stored_graph(transform):
     expected = transform.apply(graph)
     sent = [{key: value for key, value in node.items() if key != "id"} for node in NODES]
     for records in (sent, [record_of(graph.attributes, node) for node in range(3)]):
-        result = transform.apply_records(records)
+        result = as_sent(transform, records)
         assert np.array_equal(dense(result.x), dense(expected.x))
         assert np.array_equal(result.missing, expected.missing)
         assert not result.warnings
@@ -149,10 +150,10 @@ def test_vectors_as_records_equal_the_stored_graph():
     expected = fitted.apply(graph).x[[3]].toarray()
     indexed = {str(column): 1 for column in np.flatnonzero(WORDS[3])}
     for vector in (WORDS[3].tolist(), indexed):
-        record = record_of(graph.attributes, 9) | {"features": vector}
-        assert np.array_equal(fitted.apply_records([record]).x.toarray(), expected)
+        record = {"features": vector}
+        assert np.array_equal(as_sent(fitted, [record]).x.toarray(), expected)
     with pytest.raises(InvalidInputError, match=r"2 features.*200"):
-        fitted.apply_records([{"features": [1, 2]}])
+        as_sent(fitted, [{"features": [1, 2]}])
     with pytest.raises(InvalidInputError, match=r"199 features.*200"):
         fitted.apply(graph_of(WORDS[:, 1:]))
 
@@ -175,7 +176,7 @@ def test_columns_match_by_name_in_any_order_or_case(transform):
 def test_new_data_that_can_be_used(transform, change, warning):
     record = {key: value for key, value in NODES[0].items() if key != "id"} | change
     online, stored = (
-        transform.apply_records([record]),
+        as_sent(transform, [record]),
         transform.apply(uploaded([record | {"id": 1}])),
     )
     assert np.array_equal(dense(online.x), dense(stored.x))
@@ -188,16 +189,16 @@ def test_a_column_of_another_kind_is_refused(transform, change):
     with pytest.raises(InvalidInputError, match=name):
         transform.apply(uploaded([NODES[0] | change]))
     with pytest.raises(InvalidInputError, match=name):
-        transform.apply_records([NODES[0] | change])
+        as_sent(transform, [NODES[0] | change])
 
 
 def test_a_lacking_column_is_never_passed_over(transform):
     lacking = {key: value for key, value in NODES[0].items() if key not in ("id", "age")}
-    assert [warning.code for warning in transform.apply_records([lacking]).warnings] == [
+    assert [warning.code for warning in as_sent(transform, [lacking]).warnings] == [
         "missing_values"
     ]
     with pytest.raises(InvalidInputError, match=r"'age'.*'agee'"):
-        transform.apply_records([lacking | {"agee": 3}])
+        as_sent(transform, [lacking | {"agee": 3}])
     with pytest.raises(InvalidInputError, match="'age'"):
         transform.apply(uploaded([lacking | {"id": 1}]))
 

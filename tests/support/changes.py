@@ -9,6 +9,7 @@ from scipy import sparse
 from steadygraph.graphs.graph import Attributes, Graph, vector_names
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.serving.request import read_request
+from steadygraph.models.serving.sent_nodes import NodeReader
 
 
 def awkward_graph(features="dense", weight_scale=None, nodes=1200, seed=0):
@@ -76,6 +77,12 @@ def changed_graph(graph, body):
 
 def ask(online, body):
     return online.score(read_request(json.dumps(body), 1000, 100_000))
+
+
+def as_sent(transform, records):
+    """The features of new nodes in a request."""
+    reader = NodeReader(transform, transform.schema, None, reads_rows=False)
+    return reader.features(records, np.full(len(records), -1), [None] * len(records))
 
 
 def gaps(model, online, graph, body):

@@ -32,8 +32,8 @@ class Columns:
     dates: tuple[str, ...]
     texts: tuple[Vocabulary, ...]
     embedding: Embedding | None = None
-    clocks: tuple[str, ...] = ()
-    """Columns that only tell the time. New data may have them or not."""
+    idle: frozenset[str] = frozenset()
+    """Columns that the training graph had. New data may have those that the model leaves out."""
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -80,10 +80,6 @@ class Inputs:
 
 def is_unnamed(names: tuple[str, ...]) -> bool:
     return bool(names) and names == vector_names("features", len(names))
-
-
-def days_of(moment: datetime | None) -> float:
-    return np.nan if moment is None else int((moment - DAY_ZERO).total_seconds()) / 86_400
 
 
 def day_columns(dates: Sequence[pl.Series], height: int) -> NDArray[np.float64]:
@@ -144,7 +140,7 @@ def wrong_length(given: int, expected: int, holder: str) -> InvalidInputError:
 
 def structure_warnings(columns: Columns, graph: Graph) -> list[Message]:
     others = (column.name for column in graph.attributes.filled_others)
-    idle = (graph.time_column, *columns.clocks)
+    idle = (graph.time_column, *columns.idle)
     names = [name for name in (*graph.attributes.number_names, *others) if name not in idle]
     return [extra_warning(names)] if names else []
 
@@ -220,7 +216,7 @@ def _find(
     found = [exact.get(name, folded.get(name.casefold(), -1)) for name in columns.names]
     used = set(found)
     idle = {column.name for column in attributes.others if not column.count()}
-    idle |= {time_column or "", *columns.clocks}
+    idle |= {time_column or "", *columns.idle}
     extra = [name for place, name in enumerate(given) if place not in used and name not in idle]
     if lacking := [name for name, place in zip(columns.names, found, strict=True) if place < 0]:
         instead = f" It has {listed(extra)}, which the model does not know." if extra else ""

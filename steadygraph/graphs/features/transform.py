@@ -1,7 +1,7 @@
 """From a graph's attributes to model input, the same way for training and for new data."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -16,11 +16,11 @@ from steadygraph.graphs.features.ages import Ages, clock_columns, in_days, own_d
 from steadygraph.graphs.features.blocks import beside, dense_columns, join, sparse_columns
 from steadygraph.graphs.features.embedding import Embedding, TextEncoder
 from steadygraph.graphs.features.prose import Prose
-from steadygraph.graphs.features.records import Record, match_records
 from steadygraph.graphs.features.scaling import Scaler
 from steadygraph.graphs.features.vocabulary import Vocabulary
 from steadygraph.graphs.features.words import sample_rows, word_columns
 from steadygraph.graphs.graph import Graph, Matrix
+from steadygraph.graphs.schema import Schema
 from steadygraph.schemas.common import Message
 
 FORMAT_VERSION = 3
@@ -78,11 +78,13 @@ class FeatureTransform:
     """The columns that were left out, as they only tell the time."""
     ages: Ages | None = None
     """None without dates, and in models stored before format 3, which read dates as they are."""
+    schema: Schema = field(default_factory=Schema)
+    """That of the training graph. Models of earlier releases have an empty one."""
 
     @classmethod
     def fit(cls, graph: Graph, encoder: TextEncoder | None = None) -> Self:
         """With an `encoder`, which is fitted here too, prose also becomes numbers."""
-        clocks = clock_columns(graph)
+        clocks, schema = clock_columns(graph), Schema.of(graph)
         attributes = graph.attributes.without(clocks)
         prose = [terms for terms in map(Prose.of_column, attributes.texts) if terms.width]
         embedding = Embedding.fit(encoder, attributes, prose) if encoder else None
@@ -91,7 +93,16 @@ class FeatureTransform:
         if not numbers.shape[1] and not others and not prose:
             scaler = Scaler.fit(sample_rows(_degree_column(graph.degrees)))
             landmarks = Vocabulary.of_neighbours(graph)
-            return cls(("degree",), (), np.arange(1), scaler, (), (landmarks,), clocks=clocks)
+            return cls(
+                ("degree",),
+                (),
+                np.arange(1),
+                scaler,
+                (),
+                (landmarks,),
+                clocks=clocks,
+                schema=schema,
+            )
 
         measures = np.flatnonzero(~word_columns(numbers))
         dates = [column for column in others if column.dtype == pl.Datetime]
@@ -111,6 +122,7 @@ class FeatureTransform:
             embedding=embedding,
             clocks=clocks,
             ages=ages,
+            schema=schema,
         )
 
     @property
@@ -175,7 +187,11 @@ class FeatureTransform:
     @cached_property
     def columns(self) -> matching.Columns:
         return matching.Columns(
-            self.number_names, self.date_names, self.vocabularies, self.embedding, self.clocks
+            self.number_names,
+            self.date_names,
+            self.vocabularies,
+            self.embedding,
+            frozenset({*self.clocks, *self.schema.nodes.names}),
         )
 
     def apply(self, graph: Graph) -> Features:
@@ -199,18 +215,10 @@ class FeatureTransform:
         degrees = np.array([len(ids) for ids in neighbours])
         return self._encode(_structure(degrees, self.vocabularies[0].encode_lists(neighbours)[0]))
 
-    def apply_records(
-        self,
-        records: Sequence[Record],
-        times: NDArray[np.float64] | None = None,
-        today: float | None = None,
+    def apply_inputs(
+        self, inputs: matching.Inputs, times: NDArray[np.float64] | None, today: float | None
     ) -> Features:
-        """JSON nodes as an upload has them, without their id, label and split.
-
-        `times` are as in `Graph.node_times`, and `today` is that of the graph that they join.
-        """
-        fields = [{k: v for k, v in each.items() if k not in self.clocks} for each in records]
-        inputs = match_records(self.columns, fields)
+        """For nodes that join a graph whose last day is `today`. `times` are their own."""
         if self.ages:
             own = in_days(times) if times is not None and self.ages.timed else None
             days = self.ages.of(inputs.days, own, self.ages.today if today is None else today)
@@ -257,6 +265,7 @@ class FeatureTransform:
             "embedded": list(self.embedding.columns) if self.embedding else [],
             "clocks": list(self.clocks),
             "ages": self.ages and self.ages.to_json(),
+            "schema": self.schema.model_dump(mode="json", exclude_defaults=True),
         }
 
     @classmethod
@@ -281,6 +290,7 @@ class FeatureTransform:
                 embedding=Embedding(encoder, embedded) if encoder else None,
                 clocks=tuple(map(str, stored.get("clocks", ()))),
                 ages=Ages.from_json(stored["ages"]) if stored.get("ages") else None,
+                schema=Schema.model_validate(stored.get("schema", {})),
             )
             transform._check()
         except (LookupError, TypeError, ValueError, OverflowError) as error:

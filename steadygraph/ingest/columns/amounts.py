@@ -1,5 +1,6 @@
 """The money of an edge table: which column it is, its sign and its currency."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -34,7 +35,11 @@ def with_money(rows: EdgeRows, table: Table, intake: Intake) -> EdgeRows:
             note = f"{quote(sides[1])} less {quote(sides[0])}."
             intake.record(table, amount, "attribute", "number", note=note)
     elif amount is not None and amount != rows.weight_column:
-        rows = _signed(rows, amount, table, intake)
+        rows, marks = signed(rows, amount, [*rows.categories, "type"])
+        schema.edges.note_role("sign", marks)
+        for read in intake.columns if marks else ():
+            if read["table"] is table and read["name"] == amount:
+                read["note"] = f"Negative where {quote(marks)} says debit."
     given = options.currency_column and table.find(options.currency_column)
     amount = amount or find_amount(numbers)
     if amount is None and (given or any(map(is_currency, rows.categories))):
@@ -56,20 +61,18 @@ def with_money(rows: EdgeRows, table: Table, intake: Intake) -> EdgeRows:
     return replace(rows, categories=rows.categories | {currency: units}, currency_column=currency)
 
 
-def _signed(rows: EdgeRows, amount: str, table: Table, intake: Intake) -> EdgeRows:
-    """With the debits negative, where another column says which rows those are."""
-    columns = rows.categories | ({"": rows.types} if rows.types else {})
-    for name, column in columns.items():
-        if (debits := _debits(name, column)) is not None:
+def signed(rows: EdgeRows, amount: str, names: Iterable[str]) -> tuple[EdgeRows, str | None]:
+    """With the debits negative, if one of these columns says which rows those are; and that one."""
+    columns = ({"type": rows.types} if rows.types else {}) | rows.categories
+    for name in names:
+        if name in columns and (debits := _debits(name, columns[name])) is not None:
             values = rows.numbers[amount]
             # Amounts that have signs of their own need none, and may mark reversals with them.
             if (values[debits] < 0).sum() * 2 > debits.sum():
-                return rows
-            for read in intake.columns:
-                if read["table"] is table and read["name"] == amount:
-                    read["note"] = f"Negative where {quote(name or 'type')} says debit."
-            return replace(rows, numbers=rows.numbers | {amount: np.where(debits, -values, values)})
-    return rows
+                break
+            numbers = rows.numbers | {amount: np.where(debits, -values, values)}
+            return replace(rows, numbers=numbers), name
+    return rows, None
 
 
 def _debits(name: str, column: Categories) -> NDArray[np.bool_] | None:

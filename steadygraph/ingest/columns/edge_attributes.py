@@ -70,6 +70,7 @@ def read_edge_rows(
     if types := read_types(table, "edge_type_column", roles.EDGE_TYPE, unnamed, intake):
         intake.record(table, types[0], "type", "category", distinct=len(types[1].names))
     if times := _read_edge_times(table, unnamed, choices, intake):
+        times.note_roles(intake.schema.edges)
         gathered.note(times.column, "time", "date" if times.dated else "number", times.read)
     for name in free:
         if times and name in times.parts and name not in settled:

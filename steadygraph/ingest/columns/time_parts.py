@@ -42,6 +42,8 @@ class TimeParts:
         named = roles.column_names([*options.ignore_columns, *options.categorical_columns])
         left_out = set(map(table.find, named))
         self._names = [name for name in table.names[:100] if name not in left_out]
+        self.zone_column: str | None = None
+        """The column of zones that `read` has found."""
 
     @cached_property
     def days_by_clock(self) -> dict[str, str]:
@@ -153,6 +155,7 @@ class TimeParts:
                 if roles.key(other) == "zone" and names.str.contains(r"^\d+$").any():
                     continue
                 if any(map(is_zone, names)):
+                    self.zone_column = other
                     return without(zones, as_text(days).str.contains(_HAS_ZONE))
                 if roles.key(other) != "zone" and len(names):
                     problem = (

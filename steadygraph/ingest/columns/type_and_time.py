@@ -10,6 +10,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import is_plain
 from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.edges import Categories
+from steadygraph.graphs.schema import Side
 from steadygraph.graphs.times import unix_unit, unix_units, usual_period
 from steadygraph.graphs.wording import counted, quote
 from steadygraph.ingest.columns.measures import Measured, categories_of, measure_of, measured
@@ -29,6 +30,13 @@ class Times:
     dated: bool
     parts: tuple[str, ...] = ()
     """The other columns that went into it, such as the time of day."""
+    zone: str | None = None
+    """The column of its zones, which stays an attribute."""
+
+    def note_roles(self, side: Side) -> None:
+        side.note_role("time", self.column)
+        for name in (*self.parts, self.zone):
+            side.note_role("time_part", name)
 
 
 def read_types(
@@ -64,7 +72,7 @@ def read_times(
         column, dates = table.frame[name], spread.dates(name)
         if dates is not None and intake.dated is not False:
             read, parts = spread.read(dates)
-            times = Times(name, read, True, tuple(parts))
+            times = Times(name, read, True, tuple(parts), spread.zone_column)
         elif is_plain(column) and measure_of(column, table, intake) == "number":
             read = measured(column, "number", table, intake)
             # Beside dates, Unix times are dates too.

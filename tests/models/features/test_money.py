@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from steadygraph.graphs.edges import Categories
+from steadygraph.graphs.schema import Schema
 from steadygraph.models.features.layout import Layout
 from steadygraph.models.review.groups import Rings
-from steadygraph.models.serving.edge_rows import StoredFields, rows_of
-from steadygraph.models.serving.request import Edge
+from steadygraph.models.serving.sent_edges import EdgeReader
 from tests.support.ledgers import Described, ledger, payments
 
 AMOUNTS = np.array([10, 20, 30, 3000, 6000, 9000, 40.0])
@@ -75,12 +75,12 @@ def test_amounts_are_alike_only_in_one_currency(currencies, matched):
 
 
 def test_a_sent_payment_is_measured_in_its_own_currency():
-    layout, fields = layout_of(MIXED), StoredFields(MIXED)
+    layout, reader = layout_of(MIXED), EdgeReader(Schema.of(ledger(MIXED)), MIXED, True, True)
     sent = [{"amount": 6000, "Ccy": "jpy"}, {"amount": 6000, "currency": "CHF"}, {"amount": 20}]
-    edges = [fields.with_roles(Edge("a", "b", None, details)) for details in sent]
-    rows = rows_of(edges, np.array([[0, 1]] * 3), 4, MIXED)
+    edges = reader.read(sent, np.array([[0, 1]] * 3), 4)
+    rows = edges.rows
     np.testing.assert_equal(layout.code(rows).values[:, 0], [1, np.nan, np.nan])
-    assert [each.code for each in fields.warnings(edges)] == ["unseen_category", "missing_values"]
+    assert [each.code for each in edges.warnings] == ["unseen_category", "missing_values"]
     assert "CHF" in layout.warnings(ledger(rows))[-1].message
 
 

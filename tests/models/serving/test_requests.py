@@ -2,20 +2,32 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import ConflictError, InvalidInputError, TooLargeError
+from steadygraph.ingest.columns.converter import Converter
+from steadygraph.ingest.columns.kinds import read_as
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
 from steadygraph.ingest.upload import read_graph
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.request import read_request
+from steadygraph.models.serving.sent_edges import EdgeReader
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.nodes import Predictions
 from steadygraph.store.node_rows import as_frame, node_rows
-from tests.support.changes import accounts, ask
+from tests.support.changes import accounts, as_sent, ask
+from tests.support.uploads import upload
 
 NEW = {"id": "new", "age": 30, "spend": 80.5, "country": "DE", "joined": "2024-02-01"}
 
@@ -192,3 +204,100 @@ def test_a_model_without_edges_does_not_claim_to_use_them(read):
     online = OnlineModel(train(read(accounts()), config.resolved()).model, read(accounts()))
     (row,) = answer(online, [NEW | {"age": 9e6}], [["new", "a1"]])["items"]
     assert "does not use edges" in row["reasons"][-1]
+
+
+IBANS = [f"DE89370400440532{n:06}" for n in range(40)]
+ACCOUNTS = "iban;Konto Alter;balance;opened;tags;status;note_id;label\n" + "".join(
+    f"{iban};{20 + n % 7};{n + 1}.{n:03},50 €;{n % 28 + 1:02}/{n % 3 + 1:02}/2025;"
+    f"['t{n % 3}', 'x'];{'closed' if n % 4 == 0 else 'open'};k{n};{'good' if n % 4 else 'fraud'}\n"
+    for n, iban in enumerate(IBANS)
+)
+HEADER = "source;target;date;time;timezone;amount;Dr/Cr;channel;payment_id\n"
+PAYMENTS = HEADER + "".join(
+    f"{IBANS[n % 40]};{IBANS[(7 * n + 1) % 40]};{n % 28 + 1:02}/03/2026;{n % 24}:05;CET;"
+    f"{n % 9 + 1}.{n:03},50 {'€$'[n % 2]};{'DR' if n % 3 else 'CR'};{'ab'[n % 2]};p{n}\n"
+    for n in range(160)
+)
+
+
+@pytest.fixture(scope="module")
+def bank(tmp_path_factory):
+    """A bank's export, and a model that has been stored and loaded."""
+    first = upload(ACCOUNTS, PAYMENTS, id_column="iban", edge_type_column="channel")
+    config = {"model": "gcn", "split_by": "random", "params": {"epochs": 5, "edge_activity": True}}
+    outcome = train(first.graph, ModelConfig(**config).resolved())
+    assert [each.name for each in outcome.result.left_out] == ["status"]
+    outcome.model.save(folder := tmp_path_factory.mktemp("bank"))
+    return first, StoredModel.load(folder)
+
+
+def cells_of(header, row):
+    return dict(zip(header.strip().split(";"), row.split(";"), strict=True))
+
+
+def test_a_cell_means_the_same_in_a_request_as_in_an_append(bank):
+    first, model = bank
+    header, new = ACCOUNTS.partition("\n")[0], "DE89370400440532999999"
+    account = f"{new};23;12.345;02/03/2025;['t1', 'x'];open;k99;"
+    payment = "DE89 3704 0044 0532 9999 99;de89 3704 0044 0532 0000 03;02/03/2026;7:05 PM;CET;"
+    payment += "1.234 €;DR;a;p999"
+    grown = upload(f"{header}\n{account}\n", f"{HEADER}{payment}\n", onto=first).graph
+    node, edge = cells_of(header, account) | {"id": new}, cells_of(HEADER, payment)
+    reply = answer(OnlineModel(model, first.graph), [node], [edge])
+    assert reply["warnings"] == []
+    expected = predict(model, grown)
+    assert "extra_columns" not in [each.code for each in expected.result.warnings]
+    risk = expected.nodes.risk[grown.ids.index_of(new)]
+    assert reply["items"][0]["risk"] == pytest.approx(risk, abs=1e-3)
+
+    schema = model.classifier.transform.schema
+    sent = EdgeReader(schema, None, True, True).read([edge], np.array([[0, 1]]), 2).rows
+    stored = grown.edges.take(np.array([160]))
+    assert (sent.times, sent.numbers["amount"]) == (stored.times, -1234)
+    assert sent.categories["amount currency"].names == ("EUR",)
+    assert sent.types.names == ("a",)
+    values = as_sent(model.classifier.transform, [cells_of(header, account)]).values
+    assert values[0, :2].tolist() == [23, 12345]
+
+
+@pytest.mark.parametrize(
+    ("node", "edge", "code", "mention"),
+    [
+        ({"balance": "5 USD"}, {}, "feature_mismatch", "an amount in EUR"),
+        ({"opened": "03/25/2025"}, {}, "feature_mismatch", "'opened' of node 1"),
+        ({"status": "closed"}, {}, "feature_mismatch", "changes only 'status'"),
+        ({}, {"time": "soon"}, "invalid_time", "'time' of edge 1"),
+        ({}, {"date": "02/04/2026", "time": "25:61"}, "invalid_time", "edge 1"),
+        ({}, {"amount": "much"}, "feature_mismatch", "'amount' of edge 1"),
+    ],
+)
+def test_a_cell_that_an_append_could_not_read_is_refused(bank, node, edge, code, mention):
+    online = OnlineModel(bank[1], bank[0].graph)
+    with pytest.raises(InvalidInputError, match=mention) as refusal:
+        answer(online, [{"id": IBANS[1]} | node], [{"source": IBANS[1], "target": IBANS[2]} | edge])
+    assert refusal.value.code == code
+
+
+def test_one_time_in_every_spelling(bank):
+    reader = EdgeReader(bank[1].classifier.transform.schema, None, True, True)
+    spellings = [
+        {"time": "2026-04-02T18:05:00Z", "timezone": "CET"},
+        {"time": 1775153100},
+        {"timestamp": 1775153100_000},
+        {"time": "02/04/2026 18:05"},
+        {"time": 20260402180500},
+        {"Date": "2026-04-02", "time": "19:05", "timezone": "+01:00"},
+    ]
+    for fields in spellings:
+        assert reader.read([fields], np.array([[0, 1]]), 2).rows.times == [1775153100], fields
+
+
+@given(st.from_regex(r"-?[0-9]{1,5}(\.[0-9]{1,4})?|NA|yes|1e[0-9]", fullmatch=True), st.booleans())
+def test_the_short_cut_for_plain_cells_agrees_with_an_append(bank, cell, on_edges):
+    schema = bank[1].classifier.transform.schema
+    name, side = ("amount", schema.edges) if on_edges else ("balance", schema.nodes)
+    table = Table(pl.DataFrame({name: [cell]}), "file", str, habits=side.habits)
+    intake = Intake(UploadOptions(), Limits(), Path(), appending=True)
+    expected = read_as("number", table.frame[name], table, intake).values.to_numpy()
+    read = Converter(schema, "edge" if on_edges else "node").numbers(name, [cell])
+    np.testing.assert_array_equal(read.values, expected)

@@ -14,6 +14,7 @@ from steadygraph.models.features.text.encoder import SentenceEncoder
 from steadygraph.models.features.text.network import SentenceNetwork
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.stored_model import StoredModel
+from tests.support.changes import as_sent
 from tests.support.uploads import upload
 
 transformers = pytest.importorskip("transformers")
@@ -53,7 +54,7 @@ def test_a_stored_encoder_reads_new_text_as_the_fitted_one(fitted, tmp_path):
     loaded = FeatureTransform.from_json(fitted.to_json(), SentenceEncoder.load(tmp_path))
     titles = ["h g", "a b", None, "b b a c d e f"]
     expected = fitted.apply(graph_of(titles))
-    online = loaded.apply_records([{"size": at, "title": text} for at, text in enumerate(titles)])
+    online = as_sent(loaded, [{"size": at, "title": text} for at, text in enumerate(titles)])
     assert online.names[:5] == ("size", "title[0]", "title[1]", "title[2]", "title[3]")
     assert np.allclose(online.x.toarray(), expected.x.toarray(), atol=1e-3)
     assert len(np.unique(online.values[:, 1])) == 4
@@ -68,7 +69,7 @@ def test_a_trained_model_carries_its_text_model(folder, tmp_path):
     trained.save(tmp_path)
     new = [{"size": 1, "title": "h h d"}]
     before, after = (
-        model.classifier.transform.apply_records(new).values
+        as_sent(model.classifier.transform, new).values
         for model in (trained, StoredModel.load(tmp_path))
     )
     assert before.shape == (1, 5)
