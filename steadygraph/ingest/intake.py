@@ -47,8 +47,6 @@ class Intake:
     """The same for each column, by its table's title and its name. They go into the schema."""
     dated: bool | None = None
     """Whether times are dates, once there are any."""
-    exact: bool = False
-    """Whether every table keeps double precision, as one that was taken for nodes is edges."""
     notes: dict[str, str] = field(default_factory=dict)
     """By a column's name, what the profile says of it if its role has nothing to say."""
     expanded_bytes: int = 0

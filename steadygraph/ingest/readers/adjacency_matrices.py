@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
@@ -132,11 +133,8 @@ def _entries(
     frame = pl.DataFrame(
         {"source": rows.gather(entries.row), "target": columns.gather(entries.col)}
     )
-    if (entries.data != 1).any():
-        name = "value" if (entries.data < 0).any() else "weight"  # A weight has no sign.
-        frame = frame.with_columns(pl.Series(name, entries.data.astype(np.float64)))
     return Table(
-        frame,
+        with_values(frame, entries.data),
         table.title,
         lambda row: table.place(int(entries.row[row])),
         ENDS,
@@ -144,3 +142,9 @@ def _entries(
         directed=directed,
         nodes=None if directed is None else rows,
     )
+
+
+def with_values(ends: pl.DataFrame, cells: NDArray[np.number]) -> pl.DataFrame:
+    """Cells other than 1 are weights, or plain values if some are negative, as no weight is."""
+    name = "value" if (cells < 0).any() else "weight"
+    return ends if (cells == 1).all() else ends.with_columns(pl.Series(name, cells, pl.Float64))

@@ -24,13 +24,12 @@ from steadygraph.ingest.readers.failures import (
     reading_as,
     row_limit,
 )
-from steadygraph.ingest.readers.header import Header, Row, find_header, given_header
+from steadygraph.ingest.readers.header import Row, find_header, given_header
 from steadygraph.ingest.readers.layouts import is_adjacency_list, listed_neighbours
-from steadygraph.ingest.readers.quick_columns import conversions
 from steadygraph.ingest.readers.tidying import tidy
 from steadygraph.ingest.table import Part, Table, header_role, plain_name
 
-Schema = dict[str, type[pl.DataType]]
+Types = dict[str, type[pl.DataType]]
 _LARGE_BYTES = 2**20
 _NO_DATA = rf"^({COMMENT.pattern}|\W*$|\(\d+ rows?)"
 _TEXT = re.compile(r"\[\]$|:(string|char)", re.I)
@@ -43,7 +42,7 @@ def read_delimited(path: Path, title: str, intake: Intake, part: Part | None) ->
     sample = read_sample(path, title, lone_ids=part == "labels")
     rows = [row for _, row in split(sample.lines[sample.start :], sample.separator)]
     if part not in ("edges", None) or not is_adjacency_list(rows, title, intake):
-        return read_rows(path, title, intake, part, sample)
+        return _read_rows(path, title, intake, part, sample)
     divided = any(sample.separator in line for line in sample.lines[sample.start :])
     with path.open(encoding="utf-8") as file:
         lines = (
@@ -58,10 +57,10 @@ def read_under(header: str, path: Path, title: str, intake: Intake, part: Part |
     sample = read_sample(path, title)
     if marks := [mark for mark in (sample.separator, *",\t;|") if mark in header and mark != " "]:
         sample = replace(sample, separator=marks[0])
-    return read_rows(path, title, intake, part, sample, next(split([header], sample.separator))[1])
+    return _read_rows(path, title, intake, part, sample, next(split([header], sample.separator))[1])
 
 
-def read_rows(
+def _read_rows(
     path: Path,
     title: str,
     intake: Intake,
@@ -81,32 +80,26 @@ def read_rows(
     else:
         header = given_header(names, rows, title, intake)
     skipped = sample.start + (found[header.first_row - 1][0] if header.first_row else 0)
-    text: Schema = dict.fromkeys(header.names, pl.String)
-    attempts: list[tuple[Schema, list[pl.Expr]]] = [(text, [])]
+    text: Types = dict.fromkeys(header.names, pl.String)
+    schemas = [text]
     if path.stat().st_size > _LARGE_BYTES or len(text) > 50:
-        numbers = _number_types(header, rows[header.first_row :], separator, intake, part)
-        quick = (
-            conversions(header.names, rows[header.first_row :], numbers, intake)
-            if part in ("edges", None)
-            else []
-        )
-        if numbers or quick:
-            attempts.insert(0, (text | numbers, quick))
+        numbers = _number_columns(header.names, rows[header.first_row :], separator, intake)
+        schemas = [text | dict.fromkeys(numbers, pl.Float64), text] if numbers else schemas
     loose = r'^ | $|  |\t|[{"]' if separator == " " else rf'(^|{re.escape(separator)}) +"'
     is_strict = separator.isascii() and not re.search(loose, "".join(sample.lines[skipped:]), re.M)
 
     # Reading stops soon after the limit. Blank rows may yet bring the count back under it.
     for most in (getattr(intake.limits, f"max_{limit}") + SAMPLE_LINES, None):
         frame = None
-        for schema, quick in attempts if is_strict else ():
+        for schema in schemas if is_strict else ():
             with suppress(pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
-                frame = _read(path, separator, skipped, schema, most, quick)
+                frame = _read(path, separator, skipped, schema, most)
                 break
         # Polars finds no rows, and no fault, after an open quote in the first one.
         if frame is None or frame.is_empty():
             copy = _strict_copy(path, separator, skipped, len(text), most, title, intake)
             with reading_as(title, "CSV"):
-                frame = _read(copy, ",", 0, text, most, [])
+                frame = _read(copy, ",", 0, text, most)
         table = tidy(_table(frame, title, skipped, header.present, separator), intake)
         intake.check(limit, table.height, title)
         if frame.height != most:
@@ -117,7 +110,7 @@ def read_rows(
 
 
 def _read(
-    path: Path, separator: str, skipped: int, schema: Schema, most: int | None, quick: list[pl.Expr]
+    path: Path, separator: str, skipped: int, schema: Types, most: int | None
 ) -> pl.DataFrame:
     rows = pl.scan_csv(
         path,
@@ -129,7 +122,7 @@ def _read(
         glob=False,
         raise_if_empty=False,
     )
-    return rows.with_columns(quick).collect(engine="streaming")
+    return rows.collect(engine="streaming")
 
 
 def _table(frame: pl.DataFrame, title: str, skipped: int, headed: bool, separator: str) -> Table:
@@ -197,30 +190,23 @@ def _warn_of_short_rows(
         )
 
 
-def _number_types(
-    header: Header, rows: list[Row], separator: str, intake: Intake, part: Part | None
-) -> Schema:
-    """The columns that are surely plain numbers, which Polars parses far quicker as it reads."""
-    names, with_role = header.names, intake.known_keys
+def _number_columns(names: Row, rows: list[Row], separator: str, intake: Intake) -> list[str]:
+    """Those that are surely plain numbers, which Polars parses far quicker as it reads."""
     # Ids and a class lie at the margins, unless the first two columns are the ends of edges.
-    has_ends = tuple(map(roles.key, names[:2])) in roles.ENDS
-    inner = range(2, len(names)) if has_ends else range(3, len(names) - 1)
-    # Features keep seven digits. An edge's attributes are given back as they were sent.
-    is_rounded = part in ("nodes", "features") and not (has_ends or intake.exact)
-    fraction = pl.Float32 if is_rounded else pl.Float64
-    types: Schema = {}
-    for at, cells in enumerate(zip(*(row for row in rows if len(row) == len(names)), strict=True)):
-        name, values = names[at], set(cells)
-        if at not in inner or not any(values) or _TEXT.search(name):
-            continue
-        if roles.key(plain_name(name)) in with_role or header_role(name):
-            continue
-        if all(map(_WHOLE.fullmatch, values)):
-            types |= {name: pl.Float64} if separator != ";" else {}
-        elif all(map(_DECIMAL.fullmatch, values)) and any(
-            "." in value and not _GROUPED.fullmatch(value) for value in values
-        ):
-            # Large numbers keep their digits until they are checked for a loss of precision.
-            is_small = all(len(value.partition(".")[0]) < 6 for value in values)
-            types[name] = fraction if is_small else pl.Float64
-    return types
+    inner = slice(2, None) if tuple(map(roles.key, names[:2])) in roles.ENDS else slice(3, -1)
+    columns = zip(*(row for row in rows if len(row) == len(names)), strict=True)
+    known = intake.known_keys
+    return [
+        name
+        for name, cells in list(zip(names, columns, strict=False))[inner]
+        if not (_TEXT.search(name) or header_role(name) or roles.key(plain_name(name)) in known)
+        if _are_numbers(set(cells) - {""}, separator)
+    ]
+
+
+def _are_numbers(values: set[str], separator: str) -> bool:
+    """Where commas may be decimal marks, 1.500 could be fifteen hundred."""
+    if all(map(_WHOLE.fullmatch, values)):
+        return bool(values) and separator != ";"
+    is_fraction = ("." in value and not _GROUPED.fullmatch(value) for value in values)
+    return all(map(_DECIMAL.fullmatch, values)) and any(is_fraction)

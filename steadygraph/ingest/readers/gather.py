@@ -81,11 +81,6 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
         labels = parts["labels"]
         parts = sort_tables(found, parts | {"labels": []}, intake)
         parts["labels"] += labels
-        if not intake.exact and any(map(_is_rounded, parts["edges"])):
-            go_back()
-            intake.exact = True
-            del parts, found, edges
-            return gather_tables(files, intake)
     elif not (intake.appending or parts["labels"]) and intake.options.unknown_nodes == "error":
         place_lists(parts, [], intake)  # Files that are given in order may be in any field.
     parts["labels"] = [in_whole_lines(table, parts["edges"]) for table in parts["labels"]]
@@ -186,11 +181,6 @@ def _names(files: Sequence[Member]) -> str:
 
 def _stem(name: str) -> str:
     return name.partition("/")[0].rsplit(".", 1)[0] or name
-
-
-def _is_rounded(table: Table) -> bool:
-    """Whether a text table was read as features are, because its name suggested nodes."""
-    return table.typed_by_hand and pl.Float32 in table.frame.dtypes
 
 
 def _are_edges_then_labels(fields: set[str], edges: list[Table], intake: Intake) -> bool:
