@@ -2,25 +2,21 @@
 
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import BadParameter, Option
 
 from steadygraph.cli import display, findings, options
 from steadygraph.cli.graphs import uploaded
 from steadygraph.cli.review import queue_rows
-from steadygraph.cli.service import checked_device
-from steadygraph.errors import InvalidInputError, JobError
-from steadygraph.schemas.graphs import GraphInfo
-from steadygraph.schemas.jobs import Job
-
-if TYPE_CHECKING:
-    from steadygraph.client import Client
+from steadygraph.cli.service import Device, checked_device
+from steadygraph.client import Client
 
 _SUFFIXES = (".csv", ".jsonl", ".parquet")
 
 
 def run(
+    training: options.Training,
     files: options.Files = None,
     nodes: options.Nodes = None,
     edges: options.Edges = None,
@@ -31,19 +27,9 @@ def run(
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
     option: options.UploadOptions = None,
-    model: options.Model = "auto",
-    debias: options.Debias = None,
-    effort: options.Effort = None,
-    positive_class: options.PositiveClass = None,
-    positives_only: options.PositivesOnly = None,
-    split_by: options.SplitBy = None,
-    alert_budget: options.AlertBudget = None,
-    target_precision: options.TargetPrecision = None,
-    refit: options.Refit = None,
-    text_model: options.TextModel = None,
     seed: options.Seed = 0,
     param: options.Params = None,
-    device: Annotated[str, Option(help="Where to train: auto, cpu or cuda:N.")] = "auto",
+    device: Device = "auto",
     top: options.Top = 20,
     as_json: options.AsJson = False,
 ) -> None:
@@ -56,33 +42,25 @@ def run(
     tables = options.tables_of(files, nodes, edges, labels)
     _check_output(output, [path for paths in tables.values() for path in paths])
     chosen = options.parse_query(option, id_column=id_column, label_column=label_column)
-    training = options.given(
-        model=None if model == "auto" else model,
-        debias=debias,
-        effort=effort,
-        positive_class=positive_class,
-        positives_only=positives_only,
-        split_by=split_by,
-        alert_budget=alert_budget,
-        target_precision=target_precision,
-        refit=refit,
-        text_model=text_model,
-    )
-    config: dict[str, Any] = {"seed": seed, "params": options.parse_params(param)}
-    offered = [text_model] if text_model else None
+    config = options.given(**vars(training), seed=seed, params=options.parse_params(param))
+    offered = [training.text_model] if training.text_model else None
     with (
         tempfile.TemporaryDirectory(prefix="steadygraph-") as folder,
         embedded_service(Path(folder), device=checked_device(device), text_models=offered) as url,
-        options.connect(url, None) as client,
+        options.connect(url) as client,
     ):
         graph = uploaded(client, files, tables | chosen)
         if not as_json:
             display.show_graph(graph)
-        job = _finished_job(client, graph, training, config)
+        is_partly_labelled = 0 < graph.profile.labelled < graph.profile.nodes
+        if is_partly_labelled or len(graph.profile.classes) > 1 or training != options.Training():
+            job = client.train(graph, **config)
+        else:
+            job = client.detect(graph, seed=seed, params=config["params"])
         client.export(job, output)
         result = client.result(job)
         anomalies = display.rows_of(client.anomalies(job, limit=top))
-        queue = _queue(client, job, top) if result.positive_class else None
+        queue = _queue(client, job.id, top) if result.positive_class else None
     if as_json:
         found = {"anomalies": anomalies, "queue": queue}
         display.show_json({"graph": graph, "result": result, **found, "file": str(output)})
@@ -100,24 +78,10 @@ def run(
     display.say(f"Wrote all {graph.profile.nodes:,} nodes to {output}")
 
 
-def _finished_job(
-    client: "Client", graph: GraphInfo, training: dict[str, Any], config: dict[str, Any]
-) -> Job:
-    profile = graph.profile
-    if training or len(profile.classes) >= 2:
-        return client.train(graph, **training, **config)
-    if 0 < profile.labelled < profile.nodes:
-        try:
-            return client.train(graph, **config)
-        except (InvalidInputError, JobError) as error:  # Such as a param of detect alone.
-            display.complain("warning", f"Could not learn from the labels. {error.detail}")
-    return client.detect(graph, **config)
-
-
-def _queue(client: "Client", job: Job, top: int) -> list[display.Row]:
-    """Nodes of a type that has no labels have no risk either, and are no queue."""
-    rows = [row for row in queue_rows(client, job.id, limit=top) if row["risk"]]
-    return rows or queue_rows(client, job.id, limit=top, labelled=None, split="test")
+def _queue(client: Client, job: str, top: int) -> list[display.Row]:
+    """The test nodes stand in where every node has a label."""
+    rows = queue_rows(client, job, limit=top)
+    return rows or queue_rows(client, job, limit=top, labelled=None, split="test")
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:

@@ -24,7 +24,7 @@ def show_result(result: JobResult) -> None:
         [split, scored.nodes, scored.accuracy, scored.macro_f1, scored.auroc, scored.auprc]
         for split, scored in splits
     ]
-    if sought := positive_class(result):
+    if sought := result.positive_class:
         header[-1:] = [f"AUPRC of {sought}", "base rate"]
         rows = [[*row, scored.base_rate] for row, (_, scored) in zip(rows, splits, strict=True)]
     if rows:
@@ -46,15 +46,9 @@ def show_result(result: JobResult) -> None:
         )
 
 
-def positive_class(result: JobResult) -> str | None:
-    """Results of the first release name it only in their metrics."""
-    named = (scored.positive_class for _, scored in result.metrics or () if scored is not None)
-    return result.positive_class or next(named, None)
-
-
 def _class_and_rate(result: JobResult, split: str = "test") -> str:
     scored = getattr(result.metrics, split, None)
-    named = f"class {positive_class(result)!r}"
+    named = f"class {result.positive_class!r}"
     if scored is None or scored.base_rate is None:
         return named
     known = "known " if result.positives_only else ""
@@ -62,24 +56,12 @@ def _class_and_rate(result: JobResult, split: str = "test") -> str:
 
 
 def show_anomalies(rows: Sequence[Row]) -> None:
-    show_table(
-        ("id", "score", "flagged", "label", "prediction", "why"),
-        (
-            (
-                row["id"],
-                row["anomaly_score"],
-                row["flagged"],
-                row["label"],
-                row["prediction"],
-                " ".join(row["reasons"] or []),
-            )
-            for row in rows
-        ),
-    )
+    fields = ("id", "anomaly_score", "flagged", "label", "prediction")
+    cells = ([*map(row.get, fields), " ".join(row["reasons"] or [])] for row in rows)
+    show_table(("id", "score", "flagged", "label", "prediction", "why"), cells)
 
 
 def show_queue(rows: Sequence[Row], result: JobResult) -> None:
-    rows = [row for row in rows if row["risk"] is not None]  # A type without labels has none.
     if not rows:
         say("No such node is left without a label or a verdict.")
         return

@@ -12,7 +12,7 @@ from steadygraph.cli import example, files, graphs, jobs, models, results, revie
 from steadygraph.cli.display import complain
 from steadygraph.cli.doctor import doctor
 from steadygraph.cli.outputs import careful
-from steadygraph.cli.remote import remote
+from steadygraph.cli.signatures import with_shared_flags
 
 _REFUSED = (
     errors.InvalidInputError,
@@ -20,11 +20,9 @@ _REFUSED = (
     errors.ConflictError,
     errors.TooLargeError,
 )
-_LOCAL_PANELS = {
+_PANELS = {
     "Start here": (files.run, example.example),
     "Run the service": (service.serve, service.api, service.worker, service.backup, doctor),
-}
-_REMOTE_PANELS = {
     "Graphs": (
         graphs.upload, graphs.append, graphs.graphs, graphs.edges, graphs.name_graph,
         graphs.delete_graph,
@@ -72,22 +70,15 @@ def _root(
         )
 
 
-def _exit_code(error: errors.SteadygraphError) -> int:
-    if isinstance(error, errors.JobError):
-        return 1
-    return 2 if isinstance(error, _REFUSED) else 3
-
-
 def main() -> None:
     cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     cli.callback()(_root)
-    for panel, commands in (_LOCAL_PANELS | _REMOTE_PANELS).items():
+    for panel, commands in _PANELS.items():
         for command in commands:
-            cli.command(rich_help_panel=panel)(
-                careful(remote(command) if panel in _REMOTE_PANELS else command)
-            )
+            cli.command(rich_help_panel=panel)(careful(with_shared_flags(command)))
     try:
         cli(prog_name="steadygraph")
     except errors.SteadygraphError as error:
         complain("error", error.detail)
-        sys.exit(_exit_code(error))
+        status = 2 if isinstance(error, _REFUSED) else 3
+        sys.exit(1 if isinstance(error, errors.JobError) else status)

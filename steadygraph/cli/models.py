@@ -1,24 +1,22 @@
 """The commands that list, name and delete models."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from steadygraph.cli import display, options
-
-if TYPE_CHECKING:
-    from steadygraph.client import Client
+from steadygraph.client import Client
 
 Force = Annotated[bool, Option("--force", help="Delete a model even if it has a name.")]
 
 
-def models(client: "Client", as_json: options.AsJson = False) -> None:
+def models(client: Client, as_json: options.AsJson = False) -> None:
     """List models, newest first."""
     display.show(client.models(), display.show_models, as_json)
 
 
 def name_model(
-    client: "Client",
+    client: Client,
     model_id: options.ModelId,
     name: Annotated[str, Argument(help="Taken from any model that has it; '' removes the name.")],
     as_json: options.AsJson = False,
@@ -30,7 +28,7 @@ def name_model(
 
 
 def delete_model(
-    client: "Client",
+    client: Client,
     model_id: options.ModelId,
     force: Force = False,
     as_json: options.AsJson = False,

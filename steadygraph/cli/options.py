@@ -1,13 +1,13 @@
 """Arguments and flags that several commands share."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-if TYPE_CHECKING:
-    from steadygraph.client import Client
+from steadygraph.client.client import DEFAULT_URL, Client
 
 
 def _at_most_three(files: list[Path] | None) -> list[Path] | None:
@@ -18,16 +18,11 @@ def _at_most_three(files: list[Path] | None) -> list[Path] | None:
 
 Url = Annotated[
     str | None,
-    Option(
-        envvar="STEADYGRAPH_URL",
-        help="The service's address.",
-        show_default="http://127.0.0.1:8000",
-    ),
+    Option(envvar="STEADYGRAPH_URL", help="The service's address.", show_default=DEFAULT_URL),
 ]
 ApiKey = Annotated[str | None, Option(envvar="STEADYGRAPH_API_KEY", help="The API key.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON instead of tables.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print only the new id, for scripts.")]
-Wait = Annotated[bool, Option(help="Wait for the result.")]
 Top = Annotated[int, Option(min=1, help="How many of the most suspect nodes to show.")]
 GraphId = Annotated[str, Argument(help="A graph's id.")]
 ModelId = Annotated[str, Argument(help="A model's id or name.")]
@@ -66,38 +61,39 @@ UploadOptions = Annotated[
     ),
 ]
 
-Model = Annotated[str, Option(help="auto, trees, dgnn, airgnn, gcn, gat, sage, appnp and others.")]
-Debias = Annotated[str | None, Option(help="none, vd, dvd or gnm.")]
-Effort = Annotated[str | None, Option(help="For auto: fast, balanced or best.")]
-PositiveClass = Annotated[
-    str | None, Option(help="The class that is looked for.", show_default="the rarer of two")
-]
-PositivesOnly = Annotated[
-    bool | None,
-    Option(
-        help="Treat unlabelled nodes as a mixture of both classes.",
-        show_default="if there is one class",
-    ),
-]
-SplitBy = Annotated[str | None, Option(help="random, own, or time to test on the latest nodes.")]
-AlertBudget = Annotated[int | None, Option(help="Set the threshold to give this many alerts.")]
-TargetPrecision = Annotated[float | None, Option(help="Set the threshold to give this precision.")]
-Refit = Annotated[bool | None, Option("--refit/--no-refit", help="Train again on all labels.")]
-TextModel = Annotated[
-    str | None, Option(help="A sentence-embedding model for prose: a hub id or a folder.")
-]
 Seed = Annotated[int, Option(help="Seeds the split, weights and dropout.")]
-Device = Annotated[str, Option(help="auto, cpu or cuda.")]
 Params = Annotated[
     list[str] | None,
     Option("--param", "-p", metavar="NAME=VALUE", help="A model setting: -p epochs=100."),
 ]
 
 
-def connect(url: str | None, api_key: str | None) -> "Client":
-    # Imported late so that --help and the service's commands start quickly.
-    from steadygraph.client import Client
+@dataclass
+class Training:
+    """The flags that `run` and `train` pass on as a job's fields."""
 
+    model: Annotated[str, Option(help="auto, trees, dgnn, airgnn, gcn, gat and others.")] = "auto"
+    debias: Annotated[str | None, Option(help="none, vd, dvd or gnm.")] = None
+    effort: Annotated[str | None, Option(help="For auto: fast, balanced or best.")] = None
+    positive_class: Annotated[
+        str | None, Option(help="The class that is looked for.", show_default="told by the labels")
+    ] = None
+    positives_only: Annotated[
+        bool | None,
+        Option(help="Treat unlabelled nodes as a mixture.", show_default="if there is one class"),
+    ] = None
+    split_by: Annotated[str | None, Option(help="random, own, or time to test on the latest.")] = (
+        None
+    )
+    alert_budget: Annotated[int | None, Option(help="Give this many alerts.")] = None
+    target_precision: Annotated[float | None, Option(help="Give alerts of this precision.")] = None
+    refit: Annotated[bool | None, Option(help="Train again on all labels.")] = None
+    text_model: Annotated[
+        str | None, Option(help="A sentence-embedding model for prose: a hub id or a folder.")
+    ] = None
+
+
+def connect(url: Url = None, api_key: ApiKey = None) -> Client:
     return Client(url, api_key, retries=3)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
 from itertools import count
 from pathlib import Path
@@ -21,10 +21,8 @@ def careful(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def guarded(**arguments: Any) -> None:
-        if (output := arguments.get("output")) is None:
-            return command(**arguments)
-        with _replacing(output):
-            return command(**arguments)
+        with _replacing(output) if (output := arguments.get("output")) else nullcontext():
+            command(**arguments)
 
     return guarded
 

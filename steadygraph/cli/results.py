@@ -1,29 +1,27 @@
 """The commands that read a finished job."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from steadygraph.cli import display, findings, options
-
-if TYPE_CHECKING:
-    from steadygraph.client import Client
+from steadygraph.client import Client
 
 
-def result(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
+def result(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show a job's metrics and threshold."""
     display.show(client.result(job_id), findings.show_result, as_json)
 
 
-def curve(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
+def curve(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show the precision and recall that thresholds give on the test nodes."""
     points, found = display.rows_of(client.curve(job_id)), client.result(job_id)
     display.show(points, lambda points: findings.show_curve(points, found), as_json)
 
 
 def anomalies(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     top: options.Top = 20,
     flagged: Annotated[bool, Option("--flagged", help="Only flagged nodes.")] = False,
@@ -35,7 +33,7 @@ def anomalies(
 
 
 def export(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     output: Annotated[
         Path, Argument(metavar="FILE", dir_okay=False, help="A .csv, .jsonl or .parquet file.")

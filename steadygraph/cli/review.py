@@ -1,19 +1,17 @@
 """The commands of a review: who is next, why, who else, and what to label."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from steadygraph.cli import display, findings, options
+from steadygraph.client import Client
 from steadygraph.errors import ConflictError, UnavailableError
-
-if TYPE_CHECKING:
-    from steadygraph.client import Client
 
 
 def queue(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     top: options.Top = 20,
     alerts: options.Alerts = False,
@@ -35,7 +33,7 @@ def queue(
     display.show(rows, lambda rows: findings.show_queue(rows, result), as_json)
 
 
-def queue_rows(client: "Client", job_id: str, **query: Any) -> list[display.Row]:
+def queue_rows(client: Client, job_id: str, **query: Any) -> list[display.Row]:
     """Reasons need the model, which may be deleted or busy. The ranking does not."""
     try:
         return display.rows_of(client.queue(job_id, **query))
@@ -46,7 +44,7 @@ def queue_rows(client: "Client", job_id: str, **query: Any) -> list[display.Row]
 
 
 def explain(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     node_id: Annotated[str, Argument(help="The node's id.")],
     as_json: options.AsJson = False,
@@ -56,7 +54,7 @@ def explain(
 
 
 def groups(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     top: Annotated[int, Option(min=1, help="How many to show.")] = 10,
     min_risk: Annotated[float | None, Option(help="The lowest risk of a member.")] = None,
@@ -68,7 +66,7 @@ def groups(
 
 
 def subgraph(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     ids: options.NodeIds,
     hops: Annotated[int | None, Option(help="How far to go from them.")] = None,
@@ -90,7 +88,7 @@ def subgraph(
 
 
 def suggestions(
-    client: "Client",
+    client: Client,
     job_id: options.JobId,
     limit: Annotated[int | None, Option(help="The size of a new batch.")] = None,
     fresh: Annotated[bool, Option("--fresh", help="Draw anew, though some are left.")] = False,
@@ -101,6 +99,6 @@ def suggestions(
     display.show(batch, findings.show_suggestions, as_json)
 
 
-def estimates(client: "Client", job_id: options.JobId, as_json: options.AsJson = False) -> None:
+def estimates(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
     """Show what the verdicts on suggested nodes say of all the unlabelled ones."""
     display.show(client.estimates(job_id), findings.show_estimates, as_json)

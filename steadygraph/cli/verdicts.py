@@ -1,64 +1,65 @@
 """The commands that record, withdraw and list verdicts."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from steadygraph.cli import display, options
+from steadygraph.client import Client
 from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
-if TYPE_CHECKING:
-    from steadygraph.client import Client
 
-Note = Annotated[str | None, Option(help="Why.")]
-By = Annotated[str | None, Option(help="Who decided, unless the API key has a name.")]
-Replaces = Annotated[
-    str | None, Option(help="The verdict that you saw, or null. Refused if another now stands.")
-]
+@dataclass
+class Particulars:
+    """The flags that a verdict and a withdrawal share."""
+
+    note: Annotated[str | None, Option(help="Why.")] = None
+    by: Annotated[str | None, Option(help="Who decided, unless the API key has a name.")] = None
+    replaces: Annotated[
+        str | None, Option(help="The verdict that you saw, or null. Refused if another now stands.")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        saw_none = self.replaces is not None and self.replaces.lower() in ("", "null", "none")
+        return options.given(**vars(self)) | ({"replaces": None} if saw_none else {})
 
 
 def verdict(
-    client: "Client",
+    client: Client,
     graph_id: options.GraphId,
+    flags: Particulars,
     ids: Annotated[list[str] | None, Argument(help="The nodes' ids.")] = None,
-    label: Annotated[str | None, Option(help="The class that they were found to have.")] = None,
-    note: Note = None,
-    by: By = None,
-    replaces: Replaces = None,
+    label: Annotated[
+        str | None, Option(help="The class of these ids, or of all in the file.")
+    ] = None,
     file: Annotated[
-        Path | None,
-        Option(
-            exists=True, dir_okay=False, help="A table of id, label and note; with --label, of ids."
-        ),
+        Path | None, Option(exists=True, dir_okay=False, help="A table of id, label and note.")
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Record what a review found. The next job learns from it."""
     if bool(file) == bool(ids) or (ids and label is None):
         raise BadParameter("give either ids with --label, or --file")
-    added = client.add_verdicts(
-        graph_id, file or ids, label=label, note=note, by=by, **_seen(replaces)
-    )
+    added = client.add_verdicts(graph_id, file or ids, label=label, **flags.arguments())
     _report(added, "Recorded", as_json)
 
 
 def withdraw(
-    client: "Client",
+    client: Client,
     graph_id: options.GraphId,
     ids: options.NodeIds,
-    note: Note = None,
-    by: By = None,
-    replaces: Replaces = None,
+    flags: Particulars,
     as_json: options.AsJson = False,
 ) -> None:
     """Take back the verdicts on some nodes. The log keeps both entries."""
-    added = client.withdraw_verdicts(graph_id, ids, note=note, by=by, **_seen(replaces))
+    added = client.withdraw_verdicts(graph_id, ids, **flags.arguments())
     _report(added, "Withdrew", as_json)
 
 
 def verdicts(
-    client: "Client",
+    client: Client,
     graph_id: options.GraphId,
     ids: Annotated[list[str] | None, Argument(help="Only the entries on these nodes.")] = None,
     output: Annotated[
@@ -78,12 +79,6 @@ def _show_log(log: list[Verdict]) -> None:
         for one in log
     )
     display.show_table(("recorded (UTC)", "id", "label", "by", "note"), rows)
-
-
-def _seen(replaces: str | None) -> dict[str, str | None]:
-    if replaces is None:
-        return {}
-    return {"replaces": None if replaces.lower() in ("", "null", "none") else replaces}
 
 
 def _report(added: AddedVerdicts, verb: str, as_json: bool) -> None:
