@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-from steadygraph.client._base import Connected, FilePath, id_of, parse, path_of
+from steadygraph.client._base import Connected, FilePath, id_of, path_of
 from steadygraph.client._convert import as_ids
 from steadygraph.client._frames import Row, Table, frame, node_frame
 from steadygraph.client._transport import segment
@@ -84,9 +84,7 @@ class ResultMethods(Connected):
 
     def explain(self, job: Job | str, node_id: str) -> Explanation:
         """The columns and neighbours that moved a prediction, and paths to known positives."""
-        path = path_of("jobs", job, "nodes", str(node_id))
-        answer = self._transport.call("GET", path, query={"explain": True})
-        return parse(Explanation, answer["explanation"])
+        return cast(Explanation, self.node(job, node_id, explain=True).explanation)
 
     def groups(self, job: Job | str, *, limit: int | None = 20, **options: Any) -> list[Group]:
         """Rings of risky nodes, the riskiest first."""

@@ -101,6 +101,11 @@ class Table:
     def aliases(self, keys: Iterable[str]) -> list[str]:
         return [self._by_key[key] for key in keys if key in self._by_key]
 
+    def id_column(self, wanted: str | None) -> str | None:
+        """The one that the user names, or else the format does, or else with a usual name."""
+        named = [wanted and self.find(wanted), self.declared.get("id"), *self.aliases(roles.ID)]
+        return next(filter(None, named), None)
+
     def where(self, row: int) -> str:
         return f"{self.place(int(row))} of {self.title}"
 

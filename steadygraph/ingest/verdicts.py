@@ -14,6 +14,7 @@ from steadygraph.graphs.values import MISSING_WORDS
 from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, plainly
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.choices import find_column
 from steadygraph.ingest.columns.ids import id_text, locate, share_found
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
@@ -79,16 +80,6 @@ def read_verdicts(
     return verdicts.filter(~is_blank)
 
 
-def _named(table: Table, name: str, option: str) -> str:
-    if (found := table.find(name)) is None:
-        raise InvalidInputError(
-            f"{option} is {quote(name)}, but the columns of {table.title} are "
-            f"{listed(table.names, 20)}.",
-            code="unknown_column",
-        )
-    return found
-
-
 def _text(table: Table, name: str) -> pl.Series:
     if not is_plain(table.frame[name]):
         raise InvalidInputError(
@@ -107,7 +98,7 @@ def _remarks(table: Table, name: str, most: int) -> pl.Series:
 
 def _id_column(table: Table, graph: Graph, options: VerdictOptions) -> str:
     if options.id_column is not None:
-        return _named(table, options.id_column, "id_column")
+        return find_column([table], options.id_column, "id_column")[1]
     if not table.frame.width:
         raise InvalidInputError(f"{table.title} has no column of ids.", code="unknown_column")
     if named := table.aliases(roles.ID):
@@ -133,7 +124,7 @@ def _label_column(
     table: Table, id_name: str, classes: list[str], options: VerdictOptions, intake: Intake
 ) -> str | None:
     if options.label_column is not None:
-        return _named(table, options.label_column, "label_column")
+        return find_column([table], options.label_column, "label_column")[1]
     if options.label is not None:
         return None
     named = [name for name in table.aliases(_LABEL) if name != id_name]
@@ -154,7 +145,7 @@ def _label_column(
 
 def _note_column(table: Table, taken: list[str | None], options: VerdictOptions) -> str | None:
     if options.note_column is not None:
-        return _named(table, options.note_column, "note_column")
+        return find_column([table], options.note_column, "note_column")[1]
     names = table.aliases(_NOTE) if table.headed else table.names
     return next((name for name in names if name not in taken), None)
 

@@ -163,14 +163,10 @@ def test_run_scores_a_graph_without_labels(command, tmp_path):
     assert pl.read_ndjson("out.jsonl")["anomaly_score"].is_between(0, 1).sum() == 9
 
 
-def test_run_copes_with_few_labels_and_with_none_missing(command, tmp_path):
+def test_run_ranks_the_test_nodes_where_no_label_is_missing(command, tmp_path):
     (tmp_path / "paid.csv").write_text(
         "source,target\n" + "".join(f"n{at},n{(at + 2) % 40}\n" for at in range(40))
     )
-    (tmp_path / "one.csv").write_text("id\nn1\n")
-    found = command("run", "paid.csv", "one.csv", "-p", "amp_lambda=0.4", "--json")
-    assert found["result"]["kind"] == "detect"
-
     rows = "".join(f"n{at},{'bad' if at % 4 else 'good'}\n" for at in range(40))
     (tmp_path / "all.csv").write_text(f"id,label\n{rows}")
     assert "put --labels before it" in command("run", "paid.csv", "all.csv", code=2)

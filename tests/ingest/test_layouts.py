@@ -134,6 +134,30 @@ def test_symmetric_matrix_market_features_have_both_halves(matrix):
     assert vectors(result) == (MATRIX * 1.5).tolist()
 
 
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "coordinate real general\n3 3 1\n1 2 1,5\n",
+        "coordinate real general\n3 3 1\n1 2 1.5\0\n",
+        "coordinate real general\n3 3 1\n0 2 1\n",
+        "coordinate real general\n3 3 1\n1 4 1\n",
+        "coordinate real general\n3 3 99999999999999\n1 2 1\n",
+        "coordinate integer general\n3 3 1\n1 2 1.5\n",
+        "coordinate pattern general\n3 3 1\n1 2 7\n",
+        "array real general\n0 3\n",
+        "array real symmetric\n2 2\n1\n",
+    ],
+)
+def test_matrix_market_that_scipy_would_misread_or_crash_on_is_refused(rest):
+    assert refusal(file=f"%%MatrixMarket matrix {rest}").code == "malformed_file"
+
+
+def test_symmetric_matrix_market_keeps_its_rows_without_a_last_line_break():
+    text = "%%MatrixMarket matrix coordinate real symmetric\r\n3 3 3\r\n3 1 2.5\r\n2 2 1\r\n2 1 4"
+    rows = upload(file=text).graph.edge_rows
+    assert (rows.source.tolist(), rows.weights.tolist()) == ([2, 1, 1], [2.5, 1, 4])
+
+
 def test_arrays_as_separate_parts():
     ends, y = np.array([[0, 1, 2], [1, 2, 3]]), np.array([0, 1, -1, 1])
     result = upload(None, npy(ends), npy(X), labels=npy(y))

@@ -51,7 +51,7 @@ def as_parquet(frame, name="edges.parquet"):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 16)
-    monkeypatch.setattr(chunks, "BAND", 7)
+    monkeypatch.setattr(chunks, "CHUNK", 7)
     monkeypatch.setattr(lookup, "_FEWEST_TO_SORT", 1)
 
 

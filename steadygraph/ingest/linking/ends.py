@@ -148,13 +148,8 @@ def _look_up(
             columns = (table.frame[name].gather_every(step) for name in ends.columns)
             sample = pl.concat([column.cast(pl.String).rename("id") for column in columns])
             check_id_column(nodes[0], nodes[1], sample, intake)
-        _report_unknown(
-            ends,
-            rows,
-            ids,
-            "the graph" if nodes is None or intake.appending else nodes[0].title,
-            intake,
-        )
+        holder = "the graph" if nodes is None or intake.appending else nodes[0].title
+        _report_unknown(ends, rows, ids, holder, intake)
     news = []
     for names, absent, odd in zip(ends.names, unknown, strange, strict=True):
         chosen = np.flatnonzero(absent & ~odd if policy == "drop" else absent)

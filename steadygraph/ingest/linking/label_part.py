@@ -119,9 +119,7 @@ def _lists_classes(column: pl.Series, linked: Linked) -> bool:
 
 
 def _id_column(table: Table, ids: pl.Series, intake: Intake) -> str:
-    wanted = intake.options.id_column
-    named = [wanted and table.find(wanted), table.declared.get("id"), *table.aliases(roles.ID)]
-    if name := next(filter(None, named), None):
+    if name := table.id_column(intake.options.id_column):
         return name
     names = [name for name in table.names[:50] if not roles.is_index(name)] or table.names
     if not names:

@@ -71,9 +71,8 @@ def id_column(table: Table, nodes: list[Table], edges: list[Table], intake: Inta
     if name and table is nodes[0] and not intake.appending and roles.key(name) not in roles.ID:
         columns = [column for other in edges for column in other.frame.get_columns()[:20]]
         used = any(share_found(column, table.frame[name]) for column in columns)
-        return (
-            name if used or name == table.declared.get("id") or intake.options.id_column else None
-        )
+        if not (used or name == table.declared.get("id") or intake.options.id_column):
+            return None
     return name
 
 

@@ -34,7 +34,7 @@ _MOST_CANDIDATES = 100
 def named_id(table: Table, intake: Intake) -> str | None:
     if intake.options.id_column is not None:
         return find_column([table], intake.options.id_column, "id_column")[1]
-    return table.declared.get("id") or next(iter(table.aliases(roles.ID)), None)
+    return table.id_column(None)
 
 
 def guess_id(
@@ -47,9 +47,8 @@ def guess_id(
     name = None if intake.options.first_row is not None else best_column(table, sources, 0.5)
     # A feature of small whole numbers can hold the ends by chance.
     unlikely = name not in (None, first) and not roles.is_id_like(name or "")
-    by_number = share_found(
-        sources, pl.concat([earlier.ids, numbers.rename("id")])
-    ) == 1 or not len(sources)
+    numbered = pl.concat([earlier.ids, numbers.rename("id")])
+    by_number = not len(sources) or share_found(sources, numbered) == 1
     if intake.appending:  # only a graph that has numbered its nodes goes on doing so
         earlier_tables = earlier.notes.tables.get("nodes", {}).values()
         by_number = any(roles.key(ROW_NUMBER) in keys for keys in earlier_tables)
@@ -57,9 +56,8 @@ def guess_id(
         name = None
     if name is None and first and (not table.headed or roles.is_id_like(first)):
         column = table.frame[first]
-        is_feature = by_number and not table.headed and _has_fractions(column)
-        is_id = is_plain(column) and column.is_unique().all() and intake.options.first_row is None
-        name = first if is_id and not is_feature else None
+        if is_plain(column) and column.is_unique().all() and intake.options.first_row is None:
+            name = None if by_number and not table.headed and _has_fractions(column) else first
     what = "no column named 'id'" if table.headed else "no header"
     if name is not None:
         # Small numbers can fit the edges by chance, and names cannot.
@@ -104,10 +102,7 @@ def _row_numbers(
 
 
 def _has_fractions(column: pl.Series) -> bool:
-    return (
-        is_plain(column)
-        and without_point(clean(column.head(1000))).str.contains(r"^-?\d*[.,]\d").any()
-    )
+    return without_point(clean(column.head(1000))).str.contains(r"^-?\d*[.,]\d").any()
 
 
 def best_column(table: Table, ends: pl.Series, to_beat: float) -> str | None:

@@ -24,8 +24,6 @@ _ABOUT_THE_SAME_NODES = frozenset(
 
 def own_id(table: Table, edges: list[Table], intake: Intake) -> str | None:
     """The id column of one of several node tables, if its name tells."""
-    wanted = intake.options.id_column
-    named = [wanted and table.find(wanted), table.declared.get("id"), *table.aliases(roles.ID)]
     in_edges = {roles.key(name) for other in edges for name in other.names}
     likely = (
         name
@@ -34,7 +32,7 @@ def own_id(table: Table, edges: list[Table], intake: Intake) -> str | None:
         if (not at or (roles.key(name) in in_edges and roles.is_id_like(name)))
         if is_plain(table.frame[name]) and table.frame[name].is_unique().all()
     )
-    return next(filter(None, named), None) or next(likely, None)
+    return table.id_column(intake.options.id_column) or next(likely, None)
 
 
 def sort_tables(
@@ -138,7 +136,5 @@ def join(table: Table, name: str | None, ids: pl.Series, intake: Intake) -> tupl
 
 
 def join_column(table: Table, ids: pl.Series, intake: Intake) -> str | None:
-    wanted = intake.options.id_column
-    named = [table.find(wanted or ids.name), table.declared.get("id"), *table.aliases(roles.ID)]
-    present = [name for name in named if name and name in table.frame]
-    return present[0] if present and table.headed else best_column(table, ids, 0.5)
+    name = table.id_column(intake.options.id_column or ids.name) if table.headed else None
+    return name if name in table.names else best_column(table, ids, 0.5)

@@ -117,24 +117,18 @@ def _entries(
             f"{table.title} has more than one row for {quote(rows.filter(twice)[0])}.",
             code="duplicate_id",
         )
-    cells = sparse.csr_array(
-        np.nan_to_num(matrix, posinf=np.inf) if isinstance(matrix, np.ndarray) else matrix
-    )
-    directed = None
+    cells, directed = sparse.csr_array(matrix), None
+    cells.data[np.isnan(cells.data)] = 0  # An empty cell is no edge.
     if set(rows) == set(columns):
-        cells, columns = (
-            cells[:, columns.arg_sort().gather(rows.rank("ordinal") - 1).to_numpy()],
-            rows,
-        )
+        in_order_of_rows = columns.arg_sort().gather(rows.rank("ordinal") - 1).to_numpy()
+        cells, columns = cells[:, in_order_of_rows], rows
         directed = bool((cells != cells.T).nnz or intake.options.directed)
     entries = cells.tocoo() if directed is not False else sparse.triu(cells, format="coo")
     entries.eliminate_zeros()
     intake.check("edges", entries.nnz, table.title)
-    frame = pl.DataFrame(
-        {"source": rows.gather(entries.row), "target": columns.gather(entries.col)}
-    )
+    ends = pl.DataFrame([rows[entries.row].rename("source"), columns[entries.col].rename("target")])
     return Table(
-        with_values(frame, entries.data),
+        with_values(ends, entries.data),
         table.title,
         lambda row: table.place(int(entries.row[row])),
         ENDS,

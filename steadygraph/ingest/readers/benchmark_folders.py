@@ -79,13 +79,10 @@ def _ogb(folder: _Folder) -> Tables:
     edges = _edges(folder, "edge", "edge-feat", type="edge_reltype", time="edge_year")
     sizes, edge_counts = (folder.whole_numbers(f"num-{kind}-list") for kind in ("node", "edge"))
     if sizes is not None and len(sizes) > 1:  # Each graph numbers its nodes from 0.
-        if (
-            edge_counts is None
-            or len(edge_counts) != len(sizes)
-            or edge_counts[:, 0].sum() != edges.height
-        ):
+        counts = np.zeros(0, np.int64) if edge_counts is None else edge_counts[:, 0]
+        if len(counts) != len(sizes) or counts.sum() != edges.height:
             raise _wrong("num-edge-list.csv must count the edges of each graph.")
-        offsets = np.repeat(sizes[:, 0].cumsum() - sizes[:, 0], edge_counts[:, 0])
+        offsets = np.repeat(sizes[:, 0].cumsum() - sizes[:, 0], counts)
         ends = [edges.frame[end].cast(pl.Int64, strict=False) + offsets for end in ENDS]
         edges = replace(edges, frame=edges.frame.with_columns(ends))
     count = None if sizes is None else int(sizes[:, 0].sum())
@@ -108,7 +105,8 @@ def _edges(folder: _Folder, key: str, attributes: str, **roles: str) -> Table:
         raise _wrong(f"{folder.files[key][1]} must have two columns, the ends of each edge.")
     columns = [column.rename(end) for column, end in zip(edges.frame, ENDS, strict=True)]
     columns += _role_columns(folder, roles, edges.height, "edge")
-    if (table := _fitting(folder.table(attributes), edges.height, "edge")) is not None:
+    if (table := folder.table(attributes)) is not None:
+        _check_height(table, edges.height, "edge")
         columns += [column.rename(f"edge_attr[{at}]") for at, column in enumerate(table.frame)]
     return replace(edges, frame=pl.DataFrame(columns), declared=ENDS, headed=True)
 
@@ -116,43 +114,38 @@ def _edges(folder: _Folder, key: str, attributes: str, **roles: str) -> Table:
 def _nodes(
     folder: _Folder, first: int, count: int | None, features: str, **roles: str
 ) -> list[Table]:
-    table = folder.table(features)
-    sized = table or (folder.table(roles["label"]) if count is None else None)
-    if count is None and sized is None:
-        return []
-    count = sized.height if count is None and sized is not None else count or 0
+    """Where no file states the `count`, that of the features or the labels gives it."""
+    table, vector = folder.table(features), None
+    if count is None:
+        if (sized := table or folder.table(roles["label"])) is None:
+            return []
+        count = sized.height
     folder.intake.check("nodes", count, "The folder")
-    vector = (
-        None
-        if _fitting(table, count, "node") is None or table is None
-        else single(matrix_of(table))
-    )
+    if table is not None:
+        _check_height(table, count, "node")
+        vector = single(matrix_of(table))
     ids = pl.int_range(first, first + count, eager=True).rename("id")
     frame = pl.DataFrame([ids, *_role_columns(folder, roles, count, "node")])
     declared = {"id": "id"} | ({"classes": "label"} if "label" in frame else {})
-    return [
-        Table(frame, sized.title if sized else "the folder", numbered("line"), declared, vector)
-    ]
+    title = table.title if table else "the folder"
+    return [Table(frame, title, numbered("line"), declared, vector)]
 
 
 def _role_columns(folder: _Folder, roles: dict[str, str], count: int, noun: str) -> list[pl.Series]:
     columns = []
     for role, key in roles.items():
-        if (table := _fitting(folder.table(key), count, noun)) is None:
-            continue
-        if table.frame.width > 1 and role != "label":
-            raise _wrong(f"{table.title} must have one column; it has {listed(table.names)}.")
-        several = table.frame.width > 1
-        columns.append(pl.Series(role, matrix_of(table) if several else table.frame.to_series()))
+        if (table := folder.table(key)) is not None:
+            _check_height(table, count, noun)
+            if (several := table.frame.width > 1) and role != "label":
+                raise _wrong(f"{table.title} must have one column; it has {listed(table.names)}.")
+            columns.append(pl.Series(role, matrix_of(table) if several else table.frame[:, 0]))
     return columns
 
 
-def _fitting(table: Table | None, count: int, noun: str) -> Table | None:
-    if table is not None and table.height != count:
-        raise _wrong(
-            f"{table.title} has {counted(table.height, 'line')} for {counted(count, noun)}."
-        )
-    return table
+def _check_height(table: Table, count: int, noun: str) -> None:
+    if table.height != count:
+        lines = counted(table.height, "line")
+        raise _wrong(f"{table.title} has {lines} for {counted(count, noun)}.")
 
 
 def _wrong(problem: str) -> InvalidInputError:

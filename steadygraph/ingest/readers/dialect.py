@@ -22,6 +22,7 @@ _SAMPLE_BYTES = 2**20
 _SNIFFED_BYTES = 2**13
 _IN_FOURS = re.compile(r"(?i)[a-z]{2}\d\d([ \xa0]\w{4}){2,}[ \xa0]\w{1,4}|[2-6]\d{3}( \d{4}){3}")
 """One IBAN or card number as it is printed, which is no row of columns."""
+_PAJEK_OR_DOT = re.compile(r"\*(vertices|network)|(di)?graph\b.*\{", re.I)
 _SPACED_FIELD = re.compile(r'"((?:[^"]|"")*+)"(?!\S)|(\{[^{}]*\}(?!\S)|\{\x27.*|\S+)')
 
 csv.field_size_limit(2**30)
@@ -58,7 +59,10 @@ def read_sample(path: Path, title: str, lone_ids: bool = False) -> FirstLines:
         separator = "\t"
     if separator in '"\0':
         raise malformed(title, "CSV", "its sep= line names a character that cannot separate.")
-    start += _other_preamble(lines, start, separator, title)
+    if _PAJEK_OR_DOT.match("".join(lines[start : start + 1])):
+        message = f"{title} is a Pajek or DOT file, which cannot be read. Export GraphML or CSV."
+        raise InvalidInputError(message, code="unknown_format")
+    start += _unspaced_comments(lines, start, separator)
     above = lines[start - 1].lstrip("#%/ \t") if start and not stated else ""
     return FirstLines(lines, separator, start, next(split([above], separator), (0, None))[1])
 
@@ -97,12 +101,9 @@ def _sniff(lines: list[str]) -> str:
     # Spaces and commas stand inside cells too, so they yield to a separator that every line has.
     everywhere = [mark for mark in _SEPARATORS if all(mark in line for line in lines)]
     spaced = 3 * sum(len(line.split(None, 1)) > 1 for line in lines) > len(lines)
-    offered = (
-        "\t" if "\t" in everywhere else _SEPARATORS + (" " if spaced and not everywhere else "")
-    )
-    dialect = clevercsv.Detector().detect(
-        "\n".join(lines).replace("\0", ""), delimiters=list(offered)
-    )
+    offered = "\t" if "\t" in everywhere else _SEPARATORS
+    offered += " " if spaced and not everywhere else ""
+    dialect = clevercsv.Detector().detect("\n".join(lines).replace("\0", ""), list(offered))
     return (dialect and dialect.delimiter) or [*everywhere, ","][0]
 
 
@@ -121,15 +122,8 @@ def _has_classes(lines: list[str]) -> bool:
     )
 
 
-def _other_preamble(lines: list[str], start: int, separator: str, title: str) -> int:
-    """Comments with no space after the #."""
-    if start < len(lines) and re.match(
-        r"\*(vertices|network)|(di)?graph\b.*\{", lines[start], re.I
-    ):
-        raise InvalidInputError(
-            f"{title} is a Pajek or DOT file, which cannot be read. Export GraphML or CSV.",
-            code="unknown_format",
-        )
+def _unspaced_comments(lines: list[str], start: int, separator: str) -> int:
+    """How many lines from `start` are comments with no space after the #."""
     marked = list(takewhile(lambda line: line[0] in "#%", lines[start:]))
     widths = [len(row) for _, row in split(lines[start : start + len(marked) + 1], separator)]
     # Ids can begin with # too, as hashtags do, so a line as wide as the table is kept.

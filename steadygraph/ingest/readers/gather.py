@@ -9,7 +9,6 @@ import polars as pl
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed
-from steadygraph.ingest import roles
 from steadygraph.ingest.edge_columns import named_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import Member, unpack
@@ -48,9 +47,11 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
             f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
-    _check_promised_edges(files.get("edges", ()), intake)
+    # Parquet files say how many rows they hold, so too many are refused before any is read.
+    sent = files.get("edges", ())
+    intake.check("edges", sum(rows_in(*file) for file in sent), _names(sent))
     go_back = intake.checkpoint()
-    edges = _read_field(files.get("edges", ()), intake, "edges")
+    edges = _read_field(sent, intake, "edges")
     if _are_edges_then_labels(fields, edges, intake):
         return _as_edges_then_labels(files, go_back, intake)
     parts = {
@@ -91,11 +92,6 @@ def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Int
     go_back()  # How a file is read depends on its part, so neither can just be moved.
     rest = {part: files[part] for part in files if part != "nodes"}
     return gather_tables(rest | {"edges": files["nodes"], "labels": files["edges"]}, intake)
-
-
-def _check_promised_edges(files: Sequence[Member], intake: Intake) -> None:
-    """Parquet files say how many rows they hold, so too many are refused before any is read."""
-    intake.check("edges", sum(rows_in(*file) for file in files), _names(files))
 
 
 def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
@@ -220,13 +216,10 @@ def _with_nodes_of_edges(tables: Tables, named: list[pl.Series | None], intake: 
     if len(tables.nodes) != 1 or known[1:] or not known[0].dtype.is_integer():
         return tables
     nodes, numbers = tables.nodes[0], known[0]
-    wanted = [
-        nodes.find(options.id_column or ""),
-        nodes.declared.get("id"),
-        *nodes.aliases(roles.ID),
-    ]
-    own = [nodes.frame[name] for name in wanted if name and is_plain(nodes.frame[name])]
-    if nodes.height != len(numbers) or not own or set(clean(own[0])) == set(clean(numbers)):
+    name = nodes.id_column(options.id_column)
+    if nodes.height != len(numbers) or not (name and is_plain(nodes.frame[name])):
+        return tables
+    if set(clean(nodes.frame[name])) == set(clean(numbers)):
         return tables
     intake.warn(
         "joined_by_order",

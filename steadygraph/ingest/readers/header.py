@@ -118,12 +118,10 @@ def _row_with_known_names(rows: list[Row], known: frozenset[str]) -> int | None:
 
 def _is_detail(row: Row, below: list[Row], known: frozenset[str]) -> bool:
     """Whether this is a line such as "Source: CRM", with a better header soon after."""
-    if _filled(row) > 2:
+    if _filled(row) > 2 or _known_names(row, below, known) >= 2:
         return False
-    own = _known_names(row, below, known)
-    return own < 2 and any(
-        _known_names(other, below[position + 1 :], known) >= 2
-        for position, other in enumerate(below[:10])
+    return any(
+        _known_names(other, below[at + 1 :], known) >= 2 for at, other in enumerate(below[:10])
     )
 
 
@@ -147,11 +145,9 @@ def _below_a_title(rows: list[Row]) -> int:
     """Above one column a title is as wide as the table, and only the gap below sets it apart."""
     top = list(takewhile(any, rows[:5]))
     below = [at for at, row in enumerate(rows[:LONGEST_PREAMBLE]) if at > len(top) and any(row)]
-    if not top or not below or _usual_width(rows) > 1 or " " not in top[0][0]:
+    if not 0 < len(top) <= 3 or not below or _usual_width(rows) > 1 or " " not in top[0][0]:
         return 0
-    return (
-        0 if len(top) > 3 or any(" " in "".join(row) for row in rows[below[0] + 1 :]) else below[0]
-    )
+    return 0 if any(" " in "".join(row) for row in rows[below[0] + 1 :]) else below[0]
 
 
 def _columns_below(row: Row, below: list[Row]) -> list[tuple[str, list[str]]]:

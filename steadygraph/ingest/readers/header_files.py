@@ -28,8 +28,6 @@ def split_header_files(members: list[Member], intake: Intake) -> list[tuple[Memb
             headers[member] = max(fitting, key=lambda header: len(_topic(header[1])))
     lone = [header for header in lines if header not in headers.values()]
     bare = [m for m in data if m not in headers and not _ROLE.search(_first_line(m[0]))]
-    if len(lone) == len(bare) == 1 and _HEADER.search(lone[0][1]):
-        headers[bare[0]], lone = lone[0], []
     for _, name in lone:
         if _HEADER.search(name) and bare:
             raise InvalidInputError(

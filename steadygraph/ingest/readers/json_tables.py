@@ -48,8 +48,6 @@ def labels_table(labels: list[Any] | dict[str, Any], title: str, intake: Intake)
             return keyed_table(labels, title, intake, "labels")
         else:
             labels = [{"id": node, "label": name} for name, ids in labels.items() for node in ids]
-    if all(type(pair) is list and len(pair) == 2 for pair in labels):
-        labels = [{"id": node, "label": name} for node, name in labels]
     return rows_table(labels, title, numbered("label"), intake)
 
 

@@ -34,11 +34,8 @@ def is_adjacency_list(rows: list[Row], title: str, intake: Intake) -> bool:
         return True
     firsts, widths = {row[0] for row in rows}, {len(row) for row in rows}
     further = [cell for row in rows for cell in row[2:]]
-    if (
-        len(firsts) < len(rows)
-        or not further
-        or any("." in cell for cell in further[:99] if cell[0].isdigit())
-    ):
+    has_fractions = any("." in cell for cell in further[:99] if cell[0].isdigit())
+    if len(firsts) < len(rows) or not further or has_fractions:
         return False
     ends = firsts | {row[1] for row in rows if row[1:]}
     alike = len({cell.isdigit() for row in rows for cell in row}) == 1

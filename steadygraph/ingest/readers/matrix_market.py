@@ -6,7 +6,7 @@ from io import BytesIO
 from pathlib import Path
 
 import polars as pl
-from scipy import io, sparse
+from scipy import io
 
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.adjacency_matrices import with_values
@@ -14,10 +14,7 @@ from steadygraph.ingest.readers.failures import malformed
 from steadygraph.ingest.readers.vectors import single
 from steadygraph.ingest.table import ENDS, Part, Table, numbered
 
-_NUMBERS = {
-    "integer": rb"[-+]?\d+",
-    "real": rb"[-+]?(?:(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?|nan|inf)",
-}
+_REAL = rb"[-+]?(?:(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 
 
 def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
@@ -27,21 +24,24 @@ def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None
         height, width, entries, layout, field, symmetry = io.mminfo(BytesIO(content))
         intake.check("nodes", height, title)
         intake.check("features" if is_features else "nodes", width, title)
-        if not height * width or (symmetry != "general" and height != width):
-            raise ValueError("it must not be empty, and must be square if symmetric.")
+        if (
+            min(height, width) < 1
+            or field == "complex"
+            or (symmetry != "general" and height != width)
+        ):
+            raise ValueError("it must hold real numbers, and be square if symmetric.")
         if layout == "array" and symmetry != "general":
             entries = height * (height + (-1 if "skew" in symmetry else 1)) // 2
         _check_entries(content, entries, layout, field)
         matrix = io.mmread(BytesIO(content), spmatrix=False)
     except (ValueError, OverflowError) as error:
-        raise malformed(title, "Matrix Market", f"{error} Positions count from 1.") from error
+        raise malformed(title, "Matrix Market", str(error)) from error
     table = Table(pl.DataFrame(), title, numbered("row"))
     if layout == "array":
         return replace(table, vector=single(matrix))
     if is_features:
-        return replace(
-            table, vector=sparse.csr_array((single(matrix.data), matrix.coords), matrix.shape)
-        )
+        matrix.data = single(matrix.data)
+        return replace(table, vector=matrix.tocsr())
     intake.check("edges", entries, title)
     # SciPy puts the mirror images of a symmetric matrix's entries after the file's own.
     frame = pl.DataFrame({"source": matrix.row + 1, "target": matrix.col + 1})
@@ -56,9 +56,12 @@ def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None
 
 def _check_entries(content: bytes, entries: int, layout: str, field: str) -> None:
     """SciPy ignores what a line has too much, so that it would read 1,5 as 1."""
-    fields = [] if layout == "array" else [rb"\d+", rb"\d+"]
-    fields += [] if field == "pattern" else [_NUMBERS.get(field, _NUMBERS["real"])]
+    fields = [] if layout == "array" else [rb"0*[1-9]\d*"] * 2
+    fields += [] if field == "pattern" else [rb"[-+]?\d+" if "integer" in field else _REAL]
     heading = rb"(?:[ \t]*+%.*\n|\s)*+.*\n"
     body = rb"(?:\s*+(?>" + rb"[ \t]+".join(fields) + rb")[ \t\r]*+\n){%d}+\s*" % entries
     if not re.fullmatch(heading + body, content, re.I):
-        raise ValueError(f"its banner and size call for {entries:,} lines of {field} entries.")
+        raise ValueError(
+            f"its banner and size call for {entries:,} lines of {field} entries, in rows and "
+            "columns that count from 1."
+        )

@@ -1,7 +1,6 @@
 """Telling which of an upload's files, members and sheets are nodes, edges, features and labels."""
 
 import re
-from dataclasses import replace
 
 import polars as pl
 
@@ -13,6 +12,7 @@ from steadygraph.ingest.columns.ids import loosely
 from steadygraph.ingest.edge_columns import likely_ends, named_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.database_ids import Sorted
+from steadygraph.ingest.readers.tidying import as_lines
 from steadygraph.ingest.table import PARTS, Part, Table
 
 _NAME_HINTS: dict[Part, str] = {
@@ -44,15 +44,13 @@ def part_of(name: str, table: Table, intake: Intake) -> Part | None:
     part = hint(name)
     if "source" in table.declared or (part != "nodes" and named_ends(table, intake)):
         return "edges"
-    if (part is None and not table.frame.width) or (part is None and "tags" in table.declared):
+    if part is None and (not table.frame.width or "tags" in table.declared):
         return "features"
     if part == "labels" or (part in (None, "nodes") and _LISTS_OF_IDS.search(name.lower())):
         if _may_be_labels(table) and not _lists_the_good(table):
             return "labels"
         part = "nodes" if part else None
-    wanted = intake.options.id_column
-    has_id = "id" in table.declared or table.aliases(roles.ID) or (wanted and table.find(wanted))
-    return part or ("nodes" if has_id else None)
+    return part or ("nodes" if table.id_column(intake.options.id_column) else None)
 
 
 def _may_be_labels(table: Table) -> bool:
@@ -109,9 +107,8 @@ def sort_tables(found: list[tuple[str, Table]], placed: Sorted, intake: Intake) 
     ]
     _promote_labels(parts, intake)
     place_lists(parts, lists, intake)
-    warn_unused(
-        [t.title for t in _others(lists + unplaced, [t for p in parts.values() for t in p])], intake
-    )
+    used = [table for tables in parts.values() for table in tables]
+    warn_unused([table.title for table in _others(lists + unplaced, used)], intake)
     return parts
 
 
@@ -119,14 +116,9 @@ def _likely_edges(unplaced: list[Table], parts: Sorted, intake: Intake) -> list[
     """Failing names, an edge list is a table of dealings, or the one whose first column repeats."""
     if dealings := [table for table in unplaced if _DEALINGS.search(table.name.lower())]:
         return dealings
-    candidates = [table for table in unplaced if not _is_keyed(table)] or unplaced
-    if candidates:
-        return (
-            candidates
-            if len({tuple(t.names) for t in candidates}) == 1
-            and (candidates[0].headed or not candidates[1:])
-            else []
-        )
+    if candidates := [table for table in unplaced if not _is_keyed(table)] or unplaced:
+        are_one_table = all(t.headed and t.names == candidates[0].names for t in candidates)
+        return candidates if are_one_table or len(candidates) == 1 else []
     # A table of payments often numbers them in a column named id.
     dealings = [table for table in parts["nodes"] if _DEALINGS.search(table.name.lower())]
     parts["nodes"] = _others(parts["nodes"], dealings)
@@ -163,18 +155,15 @@ def _ends(parts: Sorted, intake: Intake) -> list[pl.Series]:
 
 def _promote_labels(parts: Sorted, intake: Intake) -> None:
     """Classes for every end of an edge are the node table, if there is no other."""
-    if not parts["edges"]:
+    if parts["nodes"] or not parts["edges"]:
         return
     edges = parts["edges"][0]
     names = named_ends(edges, intake) or edges.names[:2]
     ends = _values([edges.frame[name].head(_SAMPLE) for name in names])
     for table in parts["labels"]:
-        if (
-            not parts["nodes"]
-            and table.frame.width == 2
-            and _share(ends, _values([table.frame[:, 0]])) == 1
-        ):
+        if table.frame.width == 2 and _share(ends, _values([table.frame[:, 0]])) == 1:
             parts["nodes"], parts["labels"] = [table], _others(parts["labels"], [table])
+            return
 
 
 def place_lists(parts: Sorted, unplaced: list[Table], intake: Intake) -> None:
@@ -226,16 +215,13 @@ def in_whole_lines(table: Table, others: list[Table]) -> Table:
     """One column after all, if spaces divided what `others` have as cells, such as Acme Ltd."""
     if table.separator != " " or not 1 < table.frame.width < 20 or table.height > 10 * _SAMPLE:
         return table
-    joined = pl.concat_str(pl.all(), separator=" ", ignore_nulls=True).alias("column_1")
-    lines, place = table.frame.select(joined).to_series(), table.place
+    lines = table.frame.select(
+        pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)
+    ).to_series()
     texts = [c for t in _others(others, [table]) for c in t.frame.select(pl.col(pl.String))[:, :50]]
     spaced = _values([text.filter(text.str.contains(" ", literal=True)) for text in texts])
-    if _share(lines, spaced) <= _share(table.frame[:, 0], _values(texts)):
-        return table
-    if table.headed:
-        lines = pl.concat([pl.Series(lines.name, [" ".join(table.names)]), lines])
-        table = replace(table, place=lambda row: place(row - 1) if row else "the first line")
-    return replace(table, frame=lines.to_frame(), headed=False)
+    fit_whole = _share(lines, spaced) > _share(table.frame[:, 0], _values(texts))
+    return as_lines(table, lines) if fit_whole else table
 
 
 def _others(tables: list[Table], taken: list[Table]) -> list[Table]:

@@ -22,16 +22,20 @@ def as_list_of_ids(table: Table) -> Table:
     """One column with its first line as data: only the nodes' ids can tell if that is a header."""
     if table.frame.width != 1 or not (table.headed and table.typed_by_hand):
         return table
-    (name,), place = table.names, table.place
-    if roles.key(plain_name(name)) in roles.KNOWN | IN_LABELS or table.declared:
+    if roles.key(plain_name(table.names[0])) in roles.KNOWN | IN_LABELS or table.declared:
         return table
-    cells = pl.concat([pl.Series([name]), table.frame[name].cast(pl.String).rename("")])
-    return replace(
-        table,
-        frame=cells.to_frame("column_1"),
-        place=lambda row: place(row - 1) if row else "the first line",
-        headed=False,
-    )
+    return as_lines(table, table.frame.to_series().cast(pl.String))
+
+
+def as_lines(table: Table, lines: pl.Series) -> Table:
+    """The table as one column without a header. What was taken for its header comes first."""
+    if table.headed:
+        lines, place = (
+            pl.concat([pl.Series(lines.name, [" ".join(table.names)]), lines]),
+            table.place,
+        )
+        table = replace(table, place=lambda row: place(row - 1) if row else "the first line")
+    return replace(table, frame=lines.to_frame("column_1"), headed=False)
 
 
 def unquoted(table: Table) -> Table:
@@ -45,11 +49,9 @@ def unquoted(table: Table) -> Table:
 
 
 def tidy(table: Table, intake: Intake) -> Table:
-    """Drop what a text table or a sheet holds beside its data."""
-    first = table.frame.to_series(0)
-    all_numbers = first.dtype == pl.Int32 and not first.has_nulls()
-    first = (first.clear() if all_numbers else first).cast(pl.String)
-    # Only rows that begin like a stray one are looked at in full, which keeps this quick.
+    first = table.frame.to_series(0).cast(pl.String)
+    # For speed, only rows that begin like a stray one are looked at in full. Spaces, control
+    # characters and the comment marks # and % all sort before &.
     doubtful = first.is_null() | (first == table.names[0]) | (first < "&")
     for start in ("```", "(", "--"):
         doubtful |= first.str.starts_with(start)
