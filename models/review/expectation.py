@@ -14,7 +14,7 @@ Doubt = tuple[float, float]
 UNKNOWN_DOUBT: Doubt = (0.2, 2.0)
 """Of a model that was calibrated on its labels as they came, which mostly overstates."""
 _Z = 1.645
-_SLOPE_DOUBT = 0.45
+_SLOPE_DOUBT = 0.6
 """In log odds: even with the right total, the alerts may hold more or less of it."""
 _MOST_RISKS = 20_000
 
@@ -67,7 +67,8 @@ def _log_odds(risks: Floats) -> Floats:
 
 
 def _variance(risks: Floats) -> float:
-    return float(risks @ (1 - risks))
+    """With one more case than the risks allow for, as the surest of them are the least tested."""
+    return float(risks @ (1 - risks)) + 1
 
 
 def _interval(estimate: float, ends: list[float], variance: float, most: float) -> Interval:

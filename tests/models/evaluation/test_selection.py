@@ -1,0 +1,115 @@
+"""Under biased labels, a job's weights undo the choice, and its figures are true of the queue."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from steadygraph.graphs.graph import UNLABELLED, Attributes
+from steadygraph.graphs.synthetic import random_graph
+from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.models.review.expectation import expect
+from tests.support.transfers import trained_on
+
+COUNT = 6000
+RANDOM = np.random.default_rng(0)
+FRAUD = RANDOM.random(COUNT) < 0.1
+AMOUNT, SPEED, AGE = RANDOM.normal(size=(3, COUNT)) + np.outer([1, 3, 0], FRAUD)
+FLAGGED = AMOUNT > 1.2
+GRAPH = replace(
+    random_graph(COUNT, COUNT, 3, 2, 0),
+    attributes=Attributes(
+        np.column_stack([AMOUNT, SPEED, AGE]).astype(np.float32),
+        ("amount", "speed", "age"),
+        pl.DataFrame(),
+    ),
+    classes=("fraud", "good"),
+    split=None,
+)
+CHANCES = {
+    "random": np.full(COUNT, 0.15),
+    "rule": np.where(FLAGGED, 0.8, 0.04),
+    "cases": np.where(FRAUD, 0.4, 0.045),
+    "both": expit(np.where(FLAGGED, -0.5, -3.5) + 2 * FRAUD),
+    "two rules": np.where(FLAGGED | (AGE < -1.5), 0.7, 0.04),
+}
+SAID = {
+    "random": ["at random"],
+    "rule": ["'amount' is above 1.2"],
+    "cases": ["for 'fraud' nodes"],
+    "both": ["'amount' is above 1.2", "for 'fraud' nodes"],
+    "two rules": ["'amount'", "'age'"],
+}
+
+
+def labelled_by(chances):
+    kept = np.random.default_rng(1).random(COUNT) < chances
+    return replace(GRAPH, labels=np.where(kept, ~FRAUD, UNLABELLED).astype(np.int32)), ~kept
+
+
+def trained(graph):
+    return trained_on(graph, params={"epochs": 60, "learning_rate": 0.15})
+
+
+def assert_true_of_the_queue(outcome, queue):
+    nodes, expected, left = outcome.nodes, outcome.result.expected, FRAUD[queue].sum()
+    assert nodes.risk[queue].sum() == pytest.approx(left, rel=0.25)
+    assert expected.positives_left.low <= left <= expected.positives_left.high
+    precision = FRAUD[queue & nodes.alert].mean()
+    assert outcome.result.operating_point.precision == pytest.approx(precision, abs=0.12)
+
+
+@pytest.mark.parametrize("scheme", CHANCES)
+def test_the_figures_are_true_of_the_queue(scheme):
+    graph, queue = labelled_by(CHANCES[scheme])
+    outcome = trained(graph)
+    assert_true_of_the_queue(outcome, queue)
+    weights = outcome.nodes.sample_weight
+    weighted = ~np.isnan(weights)
+    assert weights[weighted].mean() == pytest.approx(1)
+    inverse = 1 / CHANCES[scheme][weighted]
+    assert np.abs(np.log(weights[weighted] * inverse.mean() / inverse)).mean() < 0.25
+    assert [said for said in SAID[scheme] if said not in outcome.result.bias_report.how_chosen] == []
+
+
+def test_known_chances_are_used_as_given():
+    chances = expit(AMOUNT * AGE - 2 + FRAUD)  # No few rules could tell these.
+    graph, queue = labelled_by(chances)
+    outcome = trained(replace(graph, label_chances=np.where(queue, np.nan, chances)))
+    assert_true_of_the_queue(outcome, queue)
+    ratios = outcome.nodes.sample_weight * chances
+    assert np.nanmin(ratios) == pytest.approx(np.nanmax(ratios), rel=1e-4)
+
+
+def test_a_drawn_batch_narrows_what_the_labels_cannot_tell():
+    graph, queue = labelled_by(np.where(SPEED > 1.5, np.where(FRAUD, 0.3, 0.05), 0.002))
+    drawn = np.flatnonzero(queue)[::8]
+    verdicts = {graph.ids[int(node)]: graph.classes[int(~FRAUD[node])] for node in drawn}
+    before = trained(graph).result
+    assert "speed" in before.bias_report.blind_spot
+    after = trained(with_verdicts(graph, verdicts, dict.fromkeys(verdicts, 1 / 8)))
+    queue[drawn] = False
+    assert_true_of_the_queue(after, queue)
+    wide, narrow = before.expected.positives_left, after.result.expected.positives_left
+    assert narrow.high / narrow.low < wide.high / wide.low
+
+
+def test_known_positives_alone_give_a_count_with_an_interval():
+    graph, queue = labelled_by(np.where(FRAUD, 0.5, 0))
+    result = trained(replace(graph, classes=("fraud",))).result
+    count = result.expected.positives_left
+    assert count.low <= FRAUD[queue].sum() <= count.high < 2 * FRAUD[queue].sum()
+    assert result.mixture.remaining_positives == round(count.estimate)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_intervals_hold_their_estimates_and_widen_with_doubt(seed):
+    random = np.random.default_rng(seed)
+    risks = expit(random.normal(random.uniform(-6, 2), 3, random.integers(5, 50_000)))
+    alerts = risks >= np.quantile(risks, 0.9)
+    sure, unsure = expect(risks, alerts, (0.95, 1.05)), expect(risks, alerts, (0.5, 2))
+    for name in ("positives_left", "base_rate", "precision", "recall"):
+        narrow, wide = getattr(sure, name), getattr(unsure, name)
+        assert 0 <= wide.low <= narrow.low <= narrow.estimate <= narrow.high <= wide.high
