@@ -5,57 +5,47 @@ labelled with probability c·p (Elkan and Noto, KDD 2008), and the labelled shar
 ranking, where p is near 1, tells c.
 """
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.special import expit, logit
+from numpy.typing import NDArray
+from scipy.special import expit, logit, ndtri
 
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import TRAIN
 from steadygraph.models.evaluation.calibration import Calibration, Logits, platt
-from steadygraph.models.review.expectation import Doubt, shift_to
-from steadygraph.models.tasks.task import Task
+from steadygraph.models.evaluation.logistic import Floats
 from steadygraph.models.training.dataset import Dataset
 
 _FEWEST_IN_THE_TOP = 40
 _MOST_KNOWN = 0.98
+_NORMAL = ndtri(np.linspace(0.005, 0.995, 199))
 
 
 def hidden_positives(
-    dataset: Dataset, val_logits: Logits, logits: Logits, positive: int, task: Task
-) -> tuple[Calibration, Doubt]:
-    """The calibration gives the probability that an *unlabelled* node is positive."""
-    mixture, known = required(dataset.mixture), dataset.labels[dataset.val] == positive
-    margins, everyone = (Calibration().log_odds(each, positive) for each in (val_logits, logits))
-    held_out = everyone[mixture & (dataset.split != TRAIN)]
-    scale = mixture[dataset.val].sum() / max(len(held_out), 1)
-    frequency, error = _label_frequency(margins[known], held_out, scale)
+    dataset: Dataset, logits: Logits, positive: int
+) -> tuple[NDArray[np.intp], Floats]:
+    """Unlabelled nodes that did not train, and draws of the positives' share of them."""
+    mixture, val, is_case = required(dataset.mixture), dataset.val, dataset.labels == positive
+    margins = Calibration().log_odds(logits, positive)
+    sample, known = np.flatnonzero(mixture & (dataset.split != TRAIN)), val[is_case[val]]
+    sample = sample if len(sample) else np.flatnonzero(mixture)
+    in_val = max(int(mixture[val].sum()), 1)
     given = dataset.graph.label_chances
-    chances = np.empty(0) if given is None else given[(dataset.labels == positive) & (given > 0)]
-    if is_given := len(chances) > (dataset.labels == positive).sum() / 2:
+    chances = np.empty(0) if given is None else given[is_case & (given > 0)]
+    if len(chances) > is_case.sum() / 2:
         odds = 1 / chances - 1
         frequency = min(1 / (1 + odds.mean()), _MOST_KNOWN)
-        error = float(np.sqrt(odds @ (odds + 1) + 1) / (odds.sum() + 1))
-
-    temperature, shift = platt(margins, known, ceiling=frequency)
-    calibration = Calibration(temperature, shift + float(np.log1p(-frequency)), positive)
-    if task.periods is None:  # Otherwise c is that of one period.
-        count = int(
-            (task.graph.labels == task.graph.classes.index(dataset.classes[positive])).sum()
-        )
-        hidden = min(count * (1 - frequency) / frequency, mixture.sum() / 2)
-        shift = shift_to(everyone[mixture] / temperature, hidden)
-        calibration = replace(calibration, shift=shift)
-    # Where the known positives themselves get modest scores, the top is not all positive either,
-    # so more of the positives are known than its labelled share says.
-    purity = (
-        1.0
-        if is_given
-        else expit(margins[known] / temperature + platt(margins, known, frequency)[1]).mean()
-    )
-    most_known = min(frequency / purity, _MOST_KNOWN)
-    low = -np.hypot(1.645 * error, max(logit(most_known) - logit(frequency), 0))
-    return calibration, (float(np.exp(low)), float(np.exp(1.645 * error)))
+        below = above = np.sqrt(odds @ (odds + 1) + 1) / (odds.sum() + 1)
+    else:
+        frequency, above = _label_frequency(margins[known], margins[sample], in_val / len(sample))
+        # Where the known positives get modest scores themselves, the top is not all positive
+        # either, so more of the positives are known than its labelled share says.
+        temperature, shift = platt(margins[val], is_case[val], ceiling=frequency)
+        purity = expit(margins[known] / temperature + shift).mean()
+        most_known = min(frequency / purity, _MOST_KNOWN)
+        below = np.hypot(above, (logit(most_known) - logit(frequency)) / 1.645)
+    share = len(known) / in_val * (1 - frequency) / frequency
+    draws = share * np.exp(_NORMAL * np.where(_NORMAL < 0, below, above))
+    return sample, np.minimum(draws, 0.9)
 
 
 def _label_frequency(known: Logits, unlabelled: Logits, scale: float) -> tuple[float, float]:

@@ -149,11 +149,6 @@ class Propensity:
         """Of having been labelled, for nodes of these classes."""
         return np.asarray(_terms(self.rules, table) @ self.effects + self.phi * labels)
 
-    def unlabelled_odds(self, table: Table, margins: Floats) -> Floats:
-        """The log odds of class 1 for unlabelled nodes."""
-        inputs = np.column_stack([margins, _terms(self.rules, table)])
-        return np.asarray(inputs @ self.outcome.mode - self.phi)
-
     def shares(self, draws: int, random: np.random.Generator) -> Floats:
         """Draws of class 1's share of the unlabelled nodes."""
         observed, count = self.observed, len(self.observed.labels)

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.optimize import minimize_scalar
+from scipy.special import expit, log_expit
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.graph import TRAIN, UNLABELLED
 from steadygraph.models.evaluation.alerts import Alerts, threshold_on
 from steadygraph.models.evaluation.calibration import Calibration, Logits
-from steadygraph.models.evaluation.logistic import Floats, fit_logistic
+from steadygraph.models.evaluation.logistic import Floats
 from steadygraph.models.evaluation.mixture import hidden_positives
 from steadygraph.models.evaluation.selection import FEWEST_UNLABELLED, LabelSelection
 from steadygraph.models.review.expectation import Doubt, shift_to
@@ -18,7 +19,7 @@ from steadygraph.models.tasks.positive_class import Sought, by_rarity
 from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.dataset import Dataset
 
-_SLOPE_DEVIATION = 0.25
+_TEMPERATURE_DEVIATION = 0.35
 _DRIFT = 0.3
 """In log odds: how far the base rate of nodes that no label speaks of may be from the labels'."""
 
@@ -41,15 +42,19 @@ def calibrate(
     positive, queue = dataset.classes.index(sought.name), None
     truth = labels == positive
     doubt = _doubt_of_a_sample(calibration.risks(val_logits, positive))
-    if dataset.mixture is not None and truth.any():
-        queue = logits[dataset.mixture]
-        calibration, doubt = hidden_positives(dataset, val_logits, logits, positive, task)
+    found, weights = None, np.ones(len(labels))
+    if dataset.mixture is not None and dataset.mixture.any() and truth.any():
+        queue, found = logits[dataset.mixture], hidden_positives(dataset, logits, positive)
+        weights = truth * weights  # The others are not known to be negative.
     elif chosen is not None:
         queue = logits[~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)]
-        weights = chosen.weights[dataset.positions][dataset.val] - 1
-        calibration, doubt = _for_the_unlabelled(
-            calibration, positive, chosen, logits[chosen.sample], (val_logits, truth, weights)
-        )
+        found = chosen.sample, chosen.shares if positive == chosen.positive else 1 - chosen.shares
+        weights = np.nan_to_num(chosen.weights[dataset.positions][dataset.val] - 1)
+    if found is not None:
+        sample, shares = found
+        low, share, high = np.quantile(shares, [0.04, 0.5, 0.96])
+        doubt, held_out = (low / share, high / share), (val_logits, truth, weights)
+        calibration = _with_share(calibration, positive, logits[sample], share, held_out)
 
     if queue is not None and len(queue) >= FEWEST_UNLABELLED:
         risks = calibration.risks(queue, positive)
@@ -62,33 +67,34 @@ def calibrate(
     return calibration, Alerts(positive, calibration, threshold, types, sought.reason, doubt)
 
 
-def _for_the_unlabelled(
+def _with_share(
     calibration: Calibration,
     positive: int,
-    chosen: LabelSelection,
-    logits: Logits,
-    validation: tuple[Logits, NDArray[np.bool_], Floats],
-) -> tuple[Calibration, Doubt]:
-    """The risks of the sampled unlabelled nodes, with these `logits`, add up to the estimate."""
-    risks, shares = chosen.risks, chosen.shares
-    if positive != chosen.positive:
-        risks, shares = 1 - risks, 1 - shares
-    if logits.shape[1] == 2:
-        # The quick model's risks suggest a slope, and the weighted validation labels correct it.
-        val_logits, truth, weights = validation
-        sample, held_out = (
-            np.column_stack([calibration.log_odds(each, positive), np.ones(len(each))])
-            for each in (logits, val_logits)
-        )
-        start = fit_logistic(sample, risks, (np.array([1.0, 0]), np.array([1.0, 30]))).mode
-        weights = np.maximum(np.nan_to_num(weights), 1e-3)
-        weights *= weights.sum() / max(weights @ weights, 1e-9)
-        prior = start, np.array([_SLOPE_DEVIATION * abs(start[0]) + 0.01, 1])
-        slope = fit_logistic(held_out, truth.astype(float), prior, weights=weights).mode[0]
-        calibration = Calibration(calibration.temperature / max(slope, 0.01))
-    low, middle, high = np.quantile(shares, [0.04, 0.5, 0.96])
-    shift = shift_to(calibration.log_odds(logits, positive), middle * len(logits))
-    return replace(calibration, shift=shift, shifted=positive), (low / middle, high / middle)
+    unlabelled: Logits,
+    share: float,
+    held_out: tuple[Logits, NDArray[np.bool_], Floats],
+) -> Calibration:
+    """The likeliest calibration under which `share` of these unlabelled nodes is positive.
+
+    With the share fixed, a class's held-out nodes are a sample of that class however many were
+    labelled. So the positives count in full, though each stands for few unlabelled nodes.
+    """
+    logits, truth, weights = held_out
+    for side in (truth, ~truth):
+        own = weights[side]
+        weights = np.where(side, weights * own.sum() / max(own @ own, 1e-12), weights)
+
+    def tempered(log_factor: float) -> Calibration:
+        plain = Calibration(calibration.temperature * float(np.exp(log_factor)), 0, positive)
+        odds = plain.log_odds(unlabelled, positive)
+        return replace(plain, shift=shift_to(odds, share * len(odds)))
+
+    def cost(log_factor: float) -> float:
+        odds = tempered(log_factor).log_odds(logits, positive)
+        fit = weights @ log_expit(np.where(truth, odds, -odds))
+        return float(log_factor**2 / (2 * _TEMPERATURE_DEVIATION**2) - fit)
+
+    return tempered(minimize_scalar(cost, bounds=(-2, 2), options={"xatol": 0.01}).x)
 
 
 def _doubt_of_a_sample(risks: Floats) -> Doubt:

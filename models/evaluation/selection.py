@@ -40,10 +40,8 @@ class LabelSelection:
     """For each node of the job's graph: how many nodes its label stands for; NaN without one."""
     sample: Nodes
     """Unlabelled nodes, drawn evenly."""
-    risks: Floats
-    """Their probabilities of `positive`, by a quick model."""
     shares: Floats
-    """Draws of that class's share of the unlabelled nodes."""
+    """Draws of the share of `positive` among them."""
     how_chosen: str
     blind_spot: str | None
 
@@ -81,7 +79,7 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
     dataset = dataset if dataset.table is not None else described(dataset, edge_activity=True)
     table, columns = required(dataset.table), required(dataset.featurizer).columns
     rows, labels = table[np.r_[known, sample]], truth[known]
-    margins, mean_margins = _cross_fit(rows, labels, table[only_teach], truth[only_teach], random)
+    margins = _cross_fit(rows, labels, table[only_teach], truth[only_teach], random)
     covariates = _Covariates(dataset, columns, positive)
     rows = covariates.of(rows, np.r_[known, sample])
 
@@ -107,16 +105,15 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
     chances = np.where(usable & (drawn > 0), drawn, np.where(usable & (given > 0), given, chances))
 
     if (given[known] > 0).mean() > 0.5:
-        risks, draws = _by_weights(observed, mean_margins, 1 / chances[known] - 1, random)
+        draws = _by_weights(observed, 1 / chances[known] - 1, random)
         sentence = "The labels came with their chances of being reviewed, which were used as given."
     else:
-        risks = expit(model.unlabelled_odds(rows[len(known) :], mean_margins))
         draws = model.shares(_DRAWS, random)
         sentence = how_chosen(model, covariates.columns, name)
     weights = np.full(task.graph.node_count, np.nan)
     weights[dataset.positions] = 1 / np.maximum(chances, 1e-6)
     unseen = blind_spot(model, covariates.columns, len(unlabelled))
-    return LabelSelection(positive, weights, sample, risks, draws, sentence, unseen)
+    return LabelSelection(positive, weights, sample, draws, sentence, unseen)
 
 
 class _Covariates:
@@ -142,9 +139,8 @@ def _cross_fit(
     earlier: Table,
     earlier_labels: NDArray[np.bool_],
     random: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """Log odds of `rows`, whose first have `labels`, each by one forest that saw no label of it;
-    and the forests' mean for the others.
+) -> Floats:
+    """Log odds of `rows`, whose first have `labels`, each by a forest that saw no label of it.
 
     The job's own model holds out too few labels: under a review rule, a handful of them speak for
     most of the unlabelled nodes. Given `earlier` rows, one forest learns from those alone.
@@ -165,13 +161,11 @@ def _cross_fit(
         margins.append(np.diff(forest.logits(rows), axis=1)[:, 0])
     every = np.array(margins, np.float64)
     folds = np.r_[folds, np.arange(len(rows) - count) % len(every)]
-    return every[folds, np.arange(len(rows))], every[:, count:].mean(axis=0)
+    return every[folds, np.arange(len(rows))]
 
 
-def _by_weights(
-    observed: Observed, margins: Floats, odds: Floats, random: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Where the chances are known, a label stands for `odds` unlabelled nodes like its own."""
+def _by_weights(observed: Observed, odds: Floats, random: np.random.Generator) -> Floats:
+    """Draws of the share, where a label is known to stand for `odds` unlabelled nodes like it."""
     count = len(observed.labels)
     weights = np.maximum(odds, 1e-3) / observed.shares[observed.labels.astype(np.intp)]
     inputs = np.column_stack([observed.margins, np.ones(len(observed.margins))])
@@ -182,8 +176,7 @@ def _by_weights(
         return fit_logistic(inputs[:count], observed.labels, prior, weights=scaled).mode
 
     draws = [fitted(weights * random.exponential(size=count)) for _ in range(_DRAWS)]
-    slope, shift = fitted(weights)
-    return expit(slope * margins + shift), expit(inputs[count:] @ np.transpose(draws)).mean(axis=0)
+    return np.asarray(expit(inputs[count:] @ np.transpose(draws)).mean(axis=0))
 
 
 def _drawn(

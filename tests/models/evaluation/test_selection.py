@@ -71,7 +71,9 @@ def test_the_figures_are_true_of_the_queue(scheme):
     assert weights[weighted].mean() == pytest.approx(1)
     inverse = 1 / CHANCES[scheme][weighted]
     assert np.abs(np.log(weights[weighted] * inverse.mean() / inverse)).mean() < 0.25
-    assert [said for said in SAID[scheme] if said not in outcome.result.bias_report.how_chosen] == []
+    assert [
+        said for said in SAID[scheme] if said not in outcome.result.bias_report.how_chosen
+    ] == []
 
 
 def test_known_chances_are_used_as_given():
