@@ -49,7 +49,7 @@ def around(timeline: Timeline, changed: Positions, sent: int, spread: Spread) ->
     for hop in range(max(spread.hops - 1, 1)):  # The spread's last hop is the anomaly score's.
         places, senders, _ = timeline.heard(ring)
         ring, which = np.unique(senders, return_inverse=True)
-        shares = np.bincount(which, shares[places] / np.bincount(places)[places])
+        shares = np.bincount(which, shares[places] / np.bincount(places)[places]).astype(float)
         matters = (timeline.times_of(ring) >= revision.start) & (shares >= _FAINTEST_SHARE)
         reached.append(ring[matters] if hop else ring)
         ring, shares = ring[matters], shares[matters]

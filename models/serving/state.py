@@ -43,6 +43,7 @@ class Recording:
     batch: RecordingBatch
     logits: Floats
     spread: Spread
+    timeline: Timeline | None
 
 
 class ServingState:
@@ -55,7 +56,6 @@ class ServingState:
         """Gives the featurizer's rows after a change."""
         self.stored_table: Table | None = None
         self._recording: Recording | None = None
-        self._timeline = classifier.timeline(graph)
         if classifier.featurizer is not None:
             known = classifier.known_on(graph)[0]
             self.table = EditableTable(classifier.featurizer, graph, features, known)
@@ -75,7 +75,7 @@ class ServingState:
             # An anomaly score reads the neighbours' outputs, which is one hop more.
             hops, loop_weight = classifier.hops + 1, float(batch.kinds == {"symmetric"})
             spread = Spread(batch.adjacency, weighted_degrees(batch.adjacency), hops, loop_weight)
-            self._recording = Recording(batch, logits, spread)
+            self._recording = Recording(batch, logits, spread, classifier.timeline(self.graph))
         return self._recording
 
     @property
@@ -83,11 +83,10 @@ class ServingState:
         matrices = [self.features.x, self.features.raw, self.graph.adjacency]
         if isinstance(self.stored_table, np.ndarray):
             matrices.append(self.stored_table)
-        if self._timeline is not None:
-            matrices += self._timeline.arrays
         if self._recording is not None:
-            batch = self._recording.batch
+            batch, timeline = self._recording.batch, self._recording.timeline
             matrices += [*batch.nodes.arrays, *batch.record, batch.adjacency]
+            matrices += timeline.arrays if timeline else []
         distinct = {id(matrix): matrix for matrix in matrices}.values()
         index = _INDEX_BYTES_FOR_A_NODE * self.graph.node_count
         return sum(map(_bytes_of, distinct)) + index + (self.table.size_bytes if self.table else 0)
@@ -98,13 +97,12 @@ class ServingState:
 
     def timeline_after(self, change: Change | None, edit: Edit) -> Timeline | None:
         """None unless nodes hear only from earlier ones."""
-        if self._timeline is None or change is None:
-            return self._timeline
-        stored = self._timeline.times_of(edit.nodes)
-        times = np.where(edit.nodes < self.graph.node_count, stored, -np.inf)
+        if (stored := self.recording().timeline) is None or change is None:
+            return stored
+        times = np.where(edit.nodes < self.graph.node_count, stored.times_of(edit.nodes), -np.inf)
         if edit.times is not None:
             times = event_times(edit.times, self.model.classifier.featurizer)
-        return earlier.revised(self._timeline, self.graph.adjacency, change, edit, times)
+        return earlier.revised(stored, self.graph.adjacency, change, edit, times)
 
     def read(
         self, change: Change, sent: int, edit: Edit, new_ids: list[str]
@@ -116,7 +114,7 @@ class ServingState:
         else:
             weights = weights_in(change.rows.weights, classifier.weight_unit)
             change = replace(change, rows=replace(change.rows, weights=weights))
-            if self.table is not None:  # One more row between two nodes changes both's activity.
+            if self.table is not None:  # One more row changes the activity of both its ends.
                 change = replace(change, sizes=np.ones(len(change.nodes)))
             core, changed = recording.spread.around(change, sent), len(change.nodes)
 

@@ -6,9 +6,9 @@ without a time listens as of the end. Every list is cut short, so a hub costs no
 Edge weights are left out, since that of a pair adds up its later rows as well.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,8 @@ _NODES_AT_ONCE = 2**16
 
 def pair_keys(first: NDArray[np.integer], second: NDArray[np.integer]) -> Positions:
     """One number for each unordered pair of nodes."""
-    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    keys: Positions = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+    return keys
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ class Timeline:
         starts, ends = revision.before.span(lists, until)
         stored = self.neighbours.latest(lists, until, most + ends - starts)
         stands = ~np.isin(pair_keys(lists[stored[0]] >> 1, stored[1]), revision.keys)
-        parts = zip(stored, revision.after.latest(lists, until, most), strict=True)
+        parts: Iterator[Any] = zip(stored, revision.after.latest(lists, until, most), strict=True)
         asked, others, joined = (np.concatenate([old[stands], new]) for old, new in parts)
         order = np.lexsort([others, joined, asked])
         asked, others = asked[order], others[order]

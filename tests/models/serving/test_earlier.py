@@ -13,7 +13,13 @@ from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.replay import ReplayView
 from steadygraph.models.serving.state import TOLERANCE
 from steadygraph.models.serving.stored_model import StoredModel
-from steadygraph.models.tasks.timeline import MOST_THROUGH_ONE, Timeline
+from steadygraph.models.tasks.timeline import (
+    MOST_NEIGHBOURS,
+    MOST_THROUGH_ONE,
+    Timeline,
+    first_edges,
+)
+from steadygraph.models.training.dataset import prepare
 from tests.support.changes import ask
 from tests.support.recorded import events
 from tests.support.transfers import graph_of, trained_on
@@ -81,6 +87,29 @@ def test_whom_a_node_hears():
     assert heard[0] == list(range(1, 13))
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_revised_timeline_equals_one_built_anew_and_bounds_its_hubs(seed):
+    random = np.random.default_rng(seed)
+
+    def drawn(count, untimed):
+        return np.where(random.random(count) < untimed, -np.inf, random.integers(20, size=count))
+
+    ends = np.array([random.zipf(1.5, 1500) % 200, random.integers(200, size=1500)], np.int32)
+    rows, times = EdgeRows(200, *ends, times=drawn(1500, 0.7)), drawn(200, 0.1)
+    nodes = np.append(random.choice(190, 6, replace=False), np.arange(190, 200))
+    stored = rows.take(np.flatnonzero((ends < 190).all(axis=0)))
+    before = Timeline.of(stored, times[:190].copy())
+    times[nodes] = drawn(len(nodes), 0.3)
+    touched = np.isin(ends, nodes).any(axis=0)
+    kept = ~touched | (random.random(1500) < 0.8)
+    replaced = first_edges(rows.take(np.flatnonzero(touched & (ends < 190).all(axis=0)))).keys
+    pairs = first_edges(rows.take(np.flatnonzero(touched & kept)))
+    heard = before.revised(nodes, times[nodes], replaced, pairs).heard(np.arange(200))
+    anew = Timeline.of(rows.take(np.flatnonzero(kept)), times).heard(np.arange(200))
+    np.testing.assert_array_equal(heard, anew)
+    assert np.bincount(anew[0]).max() <= MOST_NEIGHBOURS * (1 + MOST_THROUGH_ONE)
+
+
 @pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_after_a_time_changes_a_score_from_before_it(kind, seed):
@@ -117,6 +146,20 @@ def test_beta_shapes_the_prediction_and_is_stored(kind, tmp_path):
     again = predict(StoredModel.load(tmp_path), GRAPH).nodes
     np.testing.assert_array_equal(again.risk, first.nodes.risk)
     np.testing.assert_array_equal(again.residual, first.nodes.residual)
+
+
+def test_auto_applies_beta_whenever_airgnn_is_in_its_blend():
+    result = outcome_of("auto").result
+    shares = {each.name: each.share for each in result.selection.candidates}
+    assert result.beta_applied == (shares["airgnn+activity"] > 0)
+
+
+def test_an_inductive_fit_hears_no_hidden_node():
+    dataset = replace(prepare(GRAPH, inductive=True), as_of=True)
+    listeners, senders = dataset.seen("train")[1].nonzero()
+    assert len(senders) > 500
+    assert dataset.visible[listeners].all()
+    assert dataset.visible[senders].all()
 
 
 @pytest.mark.parametrize("model", sorted(BACKBONES.keys() - {"mlp", "planetoid"}))
