@@ -1,7 +1,6 @@
 """The public Python surface, for code that already uses PyTorch Geometric."""
 
 import os
-import tempfile
 import warnings
 from collections.abc import Iterable
 from functools import partial
@@ -22,8 +21,12 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import build_adjacency
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.ingest.pyg import write_data_as_npz
-from steadygraph.ingest.upload import UploadedFile, read_upload
+from steadygraph.ingest.assembly import assemble
+from steadygraph.ingest.build import build_graph
+from steadygraph.ingest.earlier import Earlier
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.pyg import arrays_of
+from steadygraph.ingest.readers.npz import graph_tables
 from steadygraph.models.auto.traits import say_more
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
@@ -203,11 +206,12 @@ def _view_of(x: Tensor, edge_index: Tensor, edge_weight: Tensor | None) -> View:
 
 
 def _graph_of(data: Data) -> Graph:
-    """By way of the upload format, so that the graph is read exactly as the service reads it."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "graph.npz"
-        write_data_as_npz(data, path)
-        return read_upload({"file": UploadedFile(path, path.name)}, UploadOptions(), Limits()).graph
+    """Read as the service reads the same arrays. They are copied, so that `data` stays as it is."""
+    earlier = Earlier()
+    intake = Intake(UploadOptions(), Limits(), Path(), earlier.schema)
+    arrays = {key: array.copy() for key, array in arrays_of(data).items()}
+    parts = assemble(graph_tables(arrays, "the data", intake), earlier, intake)
+    return build_graph(parts, earlier.notes, intake)
 
 
 def _rows_of(scores: NodeScores) -> Data:

@@ -17,6 +17,13 @@ _COPIED = (
 
 
 def write_data_as_npz(data: Any, path: Path) -> None:
+    arrays = arrays_of(data)
+    with path.open("wb") as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def arrays_of(data: Any) -> dict[str, Any]:
+    """Under the keys of an NPZ upload. They may share their memory with `data`."""
     if "edge_index" not in data:
         raise InvalidInputError("Pass a PyG Data or HeteroData with an edge_index.")
     arrays = {key: _array(data[key]) for key in _COPIED if key in data}
@@ -33,8 +40,7 @@ def write_data_as_npz(data: Any, path: Path) -> None:
         arrays["ids"] = np.arange(data.num_nodes)
     if data.x is not None:
         arrays |= _feature_arrays(data.x)
-    with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    return arrays
 
 
 def typed_tables(data: Any) -> Iterator[tuple[str, str, Any]]:

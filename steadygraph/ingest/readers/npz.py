@@ -42,12 +42,19 @@ def read_npz(path: Path, title: str, intake: Intake, part: Part | None) -> Table
     if unknown:
         message = f"{title} has arrays that are not used: {listed(unknown)}."
         intake.warn("unknown_keys", f"{message} The known keys are {', '.join(_KEYS)}.")
-    _flatten(arrays, title, intake)
-    features = _features(arrays, title, intake)
-    if part == "features" and features is not None and arrays.keys() <= {"x", *CSR}:
-        return Table(pl.DataFrame(), title, _row, vector=features)
+    if part == "features" and arrays.keys() <= {"x", *CSR}:
+        _flatten(arrays, title, intake)
+        if (features := _features(arrays, title, intake)) is not None:
+            return Table(pl.DataFrame(), title, _row, vector=features)
     if "edge_index" not in arrays:
         raise wrong(title, f"edge_index (2 x E) is missing. It has {listed([*arrays, *unknown])}.")
+    return graph_tables(arrays, title, intake)
+
+
+def graph_tables(arrays: Arrays, title: str, intake: Intake) -> Tables:
+    """From the arrays of a whole graph, under PyG's names."""
+    _flatten(arrays, title, intake)
+    features = _features(arrays, title, intake)
     edges = _edges(arrays, title, intake)
     nodes = _nodes(arrays, features, title, intake)
     if "directed" in arrays and arrays["directed"].tolist() not in ([0], [1]):
