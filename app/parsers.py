@@ -64,16 +64,23 @@ class Parsers:
             "options": options.model_dump(exclude_unset=True),
             "folder": str(folder),
         }
-        stored_bytes = 0
+        stored_bytes, version = 0, 1
         if parent_id is not None:
+            graphs = self._store.graphs
             if not options.branch:
-                await to_thread.run_sync(self._store.graphs.check_latest, parent_id)
-            request["parent"] = await to_thread.run_sync(self._describe, parent_id)
-            stored_bytes = await to_thread.run_sync(_bytes_in, Path(request["parent"]["folder"]))
+                await to_thread.run_sync(graphs.check_latest, parent_id)
+            info = await to_thread.run_sync(graphs.get, parent_id)
+            stored = await to_thread.run_sync(graphs.folders, parent_id)
+            request["parent"] = {
+                "folder": str(stored[-1]),
+                "info": info.model_dump(mode="json"),
+                "fingerprint": await to_thread.run_sync(graphs.fingerprint, parent_id),
+            }
+            stored_bytes, version = await to_thread.run_sync(_bytes_in, *stored), info.version + 1
         parsed = await self.call(request, scratch, stored_bytes)
         parsed["parent_id"] = parent_id
         if options.dry_run:
-            return GraphInfo(id=None, created_at=datetime.now(UTC), **parsed)
+            return GraphInfo(id=None, version=version, created_at=datetime.now(UTC), **parsed)
         add = partial(self._store.graphs.add, folder, **parsed, branch=options.branch)
         return await to_thread.run_sync(add)
 
@@ -85,10 +92,6 @@ class Parsers:
         turns = self._small_turns if size <= _SMALL_BYTES else self._large_turns
         timeout = self._timeout_seconds * (1 + size // _BYTES_A_STALL)
         return await to_thread.run_sync(self._parse, request, scratch, timeout, limiter=turns)
-
-    def _describe(self, graph_id: str) -> dict[str, Any]:
-        info = self._store.graphs.get(graph_id).model_dump(mode="json")
-        return {"folder": str(self._store.graphs.folder(graph_id)), "info": info}
 
     def _parse(self, request: dict[str, Any], scratch: Path, timeout: float) -> dict[str, Any]:
         spare_at = time.monotonic() + _SPARE_AFTER_SECONDS
@@ -124,9 +127,10 @@ def _check_memory(parser: Child) -> None:
         )
 
 
-def _bytes_in(folder: Path) -> int:
+def _bytes_in(*folders: Path) -> int:
     try:
-        return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        files = (file for folder in folders for file in folder.rglob("*"))
+        return sum(file.stat().st_size for file in files if file.is_file())
     except FileNotFoundError:  # A graph that was deleted meanwhile.
         return 0
 

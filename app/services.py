@@ -11,7 +11,6 @@ from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Depends, Request
 
 from steadygraph.app.job_reader import JobReader
-from steadygraph.app.leases import guard_mappings
 from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
@@ -50,7 +49,6 @@ class Services:
         self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
 
     def start(self) -> None:
-        guard_mappings()
         self.parsers.start()
         self.predictor.start()
         self._reconciler.start()
@@ -72,7 +70,7 @@ class Services:
                     await to_thread.run_sync(shutil.rmtree, folder, True)
 
     def graph(self, graph_id: str) -> Graph:
-        return self._open_graph(self._checked(self.store.graphs.folder(graph_id)))
+        return self._open_graph(self._checked(*self.store.graphs.folders(graph_id)))
 
     def delete_graph(self, graph_id: str, cascade: bool, force: bool) -> None:
         self.store.graphs.delete(graph_id, cascade, force)
@@ -95,9 +93,10 @@ class Services:
         verdicts = self.store.verdicts.current(graph_id, count)
         return self._open_table(folder).with_verdicts(verdicts)
 
-    def _checked(self, folder: Path) -> Path:
-        """A file that has changed is opened anew, which tells whether it is damaged or restored."""
-        state = state_of(folder)
+    def _checked(self, *folders: Path) -> Path:
+        """The last folder. If a file of any has changed, all are opened anew: reading a mapped
+        page that its file has lost would end the process."""
+        folder, state = folders[-1], tuple(map(state_of, folders))
         if self._states.get(folder, state) != state or len(self._states) > _WATCHED_FOLDERS:
             self._close_files()
         self._states[folder] = state

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from steadygraph.config.upload import Limits
 from steadygraph.errors import SteadygraphError, TooLargeError
 from steadygraph.graphs.graph import Graph
-from steadygraph.graphs.storage import check_graph, fingerprint, load_graph, save_graph
+from steadygraph.graphs.storage import check_graph, load_graph, save_graph, shared_segments
 from steadygraph.processes import Emit, serve_requests
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.store.model_bundle import damaged, unpack
@@ -41,7 +41,8 @@ def check_import(request: dict[str, Any], _: Emit) -> dict[str, Any]:
         "name": manifest.name,
         "card": model.card.model_dump(mode="json"),
         "graph": None if info is None else info.model_dump(mode="json"),
-        "fingerprint": model.origin.fingerprint if graph is None else fingerprint(graph),
+        # That of an appended version cannot be told from its content, so the model's is kept.
+        "fingerprint": model.origin.fingerprint,
     }
 
 
@@ -57,6 +58,8 @@ def _as_damage(cause: str) -> Iterator[None]:
 
 
 def _read_graph(folder: Path, info: GraphInfo, limits: Limits) -> Graph:
+    if shared_segments(folder):
+        raise damaged("its graph names files that it does not hold")
     cells = sum(map(_cells, folder.glob("*.parquet")))
     _within(limits, "max_expanded_bytes", cells * _BYTES_FOR_A_CELL)
     graph = load_graph(folder)

@@ -6,7 +6,7 @@ from typing import Any
 
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.graph import Graph
-from steadygraph.graphs.storage import load_graph, store_graph
+from steadygraph.graphs.storage import load_log, shared_segments, store_log
 from steadygraph.ingest.columns.readings import MOST_COLUMNS
 from steadygraph.ingest.example import generate_example
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
@@ -30,8 +30,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     for field, path, name in request["files"]:
         sent.setdefault(field, []).append(UploadedFile(Path(path), name))
     if parent := request.get("parent"):
-        graph, info = load_graph(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
-        upload = read_append(graph, info, sent, options, settings.limits, folder.parent)
+        log, info = load_log(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
+        upload = read_append(log, info, sent, options, settings.limits, folder.parent)
     else:
         files = sent or generate_example().write(folder.parent)
         upload = read_upload(files, options, settings.limits, folder.parent)
@@ -39,7 +39,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
         return answer | {"sample": _sample(upload.graph).model_dump(mode="json")}
-    return answer | {"fingerprint": store_graph(upload.graph, folder)}
+    fingerprint = store_log(upload.log, folder, parent["fingerprint"] if parent else "")
+    return answer | {"fingerprint": fingerprint, "shared": shared_segments(folder)}
 
 
 def _sample(graph: Graph) -> Sample:

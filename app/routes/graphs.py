@@ -145,6 +145,14 @@ def get_graph(graph_id: GraphId, services: Uses) -> GraphInfo:
     return services.store.graphs.get(graph_id)
 
 
+@router.get("/{graph_id}/versions", responses=problems(404))
+def list_versions(
+    graph_id: GraphId, paging: Annotated[Paging, Query()], services: Uses
+) -> Page[GraphInfo]:
+    """A graph, the versions that it came from and those that came from it, newest first."""
+    return services.store.graphs.versions(graph_id, paging.limit, paging.cursor)
+
+
 @router.patch("/{graph_id}", responses=problems(404))
 def name_graph(graph_id: GraphId, patch: GraphPatch, services: Uses) -> GraphInfo:
     """Rename a graph. Its content never changes."""

@@ -12,6 +12,7 @@ from steadygraph.app.receive import file_schema, receive_files
 from steadygraph.app.routes.graphs import Force
 from steadygraph.app.services import Uses
 from steadygraph.errors import InvalidInputError, TooLargeError
+from steadygraph.graphs.storage import save_graph
 from steadygraph.graphs.wording import quote
 from steadygraph.schemas.common import EXAMPLE_MODEL_ID, Page
 from steadygraph.schemas.models import ModelInfo, ModelInput, ModelPatch
@@ -182,10 +183,14 @@ def download_model(
     """A zip file of safetensors and JSON, which `POST /v1/models` imports."""
     store = services.store
     model, graph = store.models.get(model_id), None
-    if include_graph and model.graph_id is not None:
-        services.graph(model.graph_id)  # Refuses one whose files are cut short.
-        graph = store.graphs.get(model.graph_id), store.graphs.folder(model.graph_id)
-    pieces = pack(store.models.folder(model.id), model.name, graph)
+    with store.scratch() as scratch:
+        if include_graph and model.graph_id is not None:
+            whole = services.graph(model.graph_id)  # Refuses one whose files are cut short.
+            *shared, folder = store.graphs.folders(model.graph_id)
+            if shared:  # A download stands alone.
+                save_graph(whole, folder := scratch)
+            graph = store.graphs.get(model.graph_id), folder
+        pieces = pack(store.models.folder(model.id), model.name, graph)
     store.models.get(model.id)  # If it is still here, no file had gone when they were opened.
     return StreamingResponse(
         pieces,

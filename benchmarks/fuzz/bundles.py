@@ -22,6 +22,7 @@ from benchmarks.fuzz.online import answer, trained
 from benchmarks.fuzz.target import LIMITS, Target
 from steadygraph.config.upload import UploadOptions
 from steadygraph.errors import InvalidInputError
+from steadygraph.graphs.log import Log
 from steadygraph.graphs.storage import load_graph, save_graph
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.report import report
@@ -108,7 +109,7 @@ def prepare(fixtures: Path) -> Target:
     for number, (model, graph) in enumerate(trained(fixtures)):
         model.save(fixtures / str(number) / "model")
         save_graph(graph, fixtures / str(number) / "graph")
-        profile = report(graph, Intake(UploadOptions(), LIMITS, fixtures))
+        profile = report(Log.of(graph), Intake(UploadOptions(), LIMITS, fixtures))
         fields = {"id": None, "name": "g", "created_at": datetime.now(UTC), "profile": profile}
         infos.append(GraphInfo.model_validate({**fields, "warnings": []}))
 

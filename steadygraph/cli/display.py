@@ -90,11 +90,12 @@ def show_jobs(jobs: Sequence[Job]) -> None:
 
 def show_graphs(graphs: Sequence[GraphInfo]) -> None:
     show_table(
-        ("id", "name", "nodes", "edge rows", "labels", "stored (UTC)", "appended to"),
+        ("id", "name", "version", "nodes", "edge rows", "labels", "stored (UTC)", "appended to"),
         (
             (
                 graph.id,
                 graph.name,
+                graph.version,
                 graph.profile.nodes,
                 graph.profile.edge_rows,
                 graph.profile.labelled,

@@ -65,6 +65,11 @@ def graphs(client: "Client", as_json: options.AsJson = False) -> None:
     display.show(client.graphs(), display.show_graphs, as_json)
 
 
+def versions(client: "Client", graph_id: options.GraphId, as_json: options.AsJson = False) -> None:
+    """List a graph with its earlier and later versions, newest first."""
+    display.show(client.versions(graph_id), display.show_graphs, as_json)
+
+
 def edges(
     client: "Client",
     graph_id: options.GraphId,

@@ -24,8 +24,8 @@ _PANELS = {
     "Start here": (files.run, example.example),
     "Run the service": (service.serve, service.api, service.worker, service.backup, doctor),
     "Graphs": (
-        graphs.upload, graphs.append, graphs.graphs, graphs.edges, graphs.name_graph,
-        graphs.delete_graph,
+        graphs.upload, graphs.append, graphs.graphs, graphs.versions, graphs.edges,
+        graphs.name_graph, graphs.delete_graph,
     ),
     "Jobs and models": (
         jobs.train, jobs.detect, jobs.predict, jobs.jobs, jobs.cancel, jobs.delete_job,

@@ -55,6 +55,10 @@ class GraphMethods(Connected):
     def graph(self, graph: GraphInfo | str) -> GraphInfo:
         return self._get(GraphInfo, path_of("graphs", graph))
 
+    def versions(self, graph: GraphInfo | str) -> list[GraphInfo]:
+        """The graph with its earlier and later versions, newest first."""
+        return self._list(GraphInfo, path_of("graphs", graph, "versions"))
+
     def name_graph(self, graph: GraphInfo | str, name: str) -> GraphInfo:
         answer = self._transport.call("PATCH", path_of("graphs", graph), body={"name": name})
         return parse(GraphInfo, answer)

@@ -12,9 +12,8 @@ import orjson
 from numpy.typing import NDArray
 from scipy import sparse
 
-from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.graph import Graph, Matrix
 
-FORMAT_VERSION = 2
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -33,6 +32,13 @@ def fingerprint(graph: Graph) -> str:
         for part in graph.attributes.texts.iter_slices(100_000):
             digest.update(part.write_ndjson().encode())
         digest.update(first.result().encode())
+    if (history := graph.history) is not None:
+        changed: list[NDArray[Any]] = [history.nodes, history.times]
+        changed += matrix_arrays("", history.values.numbers).values()
+        for array in changed:
+            digest.update(bytes_of(array))
+        for frame in (history.values.others, history.values.texts):
+            digest.update(frame.write_ndjson().encode())
     return digest.hexdigest()
 
 
@@ -68,7 +74,7 @@ def first_header(graph: Graph) -> dict[str, Any]:
 
 def later_header(graph: Graph) -> dict[str, Any]:
     header: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
+        "format_version": 2,
         "node_types": graph.node_types and graph.node_types.names,
         "dated": graph.dated,
         "type_column": graph.type_column,
@@ -88,16 +94,23 @@ def later_header(graph: Graph) -> dict[str, Any]:
 
 
 def first_arrays(graph: Graph) -> Arrays:
-    arrays: Arrays = {"labels": graph.labels}
-    for name, matrix in (("adjacency", graph.adjacency), ("numbers", graph.attributes.numbers)):
-        if isinstance(matrix, np.ndarray):
-            arrays[name] = np.ascontiguousarray(matrix)
-        else:
-            index_type = np.int32 if matrix.nnz < 2**31 else np.int64
-            arrays[f"{name}_data"] = matrix.data
-            arrays[f"{name}_indices"] = matrix.indices.astype(index_type, copy=False)
-            arrays[f"{name}_indptr"] = matrix.indptr.astype(index_type, copy=False)
-    return arrays | given(split=graph.split)
+    return (
+        {"labels": graph.labels}
+        | matrix_arrays("adjacency", graph.adjacency)
+        | matrix_arrays("numbers", graph.attributes.numbers)
+        | given(split=graph.split)
+    )
+
+
+def matrix_arrays(name: str, matrix: Matrix) -> Arrays:
+    if isinstance(matrix, np.ndarray):
+        return {name: np.ascontiguousarray(matrix)}
+    index_type = np.int32 if matrix.nnz < 2**31 else np.int64
+    return {
+        f"{name}_data": matrix.data,
+        f"{name}_indices": matrix.indices.astype(index_type, copy=False),
+        f"{name}_indptr": matrix.indptr.astype(index_type, copy=False),
+    }
 
 
 def later_arrays(graph: Graph) -> Arrays:
@@ -113,7 +126,7 @@ def later_arrays(graph: Graph) -> Arrays:
     return arrays
 
 
-def given(**arrays: NDArray[Any] | None) -> Arrays:
+def given(**arrays: Any) -> Arrays:
     return {name: array for name, array in arrays.items() if array is not None}
 
 

@@ -51,9 +51,70 @@ class Attributes:
             texts=pl.DataFrame([column for column in self.texts if column.name not in names]),
         )
 
-    def take(self, nodes: NDArray[np.integer]) -> Self:
+    def take(self, nodes: NDArray[np.integer] | slice) -> Self:
         others, texts = (part[nodes] if part.width else part for part in (self.others, self.texts))
         return replace(self, numbers=self.numbers[nodes], others=others, texts=texts)
+
+    def updated(
+        self, nodes: NDArray[np.integer], rows: "Attributes", whole: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """With each row laid over its node's in turn, in the columns that both have.
+
+        A blank cell changes nothing, except in the rows that are `whole`. Sparse numbers do not
+        tell a blank from a zero, so they count as one cell.
+        """
+        if not len(nodes):
+            return self
+        count = self.numbers.shape[0]
+        whole = np.zeros(len(nodes), bool) if whole is None else whole
+
+        def sources(given: NDArray[np.bool_]) -> NDArray[np.intp]:
+            found, used = np.arange(count), np.flatnonzero(given | whole)
+            found[nodes[used]] = count + used
+            return found
+
+        def laid_over(old: pl.DataFrame, new: pl.DataFrame) -> pl.DataFrame:
+            return old.with_columns(
+                pl.concat([old[column.name], column])[sources(column.is_not_null().to_numpy())]
+                for column in new
+                if column.name in old
+            )
+
+        places = {name: at for at, name in enumerate(rows.number_names)}
+        columns = np.array([places.get(name, -1) for name in self.number_names], np.intp)
+        own = np.flatnonzero(columns >= 0)
+        numbers, cells = self.numbers, rows.numbers[:, columns[own]]
+        if isinstance(numbers, np.ndarray):
+            numbers = numbers.copy()
+            cells = cells if isinstance(cells, np.ndarray) else cells.toarray()
+            row, column = np.nonzero(~np.isnan(cells) | whole[:, None])
+            numbers[nodes[row], own[column]] = cells[row, column]
+        else:
+            cells = sparse.csr_array(cells)
+            both = sparse.vstack([numbers, cells], format="csr")
+            numbers = both[sources(np.diff(cells.indptr) > 0)]
+        others, texts = laid_over(self.others, rows.others), laid_over(self.texts, rows.texts)
+        return replace(self, numbers=numbers, others=others, texts=texts)
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Values that nodes were given, a row each time, in the order in which they took effect."""
+
+    nodes: NDArray[np.int32]
+    times: NDArray[np.float64]
+    """From when each row holds, in the unit of the graph's times. -inf if it always did."""
+    values: Attributes
+
+    def take(self, rows: NDArray[np.integer]) -> "Changes":
+        return Changes(self.nodes[rows], self.times[rows], self.values.take(rows))
+
+    def among(self, nodes: NDArray[np.integer], node_count: int) -> "Changes":
+        """Those of these distinct nodes, whose positions become their places here."""
+        places = np.full(node_count, -1, np.int32)
+        places[nodes] = np.arange(len(nodes))
+        kept = self.take(np.flatnonzero(places[self.nodes] >= 0))
+        return replace(kept, nodes=places[kept.nodes])
 
 
 @dataclass(frozen=True)
@@ -91,6 +152,9 @@ class Graph:
     """The chance that a labelled node had of being reviewed, if the user knows it; else NaN."""
     inclusion: NDArray[np.float32] | None = None
     """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
+    history: Changes | None = None
+    """For each node whose values changed at a known time: its whole first row, and each change.
+    `attributes` are the latest values."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the upload noted for a later append, as JSON values. It is no part of the content."""
 
@@ -113,6 +177,18 @@ class Graph:
     @property
     def weighted(self) -> bool:
         return bool((self.adjacency.data != 1).any())
+
+    def as_of(self, time: float) -> Self:
+        """With the nodes' values as they stood then, after any change at that very time.
+
+        Nodes, edge rows and labels all stay.
+        """
+        if (history := self.history) is None or not (later := history.times > time).any():
+            return self
+        then = history.take(np.flatnonzero(~later))
+        rows = then.take(np.flatnonzero(np.isin(then.nodes, history.nodes[later])))
+        attributes = self.attributes.updated(rows.nodes, rows.values, np.isneginf(rows.times))
+        return replace(self, attributes=attributes, history=then)
 
     def of_their_types(self, nodes: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """All nodes that share a type with one of these."""
@@ -143,4 +219,5 @@ class Graph:
             label_remarks=None if self.label_remarks is None else self.label_remarks.gather(nodes),
             label_chances=theirs(self.label_chances),
             inclusion=theirs(self.inclusion),
+            history=self.history and self.history.among(nodes, self.node_count),
         )

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from steadygraph.graphs.edges import NO_CATEGORY, Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes, Matrix
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.graphs.values import text_of
 
 
@@ -43,8 +44,8 @@ def joined_rows(parts: Sequence[EdgeRows]) -> EdgeRows:
     }
     return replace(
         parts[-1],
-        source=np.concatenate([part.source for part in parts]),
-        target=np.concatenate([part.target for part in parts]),
+        source=_end_to_end([part.source for part in parts]),
+        target=_end_to_end([part.target for part in parts]),
         types=joined_categories([part.types for part in parts], lengths),
         times=joined_numbers([part.times for part in parts], lengths),
         numbers={name: values for name, values in columns.items() if values is not None},
@@ -75,14 +76,14 @@ def joined_numbers(
     )
 
 
-def joined_attributes(first: Attributes, second: Attributes) -> Attributes:
-    names = _names([first.number_names, second.number_names])
-    lengths = [first.numbers.shape[0], second.numbers.shape[0]]
-    as_sparse = sparse.issparse(first.numbers if first.number_names else second.numbers)
-    blocks = [_in_columns(part, names, as_sparse) for part in (first, second)]
-    numbers = sparse.vstack(blocks, format="csr") if as_sparse else np.concatenate(blocks)
-    texts = _joined_frames([first.texts, second.texts], lengths)
-    others = _joined_frames([first.others, second.others], lengths)
+def joined_attributes(parts: Sequence[Attributes]) -> Attributes:
+    names = _names(part.number_names for part in parts)
+    lengths = [part.numbers.shape[0] for part in parts]
+    as_sparse = sparse.issparse(next((part.numbers for part in parts if part.number_names), None))
+    blocks = [_in_columns(part, names, as_sparse) for part in parts]
+    numbers = sparse.vstack(blocks, format="csr") if as_sparse else _end_to_end(blocks)
+    texts = _joined_frames([part.texts for part in parts], lengths)
+    others = _joined_frames([part.others for part in parts], lengths)
     # A column that had no values is held as empty text, until it turns out to be something else.
     settled = {*names, *texts.columns}.intersection(others.columns)
     return Attributes(
@@ -91,6 +92,14 @@ def joined_attributes(first: Attributes, second: Attributes) -> Attributes:
         pl.DataFrame([column for column in others if column.name not in settled]),
         texts,
     )
+
+
+def padded(values: NDArray[Any] | None, count: int, blank: Any) -> NDArray[Any]:
+    """A copy with so many entries."""
+    longer = np.full(count, blank)
+    if values is not None:
+        longer[: len(values)] = values
+    return longer
 
 
 def _in_columns(attributes: Attributes, names: tuple[str, ...], as_sparse: bool) -> Matrix:
@@ -118,9 +127,13 @@ def _filled(
     parts: Sequence[NDArray[Any] | None], lengths: Sequence[int], blank: Any
 ) -> NDArray[Any]:
     pairs = zip(parts, lengths, strict=True)
-    return np.concatenate(
-        [np.full(length, blank) if part is None else part for part, length in pairs]
-    )
+    return _end_to_end([np.full(length, blank) if part is None else part for part, length in pairs])
+
+
+def _end_to_end(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """A large result may be paged out, as the stored arrays that it is made of may."""
+    shape = (sum(map(len, parts)), *parts[0].shape[1:])
+    return np.concatenate(parts, out=scratch_array(shape, parts[0].dtype))
 
 
 def _joined_frames(frames: list[pl.DataFrame], lengths: Sequence[int]) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from scipy import sparse
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.adjacency import adjacency_of
 from steadygraph.graphs.edges import NO_CATEGORY, Categories, EdgeRows, Incidence
-from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED, Graph
+from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED, Attributes, Graph
 from steadygraph.graphs.values import LARGEST_NUMBER
 
 OTHER_TYPES = (pl.String(), pl.Datetime("us"), pl.List(pl.String))
@@ -22,20 +22,14 @@ _ANY_NUMBER = (-LARGEST_NUMBER, LARGEST_NUMBER)
 def check_graph(graph: Graph) -> None:
     """Refuse a graph from outside unless everything that `Graph` promises holds."""
     count, adjacency, attributes = graph.node_count, graph.adjacency, graph.attributes
-    ids, numbers, others = graph.ids, attributes.numbers, attributes.others
+    ids, others = graph.ids, attributes.others
     _require(ids.dtype == pl.String and not ids.has_nulls() and ids.n_unique() == count, "ids")
 
     _require(adjacency.shape == (count, count) and _is_sound(adjacency), "edges")
     _require(bool((np.isfinite(adjacency.data) & (adjacency.data > 0)).all()), "edge weights")
     _require(not adjacency.diagonal().any() and not (adjacency != adjacency.T).nnz, "edges")
 
-    _require(numbers.shape == (count, len(attributes.number_names)), "features")
-    if isinstance(numbers, np.ndarray):
-        _require(numbers.dtype == np.float32 and not np.isinf(numbers).any(), "features")
-    else:
-        _require(_is_sound(numbers) and not np.isinf(numbers.data).any(), "features")
-    _require(_fits(others, count, OTHER_TYPES), "features")
-    _require(_fits(attributes.texts, count, (pl.String(),)), "text")
+    _check_attributes(attributes, count)
 
     for labels in (graph.labels, graph.first_labels):
         last = len(graph.classes) - 1
@@ -50,9 +44,31 @@ def check_graph(graph: Graph) -> None:
     _require(_are_numbers(graph.node_times, count, times), "node times")
     names = {None, *attributes.number_names, *others.columns}
     _require({graph.type_column, graph.time_column} <= names, "type or time column")
+    if (history := graph.history) is not None:
+        since, values = history.times, history.values
+        _check_attributes(values, len(since))
+        _require(
+            _within(history.nodes, np.int32, len(since), 0, count - 1)
+            and _are_numbers(since, len(since), (-np.inf, times[1]))
+            and bool((since[1:] >= since[:-1]).all())
+            and (type(values.numbers), values.number_names, values.others.schema)
+            == (type(attributes.numbers), attributes.number_names, others.schema),
+            "earlier values",
+        )
     if graph.edge_rows is not None:
         _check_rows(graph.edge_rows, count, times)
         _require(not (adjacency_of(graph.edge_rows) != adjacency).nnz, "edge rows")
+
+
+def _check_attributes(attributes: Attributes, count: int) -> None:
+    numbers = attributes.numbers
+    _require(numbers.shape == (count, len(attributes.number_names)), "features")
+    if isinstance(numbers, np.ndarray):
+        _require(numbers.dtype == np.float32 and not np.isinf(numbers).any(), "features")
+    else:
+        _require(_is_sound(numbers) and not np.isinf(numbers.data).any(), "features")
+    _require(_fits(attributes.others, count, OTHER_TYPES), "features")
+    _require(_fits(attributes.texts, count, (pl.String(),)), "text")
 
 
 def _check_rows(rows: EdgeRows, nodes: int, times: tuple[float, float]) -> None:

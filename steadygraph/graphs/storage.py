@@ -1,12 +1,18 @@
-"""A graph as a flat folder of NumPy and Parquet files."""
+"""Segments as flat folders of NumPy and Parquet files.
 
+A version's folder holds its last segment, and names the earlier ones, which lie beside it.
+In formats 1 and 2, and for an upload, that one segment is the whole graph.
+"""
+
+import hashlib
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -17,7 +23,6 @@ from scipy import sparse
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.content import (
-    FORMAT_VERSION,
     bytes_of,
     fingerprint,
     first_arrays,
@@ -26,10 +31,14 @@ from steadygraph.graphs.content import (
     has_fingerprint,
     later_arrays,
     later_header,
+    matrix_arrays,
 )
 from steadygraph.graphs.edges import Categories, EdgeRows, Incidence
-from steadygraph.graphs.graph import Attributes, Graph
+from steadygraph.graphs.graph import Attributes, Changes, Graph
+from steadygraph.graphs.log import Log
+from steadygraph.graphs.lookup import Lookup
 from steadygraph.graphs.mapping import mapped
+from steadygraph.graphs.segment import Segment, Totals, lookups_of
 from steadygraph.graphs.soundness import check_graph, damaged
 
 __all__ = [
@@ -37,142 +46,257 @@ __all__ = [
     "fingerprint",
     "has_fingerprint",
     "load_graph",
+    "load_log",
     "save_graph",
-    "store_graph",
+    "shared_segments",
+    "store_log",
 ]
 
+FORMAT_VERSION = 3
+_HEADER = "graph.json"
+_PACKED = "arrays.npy"
+"""An append's arrays are many and short, so they share one file."""
+_ALIGNMENT = 64
 _CSR_PARTS = ("data", "indices", "indptr")
+_LOOKUP_PARTS = ("starts", "values", "nodes")
 
 
 def save_graph(graph: Graph, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    rows, attributes = graph.edge_rows, graph.attributes
-    arrays = first_arrays(graph) | later_arrays(graph)
-    arrays |= given(first_labels=graph.first_labels, label_times=graph.label_times)
-    frames = {
-        "ids": graph.ids.to_frame("id"),
-        "others": attributes.others,
-        "texts": attributes.texts,
-    }
-    if graph.label_remarks is not None:
-        frames["label_remarks"] = graph.label_remarks.to_frame("remark")
-    if rows is not None:
-        frames["edge_unused"] = rows.unused
-        for end, index in (("leaving", rows.leaving), ("arriving", rows.arriving)):
-            arrays |= {f"{end}_starts": index.starts, f"{end}_rows": index.rows}
-        _save_columns(folder / "edge_numbers.npy", list(rows.numbers.values()))
-        _save_columns(folder / "edge_categories.npy", [c.codes for c in rows.categories.values()])
-    for name, array in arrays.items():
-        np.save(folder / f"{name}.npy", array, allow_pickle=False)
-    frames = {name: frame for name, frame in frames.items() if frame.width}
-    for name, frame in frames.items():
-        frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
-    header = first_header(graph) | later_header(graph) | {"labels_dated": graph.labels_dated}
-    if rows is not None:  # Apart from the fingerprinted header, which stored models keep.
-        header["money"] = [rows.amount_column, rows.currency_column]
-    header |= {"parts": [*arrays, *frames], "provenance": graph.provenance}
-    (folder / "graph.json").write_bytes(orjson.dumps(header))
+    """Whole, in a folder that needs no other."""
+    _save(Log.of(graph), folder)
 
 
-def store_graph(graph: Graph, folder: Path) -> str:
-    """Save it, and meanwhile take its fingerprint."""
-    with ThreadPoolExecutor(1) as pool:
-        digest = pool.submit(fingerprint, graph)
-        save_graph(graph, folder)
-        return digest.result()
+def store_log(log: Log, folder: Path, parent_fingerprint: str = "") -> str:
+    """Save the last segment, and return the version's fingerprint.
+
+    That of an append is made from its parent's and its own files, so no earlier row is read.
+    """
+    if len(log.segments) == 1:
+        with ThreadPoolExecutor(1) as pool:
+            whole = pool.submit(fingerprint, log.graph)
+            _save(log, folder)
+            return whole.result()
+    _save(log, folder)
+    digest = hashlib.sha256(parent_fingerprint.encode())
+    for path in sorted(folder.iterdir()):
+        digest.update(mapped(path))
+    return digest.hexdigest()
 
 
 def load_graph(folder: Path) -> Graph:
-    """Arrays are mapped copy-on-write: writing to one never changes the folder."""
+    """Writing to its arrays never changes the folder."""
     with _as_damage():
-        header = orjson.loads((folder / "graph.json").read_bytes())
+        stored = _Stored(folder)
+        return load_log(folder).graph if stored.earlier else stored.graph()
+
+
+def load_log(folder: Path) -> Log:
+    with _as_damage():
+        last = _Stored(folder)
+        if last.header["format_version"] < FORMAT_VERSION:
+            return Log.of(last.graph())
+        earlier = (_Stored(folder.with_name(name)) for name in last.earlier)
+        return Log(tuple(stored.segment() for stored in (*earlier, last)))
+
+
+def shared_segments(folder: Path) -> list[str]:
+    """The names of the other folders that this one needs."""
+    with _as_damage():
+        return _Stored(folder).earlier
+
+
+def _save(log: Log, folder: Path) -> None:
+    *earlier, segment = log.segments
+    graph, rows, history = segment.graph, segment.graph.edge_rows, segment.graph.history
+    header = first_header(graph) | later_header(graph)
+    header |= {
+        "format_version": FORMAT_VERSION,
+        "labels_dated": graph.labels_dated,
+        "provenance": graph.provenance,
+        "node_count": graph.edges.node_count,
+        "earlier": [own.name for own in earlier],
+        "appends": segment.appends,
+        "period": segment.period,
+        "totals": segment.totals.model_dump(),
+    }
+    arrays: dict[str, Any] = first_arrays(graph) | later_arrays(graph)
+    arrays |= given(first_labels=graph.first_labels, label_times=graph.label_times)
+    arrays |= given(components=segment.components, nodes=segment.nodes)
+    frames = {"ids": graph.ids.to_frame("id")}
+    frames |= {"others": graph.attributes.others, "texts": graph.attributes.texts}
+    if graph.label_remarks is not None:
+        frames["label_remarks"] = graph.label_remarks.to_frame("remark")
+    if history is not None:
+        header["changed_names"] = history.values.number_names
+        arrays |= {"changed_nodes": history.nodes, "changed_times": history.times}
+        arrays |= matrix_arrays("changed_numbers", history.values.numbers)
+        frames |= {"changed_others": history.values.others, "changed_texts": history.values.texts}
+    if rows is not None:
+        header["money"] = [rows.amount_column, rows.currency_column]
+        frames["edge_unused"] = rows.unused
+        numbers, codes = [*rows.numbers.values()], [own.codes for own in rows.categories.values()]
+        arrays |= given(edge_numbers=numbers or None, edge_categories=codes or None)
+        for name in ("neighbours", "sent") if earlier else ("leaving", "arriving"):
+            index = getattr(segment if earlier else rows, name)
+            arrays |= {f"{name}_{part}": values for part, values in vars(index).items()}
+    frames = {name: frame for name, frame in frames.items() if frame.width}
+    header |= {"parts": [*arrays, *frames], "packed": {}}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        with (folder / (_PACKED if earlier else f"{name}.npy")).open(
+            "ab" if earlier else "wb"
+        ) as file:
+            if earlier:
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                header["packed"][name] = file.tell()
+            _write_array(file, array)
+    for name, frame in frames.items():
+        frame.write_parquet(folder / f"{name}.parquet", compression="lz4")
+    (folder / _HEADER).write_bytes(orjson.dumps(header))
+
+
+def _write_array(file: IO[bytes], array: NDArray[Any] | list[NDArray[Any]]) -> None:
+    """A list of columns becomes one array of columns x rows, without a copy in memory."""
+    parts = array if isinstance(array, list) else [array]
+    shape = (len(parts), *parts[0].shape) if isinstance(array, list) else array.shape
+    header = {"descr": parts[0].dtype.str, "fortran_order": False, "shape": shape}
+    npy.write_array_header_1_0(file, header)
+    file.writelines(map(bytes_of, parts))
+
+
+class _Stored:
+    """One folder. What an earlier format lacks is read as absent."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self.header = header = orjson.loads((folder / _HEADER).read_bytes())
         if header["format_version"] > FORMAT_VERSION:
             raise InvalidInputError(
                 f"This graph is stored in format {header['format_version']}, and this release "
                 f"reads formats up to {FORMAT_VERSION}. Upgrade steadygraph.",
                 code="unsupported_version",
             )
-        ids = _load_frame(folder, "ids")["id"].rechunk()
-        names = _names(header["number_names"])
-        numbers = (
-            _load_csr(folder, "numbers", (len(ids), len(names)))
-            if header["sparse"]
-            else _load(folder, "numbers")
+        self.earlier = list(_names(header.get("earlier", ())))
+        self._parts = {"ids", *header.get("parts", ())}
+        if header["format_version"] == 1:
+            stored = {"others": header["other_names"], "split": header["has_split"]}
+            self._parts |= {name for name, is_stored in stored.items() if is_stored}
+            if header["sparse"]:
+                self._parts.add("numbers_data")
+
+    def segment(self) -> Segment:
+        graph, header = self.graph(), self.header
+        neighbours, sent = (
+            (Lookup(*self._arrays(name, _LOOKUP_PARTS)) for name in ("neighbours", "sent"))
+            if self.earlier
+            else lookups_of(graph)
         )
-        others = _load_frame(folder, "others", bool(header["other_names"]))
-        graph = Graph(
+        return Segment(
+            graph=graph,
+            nodes=self._optional("nodes"),
+            components=self._array("components"),
+            neighbours=neighbours,
+            sent=sent,
+            period=header["period"] and tuple(header["period"]),
+            totals=Totals.model_validate(header["totals"]),
+            appends=header["appends"],
+            name=self._folder.name,
+        )
+
+    def graph(self) -> Graph:
+        header, ids = self.header, self._frame("ids")["id"].rechunk()
+        remarks, history = self._frame("label_remarks"), None
+        if (times := self._optional("changed_times")) is not None:
+            values = self._attributes("changed_", header["changed_names"], len(times))
+            history = Changes(self._array("changed_nodes"), times, values)
+        return Graph(
             ids=ids,
-            adjacency=_load_csr(folder, "adjacency", (len(ids), len(ids))),
-            attributes=Attributes(numbers, names, others),
-            labels=_load(folder, "labels"),
+            adjacency=sparse.csr_array(self._arrays("adjacency", _CSR_PARTS), (len(ids),) * 2),
+            attributes=self._attributes("", header["number_names"], len(ids)),
+            labels=self._array("labels"),
             classes=_names(header["classes"]),
-            split=_load(folder, "split") if header["has_split"] else None,
+            split=self._optional("split"),
+            edge_rows=self._edge_rows(len(ids)) if header.get("edges") else None,
+            node_types=self._categories("node_types", header.get("node_types")),
+            node_times=self._optional("node_times"),
+            dated=bool(header.get("dated")),
+            type_column=_name(header.get("type_column")),
+            time_column=_name(header.get("time_column")),
+            first_labels=self._optional("first_labels"),
+            label_times=self._optional("label_times"),
+            labels_dated=bool(header.get("labels_dated")),
+            label_remarks=remarks["remark"] if remarks.width else None,
+            history=history,
+            provenance=dict(header.get("provenance", {})),
         )
-        return graph if header["format_version"] == 1 else _with_later_parts(graph, folder, header)
 
+    def _attributes(self, prefix: str, names: Any, count: int) -> Attributes:
+        name = f"{prefix}numbers"
+        numbers = (
+            sparse.csr_array(self._arrays(name, _CSR_PARTS), (count, len(names)))
+            if f"{name}_data" in self._parts
+            else self._array(name)
+        )
+        others, texts = self._frame(f"{prefix}others"), self._frame(f"{prefix}texts")
+        return Attributes(numbers, _names(names), others, texts)
 
-def _save_columns(path: Path, columns: list[NDArray[Any]]) -> None:
-    """One array of columns x rows, written without first copying them side by side."""
-    if columns:
-        header = npy.header_data_from_array_1_0(columns[0])
-        with path.open("wb") as file:
-            shape = (len(columns), len(columns[0]))
-            npy.write_array_header_1_0(file, header | {"shape": shape})
-            file.writelines(map(bytes_of, columns))
+    def _edge_rows(self, node_count: int) -> EdgeRows:
+        edges, (amount, currency) = self.header["edges"], self.header.get("money", (None, None))
 
+        def columns(name: str, names: Any) -> Iterator[tuple[str, Any]]:
+            return zip(_names(names), self._array(name) if names else (), strict=True)
 
-def _with_later_parts(graph: Graph, folder: Path, header: dict[str, Any]) -> Graph:
-    parts = header["parts"]
-
-    def optional(name: str) -> Any:
-        return _load(folder, name) if name in parts else None
-
-    def categories(name: str, names: Any) -> Categories | None:
-        return None if names is None else Categories(_load(folder, name), _names(names))
-
-    def columns(name: str, names: Any) -> Iterator[tuple[str, Any]]:
-        return zip(_names(names), _load(folder, name) if names else (), strict=True)
-
-    def index(end: str) -> Incidence:
-        return Incidence(_load(folder, f"{end}_starts"), _load(folder, f"{end}_rows"))
-
-    rows = None
-    if edges := header["edges"]:
-        amount, currency = header.get("money", (None, None))
         rows = EdgeRows(
-            node_count=graph.node_count,
-            source=_load(folder, "edge_source"),
-            target=_load(folder, "edge_target"),
+            node_count=node_count,
+            source=self._array("edge_source"),
+            target=self._array("edge_target"),
             directed=bool(edges["directed"]),
-            types=categories("edge_types", edges["types"]),
-            times=optional("edge_times"),
+            types=self._categories("edge_types", edges["types"]),
+            times=self._optional("edge_times"),
             numbers=dict(columns("edge_numbers", edges["numbers"])),
             categories={
                 name: Categories(codes, _names(edges["categories"][name]))
                 for name, codes in columns("edge_categories", edges["categories"])
             },
             weight_column=_name(edges["weight_column"]),
-            unused=_load_frame(folder, "edge_unused", "edge_unused" in parts),
+            unused=self._frame("edge_unused"),
             flags=_names(edges["flags"]),
             amount_column=_name(amount),
             currency_column=_name(currency),
-        ).indexed(index("leaving"), index("arriving"))
-    remarks = _load_frame(folder, "label_remarks", "label_remarks" in parts)
-    return replace(
-        graph,
-        attributes=replace(graph.attributes, texts=_load_frame(folder, "texts", "texts" in parts)),
-        edge_rows=rows,
-        node_types=categories("node_types", header["node_types"]),
-        node_times=optional("node_times"),
-        dated=bool(header["dated"]),
-        type_column=_name(header["type_column"]),
-        time_column=_name(header["time_column"]),
-        first_labels=optional("first_labels"),
-        label_times=optional("label_times"),
-        labels_dated=bool(header.get("labels_dated")),
-        label_remarks=remarks["remark"] if remarks.width else None,
-        provenance=dict(header["provenance"]),
-    )
+        )
+        if self.earlier:
+            return replace(rows, node_count=self.header["node_count"])
+        ends = (self._arrays(end, ("starts", "rows")) for end in ("leaving", "arriving"))
+        return rows.indexed(*(Incidence(*parts) for parts in ends))
+
+    def _categories(self, name: str, names: Any) -> Categories | None:
+        return None if names is None else Categories(self._array(name), _names(names))
+
+    def _optional(self, name: str) -> Any:
+        return self._array(name) if name in self._parts else None
+
+    def _arrays(self, name: str, parts: tuple[str, ...]) -> tuple[Any, ...]:
+        return tuple(self._array(f"{name}_{part}") for part in parts)
+
+    @cached_property
+    def _packed(self) -> Any:
+        return mapped(self._folder / _PACKED)
+
+    def _array(self, name: str) -> NDArray[Any]:
+        file: Any = self._packed if self.earlier else mapped(self._folder / f"{name}.npy")
+        file.seek(self.header["packed"][name] if self.earlier else 0)
+        is_first = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
+        shape, by_column, kind = read_header(file)
+        values = np.frombuffer(file, kind, math.prod(shape), file.tell())
+        return values.reshape(shape, order="F" if by_column else "C")
+
+    def _frame(self, name: str) -> pl.DataFrame:
+        if name not in self._parts:
+            return pl.DataFrame()
+        # Given a path, Polars would map the file, and one cut short would end the process.
+        return pl.read_parquet((self._folder / f"{name}.parquet").read_bytes())
 
 
 def _names(values: Any) -> tuple[str, ...]:
@@ -183,26 +307,6 @@ def _name(value: object) -> str | None:
     return None if value is None else str(value)
 
 
-def _load(folder: Path, name: str) -> NDArray[Any]:
-    file: Any = mapped(folder / f"{name}.npy")
-    first = npy.read_magic(file) == (1, 0)
-    shape, by_column, kind = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(
-        file
-    )
-    values = np.frombuffer(file, kind, math.prod(shape), file.tell())
-    return values.reshape(shape, order="F" if by_column else "C")
-
-
-def _load_csr(folder: Path, name: str, shape: tuple[int, int]) -> sparse.csr_array:
-    parts = tuple(_load(folder, f"{name}_{part}") for part in _CSR_PARTS)
-    return sparse.csr_array(parts, shape=shape)
-
-
-def _load_frame(folder: Path, name: str, stored: bool = True) -> pl.DataFrame:
-    # Given a path, Polars would map the file unguarded.
-    return pl.read_parquet((folder / f"{name}.parquet").read_bytes()) if stored else pl.DataFrame()
-
-
 @contextmanager
 def _as_damage() -> Iterator[None]:
     try:
@@ -210,7 +314,7 @@ def _as_damage() -> Iterator[None]:
     except (
         FileNotFoundError,
         EOFError,
-        KeyError,
+        LookupError,
         OverflowError,
         TypeError,
         ValueError,

@@ -14,6 +14,12 @@ from steadygraph.graphs.schema import Schema
 from steadygraph.ingest import roles
 from steadygraph.ingest.table import Table
 
+AS_OF = (
+    *("asof", "asofdate", "asoftime", "snapshotdate", "validfrom", "effectivedate"),
+    *("updated", "updatedat", "lastupdated", "modifiedat", "lastmodified", "changedat"),
+)
+"""Keys of the columns that tell from when a row of a known node holds."""
+
 
 class Notes(BaseModel):
     """What an upload leaves for the next append. It is stored as `Graph.provenance`."""
@@ -22,7 +28,7 @@ class Notes(BaseModel):
     """Those given, and what the files settled, such as the decimal mark."""
     columns: Schema = Schema()
     listed: int
-    """How many nodes, from the first, came from node tables. The rest only edges name."""
+    """How many nodes, from the first, came from node tables before any that only edges name."""
     open_prefixes: list[str] = []
     """An edge may create a node whose id begins with one of these."""
     spaces: dict[str, str] = {}
@@ -42,11 +48,11 @@ class Notes(BaseModel):
 
     def name_of(self, part: str, table: Table) -> str:
         """That of an earlier table with much the same columns, or else its own, now noted."""
-        keys = _own_keys(table).difference(roles.TIME)  # One file's date is another's time.
+        keys = _own_keys(table).difference(roles.TIME, AS_OF)  # Files differ in their times.
         known = self.tables.get(part, {})
 
         def likeness(name: str) -> float:
-            theirs = set(known[name]).difference(roles.TIME)
+            theirs = set(known[name]).difference(roles.TIME, AS_OF)
             overlap = (len(keys & theirs) + 1) / (len(keys | theirs) + 1)
             return (name == table.name) + (keys <= theirs or theirs <= keys) + overlap
 

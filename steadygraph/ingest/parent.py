@@ -9,6 +9,7 @@ from pydantic import ValidationError
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.log import Log
 from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.soundness import damaged
 from steadygraph.ingest import roles
@@ -26,10 +27,10 @@ def options_for(earlier: Earlier, given: UploadOptions) -> UploadOptions:
     return earlier.notes.options.model_copy(update=given.model_dump(exclude_unset=True))
 
 
-def with_edge_rows(parent: Graph, schema: Schema, intake: Intake) -> Graph:
+def with_edge_rows(log: Log, schema: Schema, intake: Intake) -> Log:
     """A graph that kept only its pairs, as one that has a row for each."""
-    if parent.edge_rows is not None:
-        return parent
+    if (parent := log.nodes).edge_rows is not None:
+        return log
     intake.warn(
         "pairs_only",
         "This graph was stored with only its pairs of neighbours, so its earlier edges have no "
@@ -42,10 +43,11 @@ def with_edge_rows(parent: Graph, schema: Schema, intake: Intake) -> Graph:
     table = Table(others, "the graph", numbered("node"))
     found = read_types(table, "type_column", roles.NODE_TYPE, table.names, intake)
     column, types = found or (None, None)
-    return replace(parent, edge_rows=rows, node_types=types, type_column=column)
+    return Log.of(replace(parent, edge_rows=rows, node_types=types, type_column=column))
 
 
-def earlier_of(parent: Graph, profile: Profile, given: UploadOptions) -> Earlier:
+def earlier_of(log: Log, profile: Profile, given: UploadOptions) -> Earlier:
+    parent = log.nodes
     notes = _notes(parent)
     notes.columns = Schema.of(parent, [(c.table, c.name, c.role) for c in profile.columns])
     if parent.classes and not notes.label_column:  # Older releases did not note it.
@@ -54,8 +56,8 @@ def earlier_of(parent: Graph, profile: Profile, given: UploadOptions) -> Earlier
         ids=parent.ids.rename("id"),
         labels=Categories(parent.labels, parent.classes).as_text().rename("label"),
         classes=parent.classes,
-        edge_count=profile.edge_rows or profile.edges,
-        rows=lambda: [parent.edges],
+        edge_count=log.row_count,
+        rows=lambda: log.rows,
         notes=notes,
         label_times=parent.label_times,
         label_remarks=parent.label_remarks,

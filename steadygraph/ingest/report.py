@@ -1,13 +1,16 @@
 """The answer to an upload: the graph's profile, how each column was read, and what it lacks."""
 
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
-from steadygraph.graphs.profile import profile_graph
+from steadygraph.graphs.log import Log
+from steadygraph.graphs.profile import profile_of
 from steadygraph.graphs.wording import counted, listed
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.readings import MOST_COLUMNS
@@ -15,13 +18,23 @@ from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.traps import warn_of_traps
 
 
-def report(graph: Graph, intake: Intake) -> dict[str, Any]:
-    transform = FeatureTransform.fit(graph)
+def report(log: Log, intake: Intake) -> dict[str, Any]:
+    """Of the edge rows, only those of the last segment are searched for traps."""
+    graph = log.nodes
+    if len(log.segments) > 1:
+        graph = replace(graph, edge_rows=log.with_all_columns(graph.edges))
+    own, profile = graph.attributes, profile_of(log, graph.edges)
+    # Nothing is reported of features that are made from the edges, so none need be fitted.
+    has_columns = own.number_names or own.others.width or own.texts.width
+    lone = replace(graph, adjacency=sparse.csr_array((1, 1), dtype=np.float32))
+    transform = FeatureTransform.fit(graph if has_columns else lone)
+    if not profile["edges"]:
+        intake.warn("no_edges", "The graph has no edges, so only features can be used.")
     _warn_of_gaps(graph, transform, intake)
     warn_of_traps(graph, intake)
-    profile = profile_graph(graph, transform)
-    if transform.structural:  # Those that are made from the edges are not the user's.
-        profile["features"] = 0
+    # Features that are made from the edges are not the user's.
+    profile["features"] = 0 if transform.structural else transform.width
+    profile["structural_features"] = transform.structural
     if graph.provenance.get("typed_by_label") and graph.node_types is None:
         profile["node_types"] = profile["classes"]
     return profile | {
@@ -31,8 +44,6 @@ def report(graph: Graph, intake: Intake) -> dict[str, Any]:
 
 
 def _warn_of_gaps(graph: Graph, transform: FeatureTransform, intake: Intake) -> None:
-    if not graph.edge_count:
-        intake.warn("no_edges", "The graph has no edges, so only features can be used.")
     flags = compress(transform.scaled_names, transform.scaler.unchanged)
     candidates = [name for name in flags if roles.is_outcome(name)]
     candidates += [

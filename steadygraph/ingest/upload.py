@@ -10,7 +10,8 @@ from typing import Any
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs.graph import Graph
-from steadygraph.ingest.append import append_tables
+from steadygraph.graphs.log import Log
+from steadygraph.ingest.append.version import append_tables
 from steadygraph.ingest.assembly import assemble
 from steadygraph.ingest.build import build_graph
 from steadygraph.ingest.earlier import Earlier
@@ -41,10 +42,14 @@ Files = Mapping[str, UploadedFile | Sequence[UploadedFile]]
 
 @dataclass(frozen=True)
 class Upload:
-    graph: Graph
+    log: Log
     warnings: list[Message]
     profile: dict[str, Any]
     name: str
+
+    @property
+    def graph(self) -> Graph:
+        return self.log.graph
 
 
 def read_upload(
@@ -55,15 +60,15 @@ def read_upload(
 ) -> Upload:
     """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
-        graph = _graph_of(files, intake)
-        profile = report(graph, intake)
+        log = Log.of(_graph_of(files, intake))
+        profile = report(log, intake)
     stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
-    return Upload(graph, intake.warnings, profile, name)
+    return Upload(log, intake.warnings, profile, name)
 
 
 def read_append(
-    parent: Graph,
+    parent: Log,
     info: GraphInfo,
     files: Files,
     options: UploadOptions,
@@ -76,9 +81,9 @@ def read_append(
         intake.appending, intake.schema = True, earlier.schema
         parent = with_edge_rows(parent, earlier.schema, intake)
         tables = with_earlier_roles(_read(files, intake), earlier, options, intake)
-        graph = append_tables(parent, tables, earlier, intake)
-        profile = with_earlier_columns(report(graph, intake), info.profile)
-    return Upload(graph, intake.warnings, profile, options.name or info.name)
+        log = append_tables(parent, tables, earlier, intake)
+        profile = with_earlier_columns(report(log, intake), info.profile)
+    return Upload(log, intake.warnings, profile, options.name or info.name)
 
 
 def read_graph(path: Path) -> Graph:

@@ -123,8 +123,11 @@ class GraphInfo(Resource):
 
     id: str | None = documented("The graph's id; null in a dry run.", EXAMPLE_GRAPH_ID)
     name: str = documented("The name given at upload, or the file's.", "accounts")
+    version: int = documented("1 for an upload, and one more with each append.", 1, 1)
     parent_id: str | None = documented(
-        "The graph that it was appended to, for as long as that exists.", EXAMPLE_GRAPH_ID, None
+        "The version before it or, once that is deleted, the nearest that remains.",
+        EXAMPLE_GRAPH_ID,
+        None,
     )
     created_at: datetime = documented("When it was stored.", EXAMPLE_TIME)
     profile: Profile = documented("What it holds.", {"nodes": 2708, "edges": 5278})

@@ -4,7 +4,7 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import inspect, select
 
 from steadygraph.errors import ConflictError, InvalidInputError, UnavailableError
 from steadygraph.settings import Settings
@@ -13,7 +13,7 @@ from steadygraph.store.files import Files, flush, open_files
 from steadygraph.store.folders import graph_key, model_key
 from steadygraph.store.permissions import restrict
 from steadygraph.store.scratch import ScratchSpace
-from steadygraph.store.tables import graphs, jobs, models
+from steadygraph.store.tables import graphs, jobs, models, shared_segments
 
 _MOST_ROUNDS = 50
 
@@ -61,9 +61,11 @@ def _copy(live: Database, files: Files, target: Path) -> list[str]:
         snapshot.unlink(missing_ok=True)
         live.copy_to(snapshot)
         with closing(Database(inside)) as copy:
-            needed = _owned_folders(copy)
+            with copy.write() as connection:  # An earlier release lacks the table.
+                shares = inspect(connection).has_table(shared_segments.name)
+            needed = _owned_folders(copy, shares)
         whole |= {key: _copy_folder(files, key, root) for key in needed - whole.keys()}
-        if needed <= _owned_folders(live):
+        if needed <= _owned_folders(live, shares):
             break
     else:
         raise UnavailableError("Things were deleted throughout the backup. Try again later.")
@@ -77,10 +79,13 @@ def _copy(live: Database, files: Files, target: Path) -> list[str]:
     return sorted(key for key in needed if not whole[key])
 
 
-def _owned_folders(database: Database) -> set[str]:
+def _owned_folders(database: Database, shares: bool) -> set[str]:
     """Not checkpoints, which are replaced all the time. Without one, a job starts over."""
+    segments = select(graphs.c.id, graphs.c.id)
+    if shares:
+        segments = select(graphs.c.id, shared_segments.c.segment).outerjoin(shared_segments)
     return {
-        *(graph_key(row.id) for row in database.read(select(graphs.c.id))),
+        *(graph_key(name) for row in database.read(segments) for name in row if name),
         *(model_key(row.id) for row in database.read(select(models.c.id))),
         *(key for (key,) in database.read(select(jobs.c.result_folder)) if key),
     }

@@ -137,7 +137,8 @@ class S3Files:
             self._list("probe")
 
     def _cached(self, key: str) -> Path:
-        return self._cache / key.replace("/", "-")
+        # A graph's folder keeps its name, by which later versions find it beside their own.
+        return self._cache / key.removeprefix("graphs/").replace("/", "-")
 
     def _list(self, key: str) -> list[str]:
         # Not `find`, which on some servers takes a folder that was emptied for a file.

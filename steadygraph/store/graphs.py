@@ -5,16 +5,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.graphs import GraphInfo, Profile
 from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders, graph_key
-from steadygraph.store.lineage import descend, later_versions, not_latest
+from steadygraph.store.lineage import descend, in_line_with, later_versions, not_latest
 from steadygraph.store.rows import new_id, newest_first, not_found, storable, to_json, to_time
-from steadygraph.store.tables import graphs
+from steadygraph.store.tables import ancestors, graphs, shared_segments
+
+# Deleted ancestors count too, so that a version's number never changes.
+_EARLIER = select(func.count()).where(ancestors.c.graph_id == graphs.c.id).scalar_subquery()
+_NUMBERED = select(graphs, (_EARLIER + 1).label("version"))
 
 
 class Graphs:
@@ -31,8 +35,12 @@ class Graphs:
         fingerprint: str,
         parent_id: str | None = None,
         branch: bool = False,
+        shared: Sequence[str] = (),
     ) -> GraphInfo:
-        """Store the graph saved in `folder`, as the next version of `parent_id` if given."""
+        """Store the graph saved in `folder`, as the next version of `parent_id` if given.
+
+        `shared` names those of the parent's folders that it reads too.
+        """
         graph_id = new_id("g")
         row = insert(graphs).values(
             id=graph_id,
@@ -50,10 +58,13 @@ class Graphs:
                 if not branch and (latest := connection.scalar(later_versions(parent_id))):
                     raise not_latest(latest)
                 descend(connection, graph_id, parent_id)
+            if shared:
+                rows = [{"graph_id": graph_id, "segment": segment} for segment in shared]
+                connection.execute(insert(shared_segments), rows)
             return read_graph_info(connection, graph_id)
 
     def get(self, graph_id: str) -> GraphInfo:
-        rows = self._database.read(select(graphs).where(graphs.c.id == storable(graph_id)))
+        rows = self._database.read(_NUMBERED.where(graphs.c.id == storable(graph_id)))
         if not rows:
             raise not_found("graph", graph_id)
         return _to_info(rows[0])
@@ -65,7 +76,7 @@ class Graphs:
 
     def find(self, fingerprint: str) -> GraphInfo | None:
         """The oldest stored graph with this content."""
-        query = select(graphs).where(graphs.c.fingerprint == storable(fingerprint))
+        query = _NUMBERED.where(graphs.c.fingerprint == storable(fingerprint))
         rows = self._database.read(query.order_by(graphs.c.seq).limit(1))
         return _to_info(rows[0]) if rows else None
 
@@ -76,11 +87,26 @@ class Graphs:
         return str(rows[0].fingerprint)
 
     def list(self, limit: int = 100, cursor: str | None = None) -> Page[GraphInfo]:
-        return newest_first(self._database, select(graphs), limit, cursor, _to_info)
+        return newest_first(self._database, _NUMBERED, limit, cursor, _to_info)
+
+    def versions(
+        self, graph_id: str, limit: int = 100, cursor: str | None = None
+    ) -> Page[GraphInfo]:
+        self.get(graph_id)
+        line = _NUMBERED.where(in_line_with(graph_id))
+        return newest_first(self._database, line, limit, cursor, _to_info)
+
+    def folders(self, graph_id: str) -> Sequence[Path]:
+        """Those that it shares with earlier versions, and last its own, all side by side."""
+        query = select(shared_segments.c.segment).select_from(graphs.outerjoin(shared_segments))
+        if not (rows := self._database.read(query.where(graphs.c.id == storable(graph_id)))):
+            raise not_found("graph", graph_id)
+        names = [*(row.segment for row in rows if row.segment), graph_id]
+        return [self._folders.local(graph_key(name)) for name in names]
 
     def folder(self, graph_id: str) -> Path:
-        self.fingerprint(graph_id)  # Refuses an unknown id.
-        return self._folders.local(graph_key(graph_id))
+        """What `load_graph` takes."""
+        return self.folders(graph_id)[-1]
 
     def rename(self, graph_id: str, name: str) -> GraphInfo:
         with self._database.write() as connection:
@@ -98,7 +124,7 @@ class Graphs:
 
 
 def read_graph_info(connection: Connection, graph_id: str) -> GraphInfo:
-    row = connection.execute(select(graphs).where(graphs.c.id == storable(graph_id))).first()
+    row = connection.execute(_NUMBERED.where(graphs.c.id == storable(graph_id))).first()
     if row is None:
         raise not_found("graph", graph_id)
     return _to_info(row)
@@ -108,6 +134,7 @@ def _to_info(row: AnyRow) -> GraphInfo:
     return GraphInfo(
         id=row.id,
         name=row.name,
+        version=row.version,
         parent_id=row.parent_id,
         created_at=to_time(row.created_at),
         profile=json.loads(row.profile),

@@ -4,17 +4,7 @@ That includes those recorded after the append, since a team goes on reviewing la
 while this week's graph trains. Nothing passes the other way.
 """
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Table,
-    delete,
-    func,
-    insert,
-    literal,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, insert, literal, select
 
 from steadygraph.errors import ConflictError
 from steadygraph.store.database import AnySelect
@@ -33,6 +23,13 @@ def later_versions(graph_id: str) -> AnySelect:
     """Those that still exist, the newest first."""
     later = select(graphs.c.id).join(ancestors).where(ancestors.c.ancestor_id == graph_id)
     return later.order_by(graphs.c.seq.desc())
+
+
+def in_line_with(graph_id: str) -> ColumnElement[bool]:
+    """The graph, those that it came from, and those that came from it."""
+    earlier = select(ancestors.c.ancestor_id).where(ancestors.c.graph_id == graph_id)
+    later = select(ancestors.c.graph_id).where(ancestors.c.ancestor_id == graph_id)
+    return graphs.c.id.in_(earlier.union_all(later, select(literal(graph_id))))
 
 
 def not_latest(latest_id: str) -> ConflictError:
@@ -61,9 +58,8 @@ def count_unshared_verdicts(connection: Connection, graph_id: str) -> int:
     return connection.scalars(select(func.count(verdicts.c.seq)).where(unshared)).one()
 
 
-def forget(connection: Connection, graph_id: str) -> None:
+def forget(connection: Connection) -> None:
     """Once a graph is deleted: drop what no remaining graph sees."""
-    connection.execute(update(graphs).where(graphs.c.parent_id == graph_id).values(parent_id=None))
     in_use = select(graphs.c.id).union(select(ancestors.c.ancestor_id))
     for log in (verdicts, overruled, draws):
         connection.execute(delete(log).where(log.c.graph_id.not_in(in_use)))

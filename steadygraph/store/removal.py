@@ -9,7 +9,7 @@ from steadygraph.store.figures import keep_times
 from steadygraph.store.folders import graph_key, model_key
 from steadygraph.store.job_view import parse_config
 from steadygraph.store.lineage import count_unshared_verdicts, forget
-from steadygraph.store.tables import graphs, jobs, models, webhooks
+from steadygraph.store.tables import graphs, jobs, models, shared_segments, webhooks
 
 _MOST_NAMED = 5
 _UNFINISHED = jobs.c.status.not_in(FINAL_STATUSES)
@@ -70,9 +70,16 @@ def remove_graph(connection: Connection, graph_id: str, with_verdicts: bool = Fa
             f"/v1/graphs/{graph_id}/verdicts?format=csv, and confirm with cascade=true.",
             code="has_verdicts",
         )
+    own = select(shared_segments.c.segment).where(shared_segments.c.graph_id == graph_id)
+    segments = {graph_id, *connection.scalars(own)}
+    parent_id = connection.scalar(select(graphs.c.parent_id).where(graphs.c.id == graph_id))
+    children = update(graphs).where(graphs.c.parent_id == graph_id)
+    connection.execute(children.values(parent_id=parent_id))
     connection.execute(delete(graphs).where(graphs.c.id == graph_id))
-    forget(connection, graph_id)
-    return [graph_key(graph_id)]
+    forget(connection)
+    for reader in (graphs.c.id, shared_segments.c.segment):
+        segments -= set(connection.scalars(select(reader).where(reader.in_(segments)).distinct()))
+    return list(map(graph_key, segments))
 
 
 def _graph(connection: Connection, graph_id: str) -> list[str]:

@@ -44,12 +44,14 @@ def _expired(days: float) -> list[tuple[Remove, AnySelect]]:
     heirs = select(ancestors.c.graph_id).where(
         select(verdicts.c.seq).where(verdicts.c.graph_id == ancestors.c.ancestor_id).exists()
     )
+    has_verdicts = graphs.c.id.in_(heirs.union(select(verdicts.c.graph_id)))
+    is_superseded = graphs.c.id.in_(select(ancestors.c.ancestor_id))
     old_graphs = select(graphs.c.id).where(
         graphs.c.created_at < cutoff,
-        graphs.c.id.not_in(heirs),
+        is_superseded | ~has_verdicts,  # A later version keeps the verdicts.
         *(
             ~select(table.c.seq).where(table.c.graph_id == graphs.c.id).exists()
-            for table in (jobs, models, verdicts)
+            for table in (jobs, models)
         ),
     )
     return [

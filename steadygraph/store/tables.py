@@ -62,6 +62,15 @@ ancestors = Table(
     Column("ancestor_id", Text, primary_key=True, index=True),
 )
 
+# The folders of earlier versions that a graph reads beside its own. Each is named after the graph
+# that wrote it, which may have been deleted.
+shared_segments = Table(
+    "shared_segments",
+    metadata,
+    Column("graph_id", ForeignKey("graphs.id", ondelete="CASCADE"), primary_key=True),
+    Column("segment", Text, primary_key=True, index=True),
+)
+
 # Draws and verdicts outlive their graph for as long as one of its descendants does.
 draws = Table(
     "draws",

@@ -182,6 +182,7 @@ def test_graphs_and_models_are_listed_named_and_deleted(command):
     command("name-graph", graph, MARKUP[:6])
     command("name-model", job["model_id"], "short-lived")
     assert MARKUP[:6] in command("graphs")
+    assert graph in command("versions", graph)
     assert "short-lived" in command("models")
     assert "short-lived" in command("delete-graph", graph, code=2)
     assert "force" in command("delete-model", "short-lived", code=2)

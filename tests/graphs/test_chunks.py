@@ -1,4 +1,4 @@
-"""Work in bands gives what the plain way gives, wherever the bands end."""
+"""Work in chunks gives what the plain way gives, wherever the chunks end."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from steadygraph.graphs import adjacency, chunks, profile
+from steadygraph.graphs import adjacency, chunks, components
 from steadygraph.graphs.edges import Incidence
-from steadygraph.graphs.growth import grown_pairs
 
 NODES = 6
 ROWS = st.lists(st.tuples(*[st.integers(0, NODES - 1)] * 2, st.integers(0, 3)), max_size=30)
@@ -20,7 +19,7 @@ def test_indexes_and_pairs_equal_those_of_a_dense_matrix(rows, chunk, mirror):
     rows += [(b, a, weight) for a, b, weight in rows] * mirror
     source, target, weights = np.array(rows, np.int32).reshape(-1, 3).T
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "BAND", chunk)
+        patch.setattr(chunks, "CHUNK", chunk)
         patch.setattr(adjacency, "_WEIGHTED_ROWS", chunk)
         index = Incidence.of(source, NODES)
         plain = adjacency.build_adjacency(source, target, None, NODES)[0]
@@ -40,24 +39,11 @@ def test_indexes_and_pairs_equal_those_of_a_dense_matrix(rows, chunk, mirror):
 
 
 @settings(max_examples=40)
-@given(ROWS, ROWS, st.sets(st.integers(0, NODES + 2), min_size=NODES, max_size=NODES))
-def test_grown_pairs_are_those_of_all_the_rows(earlier, later, places):
-    def pairs(rows, count):
-        return adjacency.build_adjacency(*rows, None, count)[0]
-
-    old, new = (np.array(rows, np.int32).reshape(-1, 3).T[:2] for rows in (earlier, later))
-    places, new = np.array(sorted(places), np.int32), new + 2
-    grown = grown_pairs(pairs(old, NODES), pairs(new, NODES + 3), places)
-    expected = pairs(np.hstack([places[old], new]), NODES + 3)
-    for part in ("data", "indices", "indptr"):
-        np.testing.assert_array_equal(getattr(grown, part), getattr(expected, part), strict=True)
-
-
-@settings(max_examples=40)
 @given(st.lists(st.tuples(*[st.integers(0, 24)] * 2), max_size=40))
 def test_components_are_scipys(rows):
     pairs = adjacency.build_adjacency(*np.array(rows, np.int32).reshape(-1, 2).T, None, 25)[0]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(chunks, "BAND", 4)
-        sizes = profile._component_sizes(pairs)
-    assert sorted(sizes) == sorted(np.bincount(connected_components(pairs)[1]))
+        patch.setattr(chunks, "CHUNK", 4)
+        roots = components.components_of(pairs)
+    pieces = connected_components(pairs)[1]
+    assert roots.tolist() == [np.flatnonzero(pieces == piece)[0] for piece in pieces]

@@ -129,7 +129,7 @@ def test_damaged_edge_rows_types_and_times_are_refused(payments, tmp_path, name,
 def test_a_newer_format_is_refused(graph, tmp_path):
     save_graph(graph, tmp_path)
     header = tmp_path / "graph.json"
-    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 3}))
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"format_version": 4}))
     with pytest.raises(InvalidInputError, match="Upgrade"):
         load_graph(tmp_path)
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from steadygraph.graphs.log import Log
 from steadygraph.graphs.meaning import sought_class
 from steadygraph.graphs.storage import fingerprint
 from steadygraph.graphs.verdicts import with_verdicts
@@ -17,6 +18,7 @@ from tests.support.uploads import (
     codes,
     edges_of,
     features_of,
+    in_order_of,
     labels_of,
     npz,
     refusal,
@@ -85,11 +87,11 @@ def test_appending_equals_uploading_everything_at_once(seed, kind):
             grown, **{name: each[week].write_csv() for name, each in parts.items() if each[week:]}
         )
 
-    assert fingerprint(grown.graph) == fingerprint(whole.graph)
+    assert fingerprint(in_order_of(grown.graph, whole.graph)) == fingerprint(whole.graph)
     assert rows_of(grown.graph) == rows_of(whole.graph)
     assert grown.profile | {"columns": 0} == whole.profile | {"columns": 0}
     old = grown.graph.ids.is_in(first.graph.ids.implode()).to_numpy()
-    assert grown.graph.ids.filter(old).equals(first.graph.ids)
+    assert grown.graph.ids.head(first.graph.node_count).equals(first.graph.ids)
     pinned = np.array(labels_of(replace(grown.graph, labels=grown.graph.first_labels)))
     assert (pinned[old].tolist(), set(pinned[~old]) - {None}) == (labels_of(first.graph), set())
 
@@ -150,7 +152,7 @@ def test_a_graph_that_kept_only_pairs():
     first = upload(
         NODES, "a,b,sum\nn2,n1,1\nn2,n3,1\nn3,n4,2", source_column="b", weight_column="sum"
     )
-    first = replace(first, graph=replace(first.graph, edge_rows=None, provenance={}))
+    first = replace(first, log=Log.of(replace(first.graph, edge_rows=None, provenance={})))
     result = append(first, "id,f1,f2,label\nn5,1,1,a\n", "a,b,sum,time\nn5,n4,3,7\n")
     assert edges_of(result.graph) == PATH | {("n3", "n4"): 2, ("n4", "n5"): 3}
     assert rows_of(result.graph)[-1] == {"source": "n4", "target": "n5", "sum": 3, "time": 7}
@@ -236,8 +238,9 @@ def test_appends_of_overlapping_files_equal_one_upload_of_them_all(seed):
     for week in range(3):
         grown = append(grown, edges=edges[week], labels=labels[week])
 
-    assert fingerprint(grown.graph) == fingerprint(whole)
-    assert uploaded_nodes(grown.graph, None, 0, 99) == uploaded_nodes(whole, None, 0, 99)
+    grown = in_order_of(grown.graph, whole)
+    assert fingerprint(grown) == fingerprint(whole)
+    assert uploaded_nodes(grown, None, 0, 99) == uploaded_nodes(whole, None, 0, 99)
     assert len(whole.classes) == 1 or sought_class(whole)
     first, second, third = (Counter(part.rows()) for part in exports)
     stored = Counter(tuple(row[name] for name in exports[0].columns) for row in rows_of(whole))
@@ -258,7 +261,7 @@ def test_shared_rows_are_found_among_rows_that_are_dropped():
     [
         ({"edges": "payer,payee\nn1,n9\n"}, "unknown_node"),
         ({"labels": "id,label\nn9,a\n"}, "unknown_node"),
-        ({"nodes": "id,f1,f2\nn1,9,4\n"}, "duplicate_id"),
+        ({"nodes": "id,f1,as_of\nn1,9,4\n"}, "invalid_time"),
         ({"nodes": "name,f1,f2\nn5,9,4\n"}, "no_id_column"),
         ({"nodes": "id,f1,f2\n"}, "duplicate_append"),
         ({"nodes": "id,f1,f2\nn5,many,4\n"}, "invalid_number"),
@@ -323,11 +326,11 @@ def test_remarks_and_times_outlast_appends_and_wait_for_their_nodes():
     graph = append(graph, edges="payer,payee,sum,time\nn0,n1,1,2026-01-09\n").graph
     nodes = uploaded_nodes(graph, ["n0", "n1", "n3"], 0, 9)[0]
     assert [(node.remark, node.label_time) for node in nodes] == [
-        ("scam", 4),
         (None, None),
         ("phishing", 9),
+        ("scam", 4),
     ]
-    assert (graph.classes, graph.label_times[2]) == (("positive",), 3)
+    assert (graph.classes, graph.label_times[1]) == (("positive",), 3)
 
 
 def test_the_pieces_of_one_spark_table_are_one_labelling():

@@ -6,6 +6,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.settings import Settings
 from steadygraph.store import backup
 from steadygraph.store.backup import back_up
+from steadygraph.store.tables import shared_segments
 from tests.support.stores import add_graph, folder_with, give, stored_folders, submit, succeed
 
 
@@ -64,6 +65,23 @@ def test_files_in_s3_come_along(open_store, s3, target):
     graph = add_graph(store)
     back_up(store.settings, target)
     assert (open_store(data_dir=target).graphs.folder(graph.id) / "file").read_bytes() == b"content"
+
+
+def test_segments_come_along_after_the_version_that_wrote_them_is_deleted(open_store, s3, target):
+    store = open_store(**s3.new_storage())
+    first = add_graph(store, content=b"first")
+    later = add_graph(store, parent=first, shared=[first.id])
+    store.graphs.delete(first.id)
+    assert back_up(store.settings, target) == []
+    for each in (store, open_store(data_dir=target)):
+        assert (each.graphs.folder(later.id).with_name(first.id) / "file").read_bytes() == b"first"
+
+
+def test_the_database_of_an_earlier_release_is_backed_up(store, graph, target):
+    with store._database.write() as connection:
+        shared_segments.drop(connection)
+    assert back_up(store.settings, target) == []
+    assert (target / "files" / "graphs" / graph.id / "file").exists()
 
 
 def test_files_that_were_lost_before_are_named(store, graph, target):

@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import update
 
-from steadygraph.errors import ConflictError
+from steadygraph.errors import ConflictError, NotFoundError
 from steadygraph.store.tables import graphs, jobs, models
 from tests.support.stores import add_graph, give, stored_folders, submit, succeed
 
@@ -38,7 +38,7 @@ def test_a_refusal_names_what_is_in_the_way_and_a_cascade_is_all_or_nothing(stor
 
 def test_retention_spares_verdicts_named_models_and_whatever_is_in_use(store, open_store):
     stale, reviewed, named, used, waited_on = (add_graph(store) for _ in range(5))
-    add_graph(store, parent=reviewed)
+    heir = add_graph(store, parent=reviewed, shared=[reviewed.id])
     give(store, reviewed, x="a")
     doomed = [train(store, stale), train(store, reviewed)]
     train(store, named, "production")
@@ -52,5 +52,32 @@ def test_retention_spares_verdicts_named_models_and_whatever_is_in_use(store, op
     assert store.expire() == open_store(retention_days=32).expire() == []
     gone = open_store(retention_days=30).expire()
     ids = [key for job in doomed for key in (job.id, job.model_id)]
-    assert sorted(gone) == sorted([*ids, scoring.id, stale.id])
+    assert sorted(gone) == sorted([*ids, scoring.id, stale.id, reviewed.id])
+    assert store.verdicts.current(heir.id) == {"x": "a"}
     assert len(stored_folders(store)) == 6 + 2 + 1  # Graphs, models and a result.
+
+
+def test_a_line_closes_up_and_a_segment_goes_with_its_last_reader(store, graph):
+    def line():
+        return [(own.version, own.parent_id) for own in store.graphs.versions(third.id).items]
+
+    second = add_graph(store, parent=graph, shared=[graph.id])
+    third = add_graph(store, parent=second, shared=[graph.id, second.id])
+    merged = add_graph(store, parent=third, shared=[graph.id])
+    aside = add_graph(store, parent=graph, shared=[graph.id], branch=True)
+    assert line() == [(4, third.id), (3, second.id), (2, graph.id), (1, None)]
+    store.graphs.delete(second.id)
+    assert line() == [(4, third.id), (3, graph.id), (1, None)]
+    assert {path.name for path in store.graphs.folders(third.id)} == {graph.id, second.id, third.id}
+    for gone in (graph, third, aside):
+        store.graphs.delete(gone.id)
+    assert stored_folders(store) == sorted(f"graphs/{own.id}" for own in (graph, merged))
+    store.graphs.delete(merged.id)
+    assert stored_folders(store) == []
+
+
+def test_an_append_whose_parent_was_deleted_meanwhile_leaves_nothing(store, graph):
+    store.graphs.delete(graph.id)
+    with pytest.raises(NotFoundError):
+        add_graph(store, parent=graph, shared=[graph.id])
+    assert stored_folders(store) == []

@@ -1,5 +1,6 @@
 """Reading uploads that a test spells out in place."""
 
+import atexit
 import io
 import json
 import tempfile
@@ -12,13 +13,15 @@ import pytest
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edge_records import edge_page
-from steadygraph.graphs.storage import check_graph, load_graph, save_graph
+from steadygraph.graphs.storage import check_graph, fingerprint, load_graph, load_log, store_log
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.schemas.graphs import GraphInfo, Profile
 
 NODES = "id,f1,f2,label\nn1,0.5,4,a\nn2,1.5,3,a\nn3,2.5,2,b\nn4,3.5,1,b\n"
 EDGES = "source,target\nn1,n2\nn2,n3\nn3,n4\n"
 PATH = {("n1", "n2"): 1, ("n2", "n3"): 1, ("n3", "n4"): 1}
+_STORE = tempfile.TemporaryDirectory()
+atexit.register(_STORE.cleanup)
 
 
 def upload(
@@ -29,6 +32,7 @@ def upload(
     labels=None,
     limits=None,
     onto=None,
+    onto_folder=None,
     **options,
 ):
     """Each file is text, bytes, a JSON value, or a pair of a file name and one of those.
@@ -49,14 +53,21 @@ def upload(
         if onto is None:
             result = read_upload(*request)
         else:
-            save_graph(onto.graph, Path(folder) / "parent")
             info = GraphInfo(
                 id="g", name=onto.name, created_at=0, profile=onto.profile, warnings=[]
             )
-            result = read_append(load_graph(Path(folder) / "parent"), info, *request)
+            result = read_append(load_log(onto_folder or stored(onto)), info, *request)
+            assert fingerprint(load_graph(stored(result))) == fingerprint(result.graph)
     check_graph(result.graph)
     json.dumps(Profile(**result.profile).model_dump(), allow_nan=False)
     return result
+
+
+def stored(result):
+    """The folder of an upload or append, beside those of its earlier segments."""
+    folder = Path(tempfile.mkdtemp(dir=_STORE.name))
+    store_log(result.log, folder)
+    return folder
 
 
 def refusal(*files, error=InvalidInputError, **arguments):
@@ -112,6 +123,10 @@ def rows_of(graph):
 
 def messages(result):
     return " ".join(warning.message for warning in result.warnings)
+
+
+def in_order_of(graph, other):
+    return graph.subgraph(np.array([graph.ids.index_of(node) for node in other.ids]))
 
 
 def labels_of(graph):

@@ -1,4 +1,4 @@
-"""Who gave a verdict, and which verdicts a later version of a graph does not inherit."""
+"""Who gave a verdict, and what a later version of a graph shares with the earlier ones."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,3 +16,13 @@ def upgrade() -> None:
         sa.Column("verdict_seq", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("graph_id", "verdict_seq", name="pk_overruled"),
     )
+    op.create_table(
+        "shared_segments",
+        sa.Column("graph_id", sa.Text, nullable=False),
+        sa.Column("segment", sa.Text, nullable=False),
+        sa.PrimaryKeyConstraint("graph_id", "segment", name="pk_shared_segments"),
+        sa.ForeignKeyConstraint(
+            ["graph_id"], ["graphs.id"], name="fk_shared_segments_graph_id", ondelete="CASCADE"
+        ),
+    )
+    op.create_index("ix_shared_segments_segment", "shared_segments", ["segment"])

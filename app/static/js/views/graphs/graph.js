@@ -54,7 +54,12 @@ export async function graphView(page) {
     pageHeader({
       trail: [["Graphs", to.graphs()]],
       title: named(graph.name),
-      facts: [parent && h("span", "Extends ", parent), moment(graph.created_at), id],
+      facts: [
+        graph.version > 1 && `Version ${graph.version}`,
+        parent && h("span", "Extends ", parent),
+        moment(graph.created_at),
+        id,
+      ],
       actions: [
         log.total > 0 && button("Save verdicts", () => saveVerdicts(id), "quiet"),
         actions(graph, page.signal).map(writing),

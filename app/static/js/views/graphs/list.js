@@ -42,6 +42,7 @@ export async function graphsView(page) {
       title: "Graph",
       cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id),
     },
+    { title: "Version", look: "number", cell: ({ version }) => count(version) },
     figure("Nodes", (profile) => profile.nodes),
     figure("Edges", (profile) => profile.edge_rows),
     figure("Features", (profile) => profile.features),
