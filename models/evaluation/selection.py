@@ -47,10 +47,9 @@ class LabelSelection:
 
     def added_to(self, report: BiasReport) -> BiasReport:
         known = self.weights[~np.isnan(self.weights)]
-        found = {"how_chosen": self.how_chosen, "blind_spot": self.blind_spot}
-        return report.model_copy(
-            update=found | {"biased": report.biased or known.max() > 2 * known.min()}
-        )
+        biased = report.biased or bool(known.max() > 2 * known.min())
+        found = {"how_chosen": self.how_chosen, "blind_spot": self.blind_spot, "biased": biased}
+        return report.model_copy(update=found)
 
 
 def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:

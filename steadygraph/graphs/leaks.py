@@ -54,7 +54,7 @@ _OF_A_SUSPECT_NAME = _Bar(recall=0.5, false_rate=0.1, known=0.3)
 _LIFT = 5
 
 
-class _Column(NamedTuple):
+class _Suspect(NamedTuple):
     table: str
     name: str
     values: NDArray[Any]
@@ -176,18 +176,18 @@ def _telling_ranges(values: NDArray[Any], cases: Mask) -> Iterator[Rule]:
         yield lambda cells: cells <= high
 
 
-def _columns(graph: Graph) -> Iterator[_Column]:
+def _columns(graph: Graph) -> Iterator[_Suspect]:
     """An entry of a vector is no column of a user's table, and could not be left out of one."""
     own, edges = graph.attributes, graph.edges
     if isinstance(own.numbers, np.ndarray):
         for at, name in enumerate(own.number_names[:_MOST_COLUMNS]):
             if not name.endswith("]"):
-                yield _Column("nodes", name, _comparable(own.numbers[:, at]), True)
+                yield _Suspect("nodes", name, _comparable(own.numbers[:, at]), True)
     for column in (*own.filled_others[:_MOST_COLUMNS], *own.texts):
         if column.dtype == pl.Datetime:
-            yield _Column("nodes", column.name, _comparable(column.to_physical().to_numpy()), True)
+            yield _Suspect("nodes", column.name, _comparable(column.to_physical().to_numpy()), True)
         else:
-            yield _Column("nodes", column.name, column.hash().to_numpy(), False)
+            yield _Suspect("nodes", column.name, column.hash().to_numpy(), False)
     coded = {name: column.codes for name, column in edges.categories.items()}
     coded |= {_TYPE: edges.types.codes} if edges.types else {}
     for name, cells in list((edges.numbers | coded).items())[:_MOST_COLUMNS]:
@@ -196,7 +196,7 @@ def _columns(graph: Graph) -> Iterator[_Column]:
             touched = np.zeros(graph.node_count, np.int8)
             touched[edges.source[odd]] = 1
             touched[edges.target[odd]] |= 2
-            yield _Column("edges", name, touched, False)
+            yield _Suspect("edges", name, touched, False)
 
 
 def _named(graph: Graph) -> set[str]:
