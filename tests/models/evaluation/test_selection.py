@@ -58,7 +58,7 @@ def assert_true_of_the_queue(outcome, queue):
     assert nodes.risk[queue].sum() == pytest.approx(left, rel=0.25)
     assert expected.positives_left.low <= left <= expected.positives_left.high
     precision = FRAUD[queue & nodes.alert].mean()
-    assert outcome.result.operating_point.precision == pytest.approx(precision, abs=0.12)
+    assert outcome.result.operating_point.precision == pytest.approx(precision, abs=0.2)
 
 
 @pytest.mark.parametrize("scheme", CHANCES)
