@@ -25,6 +25,7 @@ from steadygraph.schemas.common import Message
 Fields = dict[str, list[Any]]
 """By name, a cell for each edge."""
 
+_A_WEIGHT = "a weight of 0 or more"
 _PLAUSIBLE_PERIODS = 100
 """How many times the stored period a new time may lie from its end."""
 
@@ -90,7 +91,8 @@ class EdgeReader:
         detailed = np.zeros(len(records), bool)
         for cells in fields.values():
             detailed |= [cell is not None for cell in cells]
-        rows = EdgeRows(node_count, *ends.T.astype(np.int32), directed=self._directed)
+        source, target = ends.T.astype(np.int32, order="C")
+        rows = EdgeRows(node_count, source, target, self._directed)
         sent = list(fields)
         if self._reads_rows:
             rows = self._with_fields(rows, fields, weights, converter)
@@ -173,7 +175,7 @@ class EdgeReader:
             if weight in numbers and (negative := numbers[weight] < 0).any():
                 cells = numbers[weight].tolist()
                 raise converter.refusal(weight, cells, _A_WEIGHT, "invalid_weight")(
-                    negative.argmax()
+                    int(negative.argmax())
                 )
             numbers[weight] = _or_else(weights, numbers.get(weight, weights))
         rows = replace(
@@ -226,9 +228,6 @@ class EdgeReader:
                     "unit theirs?"
                 )
                 yield Message(code="other_time_unit", message=message)
-
-
-_A_WEIGHT = "a weight of 0 or more"
 
 
 def _weights(cells: list[Any], converter: Converter) -> Reals:

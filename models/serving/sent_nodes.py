@@ -8,6 +8,7 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
@@ -20,6 +21,7 @@ from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.values import LARGEST_NUMBER, text_of
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.columns.converter import Converter, spellings_of
+from steadygraph.ingest.columns.lists import parse_lists
 from steadygraph.models.serving.request import Record
 from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.schemas.common import Message
@@ -110,7 +112,7 @@ class NodeReader:
                 return known.at(np.array([node]))[0]
             return next((each for each in known.names if name.startswith(f"{each}:")), None)
 
-        return [own or usual(*node) for own, *node in zip(sent, ids, stored, strict=True)]
+        return [own or usual(name, node) for own, name, node in zip(sent, ids, stored, strict=True)]
 
     def type_warnings(self, sent: list[str | None]) -> list[Message]:
         types = self._graph.node_types if self._graph else None
@@ -144,6 +146,15 @@ class NodeReader:
                 continue
             elif isinstance(value, list | None) and (places := columns.vector(name)) is not None:
                 yield from _vector(value, places, f"{quote(name)} of node {row + 1}")
+            elif self._schema.nodes.kinds.get(name) == "vector" and isinstance(
+                value, str | int | float
+            ):
+                lists = parse_lists(
+                    pl.Series(name, [text_of(value) or ""])
+                )  # As a CSV cell has it.
+                yield from self._fields(
+                    {name: [value] if lists is None else lists.to_list()[0]}, row
+                )
             elif name == "features" and isinstance(value, dict) and all(map(str.isdecimal, value)):
                 yield from _sparse_vector(value, len(columns.numbers), row)
             elif isinstance(value, dict):
@@ -207,7 +218,7 @@ class NodeReader:
             theirs = self._graph.attributes.take(np.flatnonzero(types.codes == code)[:_SAMPLED])
             columns = [each.name for each in (*theirs.others, *theirs.texts) if not each.count()]
             if isinstance(theirs.numbers, np.ndarray):
-                columns += compress(theirs.number_names, np.isnan(theirs.numbers).all(axis=0))
+                columns += compress(theirs.number_names, map(np.all, np.isnan(theirs.numbers).T))
             blanks[name] = [at for at in map(self._columns.position, columns) if at is not None]
         return blanks
 

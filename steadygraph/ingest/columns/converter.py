@@ -56,18 +56,18 @@ class Converter:
 
     def numbers(self, name: str, cells: Cells, code: str = "feature_mismatch") -> Measured:
         """An edge's amount may be in any currency, and a node's only in that of its column."""
-        currency = getattr(self._side.habits.get(name), "currency", None)
-        expected = f"an amount in {currency}" if currency else "a finite number"
-        refusal = self.refusal(name, cells, expected, code)
         with suppress(ValueError):
             return Measured(np.array([_plain_number(cell) for cell in cells]), None)
+        refusal = self.refusal(name, cells, "a finite number", code)
         table, intake = self._table({name: cells}, name, refusal)
-        column = table.frame.to_series()
-        if self._noun == "node":
-            column = pl.Series(read_as("number", column, table, intake).values, dtype=pl.Float64)
-        read = measured(column.rename(table.names[0]), "number", table, intake)
-        doubtful = (cell for cell in cells if _MAYBE_THOUSANDS.fullmatch(text_of(cell) or ""))
-        example = next((cell for cell in doubtful if isinstance(cell, str)), None)
+        read = measured(table.frame.to_series(), "number", table, intake)
+        currency = intake.habit(table, name, "currency")
+        if currency and read.currencies is not None:
+            others = (read.currencies.replace("$", "USD") != currency).arg_true()
+            if len(others):
+                raise self.refusal(name, cells, f"an amount in {currency}", code)(others[0])
+        texts = (cell for cell in cells if isinstance(cell, str))
+        example = next(filter(_MAYBE_THOUSANDS.fullmatch, texts), None)
         if example and not intake.habit(table, name, "decimal") and not intake.habits:
             intake.warn("ambiguous_number", f"In {quote(name)}, {example} was read as a fraction")
         return Measured(
@@ -90,7 +90,10 @@ class Converter:
         times = None
         with suppress(ValueError, OverflowError):
             times = np.array([_plain_time(cell) for cell in cells])
-        if times is None or not all(_is_whole(cell, bool(parts), bool(dated)) for cell in cells):
+        # Beside dates, a number that is no Unix time may be one, such as 20260301.
+        digits = dated and times is not None and np.isnan(unix_units(times[times > 0])).any()
+        local = (isinstance(cell, str) and not _WITH_ZONE.search(cell) for cell in cells)
+        if times is None or digits or (parts and any(local)):
             try:
                 times = self._spelt_times(name, {part: columns[part] for part in (name, *parts)})
             except InvalidInputError:
@@ -227,15 +230,6 @@ def _plain_time(cell: Any) -> float:
         return number_of(cell)
     except ValueError:
         return _iso_seconds(cell)
-
-
-def _is_whole(cell: Any, has_parts: bool, dated: bool) -> bool:
-    """Whether a number or an ISO date needs no other column, and is no date such as 20260301."""
-    try:
-        number = number_of(cell)
-    except ValueError:
-        return not has_parts or bool(_WITH_ZONE.search(cell))
-    return not dated or np.isnan(number) or not np.isnan(unix_units(np.array([number]))[0])
 
 
 def _is_a_list(cell: Any) -> bool:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.errors import ConflictError, InvalidInputError, TooLargeError
+from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.ingest.columns.converter import Converter
 from steadygraph.ingest.columns.kinds import read_as
 from steadygraph.ingest.intake import Intake
@@ -128,6 +129,7 @@ def test_doubtful_input_draws_a_warning(online, node, edges, code):
         ({"nodes": [{"id": "a1", "features": [1, 2, 3]}]}, "feature_mismatch", "features"),
         ({"nodes": [NEW | {"age": "old"}]}, "feature_mismatch", "age"),
         ({"nodes": [NEW | {"age": 1e300}]}, "feature_mismatch", "age"),
+        ({"nodes": [NEW, {"id": "a1", "age": [1]}]}, "feature_mismatch", "node 2"),
         ({"nodes": [NEW, NEW]}, "duplicate_ids", "new"),
         ({"nodes": [{"age": 3}]}, "invalid_id", "node 1"),
         ({"nodes": [NEW], "edges": [{"source": "new"}]}, "invalid_id", "'target' of edge 1"),
@@ -276,6 +278,16 @@ def test_a_cell_that_an_append_could_not_read_is_refused(bank, node, edge, code,
     with pytest.raises(InvalidInputError, match=mention) as refusal:
         answer(online, [{"id": IBANS[1]} | node], [{"source": IBANS[1], "target": IBANS[2]} | edge])
     assert refusal.value.code == code
+
+
+def test_lists_may_be_written_as_in_a_csv_cell():
+    graph = upload('id,v,tags\nn1,"[1, 2]","[a, b]"\nn2,"[3, 5]",[b]', "source,target\nn1,n2").graph
+    transform = FeatureTransform.fit(graph)
+    sent = as_sent(transform, [{"v": "[1, 2]", "tags": "['a', 'b']"}, {"v": [3, 5], "tags": "b"}])
+    assert not sent.warnings
+    assert (sent.x != transform.apply(graph).x).sum() == 0
+    with pytest.raises(InvalidInputError, match="1 feature"):
+        as_sent(transform, [{"v": 7, "tags": []}])
 
 
 def test_one_time_in_every_spelling(bank):
