@@ -54,6 +54,7 @@ def test_two_files_lead_to_a_suspect_its_reasons_and_an_export(page, service, tm
     expect(page.get_by_label("Role of label in the nodes")).to_have_value("label")
     button(page, "Store and find suspect nodes").click()
 
+    open_tab(page, "Suspect nodes")
     first = rows(page, "Suspect nodes").first
     expect(first).to_be_visible()
     job = job_in_address(page)
@@ -96,7 +97,7 @@ def test_the_table_pages_sorts_and_searches_and_its_address_remembers(page, serv
 
 def test_the_keyboard_steps_through_suspects_and_into_a_neighbour(page, service, trained):
     first, second = (node["id"] for node in service.nodes(trained, sort="-anomaly_score", limit=2))
-    page.goto(f"{service.url}/#/jobs/{trained['id']}")
+    page.goto(f"{service.url}/#/jobs/{trained['id']}/suspects")
     link(page, first).press("Enter")
     expect_title(page, f"Node {first}")
     page.keyboard.press("j")
@@ -140,8 +141,6 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
     shown = rows(page, "Candidates").locator(".meter b").all_inner_texts()
     assert [float(text) for text in shown] == pytest.approx(shares, abs=0.0051)
     expect_plot(page, "accuracy by epoch")
-    open_tab(page, "Queue")
-    expect(page.get_by_label("Class to look for")).to_have_value("mule")
 
     open_tab(page, "Quality")
     own, baseline = result["metrics"]["test"], result["selection"]["baseline_metrics"]["test"]
@@ -194,12 +193,17 @@ def test_a_model_is_named_downloaded_imported_and_used(page, service, trained):
 
 
 def test_a_named_model_gets_a_baseline_and_jobs_are_compared(page, service):
-    graph = service.upload(small_graph(seed=7))
+    three_classes = small_graph(seed=7)
+    for node in three_classes["nodes"][::3]:
+        node["label"] = "c"
+    graph = service.upload(three_classes)
     job = service.run(graph, model="mlp", params={"epochs": 5})
     weakened = service.run(graph, **QUICK)
     page.goto(f"{service.url}/#/jobs/{job['id']}/quality")
     button(page, "Train plain GCN to compare").click()
     expect(page.get_by_role("columnheader", name="Plain GCN")).to_be_visible()
+    open_tab(page, "Queue")
+    expect(page.get_by_label("Class to look for")).to_be_visible()
 
     page.goto(f"{service.url}/#/jobs?graph_id={graph['id']}")
     for one in (job, weakened):

@@ -32,11 +32,11 @@ export const meter = (value, alarming, decimals = decimalsFor([value])) =>
         bar(value),
       );
 
-/** Labelled bars. A row is {label, fraction, text, colour}. */
+/** Labelled bars. A row is [label, fraction, text, colour]. */
 export const barList = (rows) =>
   h(
     "ul.bar-list",
-    rows.map(({ label, fraction, text, colour }) =>
+    rows.map(([label, fraction, text, colour]) =>
       h("li", named(label), bar(fraction, colour), h("span.number", text)),
     ),
   );

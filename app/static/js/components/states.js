@@ -32,6 +32,8 @@ export const warnings = (messages) =>
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), text && h("p", text), actions.length > 0 && h("div.row", actions));
 
+export const emptyCard = (...content) => h("section.card", empty(...content));
+
 const FAILURES = { 401: "An API key is needed", 403: "Not allowed", 404: "Not found" };
 
 /** A whole page that could not be shown. */

@@ -46,6 +46,9 @@ function heading({ title, look, hint, sort }, sorting) {
   return h("th", { ...attributes, "aria-sort": order }, control);
 }
 
+/** A column of figures, which are set to the right. */
+export const numeric = (title, cell, hint) => ({ title, look: "number", cell, hint });
+
 /** A name with a quieter second line. */
 export const twoLines = (first, second) =>
   h("div.two-lines", h("span", first), second && h("small", second));

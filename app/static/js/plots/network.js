@@ -12,8 +12,13 @@ const [CAPTION_WIDTH, CAPTION_HEIGHT] = [36, 16];
 const BEND = 9;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
-/** `subgraph` is the API's. `centre` is the id to put in the middle, and `amount` what to sum. */
-export function network(label, subgraph, { centre, amount, positive, linkTo }) {
+/**
+ * `subgraph` is the API's, or has `pairsOnly` if its edges are not the real rows. `centre` is the id
+ * to put in the middle, and `amount` what to sum. `marks` has `disc(node, radius)`, which draws a
+ * node, `describe(node)` and the legend's `key`.
+ */
+export function network(label, subgraph, { centre, amount, marks, linkTo }) {
+  const { disc, describe, key } = marks;
   const links = linksOf(subgraph, amount);
   const around = inWalkingOrder(subgraph.nodes, links, centre);
   const crowded = around.length > MOST_LEVEL_NAMES;
@@ -29,9 +34,9 @@ export function network(label, subgraph, { centre, amount, positive, linkTo }) {
       directed: subgraph.directed,
       look: !isMain(link) && "aside",
       amount,
+      isCounted: !subgraph.pairsOnly,
     }),
   );
-  const disc = (node, r) => svg("circle", { r, class: standingOf(node, positive) });
   const satellite = (node, index) =>
     svg(
       "a",
@@ -56,7 +61,7 @@ export function network(label, subgraph, { centre, amount, positive, linkTo }) {
       around.map(satellite),
       middle && svg("g", svg("title", describe(middle)), disc(middle, 18)),
     ),
-    h("div.network-key", legend(keyOf(subgraph.nodes, positive))),
+    h("div.network-key", legend(key)),
   ];
 }
 
@@ -124,7 +129,7 @@ function curveOf([x0, y0], [x1, y1], directed) {
   ];
 }
 
-function arrow(link, spots, { gap, directed, look, amount }) {
+function arrow(link, spots, { gap, directed, look, amount, isCounted }) {
   const [start, [x1, y1]] = [spots.get(link.source), spots.get(link.target)];
   const [bendX, bendY] = curveOf(start, [x1, y1], directed)(0.5, 2);
   const arrival = Math.atan2(y1 - bendY, x1 - bendX);
@@ -136,14 +141,14 @@ function arrow(link, spots, { gap, directed, look, amount }) {
   return svg(
     "g.arrow",
     { class: look },
-    svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
+    isCounted && svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
     svg("path", { d: `M${start}Q${bendX},${bendY} ${tip}` }),
     directed && svg("polygon", { points: "1,0 -8,-4 -8,4", transform: head }),
   );
 }
 
 /** In a crowd the names run outward, and are turned over on the left to stay upright. */
-export function rimName(id, angle, gap, crowded) {
+function rimName(id, angle, gap, crowded) {
   const [across, down] = polar(angle, 1);
   const side = across < 0 ? "end" : "start";
   const place = crowded
@@ -165,19 +170,22 @@ function standingOf({ label, alert }, positive) {
   return alert ? "alert" : "quiet";
 }
 
-function keyOf(nodes, positive) {
+/** Colours nodes by what is known of them, or else by whether they are alerts. */
+export function riskMarks({ nodes }, positive) {
   const names = {
     known: `Known ${positive}`,
     alert: "Alert",
     cleared: "Known otherwise",
     quiet: "No alert",
   };
-  return Object.entries(names)
+  const key = Object.entries(names)
     .filter(([standing]) => nodes.some((node) => standingOf(node, positive) === standing))
     .map(([standing, name]) => [name, `var(--${standing})`]);
+  const disc = (node, r) => svg("circle", { r, class: standingOf(node, positive) });
+  return { disc, describe: describeRisk, key };
 }
 
-const describe = ({ id, type, label, risk, alert }) =>
+const describeRisk = ({ id, type, label, risk, alert }) =>
   present([
     id,
     label != null && `labelled ${label}`,

@@ -5,7 +5,7 @@ import { card, columns } from "../../components/layout.js";
 import { empty } from "../../components/states.js";
 import { present } from "../../dom.js";
 import { count } from "../../format.js";
-import { network } from "../../plots/network.js";
+import { network, riskMarks } from "../../plots/network.js";
 import { to } from "../../urls.js";
 import { featuresCard } from "../node/features.js";
 import { amountOf } from "./edges.js";
@@ -57,7 +57,7 @@ function neighbourhoodCard({ job, result, graph }, node, subgraph) {
     network("Drawing of the neighbourhood", subgraph, {
       centre: node.id,
       amount,
-      positive: result.positive_class,
+      marks: riskMarks(subgraph, result.positive_class),
       linkTo: ({ id }) => to.node(job.id, id),
     }),
   );

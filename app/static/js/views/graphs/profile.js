@@ -2,7 +2,7 @@
 
 import { card, facts, stat, stats } from "../../components/layout.js";
 import { badge, barList, named } from "../../components/marks.js";
-import { table, twoLines } from "../../components/table.js";
+import { numeric, table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
 import { count, number, percent, plural, share } from "../../format.js";
 import { binnedCounts } from "../../plots/histogram.js";
@@ -42,31 +42,19 @@ export const profileStats = (profile) =>
 
 export function classesCard({ classes, labelled, homophily, split }) {
   if (!labelled) return null;
-  const all = Object.entries(classes).map(([label, nodes], index) => ({
-    label,
-    nodes,
-    colour: seriesColour(index),
-  }));
-  const largest = all.sort((one, other) => other.nodes - one.nodes).slice(0, MOST_CLASSES);
-  const rows = largest.map(({ nodes, ...row }) => ({
-    ...row,
-    fraction: nodes / largest[0].nodes,
-    text: count(nodes),
-  }));
+  const names = Object.keys(classes);
+  const [bars, cut] = largestBars(classes, (name) => seriesColour(names.indexOf(name)));
   const parts = split && Object.entries(split).map(([part, nodes]) => `${count(nodes)} ${part}`);
   return card(
-    {
-      title: "Classes",
-      hint: all.length > rows.length && `The ${rows.length} largest of ${count(all.length)}.`,
-    },
-    barList(rows),
+    { title: "Classes", hint: cut && `The ${cut}.` },
+    bars,
     facts([
-      homophily != null && all.length > 1 && [
+      homophily != null && names.length > 1 && [
         "Homophily",
         percent(homophily),
         "Edges between labelled nodes that stay in one class",
       ],
-      all.length === 1 && ["Training", "On known cases only", "The rest count as unknown"],
+      names.length === 1 && ["Training", "On known cases only", "The rest count as unknown"],
       ["Split", parts ? parts.join(" · ") : "Drawn for each job"],
     ]),
   );
@@ -100,13 +88,17 @@ export function edgesCard(profile) {
 
 const timeText = (time) => (typeof time === "string" ? time.slice(0, 10) : String(time));
 
+/** Bars for the largest of these counts by name, and words for the cut if any are left out. */
+function largestBars(counts, colourOf) {
+  const all = Object.entries(counts).sort(([, one], [, other]) => other - one);
+  const bar = ([label, amount]) => [label, amount / all[0][1], count(amount), colourOf?.(label)];
+  const cut = all.length > MOST_CLASSES && `${MOST_CLASSES} largest of ${count(all.length)}`;
+  return [all.length > 0 && barList(all.slice(0, MOST_CLASSES).map(bar)), cut];
+}
+
 function typeBars(title, types) {
-  const all = Object.entries(types).sort(([, one], [, other]) => other - one);
-  const rows = all
-    .slice(0, MOST_CLASSES)
-    .map(([label, amount]) => ({ label, fraction: amount / all[0][1], text: count(amount) }));
-  const cut = all.length > rows.length && `: the ${rows.length} largest of ${count(all.length)}`;
-  return rows.length > 0 && [h("h3", title, cut), barList(rows)];
+  const [bars, cut] = largestBars(types);
+  return bars && [h("h3", title, cut && `: the ${cut}`), bars];
 }
 
 export function degreesCard({ degrees, components, largest_component: largest, nodes }) {
@@ -156,11 +148,7 @@ export function columnsCard({ columns, column_count: total }, role) {
         { title: "Role", cell: role ?? roleBadge },
         { title: "Read as", look: "text", cell: readAs },
         { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(" · ")) },
-        {
-          title: "Missing",
-          look: "number",
-          cell: ({ missing }) => (missing ? count(missing) : null),
-        },
+        numeric("Missing", ({ missing }) => (missing ? count(missing) : null)),
       ],
       columns,
       { look: columns.length > 25 && "capped" },

@@ -4,12 +4,12 @@ import { get } from "../../api/http.js";
 import { isReadOnly } from "../../api/key.js";
 import { loadSchema } from "../../api/schema.js";
 import { READ_ONLY } from "../../components/access.js";
-import { card, pageHeader } from "../../components/layout.js";
+import { pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
-import { empty } from "../../components/states.js";
+import { emptyCard } from "../../components/states.js";
 import { navigate } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { submitJob } from "../jobs/parts.js";
+import { runAgain, submitJob } from "../jobs/parts.js";
 import { Draft } from "./draft.js";
 import { defaultKind } from "./profile.js";
 
@@ -33,13 +33,13 @@ export async function uploadView(page) {
       title: parent ? "Add data" : "New graph",
       actions,
     });
-  if (isReadOnly()) return [header(), card({}, empty("Nothing can be uploaded", READ_ONLY))];
+  if (isReadOnly()) return [header(), emptyCard("Nothing can be uploaded", READ_ONLY)];
 
   const open = (graph) => navigate(to.graph(graph.id));
   async function run(graph) {
     try {
-      const config = job ? await repeated(job, signal) : { kind: defaultKind(graph.profile) };
-      await submitJob({ ...config, graph_id: graph.id }, ...(job ? ["loop", { before: job.id }] : []));
+      if (job) await runAgain(job, graph.id, signal);
+      else await submitJob({ kind: defaultKind(graph.profile), graph_id: graph.id });
     } catch (error) {
       open(graph); // It is stored, and this page would only store it again.
       throw error;
@@ -52,11 +52,4 @@ export async function uploadView(page) {
   ]);
   draft.add(handedOver.splice(0));
   return [header(draft.actions), draft.content];
-}
-
-/** With all verdicts so far, and the same positive class even if a new job would choose another. */
-async function repeated({ id, kind, status, config }, signal) {
-  const trained = kind === "train" && status === "succeeded";
-  const { positive_class } = trained ? await get(path`jobs/${id}/result`, signal) : config;
-  return { ...config, positive_class, verdicts: null };
 }

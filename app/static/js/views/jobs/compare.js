@@ -5,16 +5,16 @@ import { namesOfGraphs } from "../../api/lookups.js";
 import { linkButton } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
-import { empty, notice } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { emptyCard, notice } from "../../components/states.js";
+import { numeric, table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, duration, literal, plural } from "../../format.js";
+import { METRICS } from "../../measures.js";
 import { curves } from "../../plots/curves.js";
 import { path, to } from "../../urls.js";
 import { optionTitle } from "../../wording.js";
-import { METRICS } from "../result/quality.js";
 import { loadEpochs } from "./history.js";
-import { jobTitle } from "./parts.js";
+import { graphLink, jobTitle } from "./parts.js";
 import { settingsOf } from "./settings.js";
 
 const TOP = 100;
@@ -30,13 +30,8 @@ export async function compareView({ query, signal }) {
     title: `Compare ${plural(ids.length, "job")}`,
   });
   if (ids.length < 2) {
-    return [
-      header,
-      card(
-        {},
-        empty("Tick two or more finished jobs", null, linkButton("Go to the jobs", to.jobs())),
-      ),
-    ];
+    const action = linkButton("Go to the jobs", to.jobs());
+    return [header, emptyCard("Tick two or more finished jobs", null, action)];
   }
   const entries = await Promise.all(ids.map((id, index) => load(id, index + 1, signal)));
   const graphName = await namesOfGraphs(
@@ -46,10 +41,7 @@ export async function compareView({ query, signal }) {
   const runs = entries.filter(({ epochs }) => epochs.length);
   const differences = settingRows(entries);
   const tests = new Set(entries.map(({ test }) => test).filter(Boolean));
-  const results = resultRows(entries, graphName).map((row) => ({
-    ...row,
-    best: tests.size === 1 && row.best,
-  }));
+  const results = resultRows(entries, graphName);
   return [
     header,
     tests.size > 1 && notice("warn", "No winner is marked", h("p", NOT_COMPARABLE)),
@@ -58,7 +50,7 @@ export async function compareView({ query, signal }) {
         title: "Results",
         hint: tests.size === 1 && "Tested on the same nodes. The best figure is in bold.",
       },
-      sideBySide("Results", entries, results),
+      sideBySide("Results", entries, results, tests.size === 1),
     ),
     card(
       { title: "Settings that differ" },
@@ -107,25 +99,21 @@ function testSignature({ metrics: { test }, positives_only: positivesOnly }, nod
   return JSON.stringify([sizes.sort(), test.positive_class, Boolean(positivesOnly), first]);
 }
 
-/** A row is {name, values, show, best}. */
+/** A row is {name, values, show, sign}, with a sign if its values can be better or worse. */
 function resultRows(entries, graphName) {
-  const row = (name, pick, show, best) => ({ name, values: entries.map(pick), show, best });
+  const row = (name, pick, show, sign) => ({ name, values: entries.map(pick), show, sign });
   const first = entries[0];
   const shared = ({ job, suspects, ranking }) =>
     suspects && first.suspects && ranking === first.ranking && job.graph_id === first.job.graph_id
       ? [...suspects].filter((id) => first.suspects.has(id)).length
       : null;
   return [
-    row(
-      "Graph",
-      ({ job }) => job.graph_id,
-      (id) => h("a", { href: to.graph(id) }, named(graphName(id))),
-    ),
+    row("Graph", ({ job }) => job.graph_id, (id) => graphLink(id, graphName(id))),
     row("Chosen by auto", ({ result }) => result.selection?.chosen, String),
     row("Looks for", ({ result }) => result.positive_class, named),
     row("Test nodes", ({ result }) => result.metrics?.test?.nodes, count),
-    ...METRICS.map(({ key, title, show, best }) =>
-      row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, best),
+    ...Object.entries(METRICS).map(([key, { title, show, sign }]) =>
+      row(`${title}, test`, ({ result }) => result.metrics?.test?.[key], show, sign),
     ),
     row("Flagged nodes", ({ result }) => result.anomalies?.flagged, count),
     row(`Top ${TOP} suspects shared with the first job`, shared, count),
@@ -146,18 +134,16 @@ function settingRows(entries) {
     .filter(({ values }) => new Set(values).size > 1);
 }
 
-function sideBySide(label, entries, rows) {
-  function cell({ values, show, best }, index) {
+function sideBySide(label, entries, rows, marksBest) {
+  function cell({ values, show, sign }, index) {
     if (values[index] == null) return null;
     const given = values.filter((value) => value != null);
-    const wins = best && new Set(given).size > 1 && values[index] === best(...given);
+    const isBest = given.every((other) => sign * (values[index] - other) >= 0);
+    const wins = marksBest && new Set(given).size > 1 && isBest;
     return h(wins ? "strong" : "span", show(values[index]));
   }
-  const jobColumns = entries.map(({ job, name }, index) => ({
-    title: twoLines(h("a", { href: to.job(job.id) }, named(name)), job.id),
-    look: "number",
-    cell: (row) => cell(row, index),
-  }));
+  const heading = ({ job, name }) => twoLines(h("a", { href: to.job(job.id) }, named(name)), job.id);
+  const jobColumns = entries.map((entry, at) => numeric(heading(entry), (row) => cell(row, at)));
   const names = {
     title: h("span.unseen", "Name"),
     look: "muted row-name",

@@ -1,11 +1,10 @@
 // One job: its progress while it runs, then its result or why it has none.
 
-import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
 import { namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
 import { writing } from "../../components/access.js";
-import { button, linkButton, menu } from "../../components/buttons.js";
+import { button, linkButton } from "../../components/buttons.js";
 import { confirmDeletion } from "../../components/dialog.js";
 import { card, pageHeader } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
@@ -14,12 +13,11 @@ import { h, refresh } from "../../dom.js";
 import { moment, words } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
+import { exportMenu } from "../result/filters.js";
 import { resultView } from "../result/result.js";
 import { liveCurves } from "./history.js";
-import { cancelButton, isActive, jobTitle, progressText, runTime, statusBadge } from "./parts.js";
+import { cancelButton, graphLink, isActive, jobTitle, progressText, runTime, statusBadge } from "./parts.js";
 import { settingsCard } from "./settings.js";
-
-const FORMATS = { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" };
 
 export async function jobView(page) {
   const job = await get(path`jobs/${page.params.id}`, page.signal);
@@ -47,7 +45,7 @@ const header = (job, graphName) =>
     title: named(jobTitle(job)),
     badges: statusBadge(job),
     facts: [
-      h("span", "Graph ", h("a", { href: to.graph(job.graph_id) }, named(graphName))),
+      h("span", "Graph ", graphLink(job.graph_id, graphName)),
       job.model_id && h("a", { href: to.model(job.model_id) }, "Model"),
       moment(job.created_at),
       runTime(job) && `Took ${runTime(job)}`,
@@ -63,16 +61,11 @@ function finishedActions(job) {
     await send("DELETE", path`jobs/${job.id}`);
     navigate(to.jobs());
   }
-  const save = (format) => download(path`jobs/${job.id}/export`, { format }, `${job.id}.${format}`);
-  const formats = Object.entries(FORMATS).map(([format, name]) => [
-    `All nodes as ${name}`,
-    () => save(format),
-  ]);
   const succeeded = job.status === "succeeded";
   return [
     writing(button("Delete", remove, "quiet")),
     writing(linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary")),
-    succeeded && job.kind !== "experiment" && menu("Export", formats),
+    succeeded && job.kind !== "experiment" && exportMenu(job, ["Export", "All nodes as"], job.id),
   ];
 }
 

@@ -7,7 +7,7 @@ import { READ_ONLY, writing } from "../../components/access.js";
 import { form, linkButton } from "../../components/buttons.js";
 import { labelled, parseJson, radioCards, select } from "../../components/fields.js";
 import { card, disclosure, pageHeader } from "../../components/layout.js";
-import { empty, errorNotice, notice } from "../../components/states.js";
+import { emptyCard, errorNotice, notice } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { path, to } from "../../urls.js";
@@ -35,13 +35,8 @@ export async function newJobView({ query, signal }) {
   ]);
   const header = pageHeader({ trail: [["Jobs", to.jobs()]], title: "New job" });
   if (!graphs.total) {
-    return [
-      header,
-      card(
-        {},
-        empty("A job needs a graph", null, linkButton("Add a graph", to.graphs(), "primary")),
-      ),
-    ];
+    const action = linkButton("Add a graph", to.graphs(), "primary");
+    return [header, emptyCard("A job needs a graph", null, action)];
   }
   const graph = graphs.items.find(({ id }) => id === query.get("graph")) ?? graphs.items[0];
   // A config may give its model by a name, which may have moved since. The job has the id.

@@ -1,6 +1,6 @@
 // What several views say about a job, and do with one.
 
-import { send } from "../../api/http.js";
+import { get, send } from "../../api/http.js";
 import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { badge, named } from "../../components/marks.js";
@@ -16,6 +16,8 @@ const TONES = { running: "info", succeeded: "good", failed: "bad" };
 const TITLES = { detect: "Detect anomalies", predict: "Predict", experiment: "Experiment" };
 
 export const isActive = (job) => job.status === "queued" || job.status === "running";
+
+export const graphLink = (id, name) => h("a", { href: to.graph(id) }, named(name));
 
 export const statusBadge = (job) => badge(words(job.status), TONES[job.status]);
 
@@ -46,6 +48,14 @@ export async function submitJob(config, ...place) {
   navigate(to.job((await send("POST", "jobs", config)).id, ...place));
 }
 
+/** With all verdicts so far, and the same positive class even if a new job would choose another. */
+export async function runAgain({ id, kind, status, config }, graphId, signal) {
+  const trained = kind === "train" && status === "succeeded";
+  const { positive_class } = trained ? await get(path`jobs/${id}/result`, signal) : config;
+  const place = kind === "train" ? ["loop", { before: id }] : [];
+  await submitJob({ ...config, positive_class, graph_id: graphId, verdicts: null }, ...place);
+}
+
 /** `graphName` adds a column of graphs, and `pick` one in front. */
 export const jobsTable = (jobs, { graphName, pick } = {}) =>
   table(
@@ -58,10 +68,7 @@ export const jobsTable = (jobs, { graphName, pick } = {}) =>
         cell: (job) =>
           twoLines(h("a.strong", { href: to.job(job.id) }, named(jobTitle(job))), job.id),
       },
-      graphName && {
-        title: "Graph",
-        cell: (job) => h("a", { href: to.graph(job.graph_id) }, named(graphName(job.graph_id))),
-      },
+      graphName && { title: "Graph", cell: ({ graph_id: id }) => graphLink(id, graphName(id)) },
       { title: "Status", cell: statusBadge },
       { title: "Progress", look: "text", cell: progressCell },
       { title: "Worker", look: "muted optional", cell: (job) => job.worker },

@@ -4,9 +4,10 @@ import { find, get } from "../../api/http.js";
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { notice } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { numeric, table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, fixed, moment, percent, plural, signed } from "../../format.js";
+import { count, moment, plural } from "../../format.js";
+import { METRICS, difference, inPercent } from "../../measures.js";
 import { path, to } from "../../urls.js";
 import { jobTitle } from "../jobs/parts.js";
 import { onSharedTest } from "./shared-test.js";
@@ -14,20 +15,11 @@ import { onSharedTest } from "./shared-test.js";
 const SEARCHED_JOBS = 50;
 const FEW_POSITIVES = 100;
 
-const SHARE = {
-  show: (value) => percent(value, 0),
-  gap: (gap) => `${signed(100 * gap, 0)} points`,
-};
+const OF_ALERTS = { hint: "At each job's threshold", sign: 1, ...inPercent(0) };
 const FIGURES = [
-  {
-    key: "auprc",
-    title: "Quality of the ranking",
-    hint: "AUPRC; 1 is perfect",
-    show: (value) => fixed(value, 3),
-    gap: (gap) => signed(gap, 3),
-  },
-  { key: "precision", title: "Alerts that are right", hint: "At each job's threshold", ...SHARE },
-  { key: "recall", title: "Cases that are found", hint: "At each job's threshold", ...SHARE },
+  { ...METRICS.auprc, key: "auprc", title: "Quality of the ranking", hint: "AUPRC; 1 is perfect" },
+  { ...OF_ALERTS, key: "precision", title: "Alerts that are right" },
+  { ...OF_ALERTS, key: "recall", title: "Cases that are found" },
 ];
 
 export async function changeCard(subject) {
@@ -39,16 +31,8 @@ export async function changeCard(subject) {
   const test = await onSharedTest([earlier, job], [before, result], page.signal);
   if (!test) return null;
   const [old, now] = test.figures;
-  const side = (title, figures) => ({
-    title,
-    look: "number",
-    cell: ({ key, show }) => show(figures[key]),
-  });
-  function change({ key, gap }) {
-    if (old[key] == null || now[key] == null) return null;
-    const text = gap(now[key] - old[key]);
-    return h("span", { class: { "+": "better", "−": "worse" }[text[0]] ?? "muted" }, text);
-  }
+  const side = (title, figures) => numeric(title, ({ key, show }) => show(figures[key]));
+  const change = (figure) => difference(figure, now[figure.key], old[figure.key]);
   const hint = [
     "Before is ",
     h("a", { href: to.job(earlier.id) }, named(jobTitle(earlier))),
@@ -69,7 +53,7 @@ export async function changeCard(subject) {
         { title: "In the test", cell: ({ title, hint: more }) => twoLines(title, more) },
         side("Before", old),
         side("After", now),
-        test.isFair && { title: "Change", look: "number", cell: change },
+        test.isFair && numeric("Change", change),
       ],
       FIGURES,
     ),

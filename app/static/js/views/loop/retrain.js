@@ -1,28 +1,21 @@
 // Adding data to a job's graph, and running the job again with all that is new.
 
-import { get, send } from "../../api/http.js";
+import { get } from "../../api/http.js";
 import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { card, facts } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
 import { h } from "../../dom.js";
 import { count, moment, plural } from "../../format.js";
-import { navigate } from "../../router.js";
 import { path, to, withQuery } from "../../urls.js";
+import { graphLink, runAgain } from "../jobs/parts.js";
 
 const SEARCHED_GRAPHS = 100;
 
-export async function retrainCard({ page, job, result, graph }) {
+export async function retrainCard({ page, job, graph }) {
   const latest = await latestVersion(graph, page.signal);
   const log = await get(path`graphs/${latest.id}/verdicts`, page.signal, { limit: 1 });
   const isTraining = job.kind === "train";
-  async function again() {
-    // With new verdicts a job might choose the other class, so this one is named.
-    const sought = isTraining && { positive_class: result.positive_class };
-    const config = { ...job.config, ...sought, graph_id: latest.id, verdicts: null };
-    const { id } = await send("POST", "jobs", config);
-    navigate(isTraining ? to.job(id, "loop", { before: job.id }) : to.job(id));
-  }
+  const again = () => runAgain(job, latest.id, page.signal);
   const gained = (key, noun) => plural(latest.profile[key] - graph.profile[key], noun);
   const title = isTraining ? "Train again" : "Score again";
   const hint = isTraining
@@ -43,10 +36,7 @@ export async function retrainCard({ page, job, result, graph }) {
         : [
             "New data",
             `${gained("edge_rows", "edge row")} and ${gained("nodes", "node")}`,
-            [
-              h("a", { href: to.graph(latest.id) }, named(latest.name)),
-              `, ${moment(latest.created_at)}`,
-            ],
+            [graphLink(latest.id, latest.name), `, ${moment(latest.created_at)}`],
           ],
     ]),
   );

@@ -12,7 +12,7 @@ import { h } from "../../dom.js";
 import { count, fixed, moment, percent } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
-import { modelTitle } from "../jobs/parts.js";
+import { graphLink, modelTitle } from "../jobs/parts.js";
 
 export async function modelsView(page) {
   const found = await get("models", page.signal, { limit: pageLimit(page) });
@@ -26,10 +26,7 @@ export async function modelsView(page) {
       cell: ({ id, name, config }) =>
         twoLines(h("a.strong", { href: to.model(id) }, named(name ?? modelTitle(config))), id),
     },
-    {
-      title: "Trained on",
-      cell: ({ graph_id: id }) => id && h("a", { href: to.graph(id) }, named(graphName(id))),
-    },
+    { title: "Trained on", cell: ({ graph_id: id }) => id && graphLink(id, graphName(id)) },
     { title: "Test quality", look: "number", cell: ({ metrics }) => quality(metrics?.test) },
     { title: "Classes", look: "number", cell: ({ classes }) => count(classes.length) },
     { title: "Created", look: "muted", cell: (model) => moment(model.created_at) },

@@ -11,25 +11,21 @@ import { h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { modelTitle } from "../jobs/parts.js";
+import { graphLink, modelTitle } from "../jobs/parts.js";
 import { settingsCard } from "../jobs/settings.js";
 import { metricsTable } from "../result/quality.js";
 import { whatIf } from "./what-if.js";
 
 export async function modelView(page) {
   const model = await get(path`models/${page.params.id}`, page.signal);
-  const graphName = await namesOfGraphs([model.graph_id], page.signal);
+  const graphId = model.graph_id;
+  const graphName = await namesOfGraphs([graphId], page.signal);
   return [
     pageHeader({
       trail: [["Models", to.models()]],
       title: named(model.name ?? `Model ${modelTitle(model.config)}`),
       facts: [
-        model.graph_id &&
-          h(
-            "span",
-            "Trained on ",
-            h("a", { href: to.graph(model.graph_id) }, named(graphName(model.graph_id))),
-          ),
+        graphId && h("span", "Trained on ", graphLink(graphId, graphName(graphId))),
         model.job_id && h("a", { href: to.job(model.job_id) }, "Its job"),
         plural(model.classes.length, "class", "classes"),
         plural(model.features, "feature"),

@@ -3,13 +3,14 @@
 import { get } from "../../api/http.js";
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
-import { table } from "../../components/table.js";
+import { numeric, table } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, exact } from "../../format.js";
 import { path } from "../../urls.js";
 
 const MOST_FEATURES = 100;
 const MOST_ADDRESS_CHARACTERS = 4000;
+const TYPICAL = "The median, or the commonest value";
 
 /** The values of these nodes, as a Map of Maps. With many features the service sends fewer. */
 export async function loadAttributes(graphId, ids, signal) {
@@ -48,17 +49,9 @@ export async function featuresCard(graphId, node, neighbours, signal) {
   ];
   const columns = [
     { title: "Feature", cell: ([name]) => named(name) },
-    {
-      title: "This node",
-      look: "number",
-      cell: ([name, value]) => h("strong", { class: cited(name) && "worse" }, show(value)),
-    },
-    others.length > 0 && {
-      title: "Typical neighbour",
-      hint: "The median, or the commonest value",
-      look: "number",
-      cell: ([name]) => typical(around(name)),
-    },
+    numeric("This node", ([name, own]) => h("strong", { class: cited(name) && "worse" }, show(own))),
+    others.length > 0 &&
+      numeric("Typical neighbour", ([name]) => typical(around(name)), TYPICAL),
     others.length > 0 && {
       title: "Neighbours' range",
       look: "number muted",

@@ -1,15 +1,11 @@
-// A node ringed by its neighbours. Plain SVG, so that each is a link that the keyboard reaches.
+// A node among its most suspect neighbours, each with its class and its anomaly score.
 
 import { card } from "../../components/layout.js";
 import { empty } from "../../components/states.js";
 import { present, svg } from "../../dom.js";
 import { count, fixed } from "../../format.js";
-import { rimName } from "../../plots/network.js";
-import { legend } from "../../plots/plot.js";
+import { network } from "../../plots/network.js";
 import { seriesColour } from "../../theme.js";
-
-const [WIDTH, RING] = [520, 140];
-const MOST_LEVEL_NAMES = 14;
 
 export function neighbourhood(node, neighbours, result, linkTo) {
   const title = "Neighbourhood";
@@ -23,11 +19,11 @@ export function neighbourhood(node, neighbours, result, linkTo) {
   const ordered = neighbours.toSorted(
     (one, other) => classes.indexOf(one[field]) - classes.indexOf(other[field]),
   );
-  const crowded = ordered.length > MOST_LEVEL_NAMES;
-  const height = crowded ? WIDTH : 400;
-  const spoke = (other, index) => {
-    const angle = (2 * Math.PI * (index + 0.5)) / ordered.length - Math.PI / 2;
-    return satellite(other, angle, crowded, colourOf(other[field]), linkTo(other));
+  const edges = ordered.map(({ id }) => ({ source: node.id, target: id }));
+  const marks = {
+    disc: (one, radius) => disc(one, radius, colourOf(one[field])),
+    describe,
+    key: names.map((name) => [name, colourOf(name)]),
   };
   const hint = present([
     names.length > 0 && `Colour is the ${field}.`,
@@ -35,42 +31,14 @@ export function neighbourhood(node, neighbours, result, linkTo) {
     node.degree > ordered.length &&
       `These are the ${ordered.length} most suspect of ${count(node.degree)}.`,
   ]).join(" ");
-  return card(
-    { title, hint },
-    svg(
-      "svg.neighbourhood",
-      {
-        viewBox: `${-WIDTH / 2} ${-height / 2} ${WIDTH} ${height}`,
-        role: "group",
-        "aria-label": "Drawing of the neighbourhood",
-      },
-      ordered.map(spoke),
-      svg("g", svg("title", describe(node)), disc(node, 24, colourOf(node[field]))),
-    ),
-    legend(names.map((name) => [name, colourOf(name)])),
-  );
-}
-
-function satellite(node, angle, crowded, colour, href) {
-  const radius = crowded ? 6 : 12;
-  const [across, down] = [Math.cos(angle), Math.sin(angle)];
-  return svg(
-    "a",
-    { href, "aria-label": describe(node) },
-    svg("title", describe(node)),
-    svg("line", { x2: RING * across, y2: RING * down }),
-    svg(
-      "g",
-      { transform: `translate(${RING * across} ${RING * down})` },
-      disc(node, radius, colour),
-      rimName(node.id, angle, radius + 11, crowded),
-    ),
-  );
+  const star = { nodes: [node, ...ordered], edges, pairsOnly: true };
+  const drawing = network("Drawing of the neighbourhood", star, { centre: node.id, marks, linkTo });
+  return card({ title, hint }, drawing);
 }
 
 function disc({ anomaly_score: score, flagged }, radius, colour) {
-  const width = radius > 12 ? 5 : radius / 4 + 0.5;
-  const ring = { r: radius + width, "stroke-width": width };
+  const width = radius / 4 + 0.5;
+  const ring = { r: radius + width, style: { "stroke-width": width } };
   const arc = { pathLength: 1, "stroke-dasharray": `${score ?? 0} 1`, transform: "rotate(-90)" };
   return [
     svg("circle.track", ring),

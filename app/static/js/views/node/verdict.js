@@ -69,10 +69,5 @@ export const probabilityBars = ({ probabilities }, classes) =>
     Object.entries(probabilities)
       .sort(([, one], [, other]) => other - one)
       .slice(0, MOST_CLASSES)
-      .map(([label, fraction]) => ({
-        label,
-        fraction,
-        text: percent(fraction),
-        colour: seriesColour(classes.indexOf(label)),
-      })),
+      .map(([name, chance]) => [name, chance, percent(chance), seriesColour(classes.indexOf(name))]),
   );

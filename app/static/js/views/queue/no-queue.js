@@ -3,8 +3,7 @@
 import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { labelled, select } from "../../components/fields.js";
-import { card } from "../../components/layout.js";
-import { empty } from "../../components/states.js";
+import { emptyCard } from "../../components/states.js";
 import { h } from "../../dom.js";
 import { submitJob } from "../jobs/parts.js";
 
@@ -21,16 +20,8 @@ export function noQueueTab({ job, result: { classes }, graph }) {
     classes.length > 2
       ? "A queue ranks nodes by one class, and this job named none."
       : "This result was stored before jobs gave risks.";
-  return card(
-    {},
-    empty(
-      "This job has no queue",
-      `${cause} Train again with the same settings to get one.`,
-      h(
-        "div.row.bottom",
-        labelled("Class to look for", choice),
-        writing(button("Train for a queue", train, "primary")),
-      ),
-    ),
-  );
+  const advice = `${cause} Train again with the same settings to get one.`;
+  const start = writing(button("Train for a queue", train, "primary"));
+  const controls = h("div.row.bottom", labelled("Class to look for", choice), start);
+  return emptyCard("This job has no queue", advice, controls);
 }

@@ -3,30 +3,18 @@
 import { card, columns, facts } from "../../components/layout.js";
 import { badge, named } from "../../components/marks.js";
 import { notice } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { numeric, table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
 import { fixed, number, percent, signed } from "../../format.js";
-import { histogram } from "../../plots/histogram.js";
-import { meaningOf, titleOf } from "./meanings.js";
+import { spreadCard } from "./scores.js";
 
 export async function biasTab({ result, ask }) {
   const { bias_report: report, debias } = result;
-  const { sample_weight: weights } = await ask("histograms");
-  const labels = weights?.counts.reduce((sum, nodes) => sum + nodes, 0);
+  const spreads = await ask("histograms");
+  const labels = spreads.sample_weight?.counts.reduce((sum, nodes) => sum + nodes, 0);
   return [
     report && reportCard(report),
-    debias &&
-      columns(
-        weightsCard(debias, labels),
-        weights &&
-          card(
-            {
-              title: titleOf("sample_weight", "Sample weight", result),
-              hint: meaningOf("sample_weight", result),
-            },
-            histogram("Sample weight", weights),
-          ),
-      ),
+    debias && columns(weightsCard(debias, labels), spreadCard(result, spreads, "sample_weight")),
   ];
 }
 
@@ -63,13 +51,9 @@ function reportCard(report) {
         "Bias report",
         [
           { title: "Quantity", cell: ({ title, hint }) => twoLines(title, hint) },
-          { title: "Training nodes", look: "number", cell: ({ labelled, show }) => show(labelled) },
-          { title: "Other nodes", look: "number", cell: ({ rest, show }) => show(rest) },
-          {
-            title: "Gap in standard deviations",
-            look: "number",
-            cell: ({ effect_size: gap }) => signed(gap, 2),
-          },
+          numeric("Training nodes", ({ labelled, show }) => show(labelled)),
+          numeric("Other nodes", ({ rest, show }) => show(rest)),
+          numeric("Gap in standard deviations", ({ effect_size: gap }) => signed(gap, 2)),
           {
             title: "Finding",
             cell: ({ notable }) =>

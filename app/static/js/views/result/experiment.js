@@ -4,38 +4,24 @@ import { labelled, select } from "../../components/fields.js";
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { prose } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { numeric, table, twoLines } from "../../components/table.js";
 import { fill, h } from "../../dom.js";
-import { fixed, number, percent, signed } from "../../format.js";
+import { number } from "../../format.js";
+import { METRICS, SCORE } from "../../measures.js";
 import { estimatesPlot } from "../../plots/estimates.js";
 import { rewriteAddress } from "../../router.js";
 import { to } from "../../urls.js";
 
-const SHARE = {
-  show: percent,
-  spread: (value) => fixed(100 * value, 1),
-  gap: (value) => signed(100 * value, 1),
-  tickformat: ".3~%",
-};
-const SCORE = {
-  show: (value) => fixed(value, 3),
-  spread: (value) => fixed(value, 3),
-  gap: (value) => signed(value, 3),
-};
 const AMOUNT = {
   show: number,
   spread: number,
   gap: (value) => `${value < 0 ? "−" : "+"}${number(Math.abs(value))}`,
 };
 
-// `rises` marks the figures where more is better.
 const FIGURES = new Map([
-  ["accuracy", { title: "Accuracy", rises: true, ...SHARE }],
-  ["macro_f1", { title: "Macro F1", rises: true, ...SCORE }],
-  ["auroc", { title: "AUROC", rises: true, ...SCORE }],
-  ["auprc", { title: "AUPRC", rises: true, ...SCORE }],
-  ["abnormal_accuracy", { title: "Accuracy on spoiled nodes", rises: true, ...SHARE }],
-  ["normal_accuracy", { title: "Accuracy on unspoiled nodes", rises: true, ...SHARE }],
+  ...Object.entries(METRICS),
+  ["abnormal_accuracy", { ...METRICS.accuracy, title: "Accuracy on spoiled nodes" }],
+  ["normal_accuracy", { ...METRICS.accuracy, title: "Accuracy on unspoiled nodes" }],
   ["abnormal_beta", { title: "β of spoiled nodes", ...SCORE }],
   ["normal_beta", { title: "β of unspoiled nodes", ...SCORE }],
   ["training_nodes", { title: "Training nodes", ...AMOUNT }],
@@ -93,11 +79,8 @@ function comparison(rows, key) {
   const [models, conditions] = [distinct("model"), distinct("condition")];
   const rowAt = (model, condition) =>
     rows.find((row) => row.model === model && row.condition === condition);
-  const column = (condition) => ({
-    title: named(condition),
-    look: "number",
-    cell: (model) => estimateCell(rowAt(model, condition), key, figure),
-  });
+  const column = (condition) =>
+    numeric(named(condition), (model) => estimateCell(rowAt(model, condition), key, figure));
   return [
     estimatesPlot(figure, models, conditions, (model, condition) => rowAt(model, condition)?.[key]),
     table(
@@ -108,13 +91,13 @@ function comparison(rows, key) {
   ];
 }
 
-function estimateCell(row, key, { show, spread, gap, rises }) {
+function estimateCell(row, key, { show, spread, gap, sign }) {
   if (!row?.[key]) return null;
   const { mean, std, difference } = row[key];
   const value = [show(mean), std != null && h("span.muted", ` ± ${spread(std)}`)];
   if (!difference) return twoLines(value);
   const [low, high] = difference.interval ?? [0, 0];
-  const tone = rises && ((low > 0 && "better") || (high < 0 && "worse"));
+  const tone = sign > 0 && ((low > 0 && "better") || (high < 0 && "worse"));
   const title = difference.interval && `95% interval: ${gap(low)} to ${gap(high)}`;
   return twoLines(
     value,

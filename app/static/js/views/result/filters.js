@@ -7,7 +7,7 @@ import { h } from "../../dom.js";
 import { path } from "../../urls.js";
 
 const TYPING_MS = 250;
-const FORMATS = { csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" };
+const FORMATS = Object.entries({ csv: "CSV", parquet: "Parquet", jsonl: "JSON Lines" });
 
 const pairs = (names) => names.map((name) => [name, name]);
 const either = (yes, no) => [
@@ -57,15 +57,9 @@ export function filters(subject, names, options, change) {
 }
 
 /** `currentQuery()` is read at the click, so that the file has the rows on screen, of all pages. */
-export function exportMenu(job, name, currentQuery) {
-  const save = (format) =>
-    download(
-      path`jobs/${job.id}/export`,
-      { ...currentQuery(), cursor: null, format },
-      `${job.id}-${name}.${format}`,
-    );
-  return menu(
-    "Export this list",
-    Object.entries(FORMATS).map(([format, title]) => [`As ${title}`, () => save(format)]),
-  );
+export function exportMenu(job, [label, entry], filename, currentQuery = () => ({})) {
+  const query = (format) => ({ ...currentQuery(), cursor: null, format });
+  const save = (format) => () =>
+    download(path`jobs/${job.id}/export`, query(format), `${filename}.${format}`);
+  return menu(label, FORMATS.map(([format, title]) => [`${entry} ${title}`, save(format)]));
 }

@@ -2,7 +2,8 @@
 
 import { stat, stats } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
-import { count, duration, fixed, percent, plural, share, signed } from "../../format.js";
+import { count, duration, fixed, plural, share } from "../../format.js";
+import { METRICS, gapText } from "../../measures.js";
 import { to } from "../../urls.js";
 
 export async function headline({ job, result, graph, ask }) {
@@ -85,13 +86,10 @@ function quality({ metrics, selection, classes, positive_class: positive, ...res
   }
   const key = classes.length === 2 && own.auroc != null ? "auroc" : "accuracy";
   const baseline = selection?.baseline_metrics?.[split]?.[key];
-  const gain =
-    key === "auroc"
-      ? signed(own[key] - baseline, 3)
-      : `${signed(100 * (own[key] - baseline), 1)} points`;
+  const gain = gapText(METRICS[key], own[key], baseline);
   return stat({
     label: `${name} ${key === "auroc" ? "AUROC" : key}`,
-    value: key === "auroc" ? fixed(own.auroc, 3) : percent(own.accuracy),
+    value: METRICS[key].show(own[key]),
     note: baseline == null ? `on ${plural(own.nodes, "node")}` : `${gain} against plain GCN`,
     href,
   });

@@ -71,7 +71,7 @@ export async function nodeList(subject, tab, onRows) {
   const controls = h(
     "div.row.filters",
     filters(subject, list.filters, options, change),
-    exportMenu(job, tab, () => listQuery(tab, options)),
+    exportMenu(job, ["Export this list", "As"], `${job.id}-${tab}`, () => listQuery(tab, options)),
   );
   const hint =
     options.neighbours_of == null

@@ -2,13 +2,15 @@
 
 import { card, columns, facts } from "../../components/layout.js";
 import { barList, named } from "../../components/marks.js";
-import { empty } from "../../components/states.js";
-import { table } from "../../components/table.js";
+import { emptyCard } from "../../components/states.js";
+import { numeric, table } from "../../components/table.js";
 import { count, fixed, signed, words } from "../../format.js";
 import { histogram } from "../../plots/histogram.js";
 import { meaningOf, titleOf } from "./meanings.js";
 
 const TITLES = {
+  risk: "Risk",
+  anomaly_score: "Anomaly score",
   beta: "β",
   sample_weight: "Sample weight",
   confidence: "Confidence",
@@ -31,30 +33,27 @@ const CAUSES = {
 export async function scoresTab({ result, ask }) {
   const { anomalies, operating_point: point } = result;
   const spreads = await ask("histograms");
-  const spread = (field, title, threshold) =>
-    spreads[field] &&
-    card(
-      { title: titleOf(field, title, result), hint: meaningOf(field, result) },
-      histogram(title, spreads[field], threshold),
-    );
+  const spread = (field, threshold) => spreadCard(result, spreads, field, threshold);
   return columns(
-    spread("risk", "Risk", point?.threshold),
-    spread("anomaly_score", "Anomaly score", anomalies?.threshold),
+    spread("risk", point?.threshold),
+    spread("anomaly_score", anomalies?.threshold),
     anomalies && flags(anomalies),
-    Object.entries(TITLES).map(([field, title]) => spread(field, title)),
+    ["beta", "sample_weight", "confidence", "label_suspicion"].map((field) => spread(field)),
   );
 }
+
+export const spreadCard = (result, spreads, field, threshold) =>
+  spreads[field] &&
+  card(
+    { title: titleOf(field, TITLES[field], result), hint: meaningOf(field, result) },
+    histogram(TITLES[field], spreads[field], threshold),
+  );
 
 function flags({ flagged, threshold, contamination, guarded, causes }) {
   const rows = Object.entries(causes)
     .filter(([, nodes]) => nodes)
     .sort(([, one], [, other]) => other - one)
-    .map(([cause, nodes]) => ({
-      label: CAUSES[cause] ?? words(cause),
-      fraction: nodes / flagged,
-      text: count(nodes),
-      colour: "var(--bad)",
-    }));
+    .map(([key, nodes]) => [CAUSES[key] ?? words(key), nodes / flagged, count(nodes), "var(--bad)"]);
   const origin =
     contamination == null
       ? "Calibrated to flag few nodes of a clean graph"
@@ -77,11 +76,8 @@ function flags({ flagged, threshold, contamination, guarded, causes }) {
 }
 
 export function driftTab({ result: { drift } }) {
-  if (!drift.length)
-    return card(
-      {},
-      empty("No feature has moved", "This graph resembles the one that the model was trained on."),
-    );
+  const alike = "This graph resembles the one that the model was trained on.";
+  if (!drift.length) return emptyCard("No feature has moved", alike);
   return card(
     {
       title: "Features that moved since training",
@@ -91,13 +87,8 @@ export function driftTab({ result: { drift } }) {
       "Drift",
       [
         { title: "Feature", cell: ({ feature }) => named(feature) },
-        {
-          title: "Shift",
-          hint: "In standard deviations",
-          look: "number",
-          cell: ({ shift }) => signed(shift, 2),
-        },
-        { title: "Spread ratio", look: "number", cell: ({ spread_ratio: ratio }) => fixed(ratio) },
+        numeric("Shift", ({ shift }) => signed(shift, 2), "In standard deviations"),
+        numeric("Spread ratio", ({ spread_ratio: ratio }) => fixed(ratio)),
         { title: "What changed", look: "text", cell: ({ message }) => message },
       ],
       drift,

@@ -4,7 +4,8 @@ import { card, facts } from "../../components/layout.js";
 import { badge, meter } from "../../components/marks.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, duration, fixed, percent } from "../../format.js";
+import { count, duration } from "../../format.js";
+import { METRICS } from "../../measures.js";
 import { liveCurves } from "../jobs/history.js";
 
 export async function trainingTab({ page, job, result: { selection, timing } }) {
@@ -26,8 +27,7 @@ export async function trainingTab({ page, job, result: { selection, timing } }) 
 }
 
 function candidates({ chosen, metric, candidates: all }) {
-  const [title, show] =
-    metric === "auroc" ? ["AUROC", (value) => fixed(value, 3)] : ["accuracy", percent];
+  const [title, { show }] = [metric.replace("auroc", "AUROC"), METRICS[metric]];
   const isBlend = all.filter(({ share }) => share > 0).length > 1;
   const outcome = ({ name, status }) => [
     name === chosen && badge(isBlend ? "Largest share" : "Chosen", "good"),

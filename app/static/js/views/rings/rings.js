@@ -4,11 +4,11 @@ import { download } from "../../api/files.js";
 import { button, menu } from "../../components/buttons.js";
 import { card } from "../../components/layout.js";
 import { classChip, meter, named } from "../../components/marks.js";
-import { empty } from "../../components/states.js";
+import { emptyCard } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { fill, h, keepingFocus } from "../../dom.js";
 import { count, decimalsFor, exact, plural, sums } from "../../format.js";
-import { network } from "../../plots/network.js";
+import { network, riskMarks } from "../../plots/network.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { arrowsHint } from "../case/case.js";
@@ -41,7 +41,7 @@ export async function ringsTab(subject) {
   }
 
   if (!(await open(page.query.get("cursor"), page.query.get("ring")))) {
-    return card({}, empty("No rings", "No two alerts or known cases are linked."));
+    return emptyCard("No rings", "No two alerts or known cases are linked.");
   }
   const saveAll = () =>
     download(path`jobs/${job.id}/groups`, { limit: MOST_EXPORTED }, `${job.id}-rings.json`);
@@ -103,6 +103,7 @@ async function ringCard(subject, ring) {
     `. ${arrowsHint(subgraph, amount)}`,
   ];
   const linkTo = ({ id }) => to.node(job.id, id);
+  const marks = riskMarks(subgraph, result.positive_class);
   const members = subgraph.nodes
     .filter(({ id }) => ring.members.includes(id))
     .sort((one, other) => other.risk - one.risk);
@@ -112,7 +113,7 @@ async function ringCard(subject, ring) {
   ];
   return card(
     { title: ringName(ring), hint, aside },
-    network("Drawing of the ring", subgraph, { amount, positive: result.positive_class, linkTo }),
+    network("Drawing of the ring", subgraph, { amount, marks, linkTo }),
     table("Members", columns, members, { look: "linked capped" }),
   );
 }
