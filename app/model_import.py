@@ -1,6 +1,5 @@
 """Stores an imported model, once a process of its own has found it sound."""
 
-import json
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -34,7 +33,7 @@ class ModelImporter:
         graphs, models = self._store.graphs, self._store.models
         model_folder, graph_folder = bundle.with_name("model"), bundle.with_name("graph")
         checked = self._check(bundle=bundle, model_folder=model_folder, graph_folder=graph_folder)
-        card = ModelCard.model_validate_json(json.dumps(checked["card"]))
+        card = ModelCard.model_validate(checked["card"])
 
         graph = graphs.find(checked["fingerprint"])
         if graph is not None or checked["graph"] is None:

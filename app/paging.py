@@ -26,8 +26,8 @@ class Paging(BaseModel):
             )
         return int(self.cursor)
 
-    def next_cursor(self, total: int) -> str | None:
-        end = self.offset() + self.limit
+    def next_cursor(self, shown: int, total: int) -> str | None:
+        end = self.offset() + shown
         return str(end) if end < total else None
 
     def page(self, everything: Sequence[Item]) -> Page[Item]:
@@ -35,5 +35,4 @@ class Paging(BaseModel):
 
     def page_with(self, items: list[Item], total: int) -> Page[Item]:
         """The page that holds `items`, which may be fewer than `limit`."""
-        end = self.offset() + len(items)
-        return Page(items=items, total=total, next_cursor=str(end) if end < total else None)
+        return Page(items=items, total=total, next_cursor=self.next_cursor(len(items), total))

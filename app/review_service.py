@@ -99,17 +99,16 @@ class ReviewService:
 
     def _read_scores(self, job_id: str) -> ScoredGraph:
         table, job = self._services.node_table(job_id), self._store.jobs.get(job_id)
-        result = self._store.jobs.result(job_id)
-        positive, columns = result.positive_class, ("risk", "alert")
-        if table.column("risk").null_count == len(table):
-            # A result of storage format 1 has no risks, and names the class only in its metrics.
-            splits = [split for _, split in result.metrics or () if split]
-            positive = splits[0].positive_class if splits else None
-            columns = ("anomaly_score", "flagged")
-        suspicion, alert = (_filled(table.column(name)) for name in columns)
-        if positive in table.classes and "risk" not in columns:
+        positive = self._store.jobs.result(job_id).sought_class
+        if table.column("risk").null_count < len(table):
+            suspicion, alert = _filled(table.column("risk")), _filled(table.column("alert"))
+        elif positive in table.classes:  # A result of storage format 1 has no risks.
             suspicion = _filled(table.column("probabilities").field(positive))
             alert = suspicion >= 0.5
+        else:
+            suspicion, alert = (
+                _filled(table.column(each)) for each in ("anomaly_score", "flagged")
+            )
         predicts = bool(table.classes)
         return ScoredGraph(
             graph=self._with_verdicts(job.graph_id, job.config.verdicts or 0),

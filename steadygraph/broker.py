@@ -21,7 +21,6 @@ from kombu.entity import Queue
 from kombu.transport.sqlalchemy import Transport
 
 from steadygraph.errors import UnavailableError
-from steadygraph.schemas.jobs import Job
 from steadygraph.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -53,9 +52,6 @@ class Broker:
         self._connection: Any = None
         self._lock = threading.Lock()
         self._resting_until = 0.0
-
-    def publish(self, job: Job) -> None:
-        self.wake(job.id, job.config.device)
 
     def wake(self, job_id: str, device: str) -> None:
         with self._lock:

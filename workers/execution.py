@@ -112,7 +112,8 @@ class Execution:
             )
             assignment.device = "cpu" if device == "cpu" else assignment.device
         self._heard_at = self._ticked_at = now = time.monotonic()
-        self._deadline = now + self._time_limit - self._shares_limit * attempt.job_age_seconds
+        spent = attempt.job_age_seconds if self._shares_limit else 0
+        self._deadline = now + self._time_limit - spent
         self._sync_at = now + _SYNC_SECONDS
         try:
             result = self._trainer.compute(assignment, self._on_event, self._on_tick)
@@ -130,7 +131,7 @@ class Execution:
         model = None
         if assignment.model_output.exists():
             card = json.loads((assignment.model_output / "model.json").read_bytes())["card"]
-            model = (assignment.model_output, ModelCard.model_validate_json(json.dumps(card)))
+            model = (assignment.model_output, ModelCard.model_validate(card))
         self._patiently(lambda: attempt.succeed(result, nodes, model))
 
     def _prepare(self, scratch: Path) -> Assignment:

@@ -22,7 +22,7 @@ from steadygraph.workers.kinds import KINDS, forget
 log = logging.getLogger(__name__)
 
 
-class _Handler:
+class _Trainer:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._transcript: Transcript | None = None
@@ -66,6 +66,6 @@ def _start(device: str, slot: int, threads: int) -> str:
 def main() -> None:
     settings = Settings.load()
     configure_logging(settings, "trainer")
-    handler = _Handler(settings)
-    signal.signal(signal.SIGUSR1, handler.abandon)
-    serve_requests(handler)
+    trainer = _Trainer(settings)
+    signal.signal(signal.SIGUSR1, trainer.abandon)
+    serve_requests(trainer)

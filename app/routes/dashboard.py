@@ -1,7 +1,6 @@
 """Serves the dashboard's files. Plotly's script comes from its Python package."""
 
 import gzip
-from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 from importlib.util import find_spec
@@ -59,25 +58,20 @@ def _static_files() -> dict[str, Path]:
     } | {"plotly.min.js": Path(plotly.origin).parent / "package_data" / "plotly.min.js"}
 
 
-@dataclass(frozen=True)
-class _Content:
-    digest: str
-    gzipped: bytes
-
-
 @lru_cache(maxsize=256)
-def _content(path: Path, _modified: int) -> _Content:
+def _content(path: Path, _modified: int) -> tuple[str, bytes]:
+    """The file's digest and its compressed bytes."""
     body = path.read_bytes()
-    return _Content(blake2b(body, digest_size=12).hexdigest(), gzip.compress(body, 5, mtime=0))
+    return blake2b(body, digest_size=12).hexdigest(), gzip.compress(body, 5, mtime=0)
 
 
 def _answer(request: Request, path: Path) -> Response:
-    content = _content(path, path.stat().st_mtime_ns)
+    digest, gzipped = _content(path, path.stat().st_mtime_ns)
     # From the bytes rather than the date, which images and package managers often fix.
-    headers = _HEADERS | {"ETag": f'W/"{content.digest}"'}
-    if content.digest in request.headers.get("if-none-match", ""):
+    headers = _HEADERS | {"ETag": f'W/"{digest}"'}
+    if digest in request.headers.get("if-none-match", ""):
         return Response(status_code=304, headers=headers)
     media_type = _MEDIA_TYPES[path.suffix]
     if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(content.gzipped, 200, headers | {"Content-Encoding": "gzip"}, media_type)
+        return Response(gzipped, 200, headers | {"Content-Encoding": "gzip"}, media_type)
     return Response(path.read_bytes(), 200, headers, media_type)

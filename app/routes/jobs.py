@@ -78,7 +78,7 @@ def submit_job(
     job = services.store.jobs.submit(validated(JobConfig, body), idempotency_key or None)
     log.info("Job accepted", extra={"job_id": job.id, "kind": job.kind})
     if job.status == "queued":
-        services.broker.publish(job)
+        services.broker.wake(job.id, job.config.device)
     response.headers["Location"] = f"/v1/jobs/{job.id}"
     return job
 
@@ -117,10 +117,7 @@ def get_history(
 ) -> Response:
     """The training curves so far. The cursor is the number of points to skip."""
     later = services.store.jobs.history(job_id, after=query.offset())
-    total = query.offset() + len(later)
-    page = Page[Epoch](
-        items=list(later[: query.limit]), total=total, next_cursor=query.next_cursor(total)
-    )
+    page = query.page_with(list(later[: query.limit]), query.offset() + len(later))
     return Tagged.of(page).answer(request)
 
 

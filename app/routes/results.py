@@ -105,7 +105,7 @@ async def list_nodes(
     def answer() -> Response:
         table = services.node_table(job_id)
         positions, total = table.select(query, query.sort, query.offset(), query.limit)
-        head = {"total": total, "next_cursor": query.next_cursor(total)}
+        head = {"total": total, "next_cursor": query.next_cursor(len(positions), total)}
         if not query.explain:
             return _with_rows(head, "items", table, positions)
         rows = _explained(services, job_id, node_records(table, positions))

@@ -58,8 +58,7 @@ def list_groups(
 ) -> Page[Group]:
     """Rings of risky nodes, the riskiest first. Without a positive class, of flagged nodes."""
     groups, start = services.review.groups(job_id, query.min_risk), query.offset()
-    items = groups.between(start, start + query.limit)
-    return Page(items=items, total=len(groups), next_cursor=query.next_cursor(len(groups)))
+    return query.page_with(groups.between(start, start + query.limit), len(groups))
 
 
 @router.get(

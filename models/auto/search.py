@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.models.auto.blend import blend
-from steadygraph.models.auto.candidates import BASELINE, with_another_seed, with_dvd
+from steadygraph.models.auto.candidates import BASELINE, Candidates, with_another_seed, with_dvd
 from steadygraph.models.auto.judge import Judge, choose, level_with_best
 from steadygraph.models.auto.plan import SearchPlan
 from steadygraph.models.auto.trials import Trial, Trials
@@ -132,7 +132,7 @@ def _averaged(kept: list[Kept], trials: Trials) -> list[Fitted]:
     """Each member again with other seeds. Validation is not asked: a mean only lowers variance."""
     fits_of = {name: [name] for name, trial in trials.all.items() if trial.record.share}
     # Every member gets its second seed before any its third, in case the budget ends.
-    copies = {}
+    copies: Candidates = {}
     for copy in range(1, _SEEDS_AT_BEST):
         for name, names in fits_of.items():
             copies |= (another := with_another_seed(name, trials.all[name].config, copy))

@@ -24,7 +24,7 @@ def attacked_rows(graph: Graph, targets: NDArray[np.intp], budget: int) -> Matri
     """The numeric features of `targets`, each with at most `budget` of them flipped."""
     numbers = _without_gaps(graph.attributes.numbers)
     low, high = numbers.min(axis=0).toarray().ravel(), numbers.max(axis=0).toarray().ravel()
-    slopes = _harmful_slopes(graph, numbers, np.where(high > low, high - low, 1), targets)
+    weights, own, wrong = _surrogate(graph, numbers, np.where(high > low, high - low, 1), targets)
     are_words = low.min() >= 0 and numbers.nnz < _MAX_WORD_DENSITY * np.prod(numbers.shape)
     documents = (numbers[_spread(graph.node_count)] > 0).astype(np.float32)
 
@@ -33,7 +33,8 @@ def attacked_rows(graph: Graph, targets: NDArray[np.intp], budget: int) -> Matri
     for start in range(0, len(targets), chunk_size):
         part = slice(start, start + chunk_size)
         rows = numbers[targets[part]].toarray()
-        slope = slopes.of(part)
+        # How much each feature favours the target's strongest wrong class over its own.
+        slope = weights[wrong[part]] - weights[own[part]]
         flipped = np.where(slope > 0, high, low)
         gains = slope * (flipped - rows)
         if are_words:
@@ -42,21 +43,10 @@ def attacked_rows(graph: Graph, targets: NDArray[np.intp], budget: int) -> Matri
     return sparse.vstack(chunks, format="csr", dtype=np.float32)
 
 
-class _Slopes:
-    """How much each feature favours a target's strongest wrong class over its own."""
-
-    def __init__(
-        self, weights: NDArray[np.float64], own: NDArray[np.intp], wrong: NDArray[np.intp]
-    ) -> None:
-        self.weights, self.own, self.wrong = weights, own, wrong
-
-    def of(self, part: slice) -> NDArray[np.float64]:
-        return self.weights[self.wrong[part]] - self.weights[self.own[part]]
-
-
-def _harmful_slopes(
+def _surrogate(
     graph: Graph, numbers: sparse.csr_array, ranges: NDArray[np.float32], targets: NDArray[np.intp]
-) -> _Slopes:
+) -> tuple[NDArray[np.float64], NDArray[np.intp], NDArray[np.intp]]:
+    """The attacker's weights by class, each target's class, and its strongest wrong class."""
     # Only attacks need it, and it would add a third to every trainer's start.
     from sklearn.linear_model import LogisticRegression
 
@@ -80,7 +70,7 @@ def _harmful_slopes(
     # A target without a known class is attacked away from the predicted one.
     own = np.where(is_own.any(axis=1), is_own.argmax(axis=1), scores.argmax(axis=1))
     scores[np.arange(len(targets)), own] = -1
-    return _Slopes(weights, own, scores.argmax(axis=1))
+    return weights, own, scores.argmax(axis=1)
 
 
 def _plausible_words(present: NDArray[np.bool_], documents: sparse.csr_array) -> NDArray[np.bool_]:

@@ -18,8 +18,8 @@ from steadygraph.models.tasks.split import choose_split
 from steadygraph.models.training.dataset import Dataset, prepare
 
 
-class _Draw(IntEnum):
-    """Each has its own random stream, so that changing one setting leaves the other draws."""
+class _Stream(IntEnum):
+    """Separate random streams, so that changing one setting leaves the other draws as they are."""
 
     LABELS = 1
     VICTIMS = 2
@@ -82,14 +82,14 @@ class Scenario:
     def _redrawn(self, condition: Condition) -> Graph:
         return select_labels(
             self._original,
-            self._random(_Draw.LABELS),
+            self._random(_Stream.LABELS),
             epsilon=UNBIASED if condition.bias is None else condition.bias,
             per_class=condition.labels_per_class,
             biased_validation=condition.biased_validation,
         )
 
     def _victims(self, condition: Condition) -> Nodes:
-        random = self._random(_Draw.VICTIMS)
+        random = self._random(_Stream.VICTIMS)
         tested = np.zeros(self._graph.node_count, dtype=bool)
         tested[self.test] = True
         victims = pick_victims(tested, condition.share, random)
@@ -103,7 +103,7 @@ class Scenario:
             replace(self._graph, labels=self._original.labels),
             condition.corruption,
             victims,
-            self._random(_Draw.VALUES),
+            self._random(_Stream.VALUES),
             condition.budget,
         )
         return replace(self._graph, attributes=spoiled.attributes)
@@ -111,12 +111,12 @@ class Scenario:
     def _with_noise(self, features: Features, victims: Nodes) -> Features:
         return replace(
             features,
-            x=with_noise(features.x, victims, self._random(_Draw.VALUES)),
-            raw=with_noise(features.raw, victims, self._random(_Draw.VALUES)),
+            x=with_noise(features.x, victims, self._random(_Stream.VALUES)),
+            raw=with_noise(features.raw, victims, self._random(_Stream.VALUES)),
         )
 
-    def _random(self, draw: _Draw) -> np.random.Generator:
-        return np.random.default_rng([self._seed, draw])
+    def _random(self, stream: _Stream) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream])
 
 
 def _three_way_split(graph: Graph, seed: int) -> NDArray[np.int8]:

@@ -24,13 +24,13 @@ _METRIC_WORDS = {"accuracy": "accuracy", "macro_f1": "macro F1", "auroc": "AUROC
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _GridPoint:
     grid_point: Settings
     validation: float
     figures: dict[str, float]
 
 
-_BySeed = dict[int, _Candidate]
+_BySeed = dict[int, _GridPoint]
 
 
 def summarise(
@@ -74,7 +74,7 @@ def _choose_on_validation(
         for condition, figures in zip(run.conditions, record.figures, strict=True):
             best = chosen[run.name, condition.title]
             if figures and (run.seed not in best or score > best[run.seed].validation):
-                best[run.seed] = _Candidate(run.grid_point, score, figures)
+                best[run.seed] = _GridPoint(run.grid_point, score, figures)
     return chosen
 
 

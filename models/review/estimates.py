@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,7 +55,8 @@ def estimate(scored: ScoredGraph, history: History) -> Estimates:
         if batch.types == scored.types:
             closed = min((at for at in history.retrained_at if at > batch.verdicts), default=np.inf)
             samples.append(ReviewedDraw.of(number, batch, reviewed_at, closed))
-            own += samples[-1:] * is_own
+            if is_own:
+                own.append(samples[-1])
     whole = [sample for sample in samples if sample.covers()]
     size = int(population.sum())
     result = Estimates(
@@ -65,44 +67,38 @@ def estimate(scored: ScoredGraph, history: History) -> Estimates:
     )
     if not size:
         return result
-    counts = _Counts(population, now.labels != UNLABELLED)
-    is_positive, alerts = of_class(now, positive), int((population & scored.alert).sum())
+    count = partial(_total, among=population, known=now.labels != UNLABELLED)
+    is_positive, alerts = of_class(now, positive), population & scored.alert
     if whole:
         names = now.classes if len(now.classes) <= _MOST_CLASSES else ()
-        totals = {name: counts.total(whole, of_class(now, name)) for name in names}
+        totals = {name: count(whole, of_class(now, name)) for name in names}
         result.class_shares = {name: _interval(total, size) for name, total in totals.items()}
     if whole and positive is not None:
-        positives = totals.get(positive) or counts.total(whole, is_positive)
+        positives = totals.get(positive) or count(whole, is_positive)
         result.base_rate = _interval(positives, size)
         result.positives_left = _interval(positives, 1, less=int((population & is_positive).sum()))
     on_alerts = [sample for sample in own if sample.covers(only_alerts=True)]
-    if positive is not None and on_alerts and alerts:
-        hits = counts.total(on_alerts, is_positive & scored.alert, scored.alert)
-        result.precision = _interval(hits, alerts)
+    if positive is not None and on_alerts and alerts.any():
+        hits = count(on_alerts, is_positive & scored.alert, among=alerts, only_alerts=True)
+        result.precision = _interval(hits, int(alerts.sum()))
         if whole:
             missed = int((population & is_positive & ~scored.alert).sum())
             result.recall = _recall(hits, positives, missed)
     own = [sample for sample in own if sample.covers()]
     if own and scored.prediction is not None:
-        result.accuracy = _interval(counts.total(own, _is_right(scored, now)), size)
+        result.accuracy = _interval(count(own, _is_right(scored, now)), size)
     result.warnings = _warnings(whole, own, is_positive)
     return result
 
 
-@dataclass(frozen=True)
-class _Counts:
-    population: Mask
-    known: Mask
-
-    def total(
-        self, samples: Sequence[ReviewedDraw], has: Mask, alerts: Mask | None = None
-    ) -> Total:
-        """Within the population: those found, and those estimated to be left."""
-        left = total_left(samples, has, only_alerts=alerts is not None)
-        found = float((self.population & self.known & has).sum())
-        room = (self.population & ~self.known & (True if alerts is None else alerts)).sum()
-        low, high = (found + np.clip(draws, 0, room) for draws in (left.low, left.high))
-        return Total(found + float(np.clip(left.estimate, 0, room)), low, high)
+def _total(
+    samples: Sequence[ReviewedDraw], has: Mask, among: Mask, known: Mask, only_alerts: bool = False
+) -> Total:
+    """How many of `among` have the property: those found, and those estimated to be left."""
+    left = total_left(samples, has, only_alerts)
+    found, room = float((among & known & has).sum()), (among & ~known).sum()
+    low, high = (found + np.clip(draws, 0, room) for draws in (left.low, left.high))
+    return Total(found + float(np.clip(left.estimate, 0, room)), low, high)
 
 
 def _is_right(scored: ScoredGraph, now: Graph) -> Mask:

@@ -21,7 +21,7 @@ Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True)
-class Rings:
+class Partition:
     """Rings are numbered from 0, the riskiest first."""
 
     ring_of: NDArray[np.int32]
@@ -33,7 +33,7 @@ class Rings:
 
 def find_rings(
     adjacency: sparse.csr_array, risk: NDArray[np.float64], risky: Mask, judged: Mask
-) -> Rings:
+) -> Partition:
     """`judged` marks the nodes of the types that have a risk; `risky` is a part of it."""
     members = np.flatnonzero(risky)
     members = members[np.argsort(-risk[members], kind="stable")[:_MOST_RISKY]]
@@ -51,7 +51,7 @@ def find_rings(
     number[rings] = np.arange(len(rings))
     ring_of = np.full(len(risk), -1, np.int32)
     ring_of[nodes[kept]] = number[cluster[kept]]
-    return Rings(ring_of, risky & (ring_of >= 0), ring_risk[rings])
+    return Partition(ring_of, risky & (ring_of >= 0), ring_risk[rings])
 
 
 def _links(

@@ -24,7 +24,7 @@ def show_result(result: JobResult) -> None:
         [split, scored.nodes, scored.accuracy, scored.macro_f1, scored.auroc, scored.auprc]
         for split, scored in splits
     ]
-    if sought := result.positive_class:
+    if sought := result.sought_class:
         header[-1:] = [f"AUPRC of {sought}", "base rate"]
         rows = [[*row, scored.base_rate] for row, (_, scored) in zip(rows, splits, strict=True)]
     if rows:
@@ -48,7 +48,7 @@ def show_result(result: JobResult) -> None:
 
 def _class_and_rate(result: JobResult, split: str = "test") -> str:
     scored = getattr(result.metrics, split, None)
-    named = f"class {result.positive_class!r}"
+    named = f"class {result.sought_class!r}"
     if scored is None or scored.base_rate is None:
         return named
     known = "known " if result.positives_only else ""

@@ -43,3 +43,8 @@ class Metrics(Resource):
     train: SplitMetrics | None = documented("On the training nodes.", None, None)
     val: SplitMetrics | None = documented("On the validation nodes.", None, None)
     test: SplitMetrics | None = documented("On the test nodes.", None, None)
+
+    @property
+    def positive_class(self) -> str | None:
+        """Results and models of storage format 1 name the class that is looked for only here."""
+        return next((split.positive_class for _, split in self if split is not None), None)

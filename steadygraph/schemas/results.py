@@ -99,3 +99,8 @@ class JobResult(Resource):
     drift: list[FeatureDrift] | None = documented("`predict`: features that moved.", [], None)
     experiment: ExperimentResult | None = documented("`experiment`: the table.", None, None)
     warnings: list[Message] = documented("What to know when reading the result.", [], [])
+
+    @property
+    def sought_class(self) -> str | None:
+        """The class that is looked for, also in a result that has no risks."""
+        return self.positive_class or (self.metrics.positive_class if self.metrics else None)

@@ -84,9 +84,15 @@ class Database:
     def read(
         self, query: Executable, parameters: Mapping[str, Any] | None = None
     ) -> Sequence[AnyRow]:
+        with self.reading() as connection:
+            return connection.execute(query, parameters).all()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection outside any transaction: each statement sees what is committed by then."""
         try:
             with self._engine.connect() as connection:
-                return connection.execute(query, parameters).all()
+                yield connection
         except _OUTAGES as error:
             raise _explained(error) from error
 
@@ -96,7 +102,7 @@ class Database:
         if not self._turn.acquire(timeout=_WAIT_SECONDS):
             raise _unavailable()
         try:
-            with self._engine.connect() as connection:
+            with self.reading() as connection:
                 try:
                     if self._engine.name == "sqlite":
                         connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -107,8 +113,6 @@ class Database:
                 except BaseException:
                     connection.rollback()
                     raise
-        except _OUTAGES as error:
-            raise _explained(error) from error
         finally:
             self._turn.release()
 

@@ -10,19 +10,16 @@ from steadygraph.graphs.wording import counted
 from steadygraph.schemas.jobs import Job, JobFailure, Progress, Webhook
 from steadygraph.store.database import NOW, AnyRow
 from steadygraph.store.rows import to_time
-from steadygraph.store.tables import jobs, webhooks, workers
+from steadygraph.store.tables import jobs, webhooks
+from steadygraph.store.workers import able_workers
 
 
-def _if_queued(query: Any, name: str) -> ColumnElement[int]:
+def _if_queued(count: ColumnElement[int], name: str) -> ColumnElement[int]:
     is_queued = jobs.c.status == literal_column("'queued'")
-    return case((is_queued, query.scalar_subquery())).label(name)
+    return case((is_queued, count)).label(name)
 
 
 _other = jobs.alias("other")
-_able_workers = select(func.count(workers.c.id)).where(
-    workers.c.alive_until > NOW,
-    (jobs.c.device != literal_column("'cuda'")) | (workers.c.device != literal_column("'cpu'")),
-)
 _ahead = select(func.count(_other.c.seq)).where(
     _other.c.queued_at <= func.coalesce(jobs.c.queued_at, jobs.c.created_at),
     _other.c.seq != jobs.c.seq,
@@ -40,9 +37,9 @@ VISIBLE_JOBS = select(
         "seq", "id", "graph_id", "model_id", "status", "attempt", "worker", "config", "error",
         "epoch", "fraction", "eta_seconds", "stage", "created_at", "started_at", "finished_at",
     ],
-    _if_queued(_able_workers, "able_workers"),
-    _if_queued(_busy_workers, "busy_workers"),
-    _if_queued(_ahead, "ahead"),
+    _if_queued(able_workers(jobs.c.device), "able_workers"),
+    _if_queued(_busy_workers.scalar_subquery(), "busy_workers"),
+    _if_queued(_ahead.scalar_subquery(), "ahead"),
     *(webhooks.c[name].label(f"webhook_{name}") for name in _WEBHOOK_COLUMNS),
 ).outerjoin_from(jobs, webhooks, webhooks.c.job_id == jobs.c.id).where(
     jobs.c.parent_id.is_(None)
@@ -54,7 +51,10 @@ SOME_JOBS = VISIBLE_JOBS.where(jobs.c.id.in_(bindparam("ids", expanding=True)))
 
 @lru_cache(maxsize=1024)
 def parse_config(text: str) -> JobConfig:
-    return JobConfig.model_validate_json(text)
+    config = JobConfig.model_validate_json(text)
+    if config.verdicts is None:  # Release 0.1 lacked the later defaults, and had no verdicts.
+        return config.resolved().model_copy(update={"verdicts": 0})
+    return config
 
 
 def to_job(row: AnyRow) -> Job:
@@ -112,12 +112,8 @@ def _waiting_reason(job: dict[str, Any], config: JobConfig) -> str:
             f"It asks for {config.replicas} replicas, and only {counted(able, 'worker')} can run "
             "it. Start more with `steadygraph worker`, or submit it with fewer."
         )
-    if job["ahead"]:
-        return (
-            "1 job is ahead of it."
-            if job["ahead"] == 1
-            else f"{job['ahead']} jobs are ahead of it."
-        )
+    if ahead := job["ahead"]:
+        return "1 job is ahead of it." if ahead == 1 else f"{ahead} jobs are ahead of it."
     if job["busy_workers"] >= job["able_workers"]:
         return "It is next, but every worker that could run it is busy."
     return "It is next, and waits for the broker to wake a worker."

@@ -48,8 +48,8 @@ class Jobs:
                 return earlier
             config = pin_verdicts(connection, config)
             runs = [to_json(run) for run in config.experiment.runs()] if config.experiment else []
-            uses_model = config.model_id is not None
-            model = read_model_info(connection, config.model_id or "") if uses_model else None
+            name = config.model_id
+            model = None if name is None else read_model_info(connection, name)
             self._check_room(connection)
             connection.execute(
                 insert(jobs).values(
@@ -71,9 +71,8 @@ class Jobs:
             return _read_job(connection, job_id)
 
     def get(self, job_id: str) -> Job:
-        if looks_like_id(job_id) and (rows := self._database.read(ONE_JOB, {"id": job_id})):
-            return to_job(rows[0])
-        raise not_found("job", job_id)
+        with self._database.reading() as connection:
+            return _read_job(connection, job_id)
 
     def get_many(self, job_ids: Sequence[str]) -> dict[str, Job]:
         """Those of the jobs that exist, from one query."""

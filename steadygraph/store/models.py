@@ -10,7 +10,7 @@ from steadygraph.schemas.common import Page
 from steadygraph.schemas.models import ModelCard, ModelInfo
 from steadygraph.store import removal
 from steadygraph.store.checksums import sealed, verified
-from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
+from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.graphs import read_graph_info
 from steadygraph.store.rows import (
@@ -51,13 +51,14 @@ class Models:
             return read_model_info(connection, model_id)
 
     def get(self, key: str) -> ModelInfo:
-        return _to_info(self._row(key))
+        with self._database.reading() as connection:
+            return read_model_info(connection, key)
 
     def list(self, limit: int = 100, cursor: str | None = None) -> Page[ModelInfo]:
         return newest_first(self._database, select(models), limit, cursor, _to_info)
 
     def folder(self, key: str) -> Path:
-        return verified(self._folders.local(model_key(self._row(key).id)))
+        return verified(self._folders.local(model_key(self.get(key).id)))
 
     def rename(self, key: str, name: str | None) -> ModelInfo:
         """Name the model, in one step with taking the name from any model that has it."""
@@ -71,12 +72,6 @@ class Models:
         with self._folders.removing() as (connection, keys):
             keys += removal.remove_model(connection, read_model_info(connection, key).id, force)
 
-    def _row(self, key: str) -> AnyRow:
-        rows = self._database.read(_by_id_or_name(key))
-        if not rows:
-            raise not_found("model", key)
-        return rows[0]
-
 
 def insert_model(
     connection: Connection, model_id: str, card: ModelCard, graph_id: str | None, job_id: str | None
@@ -89,16 +84,10 @@ def insert_model(
 
 
 def read_model_info(connection: Connection, key: str) -> ModelInfo:
-    row = connection.execute(_by_id_or_name(key)).first()
-    if row is None:
-        raise not_found("model", key)
-    return _to_info(row)
-
-
-def _by_id_or_name(key: str) -> AnySelect:
-    if storable(key) != key:
-        raise not_found("model", key)
-    return select(models).where((models.c.id if looks_like_id(key) else models.c.name) == key)
+    query = select(models).where((models.c.id if looks_like_id(key) else models.c.name) == key)
+    if storable(key) == key and (row := connection.execute(query).first()):
+        return _to_info(row)
+    raise not_found("model", key)
 
 
 def _check_name(name: str | None) -> None:

@@ -8,10 +8,10 @@ from steadygraph.store.attempts import Attempt
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import parse_config
-from steadygraph.store.seats import Seat, able_workers, deserted, first_seat, open_seats, take_seat
-from steadygraph.store.submission import completed
+from steadygraph.store.seats import Seat, deserted, first_seat, open_seats, take_seat
 from steadygraph.store.tables import jobs, seats
 from steadygraph.store.transitions import retry_or_fail, start_run
+from steadygraph.store.workers import able_workers
 
 _WORKER_LOST = (
     "Its worker was killed or stopped answering. The likely cause is a lack of memory: lower "
@@ -28,7 +28,7 @@ class Waiting:
     seconds: float
 
 
-class Queue:
+class JobQueue:
     def __init__(self, database: Database, folders: Folders, lease_seconds: float) -> None:
         self._database = database
         self._folders = folders
@@ -96,7 +96,7 @@ class Queue:
             job_id=job_id,
             claim=row.claims,
             number=row.attempt,
-            config=completed(parse_config(config)),
+            config=parse_config(config),
             run=row.config if row.parent_id else None,
             model_id=row.model_id,
             job_age_seconds=age,

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from steadygraph.schemas.jobs import Progress
 from steadygraph.store.attempts import Attempt, AttemptLostError
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.tables import jobs, seats, workers
+from steadygraph.store.workers import able_workers
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,6 @@ class SeatGroups:
         open_seats = sum(row.worker is None for row in rows)
         can_fill = rows[0].able >= attempt.config.replicas
         return SeatGroup(rows[0].device, open_seats, can_fill, rows[0].address)
-
-
-def able_workers(device: ColumnElement[str]) -> ColumnElement[int]:
-    able = (device != "cuda") | (workers.c.device != "cpu")
-    return (
-        select(func.count(workers.c.id)).where(workers.c.alive_until > NOW, able).scalar_subquery()
-    )
 
 
 def open_seats(connection: Connection, job: AnyRow, has_gpu: bool) -> None:

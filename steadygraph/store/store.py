@@ -21,7 +21,7 @@ from steadygraph.store.migrate import migrate
 from steadygraph.store.models import Models
 from steadygraph.store.outbox import Outbox
 from steadygraph.store.permissions import make_private
-from steadygraph.store.queue import Queue
+from steadygraph.store.queue import JobQueue
 from steadygraph.store.retention import expire
 from steadygraph.store.scratch import ScratchSpace
 from steadygraph.store.seats import SeatGroups
@@ -51,7 +51,7 @@ class Store:
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings)
         self.outbox = Outbox(database)
-        self.queue = Queue(database, self.folders, settings.lease_seconds)
+        self.queue = JobQueue(database, self.folders, settings.lease_seconds)
         self.groups = SeatGroups(database)
         self.workers = Workers(database, settings.lease_seconds)
 

@@ -32,17 +32,10 @@ def pin_verdicts(connection: Connection, config: JobConfig) -> JobConfig:
 
 
 def is_same_request(config: JobConfig, stored: JobConfig) -> bool:
-    """Verdicts that came since, and fields that an earlier release lacked, make no difference."""
+    """Verdicts that came since make no difference."""
     ignored = {"verdicts"} if config.verdicts is None else set()
     config = config.for_graph(bool(stored.params.edge_activity)).resolved()
-    return completed(stored).model_dump(exclude=ignored) == config.model_dump(exclude=ignored)
-
-
-def completed(stored: JobConfig) -> JobConfig:
-    """A config that release 0.1 stored lacks the later defaults, and had no verdicts to see."""
-    if stored.verdicts is not None:
-        return stored
-    return stored.resolved().model_copy(update={"verdicts": 0})
+    return stored.model_dump(exclude=ignored) == config.model_dump(exclude=ignored)
 
 
 def _edges_say_more(profile: Profile) -> bool:
@@ -60,7 +53,8 @@ def _check_classes(config: JobConfig, classes: list[str]) -> None:
         return
     one_will_do = config.kind == "train" and config.positives_only is not False
     if len(classes) < 2 and not (one_will_do and set(classes) - {NEGATIVE}):
-        needs = "known positives, or " * one_will_do + "labelled nodes of at least two classes"
+        needs = "labelled nodes of at least two classes"
+        needs = f"known positives, or {needs}" if one_will_do else needs
         raise InvalidInputError(
             f"Training needs {needs}, and graph {config.graph_id} has "
             f"{f'only {listed(classes)}' if classes else 'no labels'}. Give verdicts, upload it "

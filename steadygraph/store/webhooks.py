@@ -129,10 +129,11 @@ class WebhookSender:
             self._outbox.give_up(letter, cause)
         else:
             asked = _seconds_until(answer.headers.get("retry-after", ""))
-            if rest := asked or _BREATHER_SECONDS * (answer.status_code in _OVERLOADED):
+            if rest := asked or (_BREATHER_SECONDS if answer.status_code in _OVERLOADED else 0):
                 rest = min(rest, LONGEST_PAUSE_SECONDS)
                 self._resting_until[_endpoint(letter.url)] = time.monotonic() + rest
-            cause += " Redirects are not followed." * answer.is_redirect
+            if answer.is_redirect:
+                cause += " Redirects are not followed."
             self._retry(letter, cause, asked)
 
     def _retry(self, letter: Letter, cause: str, at_least_seconds: float = 0) -> None:

@@ -1,6 +1,6 @@
 """Which workers are alive."""
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, literal_column, select, update
 
 from steadygraph.schemas.jobs import Worker
 from steadygraph.store.database import NOW, Database
@@ -10,6 +10,13 @@ from steadygraph.store.tables import jobs, seats, workers
 
 def worker_name(scratch_owner: str) -> str:
     return f"worker-{scratch_owner}"
+
+
+def able_workers(device: ColumnElement[str]) -> ColumnElement[int]:
+    """How many live workers can run a job that asks for this device."""
+    able = (device != literal_column("'cuda'")) | (workers.c.device != literal_column("'cpu'"))
+    count = select(func.count(workers.c.id)).where(workers.c.alive_until > NOW, able)
+    return count.scalar_subquery()
 
 
 class Workers:
