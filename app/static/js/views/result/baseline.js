@@ -21,14 +21,15 @@ export async function baselineOf(job, result, signal) {
   // The seed draws the split, so another seed may mean other test nodes.
   const { seed, inductive } = job.config;
   const wanted = { kind: "train", model: "gcn", debias: "none", seed, inductive };
+  // Left open, this would follow the graph, and plain GCN never reads edge activity.
+  const params = { ...models.gcn.params, edge_activity: false };
   const holds = (actual, expected) =>
     Object.entries(expected).every(([name, value]) => actual[name] === value);
-  const isBaseline = ({ config }) =>
-    holds(config, wanted) && holds(config.params, models.gcn.params);
+  const isBaseline = ({ config }) => holds(config, wanted) && holds(config.params, params);
   if (isBaseline(job)) return {};
   const other = items.find(isBaseline);
   if (other) return { metrics: (await get(path`jobs/${other.id}/result`, signal)).metrics };
-  const train = () => run({ ...wanted, graph_id: job.graph_id }, signal);
+  const train = () => run({ ...wanted, params, graph_id: job.graph_id }, signal);
   return { offer: writing(button("Train plain GCN to compare", train, "small")) };
 }
 
