@@ -27,11 +27,12 @@ def cautions(result: JobResult, model: StoredModel, dataset: Dataset) -> list[Me
 
 
 def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, str]]:
-    if model.classifier.estimator.hops > 0 and dataset.as_of:
+    classifier = model.classifier
+    if dataset.as_of and classifier.transform.structural and classifier.estimator.reads_features:
         yield (
             "looks_ahead",
-            "This model passes messages over all edges, so a node's score may draw on what came "
-            "after its time. Set params.edge_activity to score each node as of its time.",
+            "This model knows a node by the ids of all its neighbours, later ones too. Set "
+            "params.edge_activity to score each node as of its time.",
         )
     if (alerts := model.alerts) and alerts.threshold == 0.5 and not model.card.config.alert_budget:
         yield (

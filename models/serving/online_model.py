@@ -59,7 +59,7 @@ class OnlineModel:
             raise ValueError("it was not trained on this graph")
         self.model, self._transform = model, model.classifier.transform
         self.state = None if graph is None else ServingState(model, graph)
-        self._reads_rows = model.classifier.featurizer is not None
+        self._reads_rows = model.classifier.featurizer is not None or model.classifier.as_of
         self._active = self._reads_rows and bool(model.card.config.params.edge_activity)
         schema = self._transform.schema if graph is None else Schema.of(graph)
         rows = graph.edges if graph and self._reads_rows else None
@@ -122,8 +122,9 @@ class OnlineModel:
             node_types=categories_of(types),
         )
         classifier, table = self.model.classifier, None
-        if classifier.featurizer is not None:
+        if self._reads_rows:
             graph = replace(graph, edge_rows=edges.rows, node_times=times)
+        if classifier.featurizer is not None:
             table = classifier.featurizer.table(graph, features, graph.labels)
         batch = classifier.batch(graph, features, self.model.guarded(features), table=table)
         scores = self.model.score(graph, features, batch)[0]
@@ -150,7 +151,9 @@ class OnlineModel:
         changed = nodes[: len(features.missing)]
         if self._reads_rows and graph.node_times is not None:
             times = np.append(required(times), graph.node_times[changed[sent:]])
-            as_of = required(self.model.classifier.featurizer).plan.as_of
+            as_of = (
+                self.model.classifier.as_of or required(self.model.classifier.featurizer).plan.as_of
+            )
             if as_of and _any_later(required(added), nodes[:sent], times[:sent]):
                 features.warnings.append(_AFTER_ITS_TIME)
         edit = Edit(changed, features, times, added, removed)

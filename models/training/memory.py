@@ -42,7 +42,7 @@ def estimate_bytes(
     with torch.device("meta"):
         network = build_network(backbone or backbone_of(config.model), params, sizes)
     passes = 2 if params.consistency else 1
-    nodes, edges = dataset.graph.node_count, dataset.graph.adjacency.nnz + dataset.graph.node_count
+    nodes, edges = dataset.graph.node_count, dataset.adjacency.nnz + dataset.graph.node_count
     if source_for(dataset, config) is SampledBatches:
         most = most_rows(passes * required(params.batch_size), network.hops)
         rows, entries = min(most, nodes), min(2 * most, edges)
@@ -88,7 +88,7 @@ def _stored(dataset: Dataset) -> int:
 
 
 def _whole_graph(dataset: Dataset) -> int:
-    return 2 * _stored(dataset) + 8 * int(dataset.graph.adjacency.nnz + dataset.graph.node_count)
+    return 2 * _stored(dataset) + 8 * int(dataset.adjacency.nnz + dataset.graph.node_count)
 
 
 def smaller_batches(dataset: Dataset, config: ModelConfig) -> Iterator[ModelConfig]:

@@ -183,7 +183,7 @@ REQUESTS = [
 ]
 
 
-@pytest.mark.parametrize("kind", ["airgnn", "dgnn", "auto"])
+@pytest.mark.parametrize("kind", ["airgnn", "dgnn", "auto", "plain"])
 def test_online_it_agrees_with_a_predict_job(kind):
     for request in REQUESTS:
         answer, whole = ask(online_of(kind), request), changed(request)
