@@ -44,7 +44,7 @@ class EdgeLists(NamedTuple):
 
     def take(self, entries: Positions, starts: Positions, ends: Positions) -> Self:
         """New lists of these entries."""
-        return self._make([starts, ends, *(np.take(each, entries, axis=0) for each in self[2:])])
+        return type(self)(starts, ends, *(np.take(each, entries, axis=0) for each in self[2:]))
 
 
 class Excerpt(NamedTuple):

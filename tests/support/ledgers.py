@@ -72,7 +72,7 @@ def messy(seed, count=80, size=700, **edges):
 
 
 class Described:
-    """A describer fitted to a graph, whose `table` is of that graph or another."""
+    """A featurizer fitted to a graph, whose `table` is of that graph or another."""
 
     def __init__(self, graph, *, edge_activity=True, as_of=False):
         self.graph, self.transform = graph, FeatureTransform.fit(graph)
