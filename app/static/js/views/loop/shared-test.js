@@ -42,8 +42,7 @@ const judged = (nodes, { positive_class: positive }) =>
 
 const statedFigures = ({ metrics, operating_point: point }) => ({
   auprc: metrics.test.auprc,
-  precision: point?.precision,
-  recall: point?.recall,
+  ...(point?.measured_on === "test" && { precision: point.precision, recall: point.recall }),
 });
 
 function figuresOf(nodes) {

@@ -11,7 +11,7 @@ const RESTING_MS = 200;
 /** `onChange` gets the lowest risk to list, or null for the whole queue. */
 export async function thresholdCard({ page, result, ask }, onChange) {
   const own = result.operating_point;
-  if (own?.measured_on !== "test") return null;
+  if (!own || !result.metrics?.test?.base_rate) return null;
   const { items: points } = await ask("curve");
   const placeOf = (risk) => points.findLastIndex(({ threshold }) => threshold >= risk);
   const bound = result.positives_only ? "at least " : "";
