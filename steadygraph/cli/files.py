@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from steadygraph.cli import display, findings, options
+from steadygraph.cli import display, findings, options, outputs
 from steadygraph.cli.graphs import uploaded
 from steadygraph.cli.review import queue_rows
 from steadygraph.cli.service import Device, checked_device
@@ -41,6 +41,7 @@ def run(
 
     tables = options.tables_of(files, nodes, edges, labels)
     _check_output(output, [path for paths in tables.values() for path in paths])
+    before = outputs.digest(output)
     chosen = options.parse_query(option, id_column=id_column, label_column=label_column)
     config = options.given(**vars(training), seed=seed, params=options.parse_params(param))
     offered = [training.text_model] if training.text_model else None
@@ -57,6 +58,9 @@ def run(
             job = client.train(graph, **config)
         else:
             job = client.detect(graph, seed=seed, params=config["params"])
+        if outputs.digest(output) not in (before, None):
+            kept = outputs.copy_aside(output)
+            display.complain("note", f"{output} changed meanwhile, and is kept as {kept}.")
         client.export(job, output)
         result = client.result(job)
         anomalies = display.rows_of(client.anomalies(job, limit=top))

@@ -29,6 +29,9 @@ class UploadOptions(BaseModel):
     label_time_column: str | None = documented(
         "The column of a `labels` part that says when each label became known.", "found_at", None
     )
+    selection_column: str | None = documented(
+        "The column of the chance that each labelled node had of being reviewed.", "chance", None
+    )
     type_column: str | None = documented("The column of node types.", "kind", None)
     edge_type_column: str | None = documented("The column of edge types.", "channel", None)
     time_column: str | None = documented(

@@ -148,7 +148,7 @@ class Graph:
     """As `dated`, for `label_times`, whose unit may be another."""
     label_remarks: pl.Series | None = None
     """What each uploaded label said beyond its class, such as the kind of fraud."""
-    label_chances: NDArray[np.float32] | None = None
+    label_chances: NDArray[np.float64] | None = None
     """The chance that a labelled node had of being reviewed, if the user knows it; else NaN."""
     inclusion: NDArray[np.float32] | None = None
     """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""

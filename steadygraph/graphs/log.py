@@ -32,6 +32,7 @@ _BLANKS = {
     "labels": np.int32(UNLABELLED),
     "first_labels": np.int32(UNLABELLED),
     "label_times": np.float64("nan"),
+    "label_chances": np.float64("nan"),
     "split": np.int8(NO_SPLIT),
     "node_types": np.int32(NO_CATEGORY),
     "node_times": np.float64("nan"),

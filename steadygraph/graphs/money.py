@@ -18,6 +18,7 @@ NET_AMOUNT = "amount"
 _CODES = {
     **{"€": "EUR", "EURO": "EUR", "£": "GBP", "US$": "USD", "R$": "BRL", "C$": "CAD", "A$": "AUD"},
     **{"₹": "INR", "RS": "INR", "₽": "RUB", "₩": "KRW", "ZŁ": "PLN", "円": "JPY", "元": "CNY"},
+    **{"YEN": "JPY", "YUAN": "CNY", "US DOLLAR": "USD"},
 }
 
 

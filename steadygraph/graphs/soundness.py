@@ -37,6 +37,7 @@ def check_graph(graph: Graph) -> None:
     _require(graph.split is None or _within(graph.split, np.int8, count, NO_SPLIT, TEST), "split")
     times = _SECONDS_OF_YEARS_1_TO_9999 if graph.labels_dated else _ANY_NUMBER
     _require(_are_numbers(graph.label_times, count, times), "label times")
+    _require(_are_numbers(graph.label_chances, count, (0, 1)), "label chances")
     _require(_fits(pl.DataFrame(graph.label_remarks), count, (pl.String(),)), "label remarks")
 
     times = _SECONDS_OF_YEARS_1_TO_9999 if graph.dated else _ANY_NUMBER

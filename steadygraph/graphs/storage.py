@@ -121,6 +121,7 @@ def _save(log: Log, folder: Path) -> None:
     }
     arrays: dict[str, Any] = first_arrays(graph) | later_arrays(graph)
     arrays |= given(first_labels=graph.first_labels, label_times=graph.label_times)
+    arrays |= given(label_chances=graph.label_chances)
     arrays |= given(components=segment.components, nodes=segment.nodes)
     frames = {"ids": graph.ids.to_frame("id")}
     frames |= {"others": graph.attributes.others, "texts": graph.attributes.texts}
@@ -225,6 +226,7 @@ class _Stored:
             time_column=_name(header.get("time_column")),
             first_labels=self._optional("first_labels"),
             label_times=self._optional("label_times"),
+            label_chances=self._optional("label_chances"),
             labels_dated=bool(header.get("labels_dated")),
             label_remarks=remarks["remark"] if remarks.width else None,
             history=history,

@@ -15,6 +15,7 @@ from steadygraph.graphs.schema import Habits
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.attributes import read_attributes
+from steadygraph.ingest.columns.beside_ids import read_chances
 from steadygraph.ingest.columns.choices import Choices, EdgeChoices, find_columns
 from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
@@ -68,7 +69,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     for table, id_columns in zip(linked.nodes, linked.id_columns, strict=True):
         for name in id_columns:
             choices.take(table, name, "id")
-    for option in ("label_column", "split_column"):
+    for option in ("label_column", "split_column", "selection_column"):
         find_columns([*linked.nodes, *tables.labels], option, intake, others=tables.edges)
     if intake.options.label_time_column and not (tables.labels or intake.appending):
         raise InvalidInputError(
@@ -184,10 +185,16 @@ def _read_all_labels(
     """A split beside the labels joins `split`."""
     labelling = Labelling(linked.ids, earlier, intake)
     ids = linked.ids.gather(linked.described)
+    chances = None
+    for table in linked.nodes:
+        if name := intake.options.selection_column and table.find(intake.options.selection_column):
+            choices.take(table, name, "selection")
+            chances = read_chances(table, name, intake)
     found = read_labels(linked.nodes, ids, choices, earlier.classes, intake, bool(tables.labels))
     if found is not None:
         title = found[0].title
-        labelling.add(linked.described, label_rows(*labelling.named(found[1], title)), title)
+        rows = label_rows(*labelling.named(found[1], title), chances=chances)
+        labelling.add(linked.described, rows, title)
     labelling.add_waiting()
     # File by file, as appends would bring them.
     for file in each_file(tables.labels):

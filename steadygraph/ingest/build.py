@@ -52,7 +52,10 @@ def label_fields(rows: pl.DataFrame, notes: Notes, intake: Intake) -> dict[str, 
     return {
         "labels": labels,
         "classes": classes,
-        "label_times": rows["time"].to_numpy(writable=True) if rows["time"].count() else None,
+        **{
+            f"label_{name}s": rows[name].to_numpy(writable=True) if rows[name].count() else None
+            for name in ("time", "chance")
+        },
         "labels_dated": bool(notes.labels_dated),
         "label_remarks": rows["remark"] if rows["remark"].count() else None,
     }

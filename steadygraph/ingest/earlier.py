@@ -39,8 +39,8 @@ class Notes(BaseModel):
     """Whether the nodes' types are their classes too, and so are kept from the models."""
     waiting: dict[str, str] = {}
     """Labels of ids that are not nodes yet."""
-    waiting_details: dict[str, tuple[str | None, float | None]] = {}
-    """Their remarks and times."""
+    waiting_details: dict[str, tuple[str | None, float | None, float | None]] = {}
+    """Their remarks, times and chances."""
     label_column: str = ""
     """What the classes first stood under, which tells if a 1 is fraud or its opposite."""
     labels_dated: bool | None = None
@@ -89,6 +89,7 @@ class Earlier:
     notes: Notes = field(default_factory=lambda: Notes(listed=0))
     """Brought up to date as the files are read."""
     label_times: NDArray[np.float64] | None = None
+    label_chances: NDArray[np.float64] | None = None
     label_remarks: pl.Series | None = None
     classes_confirmed: bool = False
     """Whether this very request names its label_column, and so vouches for the classes in it."""

@@ -60,6 +60,7 @@ def earlier_of(log: Log, profile: Profile, given: UploadOptions) -> Earlier:
         rows=lambda: log.rows,
         notes=notes,
         label_times=parent.label_times,
+        label_chances=parent.label_chances,
         label_remarks=parent.label_remarks,
         classes_confirmed=given.label_column is not None,
     )

@@ -136,6 +136,7 @@ def named_keys(options: UploadOptions) -> set[str]:
         options.amount_column,
         options.currency_column,
         options.label_time_column,
+        options.selection_column,
         options.type_column,
         options.edge_type_column,
         options.time_column,

@@ -19,8 +19,8 @@ class ColumnReading(Resource):
     name: str = documented("The name to use in the upload's options.", "balance")
     role: str = documented(
         "`id`, `label`, `split`, `feature` or `ignored`; of edges also `source`, `target`, "
-        "`weight`, `type`, `time`, `time_part` or `attribute`; of labels also `label_time` "
-        "or `remark`.",
+        "`weight`, `type`, `time`, `time_part` or `attribute`; of labels also `label_time`, "
+        "`selection` or `remark`.",
         "feature",
     )
     kind: str | None = documented(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.graphs import Profile
 from tests.ingest.test_times import edges
 from tests.support.uploads import codes, features_of, messages, refusal, rows_of, upload
@@ -139,3 +140,14 @@ def test_amounts_that_cannot_be_read_are_no_category():
 def test_codes_are_no_amounts():
     graph = upload("id,plan,ref\na,R1,INV-7\nb,R2,INV-8\n", "from,to\na,b").graph
     assert features_of(graph) == {"plan": ["R1", "R2"], "ref": ["INV-7", "INV-8"]}
+
+
+@pytest.mark.parametrize("every", [2, 3, 10])
+def test_an_amount_with_many_unreadable_cells_is_never_dropped_in_silence(every):
+    cells = ("see note" if row % every == 1 else f"{row}.25" for row in range(600))
+    rows = (f"a{row % 30},b{row % 7},{cell}" for row, cell in enumerate(cells))
+    try:
+        said = messages(upload(edges="\n".join(["source,target,amount", *rows])))
+    except InvalidInputError as error:
+        said = error.detail
+    assert "'see note'" in said

@@ -336,3 +336,21 @@ def test_a_listed_id_in_two_spellings_is_one_id():
     assert refusal(edges=edges, labels=labels).code == "duplicate_id"
     waiting = upload(labels=f"id\nn1\n{iban.replace(' ', '')}\n")
     assert upload(edges=edges, onto=waiting).profile["labelled"] == 2
+
+
+@pytest.mark.parametrize("cells", [("0.5", "0.03"), ("50%", "3 %"), ('"0,5"', '"0,03"')])
+def test_the_chance_of_review_is_kept_and_is_no_feature(cells):
+    table = "id,p,label\nn1,{},fraud\nn2,{},good\n".format(*cells)
+    listed = upload(labels=table, selection_column="p")
+    own = upload(table + "n3,0,\nn4,,\n", selection_column="P")
+    later = upload(edges=None, labels="id,p,label\nn3,1,good\n", onto=listed)
+    for result, third in ((listed, np.nan), (own, np.nan), (later, 1)):
+        np.testing.assert_allclose(result.graph.label_chances, [0.5, 0.03, third, np.nan])
+        assert "p" not in result.graph.attributes.number_names
+    assert "line 2" in refusal(labels="id,p\nn1,30\n", selection_column="p").detail
+    assert "'q'" in refusal(labels=table, selection_column="q").detail
+
+
+def test_dates_as_digits_under_a_bare_participle_are_no_classes():
+    graph = upload(labels="id,detected\nn1,20260301\nn2,20260308\nn3,20260308\n").graph
+    assert (graph.classes, graph.labels_dated) == (("positive",), True)

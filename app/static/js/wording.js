@@ -6,6 +6,7 @@ const OF_UPLOADS = {
   id_column: "Node id",
   label_column: "Label",
   label_time_column: "Time of the label",
+  selection_column: "Chance of review",
   split_column: "Split",
   type_column: "Node type",
   time_column: "Node time",

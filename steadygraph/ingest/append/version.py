@@ -57,7 +57,9 @@ def append_tables(log: Log, tables: Tables, earlier: Earlier, intake: Intake) ->
     before = padded(parent.split, count, np.int8(NO_SPLIT))
     # A node keeps its part, so that the test nodes of earlier jobs stay test nodes.
     split = np.where(before == NO_SPLIT, parts.split, before)
-    labelled = label_rows(earlier.labels, parent.label_remarks, parent.label_times)
+    labelled = label_rows(
+        earlier.labels, parent.label_remarks, parent.label_times, parent.label_chances
+    )
     news = len(rows) or count > known or len(changes.nodes) or (split != before).any()
     news = news or notes.waiting != waiting or not parts.labels.head(known).equals(labelled)
     if not (news or options.allow_repeat):

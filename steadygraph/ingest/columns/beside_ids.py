@@ -17,6 +17,7 @@ from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import measure_of
+from steadygraph.ingest.columns.numbers import parse_amounts
 from steadygraph.ingest.columns.type_and_time import read_times
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
@@ -222,8 +223,23 @@ def read_label_times(
     return times.column, times.read.values, times.dated
 
 
+def read_chances(table: Table, name: str, intake: Intake) -> NDArray[np.float64]:
+    """The `selection_column`. A chance of 0 is that of a node that nobody reviewed."""
+    text = without_missing_words(clean(table.frame[name]))
+    numbers, _ = parse_amounts(text.str.strip_chars("% "), table, intake)
+    numbers = numbers / (1 + 99 * text.str.ends_with("%").cast(pl.Float64))
+    if (wrong := text.is_not_null() & ~numbers.is_between(0, 1).fill_null(False)).any():
+        problem = ", which is no chance from 0 to 1, such as 0.03 or 3%. Correct or empty it."
+        raise table.refuse(text, wrong, problem, "invalid_number")
+    return numbers.replace(0, None).to_numpy()
+
+
 def _is_time(column: pl.Series, table: Table, intake: Intake) -> bool:
-    is_named_so = _WHEN.search(" ".join(words_of(column.name)))
+    title, values = " ".join(words_of(column.name)), clean(column).drop_nulls()
+    # Under a name such as `detected`, long numbers are dates, where 0 and 1 are an answer.
+    is_named_so = _WHEN.search(title) or (
+        _WHEN_FOUND.search(title) and len(values) and values.str.contains(r"^\d{5}").all()
+    )
     return bool(is_named_so) or measure_of(column, table, intake) == "date"
 
 

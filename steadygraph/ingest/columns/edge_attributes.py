@@ -121,7 +121,7 @@ def _read_edge_times(
 
 def _has_digits(column: pl.Series) -> bool:
     sample = without_missing_words(clean(sample_of(column))).drop_nulls()
-    return sample.str.contains(r"\d").sum() * 2 > len(sample)
+    return sample.str.contains(r"\d").sum() * 10 > len(sample)
 
 
 def _unreadable(column: pl.Series, kind: str, code: str, table: Table) -> Exception:

@@ -157,6 +157,8 @@ def share_found(names: pl.Series, ids: pl.Series) -> float:
 def loosely(column: pl.Series) -> pl.Series:
     """What is compared when names are not the ids as written. A spreadsheet's ' is no part."""
     is_text = column.dtype == pl.String and not column.has_nulls()
+    if is_text and not column.str.contains("[^0-9]").any():  # The usual case, in one pass.
+        return column
     if not is_text or column.str.contains(r"[^!-~]|[.,+']").any():
         column = _whole(clean(column).str.replace(r"^'(.+?)'?$", "$1")).fill_null("")
     return identities(column)

@@ -11,7 +11,12 @@ from steadygraph.graphs.meaning import meaning
 from steadygraph.graphs.verdicts import spelling
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
-from steadygraph.ingest.columns.beside_ids import class_column, read_label_times, remark_column
+from steadygraph.ingest.columns.beside_ids import (
+    class_column,
+    read_chances,
+    read_label_times,
+    remark_column,
+)
 from steadygraph.ingest.columns.ids import (
     id_text,
     in_one_spelling,
@@ -152,6 +157,10 @@ def _labels(
         if roles.key(name) not in sum(roles.MASKS, ())
         if name not in map(table.find, roles.column_names(intake.options.ignore_columns))
     ]
+    chances = None
+    if column := intake.options.selection_column and table.find(intake.options.selection_column):
+        chances, others = read_chances(table, column, intake), [n for n in others if n != column]
+        intake.record(table, column, "selection", "number")
     wanted = intake.options.label_column
     named = [wanted and table.find(wanted), *table.aliases(roles.LABEL + roles.MAYBE_LABEL)]
     name = next((name for name in named if name in others), None)
@@ -176,11 +185,13 @@ def _labels(
         labels = pl.repeat(labelling.listed_class(table.title), table.height, eager=True)
         if kinds is not None and meaning(kinds.name) and kinds.has_nulls():
             labels = _without_blanks(labels, kinds, has_every_node, table, intake)
-        return label_rows(labels, kinds, times)
+        return label_rows(labels, kinds, times, chances)
     if text is None:
         text = without_markers(label_text(table, used[0]), table, earlier.classes, intake)
     labels, remarks = labelling.named(text, table.title)
-    return label_rows(labels, remarks if kinds is None else kinds.fill_null(remarks), times)
+    return label_rows(
+        labels, remarks if kinds is None else kinds.fill_null(remarks), times, chances
+    )
 
 
 def _without_blanks(

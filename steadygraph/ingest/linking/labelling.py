@@ -24,7 +24,8 @@ from steadygraph.ingest.columns.labels import note_on_label
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.intake import Intake
 
-_SCHEMA = {"label": pl.String, "remark": pl.String, "time": pl.Float64}
+_SCHEMA = {"label": pl.String, "remark": pl.String, "time": pl.Float64, "chance": pl.Float64}
+_NO_DETAILS = (None, None, None)
 _MOST_WAITING = 100_000
 # In a file's name, words such as "clean" and "valid" are as often about the file itself.
 _GOOD_LIST = re.compile(
@@ -36,7 +37,9 @@ class Labelling:
     def __init__(self, ids: pl.Series, earlier: Earlier, intake: Intake) -> None:
         self.ids, self.notes, self.intake = ids, earlier.notes, intake
         self.confirmed = earlier.classes_confirmed
-        own = label_rows(earlier.labels, earlier.label_remarks, earlier.label_times)
+        own = label_rows(
+            earlier.labels, earlier.label_remarks, earlier.label_times, earlier.label_chances
+        )
         self.rows = pl.concat([own, own.clear(len(ids) - len(own))])
         """Each node's label, with its remark and time."""
 
@@ -134,6 +137,7 @@ class Labelling:
             )
         given = given.with_columns(
             pl.coalesce("remark", pl.when(same).then(before["remark"])),
+            pl.coalesce("chance", before["chance"]),
             pl.min_horizontal("time", pl.when(same).then(before["time"])),
         )
         places = np.arange(len(self.rows))
@@ -143,31 +147,36 @@ class Labelling:
     def keep_waiting(self, rows: pl.DataFrame) -> None:
         """The labels of ids that are not nodes yet."""
         notes, rows = self.notes, rows.drop_nulls("label").head(_MOST_WAITING)
-        for name, label, remark, time in rows.select("id", *_SCHEMA).iter_rows():
+        for name, label, remark, time, chance in rows.select("id", *_SCHEMA).iter_rows():
             was = notes.waiting_details.pop(name, None)
             if was and notes.waiting[name] == label:
                 remark = remark or was[0]
                 time = min((own for own in (time, was[1]) if own is not None), default=None)
             notes.waiting[name] = label
-            if (remark, time) != (None, None):
-                notes.waiting_details[name] = remark, time
+            if (remark, time, chance) != _NO_DETAILS:
+                notes.waiting_details[name] = remark, time, chance
 
     def add_waiting(self) -> None:
         """Those whose nodes have now come."""
         names = pl.Series(list(self.notes.waiting), dtype=pl.String)
         if len(names) and (arrived := (nodes := locate(names, self.ids)) >= 0).any():
             rows = [
-                (self.notes.waiting.pop(name), *self.notes.waiting_details.pop(name, (None, None)))
+                (self.notes.waiting.pop(name), *self.notes.waiting_details.pop(name, _NO_DETAILS))
                 for name in names.filter(arrived)
             ]
             self.add(nodes[arrived], pl.DataFrame(rows, _SCHEMA, orient="row"), "An earlier file")
 
 
 def label_rows(
-    labels: pl.Series, remarks: pl.Series | None, times: NDArray[np.float64] | None = None
+    labels: pl.Series,
+    remarks: pl.Series | None,
+    times: NDArray[np.float64] | None = None,
+    chances: NDArray[np.float64] | None = None,
 ) -> pl.DataFrame:
-    given = None if times is None else pl.Series(times).fill_nan(None)
-    rows = labels.to_frame("label").with_columns(remark=remarks, time=given)
+    time, chance = (
+        None if own is None else pl.Series(own).fill_nan(None) for own in (times, chances)
+    )
+    rows = labels.to_frame("label").with_columns(remark=remarks, time=time, chance=chance)
     return rows.cast(pl.Schema(_SCHEMA))
 
 

@@ -63,9 +63,11 @@ export function fileList(entries, profile, onChange) {
   return h("ul.files", entries.map(item));
 }
 
+const LABEL_ROLES = ["id", "label", "label_time", "selection", "remark"];
+
 function automatic({ file, field }, profile) {
   const own = (profile?.columns ?? []).filter((column) => column.file.includes(file.name));
-  const onlyLabels = profile?.labelled && own.every(({ role }) => ["id", "label", "label_time", "remark"].includes(role));
+  const onlyLabels = profile?.labelled && own.every(({ role }) => LABEL_ROLES.includes(role));
   const parts = onlyLabels ? ["labels"] : [...new Set(own.map(({ table }) => table))];
   return own.length && field === "file" ? `Automatic: ${parts.join(" and ")}` : "Automatic";
 }

@@ -14,6 +14,7 @@ const SIDES = {
       type: "type_column",
       time: "time_column",
       label_time: "label_time_column",
+      selection: "selection_column",
     },
     plain: "feature",
     only: "feature_columns",
