@@ -117,7 +117,7 @@ def _contrasts(
 def _column_sums(x: Matrix | NDArray[np.floating]) -> NDArray[np.float64]:
     if isinstance(x, np.ndarray):
         return np.asarray(x.sum(axis=0, dtype=np.float64))
-    return np.bincount(x.indices, x.data, x.shape[1]).astype(np.float64)
+    return np.asarray(np.ones(x.shape[0]) @ x)
 
 
 def _extremes(x: Matrix | NDArray[np.floating]) -> NDArray[np.floating]:

@@ -44,7 +44,7 @@ def word_columns(numbers: Matrix) -> NDArray[np.bool_]:
     filled = np.asarray((sample != 0).sum(axis=1)) / width
     if np.median(filled) > DENSEST_BAG:
         return none
-    sound = sparse.csc_array(sample[np.flatnonzero(filled <= DENSEST_SOUND_ROW)])
+    sound = sparse.csr_array(sample[np.flatnonzero(filled <= DENSEST_SOUND_ROW)])
     sound.data = np.nan_to_num(sound.data)
     sound.eliminate_zeros()
     measures = _measurement_columns(sound)
@@ -55,23 +55,23 @@ def word_columns(numbers: Matrix) -> NDArray[np.bool_]:
     return ~measures
 
 
-def _measurement_columns(sample: sparse.csc_array) -> NDArray[np.bool_]:
+def _measurement_columns(sample: sparse.csr_array) -> NDArray[np.bool_]:
     rows, width = sample.shape
-    values, counts = sample.data, np.diff(sample.indptr)
+    values, columns = sample.data, sample.indices.astype(np.intp)
     if not len(values):
         return np.zeros(width, dtype=bool)
-    columns = np.repeat(np.arange(width), counts)
+    counts = np.bincount(columns, minlength=width)
 
-    def mean(quantity: NDArray[np.generic]) -> NDArray[np.float64]:
-        return np.asarray(np.bincount(columns, quantity.astype(float), width) / counts.clip(1))
+    def share(chosen: NDArray[np.bool_]) -> NDArray[np.float64]:
+        return np.asarray(np.bincount(columns[chosen], minlength=width) / counts.clip(1))
 
     used = counts > 0
-    log_size = mean(np.log(np.abs(values)))
+    log_size = np.bincount(columns, np.log(np.abs(values)), width) / counts.clip(1)
     unlike = np.abs(log_size - np.median(log_size[used])) > np.log(SCALE_GAP)
-    unlike |= mean(values < 0) > 0.2
+    unlike |= share(values < 0) > 0.2
     # Beside plain flags or counts, a column that most rows fill with something else is no word.
     for is_plain in (values == 1, values == np.rint(values)):
-        plain = mean(is_plain) > 0.9
+        plain = share(is_plain) > 0.9
         if plain[used].mean() > 0.75:
             unlike |= ~plain & (counts > rows / 2)
     measures: NDArray[np.bool_] = unlike & (counts > max(1, rows / 100))
