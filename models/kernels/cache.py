@@ -28,6 +28,10 @@ class KernelCache(FunctionCache):
         self._cache_file._source_stamp = fingerprint(self._kernel)
         return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
 
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba's own key holds a pickle of the closure, which differs in every process."""
+        return sig, codegen.magic_tuple()
+
 
 def fingerprint(kernel: FunctionType) -> str:
     """Of the constants that it reads and the files of the code that it calls, at any depth."""

@@ -6,7 +6,6 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numba
@@ -30,7 +29,6 @@ BLOCK = 128
 """Threads take turns at this many rows, which balances rows that are sorted by length."""
 
 _WORK_FOR_A_THREAD = 250_000  # In multiplications; with less, waking the thread costs more.
-
 
 # Without reference counts on its arrays, a kernel runs up to four times faster.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
@@ -120,11 +118,15 @@ def threaded(
     No argument may be a bool, which Numba cannot read through a pointer.
     """
     one_part = kernel(function)
-    # Numba caches by file and name and cannot cache this as a closure, so each gets its own copy.
-    code = _all_parts.__code__.replace(co_filename=function.__code__.co_filename)
-    copy = FunctionType(code, globals() | {"_one_part": one_part})
-    copy.__qualname__ = f"{function.__qualname__}_in_threads"
-    all_parts = _cached(copy, {"parallel": True})
+
+    def in_threads(parts: int, arguments: tuple[Any, ...]) -> None:
+        shared = _pointer_to(arguments)  # A parallel loop cannot take nested tuples.
+        for part in numba.prange(parts):
+            one_part(np.int64(part), parts, *shared[0])  # type: ignore[arg-type, call-arg]
+
+    # Numba names a kernel's cache file and its machine code after this.
+    in_threads.__qualname__ = f"{function.__module__}.{function.__qualname__}_in_threads"
+    all_parts = _cached(in_threads, {"parallel": True})
 
     def run(parts: int, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> None:
         if parts == 1:
@@ -133,15 +135,6 @@ def threaded(
             all_parts(parts, arguments)
 
     return run
-
-
-_one_part: Callable[..., None]
-
-
-def _all_parts(parts: int, arguments: tuple[Any, ...]) -> None:
-    shared = _pointer_to(arguments)  # A parallel loop cannot take nested tuples.
-    for part in numba.prange(parts):
-        _one_part(np.int64(part), parts, *shared[0])  # noqa: F821
 
 
 @intrinsic

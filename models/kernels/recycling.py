@@ -1,7 +1,7 @@
 """Reuse of arrays from one epoch to the next.
 
 The C library returns freed blocks to the system, which must map and zero their pages again for the
-next one. On Pubmed and on a million nodes alike, that takes a fifth of an epoch.
+next one. On a large graph, that takes a fifth of an epoch or more.
 """
 
 import sys

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
@@ -103,11 +104,9 @@ class Learner:
         if self._averaging:
             # The decay starts at 0, so that the average does not cling to the random start.
             decay = min(self._averaging, (step - 1) / (step + 3))
-            for average, weights in zip(*self._weights, strict=True):
-                if average.is_floating_point():
-                    average.lerp_(weights, 1 - decay)
-                else:  # Such as the count of batches in BatchNorm.
-                    average.copy_(weights)
+            # Left out are counters, such as BatchNorm's, which no prediction reads.
+            average, live = ([x for x in each if x.is_floating_point()] for each in self._weights)
+            get_ema_multi_avg_fn(decay)(average, live, step)
         with torch.no_grad():
             for hook in self.hooks:
                 hook.after_step(current)

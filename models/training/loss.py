@@ -6,8 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from steadygraph.graphs.graph import UNLABELLED
-from steadygraph.models.kernels.jit import floats, has_kernels
-from steadygraph.models.nn.ops import elementwise_kernels as elementwise
+from steadygraph.models.kernels.jit import Floats, floats, has_kernels, kernel
 
 Figure = float | Tensor
 """On a GPU it stays a tensor, because reading it would wait for the device."""
@@ -22,7 +21,7 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Figu
     if has_kernels(logits):
         values = floats(logits)
         slopes = np.zeros(values.shape, np.float32)
-        figures = elementwise.cross_entropy(values[:count], labels.numpy(), floats(weights), slopes)
+        figures = _in_one_pass(values[:count], labels.numpy(), floats(weights), slopes)
         return *figures, torch.from_numpy(slopes)
     gradient = torch.zeros(logits.shape, dtype=logits.dtype, device=logits.device)
     logs = logits.detach()[:count].log_softmax(1)
@@ -30,6 +29,31 @@ def cross_entropy(logits: Tensor, labels: Tensor, weights: Tensor) -> tuple[Figu
     gradient[:count] = (logs.exp() - truth) * weights[:, None] / count
     loss = -(logs.gather(1, labels[:, None])[:, 0] * weights).mean()
     return loss, (logs.argmax(1) == labels).to(logs.dtype).mean(), gradient
+
+
+@kernel
+def _in_one_pass(
+    logits: Floats, labels: NDArray[np.int64], weights: Floats, gradient: Floats
+) -> tuple[float, float]:
+    """The mean of weight x cross-entropy and the accuracy. Fills `gradient` for the first."""
+    count, classes = logits.shape
+    loss, right = 0.0, 0
+    for row in range(count):
+        label, best, highest = labels[row], 0, logits[row, 0]
+        for column in range(1, classes):
+            if logits[row, column] > highest:
+                best, highest = column, logits[row, column]
+        odds = np.float32(0)
+        for column in range(classes):
+            gradient[row, column] = np.exp(logits[row, column] - highest)
+            odds += gradient[row, column]
+        share = weights[row] / np.float32(count)
+        for column in range(classes):
+            gradient[row, column] *= share / odds
+        gradient[row, label] -= share
+        loss += share * (np.log(odds) + (highest - logits[row, label]))
+        right += best == label
+    return loss, right / count
 
 
 def node_weights(

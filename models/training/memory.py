@@ -119,7 +119,7 @@ def require_memory(
             return option
         dataset.forget_views()
     largest = max(causes, key=causes.__getitem__)
-    batches = "lower params.batch_size, or " * bool(config.params.batch_size)
+    batches = "lower params.batch_size, or " if config.params.batch_size else ""
     raise JobError(
         f"Training needs about {_amount(sum(causes.values()))} of memory, and {_amount(free)} is "
         f"free on this worker's {'CPU' if device == 'cpu' else 'GPU'}. {_amount(causes[largest])} "

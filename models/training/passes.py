@@ -5,9 +5,8 @@ import weakref
 import torch
 from torch import Tensor
 
-from steadygraph.models.kernels.jit import floats
 from steadygraph.models.nn.backbones.network import Network, Output
-from steadygraph.models.nn.ops.programs import Program
+from steadygraph.models.nn.ops.convolutions import Convolutions
 from steadygraph.models.nn.ops.view import View
 
 
@@ -19,15 +18,15 @@ class Passes:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._view: weakref.ref[View] | None = None
-        self._program: Program | None = None
+        self._program: Convolutions | None = None
 
     def forward(self, view: View) -> Output:
         if self._view is None or self._view() is not view:
             self._view, self._program = weakref.ref(view), None  # Frees it for the next one.
             self._program = self._network.program(view)
             if self._program is not None:
-                logits = torch.from_numpy(self._program.logits).requires_grad_()
-                self._output = Output(logits, torch.from_numpy(self._program.embeddings))
+                logits = self._program.logits.detach().requires_grad_()
+                self._output = Output(logits, self._program.embeddings)
         if self._program is None:
             return self._network(view)
         self._program.forward()
@@ -42,4 +41,4 @@ class Passes:
             logits.grad = gradient  # The terms that read the logits add to it.
             torch.autograd.backward(extra)
             gradient = logits.grad
-        self._program.backward(floats(gradient))
+        self._program.backward(gradient)

@@ -11,15 +11,14 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.layers import Linear
 from steadygraph.models.nn.backbones.network import Network
-from steadygraph.models.nn.methods.debiasing import decorrelation_gradient
+from steadygraph.models.nn.methods.debiasing import TINY, decorrelation_gradient
 from steadygraph.models.nn.methods.gnm import selection_fit
-from steadygraph.models.nn.ops.decorrelation_kernels import TINY
 from steadygraph.models.nn.ops.view import BLOCK_ROWS
 from steadygraph.models.training.batches import FullBatch, source_for
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.hooks import Hook, Pass
 from steadygraph.models.training.memory import require_memory
-from steadygraph.models.training.optimiser import AdamState
+from steadygraph.models.training.optimiser import adam_step
 from steadygraph.models.training.replicas import ReplicaGroup
 from steadygraph.schemas.results import DebiasSummary
 
@@ -82,7 +81,8 @@ def _penalties(params: Params) -> tuple[float, float]:
 
 
 def _step(number: int, h: Tensor, omega: Tensor, moments: Tensor, rule: Rule) -> None:
-    AdamState(omega, moments, LEARNING_RATE).step(decorrelation_gradient(h, omega, *rule), number)
+    gradient = decorrelation_gradient(h, omega, *rule)
+    adam_step([(omega, gradient, *moments.unbind())], number, LEARNING_RATE)
 
 
 def _embeddings(current: Pass) -> Tensor:

@@ -39,6 +39,8 @@ class PygNetwork(Network):
             for layer in self.module.modules():
                 if hasattr(layer, "cached"):  # It would keep the first graph that it sees.
                     vars(layer)["cached"] = False
+            for weight in self.module.parameters():  # Fused Adam reads them as flat arrays.
+                weight.data = weight.data.contiguous()
             self._weighted = "edge_weight" in inspect.signature(self.module.forward).parameters
             self.hops, self._last = self._probe(sizes)
         self.amp = None

@@ -4,7 +4,6 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.mlp import Mlp
 from steadygraph.models.nn.backbones.network import Output, Sizes
 from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
-from steadygraph.models.nn.ops.programs import Program
 from steadygraph.models.nn.ops.view import View
 
 
@@ -17,9 +16,6 @@ class AirGnn(Mlp):
     def propagate(self, own: Output, view: View) -> Output:
         logits, _ = self.amp.smooth(view.silence_guarded(own.logits), view)
         return Output(logits, own.embeddings[: len(logits)])
-
-    def program(self, view: View) -> Program | None:
-        return self.diffused_program(view, self.amp.rule)
 
     def infer(self, view: View) -> Output:
         logits, beta, residual = self.amp(view.silence_guarded(self.encode_in_blocks(view)), view)

@@ -4,7 +4,6 @@ from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.mlp import Mlp
 from steadygraph.models.nn.backbones.network import Output, Sizes
 from steadygraph.models.nn.ops.diffusion import diffuse
-from steadygraph.models.nn.ops.programs import Program
 from steadygraph.models.nn.ops.view import View
 
 
@@ -18,9 +17,6 @@ class Appnp(Mlp):
         x_in = view.silence_guarded(own.logits)
         logits, _ = diffuse(x_in, view, self.hops, self.rule)
         return Output(logits, own.embeddings[: len(logits)])
-
-    def program(self, view: View) -> Program | None:
-        return self.diffused_program(view, self.rule)
 
 
 NETWORK = Appnp

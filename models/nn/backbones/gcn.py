@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.layers import Linear
 from steadygraph.models.nn.backbones.network import Network, Output, Sizes
+from steadygraph.models.nn.ops.affine import is_narrow
+from steadygraph.models.nn.ops.convolutions import Convolutions
 from steadygraph.models.nn.ops.dropout import relu_dropout
-from steadygraph.models.nn.ops.programs import Convolutions, Program, has_program
+from steadygraph.models.nn.ops.operators import SparseRows
 from steadygraph.models.nn.ops.view import View
 
 
@@ -43,12 +45,12 @@ class Gcn(Network):
             h = layer(h) if skipped is None else layer(h) + skipped[: len(h)]
         return Output(h, h)
 
-    def program(self, view: View) -> Program | None:
+    def program(self, view: View) -> Convolutions | None:
         x, last = view.x, self._last()
-        if self.hops != 2 or not has_program(x, last.weight):
+        if self.hops != 2 or not isinstance(x, SparseRows) or not is_narrow(last.weight):
             return None
         layers = (self.first.weight, self.first_bias), (last.weight, last.bias)
-        return Convolutions(x, view, *layers, self.dropout, self.training)
+        return Convolutions(x, view, *layers, self.dropout if self.training else 0.0)
 
     def embeddings(self, view: View, output: Output) -> Tensor:
         return output.embeddings if self.later else view.propagate(view.dense_x, 0)

@@ -6,10 +6,9 @@ from torch import Tensor, nn
 from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.layers import Linear
 from steadygraph.models.nn.backbones.network import Network, Output, Sizes
-from steadygraph.models.nn.ops.diffusion_kernels import Rule
 from steadygraph.models.nn.ops.dropout import relu_dropout
 from steadygraph.models.nn.ops.operators import SparseRows
-from steadygraph.models.nn.ops.programs import DiffusedPerceptron, Program, has_program
+from steadygraph.models.nn.ops.perceptron import has_perceptron, perceptron
 from steadygraph.models.nn.ops.view import View
 
 
@@ -39,18 +38,14 @@ class Mlp(Network):
     def encode_in_blocks(self, view: View) -> Tensor:
         return torch.cat([self.encode(block).logits for block in view.blocks(len(view.nodes))])
 
-    def diffused_program(self, view: View, rule: Rule) -> Program | None:
-        """For a network that diffuses these logits over its `hops` by `rule`."""
-        x, last = self._input(view), self._last()
-        if len(self.later) != 1 or view.guarded is not None or not has_program(x, last.weight):
-            return None
-        layers = (self.first.weight, self.first.bias), (last.weight, last.bias)
-        return DiffusedPerceptron(x, view, *layers, self.dropout, self.training, self.hops, rule)
-
     def encode(self, view: View) -> Output:
-        """The output for every row of the view, from its own features."""
-        rate = self.dropout if self.training else 0.0
-        h = embeddings = self.first(self._input(view))
+        """The logits of every row of the view, from its own features."""
+        x, rate = self._input(view), self.dropout if self.training else 0.0
+        first, last = self.first, self._last()
+        if isinstance(x, SparseRows) and len(self.later) == 1 and has_perceptron(last.weight):
+            layers = first.weight, required(first.bias), last.weight, required(last.bias)
+            return Output(*perceptron(x, layers, rate, view.rows(0)))
+        h = embeddings = first(x)
         for depth, layer in enumerate(self.later, start=1):
             embeddings = relu_dropout(h, rate)
             skip = self.residual and depth < len(self.later)

@@ -7,7 +7,7 @@ from importlib import import_module
 from torch import Tensor, nn
 
 from steadygraph.config.params import Params
-from steadygraph.models.nn.ops.programs import Program
+from steadygraph.models.nn.ops.convolutions import Convolutions
 from steadygraph.models.nn.ops.view import View
 
 
@@ -55,8 +55,8 @@ class Network(nn.Module):
         """A pass without gradient, which holds one layer at a time and may omit the embeddings."""
         return self(view)
 
-    def program(self, view: View) -> Program | None:
-        """`forward` on this view, in the present mode, without autograd. Few networks have one."""
+    def program(self, view: View) -> Convolutions | None:
+        """`forward` on this view, in the present mode, without autograd. Only GCN has one."""
         return None
 
     def last_weight(self) -> Tensor:

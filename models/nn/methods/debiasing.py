@@ -9,39 +9,16 @@ With H (n x p) the training nodes' embeddings, W (p x classes) the last layer an
     L_DVD = Σ_j (αᵀ|C_:j|)² + λ1 mean(w²) + λ2 (mean(w) − 1)²
 """
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from steadygraph.models.kernels.jit import floats, has_kernels
-from steadygraph.models.nn.ops.decorrelation_kernels import TINY, by_omega
+TINY = 1e-30
 
-_MOST_WORK_WITHOUT_BLAS = 20_000_000
-
-
-def covariance(h: Tensor, w: Tensor) -> Tensor:
-    """C, with its zero diagonal."""
-    weighted = h * (w / len(h))[:, None]
-    mean = weighted.sum(0)
-    return (weighted.T @ h - torch.outer(mean, mean)).fill_diagonal_(0)
-
-
-def confounder_weights(last_weight: Tensor, normalise: bool) -> Tensor:
-    """α, scaled to sum to 1 if `normalise`."""
-    centred = last_weight - last_weight.mean(1, keepdim=True)
-    alpha = (centred * centred).mean(1)
-    return alpha / (alpha.sum() + TINY) if normalise else alpha
-
-
-def decorrelation_loss(
-    h: Tensor, omega: Tensor, alpha: Tensor | None, penalties: tuple[float, float]
-) -> Tensor:
-    """L_DVD, or L_VD if `alpha` is None. The cost is O(n p²)."""
-    w = omega * omega
-    c = covariance(h, w)
-    terms = c if alpha is None else alpha @ c.abs()
-    penalty = penalties[0] * w.square().mean() + penalties[1] * (w.mean() - 1).square()
-    return terms.square().sum() + penalty
+# NumPy's calls cost a fraction of torch's. Beyond this its threads would compete with torch's.
+_MOST_WORK_FOR_NUMPY = 250_000
 
 
 def decorrelation_gradient(
@@ -51,16 +28,35 @@ def decorrelation_gradient(
     normalise: bool,
     penalties: tuple[float, float],
 ) -> Tensor:
-    """The gradient by ω of L_DVD, or of L_VD if `last_weight` is None."""
+    """The gradient by ω of L_DVD, or of L_VD if `last_weight` is None, at a cost of O(n p²).
+
+    With `normalise`, α is scaled to sum to 1.
+    """
+    tensors = [h, omega, last_weight]
+    if not h.is_cpu or h.numel() * h.shape[1] > _MOST_WORK_FOR_NUMPY:
+        gradient: Tensor = _by_omega(torch, tensors, normalise, penalties)
+        return gradient
+    arrays = [None if each is None else each.numpy(force=True) for each in tensors]
+    with np.errstate(all="ignore"):  # The training loop reports a loss that is not finite.
+        return torch.from_numpy(_by_omega(np, arrays, normalise, penalties))
+
+
+def _by_omega(
+    library: Any, values: list[Any], normalise: bool, penalties: tuple[float, float]
+) -> Any:
+    """In NumPy or torch. With G half the gradient by C and m = Hᵀw / n, the first term's
+    gradient by w_i is 2 h_iᵀ (G h_i − (G + Gᵀ) m) / n.
+    """
+    h, omega, last = values
     count, width = h.shape
-    if len(omega) != count or (last_weight is not None and len(last_weight) != width):
-        raise ValueError("H needs a row for each weight and a column for each row of W")
-    if has_kernels(h) and count * width**2 <= _MOST_WORK_WITHOUT_BLAS:
-        gradient, scratch = np.empty(count, np.float32), np.empty((width + 2, width), np.float32)
-        w = scratch[:0] if last_weight is None else floats(last_weight)
-        by_omega(floats(h), floats(omega), w, normalise, penalties, scratch, gradient)
-        return torch.from_numpy(gradient)
-    alpha = None if last_weight is None else confounder_weights(last_weight.detach(), normalise)
-    with torch.enable_grad():
-        free = omega.detach().requires_grad_()
-        return torch.autograd.grad(decorrelation_loss(h.detach(), free, alpha, penalties), free)[0]
+    w = omega * omega
+    mean = w @ h / count
+    by_c = (h.T * w) @ h / count - mean[:, None] * mean
+    by_c.reshape(-1)[:: width + 1] = 0
+    if last is not None:
+        classes = last.shape[1]
+        alpha = ((last - last.sum(1)[:, None] / classes) ** 2).sum(1) / classes
+        alpha = alpha / (alpha.sum() + TINY) if normalise else alpha
+        by_c = (abs(by_c) @ alpha)[:, None] * alpha * library.sign(by_c)
+    by_w = ((h @ by_c - (by_c + by_c.T) @ mean) * h).sum(1)
+    return (by_w + penalties[0] * w + penalties[1] * (w.sum() / count - 1)) * omega * (4 / count)

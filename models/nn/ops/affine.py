@@ -53,7 +53,7 @@ class _Narrow(Differentiable):
         by_x, shares = empty(*x.shape), zeros(ctx.parts, *ctx.weight.shape)
         kernels.transform_back(ctx.parts, x, ctx.weight, slopes, by_x, shares)
         by_bias = column_sums(slopes) if ctx.needs_input_grad[2] else None
-        return torch.from_numpy(by_x), torch.from_numpy(summed(shares).T.copy()), by_bias
+        return torch.from_numpy(by_x), summed(shares).t(), by_bias
 
 
 class _Large(Differentiable):

@@ -13,8 +13,17 @@ from steadygraph.models.kernels.jit import (
     floats,
     has_kernels,
     parts_for,
+    threaded,
 )
-from steadygraph.models.nn.ops import elementwise_kernels as elementwise
+from steadygraph.models.kernels.lanes import (
+    kept_bits,
+    load,
+    multiply,
+    only,
+    positive_bits,
+    store,
+    zeros32,
+)
 from steadygraph.models.nn.ops.product_kernels import Drop
 
 KEEP_ALL: Drop = (0, 0, 1.0)
@@ -47,11 +56,25 @@ def relu_dropout(x: Tensor, rate: float) -> Tensor:
     return result
 
 
+@threaded
+def _mask(
+    part: int, parts: int, x: Floats, gate: Floats, gated: int, drop: Drop, out: Floats
+) -> None:
+    """out = dropout(x), and if `gated`, zero where `gate` is not positive. All are flat."""
+    seed, cut, scale = drop
+    share = (len(x) // (32 * parts) + 1) * 32
+    for first in range(part * share, min((part + 1) * share, len(x)), 32):
+        count = min(len(x) - first, 32)
+        bits = kept_bits(seed, first, cut) if cut else -1
+        if gated:
+            bits &= positive_bits(load(zeros32(), gate, first, count))
+        store(only(multiply(load(zeros32(), x, first, count), scale), bits), out, first, count)
+
+
 def masked(x: Floats, gate: Floats | None, drop: Drop, out: Floats) -> Floats:
     """`out`, filled with dropout(x) where any `gate` is positive. It may be `x` itself."""
-    values = x.ravel()
-    gates = values if gate is None else gate.ravel()
-    elementwise.mask(parts_for(4 * x.size), values, gates, int(gate is not None), drop, out.ravel())
+    gates = x if gate is None else gate
+    _mask(parts_for(4 * x.size), x.ravel(), gates.ravel(), int(gate is not None), drop, out.ravel())
     return out
 
 

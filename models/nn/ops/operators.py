@@ -131,12 +131,12 @@ def parts_for_scattering(x: Csr, features: int, width: int) -> int:
     return min(parts_for(entries * width), 1 + entries // (32 * features + 1))
 
 
-def summed(shares: Floats) -> Floats:
+def summed(shares: Floats) -> Tensor:
     """The first thread's share, with those of the others added."""
-    total: Floats = shares[0]
+    total = shares[0]
     for part in range(1, len(shares)):
         total += shares[part]
-    return total
+    return torch.from_numpy(total)
 
 
 class _Projection(Differentiable):
@@ -154,7 +154,7 @@ class _Projection(Differentiable):
         shares = zeros(parts_for_scattering(ctx.x, *ctx.shape), *ctx.shape)
         products.project_back(len(shares), ctx.x, ctx.drop, slopes, shares)
         by_bias = column_sums(slopes) if ctx.needs_input_grad[1] else None
-        return torch.from_numpy(summed(shares)), by_bias, None, None
+        return summed(shares), by_bias, None, None
 
 
 class Operator:

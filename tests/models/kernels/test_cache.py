@@ -80,6 +80,7 @@ def later(x):
         ("sizes", "SCALE = 1", "SCALE = 3", 1, 33),
         ("rows", "a: int\n    b", "b: int\n    a", 1, 21),
         ("sizes", "UNUSED = 1", "UNUSED = 2", 1, 11),
+        ("sizes", "UNUSED = 1", "UNUSED = 2", 2, 11),
     ],
 )
 def test_a_kernel_is_compiled_again_just_when_its_sources_change(

@@ -20,23 +20,21 @@ EDGES = directed_edges(400)
 
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize(
-    ("model", "classes", "params"),
+    ("classes", "params"),
     [
-        ("gcn", 3, {}),
-        ("gcn", 16, {"hidden": 96, "bias": False}),
-        ("airgnn", 3, {"amp_lambda": 0.3, "steps": 3}),
-        ("airgnn", 7, {"hidden": 32, "amp_lambda": 0.8, "steps": 1}),
-        ("appnp", 10, {"hidden": 96, "steps": 4, "unit_rows": True}),
+        (3, {}),
+        (16, {"hidden": 96, "bias": False}),
+        (5, {"hidden": 20}),
     ],
 )
 def test_a_program_gives_the_values_and_gradients_of_the_layers(
-    model, classes, params, threads, monkeypatch
+    classes, params, threads, monkeypatch
 ):
     monkeypatch.setattr(jit, "_WORK_FOR_A_THREAD", 1)
     monkeypatch.setattr(jit, "_share_torch_threads", lambda threads: threads)
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     torch.manual_seed(0)
-    network = build_network(model, config_of(model, **params).params, Sizes(90, classes))
+    network = build_network("gcn", config_of("gcn", **params).params, Sizes(90, classes))
     view, weights = (
         View.around(X, EDGES, np.arange(0, 400, 9), network.hops),
         [*network.parameters()],
@@ -60,10 +58,9 @@ def test_a_program_gives_the_values_and_gradients_of_the_layers(
 
 
 @pytest.mark.parametrize("batch_size", [None, 60])
-@pytest.mark.parametrize("model", ["gcn", "airgnn"])
-def test_programs_change_no_fit(model, batch_size, monkeypatch):
+def test_programs_change_no_fit(batch_size, monkeypatch):
     dataset, settings = prepare(topic_graph()), {"consistency": 0.5, "weight_averaging": 0.5}
-    config = config_of(model, "dvd", epochs=4, batch_size=batch_size, **settings)
+    config = config_of("gcn", "dvd", epochs=4, batch_size=batch_size, **settings)
     fast = fit(dataset, config)
     assert fast.network.program(dataset.view("train", fast.network.hops))
     monkeypatch.setattr(type(fast.network), "program", Network.program)

@@ -5,11 +5,7 @@ import pytest
 import torch
 
 from steadygraph.models.nn.backbones.network import build_network
-from steadygraph.models.nn.methods.debiasing import (
-    confounder_weights,
-    decorrelation_gradient,
-    decorrelation_loss,
-)
+from steadygraph.models.nn.methods.debiasing import decorrelation_gradient
 from steadygraph.models.training.batches import FullBatch
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.loop import fit
@@ -38,8 +34,8 @@ def literal_loss(h, omega, last_weight, normalise, lambda1, lambda2):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
 @pytest.mark.parametrize("method", ["vd", "dvd", "dvd with normalised alpha"])
-@pytest.mark.parametrize(("nodes", "width"), [(2, 1), (30, 7), (50, 32), (20, 45)])
-def test_loss_and_gradient_match_the_equations(nodes, width, method, dtype):
+@pytest.mark.parametrize(("nodes", "width"), [(2, 1), (30, 7), (50, 32), (20, 45), (300, 30)])
+def test_the_gradient_matches_the_equations(nodes, width, method, dtype):
     h, omega = noise(nodes, width).relu().double(), 1 + 0.3 * noise(nodes, seed=1).double()
     h[0] = h[:, 0] = 0  # A node and a unit that are never active.
     w, normalise = None if method == "vd" else noise(width, 4, seed=2).double(), "norm" in method
@@ -47,8 +43,6 @@ def test_loss_and_gradient_match_the_equations(nodes, width, method, dtype):
     expected = literal_loss(h, free, w, normalise, 0.02, 0.05)
 
     h, omega, w = (None if each is None else each.to(dtype) for each in (h, omega, w))
-    alpha = None if w is None else confounder_weights(w, normalise)
-    assert_same(decorrelation_loss(h, omega, alpha, (0.02, 0.05)), expected)
     gradient = decorrelation_gradient(h, omega, w, normalise, (0.02, 0.05))
     assert_same(gradient, torch.autograd.grad(expected, free)[0])
 

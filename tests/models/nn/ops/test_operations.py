@@ -143,6 +143,16 @@ def test_adam_equals_torch(dtype):
         assert_same(one, other)
 
 
+def test_weights_that_only_decay_reach_zero_without_turning_denormal():
+    (weights,) = leaves(noise(50) / 10)
+    optimiser, smallest = Adam([weights], [weights], 0.01, 5e-4), torch.finfo().tiny
+    for step in range(1, 2000):
+        weights.grad = torch.zeros(50)
+        optimiser.step(step)
+        assert not ((weights != 0) & (weights.abs() < smallest)).any()
+    assert not weights.any()
+
+
 def test_shapes_that_would_read_out_of_bounds_are_refused():
     with pytest.raises(ValueError, match="90 features"):
         SparseRows(words()).multiply(noise(89, 4))

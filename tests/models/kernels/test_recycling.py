@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 import torch
 
+from steadygraph.models.kernels import recycling
 from steadygraph.models.kernels.jit import empty
-from steadygraph.models.nn.ops import affine, recycling
+from steadygraph.models.nn.ops import affine
 from steadygraph.models.training import loop
 from steadygraph.models.training.dataset import prepare
 from tests.support.changes import awkward_graph
