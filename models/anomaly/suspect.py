@@ -9,7 +9,6 @@ import numpy as np
 
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.graphs.features.transform import FeatureTransform
-from steadygraph.graphs.graph import Matrix
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
 from steadygraph.models.anomaly.feature_blocks import FeatureBlocks
 from steadygraph.models.anomaly.signals import Measurements, Signals
@@ -17,6 +16,7 @@ from steadygraph.models.anomaly.signals import Measurements, Signals
 NAMED = 3
 """How many features or neighbours a sentence names."""
 _LONGEST_NAME = 80
+_WORTH_A_GATHER = 50
 
 
 @dataclass(frozen=True)
@@ -63,21 +63,35 @@ class Suspect:
         return nodes[self.measurements.sound[nodes]]
 
     @cached_property
-    def _neighbour_rows(self) -> Matrix:
-        return self.evidence.features.raw[self.neighbours]
+    def _neighbour_cells(self) -> tuple[Nodes, Nodes, Floats]:
+        """Their rows, columns and values. Slicing a SciPy matrix costs more than a sentence."""
+        raw = self.evidence.features.raw
+        assert not isinstance(raw, np.ndarray)
+        firsts = raw.indptr[self.neighbours]
+        lengths = raw.indptr[self.neighbours + 1] - firsts
+        rows = np.repeat(np.arange(len(firsts)), lengths)
+        cells = (firsts - np.cumsum(lengths) + lengths)[rows] + np.arange(len(rows))
+        return rows, raw.indices[cells], raw.data[cells]
 
     @cached_property
     def holders(self) -> Floats:
         """How many neighbours have each feature."""
-        rows = self._neighbour_rows
-        if isinstance(rows, np.ndarray):
-            return np.asarray((rows != 0).sum(axis=0), np.float64)
-        return np.bincount(rows.indices, rows.data != 0, rows.shape[1]).astype(np.float64)
+        raw = self.evidence.features.raw
+        if isinstance(raw, np.ndarray):
+            return np.asarray((raw[self.neighbours] != 0).sum(axis=0), np.float64)
+        _, columns, values = self._neighbour_cells
+        return np.bincount(columns, values != 0, raw.shape[1]).astype(np.float64)
 
     @cached_property
     def neighbour_numbers(self) -> Floats:
         """The neighbours' median in each scaled column."""
-        numbers = self.layout.numbers_of(self._neighbour_rows)
+        raw, width = self.evidence.features.raw, self.layout.numbers
+        if isinstance(raw, np.ndarray):
+            numbers = raw[self.neighbours, :width]
+        else:
+            rows, columns, values = self._neighbour_cells
+            numbers, kept = np.zeros((len(self.neighbours), width), np.float32), columns < width
+            numbers[rows[kept], columns[kept]] = values[kept]
         return np.asarray(np.sort(numbers, axis=0)[len(numbers) // 2])
 
     @property
@@ -89,7 +103,8 @@ class Suspect:
 
     def ids(self, nodes: Nodes) -> str:
         """The first few in alphabetical order, which does not depend on how nodes are numbered."""
-        names = self.evidence.ids.gather(nodes).to_list()
+        ids, few = self.evidence.ids, len(nodes) < _WORTH_A_GATHER
+        names = map(ids.item, nodes.tolist()) if few else ids.gather(nodes).to_list()
         return listed([shortened(name) for name in heapq.nsmallest(NAMED, names)], len(nodes))
 
     def name(self, column: int) -> str:

@@ -1,6 +1,6 @@
 """Each node's edge rows in order of time, so that "as of" a time is the start of its list."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +44,8 @@ class EdgeLists(NamedTuple):
 
     def take(self, entries: Positions, starts: Positions, ends: Positions) -> Self:
         """New lists of these entries."""
-        return type(self)(starts, ends, *(np.take(each, entries, axis=0) for each in self[2:]))
+        columns: list[Any] = [np.take(each, entries, axis=0) for each in self[2:]]
+        return type(self)(starts, ends, *columns)
 
 
 class Excerpt(NamedTuple):

@@ -63,7 +63,7 @@ class Money(StoredPart):
     def divided(
         self, values: NDArray[np.float64], places: NDArray[np.integer]
     ) -> NDArray[np.float64]:
-        return values / np.take([*self.divisors.values(), np.nan], places)
+        return np.asarray(values / np.take([*self.divisors.values(), np.nan], places))
 
     def currencies_of(self, rows: EdgeRows) -> Categories | None:
         """Another export may have them under another name, or in the amount's cells."""

@@ -56,12 +56,20 @@ def payments_graph():
 
 
 def review_payments(service):
-    """Jobs on edge rows, after an append and verdicts, and the paths that show those."""
+    """Jobs on edge rows, after appends and verdicts, and the paths that show those."""
     first = service.upload(payments_graph())
     row = b"source,target,type,amount,time\nn1,n2,wire,99.5,2025-02-01T00:00:00Z\n"
     graph = service.http.post(f"/v1/graphs/{first['id']}/append", files={"edges": row}).json()
+    later = {
+        "nodes": b"id,age,time\nn2,77,2025-02-02\n",
+        "labels": b"id,label,found_at\nn6,a,2025-02-02\n",
+    }
+    graph = service.http.post(f"/v1/graphs/{graph['id']}/append", files=later).json()
     path = f"/v1/graphs/{graph['id']}"
-    items = [{"id": "n3", "label": "a", "note": "Checked"}, {"id": "n4", "label": "b"}]
+    items = [
+        {"id": "n3", "label": "a", "note": "Checked", "by": "desk 2"},
+        {"id": "n4", "label": "b"},
+    ]
     for some in (items, [{"id": "n4", "label": None}]):
         service.http.post(f"{path}/verdicts", json={"items": some}).raise_for_status()
     active = BRIEF | {"edge_activity": True}
@@ -70,7 +78,7 @@ def review_payments(service):
         service.run(graph, model="airgnn", params=active),
         service.run(graph, model="dgnn", params=active, split_by="time"),
     ]
-    return jobs, [f"{path}{part}" for part in ("", "/nodes", "/edges", "/verdicts")]
+    return jobs, [f"{path}{part}" for part in ("", "/nodes", "/edges", "/verdicts", "/versions")]
 
 
 def fill(service):
