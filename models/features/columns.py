@@ -40,6 +40,8 @@ class Column:
     """The uploaded node column that it comes from, if it comes from one."""
     local: bool = False
     """Whether it reads only the node and its own edge rows. These columns come first."""
+    mean_of_partners: bool = False
+    """Such a column never reads the node's own row, as one that looks two steps away does."""
 
     def value(self, cell: float) -> float | str | None:
         """In the user's own unit, or None where it is undefined."""

@@ -107,6 +107,8 @@ def _named(layout: Layout, pool: Pool, column: Column) -> Column:
         return Column(f"{column.name}, against {who}", "neighbours", float, phrase, column.source)
     name = f"{column.name}, {pool.statistic} among {who}"
     named = replace(column, name=name, group="neighbours", phrase=phrase, local=False)
+    if (pool.steps, pool.statistic) == (1, "mean"):
+        return replace(named, mean_of_partners=True)
     return replace(named, plain=float) if pool.statistic == "spread" else named
 
 

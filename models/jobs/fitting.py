@@ -15,7 +15,9 @@ from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.auto.search import Search, select, val_logits_of
 from steadygraph.models.estimators.ensemble import Ensemble, fitting_of
 from steadygraph.models.estimators.estimator import Fitted, Weights
+from steadygraph.models.estimators.trust import Trust
 from steadygraph.models.evaluation.weights import training_weights
+from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.features.text.encoder import SentenceEncoder
 from steadygraph.models.features.text.network import SentenceNetwork
 from steadygraph.models.serving.classifier import Classifier, in_units, typical_weight
@@ -47,7 +49,11 @@ class Fit:
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
-        return val_logits_of(self.members)
+        logits, val, table = val_logits_of(self.members), self.dataset.val, self.dataset.table
+        if self.classifier.trust is not None:
+            for block in blocks(required(table), len(val)):
+                logits[block] = self.classifier.leaning(logits[block], required(table)[val[block]])
+        return logits
 
 
 def dataset_of(
@@ -100,6 +106,7 @@ def fit_model(
     # A named model stays the published one: only `auto` is given a β and weights that it lacks.
     added_steps = _ADDED_STEPS_BESIDE_A_TABLE if estimator.reads_table else _ADDED_STEPS
     wants_beta = config.model == "auto" or config.params.amp_lambda is not None
+    doubts = config.model == "auto" and featurizer is not None
     classifier = Classifier(
         estimator=estimator,
         classes=dataset.classes,
@@ -107,6 +114,7 @@ def fit_model(
         featurizer=featurizer,
         known=KnownLabels.of(graph, dataset.known) if sees_labels else None,
         added_steps=added_steps if wants_beta and not estimator.has_amp else 0,
+        trust=Trust.fit(dataset, members[0].config) if doubts else None,
         weight_unit=unit,
     )
     weighted = (each for each in members if each.sample_weights is not None)

@@ -81,7 +81,7 @@ def predict(
         classes=model.card.classes,
         metrics=metrics,
         positives_only=mixed,
-        beta_applied=None if nodes.beta is None else classifier.estimator.has_amp,
+        beta_applied=None if nodes.beta is None else classifier.beta_applied,
         timing=Timing(train_seconds=time.perf_counter() - started, device=runtime.device),
         anomalies=anomalies,
         drift=drift,

@@ -105,7 +105,7 @@ def train(
         metrics=metrics,
         left_out=task.left_out,
         positives_only=task.mixture is not None,
-        beta_applied=None if nodes.beta is None else model.classifier.estimator.has_amp,
+        beta_applied=None if nodes.beta is None else model.classifier.beta_applied,
         timing=Timing(
             train_seconds=time.perf_counter() - started,
             fit_seconds=fit_seconds,

@@ -14,10 +14,11 @@ from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.estimators.batch import Batch, Floats, Nodes
+from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.estimators.estimator import Prediction, Shape, State, nested, unnested
 from steadygraph.models.estimators.network import NetworkEstimator
+from steadygraph.models.estimators.trust import Trust, leaning
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.drift import Moments, watched_moments
 from steadygraph.models.features.featurizer import Featurizer
@@ -46,7 +47,10 @@ class Classifier:
     """None unless the table has nearby labels."""
     calibration: Calibration = Calibration()  # noqa: RUF009 (it is frozen)
     added_steps: int = 0
-    """Steps of an AMP on the own logits, which gives β and changes no prediction."""
+    """Steps of an AMP on the own logits, which changes no prediction. It gives the residual, and
+    without `trust` also β."""
+    trust: Trust | None = None
+    """Moves the estimator's logits toward what a node's surroundings say, by its β."""
     weight_unit: float = 1.0
     """The edge weight that counts as 1."""
     hears_later: bool = False
@@ -62,6 +66,14 @@ class Classifier:
     @property
     def hops(self) -> int:
         return max(self.estimator.hops, self.added_steps)
+
+    @property
+    def beta_applied(self) -> bool:
+        return self.trust is not None or self.estimator.has_amp
+
+    @property
+    def _readers(self) -> tuple[Reader, ...]:
+        return self.estimator.readers + ((self.trust.read,) if self.trust else ())
 
     @property
     def activity_columns(self) -> dict[int, str]:
@@ -99,12 +111,12 @@ class Classifier:
         self, batch: Batch, features: Features, on_progress: OnProgress
     ) -> Moments:
         """Reads what `estimate` needs of the table and lets it go. Gives the moments for drift."""
-        batch.nodes.read_table(self.estimator.readers, on_progress)
+        batch.nodes.read_table(self._readers, on_progress)
         table, batch.nodes.table = batch.nodes.table, None
         return watched_moments(features, table, list(self.activity_columns))
 
     def estimate(self, batch: Batch) -> Prediction:
-        batch.nodes.read_table(self.estimator.readers)
+        batch.nodes.read_table(self._readers)
         estimate = self.estimator.estimate(batch)
         logits, own = estimate.logits, estimate.own_logits
         if not (np.isfinite(logits).all() and np.isfinite(own).all()):
@@ -124,11 +136,19 @@ class Classifier:
             rows = np.flatnonzero(batch.guarded)
             residual[rows] = np.linalg.norm(own[rows] - logits[rows], axis=1)
             beta[rows] = 1
-        return replace(estimate, beta=beta, residual=residual)
+        if self.trust is not None:
+            opinions = batch.each(self.trust.read)
+            logits, beta = leaning(logits, opinions), opinions[:, 0].copy()
+        return Prediction(logits, own, beta, residual)
+
+    def leaning(self, logits: Floats, table: Floats) -> Floats:
+        """The final logits, from the estimator's for these rows of the table."""
+        return leaning(logits, self.trust.opinions(table)) if self.trust else logits
 
     def to_state(self) -> State:
         estimator, arrays = self.estimator.to_state()
         featurizer, columns = self.featurizer.to_state() if self.featurizer else (None, {})
+        trust, likeness = self.trust.to_state() if self.trust else (None, {})
         description = {
             "estimator": estimator,
             "transform": self.transform.to_json(),
@@ -136,10 +156,11 @@ class Classifier:
             "known": self.known and self.known.to_json(),
             "calibration": self.calibration,
             "added_steps": self.added_steps,
+            "trust": trust,
             "weight_unit": self.weight_unit,
             "hears_later": self.hears_later,
         }
-        return description, arrays | nested(columns, "describer.")
+        return description, arrays | nested(columns, "describer.") | nested(likeness, "trust.")
 
     @classmethod
     def from_state(
@@ -159,6 +180,7 @@ class Classifier:
         steps, unit = int(stored["added_steps"]), float(stored.get("weight_unit", 1))
         if not (0 <= steps <= _MOST_ADDED_STEPS and 0 < unit < np.inf):
             raise ValueError("its settings are out of range")
+        trust = stored.get("trust")
         return cls(
             estimator=Ensemble.from_state((stored["estimator"], arrays), shape),
             classes=classes,
@@ -167,6 +189,7 @@ class Classifier:
             known=stored.get("known") and KnownLabels.from_json(stored["known"], len(classes)),
             calibration=Calibration(**stored["calibration"]),
             added_steps=steps,
+            trust=Trust.from_state((trust, unnested(arrays, "trust.")), shape) if trust else None,
             weight_unit=unit,
             hears_later=bool(stored.get("hears_later", True)),
         )

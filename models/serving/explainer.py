@@ -2,7 +2,8 @@
 
 Trees give their exact Shapley values. Any other estimator is scored again with one field at its
 typical value. A neighbour's effect is what is lost without the edges to it. An ensemble adds its
-members' logits, so it adds their effects with the same weights.
+members' logits, so it adds their effects with the same weights. So does β, between the ensemble
+and the trees that read only a node's surroundings.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,6 +31,7 @@ _MOST_NEIGHBOURS = 20
 _MOST_RANKED = 500
 _NEIGHBOUR_LINKS = 200_000
 _NO_EFFECT = 1e-4
+_JUDGED_BY_CONTACTS = "its profile does not fit its contacts, so it was judged by them"
 
 
 class Explainer:
@@ -58,7 +60,8 @@ class Explainer:
             return state.recording().logits[nodes]
         ids, rows = state.graph.ids.gather(nodes), required(state.stored_table)[nodes]
         weights = (weight for _, weight in self._trees)
-        return weighted_sum(weights, [trees.logits(ids, rows) for trees, _ in self._trees])
+        logits = weighted_sum(weights, [trees.logits(ids, rows) for trees, _ in self._trees])
+        return state.model.classifier.leaning(logits, rows)
 
     def explain(
         self,
@@ -88,22 +91,33 @@ class Explainer:
         setting, fields, row = subject.setting, self._fields, subject.row
         neighbours = self._worth_trying(subject, slope, known)
         rows = [row, *map(subject.without, neighbours.tolist())]
-        of_fields, of_neighbours = np.zeros(fields.count), np.zeros(len(neighbours))
+        tables, beta = np.stack([each.table for each in rows]), 0.0
+        of_fields, odds = np.zeros(fields.count), np.zeros(len(rows))
         for trees, weight in self._trees:
             forest = trees.forests[trees.forest_of(pl.Series([subject.name]))[0]]
             values = slope @ forest.contributions(row.table[None])[0, :, :-1]
             of_fields += weight * np.bincount(fields.of_table, values, fields.count)
-            odds = forest.logits(np.stack([each.table for each in rows])) @ slope
-            of_neighbours += weight * (odds[0] - odds[1:])
+            odds += weight * forest.logits(tables) @ slope
         if self._others:
             unusual = self._unusual(row, typical)
-            odds = self._rescored(subject, rows, neighbours, unusual, typical) @ slope
-            of_neighbours += odds[0] - odds[1 : len(rows)]
-            of_fields[unusual] += odds[0] - odds[len(rows) :]
+            theirs = self._rescored(subject, rows, neighbours, unusual, typical) @ slope
+            odds += theirs[: len(rows)]
+            of_fields[unusual] += theirs[0] - theirs[len(rows) :]
+        if (trust := self._state.model.classifier.trust) is not None:
+            opinions, around = trust.opinions(tables), trust.likeness.around
+            odds += opinions[:, 0] * (opinions[:, 1:] @ slope - odds)
+            values = slope @ trust.fallback.contributions(tables[:1, around])[0, :, :-1]
+            beta, instead = (
+                opinions[0, 0],
+                np.bincount(fields.of_table[around], values, fields.count),
+            )
+            of_fields += beta * (instead - of_fields)
+        of_neighbours = odds[0] - odds[1:]
         paths = paths_to(self._state.graph.adjacency, known, subject.node, subject.neighbours)
         names = setting.names(neighbours)
         return Explanation(
             toward=self._state.model.classes[toward],
+            note=_JUDGED_BY_CONTACTS if beta > 0.5 and len(neighbours) else None,
             contributions=[
                 fields.contribution(at, of_fields[at], row, typical) for at in _largest(of_fields)
             ],

@@ -32,14 +32,12 @@ class FittedRows(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset) -> "FittedRows":
         most = MOST_FITTED_CELLS // len(required(dataset.featurizer).columns)
-        train, weights = _thinned(dataset.labels[dataset.train], most)
-        val, val_weights = _thinned(dataset.labels[dataset.val], most / 4)
+        train, weights = thinned(dataset.labels[dataset.train], most)
+        val, val_weights = thinned(dataset.labels[dataset.val], most / 4)
         return cls(train, val, weights, val_weights)
 
 
-def _thinned(
-    labels: NDArray[np.int32], most: float
-) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
+def thinned(labels: NDArray[np.int32], most: float) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
     """About `most` rows and their weights. Only the largest classes are thinned."""
     sizes = np.bincount(labels, minlength=1)
     ascending = np.sort(sizes)

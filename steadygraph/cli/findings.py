@@ -88,6 +88,8 @@ def show_explained(node: NodeDetail) -> None:
     chance = (node.probabilities or {}).get(why.toward) if node.risk is None else node.risk
     if chance is not None:
         say(f"{node.id} is of class {why.toward!r} with probability {chance:.3f}.")
+    if why.note:
+        say(f"{why.note.capitalize()}.")
     show_table(("effect", "reason"), ((part.effect, part.text) for part in why.contributions))
     if why.neighbours:
         show_table(("effect", "neighbour"), ((other.effect, other.id) for other in why.neighbours))

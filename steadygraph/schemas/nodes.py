@@ -41,9 +41,9 @@ class NodeRow(Resource):
         "The debiasing weight, scaled to mean 1; null outside the training set.", 1.2, None
     )
     beta: float | None = documented(
-        "AMP's β, from 0 (keeps its own features) to 1 (takes its neighbours').", 0.97, None
+        "From 0 (judged by its own features) to 1 (judged by its neighbours).", 0.97, None
     )
-    residual: float | None = documented("The unclipped norm behind β.", 14.2, None)
+    residual: float | None = documented("The unclipped norm behind AMP's β.", 14.2, None)
     anomaly_score: float | None = documented("From 0 to 1; higher is more suspect.", 0.98, None)
     flagged: bool | None = documented("Whether the score passes the threshold.", True, None)
     guarded: bool | None = documented(

@@ -38,6 +38,11 @@ class Explanation(Resource):
     toward: str = documented(
         "The class explained: the positive one, or without one the predicted.", "fraud"
     )
+    note: str | None = documented(
+        "Said where the model leaned more on the node's contacts than on its own columns.",
+        "its profile does not fit its contacts, so it was judged by them",
+        None,
+    )
     contributions: list[Contribution] = documented(
         "The columns that moved it most, the largest effect first.",
         [{"name": "senders", "value": 41, "effect": 2.31, "text": "received from 41 accounts"}],

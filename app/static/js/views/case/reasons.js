@@ -18,13 +18,17 @@ export function explanationCards({ page, job, result, ask }, node) {
   const isScored = node.risk > 0;
   const linked = (id) => h("a", { href: to.node(job.id, id) }, named(id));
   function show({ items: [{ explanation }] }) {
-    const { contributions, neighbours, paths } = explanation;
+    const { note, contributions, neighbours, paths } = explanation;
     const columns = contributions.slice(0, MOST_COLUMNS);
     const people = neighbours
       .slice(0, MOST_NEIGHBOURS)
       .map(({ id, effect }) => ({ text: linked(id), effect }));
     const bars = isScored && effectBars("Reasons", columns);
-    fill(why, bars || h("p.muted", isScored ? "No column moves its risk." : NOT_SCORED));
+    fill(
+      why,
+      isScored && note && h("p", `Note: ${note}.`),
+      bars || h("p.muted", isScored ? "No column moves its risk." : NOT_SCORED),
+    );
     fill(
       links,
       h(

@@ -45,8 +45,10 @@ export async function queueTab(subject) {
 
 const clamped = (text) => h("span.clamped", { title: text }, text);
 
-const mainReasons = ({ contributions }) =>
-  contributions.filter(({ effect }) => effect > 0).map(({ text }) => text);
+const mainReasons = ({ note, contributions }) => [
+  ...(note ? [note] : []),
+  ...contributions.filter(({ effect }) => effect > 0).map(({ text }) => text),
+];
 
 export const noReasons = ({ code, message }) =>
   notice(
