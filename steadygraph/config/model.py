@@ -39,6 +39,7 @@ _ON_A_TABLE: dict[str, Any] = {
     "weight_decay": 1e-3,
     "dropout": 0.1,
     "weight_averaging": 0.9,
+    "amp_lambda": 0.1,
     "lambda2": 100.0,
     "weighting": "rescaled",
 }
