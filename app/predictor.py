@@ -86,7 +86,7 @@ class Predictor:
         model = self._store.models.get(key)
         message: dict[str, Any] = {"model_id": model.id, "explain" if job else "body": asked}
         graph_id = job.graph_id if job else model.graph_id
-        if job and graph_id != model.graph_id:
+        if job and _sees_other_labels(job, model):
             message["model_id"] = job.id  # The model on this job's graph is kept apart.
         if graph_id and (job or '"explain"' in asked):
             message["verdicts"] = dict(self._store.verdicts.current(graph_id))
@@ -101,7 +101,7 @@ class Predictor:
             "graph_folder": graph_id and str(self._store.graphs.folder(graph_id)),
             "in_background": lane.loads_in_background,
         }
-        if job and graph_id != model.graph_id:
+        if job and _sees_other_labels(job, model):
             used = self._store.verdicts.current(job.graph_id, job.config.verdicts or 0)
             message["job_verdicts"] = dict(used)
         starts = lane.starts
@@ -125,6 +125,10 @@ class Predictor:
             with suppress(SteadygraphError, OSError):  # The next round retries.
                 self._small.start_if(lambda: bool(self._store.models.list(limit=1).items))
             self._stopping.wait(_CHECK_SECONDS)
+
+
+def _sees_other_labels(job: Job, model: ModelInfo) -> bool:
+    return job.graph_id != model.graph_id or bool(job.config.model_id and job.config.verdicts)
 
 
 def _is_small(body: str) -> bool:

@@ -1,5 +1,6 @@
 """Brings a job's scores, its graph and today's verdicts together, and keeps what was costly."""
 
+from dataclasses import replace
 from functools import lru_cache
 from hashlib import sha256
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,7 @@ class ReviewService:
 
     def open(self, job_id: str) -> tuple[ScoredGraph, Graph]:
         """What the job made of its graph, and that graph with all verdicts."""
-        now = self._reviewed(*self._log_of(job_id))
+        now = self._reviewed(job_id, *self._log_of(job_id))
         return self._scored(job_id), now
 
     def groups(self, job_id: str, min_risk: float | None) -> Rings:
@@ -46,7 +47,8 @@ class ReviewService:
     def suggestions(self, job_id: str, limit: int, fresh: bool, record: bool) -> Suggestions:
         """The job's latest batch, unless that is used up or smaller than `limit`."""
         graph_id, count = self._log_of(job_id)
-        scored, unlabelled = self._scored(job_id), self._reviewed(graph_id, count).labels < 0
+        scored = self._scored(job_id)
+        unlabelled = self._reviewed(job_id, graph_id, count).labels < 0
         latest = self._store.suggestions.latest(job_id)
         if latest and not fresh:
             batch = latest.batch
@@ -63,7 +65,7 @@ class ReviewService:
 
     def estimates(self, job_id: str) -> Estimates:
         graph_id, count = self._log_of(job_id)
-        graph, since = self._services.graph(graph_id), dict[str, int]()
+        graph, since = self._with_verdicts(job_id, graph_id, 0), dict[str, int]()
         for at, entry in enumerate(self._store.verdicts.log(graph_id, count)):
             if entry.label is None:
                 since.pop(entry.id, None)
@@ -76,7 +78,7 @@ class ReviewService:
         draws = self._store.suggestions.of_graph(graph_id)
         jobs = self._store.jobs.list(graph_id=graph_id, limit=_MOST_JOBS).items
         history = History(
-            self._reviewed(graph_id, count),
+            self._reviewed(job_id, graph_id, count),
             reviewed_at,
             [(one.batch, one.job_id == job_id) for one in draws],
             [job.config.verdicts or 0 for job in jobs if job.config.kind == "train"],
@@ -90,12 +92,15 @@ class ReviewService:
         self._services.graph(graph_id)
         return graph_id, self._store.verdicts.count(graph_id)
 
-    def _with_verdicts(self, graph_id: str, count: int) -> Graph:
-        verdicts = self._store.verdicts.current(graph_id, count)
-        return with_verdicts(self._services.graph(graph_id), verdicts)
+    def _with_verdicts(self, job_id: str, graph_id: str, count: int) -> Graph:
+        graph = self._services.graph(graph_id)
+        if self._store.jobs.result(job_id).unripe_labels:  # The job's rows show none of those.
+            unripe = np.asarray(self._services.node_table(job_id).column("label").is_null())
+            graph = replace(graph, labels=np.where(unripe, UNLABELLED, graph.labels))
+        return with_verdicts(graph, self._store.verdicts.current(graph_id, count))
 
     def _find_groups(self, job_id: str, graph_id: str, count: int, least: float | None) -> Rings:
-        return Rings(self._scored(job_id), self._reviewed(graph_id, count), least)
+        return Rings(self._scored(job_id), self._reviewed(job_id, graph_id, count), least)
 
     def _read_scores(self, job_id: str) -> ScoredGraph:
         table, job = self._services.node_table(job_id), self._store.jobs.get(job_id)
@@ -111,7 +116,7 @@ class ReviewService:
             )
         predicts = bool(table.classes)
         return ScoredGraph(
-            graph=self._with_verdicts(job.graph_id, job.config.verdicts or 0),
+            graph=self._with_verdicts(job_id, job.graph_id, job.config.verdicts or 0),
             suspicion=suspicion.astype(np.float64),
             alert=alert,
             positive_class=positive,

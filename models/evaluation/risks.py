@@ -41,11 +41,14 @@ def calibrate(
         return calibration, None
     positive, queue = dataset.classes.index(sought.name), None
     truth = labels == positive
-    doubt = _doubt_of_a_sample(calibration.risks(val_logits, positive))
+    doubt = doubt_of_a_sample(calibration.risks(val_logits, positive))
     found, weights = None, np.ones(len(labels))
     if dataset.mixture is not None and dataset.mixture.any() and truth.any():
         queue, found = logits[dataset.mixture], hidden_positives(dataset, logits, positive)
         weights = truth * weights  # The others are not known to be negative.
+        if task.ripening is not None:  # A new event may also be a case that will be reported.
+            shares = truth.mean() + (~truth).mean() * found[1]
+            queue, found = val_logits, (dataset.val.astype(np.intp), shares)
     elif chosen is not None:
         queue = logits[~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)]
         found = chosen.sample, chosen.shares if positive == chosen.positive else 1 - chosen.shares
@@ -97,7 +100,7 @@ def _with_share(
     return tempered(minimize_scalar(cost, bounds=(-2, 2), options={"xatol": 0.01}).x)
 
 
-def _doubt_of_a_sample(risks: Floats) -> Doubt:
+def doubt_of_a_sample(risks: Floats) -> Doubt:
     """Of a calibration on validation nodes with these risks, for nodes that come later."""
     reach = 1.645 * np.sqrt(1 / (risks @ (1 - risks) + 0.25) + _DRIFT**2)
     odds = np.log(risks) - np.log1p(-risks) if len(risks) else np.zeros(1)

@@ -159,7 +159,7 @@ class EditableTable:
             # `since` may be the very array `times`, and should stay so.
             grown = {id(each): _grown(each, size, 0) for each in edges[2:]}
             edges = EdgeLists(edges.starts, edges.ends, *(grown[id(each)] for each in edges[2:]))
-        self._index = GraphIndex(edges, times, shared, seen)
+        self._index = GraphIndex(edges, times, shared, seen, self._index.timed_labels)
 
 
 def _inside(nodes: NDArray[np.integer], count: int) -> Positions:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -35,6 +34,7 @@ from steadygraph.models.features.phrases import of_age
 from steadygraph.models.features.plan import Plan, layout_of
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
 from steadygraph.models.kernels.jit import Floats
+from steadygraph.models.tasks.examples import Examples
 from steadygraph.schemas.common import Message
 
 Known = NDArray[np.integer]
@@ -56,6 +56,7 @@ class GraphIndex(NamedTuple):
     shared: Floats
     """What a node's partners read of it: its own columns, then some columns of its activity."""
     seen: VisibleLabels
+    timed_labels: bool = False
     means: Floats | None = None
     labelled: EdgeLists | None = None
     """These two save work in a pass over many nodes. See `Featurizer.for_all_nodes`."""
@@ -113,13 +114,15 @@ class Featurizer:
         *,
         edge_activity: bool,
         as_of: bool,
+        earlier_labels: bool = False,
         rare: Positions = _NO_NODES,
     ) -> tuple[Self, GraphIndex]:
         """Also gives the graph's index, without labels, so that `table` need not build it again.
 
         `classes` is their number or their names, and may be none.
         Without `edge_activity` there are only own columns, the degree, and their means around.
-        With `as_of`, the row of a node that has a time reads nothing later.
+        With `as_of`, the row of a node that has a time reads nothing later. With
+        `earlier_labels` that holds of the labels, at least.
         Columns are chosen on samples, which all hold the `rare` nodes.
         """
         if isinstance(classes, int):
@@ -129,12 +132,11 @@ class Featurizer:
         table, layout = own.table(features), layout_of(graph, rare, detailed=edge_activity)
         as_of = as_of and bool((layout.ticks(graph.node_times, graph.node_count) > -np.inf).any())
         edges, times = _edge_lists(graph, layout, as_of)
-        featurizer = cls(
-            own, Plan.fit(graph, own, table, classes, layout, edges, rare, as_of=as_of)
-        )
+        plan = Plan.fit(graph, own, table, classes, layout, edges, rare, as_of=as_of)
+        featurizer = cls(own, plan.model_copy(update={"earlier_labels": as_of or earlier_labels}))
         shared = featurizer.shared(edges, np.arange(len(times)), times, table)
         return featurizer, GraphIndex(
-            edges, times, shared, visible_labels(graph.ids, graph.labels, 0)
+            edges, times, shared, visible_labels(graph.ids, graph.labels, 0, times)
         )
 
     def index(
@@ -143,12 +145,14 @@ class Featurizer:
         """`built` is an index of the same graph, of which only the labels are replaced."""
         if len(known) != graph.node_count:
             raise ValueError("`known` must have an entry for each node")
-        seen = visible_labels(graph.ids, known, len(self.plan.classes))
+        known_at = Examples(graph).known_at if self.plan.earlier_labels else None
+        since, timed = self.plan.layout.ticks(known_at, len(known)), known_at is not None
+        seen = visible_labels(graph.ids, known, len(self.plan.classes), since)
         if built is not None:
-            return GraphIndex(built.edges, built.times, built.shared, seen)
+            return GraphIndex(built.edges, built.times, built.shared, seen, timed)
         edges, times = _edge_lists(graph, self.plan.layout, self.plan.as_of)
         shared = self.shared(edges, np.arange(len(times)), times, self.own.table(features))
-        return GraphIndex(edges, times, shared, seen)
+        return GraphIndex(edges, times, shared, seen, timed)
 
     def for_all_nodes(self, index: GraphIndex) -> GraphIndex:
         """The index with what every chunk of a large graph would otherwise work out anew."""
@@ -159,11 +163,20 @@ class Featurizer:
         return index._replace(means=means, labelled=to_labelled(edges, index.seen))
 
     def table(
-        self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None
+        self,
+        graph: Graph,
+        features: Features,
+        known: Known,
+        built: GraphIndex | None = None,
+        times: Times | None = None,
     ) -> Table:
         """`transform` of all nodes. A large table makes its rows when they are asked for."""
         index = self.for_all_nodes(self.index(graph, features, known, built))
-        return table_of(partial(self.transform, index), graph.node_count, len(self.columns))
+
+        def rows(nodes: Positions) -> Floats:
+            return self.transform(index, nodes, None if times is None else times[nodes])
+
+        return table_of(rows, graph.node_count, len(self.columns))
 
     def transform(
         self,
@@ -175,12 +188,17 @@ class Featurizer:
         """Nodes x `columns`, for a job and an online request alike. NaN marks what is undefined.
 
         A featurizer that was fitted `as_of` sees each node as of its own time, or else as of
-        `times`, in the graph's unit. Asking for only the first `local_width` columns is cheap.
+        `times`, in the graph's unit. Any other reads only the node's own edges up to `times`, and
+        its partners whole. Asking for only the first `local_width` columns is cheap.
         """
-        if times is not None and not self.plan.as_of:
-            raise ValueError("only a featurizer that was fitted `as_of` takes times")
-        ticks = index.times[nodes] if times is None else self.plan.layout.ticks(times, len(nodes))
-        edges, cutoffs = index.edges, self._cutoffs(ticks)
+        edges, ticks = index.edges, index.times[nodes]
+        cutoffs = self._cutoffs(ticks)
+        if times is not None:
+            asked = self.plan.layout.ticks(times, len(nodes))
+            cutoffs, ticks = (
+                np.where(asked > -np.inf, asked, np.inf),
+                asked if self.plan.as_of else ticks,
+            )
         lengths = lengths_at(edges, nodes, cutoffs)
         wanted = range(len(self.columns))[columns]
         if max(wanted, default=0) < self.local_width:
@@ -209,6 +227,7 @@ class Featurizer:
             index.times,
             index.seen,
             earlier=earlier,
+            timed=index.timed_labels,
             labelled=labelled,
         )
         return table[:, columns]
@@ -267,9 +286,8 @@ class Featurizer:
         others = edges.other[excerpt.entries].astype(np.int64)
         if index.means is not None:
             return Partners(shared, others, index.means, others)
-        nodes, lengths, places = distinct_prefixes(
-            others, lengths_at(edges, others, cutoffs[excerpt.owner])
-        )
+        until = cutoffs[excerpt.owner] if self.plan.as_of else np.full(len(others), np.inf)
+        nodes, lengths, places = distinct_prefixes(others, lengths_at(edges, others, until))
         means = self._neighbours.means(edges, nodes, lengths, shared)
         if not self.plan.as_of:
             return Partners(shared, others, means, places)

@@ -45,17 +45,21 @@ _SERIES = ("partner", "count", "share", "smoothed", "peer")
 
 
 class VisibleLabels(NamedTuple):
-    """Each node's class and fold. Both are -1 where the label may not be seen."""
+    """Each node's class and fold, which are -1 where the label may not be seen, and the time at
+    which it became known, which is minus infinity unless that is recorded."""
 
     classes: NDArray[np.int32]
     folds: NDArray[np.int8]
+    since: Times
 
 
-def visible_labels(ids: pl.Series, known: NDArray[np.integer], classes: int) -> VisibleLabels:
+def visible_labels(
+    ids: pl.Series, known: NDArray[np.integer], classes: int, since: Times
+) -> VisibleLabels:
     """A node's fold follows from its id, so it stays when the graph or the labels change."""
     nodes = np.flatnonzero((known >= 0) & (known < classes))
     digests = np.array([zlib.crc32(str(name).encode()) for name in ids.gather(nodes)], np.uint32)
-    seen = VisibleLabels(np.full(len(known), -1, np.int32), np.full(len(known), -1, np.int8))
+    seen = VisibleLabels(np.full(len(known), -1, np.int32), np.full(len(known), -1, np.int8), since)
     seen.classes[nodes] = known[nodes]
     seen.folds[nodes] = (digests * np.uint32(2654435761) >> 16) % FOLDS
     return seen
@@ -137,15 +141,18 @@ class Labels:
         seen: VisibleLabels,
         *,
         earlier: bool,
+        timed: bool,
         labelled: EdgeLists,
     ) -> Floats:
-        """The nodes are seen at `times`. `labelled` is `edges`, or `to_labelled` of them."""
+        """The nodes are seen at `times`. `labelled` is `edges`, or `to_labelled` of them.
+        `timed` tells whether any label has a time of its own."""
         table = np.empty((len(nodes), len(self.columns)), np.float32)
         if not self.columns:
             return table
         folds, lengths = seen.folds[nodes], lengths_at(edges, nodes, cutoffs)
         # As of its own time a node sees only earlier labels, so its fold need not be hidden.
-        hidden = np.where((cutoffs < np.inf) & (times <= node_times[nodes]), -1, folds)
+        is_its_time = (times > -np.inf) & (times == cutoffs) & (times <= node_times[nodes])
+        hidden = np.where(is_its_time & earlier, -1, folds)
         horizons = np.full(len(nodes), np.inf)
         if earlier and self._layout.clock is not None:
             delays = folds.clip(0) * (STALEST * self._layout.clock.span / FOLDS)
@@ -159,7 +166,7 @@ class Labels:
         def fill(some: Positions) -> None:
             excerpt, fold = excerpt_of(edges, nodes[some], lengths[some]), int(hidden[some[0]])
             table[some] = self._rows(
-                edges, labelled, excerpt, horizons[some], node_times, seen, fold
+                edges, labelled, excerpt, horizons[some], node_times, seen, fold, timed
             )
 
         # A few rows, as online, are not worth a thread for each fold.
@@ -175,22 +182,27 @@ class Labels:
         node_times: Times,
         seen: VisibleLabels,
         fold: int,
+        timed: bool,
     ) -> Floats:
         layout, classes = self._layout, len(self._classes)
         others, limits = edges.other[excerpt.entries].astype(np.int64), horizons[excerpt.owner]
-        lengths = lengths_at(labelled, others, limits)
+        lists = others
+        if timed:
+            labelled, lists = _in_order_of_news(labelled, others, seen)
+        lengths = lengths_at(labelled, lists, limits)
         # Partners without a labelled partner share the last row of `counts`, which stays zero.
         some, places = np.flatnonzero(lengths), np.full(len(others), -1)
-        partners, lengths, places[some] = distinct_prefixes(others[some], lengths[some])
+        partners, lengths, places[some] = distinct_prefixes(lists[some], lengths[some])
         counts = np.zeros((len(partners) + 1, self._relations + 1, classes), np.float32)
         _tally(labelled, partners, lengths, seen, fold, counts)
         direct = seen.classes[others]
         some = np.flatnonzero(direct >= 0)
-        direct[some[node_times[others[some]] > limits[some]]] = -1
+        since = np.maximum(node_times[others[some]], seen.since[others[some]])
+        direct[some[since > limits[some]]] = -1
         series = np.zeros((len(others), len(_SERIES) * classes), np.float32)
         if self._timed and layout.clock is not None:
             found = peers.nearest(edges, excerpt, horizons, layout.directed)
-            _among_peers(edges, excerpt, found, layout.clock.windows[2], seen, fold, series)
+            _among_peers(edges, excerpt, found, layout.clock.windows[2], seen, fold, limits, series)
         marks, relations = edges.marks[excerpt.entries], edges.relation[excerpt.entries]
         _fill(direct, counts, places, np.full_like(relations, self._relations), series)
         rows = [self._overall(excerpt.starts, excerpt.ends, relations, series, marks)]
@@ -200,6 +212,18 @@ class Labels:
             _fill(direct, counts, places, twins, series)
             rows.append(self._by_relation(excerpt.starts, excerpt.ends, relations, series, marks))
         return np.hstack(rows)
+
+
+def _in_order_of_news(
+    edges: EdgeLists, nodes: Positions, seen: VisibleLabels
+) -> tuple[EdgeLists, Positions]:
+    """Lists in which an entry counts from when its label became known, and each node's list."""
+    nodes, lists = np.unique(nodes, return_inverse=True)
+    excerpt = excerpt_of(edges, nodes, edges.ends[nodes] - edges.starts[nodes])
+    since = np.maximum(edges.since[excerpt.entries], seen.since[edges.other[excerpt.entries]])
+    order = np.lexsort([since, excerpt.owner])
+    ordered = edges.take(excerpt.entries[order], excerpt.starts, excerpt.ends)
+    return ordered._replace(since=since[order]), lists
 
 
 @unlocked
@@ -256,6 +280,7 @@ def _among_peers(
     window: float,
     seen: VisibleLabels,
     hidden: int,
+    limits: Times,
     series: Floats,
 ) -> None:
     """The last of `_SERIES`: how many peers within the window have each class."""
@@ -268,5 +293,6 @@ def _among_peers(
                 if peer < 0 or abs(edges.times[start + peer] - edges.times[entry]) > window:
                     break
                 other = edges.other[start + peer]
-                if seen.classes[other] >= 0 and seen.folds[other] != hidden:
+                is_seen = seen.folds[other] != hidden and seen.since[other] <= limits[place]
+                if seen.classes[other] >= 0 and is_seen:
                     series[place, first + seen.classes[other]] += 1

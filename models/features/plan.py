@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from scipy.stats import rankdata
 
-from steadygraph.graphs.graph import TRAIN, Graph
+from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.activity import Activity
 from steadygraph.models.features.edge_lists import (
     EdgeLists,
@@ -22,7 +22,7 @@ from steadygraph.models.features.edge_lists import (
     rows_at,
 )
 from steadygraph.models.features.labels import MOST_CLASSES
-from steadygraph.models.features.layout import MOST_RELATIONS, Family, Layout, StoredPart, Times
+from steadygraph.models.features.layout import MOST_RELATIONS, Family, Layout, StoredPart
 from steadygraph.models.features.neighbours import Pool
 from steadygraph.models.features.own import Own
 from steadygraph.models.kernels.jit import Floats
@@ -106,7 +106,7 @@ class Plan(StoredPart):
         return cls(
             layout=layout,
             as_of=as_of,
-            earlier_labels=as_of or _is_split_by_time(graph, times),
+            earlier_labels=as_of,
             classes=tuple(classes) if len(classes) <= MOST_CLASSES else (),
             dropped=dropped,
             ages=events
@@ -236,14 +236,6 @@ def _subjects(graph: Graph) -> NDArray[np.bool_]:
     if graph.node_types is None or not labelled.any():
         return np.ones(graph.node_count, bool)
     return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[labelled]))
-
-
-def _is_split_by_time(graph: Graph, times: Times) -> bool:
-    if graph.split is None:
-        return False
-    timed = times > -np.inf
-    first, later = times[timed & (graph.split == TRAIN)], times[timed & (graph.split > TRAIN)]
-    return bool(len(first) and len(later) and first.min() < later.min() >= first.max())
 
 
 def _redundant(table: Floats) -> tuple[int, ...]:

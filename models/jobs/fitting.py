@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import FeatureTransform
-from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.anomaly.guard import Guard
 from steadygraph.models.auto.search import Search, select, val_logits_of
@@ -22,7 +22,7 @@ from steadygraph.models.features.text.encoder import SentenceEncoder
 from steadygraph.models.features.text.network import SentenceNetwork
 from steadygraph.models.serving.classifier import Classifier, in_units, typical_weight
 from steadygraph.models.serving.known_labels import KnownLabels
-from steadygraph.models.tasks.task import Task
+from steadygraph.models.tasks.task import Seen, Task
 from steadygraph.models.training.dataset import Dataset, prepare
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.table import described
@@ -56,11 +56,8 @@ class Fit:
         return logits
 
 
-def dataset_of(
-    task: Task, seen: tuple[Graph, NDArray[np.intp]], config: ModelConfig, runtime: Runtime
-) -> Dataset:
-    """`seen` is a view of the task's graph, and the positions of its nodes there."""
-    graph, positions = seen
+def dataset_of(task: Task, seen: Seen, config: ModelConfig, runtime: Runtime) -> Dataset:
+    graph = seen.graph
     dataset = prepare(graph, config.seed, config.inductive)
     if config.text_model is not None:
         network = SentenceNetwork.fetch(config.text_model)
@@ -70,9 +67,11 @@ def dataset_of(
         dataset = replace(dataset, transform=transform, features=transform.apply(graph))
     return replace(
         dataset,
-        positions=positions,
+        positions=seen.positions,
         label_weights=training_weights(graph.inclusion, graph.labels),
-        mixture=None if task.mixture is None else task.mixture[positions],
+        mixture=seen.mixture,
+        cutoffs=seen.cutoffs,
+        earlier_labels=task.periods is not None and graph.node_times is not None,
         as_of=task.examples.are_events,
     )
 

@@ -8,14 +8,18 @@ from numpy.typing import NDArray
 
 from steadygraph.config.params import Params, required
 from steadygraph.graphs.features.matching import landmark_warnings
-from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, Graph
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
 from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.queue import with_queue_figures
+from steadygraph.models.jobs.scoring import with_predictions
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
+from steadygraph.models.tasks.examples import Examples, Mask
 from steadygraph.models.tasks.task import with_mixture
 from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime, Step
@@ -47,7 +51,7 @@ def predict(
     """`digest` is the stored graph's fingerprint, before any verdict."""
     started, runtime, classifier = time.perf_counter(), runtime or Runtime(), model.classifier
     runtime.on_step(Step(0, "preparing"))
-    features = classifier.transform.apply(graph)
+    uploaded, features = graph, classifier.transform.apply(graph)
     batch, before = model.batch(graph, features, runtime.device), model.origin.moments
     scoring = runtime.within(0.1, 0.9).stage("scoring")
     scoring(0)
@@ -61,18 +65,29 @@ def predict(
     drift = find_drift(before, now, [*features.names, *activity], len(activity), ages)
     positive = model.positive_class or _positive_class(model.card.metrics)
     mixed = model.origin.positives_only and positive in graph.classes and len(graph.classes) <= 2
+    ripening, known = classifier.ripening, classifier.known
+    graph, are_its_own = ripening.ripe(graph) if ripening else graph, classifier.known_on(graph)[1]
     judged, mixture = with_mixture(graph, positive) if mixed else (graph, None)
-    split, warnings = _split_of(graph, judged, model, digest)
-    nodes, metrics = replace(nodes, split=split, mixture=mixture), None
+    news = np.zeros(graph.node_count, bool)
+    if known is not None and are_its_own:
+        news = known.news(graph, model.classes)
+    untaught = news if mixture is None or not news.any() else news | mixture
+    split, warnings = _split_of(uploaded, judged, untaught, model, digest)
+    tested, metrics = nodes, None
     if split is not None and (graph.labels != UNLABELLED).any():
-        probabilities = required(nodes.probabilities)
-        metrics = evaluate(probabilities, model.classes, judged, split, positive, nodes.risk)
+        if news.any() and (split >= VAL).any():
+            tested = _without_news(model, uploaded, features, runtime)
+            held_out = (split >= VAL) & (graph.labels != UNLABELLED)
+            nodes = with_predictions(nodes, held_out, tested, held_out)
+        probabilities = required(tested.probabilities)
+        metrics = evaluate(probabilities, model.classes, judged, split, positive, tested.risk)
+    nodes = replace(nodes, split=split, mixture=mixture, unripe=graph.labels != uploaded.labels)
     warnings += [*_unknown_classes(graph, model), *features.warnings, *_drift_warnings(drift)]
     if classifier.transform.structural and classifier.estimator.reads_features:
         warnings += landmark_warnings(classifier.transform.vocabularies[0], graph)
     if classifier.featurizer is not None:
         warnings += classifier.featurizer.warnings(graph)
-        if not classifier.known_on(graph)[1]:
+        if not are_its_own:
             warnings.append(_OTHER_LABELS)
     if model.origin.weighted and graph.adjacency.nnz and not graph.weighted:
         warnings.append(MISSING_WEIGHTS)
@@ -90,17 +105,36 @@ def predict(
     return Outcome(with_queue_figures(result, model, nodes, graph), nodes)
 
 
+def _without_news(
+    model: StoredModel, graph: Graph, features: Features, runtime: Runtime
+) -> NodeScores:
+    """The scores by the labels of training alone. Held-out nodes are measured by these, so that
+    no label of theirs, or of the case that was reported with theirs, can come back to them."""
+    known = replace(required(model.classifier.known), withheld=None)
+    model = replace(model, classifier=replace(model.classifier, known=known))
+    with device_errors():
+        batch = model.batch(graph, features, runtime.device)
+        model.classifier.finish_with_table(batch, features, runtime.within(0.9, 1).stage("testing"))
+        return model.score(graph, features, batch)[0]
+
+
 def _split_of(
-    graph: Graph, judged: Graph, model: StoredModel, digest: str | None
+    graph: Graph, judged: Graph, untaught: Mask, model: StoredModel, digest: str | None
 ) -> tuple[NDArray[np.int8] | None, list[Message]]:
-    """On the training graph, the split that training used, which it may have drawn itself."""
-    origin = model.origin
-    if graph.node_count == len(origin.split) and (
+    """On the training graph, the split that training used, which it may have drawn itself.
+
+    Where that leaves no test, the nodes that were labelled since, `untaught`, take its place.
+    """
+    origin, labelled, refitted = model.origin, judged.labels != UNLABELLED, model.card.config.refit
+    is_its_own = graph.node_count == len(origin.split) and (
         digest == origin.fingerprint or has_fingerprint(graph, origin.fingerprint)
-    ):
-        # After a refit, no node is held out any more.
-        return np.minimum(origin.split, TRAIN) if model.card.config.refit else origin.split, []
-    labelled = judged.labels != UNLABELLED
+    )
+    if ripening := model.classifier.ripening:
+        labelled &= ~ripening.too_young(Examples(graph))
+    if (untaught & labelled).any() and (refitted or not (is_its_own or graph.split is not None)):
+        return np.select([~labelled, untaught], [NO_SPLIT, TEST], TRAIN).astype(np.int8), []
+    if is_its_own:
+        return np.minimum(origin.split, TRAIN) if refitted else origin.split, []
     if graph.split is not None or not labelled.any():
         return graph.split, []
     return np.where(labelled, TEST, NO_SPLIT).astype(np.int8), [_ALL_ARE_TEST_NODES]

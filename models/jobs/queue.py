@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadygraph.config.params import required
+from steadygraph.config.times import shown_span
 from steadygraph.graphs.graph import SPLIT_NAMES, TEST, UNLABELLED, VAL, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.evaluation.alerts import rule_of
@@ -20,7 +21,10 @@ def with_queue_figures(
     graph: Graph,
     tested: NodeScores | None = None,
 ) -> JobResult:
-    """After a refit, `tested` has the scores of the fit that had not seen the held-out nodes."""
+    """`graph` has only ripe labels. `tested` has the scores that the metrics are about."""
+    if (ripening := model.classifier.ripening) is not None:
+        result.label_delay = shown_span(ripening.delay, graph.dated)
+        result.unripe_labels = int(required(nodes.unripe).sum())
     if (alerts := model.alerts) is None:
         return result
     risk, alert = required(nodes.risk), required(nodes.alert)

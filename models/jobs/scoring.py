@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any, NamedTuple
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.graphs.node_scores import NodeScores
@@ -21,20 +22,34 @@ Calibrate = Callable[[Logits], tuple[Calibration, Alerts | None]]
 """Takes the logits of all of the dataset's nodes."""
 
 
+class Scored(NamedTuple):
+    model: StoredModel
+    nodes: NodeScores
+    anomalies: AnomalySummary
+    tested: NodeScores
+    """As `nodes`, but after a backtest's fit with the risks of the day on which the test began."""
+
+
 def finish_and_score(
     fit: Fit, calibrate: Calibrate, task: Task, config: ModelConfig, runtime: Runtime, digest: str
-) -> tuple[StoredModel, NodeScores, AnomalySummary]:
+) -> Scored:
     """Takes the table out of `fit`, so that its memory is free once it has been read."""
-    classifier, whole = fit.classifier, task.graph
-    table = fit.dataset.table if classifier.featurizer and not config.inductive else None
-    fit.dataset = dataset = fit.dataset.without_table()
-    graph, features = dataset.graph, dataset.features
+    classifier, whole = replace(fit.classifier, ripening=task.ripening), task.graph
+    if (known := classifier.known) is not None:
+        known = known.withholding(whole, classifier.classes, ~task.too_young)
+        classifier = replace(classifier, known=known)
+    graph, features = fit.dataset.graph, fit.dataset.features
     saw_all = graph.ids is whole.ids  # A split by time hides the latest nodes from its first fit.
+    # The table of these fits holds less than a stored model reads.
+    lacking = config.inductive or fit.dataset.cutoffs is not None or (saw_all and task.ripening)
+    table = fit.dataset.table if classifier.featurizer and not lacking else None
+    fit.dataset = dataset = fit.dataset.without_table()
     middle = 1 if saw_all else 0.5
 
     runtime.on_step(Step(0, "scoring"))
     with device_errors():
-        batch = classifier.batch(graph, features, dataset.guarded, runtime.device, table)
+        reader, read = (classifier, whole) if saw_all else (fit.classifier, graph)
+        batch = reader.batch(read, features, dataset.guarded, runtime.device, table)
         del table
         on_progress = runtime.within(0, middle).stage("scoring")
         moments = classifier.finish_with_table(batch, features, on_progress)
@@ -69,4 +84,18 @@ def finish_and_score(
             nodes, anomalies = model.score(whole, features, batch, contamination)
     if contamination is not None:
         model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
-    return model, nodes, anomalies
+    tested = nodes
+    if task.backtest is not None and not saw_all:
+        then = model.judge(prediction, evidence, graph.node_types)[0]
+        tested = with_predictions(nodes, dataset.positions, then, slice(None))
+    return Scored(model, nodes, anomalies, tested)
+
+
+def with_predictions(nodes: NodeScores, rows: Any, other: NodeScores, theirs: Any) -> NodeScores:
+    """A copy in which these `rows` have the predictions of `theirs` in `other`."""
+    changed = {}
+    for name in ("probabilities", "risk", "alert"):
+        if (column := getattr(nodes, name)) is not None:
+            changed[name] = column.copy()
+            changed[name][rows] = getattr(other, name)[theirs]
+    return replace(nodes, **changed)

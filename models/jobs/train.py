@@ -22,13 +22,14 @@ from steadygraph.models.evaluation.selection import estimate_selection
 from steadygraph.models.evaluation.weights import served_weights
 from steadygraph.models.jobs.cautions import cautions
 from steadygraph.models.jobs.fitting import Fit, dataset_of, fit_model
+from steadygraph.models.jobs.hindsight import recalibrate
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.queue import with_queue_figures
-from steadygraph.models.jobs.scoring import finish_and_score
+from steadygraph.models.jobs.scoring import finish_and_score, with_predictions
 from steadygraph.models.review.labels import review_labels
 from steadygraph.models.serving.classifier import Classifier
 from steadygraph.models.serving.stored_model import StoredModel
-from steadygraph.models.tasks.task import Task
+from steadygraph.models.tasks.task import Task, of_unripe_labels
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.schemas.metrics import Metrics
@@ -60,23 +61,27 @@ def train(
     calibrating = partial(
         calibrate, fit.dataset.without_table(), fit.val_logits, task, chosen, config
     )
-    model, nodes, anomalies = finish_and_score(fit, calibrating, task, config, scoring, digest)
-    tested = nodes
-    metrics = _metrics(required(nodes.probabilities), model, task, nodes.risk)
+    model, nodes, anomalies, tested = finish_and_score(
+        fit, calibrating, task, config, scoring, digest
+    )
+    metrics = _metrics(required(tested.probabilities), model, task, tested.risk)
     if search is not None and fit.baseline is not None:
-        search.baseline_metrics = _baseline_metrics(fit, model, nodes, task, runtime)
+        search.baseline_metrics = _baseline_metrics(fit, model, task, runtime)
 
     if task.refit:
         fitting, scoring = _stages(runtime.within(tested_at, _LAST_STEP), graph)
-        refit_started, kept = time.perf_counter(), (model.classifier.calibration, model.alerts)
+        refit_started = time.perf_counter()
+        calibrating = partial(recalibrate, model, tested.risk, task, config)
         dataset = dataset_of(task, task.with_all_labels(model.classes), config, fitting)
         fit = fit_model(dataset, config, fitting, again=fit.members)
         fit_seconds += time.perf_counter() - refit_started
         del dataset
-        model, nodes, anomalies = finish_and_score(
-            fit, lambda _: kept, task, config, scoring, digest
+        model, nodes, anomalies, _ = finish_and_score(
+            fit, calibrating, task, config, scoring, digest
         )
-        _keep_tested_rows(nodes, tested, (task.split >= VAL) & task.examples.labelled)
+    # Labelled validation and test rows keep the predictions that the metrics are about.
+    held_out = (task.split >= VAL) & task.examples.labelled
+    nodes = with_predictions(nodes, held_out, tested, held_out)
     if config.alert_budget is not None:
         model, nodes = _within_budget(model, nodes, ~task.examples.labelled, config.alert_budget)
     model = replace(model, card=model.card.model_copy(update={"metrics": metrics}))
@@ -84,8 +89,10 @@ def train(
     runtime.on_step(Step(_LAST_STEP, "reviewing labels"))
     dataset, bias = fit.dataset, None
     weights, debias = served_weights(dataset, fit.weights, chosen)
+    unripe = graph.labels != task.examples.labels
     nodes = replace(
         nodes,
+        unripe=unripe,
         split=task.split,
         mixture=task.mixture,
         sample_weight=_spread(weights, dataset, graph),
@@ -99,10 +106,13 @@ def train(
         )
         bias = review.bias if chosen is None else chosen.added_to(review.bias)
 
+    test_from, test_until = task.test_period
     result = JobResult(
         kind="train",
         classes=model.card.classes,
         metrics=metrics,
+        test_from=test_from,
+        test_until=test_until,
         left_out=task.left_out,
         positives_only=task.mixture is not None,
         beta_applied=None if nodes.beta is None else model.classifier.beta_applied,
@@ -118,9 +128,10 @@ def train(
         bias_report=bias,
         anomalies=anomalies,
     )
-    result = with_queue_figures(result, model, nodes, graph, tested)
+    result = with_queue_figures(result, model, nodes, task.examples.graph, tested)
     result.warnings = [
         *task.warnings,
+        *of_unripe_labels(task.examples, task.ripening, result.unripe_labels),
         *dataset.warnings,
         *dataset.features.warnings,
         *cautions(result, model, dataset),
@@ -145,26 +156,22 @@ def _metrics(
     )
 
 
-def _baseline_metrics(
-    fit: Fit, model: StoredModel, nodes: NodeScores, task: Task, runtime: Runtime
-) -> Metrics:
+def _baseline_metrics(fit: Fit, model: StoredModel, task: Task, runtime: Runtime) -> Metrics:
     """Calibrated and guarded as the winner is, so that the two compare fairly."""
     plain, dataset, winner = required(fit.baseline), fit.dataset, model.classifier
-    features = dataset.features if task.periods is None else winner.transform.apply(task.graph)
+    # A backtest scores the graph of the day on which its test began.
+    graph = task.graph if task.periods else dataset.graph
+    rows = slice(None) if task.periods else dataset.positions
+    features = winner.transform.apply(graph) if task.periods else dataset.features
     estimator = Ensemble((plain.estimator,), (1.0,))
     classifier = Classifier(
         estimator, winner.classes, winner.transform, weight_unit=winner.weight_unit
     )
-    batch = classifier.batch(task.graph, features, nodes.guarded, runtime.device)
+    batch = classifier.batch(graph, features, model.guarded(features), runtime.device)
     calibration = Calibration.fit(plain.val_logits, dataset.labels[dataset.val])
-    return _metrics(calibration.probabilities(classifier.estimate(batch).logits), model, task)
-
-
-def _keep_tested_rows(nodes: NodeScores, tested: NodeScores, held_out: NDArray[np.bool_]) -> None:
-    """Labelled validation and test rows keep the predictions that the metrics are about."""
-    for name in ("probabilities", "risk", "alert"):
-        if (column := getattr(nodes, name)) is not None:
-            column[held_out] = getattr(tested, name)[held_out]
+    probabilities = np.zeros((task.graph.node_count, len(winner.classes)), np.float32)
+    probabilities[rows] = calibration.probabilities(classifier.estimate(batch).logits)
+    return _metrics(probabilities, model, task)
 
 
 def _within_budget(

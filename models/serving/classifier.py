@@ -27,6 +27,7 @@ from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Builder
 from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
 from steadygraph.models.serving.known_labels import KnownLabels
+from steadygraph.models.tasks.ripening import Ripening
 from steadygraph.models.tasks.timeline import Timeline
 from steadygraph.models.training.dataset import timeline_of
 
@@ -55,6 +56,8 @@ class Classifier:
     """The edge weight that counts as 1."""
     hears_later: bool = False
     """Whether its added AMP and anomaly scores read all edges of timed nodes, as in format 2."""
+    ripening: Ripening | None = None
+    """None if it believes every label at once."""
 
     @property
     def as_of(self) -> bool:
@@ -85,7 +88,13 @@ class Classifier:
         """The labels that the table may show, and whether they are the model's own."""
         if self.known is None:
             return np.full(graph.node_count, UNLABELLED, np.int32), True
-        return self.known.on(graph, self.classes)
+        return self.known.on(self.ripening.ripe(graph) if self.ripening else graph, self.classes)
+
+    def dated(self, graph: Graph, known: NDArray[np.int32]) -> Graph:
+        """With the times from which its table may show these labels."""
+        if (ripening := self.ripening) is None or ripening.positive not in self.classes:
+            return graph
+        return ripening.dated(graph, known == self.classes.index(ripening.positive))
 
     def batch(
         self,
@@ -97,7 +106,8 @@ class Classifier:
     ) -> Batch:
         """`table` is the featurizer's for this graph, if it is at hand."""
         if table is None and self.featurizer is not None:
-            table = self.featurizer.table(graph, features, self.known_on(graph)[0])
+            known = self.known_on(graph)[0]
+            table = self.featurizer.table(self.dated(graph, known), features, known)
         nodes = Nodes(graph.ids, features.x, table, guarded, device)
         if (timeline := self.timeline(graph)) is not None:
             return Batch(nodes, timeline.adjacency())
@@ -159,6 +169,7 @@ class Classifier:
             "trust": trust,
             "weight_unit": self.weight_unit,
             "hears_later": self.hears_later,
+            "ripening": self.ripening and vars(self.ripening),
         }
         return description, arrays | nested(columns, "describer.") | nested(likeness, "trust.")
 
@@ -192,6 +203,7 @@ class Classifier:
             trust=Trust.from_state((trust, unnested(arrays, "trust.")), shape) if trust else None,
             weight_unit=unit,
             hears_later=bool(stored.get("hears_later", True)),
+            ripening=stored.get("ripening") and Ripening.from_json(stored["ripening"]),
         )
 
 

@@ -58,7 +58,9 @@ class ServingState:
         self._recording: Recording | None = None
         if classifier.featurizer is not None:
             known = classifier.known_on(graph)[0]
-            self.table = EditableTable(classifier.featurizer, graph, features, known)
+            self.table = EditableTable(
+                classifier.featurizer, classifier.dated(graph, known), features, known
+            )
             self.stored_table = self.table.table()
 
     @property

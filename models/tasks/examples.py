@@ -1,12 +1,14 @@
 """The examples of a graph: each node's label, where that came from, and the times that matter."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.errors import JobError
 from steadygraph.graphs.graph import UNLABELLED, Graph
 
 Mask = NDArray[np.bool_]
@@ -31,7 +33,7 @@ class Examples:
 
     @cached_property
     def first_labels(self) -> NDArray[np.int32]:
-        """Before any append or verdict. Splits are drawn from these, so that test nodes stay."""
+        """Before any append or verdict. A random split is drawn from these, so its test stays."""
         first = self.graph.first_labels
         return self.labels if first is None or (first == UNLABELLED).all() else first
 
@@ -40,11 +42,60 @@ class Examples:
         """The nodes that an append or a verdict gave their first label."""
         return np.asarray(self.labelled & (self.first_labels == UNLABELLED))
 
+    @cached_property
+    def reviewed(self) -> Mask:
+        """The nodes whose label is a verdict."""
+        chances = self.graph.inclusion
+        return np.zeros(self.graph.node_count, bool) if chances is None else ~np.isnan(chances)
+
+    def of_class(self, name: str) -> Mask:
+        classes = self.graph.classes
+        return np.isin(self.labels, [classes.index(name)] if name in classes else [])
+
     @property
     def known_at(self) -> Times | None:
         """When each label became known, in the unit of `times`; NaN where that is not recorded."""
-        graph = self.graph
-        return graph.label_times if graph.labels_dated == graph.dated else None
+        return self.graph.label_times if self.graph.labels_dated == self.dated else None
+
+    def labels_by(self, time: float, positive: str | None) -> NDArray[np.int32]:
+        """The labels as they stood then. Where only cases have a time, as chargebacks do, an event
+        read as the other class until its own."""
+        if (known_at := self.known_at) is None:
+            return self.labels
+        late, before = (known_at > time) & self.labelled, UNLABELLED
+        if self.are_events and positive and len(self.classes_among(self.first_labels)) == 2:
+            others = self.labelled & ~self.of_class(positive)
+            if len(self.graph.classes) == 2 and np.isnan(known_at[others & ~late]).mean() > 0.5:
+                before = 1 - self.graph.classes.index(positive)
+        return np.where(late, before, self.labels).astype(np.int32)
+
+    @property
+    def dated(self) -> bool:
+        """Whether times are seconds since 1970, and not the user's own unit."""
+        return self.graph.dated if self.has_times else self.graph.labels_dated
+
+    @cached_property
+    def now(self) -> float:
+        """The latest time of a node, an edge or a label."""
+        known = (self.graph.node_times, self.graph.edges.times, self.known_at)
+        latest = (np.fmax.reduce(each, initial=-np.inf) for each in known if each is not None)
+        return float(max(latest, default=-np.inf))
+
+    def in_unit(self, field: str, value: str | float, in_seconds: Callable[[str], float]) -> float:
+        """A job's field, which is ISO 8601 or a number, in the unit of `times`."""
+        if self.now == -np.inf:
+            raise JobError(
+                f"{field} needs times, and the graph has none. Upload it with time_column, "
+                f"edge_time_column or label_time_column, or leave {field} out.",
+                code="no_times",
+            )
+        if isinstance(value, str) and not self.dated:
+            raise JobError(
+                f"The graph's times are plain numbers, up to {self.now:.12g}, so give {field} as a "
+                "number in their unit.",
+                code="no_dates",
+            )
+        return in_seconds(value) if isinstance(value, str) else value
 
     @property
     def has_times(self) -> bool:

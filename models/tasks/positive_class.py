@@ -39,6 +39,16 @@ def choose_class(examples: Examples, learned: Mask, config: ModelConfig) -> Soug
     return sought
 
 
+def presumed_class(examples: Examples, config: ModelConfig) -> str | None:
+    """Before there is a split or a model: by its name, else the rarer of two."""
+    classes = examples.classes_among(examples.labels)
+    if sought := _by_name(examples.graph, classes, config.positive_class):
+        return sought.name
+    if len(classes) != 2:
+        return None
+    return examples.only_uploaded_class or min(classes, key=lambda n: examples.of_class(n).sum())
+
+
 def _by_name(graph: Graph, classes: list[str], asked: str | None) -> Sought | None:
     if asked is not None:
         if asked not in graph.classes:

@@ -1,6 +1,7 @@
 """Which examples train, validate and test: a function of the examples and the job's fields.
 
-Splits are drawn from a graph's first labels, so that appends and verdicts move no test node.
+A random split is drawn from a graph's first labels, so that appends and verdicts move no test node.
+A split by time is drawn from all labels, so that its test is always the latest period.
 """
 
 import zlib
@@ -12,23 +13,28 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.times import moment_in_seconds
 from steadygraph.errors import JobError
 from steadygraph.graphs.edge_records import shown_times
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
+from steadygraph.models.tasks.backtest import Backtest
 from steadygraph.models.tasks.examples import Examples, Mask
 from steadygraph.models.tasks.periods import HELD_OUT_SHARE, Periods
+from steadygraph.models.tasks.positive_class import presumed_class
+from steadygraph.models.tasks.ripening import Ripening
 from steadygraph.schemas.common import Message
 
 _SHORT_PAST = 0.4
 _SAME_PERIOD = Message(
     code="random_split",
-    message="The split is random, so the figures say how well the model finds hidden cases in the "
-    "period of the data, and may flatter it for cases still to come.",
+    message="The split is random, so the figures say how well the model finds cases that were "
+    "hidden from it in the period of the data, not how well it finds those still to come, which "
+    "may be far worse. To test that, upload when each label became known, as in a column found_at.",
 )
 _OWN_SPLIT_UNUSED = Message(
     code="own_split_unused",
-    message="The labelled nodes have times and the graph's own split is not in their order, so "
-    "the latest nodes test instead. Set split_by to 'own' to use it all the same.",
+    message="There are times, and the graph's own test is not the latest period, so that period "
+    "tests instead. Set split_by to 'own' to use it all the same.",
 )
 _TRAINING_DRAWN = Message(
     code="split_completed",
@@ -47,27 +53,26 @@ class Split(NamedTuple):
     """For each node."""
     warnings: list[Message]
     periods: Periods | None = None
+    backtest: Backtest | None = None
+    """At most one of the two is set."""
 
 
-def split_examples(examples: Examples, config: ModelConfig) -> Split:
-    """Events are split by time unless the job says otherwise, or their times allow no such test."""
-    graph, asked = examples.graph, config.split_by
-    if examples.are_events and asked in (None, "own") and (own := Periods.of_own_split(examples)):
+def split_examples(
+    examples: Examples, config: ModelConfig, ripening: Ripening | None, horizon: float
+) -> Split:
+    """By time unless the job says otherwise, or the times allow no such test. `horizon` is the
+    time up to which labels are ripe."""
+    graph, asked = examples.graph, "time" if config.asks_for_time else config.split_by
+    # The graph's own test gives way once there are newer labels.
+    keeps_own = asked == "own" or (asked is None and not examples.added.any())
+    if examples.are_events and keeps_own and (own := Periods.of_own_split(examples)):
         return Split(*choose_split(graph, config.seed, need_validation=True), own)
-    if asked == "time" or (asked is None and examples.are_events):
-        periods = Periods.of(examples)
-        if periods is None and asked:
-            raise JobError(
-                "split_by 'time' needs labelled nodes of at least two different times, their own "
-                "or those of their first edges. Upload the graph with time_column or "
-                "edge_time_column, or leave split_by out.",
-                code="no_times",
-            )
-        if periods is not None and (asked or _can_train(examples, periods)):
-            split = _by_time(examples, periods)
-            if graph.split is not None and not asked:
-                split.warnings.append(_OWN_SPLIT_UNUSED)
-            return split
+    if asked in (None, "time") and (split := _by_time(examples, config, ripening, horizon)):
+        if graph.split is not None and not asked:
+            split.warnings.append(_OWN_SPLIT_UNUSED)
+        return split
+    if asked == "time":
+        raise _no_periods(examples, config)
     given = replace(graph, split=None) if asked == "random" else graph
     split = Split(*choose_split(given, config.seed, need_validation=True))
     if given.split is None and examples.has_times:
@@ -79,6 +84,8 @@ def split_mixture(examples: Examples, split: Split, mixture: Mask, seed: int) ->
     """Equal shares in each part keep the labelled share of the positives the same in all."""
     if split.periods is not None:
         return np.where(mixture, split.periods.parts(), split.parts)
+    if split.backtest is not None:
+        return np.where(mixture, split.backtest.parts(~mixture), split.parts)
     names, parts = np.array([TRAIN, VAL, TEST], np.int8), split.parts.copy()
     counts = np.bincount(parts[examples.first_labels != UNLABELLED], minlength=TEST + 1)[names]
     free = np.flatnonzero(mixture & ~np.isin(parts, names[counts > 0]))
@@ -87,18 +94,61 @@ def split_mixture(examples: Examples, split: Split, mixture: Mask, seed: int) ->
     return parts
 
 
-def _can_train(examples: Examples, periods: Periods) -> bool:
-    """Whether the first period has two classes, or the only one."""
-    labels = examples.first_labels
-    trained = examples.classes_among(labels[periods.parts() == TRAIN])
-    return len(trained) >= min(len(examples.classes_among(labels)), 2)
+def _by_time(
+    examples: Examples, config: ModelConfig, ripening: Ripening | None, horizon: float
+) -> Split | None:
+    graph, labelled, test_from = examples.graph, examples.labelled, None
+    if config.test_from is not None:
+        test_from = examples.in_unit("test_from", config.test_from, moment_in_seconds)
+    positive, backtest, periods = presumed_class(examples, config), None, None
+    if examples.known_at is not None and not examples.are_events:
+        backtest = Backtest.of(examples, positive, test_from, hashes(graph.ids, config.seed))
+    if backtest is None and (examples.are_events or config.asks_for_time):
+        periods = Periods.of(examples.times, labelled, test_from, horizon)
+    if backtest is not None:
+        parts, warnings = backtest.parts(labelled), []
+    elif periods is not None:
+        if ripening is not None and examples.known_at is not None:
+            periods = _with_time_to_ripen(periods, examples, ripening)
+        parts, warnings = (
+            periods.parts(),
+            [] if examples.are_events else _of_a_short_past(graph, periods),
+        )
+    else:
+        return None
+    parts = np.where(labelled, parts, NO_SPLIT).astype(np.int8)
+    trained = examples.classes_among(examples.labels[parts == TRAIN])
+    needed = min(len(examples.classes_among(examples.first_labels)), 2)
+    if len(trained) < needed and not config.asks_for_time:
+        return None
+    warnings += untrained_classes(graph, np.isin(parts, (TRAIN, VAL)), parts == TEST)
+    return Split(parts, warnings, periods, backtest)
 
 
-def _by_time(examples: Examples, periods: Periods) -> Split:
-    parts = np.where(examples.labelled, periods.parts(), NO_SPLIT).astype(np.int8)
-    parts[examples.added] = np.where(parts[examples.added] == TEST, NO_SPLIT, TRAIN)
-    warnings = untrained_classes(examples.graph, np.isin(parts, (TRAIN, VAL)), parts == TEST)
-    return Split(parts, warnings + _of_a_short_past(examples.graph, periods), periods)
+def _with_time_to_ripen(periods: Periods, examples: Examples, ripening: Ripening) -> Periods:
+    """The fit knows only the labels that had come when the test began, so validation ends a delay
+    earlier. Not so if that would leave it less than a third of the labels."""
+    start, times = periods.start_of_test, periods.times
+    known = (examples.labels_by(start, ripening.positive) != UNLABELLED) & (times <= start)
+    if (times[known] <= start - ripening.delay).sum() <= known.sum() / 3:
+        return periods
+    return periods.learning_from(known, start - ripening.delay)
+
+
+def _no_periods(examples: Examples, config: ModelConfig) -> JobError:
+    if config.test_from is not None:
+        (end,) = shown_times(np.array([examples.now]), examples.dated)
+        return JobError(
+            f"test_from needs ripe labels both before it and from it on, and the data end at "
+            f"{end}. Choose another, or leave it out.",
+            code="empty_period",
+        )
+    return JobError(
+        "split_by 'time' needs ripe labels of at least two different times: their own, their "
+        "nodes' or those of their first edges. Upload the graph with label_time_column, "
+        "time_column or edge_time_column, or leave split_by out.",
+        code="no_times",
+    )
 
 
 def _of_a_short_past(graph: Graph, periods: Periods) -> list[Message]:

@@ -66,6 +66,10 @@ class Dataset:
     """With positives only: the unlabelled nodes, which `labels` takes to be negative."""
     as_of: bool = False
     """Whether a node that has a time is described as of that time, and hears nothing later."""
+    earlier_labels: bool = False
+    """Whether such a node sees only earlier labels, at least."""
+    cutoffs: NDArray[np.float64] | None = None
+    """If set, the table reads each node's own edges only up to these times."""
     featurizer: Featurizer | None = None
     table: Table | None = None
     """The featurizer's, for all nodes."""

@@ -61,10 +61,11 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
         dataset.classes,
         edge_activity=edge_activity,
         as_of=dataset.as_of,
+        earlier_labels=dataset.earlier_labels,
         rare=of_rare_classes(known),
     )
     on_progress(0)
-    table = featurizer.table(graph, features, known, index)
+    table = featurizer.table(graph, features, known, index, _cutoffs(dataset, dataset.visible))
     if dataset.inductive:
         table = _with_validation(dataset, featurizer, table)
     dataset = replace(dataset, featurizer=featurizer, table=table)
@@ -76,11 +77,16 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
     return dataset
 
 
+def _cutoffs(dataset: Dataset, nodes: NDArray[np.bool_]) -> NDArray[np.float64] | None:
+    return None if dataset.cutoffs is None else dataset.cutoffs[nodes]
+
+
 def _with_validation(dataset: Dataset, featurizer: Featurizer, of_visible: Table) -> Table:
     """Validation nodes are described without the test nodes, whose rows are zero."""
     visible, untested = dataset.visible, dataset.split != TEST
     wider = dataset.graph.subgraph(np.flatnonzero(untested))
-    of_untested = featurizer.table(wider, dataset.transform.apply(wider), dataset.known[untested])
+    features, cutoffs = dataset.transform.apply(wider), _cutoffs(dataset, untested)
+    of_untested = featurizer.table(wider, features, dataset.known[untested], times=cutoffs)
     parts = (
         (of_visible, visible, visible.cumsum() - 1),
         (of_untested, untested & ~visible, untested.cumsum() - 1),

@@ -29,6 +29,10 @@ def show_result(result: JobResult) -> None:
         rows = [[*row, scored.base_rate] for row, (_, scored) in zip(rows, splits, strict=True)]
     if rows:
         show_table(header, rows)
+    if result.test_from is not None:
+        say(f"The test is the period from {result.test_from} to {result.test_until}.")
+    if result.label_delay is not None:
+        say(f"Labels ripen in {result.label_delay}; {result.unripe_labels:,} are not yet ripe.")
     if point := result.operating_point:
         say(
             f"{point.alerts:,} unlabelled nodes are alerts, with a risk from {point.threshold:.3g}."

@@ -85,6 +85,11 @@ class Training:
     split_by: Annotated[str | None, Option(help="random, own, or time to test on the latest.")] = (
         None
     )
+    test_from: Annotated[str | None, Option(help="Where the test period begins.")] = None
+    label_delay: Annotated[
+        str | None,
+        Option(help="How long until 'not fraud' is believed, as P14D.", show_default="estimated"),
+    ] = None
     alert_budget: Annotated[int | None, Option(help="Give this many alerts.")] = None
     target_precision: Annotated[float | None, Option(help="Give alerts of this precision.")] = None
     refit: Annotated[bool | None, Option(help="Train again on all labels.")] = None

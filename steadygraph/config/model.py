@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 from steadygraph.config.backbones import BACKBONES, SHARED_DEFAULTS, Debias
 from steadygraph.config.base import Strict, documented
 from steadygraph.config.params import Params
+from steadygraph.config.times import Moment, Span
 
 Effort = Literal["fast", "balanced", "best"]
 
@@ -128,10 +129,22 @@ class ModelConfig(Strict):
         None,
     )
     split_by: Literal["random", "time", "own"] | None = documented(
-        "`time` trains on the earliest nodes and tests on the latest; `own` is the graph's split. "
-        "Left out, it is `time` where the labelled nodes have times of their own, else the "
+        "`time` learns from the past and tests on the latest period; `own` is the graph's split. "
+        "Left out, it is `time` where the labelled nodes or their labels have times, else the "
         "graph's own split, else `random`.",
         "time",
+        None,
+    )
+    test_from: Moment | None = documented(
+        "Where the test period begins: a date, or a number in the graph's unit. Left out, the "
+        "latest fifth of the ripe labels tests.",
+        "2026-03-01",
+        None,
+    )
+    label_delay: Span | None = documented(
+        "How long until a label such as 'not fraud' can be believed: an ISO 8601 duration, or a "
+        "number in the graph's unit. Left out, it is estimated; 0 believes every label at once.",
+        "P14D",
         None,
     )
     alert_budget: int | None = documented(
@@ -170,8 +183,14 @@ class ModelConfig(Strict):
             raise ValueError(f"effort applies to model 'auto', not to {self.model}")
         if self.alert_budget is not None and self.target_precision is not None:
             raise ValueError("alert_budget and target_precision both set the threshold; keep one")
+        if self.test_from is not None and self.split_by not in (None, "time"):
+            raise ValueError(f"test_from applies to split_by 'time', not to {self.split_by!r}")
         self._filled_params()
         return self
+
+    @property
+    def asks_for_time(self) -> bool:
+        return self.split_by == "time" or self.test_from is not None
 
     @property
     def reads_table(self) -> bool:

@@ -151,7 +151,7 @@ class Graph:
     label_chances: NDArray[np.float64] | None = None
     """The chance that a labelled node had of being reviewed, if the user knows it; else NaN."""
     inclusion: NDArray[np.float32] | None = None
-    """For a verdict on a suggested node, its chance to have been drawn; else NaN. Never stored."""
+    """For a verdict, its chance to have been drawn, or 0 if it was not; else NaN. Never stored."""
     history: Changes | None = None
     """For each node whose values changed at a known time: its whole first row, and each change.
     `attributes` are the latest values."""

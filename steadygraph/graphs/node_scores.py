@@ -35,6 +35,8 @@ class NodeScores:
     """The calibrated probability of the positive class, in full precision so that none tie."""
     alert: NDArray[np.bool_] | None = None
     """Whether the risk reaches the job's threshold."""
+    unripe: NDArray[np.bool_] | None = None
+    """The nodes whose label was too young to be believed. Their rows show none."""
     mixture: NDArray[np.bool_] | None = None
     """With positives only: the unlabelled nodes that stand in for the other class. Their rows show
     no split, as a verdict takes a node out of them."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import parse_booleans, without_point
@@ -127,10 +126,8 @@ def with_verdicts(
     split = graph.split
     if split is not None:
         split = np.where((graph.labels == UNLABELLED) & (labels != UNLABELLED), TRAIN, split)
-    chances: NDArray[np.float32] | None = None
-    if inclusion:
-        chances = np.full(graph.node_count, np.nan, np.float32)
-        chances[nodes] = [inclusion.get(node, np.nan) for node in positions]
+    chances = np.full(graph.node_count, np.nan, np.float32)
+    chances[nodes] = [(inclusion or {}).get(node, 0) for node in positions]
     return replace(
         graph,
         labels=labels,

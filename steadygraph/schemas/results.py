@@ -79,6 +79,14 @@ class JobResult(Resource):
     kind: JobKind = documented("The job's kind.", "train")
     classes: list[str] = documented("The classes, in the confusion matrix's order.", ["a", "b"], [])
     metrics: Metrics | None = documented("Quality on the labelled nodes.", None, None)
+    test_from: str | float | None = documented(
+        "Under a split by time: where the test period begins.", "2026-03-01T00:00:00Z", None
+    )
+    test_until: str | float | None = documented("Where it ends.", "2026-03-17T00:00:00Z", None)
+    label_delay: str | float | None = documented(
+        "How long a label other than the positive one took to ripen, if it took time.", "P14D", None
+    )
+    unripe_labels: int = documented("Labels younger than that, which count as none.", 1200, 0)
     positive_class: str | None = documented("The class that `risk` is about.", "fraud", None)
     positive_class_reason: str | None = documented("Why that one.", "Its name says so.", None)
     left_out: list[LeftOut] = documented("Columns that give the label away.", [], [])

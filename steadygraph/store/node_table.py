@@ -56,9 +56,8 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
         scores = replace(
             scores, split=np.where(scores.mixture, NO_SPLIT, scores.split).astype(np.int8)
         )
-    rows = node_rows(
-        graph.ids, graph.labels, graph.classes, graph.degrees, scores, graph.node_types
-    )
+    labels = graph.labels if scores.unripe is None else np.where(scores.unripe, -1, graph.labels)
+    rows = node_rows(graph.ids, labels, graph.classes, graph.degrees, scores, graph.node_types)
     stored = rows.append_column(
         _NEIGHBOURS,
         pa.LargeListArray.from_arrays(

@@ -74,7 +74,7 @@ def messy(seed, count=80, size=700, **edges):
 class Described:
     """A featurizer fitted to a graph, whose `table` is of that graph or another."""
 
-    def __init__(self, graph, *, edge_activity=True, as_of=False):
+    def __init__(self, graph, *, edge_activity=True, as_of=False, earlier_labels=False):
         self.graph, self.transform = graph, FeatureTransform.fit(graph)
         self.features = self.transform.apply(graph)
         self.featurizer, _ = Featurizer.fit(
@@ -84,6 +84,7 @@ class Described:
             len(graph.classes),
             edge_activity=edge_activity,
             as_of=as_of,
+            earlier_labels=earlier_labels,
         )
         self.names = [column.name for column in self.featurizer.columns]
 

@@ -41,6 +41,8 @@ const TITLES = {
   ...OF_UPLOADS,
   positive_class: "Look for",
   split_by: "Test on",
+  test_from: "Test from",
+  label_delay: "Labels ripen in",
   alert_budget: "Number of alerts",
   target_precision: "Right alerts, in %",
   refit: "After testing, train again on all labels",
@@ -51,7 +53,7 @@ const TITLES = {
   edge_activity: "Learn from edge details",
 };
 const VALUES = {
-  split_by: { random: "A random fifth of the labels", time: "The latest nodes, by time" },
+  split_by: { random: "A random fifth of the labels", time: "The latest period" },
   unknown_nodes: { error: "refuse", drop: "leave them out", create: "add the nodes" },
   missing: { impute: "fill in", error: "refuse" },
   layout: { edge_list: "an edge a row", adjacency_list: "a node a row", adjacency_matrix: "matrix" },

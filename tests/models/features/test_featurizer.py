@@ -6,7 +6,6 @@ import pytest
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
-from steadygraph.graphs.graph import TRAIN, VAL
 from steadygraph.models.features.featurizer import Featurizer
 from tests.support.ledgers import Described, ledger, messy, messy_rows, payments
 
@@ -143,8 +142,7 @@ def test_a_node_can_be_seen_as_of_any_time_and_never_sees_its_own_label():
 
 def test_a_split_by_time_shows_only_earlier_labels():
     graph = with_edges(messy(2), times=None)
-    graph = replace(graph, split=np.where(graph.node_times > 150, VAL, TRAIN).astype(np.int8))
-    described, early = Described(graph), graph.node_times <= 100
+    described, early = Described(graph, earlier_labels=True), graph.node_times <= 100
     # A node without a time counts as having always been there.
     without_later = described.table(known=np.where(graph.node_times > 100, -1, graph.labels))
     np.testing.assert_array_equal(without_later[early], described.table()[early])

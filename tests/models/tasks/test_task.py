@@ -317,7 +317,11 @@ def test_the_test_period_does_not_reach_a_fit_by_time(timed, fields):
             edge |= {"amount": 1e9, "type": "crypto"}
     later["edges"].append({"source": "a1", "target": "a200", "amount": 5, "time": 500})
     second = trained_on(later, split_by="time", refit=False, **fields)
-    np.testing.assert_equal(second.model.classifier.to_state(), first.model.classifier.to_state())
+    states = [each.model.classifier.to_state() for each in (first, second)]
+    for description, _ in states:  # These two tell only how to read later data.
+        del description["transform"]["schema"]
+        (description["known"] or {}).pop("withheld", None)
+    np.testing.assert_equal(*states)
     np.testing.assert_equal(second.model.scorer.to_state(), first.model.scorer.to_state())
     assert second.model.alerts == first.model.alerts
     # A node with a time is scored as of that time, and one without on all that is known of it.
@@ -352,10 +356,8 @@ def test_a_split_by_time_that_leaves_few_edge_rows_says_so():
     steady = replace(GRAPH, edge_rows=replace(GRAPH.edges, times=times))
     outcome = barely_trained_on(steady, split_by="time")
     (warning,) = (each for each in outcome.result.warnings if each.code == "short_past")
-    assert (
-        f"only {np.mean(times <= Periods.of(Examples(steady)).end_of_validation):.0%}"
-        in warning.message
-    )
+    end = Periods.of(Examples(steady).times, GRAPH.labels >= 0).end_of_validation
+    assert f"only {np.mean(times <= end):.0%}" in warning.message
 
 
 def test_a_split_by_time_needs_times():

@@ -21,6 +21,7 @@ const REFITS = [
   ["true", "Yes, and keep that model"],
   ["false", "No"],
 ];
+const DELAY_HELP = "How long a case can take to be reported: P14D for 14 days, or a number.";
 const KNOWN_CASES_ONLY =
   "The model learns what sets them apart from the unlabelled nodes, and allows that some of " +
   "those are cases too. Its measured precision will be lower than the true one.";
@@ -30,6 +31,9 @@ export function goalForm(start) {
   const effort = radioCards("effort", "Effort", EFFORTS, start.effort ?? "balanced");
   const alerts = alertFields(start);
   const refit = select({}, REFITS, String(start.refit ?? ""));
+  const [testFrom, delay] = ["test_from", "label_delay"].map((name) =>
+    h("input", { type: "text", placeholder: "Choose for me", value: start[name] ?? "" }),
+  );
   const [remark, ofGraph] = [h("div.contents"), h("div.contents")];
   let [graph, target, split] = [null, null, null];
 
@@ -41,12 +45,16 @@ export function goalForm(start) {
     const oneClass = Object.keys(profile.classes).length === 1;
     fill(remark, oneClass && notice("info", "Only known cases are labelled", h("p", KNOWN_CASES_ONLY)));
     const splitHelp = profile.time_range
-      ? "The latest nodes show best how the model will do next week."
+      ? "The latest period shows best how the model will do next week."
       : "These are kept from training, to measure the model. This graph has no times.";
     fill(
       ofGraph,
       labelled(optionTitle("positive_class"), target, "The class whose risk ranks the queue."),
       labelled(optionTitle("split_by"), split, splitHelp),
+      profile.time_range && [
+        labelled(optionTitle("test_from"), testFrom, "A date such as 2026-03-01, or a number."),
+        labelled(optionTitle("label_delay"), delay, DELAY_HELP),
+      ],
     );
   }
 
@@ -56,10 +64,13 @@ export function goalForm(start) {
     alerts.update(Boolean(target.value) || Object.keys(graph.profile.classes).length <= 2);
   }
 
+  const typed = (input) => (graph.profile.time_range && input.value.trim()) || undefined;
   const read = () => ({
     effort: effort.element.hidden ? undefined : effort.read(),
     positive_class: target.value || undefined,
     split_by: split.value || undefined,
+    test_from: ["", "time"].includes(split.value) ? typed(testFrom) : undefined,
+    label_delay: typed(delay),
     ...alerts.read(),
     refit: refit.value ? refit.value === "true" : undefined,
   });

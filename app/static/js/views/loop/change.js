@@ -1,4 +1,4 @@
-// A job beside the one before it, on the test nodes that both have.
+// A job beside the one before it, on test nodes whose labels neither learned from.
 
 import { find, get } from "../../api/http.js";
 import { card } from "../../components/layout.js";
@@ -26,9 +26,10 @@ export async function changeCard(subject) {
   const { page, job, result } = subject;
   const earlier = job.kind === "train" && (await earlierJob(subject));
   if (!earlier) return null;
-  const before = await get(path`jobs/${earlier.id}/result`, page.signal);
+  const scoring = (result.test_from != null && (await predictJob(subject, earlier))) || earlier;
+  const before = await get(path`jobs/${scoring.id}/result`, page.signal);
   if (before.positive_class !== result.positive_class) return null;
-  const test = await onSharedTest([earlier, job], [before, result], page.signal);
+  const test = await onSharedTest([scoring, job], [before, result], page.signal);
   if (!test) return null;
   const [old, now] = test.figures;
   const side = (title, figures) => numeric(title, ({ key, show }) => show(figures[key]));
@@ -46,6 +47,9 @@ export async function changeCard(subject) {
         "warn",
         "The two jobs have different test nodes",
         h("p", "Each column is from its own test, so a difference need not come from the model."),
+        result.test_from != null &&
+          scoring === earlier &&
+          h("p", "To compare them on the latest period, score this graph with the earlier model."),
       ),
     table(
       "Before and after",
@@ -80,6 +84,14 @@ const caveats = ({ positives }, { positives_only: isBound }) =>
       "Cases that nobody has found count as false alerts, so a model that finds more of them " +
         "can look worse.",
   );
+
+/** A job in which the earlier model scored this graph, and so also the nodes that are new in it. */
+async function predictJob({ page: { signal }, job }, earlier) {
+  const filter = { graph_id: job.graph_id, status: "succeeded", limit: SEARCHED_JOBS };
+  const { items } = await get("jobs", signal, filter);
+  const isFound = (other) => other.kind === "predict" && other.model_id === earlier.model_id;
+  return earlier.model_id && job.graph_id !== earlier.graph_id && items.find(isFound);
+}
 
 /** The job that the address names, or the last one trained on this graph or the version before. */
 async function earlierJob({ page: { query, signal }, job, graph }) {

@@ -1,10 +1,11 @@
-// Two jobs' quality on the same nodes. Verdicts and new data move a few nodes in or out of a test.
+// Two jobs' quality on nodes whose labels neither learned from. New labels move a test by time on.
 
 import { get } from "../../api/http.js";
 import { path } from "../../urls.js";
 
 const MOST_NODES = 10_000;
 const CHECKED_NODES = 1000;
+const IDS_IN_A_QUERY = 100;
 const LEAST_SHARED = 0.5;
 
 /**
@@ -21,10 +22,12 @@ export async function onSharedTest(jobs, results, signal) {
     jobs.map(({ id }) => get(path`jobs/${id}/nodes`, signal, { tested: true, sort: "id", limit })),
   );
   const [old, now] = pages.map(({ items }, side) => judged(items, results[side]));
+  const isCut = pages.some(({ items, total }) => items.length < total);
+  if (results[1].test_from != null && !isCut) await addUnlabelled(jobs[0], old, now, signal);
   const shared = [...old.keys()].filter((id) => old.get(id).truth === now.get(id)?.truth);
   const stated = { figures: results.map(statedFigures), sizes, checked: shared.length };
 
-  if (pages.some(({ items, total }) => items.length < total)) {
+  if (isCut) {
     const [positives, others] = tests.map(({ nodes, base_rate: rate }) => Math.round(nodes * rate));
     const isFair = sizes[0] === sizes[1] && positives === others && shared.length === old.size;
     return { ...stated, isFair, nodes: sizes[0], positives };
@@ -33,6 +36,18 @@ export async function onSharedTest(jobs, results, signal) {
   if (!positives || shared.length < LEAST_SHARED * Math.min(...sizes)) return stated;
   const figures = [old, now].map((side) => figuresOf(shared.map((id) => side.get(id))));
   return { ...stated, figures, isFair: true, nodes: shared.length, positives };
+}
+
+/** The later test's nodes that had no label in the earlier job, with that job's scores. */
+async function addUnlabelled(job, old, now, signal) {
+  const missing = [...now.keys()].filter((id) => !old.has(id));
+  while (missing.length) {
+    const query = { id: missing.splice(0, IDS_IN_A_QUERY), limit: IDS_IN_A_QUERY };
+    const { items } = await get(path`jobs/${job.id}/nodes`, signal, query);
+    for (const { id, label, risk, alert } of items) {
+      if (label == null) old.set(id, { risk, alert, truth: now.get(id).truth });
+    }
+  }
 }
 
 const judged = (nodes, { positive_class: positive }) =>
