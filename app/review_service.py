@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.verdicts import positions_of, with_verdicts
 from steadygraph.models.review.estimates import History, estimate
+from steadygraph.models.review.expectation import UNKNOWN_DOUBT
 from steadygraph.models.review.groups import Rings
 from steadygraph.models.review.sampling import draw
 from steadygraph.models.review.scored import ScoredGraph
@@ -76,7 +77,7 @@ class ReviewService:
         reviewed_at[list(positions.values())] = [since[node] for node in positions]
         reviewed_at[graph.labels != UNLABELLED] = np.nan
         draws = self._store.suggestions.of_graph(graph_id)
-        jobs = self._store.jobs.list(graph_id=graph_id, limit=_MOST_JOBS).items
+        jobs = self._store.jobs.list(graph_id=graph_id, limit=_MOST_JOBS).items if draws else []
         history = History(
             self._reviewed(job_id, graph_id, count),
             reviewed_at,
@@ -104,8 +105,10 @@ class ReviewService:
 
     def _read_scores(self, job_id: str) -> ScoredGraph:
         table, job = self._services.node_table(job_id), self._store.jobs.get(job_id)
-        positive = self._store.jobs.result(job_id).sought_class
-        if table.column("risk").null_count < len(table):
+        result = self._store.jobs.result(job_id)
+        positive, has_risks = result.sought_class, table.column("risk").null_count < len(table)
+        low, high = (result.expected.doubt if result.expected else None) or UNKNOWN_DOUBT
+        if has_risks:
             suspicion, alert = _filled(table.column("risk")), _filled(table.column("alert"))
         elif positive in table.classes:  # A result of storage format 1 has no risks.
             suspicion = _filled(table.column("probabilities").field(positive))
@@ -123,6 +126,8 @@ class ReviewService:
             classes=tuple(table.classes),
             prediction=_filled(table.column("prediction").indices) if predicts else None,
             confidence=_filled(table.column("confidence")) if predicts else None,
+            doubt=(low, high),
+            chose_types=has_risks,
         )
 
 

@@ -88,6 +88,9 @@ class ExportQuery(_Ordered):
 
 class CurveQuery(Paging):
     limit: int = documented("The most points on a page.", 100, MOST_POINTS, ge=1, le=10_000)
+    labelled: bool = documented(
+        "If false, what the risks promise of the nodes without a label or a verdict.", False, True
+    )
 
 
 @router.get("/result")
@@ -147,9 +150,9 @@ def get_histograms(job_id: JobId, services: Uses) -> Histograms:
 def get_curve(
     job_id: JobId, query: Annotated[CurveQuery, Query()], services: Uses
 ) -> Page[CurvePoint]:
-    """Precision and recall on the test nodes, from the highest threshold on the risk down."""
+    """Precision and recall on the test nodes or in the queue, from the highest threshold down."""
     table, result = services.node_table(job_id), services.store.jobs.result(job_id)
-    return query.page(curve(table, result.positive_class))
+    return query.page(curve(table, result.positive_class, query.labelled))
 
 
 @router.get("/export", response_class=Response, responses={200: {"content": _EXPORT_CONTENT}})

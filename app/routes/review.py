@@ -120,5 +120,8 @@ def list_suggestions(
 
 @router.get("/estimates")
 def get_estimates(job_id: JobId, services: Uses) -> Estimates:
-    """Base rate, precision and recall among the unlabelled nodes, from reviewed suggestions."""
+    """The positives left, and the alerts' precision and recall, among the unlabelled nodes.
+
+    They come from the job's risks until a batch of suggestions has been reviewed.
+    """
     return services.review.estimates(job_id)

@@ -4,6 +4,8 @@ A sentence leaves out its subject, so that it can also be said of a partner. `Ph
 fields that stand for the value; the others are the words of `_words`.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from steadygraph.config.money import find_amount
@@ -91,6 +93,19 @@ _OF_LABELS = {
     "peer total": "met others labelled {label} at its {role}s {near}, {n} time{s}",
 }
 
+# With positives only, unlabelled nodes stand in for the other class, whose label no node has.
+_OF_STAND_INS = {
+    "partner mean": "has {share} of its {role}s not known to be {label}",
+    "partner total": "{did_with} {n} {partner}{s}{kind} not known to be {label}",
+    "share mean": "has {share} not known to be {label} among the {others}",
+    "count total": "has {n} link{s} to {node}s not known to be {label} among the {others}",
+    "smoothed mean": "has evidence against {label} of {share} on average among the {others}",
+    "smoothed highest": "has evidence against {label} of up to {share} among the {others}",
+    "smoothed total": "has evidence against {label} that adds up to {n} among the {others}",
+    "peer highest": "shared a {role} with {n} other{s} not known to be {label} {near}",
+    "peer total": "met others not known to be {label} at its {role}s {near}, {n} time{s}",
+}
+
 # By a column's name, in the order in which the kernels of `motifs` fill them.
 SHAPES = {
     "triangles": "is in {n} triangle{s} of {partner}s",
@@ -156,6 +171,20 @@ def of_labels(layout: Layout, relation: int, series: str, statistic: str, label:
         words | {"label": label, "others": others},
         absent=f"has no labelled {f'{role}s' if series == 'partner' else others}",
     )
+
+
+def with_positives_only(column: Column, positive: str) -> Column:
+    """The column as it reads where the unlabelled nodes were taken for the other class."""
+    phrase = column.phrase
+    key = next((key for key, text in _OF_LABELS.items() if phrase and text == phrase.template), "")
+    if phrase is None or not key:
+        return column
+    if phrase.words["label"] == positive:  # Its shares are of all partners, labelled or not.
+        template = phrase.template.replace("its labelled", "its").replace("the labelled", "the")
+    else:
+        template = _OF_STAND_INS[key]
+    words = {**phrase.words, "label": positive}
+    return replace(column, phrase=replace(phrase, template=template, words=words))
 
 
 def of_shape(layout: Layout, name: str, trail: str = "") -> Phrase:

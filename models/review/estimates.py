@@ -1,6 +1,9 @@
-"""Base rate, precision and recall where there are no labels, from verdicts on drawn nodes."""
+"""Base rate, precision and recall where there are no labels.
 
-from collections.abc import Sequence
+Each figure comes from verdicts on drawn nodes where those support it, and else from the risks.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.models.review.expectation import NONE, expect_after_review
 from steadygraph.models.review.scored import Mask, ScoredGraph, of_class
 from steadygraph.models.review.totals import Floats, ReviewedDraw, Total, total_left
 from steadygraph.schemas.common import Message
@@ -15,6 +19,8 @@ from steadygraph.schemas.review import DrawnBatch, Estimates, Interval
 
 _TAIL = 0.05
 _MOST_CLASSES = 50
+_WIDE = 2
+_OF_THE_QUEUE = ("positives_left", "base_rate", "precision", "recall")
 _FEW_VERDICTS = Message(
     code="too_few_verdicts",
     message="No batch has verdicts in all of its strata yet. Get this job's suggestions and review "
@@ -22,8 +28,13 @@ _FEW_VERDICTS = Message(
 )
 _NO_OWN_BATCH = Message(
     code="no_own_batch",
-    message="Precision, recall and accuracy need verdicts on this job's own suggestions, as it "
-    "has learned from the earlier ones.",
+    message="Accuracy needs verdicts on this job's own suggestions, as it has learned from the "
+    "earlier ones.",
+)
+_WIDE_INTERVAL = Message(
+    code="wide_interval",
+    message="The count is uncertain. A drawn batch would narrow it, the larger the more: review "
+    "this job's suggestions.",
 )
 _ONLY_POSITIVES = Message(
     code="only_positive_verdicts",
@@ -60,12 +71,14 @@ def estimate(scored: ScoredGraph, history: History) -> Estimates:
     whole = [sample for sample in samples if sample.covers()]
     size = int(population.sum())
     result = Estimates(
+        basis="sample" if whole else None if positive is None else "model",
         population=size,
         batches=len(whole),
         reviewed=sum(sample.count for sample in whole),
         positive_class=positive,
     )
     if not size:
+        result.positives_left = None if positive is None else NONE
         return result
     count = partial(_total, among=population, known=now.labels != UNLABELLED)
     is_positive, alerts = of_class(now, positive), population & scored.alert
@@ -87,7 +100,15 @@ def estimate(scored: ScoredGraph, history: History) -> Estimates:
     own = [sample for sample in own if sample.covers()]
     if own and scored.prediction is not None:
         result.accuracy = _interval(count(own, _is_right(scored, now)), size)
-    result.warnings = _warnings(whole, own, is_positive)
+    missing = [name for name in _OF_THE_QUEUE if getattr(result, name) is None]
+    if positive is not None and missing:
+        risks, reviewed = scored.suspicion[population], now.labels[population] != UNLABELLED
+        expected = expect_after_review(
+            risks, alerts[population], scored.doubt, reviewed, is_positive[population]
+        )
+        result.from_model = [name for name in missing if getattr(expected, name)]
+        result = result.model_copy(update={name: getattr(expected, name) for name in missing})
+    result.warnings = list(_warnings(result, whole, own, is_positive))
     return result
 
 
@@ -124,14 +145,16 @@ def _interval(total: Total, size: int = 1, less: int = 0) -> Interval:
 
 
 def _warnings(
-    whole: list[ReviewedDraw], own: list[ReviewedDraw], is_positive: Mask
-) -> list[Message]:
-    if not whole:
-        return [_FEW_VERDICTS]
-    one_sided = any(
+    result: Estimates, whole: list[ReviewedDraw], own: list[ReviewedDraw], is_positive: Mask
+) -> Iterator[Message]:
+    if (left := result.positives_left) is not None:
+        if left.high > _WIDE * left.low:
+            yield _WIDE_INTERVAL
+    elif not own:
+        yield _NO_OWN_BATCH if whole else _FEW_VERDICTS
+    if any(
         sample.count < len(sample.batch.nodes)
         and is_positive[np.concatenate(sample.reviewed)].all()
         for sample in whole
-    )
-    warnings = [] if own else [_NO_OWN_BATCH]
-    return [*warnings, _ONLY_POSITIVES] if one_sided else warnings
+    ):
+        yield _ONLY_POSITIVES

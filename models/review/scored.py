@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.review.coverage import remoteness
+from steadygraph.models.review.expectation import UNKNOWN_DOUBT, Doubt
 
 Mask = NDArray[np.bool_]
 
@@ -25,6 +26,9 @@ class ScoredGraph:
     prediction: NDArray[np.integer] | None = None
     """Positions in `classes`."""
     confidence: NDArray[np.floating] | None = None
+    doubt: Doubt = UNKNOWN_DOUBT
+    chose_types: bool = False
+    """Whether the job itself gave no risk to the node types that labels do not apply to."""
 
     @cached_property
     def types(self) -> list[int]:
@@ -34,7 +38,7 @@ class ScoredGraph:
         scored = np.unique(types.codes[self.suspicion > 0])
         labelled = np.unique(types.codes[self.graph.labels != UNLABELLED])
         both = np.intersect1d(scored, labelled)
-        return [int(code) for code in (both if len(both) else scored)]
+        return [int(code) for code in (both if len(both) and not self.chose_types else scored)]
 
     @cached_property
     def judged(self) -> Mask:

@@ -50,6 +50,7 @@ def run_example(url: str, api_key: str | None) -> None:
             display.say("Training. The first job after an install also compiles the kernels.")
             job = client.train(graph, positive_class=_SOUGHT)
         result = client.result(job)
+        findings.show_expectation(result, client.estimates(job))
         if result.metrics and result.metrics.test:
             display.say(f"Test accuracy: {result.metrics.test.accuracy:.3f}")
         findings.show_queue(queue_rows(client, job.id, limit=_SHOWN_NODES), result)

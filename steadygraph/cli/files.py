@@ -8,6 +8,7 @@ from typer import BadParameter, Option
 
 from steadygraph.cli import display, findings, options, outputs
 from steadygraph.cli.graphs import uploaded
+from steadygraph.cli.results import estimates_of
 from steadygraph.cli.review import queue_rows
 from steadygraph.cli.service import Device, checked_device
 from steadygraph.client import Client
@@ -63,18 +64,19 @@ def run(
             display.complain("note", f"{output} changed meanwhile, and is kept as {kept}.")
         client.export(job, output)
         result = client.result(job)
+        estimates = estimates_of(client, job.id, result)
         anomalies = display.rows_of(client.anomalies(job, limit=top))
         queue = _queue(client, job.id, top) if result.positive_class else None
     if as_json:
-        found = {"anomalies": anomalies, "queue": queue}
-        display.show_json({"graph": graph, "result": result, **found, "file": str(output)})
+        found = {"estimates": estimates, "result": result, "anomalies": anomalies, "queue": queue}
+        display.show_json({"graph": graph, **found, "file": str(output)})
         return
     if job.kind == "detect":
         display.say(
             "Scored without labels. To train, give known bad ids with --labels, or name a column "
             "with --label-column."
         )
-    findings.show_result(result)
+    findings.show_result(result, estimates)
     if queue is None:
         findings.show_anomalies(anomalies)
     else:

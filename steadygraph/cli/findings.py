@@ -11,13 +11,17 @@ _SHOWN_MEMBERS = 8
 _CURVE_POINTS = 20
 
 
-def show_result(result: JobResult) -> None:
+def show_result(result: JobResult, estimates: Estimates | None = None) -> None:
     say(f"Computed in {result.timing.train_seconds:.1f} s on {result.timing.device}")
     show_warnings(result.warnings)
     if result.positive_class_reason:
         say(f"Looking for class {result.positive_class!r}. {result.positive_class_reason}")
     for column in result.left_out:
         say(f"Left out the {column.table}' column {column.name!r}. {column.reason}")
+    if result.label_delay is not None:
+        say(f"Labels ripen in {result.label_delay}; {result.unripe_labels:,} are not yet ripe.")
+    if estimates is not None:
+        show_expectation(result, estimates)
     splits = [(split, scored) for split, scored in result.metrics or () if scored is not None]
     header = ["split", "nodes", "accuracy", "macro F1", "AUROC", "AUPRC"]
     rows = [
@@ -27,27 +31,58 @@ def show_result(result: JobResult) -> None:
     if sought := result.sought_class:
         header[-1:] = [f"AUPRC of {sought}", "base rate"]
         rows = [[*row, scored.base_rate] for row, (_, scored) in zip(rows, splits, strict=True)]
-    if rows:
-        show_table(header, rows)
+    if not rows:
+        return
+    if result.positives_only:
+        say("On the known cases, with every unlabelled node counted as not positive:")
+    else:
+        say("On the labelled nodes:")
+    show_table(header, rows)
     if result.test_from is not None:
         say(f"The test is the period from {result.test_from} to {result.test_until}.")
-    if result.label_delay is not None:
-        say(f"Labels ripen in {result.label_delay}; {result.unripe_labels:,} are not yet ripe.")
-    if point := result.operating_point:
+    point = result.operating_point
+    if point and point.measured_on not in (None, "unlabelled") and point.precision is not None:
         say(
-            f"{point.alerts:,} unlabelled nodes are alerts, with a risk from {point.threshold:.3g}."
+            f"With a risk from {point.threshold:.3g}, precision is {point.precision:.2f} and "
+            f"recall {point.recall:.2f} for {_class_and_rate(result, str(point.measured_on))}."
         )
-        if point.precision is not None and point.recall is not None:
-            say(
-                f"There, precision is {point.precision:.2f} and recall {point.recall:.2f} for "
-                f"{_class_and_rate(result, point.measured_on or 'test')}."
-            )
-    if mixture := result.mixture:
-        say(
-            f"About {mixture.remaining_positives:,} may remain beside the "
-            f"{mixture.known_positives:,} known. The figures count unlabelled nodes as not "
-            "positive, so true precision is higher."
+
+
+def show_expectation(result: JobResult, estimates: Estimates) -> None:
+    """What the user will meet in the queue, which the figures on labelled nodes do not tell."""
+    left, rate, point = estimates.positives_left, estimates.base_rate, result.operating_point
+    if left is None or rate is None:
+        return
+    say(f"Among the {estimates.population:,} unlabelled nodes, {_basis(estimates)}:")
+    lines = [
+        f"About {_within(left, ',.0f')} of class {estimates.positive_class!r} are left to find, "
+        f"at a base rate of {_within(rate, '.1%')}."
+    ]
+    if point:
+        lines.append(f"{point.alerts:,} are alerts, with a risk from {point.threshold:.3g}.")
+    if estimates.precision and estimates.recall:
+        lines.append(
+            f"The alerts have a precision of {_within(estimates.precision, '.2f')} and a recall of "
+            f"{_within(estimates.recall, '.2f')}."
         )
+    if result.positives_only and estimates.from_model:
+        lines.append("The risks assume that the known cases are typical of all.")
+    if bias := result.bias_report:
+        lines += filter(None, (bias.how_chosen, bias.blind_spot))
+    for line in (*lines, *(warning.message for warning in estimates.warnings)):
+        say(f"  {line}")
+
+
+def _within(interval: Interval, style: str) -> str:
+    return f"{interval.estimate:{style}} ({interval.low:{style}} to {interval.high:{style}})"
+
+
+def _basis(estimates: Estimates) -> str:
+    source = "the model's risks"
+    if estimates.basis != "model":
+        rest = " and ".join(estimates.from_model)
+        source = f"{estimates.reviewed:,} drawn verdicts" + (f" ({rest}: {source})" if rest else "")
+    return f"by {source}, with 90% intervals"
 
 
 def _class_and_rate(result: JobResult, split: str = "test") -> str:
@@ -69,16 +104,18 @@ def show_queue(rows: Sequence[Row], result: JobResult) -> None:
     if not rows:
         say("No such node is left without a label or a verdict.")
         return
-    labelled = any(row["label"] for row in rows)
-    nodes = "Every node has a label. Test nodes" if labelled else "Unlabelled nodes"
-    say(f"{nodes} by their risk of {_class_and_rate(result)}:")
+    if any(row["label"] for row in rows):
+        say(f"Every node has a label. Test nodes by their risk of {_class_and_rate(result)}:")
+    else:
+        say(f"Unlabelled nodes by their risk of class {result.sought_class!r}:")
     filled = [name for name in ("type", "label") if any(row[name] for row in rows)]
     columns = ("id", *filled, "risk", "alert", "why")
     show_table(columns, ([row[name] for name in columns] for row in rows))
 
 
-def show_curve(points: Sequence[Row], result: JobResult) -> None:
-    say(f"What each threshold gives for {_class_and_rate(result)}:")
+def show_curve(points: Sequence[Row], result: JobResult, unlabelled: bool) -> None:
+    nodes = "the nodes left to review, by their risks" if unlabelled else _class_and_rate(result)
+    say(f"What each threshold gives for {nodes}:")
     columns = ("threshold", "alerts", "precision", "recall")
     # Closer together at the top, where thresholds are chosen.
     places = {round(len(points) ** (step / _CURVE_POINTS)) for step in range(_CURVE_POINTS + 1)}
@@ -135,7 +172,7 @@ def show_suggestions(batch: Suggestions) -> None:
 
 def show_estimates(estimates: Estimates) -> None:
     sought = f", for class {estimates.positive_class!r}" if estimates.positive_class else ""
-    say(f"From {estimates.reviewed:,} verdicts on {estimates.population:,} nodes{sought}:")
+    say(f"Among the {estimates.population:,} unlabelled nodes{sought}, {_basis(estimates)}:")
     show_warnings(estimates.warnings)
     figures = {name.replace("_", " "): at for name, at in estimates if isinstance(at, Interval)}
     if not estimates.positive_class:

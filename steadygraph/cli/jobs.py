@@ -6,6 +6,7 @@ from typing import Annotated, Any, cast
 from typer import Option
 
 from steadygraph.cli import display, findings, options
+from steadygraph.cli.results import estimates_of
 from steadygraph.client import Client
 from steadygraph.schemas.jobs import JobStatus
 
@@ -82,7 +83,7 @@ def delete_job(client: Client, job_id: options.JobId, as_json: options.AsJson = 
 def _submit(client: Client, graph_id: str, flags: Submission, **config: Any) -> None:
     config = options.given(**config, name=flags.name, webhook_url=flags.webhook_url)
     job = client.submit(graph_id, params=options.parse_params(flags.param), **config)
-    result = None
+    result = estimates = None
     if flags.wait:
         try:
             job = client.wait(job)
@@ -90,11 +91,12 @@ def _submit(client: Client, graph_id: str, flags: Submission, **config: Any) -> 
             display.complain("warning", f"The job goes on. Stop it: steadygraph cancel {job.id}")
             raise
         result = client.result(job)
+        estimates = estimates_of(client, job.id, result)
     if flags.as_json:
-        display.show_json(job.model_dump(mode="json") | {"result": result})
+        display.show_json(job.model_dump(mode="json") | {"estimates": estimates, "result": result})
     elif flags.quiet:
         display.say(job.id)
     else:
         display.show_job(job)
         if result is not None:
-            findings.show_result(result)
+            findings.show_result(result, estimates)

@@ -7,17 +7,36 @@ from typer import Argument, Option
 
 from steadygraph.cli import display, findings, options
 from steadygraph.client import Client
+from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.review import Estimates
 
 
 def result(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
-    """Show a job's metrics and threshold."""
-    display.show(client.result(job_id), findings.show_result, as_json)
+    """Show what to expect of a job's queue, then its metrics."""
+    found = client.result(job_id)
+    estimates = estimates_of(client, job_id, found)
+    if as_json:
+        display.show_json({"estimates": estimates} | found.model_dump(mode="json"))
+    else:
+        findings.show_result(found, estimates)
 
 
-def curve(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
+def estimates_of(client: Client, job_id: str, found: JobResult) -> Estimates | None:
+    return None if found.sought_class is None else client.estimates(job_id)
+
+
+def curve(
+    client: Client,
+    job_id: options.JobId,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Show what to expect in the queue instead.")
+    ] = False,
+    as_json: options.AsJson = False,
+) -> None:
     """Show the precision and recall that thresholds give on the test nodes."""
-    points, found = display.rows_of(client.curve(job_id)), client.result(job_id)
-    display.show(points, lambda points: findings.show_curve(points, found), as_json)
+    points = display.rows_of(client.curve(job_id, labelled=not unlabelled))
+    found = client.result(job_id)
+    display.show(points, lambda points: findings.show_curve(points, found, unlabelled), as_json)
 
 
 def anomalies(

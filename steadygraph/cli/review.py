@@ -100,5 +100,5 @@ def suggestions(
 
 
 def estimates(client: Client, job_id: options.JobId, as_json: options.AsJson = False) -> None:
-    """Show what the verdicts on suggested nodes say of all the unlabelled ones."""
+    """Show how many positives are left among the unlabelled nodes, and how good the alerts are."""
     display.show(client.estimates(job_id), findings.show_estimates, as_json)

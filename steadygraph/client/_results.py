@@ -34,9 +34,10 @@ class ResultMethods(Connected):
         """The training curves, one row an epoch."""
         return frame(self._transport.items(path_of("jobs", job, "history"), {}, None))
 
-    def curve(self, job: Job | str) -> Table:
-        """The alerts, precision and recall that each threshold gives on the test nodes."""
-        points = self._transport.items(path_of("jobs", job, "curve"), {}, None)
+    def curve(self, job: Job | str, *, labelled: bool = True) -> Table:
+        """What each threshold gives on the test nodes, or with `labelled=False` in the queue."""
+        query = {} if labelled else {"labelled": False}
+        points = self._transport.items(path_of("jobs", job, "curve"), query, None)
         return frame(points, ("threshold", "alerts", "precision", "recall"))
 
     def nodes(
@@ -104,7 +105,7 @@ class ResultMethods(Connected):
         return self._get(Suggestions, path_of("jobs", job, "suggestions"), **options)
 
     def estimates(self, job: Job | str) -> Estimates:
-        """What the verdicts on suggested nodes say of all the unlabelled ones."""
+        """The positives left, and the alerts' precision and recall, among the unlabelled nodes."""
         return self._get(Estimates, path_of("jobs", job, "estimates"))
 
     def export(self, job: Job | str, path: FilePath, **filters: Any) -> Path:

@@ -155,12 +155,12 @@ class NodeFilter(BaseModel):
 
 
 class CurvePoint(Resource):
-    """What one threshold gives on the test nodes."""
+    """What one threshold gives on the test nodes, or is expected to give on the unlabelled."""
 
     threshold: float = documented("The lowest risk that raises an alert.", 0.62)
-    alerts: int = documented("How many test nodes reach it.", 40)
+    alerts: int = documented("How many of the nodes reach it.", 40)
     precision: float = documented("The share of those that are positive.", 0.85)
-    recall: float = documented("The share of the positive test nodes among them.", 0.68)
+    recall: float = documented("The share of all positives that is among them.", 0.68)
 
 
 class Histogram(Resource):

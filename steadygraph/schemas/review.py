@@ -159,14 +159,25 @@ class Expected(Resource):
     base_rate: Interval = documented("That as a share of them.", _INTERVAL)
     precision: Interval | None = documented("Of the alerts there, if any.", _INTERVAL, None)
     recall: Interval | None = documented("Of the alerts there.", _INTERVAL, None)
+    doubt: list[float] | None = documented(
+        "The lowest and highest factor by which the calibration may miss the count.",
+        [0.6, 1.5],
+        None,
+    )
 
 
 class Estimates(Resource):
-    """What verdicts on suggested nodes say of the nodes that a job had no label for.
+    """What to expect of the nodes that a job had no label for, given today's verdicts."""
 
-    A figure is null until the verdicts support it; `warnings` says what is missing.
-    """
-
+    basis: Literal["model", "sample"] | None = documented(
+        "`model`, the job's risks, until a drawn batch has been reviewed; then `sample`. Null for "
+        "a job that has neither.",
+        "sample",
+        None,
+    )
+    from_model: list[str] = documented(
+        "The figures that no batch supports yet, which come from the risks.", ["recall"], []
+    )
     population: int = documented("The nodes of the labelled types without a label.", 18_000)
     batches: int = documented("The batches that the figures rest on.", 3)
     reviewed: int = documented("Their verdicts.", 150)

@@ -1,4 +1,4 @@
-"""Precision and recall on a job's test nodes, for each threshold on the risk."""
+"""Precision and recall on a job's test nodes or in its queue, for each threshold on the risk."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,23 @@ from steadygraph.store.node_table import NodeTable
 MOST_POINTS = 1000
 
 
-def curve(table: NodeTable, positive_class: str | None) -> list[CurvePoint]:
-    """From the highest threshold down. With positives only, no label counts as not positive."""
+def curve(table: NodeTable, positive_class: str | None, labelled: bool = True) -> list[CurvePoint]:
+    """From the highest threshold down.
+
+    In the test, a node without a label counts as not positive. In the queue, as its risk of one.
+    """
     if positive_class is None or table.column("risk").null_count == len(table):
         raise _no_curve("it has no risks. Train with two classes, or name a positive_class")
-    ranked, _ = table.select(NodeFilter(tested=True, min_risk=0), "-risk", 0, len(table))
+    among = NodeFilter(tested=True) if labelled else NodeFilter(labelled=False)
+    ranked, _ = table.select(among.model_copy(update={"min_risk": 0}), "-risk", 0, len(table))
+    risks = table.column("risk").take(ranked).to_numpy()
     is_positive = table.matches(NodeFilter(label=positive_class))
     assert is_positive is not None
-    found = np.cumsum(is_positive[ranked])
+    found = np.cumsum(is_positive[ranked] if labelled else risks)
     if not found.any():
-        raise _no_curve(f"none of its test nodes is labelled {quote(positive_class)}")
-    risks = table.column("risk").take(ranked).to_numpy()
+        if labelled:
+            raise _no_curve(f"none of its test nodes is labelled {quote(positive_class)}")
+        return []
     raised = table.column("alert").take(ranked).true_count
     return [
         CurvePoint(

@@ -138,7 +138,7 @@ def test_suggestions_lead_to_estimates_and_weights(service):
     assert len(store.suggestions.of_graph(job["graph_id"])) == 1
     chances = {item["id"]: item["inclusion_probability"] for item in batches[0]["items"]}
     assert sum(1 / chance for chance in chances.values()) == pytest.approx(267)
-    assert get(service, job, "estimates")["warnings"][0]["code"] == "too_few_verdicts"
+    assert get(service, job, "estimates")["basis"] == "model"
 
     ids = list(chances)
     judge(service, job, {node: truth(node) for node in ids[:40]})
@@ -147,6 +147,7 @@ def test_suggestions_lead_to_estimates_and_weights(service):
     assert not {item["id"] for item in get(service, job, "suggestions")["items"]} & {*ids}
     figures = get(service, job, "estimates")
     assert (figures["population"], figures["batches"], figures["reviewed"]) == (267, 1, 60)
+    assert (figures["basis"], figures["from_model"]) == ("sample", [])
     assert figures["base_rate"]["estimate"] == pytest.approx(40 / 267, abs=0.06)
     assert min(figures[name]["estimate"] for name in ("precision", "recall")) > 0.6
 
@@ -154,15 +155,49 @@ def test_suggestions_lead_to_estimates_and_weights(service):
     assert store.suggestions.inclusion(job["graph_id"], log) == chances
     store.close()
     figures = get(service, trained(service, job["graph_id"]), "estimates")
-    assert (figures["population"], figures["precision"]) == (207, None)
+    assert (figures["population"], figures["from_model"]) == (207, ["precision", "recall"])
     assert figures["base_rate"]["high"] > figures["base_rate"]["low"]
-    assert figures["warnings"][0]["code"] == "no_own_batch"
+
+
+def test_estimates_start_from_the_result_and_follow_verdicts(service):
+    job = trained(service)
+    unlabelled = payments()
+    unlabelled["nodes"] = [node | {"label": None} for node in unlabelled["nodes"]]
+    predicted = service.run(service.upload(unlabelled), kind="predict", model_id=job["model_id"])
+    timed = {
+        "nodes": [
+            node | {"time": n * 37 % 100} for n, node in enumerate(payments()["nodes"][:400])
+        ],
+        "edges": [{"source": name(n), "target": name(n + 1)} for n in range(399)],
+    }
+    ripening = service.run(service.upload(timed), model="trees", label_delay=15)
+    assert service.result(ripening)["unripe_labels"] > 10
+    for each in (job, predicted, ripening):
+        expected, before = service.result(each)["expected"], get(service, each, "estimates")
+        del expected["doubt"]
+        assert {name: before[name] for name in expected} == expected
+        curve = get(service, each, "curve", labelled=False)["items"]
+        alerts = service.result(each)["operating_point"]["alerts"]
+        [own] = (point for point in curve if point["alerts"] == alerts)
+        for figure in ("precision", "recall"):
+            assert own[figure] == pytest.approx(expected[figure]["estimate"])
+
+        top = service.nodes(each, sort="-risk", labelled=False, limit=5)[:5]
+        judge(service, each, {node["id"]: "fraud" for node in top})
+        after, risks = get(service, each, "estimates"), sum(node["risk"] for node in top)
+        assert after["basis"] == "model"
+        left = before["positives_left"]["estimate"] - risks
+        assert after["positives_left"]["estimate"] == pytest.approx(left)
+        waiting = get(service, each, "curve", labelled=False)["items"][-1]["alerts"]
+        assert waiting == expected["population"] - 5
 
 
 def test_a_detect_job_starts_the_loop_without_labels(service):
     graph = payments()
     graph["nodes"] = [node | {"label": None} for node in graph["nodes"]]
     job = service.run(service.upload(graph), kind="detect")
+    before = get(service, job, "estimates")
+    assert (before["basis"], before["warnings"][0]["code"]) == (None, "too_few_verdicts")
     ids = [item["id"] for item in get(service, job, "suggestions", limit=30)["items"]]
     judge(service, job, {node: truth(node) for node in ids})
     shares = get(service, job, "estimates")["class_shares"]

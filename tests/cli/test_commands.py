@@ -12,6 +12,7 @@ from steadygraph.cli.findings import show_result
 from steadygraph.cli.main import main
 from steadygraph.client import Client
 from steadygraph.schemas.results import JobResult
+from steadygraph.schemas.review import Estimates
 from tests.support.http import two_rings
 from tests.support.service import ENDLESS, Process, Service, until
 
@@ -49,6 +50,9 @@ def test_from_a_file_to_an_export(command, graph_id):
     job = command("train", graph_id, "--model", "dgnn", "-p", "epochs=7", "--json")
     assert job["result"]["timing"]["epochs"] == 7
     assert job["id"] in command("jobs", "--graph", graph_id)
+    first, *_ = command("result", job["id"], "--json").items()
+    assert first == ("estimates", command("estimates", job["id"], "--json"))
+    assert (job["estimates"]["basis"], job["estimates"]["positives_left"]["high"]) == ("model", 0)
     scores = [
         row["anomaly_score"] for row in command("anomalies", job["id"], "--top", "4", "--json")
     ]
@@ -147,12 +151,23 @@ def test_the_summary_says_what_is_sought_and_left_out_without_a_warning(capsys):
         "positive_class": "mule",
         "positive_class_reason": "Its name says so.",
         "left_out": [{"table": "nodes", "name": "status", "reason": "Only mules have it."}],
-        "mixture": {"known_positives": 85, "label_frequency": 0.5, "remaining_positives": 90},
+        "bias_report": {
+            **{"summary": "", "biased": True, "labelled": 9, "effective_sample_size": 4},
+            **{"how_chosen": "By amount.", "blind_spot": "Not the small ones."},
+        },
     }
-    show_result(JobResult.model_validate(result))
+    estimates = {
+        **{"basis": "model", "population": 900, "batches": 0, "reviewed": 0},
+        "positive_class": "mule",
+        "positives_left": {"estimate": 90, "low": 45, "high": 180},
+        "base_rate": {"estimate": 0.1, "low": 0.05, "high": 0.2},
+        "warnings": [{"code": "wide_interval", "message": "Draw a batch."}],
+    }
+    show_result(JobResult.model_validate(result), Estimates.model_validate(estimates))
     printed = capsys.readouterr()
-    for part in ("'mule'. Its name says so.", "'status'. Only mules have it.", "90 may remain"):
+    for part in ("'mule'. Its name says so.", "'status'. Only mules have it.", "90 (45 to 180)"):
         assert part in printed.out
+    assert printed.out.endswith("By amount.\n  Not the small ones.\n  Draw a batch.\n")
     assert not printed.err
 
 

@@ -37,7 +37,7 @@ def test_the_shell_examples(service, tmp_path):
     script = blocks("bash", service.url)
     printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
     assert '"contributions":' in printed
-    assert "risk of class 'positive' (known base rate" in printed
+    assert printed.index("of class 'positive' are left to find") < printed.index("AUPRC")
     rows = pl.read_csv(tmp_path / "results.csv")
     assert rows.height == 1500
     queue = rows.filter(pl.col("label").is_null()).sort("risk", descending=True)["id"]

@@ -38,10 +38,9 @@ def assert_can_be_reviewed(service, job):
     near = service.get(f"{job}/subgraph", id=node["id"])
     assert len(near["edges"]) >= node["degree"] == len(near["nodes"]) - 1, job
     assert service.get(f"{job}/groups", min_risk=0)["items"], job
-    assert (
-        service.get(f"{job}/suggestions")["population"]
-        == (service.get(f"{job}/estimates")["population"])
-    )
+    estimates = service.get(f"{job}/estimates")
+    assert service.get(f"{job}/suggestions")["population"] == estimates["population"]
+    assert (estimates["positives_left"] is None) == (estimates["positive_class"] is None), job
     if service.get(job)["model_id"]:
         why = service.get(f"{job}/nodes/{node['id']}", explain=True)["explanation"]
         assert why["contributions"], job

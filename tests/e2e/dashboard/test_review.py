@@ -121,11 +121,9 @@ def read_the_queue(week):
             f"Left out {STATUS} of the nodes. {leak['reason']}",
         ]
     )
-    test = week.result["metrics"]["test"]
-    expect(week.card("What to expect")).to_contain_text(
-        f"Of the top 10 test nodes, at least {round(10 * test['precision_at_k']['10'])} are {BAD}; "
-        f"{test['base_rate']:.1%} of all {test['nodes']} are known to be."
-    )
+    test, left = week.result["metrics"]["test"], week.result["expected"]["positives_left"]
+    for shown in (page.locator(".stat").first, week.card("What to expect")):
+        expect(shown).to_contain_text("{estimate:.0f}{low:.0f} to {high:.0f}".format(**left))
     page.get_by_label("Filter by type").select_option(SHOP)
     expect(page.get_by_text("No node matches")).to_be_visible()
     week.expect_no_markup()
@@ -137,7 +135,7 @@ def read_the_queue(week):
 
 
 def move_the_threshold(week):
-    page, curve = week.page, week.get("curve")["items"]
+    page, curve = week.page, week.get("curve", labelled=False)["items"]
     slider = page.get_by_role("slider", name="Threshold")
 
     def expect_point(point):
@@ -156,7 +154,7 @@ def move_the_threshold(week):
     for key in ("Home", "ArrowRight", "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
     waiting = expect_point(curve[3])
-    expect(week.card("Threshold")).to_contain_text(f"at least {curve[3]['precision']:.0%}")
+    expect(week.card("Threshold")).to_contain_text(f"Precision{curve[3]['precision']:.0%}")
 
     page.get_by_text("Export this list").click()
     with downloaded(page, button(page, "As CSV")).open() as export:
@@ -295,7 +293,7 @@ def review_a_batch(week):
         page.keyboard.press("1" if name in week.mules else "2")
     expect(button(page, "Suggest a batch")).to_be_visible()
     rate = week.get("estimates")["base_rate"]
-    expect(week.card("What the batches show")).to_contain_text(
+    expect(week.card("What to expect")).to_contain_text(
         f"{rate['estimate']:.1%}{rate['low']:.1%} to {rate['high']:.1%}"
     )
 
@@ -376,7 +374,8 @@ def test_a_graph_without_unlabelled_nodes_ranks_its_test_nodes(page, service, qu
     ranked = service.nodes(quick_job, split="test", sort="-risk")
     page.goto(f"{service.url}/#/jobs/{quick_job['id']}")
     expect(rows(page, "Test nodes").get_by_role("link")).to_have_text([n["id"] for n in ranked])
-    expect(page.get_by_role("region", name="What to expect")).not_to_contain_text("at least")
+    expect(page.get_by_role("region", name="What to expect")).to_contain_text("Every node has")
+    expect(page.get_by_role("region", name="Threshold")).to_contain_text("On the test nodes")
 
 
 def test_a_result_of_the_first_release_opens_with_a_read_only_key(page, tmp_path):

@@ -118,7 +118,7 @@ def test_a_review_of_everything_is_exact():
     assert result.positives_left.high == 0
 
 
-def test_verdicts_on_the_alerts_alone_give_only_precision():
+def test_verdicts_on_the_alerts_alone_leave_all_but_precision_to_the_model():
     job, truth = world()
 
     def alerts(batch):
@@ -126,8 +126,29 @@ def test_verdicts_on_the_alerts_alone_give_only_precision():
 
     result = estimate(job, review(job, truth, np.random.default_rng(0), pick=alerts))
     assert result.precision
-    assert (result.base_rate, result.recall) == (None, None)
-    assert [warning.code for warning in result.warnings] == ["too_few_verdicts"]
+    assert (result.basis, result.from_model) == ("model", ["positives_left", "base_rate", "recall"])
+    assert [warning.code for warning in result.warnings] == ["wide_interval"]
+
+
+def test_the_models_figures_become_the_truth_as_the_queue_is_worked_off():
+    job, truth = world(300, 0.2)
+    population = job.judged & (job.graph.labels < 0)
+    queue = np.flatnonzero(population)[np.argsort(-job.suspicion[population])]
+    runs = []
+    for count in np.linspace(0, len(queue), 12).astype(int):
+        labels = job.graph.labels.copy()
+        labels[queue[:count]] = truth[queue[:count]]
+        now = History(replace(job.graph, labels=labels), np.full(300, np.nan), [])
+        runs.append(estimate(job, now))
+    left = np.array([list(dict(run.positives_left).values()) for run in runs])
+    assert (np.diff(left, axis=0) <= 0).all()
+    assert (left[0, 0], left[-1].max()) == (pytest.approx(job.suspicion[queue].sum()), 0)
+    positive, alert = truth[queue] == 1, job.alert[queue]
+    truths = {"base_rate": positive, "precision": positive[alert], "recall": alert[positive]}
+    for name, true in truths.items():
+        figures = [getattr(run, name) for run in runs]
+        assert all(0 <= each.low <= each.estimate <= each.high <= 1 for each in figures), name
+        assert list(dict(figures[-1]).values()) == pytest.approx([true.mean()] * 3), name
 
 
 def test_positives_that_a_later_model_picks_from_an_abandoned_batch_are_no_sample():

@@ -1,16 +1,15 @@
-// A batch that is drawn for review, and what its verdicts say of all unlabelled nodes.
+// A batch that is drawn for review, so that its verdicts speak for all unlabelled nodes.
 
 import { button, linkButton } from "../../components/buttons.js";
 import { labelled, select } from "../../components/fields.js";
-import { card, facts } from "../../components/layout.js";
+import { card } from "../../components/layout.js";
 import { meter, named } from "../../components/marks.js";
-import { notice, progressBar, warnings } from "../../components/states.js";
+import { notice, progressBar } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, decimalsFor, percent, plural, share } from "../../format.js";
+import { count, decimalsFor } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
-import { className } from "../queue/expectation.js";
 
 const SIZES = ["10", "25", "50", "100", "200"];
 const USUAL_SIZE = "50";
@@ -68,37 +67,4 @@ function offer(page, job) {
     h("div.row.bottom", labelled("Size", sizes), button("Suggest a batch", draw, "primary")),
     h("small", "An unfinished batch is continued, unless you ask for a larger one."),
   ];
-}
-
-export async function estimatesCard({ result, ask }) {
-  const found = await ask("estimates");
-  const title = "What the batches show";
-  if (!found.base_rate) {
-    const text =
-      "Review about a third of a batch, and estimates of the queue's quality appear here.";
-    return card({ title }, h("p.placeholder", text));
-  }
-  const row = (name, interval, show, hint) =>
-    interval && [
-      h("span", name),
-      [
-        show(interval.estimate),
-        h("small.interval", `${show(interval.low)} to ${show(interval.high)}`),
-      ],
-      hint,
-    ];
-  const whole = (value) => percent(value, 0);
-  const hint =
-    `Estimates for the ${plural(found.population, "node")} that this job had no label for, ` +
-    `from ${plural(found.reviewed, "verdict")}, with 90% intervals.`;
-  return card(
-    { title, hint },
-    facts([
-      row(["Share that is ", className(result.positive_class)], found.base_rate, share),
-      row("Cases still to find", found.positives_left, count),
-      row("Alerts that are right", found.precision, whole, "Precision"),
-      row("Cases that are alerts", found.recall, whole, "Recall"),
-    ]),
-    warnings(found.warnings),
-  );
 }

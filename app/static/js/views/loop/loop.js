@@ -2,16 +2,16 @@
 
 import { columns } from "../../components/layout.js";
 import { undoNotice } from "../case/verdicts.js";
-import { batchCard, estimatesCard } from "./batch.js";
+import { expectationCard } from "../queue/expectation.js";
+import { batchCard } from "./batch.js";
 import { changeCard } from "./change.js";
 import { retrainCard } from "./retrain.js";
 
 export async function loopTab(subject) {
-  const [change, batch, estimates, retrain] = await Promise.all([
+  const [change, batch, retrain] = await Promise.all([
     changeCard(subject),
     batchCard(subject),
-    estimatesCard(subject),
     retrainCard(subject),
   ]);
-  return [undoNotice(subject.job), change, columns(batch, estimates), retrain];
+  return [undoNotice(subject.job), change, columns(batch, expectationCard(subject)), retrain];
 }

@@ -1,52 +1,46 @@
-// How far the queue can be trusted, in sentences.
+// What to expect of the unlabelled nodes. No figure here is about the labelled ones.
 
-import { card } from "../../components/layout.js";
+import { card, facts } from "../../components/layout.js";
+import { warnings } from "../../components/states.js";
 import { h } from "../../dom.js";
-import { count, plural, share } from "../../format.js";
+import { count, percent, plural, share } from "../../format.js";
 import { to } from "../../urls.js";
-
-const LONGEST_TOP = 100;
 
 export const className = (name) => h("bdi.class-name", name);
 
-export function expectationCard({ job, result }) {
-  const measure = h("a", { href: to.job(job.id, "loop") }, "Review a batch");
-  const split = ["test", "val"].find((name) => result.metrics?.[name]?.base_rate > 0);
-  const caveat = result.positives_only
-    ? "The test takes every case that nobody has found yet for a false alert, so its precision " +
-      "is a lower bound. Its known cases are not in this queue. "
-    : "The queue does as well only if unlabelled nodes are like the labelled ones. ";
-  return card(
-    { title: "What to expect" },
-    split
-      ? h("p.expectation", sentence(result, split))
-      : h(
-          "p",
-          "No held-out node is ",
-          className(result.positive_class),
-          ", so nothing was measured.",
-        ),
-    h("p.muted.small", split && caveat, measure, " to measure the queue itself."),
-    result.mixture &&
-      h(
-        "p.muted.small",
-        `Beside the ${count(result.mixture.known_positives)} known, the model guesses that `,
-        `about ${count(result.mixture.remaining_positives)} more are yet to be found.`,
-      ),
-  );
-}
+export const whole = (value) => percent(value, 0);
+export const range = ({ low, high }, show) => `${show(low)} to ${show(high)}`;
 
-function sentence({ metrics, positive_class: name, positives_only: isBound }, split) {
-  const { nodes, base_rate: rate, precision_at_k: tops } = metrics[split];
-  // A top that is longer than there are positives would look poor even for a perfect model.
-  const sizes = Object.keys(tops).map(Number);
-  const top = sizes.findLast((k) => k <= Math.min(LONGEST_TOP, rate * nodes + 0.5)) ?? sizes[0];
-  const kind = split === "test" ? "test node" : "validation node";
-  return [
-    `Of the top ${plural(top, kind)}, `,
-    h("strong", isBound && "at least ", count(tops[top] * top)),
-    " are ",
-    className(name),
-    `; ${share(rate)} of all ${count(nodes)} are${isBound ? " known to be" : ""}.`,
-  ];
+/** `offersBatch` adds the way to a batch, for a page that does not show one. */
+export function expectationCard({ job, result, estimates }, offersBatch) {
+  const title = "What to expect";
+  if (!estimates.population) {
+    return card({ title }, h("p.muted", "Every node has a label, so none is left to estimate."));
+  }
+  const { basis, from_model: modelled, population, reviewed } = estimates;
+  const row = (key, name, show, hint) =>
+    estimates[key] && [
+      h("span", name),
+      [show(estimates[key].estimate), h("small.interval", range(estimates[key], show))],
+      basis === "sample" && modelled.includes(key) ? `${hint}, by the risks` : hint,
+    ];
+  const source = basis === "sample" ? plural(reviewed, "drawn verdict") : "the model's risks";
+  const hint = `Among the ${plural(population, "unlabelled node")}, by ${source}, with 90% intervals.`;
+  const { how_chosen: chosen, blind_spot: unseen } = result.bias_report ?? {};
+  const assumed =
+    result.positives_only &&
+    modelled.length > 0 &&
+    "The risks assume that the known cases are typical of all.";
+  return card(
+    { title, hint },
+    facts([
+      row("positives_left", "Cases left to find", count),
+      row("base_rate", ["Share that is ", className(estimates.positive_class)], share),
+      row("precision", "Alerts that are right", whole, "Precision"),
+      row("recall", "Cases that are alerts", whole, "Recall"),
+    ]),
+    [assumed, chosen, unseen].map((text) => text && h("p.muted.small", text)),
+    warnings(estimates.warnings),
+    offersBatch && h("p.small", h("a", { href: to.job(job.id, "loop") }, "Review a drawn batch")),
+  );
 }

@@ -36,10 +36,11 @@ export async function queueTab(subject) {
   const hasTest = Boolean(subject.result.metrics?.test);
   const list = await nodeList(subject, waiting.total || !hasTest ? "queue" : "ranking", addReasons);
   const threshold = await thresholdCard(subject, (risk) => list.change({ min_risk: risk }));
+  const expectation = expectationCard(subject, true);
   return [
     undoNotice(subject.job),
     trouble,
-    h("div.with-aside", list.element, h("div.stack", expectationCard(subject), threshold)),
+    h("div.with-aside", list.element, h("div.stack", expectation, threshold)),
   ];
 }
 

@@ -1,4 +1,4 @@
-// The threshold on the risk, as a handle on the test nodes' precision and recall curve.
+// The threshold on the risk, as a handle on the curve of precision and recall in the queue.
 
 import { button } from "../../components/buttons.js";
 import { card, facts } from "../../components/layout.js";
@@ -11,10 +11,14 @@ const RESTING_MS = 200;
 /** `onChange` gets the lowest risk to list, or null for the whole queue. */
 export async function thresholdCard({ page, result, ask }, onChange) {
   const own = result.operating_point;
-  if (!own || !result.metrics?.test?.base_rate) return null;
-  const { items: points } = await ask("curve");
+  if (!own) return null;
+  // Where no node is left to review, the list beside this card ranks the test nodes.
+  const queued = (await ask("curve", { labelled: false })).items;
+  const isTest = queued.length === 0;
+  if (isTest && !result.metrics?.test?.base_rate) return null;
+  const points = isTest ? (await ask("curve")).items : queued;
   const placeOf = (risk) => points.findLastIndex(({ threshold }) => threshold >= risk);
-  const bound = result.positives_only ? "at least " : "";
+  const bound = isTest && result.positives_only ? "at least " : "";
   const [figures, waiting] = [h("div"), h("span")];
   const reset = button("Reset", () => (move(null), curve.element.focus()), "small");
   let timer = null;
@@ -24,7 +28,7 @@ export async function thresholdCard({ page, result, ask }, onChange) {
   function show() {
     const risk = chosen ?? own.threshold;
     const { precision, recall = 0 } = points[placeOf(risk)] ?? {};
-    const right = precision == null ? "none tested" : `${bound}${percent(precision, 0)}`;
+    const right = precision == null ? "no alerts" : `${bound}${percent(precision, 0)}`;
     const shown = fixed(risk, decimalsFor([risk]));
     curve.show(placeOf(risk), `Risk from ${shown}: ${right} right, ${percent(recall, 0)} found`);
     reset.hidden = chosen == null;
@@ -32,9 +36,9 @@ export async function thresholdCard({ page, result, ask }, onChange) {
       figures,
       facts([
         ["Risk from", shown, chosen == null ? "The job's own threshold" : "For this list only"],
-        ["Nodes to review", waiting],
-        ["Alerts that are right", right, "Precision in the test"],
-        ["Cases that are found", percent(recall, 0), "Recall in the test"],
+        !isTest && ["Nodes to review", waiting],
+        ["Those that are cases", right, "Precision"],
+        ["Cases that they hold", percent(recall, 0), "Recall"],
       ]),
     );
   }
@@ -55,15 +59,15 @@ export async function thresholdCard({ page, result, ask }, onChange) {
     timer = setTimeout(() => page.signal.aborted || settle(), RESTING_MS);
   }
 
-  const curve = tradeOff(points, result.metrics.test?.base_rate, (place) =>
-    move(points[place].threshold),
-  );
+  const baseRate = points.at(-1).precision;
+  const curve = tradeOff(points, baseRate, (place) => move(points[place].threshold));
   show();
   await countWaiting();
+  const among = isTest ? "On the test nodes" : "Among the nodes left to review, by their risks";
   return card(
     {
       title: "Threshold",
-      hint: "Drag the dot, or use the arrow keys, to find more cases or raise fewer false alerts.",
+      hint: `${among}. Drag the dot, or use the arrow keys, to find more or raise fewer false alerts.`,
     },
     curve.element,
     figures,

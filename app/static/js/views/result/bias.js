@@ -40,12 +40,13 @@ function reportCard(report) {
       ),
     ),
   ]);
+  const sentences = present([report.how_chosen, report.blind_spot, report.summary]);
   return card(
     {
       title: "Bias report",
       hint: "A model learns the wrong things if the labelled nodes are unlike the rest.",
     },
-    notice(report.biased ? "warn" : "good", null, h("p", report.summary)),
+    notice(report.biased ? "warn" : "good", null, sentences.map((text) => h("p", text))),
     rows.length > 0 &&
       table(
         "Bias report",
@@ -75,9 +76,10 @@ function weightsCard(debias, labels) {
       ),
     );
   }
-  const hint = debias.applied
-    ? "The model was trained with these weights."
+  const unapplied = debias.selection
+    ? "These weights undo the choice of labels in the risks, the threshold and the estimates."
     : "These weights were learned for inspection. The model was trained without them.";
+  const hint = debias.applied ? "The model was trained with these weights." : unapplied;
   const figure = (title, value, explanation) =>
     value != null && [title, number(value), explanation];
   return card(

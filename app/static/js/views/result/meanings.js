@@ -19,7 +19,7 @@ const MEANINGS = {
 
 /** Whether the model used the score; null if that is not known, or not a question. */
 const wasUsed = (field, { beta_applied: beta, debias }) =>
-  ({ beta, sample_weight: debias?.applied })[field] ?? null;
+  ({ beta, sample_weight: debias && (debias.applied || debias.selection) })[field] ?? null;
 
 export function meaningOf(field, result) {
   const use = { true: " The model used it.", false: " The model did not use it." };

@@ -22,6 +22,7 @@ import { trainingTab } from "./training.js";
 export async function resultView(page, job) {
   const subject = await subjectOf(page, job);
   const { result } = subject;
+  subject.estimates = result.positive_class == null ? null : await subject.ask("estimates");
   const offered = tabsOf(result);
   const current = offered.find(({ name }) => name === page.params.tab) ?? offered[0];
   const [figures, content] = await Promise.all([headline(subject), current.view(subject)]);
