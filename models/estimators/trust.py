@@ -74,7 +74,8 @@ class Likeness:
         implied, leverage = projected.T @ targets, (projected * context).sum(axis=1, keepdims=True)
         gaps = (targets - context @ implied) / (1 - leverage)
         inverses = np.stack([_inverse_gram(gaps[:, : len(own)]), _inverse_gram(rows)])
-        says, whitening = inverses[1] @ rows.T @ classes, np.linalg.cholesky(len(rows) * inverses)
+        says = inverses[1] @ rows.T @ classes
+        whitening = np.asarray(np.linalg.cholesky(len(rows) * inverses), np.float64)
         return cls(own, around, scales, implied, says, whitening), targets - gaps
 
     def signals(self, table: Floats, implied: Reals | None = None) -> Floats:
@@ -182,7 +183,8 @@ class Trust:
         places = np.r_[likeness.own, likeness.around]
         if not (
             [each.shape for each in vars(likeness).values()] == [*shapes, (2, own, own)]
-            and all(np.size(each) and np.isfinite(each).all() for each in (bar, *arrays.values()))
+            and all(each.size and np.isfinite(each).all() for each in arrays.values())
+            and np.isfinite(bar)
             and places.dtype == np.int64
             and 0 <= places.min() <= places.max() < shape.columns
             and likeness.scales[1].all()
@@ -207,8 +209,8 @@ def _spoiled(
         theirs = labels == label
         donors[theirs] = rng.choice(np.flatnonzero(~theirs), theirs.sum())
     kind = rng.choice(["missing", "noise", "copied", "copied"], (len(table), 1))
-    noise = rng.normal(*likeness.scales[:2, own], (len(table), len(own)))
-    copied = table[:, own][donors]
+    mean, spread = likeness.scales[:2, own]
+    noise, copied = rng.normal(mean, spread, (len(table), len(own))), table[:, own][donors]
     copies[:, own] = np.select([kind == "missing", kind == "noise"], [np.nan, noise], copied)
     # Fraud poses as the commonest class, whose own members have little cause to pose as fraud.
     unlikely = (kind[:, 0] == "copied") & (labels == np.bincount(labels).argmax())

@@ -10,7 +10,7 @@ const MEANINGS = {
   beta:
     "From 0 (its own values can be trusted) to 1 (its neighbours' are a better guide). " +
     "Good for finding nodes that do not fit their surroundings.",
-  residual: "The unclipped norm behind β.",
+  residual: "The unclipped norm behind AMP's β.",
   sample_weight:
     "Above 1, a label makes up for kinds of node that are seldom labelled. " +
     "Good for seeing where more labels are needed.",
