@@ -55,7 +55,7 @@ def train(
     fitting, scoring = _stages(runtime.within(0, tested_at), graph)
     fit = fit_model(dataset_of(task, task.before_the_test(), config, fitting), config, fitting)
     fit_seconds, search, leader = time.perf_counter() - started, fit.selection, fit.members[0]
-    chosen = estimate_selection(fit.dataset, task)
+    chosen, of_the_split = estimate_selection(fit.dataset, task), fit.dataset.warnings
 
     # Calibrate for the unlabelled nodes, score every node, and test.
     calibrating = partial(
@@ -132,7 +132,7 @@ def train(
     result.warnings = [
         *task.warnings,
         *of_unripe_labels(task.examples, task.ripening, result.unripe_labels),
-        *dataset.warnings,
+        *of_the_split,
         *dataset.features.warnings,
         *cautions(result, model, dataset),
     ]

@@ -16,8 +16,8 @@ _FEWEST_POSITIVES = 10
 _REPORTED_SHARE = 0.98
 _MOST_UNRIPE = 0.6
 _BINS = 120
-_LEAST_GAIN = 8
-"""In deviance over dispersion. A steady rate gains that much in about one trial in a hundred."""
+_LEAST_GAIN = 10
+"""In deviance over dispersion. A steady rate gains that much in under one trial in a hundred."""
 _FLOOR = 0.02
 """The share of the usual rate that shows at once, so that one early case rules out no delay."""
 

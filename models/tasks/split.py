@@ -27,9 +27,9 @@ from steadygraph.schemas.common import Message
 _SHORT_PAST = 0.4
 _SAME_PERIOD = Message(
     code="random_split",
-    message="The split is random, so the figures say how well the model finds cases that were "
-    "hidden from it in the period of the data, not how well it finds those still to come, which "
-    "may be far worse. To test that, upload when each label became known, as in a column found_at.",
+    message="The split is not by time, so the figures say how well the model finds cases that were "
+    "hidden from it in the period of the data. It may do far worse on those still to come. A split "
+    "by time tests that; for accounts it needs the day each case was found, as in found_at.",
 )
 _OWN_SPLIT_UNUSED = Message(
     code="own_split_unused",
@@ -75,7 +75,7 @@ def split_examples(
         raise _no_periods(examples, config)
     given = replace(graph, split=None) if asked == "random" else graph
     split = Split(*choose_split(given, config.seed, need_validation=True))
-    if given.split is None and examples.has_times:
+    if examples.has_times:
         split.warnings.append(_SAME_PERIOD)
     return split
 

@@ -83,6 +83,8 @@ class Task:
         refit = by_time if config.refit is None else config.refit
 
         sought = choose_class(examples, parts != TEST, config)
+        if ripening and not (sought and sought.sure):  # The unripe labels went by this class.
+            sought = Sought(ripening.positive, "It is the class that is reported late.")
         name = sought and sought.name
         # Verdicts of the other class are too few, and too biased, to take the mixture's place.
         is_a_list = name is not None and name == examples.only_uploaded_class

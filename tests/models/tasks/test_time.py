@@ -76,7 +76,7 @@ def test_unripe_payments_are_in_the_queue_with_their_risks(shape, timed, tmp_pat
     if not result.positives_only:
         assert result.expected.population == result.unripe_labels
         assert result.unripe_labels == pytest.approx(waiting.sum(), abs=3)
-        assert "unripe_labels" in codes(outcome)
+        assert codes(outcome) == ["unripe_labels"]
 
     outcome.model.save(tmp_path)
     model, queue = StoredModel.load(tmp_path), np.flatnonzero(waiting)[5:]
