@@ -16,7 +16,7 @@ from safetensors.numpy import load_file, save
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.wording import quote
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Arrays = dict[str, NDArray[Any]]
 
