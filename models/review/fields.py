@@ -11,6 +11,7 @@ from steadygraph.graphs.graph import Matrix
 from steadygraph.models.features.columns import Column, Phrase
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.lazy_table import Table
+from steadygraph.models.features.phrases import with_positives_only
 from steadygraph.schemas.review import Contribution
 
 Floats = NDArray[np.float32]
@@ -47,9 +48,17 @@ class Row:
 
 
 class Fields:
-    def __init__(self, transform: FeatureTransform, featurizer: Featurizer | None) -> None:
+    def __init__(
+        self,
+        transform: FeatureTransform,
+        featurizer: Featurizer | None,
+        only_class: str | None = None,
+    ) -> None:
+        """`only_class` is the positive class of a model that learned from positives only."""
         self._transform = transform
         self._columns = featurizer.columns if featurizer else ()
+        if only_class is not None:
+            self._columns = tuple(with_positives_only(each, only_class) for each in self._columns)
         own = featurizer and len(featurizer.own.columns) - featurizer.own.directions.shape[1]
         of_x = [
             ("uploaded", output.source) if output.kind in _WHOLE_COLUMNS else ("x", at)
