@@ -99,6 +99,6 @@ def _candidate(
     marks = {
         "+activity": config.params.edge_activity and model != "trees",
         "+consistency": config.params.consistency,
-        "+dvd": debias == "dvd",
+        f"+{debias}": debias != "none",
     }
     return {name + "".join(mark for mark, applies in marks.items() if applies): config}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from steadygraph.config.backbones import DECORRELATING
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.models.auto.blend import blend
@@ -96,7 +97,7 @@ def select(dataset: Dataset, config: ModelConfig, runtime: Runtime) -> Search:
 
 def _eligible(trials: Trials, job: ModelConfig) -> list[Trial]:
     """In the order of preference. The baseline is last, or out if it lacks what was asked."""
-    lacking = job.debias == "dvd" or job.params.consistency or trials.dataset.as_of
+    lacking = job.debias in DECORRELATING or job.params.consistency or trials.dataset.as_of
     fitted = [each for each in trials.all.values() if each.fitted]
     found = [trial for trial in fitted if trial.name != BASELINE]
     found += [trial for trial in fitted if trial.name == BASELINE and not lacking]

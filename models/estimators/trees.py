@@ -26,6 +26,7 @@ from steadygraph.models.training.runtime import Runtime, Step
 from steadygraph.models.training.table import FittedRows
 from steadygraph.models.training.weighting import (
     decorrelating_weights,
+    starting_weights,
     summarise_weights,
 )
 from steadygraph.schemas.jobs import Epoch
@@ -207,7 +208,9 @@ def _sample_weights(dataset: Dataset, config: ModelConfig, method: str, applied:
     h = np.clip(Scaler.fit(sample_rows(rows)).apply(rows), -LINEAR_RANGE, LINEAR_RANGE)
     h -= h.mean(axis=0)
     w = np.linalg.solve(h.T @ h + 0.1 * len(h) * np.eye(h.shape[1]), h.T @ classes)
-    last = torch.from_numpy(w.astype(np.float32)) if method == "dvd" else None
+    last = torch.from_numpy(w.astype(np.float32)) if method != "vd" else None
     embeddings = torch.from_numpy(h)
-    raw = decorrelating_weights(embeddings, last, True, config.params)
+    raw = decorrelating_weights(
+        embeddings, last, True, config.params, starting_weights(dataset, method)
+    )
     return summarise_weights(raw, embeddings, method, applied)

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from scipy.special import expit, log_expit
 
 from steadygraph.config.params import required
-from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.evaluation.logistic import Floats, fit_logistic
 from steadygraph.models.evaluation.propensity import Observed, Propensity, Table
-from steadygraph.models.evaluation.selection_report import blind_spot, how_chosen
+from steadygraph.models.evaluation.selection_report import AS_GIVEN, blind_spot, how_chosen
 from steadygraph.models.features.columns import Column
 from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.tasks.task import Task
@@ -73,7 +73,7 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
     counts = np.bincount(truth[known], minlength=2)
     if len(unlabelled) < FEWEST_UNLABELLED or counts.min() < _FEWEST_OF_A_CLASS:
         return None
-    sample = _some(unlabelled, _MOST_UNLABELLED, random)
+    sample = unlabelled_sample(unlabelled, random)
 
     dataset = dataset if dataset.table is not None else described(dataset, edge_activity=True)
     table, columns = required(dataset.table), required(dataset.featurizer).columns
@@ -105,7 +105,7 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
 
     if (given[known] > 0).mean() > 0.5:
         draws = _by_weights(observed, 1 / chances[known] - 1, random)
-        sentence = "The labels came with their chances of being reviewed, which were used as given."
+        sentence = AS_GIVEN
     else:
         draws = model.shares(_DRAWS, random)
         sentence = how_chosen(model, covariates.columns, name)
@@ -113,6 +113,17 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
     weights[dataset.positions] = 1 / np.maximum(chances, 1e-6)
     unseen = blind_spot(model, covariates.columns, len(unlabelled))
     return LabelSelection(positive, weights, sample, draws, sentence, unseen)
+
+
+def known_chances(graph: Graph) -> Floats:
+    """Of a label: that of the draw that led to it, else the one that came with it, else NaN."""
+    drawn = _or_nan(graph.inclusion, graph.node_count)
+    given = _or_nan(graph.label_chances, graph.node_count)
+    return np.where(drawn > 0, drawn, np.where(given > 0, given, np.nan))
+
+
+def unlabelled_sample(nodes: Nodes, random: np.random.Generator) -> Nodes:
+    return _some(nodes, _MOST_UNLABELLED, random)
 
 
 class _Covariates:

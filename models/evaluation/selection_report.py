@@ -8,6 +8,8 @@ from steadygraph.graphs.wording import counted, quote
 from steadygraph.models.evaluation.propensity import PHIS, Propensity, Rule
 from steadygraph.models.features.columns import Column
 
+AS_GIVEN = "The labels came with their chances of being reviewed, which were used as given."
+
 _SURE = 0.9
 _NOTABLE = 0.4
 """In log odds."""
@@ -17,11 +19,15 @@ _MOST_SAID = 3
 
 def how_chosen(model: Propensity, columns: list[Column], positive: str) -> str:
     parts = [
-        f"{_times(effect)} for nodes {_who(rule, columns)}"
+        f"{times(effect)} for nodes {_who(rule, columns)}"
         for rule, effect in list(zip(model.rules, model.effects[1:], strict=True))[:_MOST_SAID]
     ]
     if max(model.posterior[sign * PHIS > _NOTABLE].sum() for sign in (1, -1)) > _SURE:
-        parts.append(f"{_times(model.phi)} for {quote(positive)} nodes as for others like them")
+        parts.append(f"{times(model.phi)} for {quote(positive)} nodes as for others like them")
+    return in_words(parts)
+
+
+def in_words(parts: list[str]) -> str:
     if not parts:
         return "The labels look as if they were chosen at random."
     return f"The odds of having a label seem {', and '.join(parts)}."
@@ -45,7 +51,7 @@ def blind_spot(model: Propensity, columns: list[Column], unlabelled: int) -> str
     )
 
 
-def _times(log_odds: float) -> str:
+def times(log_odds: float) -> str:
     factor = float(f"{math.exp(min(abs(log_odds), 12)):.2g}")
     return f"{factor:,g} times as {'high' if log_odds > 0 else 'low'}"
 

@@ -1,12 +1,16 @@
 """Sample weights: those that a fit applies, and those that a job serves."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.estimators.estimator import Weights
+from steadygraph.models.evaluation.chances import LabelChances
 from steadygraph.models.evaluation.selection import LabelSelection
 from steadygraph.models.training.dataset import Dataset
+from steadygraph.models.training.weighting import starting_weights
 from steadygraph.schemas.results import DebiasSummary
 
 _TEMPER = 0.5
@@ -29,16 +33,32 @@ def training_weights(
     return weights
 
 
+def with_chances(dataset: Dataset, chances: LabelChances) -> Dataset:
+    """`ipw-dvd` weighs a drawn training node by its chance, so nothing else may do so again."""
+    given = dataset.label_weights
+    if given is not None:
+        given = np.where(dataset.known == UNLABELLED, given, np.float32(1))
+    return replace(dataset, inverse_chances=chances.weights, label_weights=given)
+
+
 def served_weights(
-    dataset: Dataset, learned: Weights | None, chosen: LabelSelection | None
+    dataset: Dataset,
+    learned: Weights | None,
+    chosen: LabelSelection | None,
+    chances: LabelChances | None,
 ) -> tuple[NDArray[np.float32] | None, DebiasSummary]:
     """For the dataset's nodes, at mean 1 over those that train: the inverse of the chance of a
     label, times the weight that the fit learned, if it was trained with one."""
-    if learned is None and chosen is None:
+    inverse = None if chances is None else chances.weights
+    if chosen is not None:
+        inverse = chosen.weights[dataset.positions]
+    if learned is None and inverse is None:
         return None, DebiasSummary(method="none", applied=False)
     own, summary = learned or (np.ones(len(dataset.train)), DebiasSummary(method="none"))
-    if chosen is not None:
-        inverse = chosen.weights[dataset.positions][dataset.train]
+    if inverse is not None:
+        inverse = inverse[dataset.train]
+        if (start := starting_weights(dataset, summary.method)) is not None:
+            own = own / start.numpy()  # The chances must not count twice.
         # A refit also trains on the test's labels, whose chances were not estimated.
         own = np.nan_to_num(inverse, nan=np.nanmedian(inverse)) * (own if summary.applied else 1)
         own /= own.mean()

@@ -16,7 +16,8 @@ from steadygraph.models.auto.search import Search, select, val_logits_of
 from steadygraph.models.estimators.ensemble import Ensemble, fitting_of
 from steadygraph.models.estimators.estimator import Fitted, Weights
 from steadygraph.models.estimators.trust import Trust
-from steadygraph.models.evaluation.weights import training_weights
+from steadygraph.models.evaluation.chances import LabelChances, estimate_chances
+from steadygraph.models.evaluation.weights import training_weights, with_chances
 from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.features.text.encoder import SentenceEncoder
 from steadygraph.models.features.text.network import SentenceNetwork
@@ -46,6 +47,7 @@ class Fit:
     guard: Guard
     """Fitted even if it is off, as anomaly scores use its ranges."""
     weights: Weights | None
+    chances: LabelChances | None
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
@@ -89,6 +91,10 @@ def fit_model(
         in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
         dataset = replace(dataset, graph=in_unit)
 
+    chances = estimate_chances(dataset) if config.debias == "ipw-dvd" else None
+    if chances is not None:
+        dataset = with_chances(dataset, chances)
+
     if again is not None:
         search = _fit_each(dataset, [_as_long(member) for member in again], runtime)
     elif config.model == "auto":
@@ -122,7 +128,9 @@ def fit_model(
         runtime.on_step(Step(1.0, "learning sample weights"))
         weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     dataset = replace(dataset, graph=graph)
-    return Fit(classifier, dataset, members, search.selection, search.baseline, guard, weights)
+    return Fit(
+        classifier, dataset, members, search.selection, search.baseline, guard, weights, chances
+    )
 
 
 def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Search:

@@ -16,6 +16,7 @@ from steadygraph.graphs.storage import fingerprint
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.evaluation.alerts import threshold_for_budget
 from steadygraph.models.evaluation.calibration import Calibration
+from steadygraph.models.evaluation.chances import estimate_chances
 from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.evaluation.risks import calibrate
 from steadygraph.models.evaluation.selection import estimate_selection
@@ -88,7 +89,10 @@ def train(
 
     runtime.on_step(Step(_LAST_STEP, "reviewing labels"))
     dataset, bias = fit.dataset, None
-    weights, debias = served_weights(dataset, fit.weights, chosen)
+    chances = fit.chances
+    if config.model == "auto" and chosen is None and task.mixture is None:
+        chances = chances or estimate_chances(dataset)
+    weights, debias = served_weights(dataset, fit.weights, chosen, chances)
     unripe = graph.labels != task.examples.labels
     nodes = replace(
         nodes,
@@ -105,6 +109,8 @@ def train(
             suggested_label=_spread(review.suggested, dataset, graph, blank=-1),
         )
         bias = review.bias if chosen is None else chosen.added_to(review.bias)
+        if chosen is None and chances is not None:
+            bias.how_chosen = chances.how_chosen
 
     test_from, test_until = task.test_period
     result = JobResult(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.nn.ops.blocks import row_blocks, rows_of
-from steadygraph.models.review.ridge import Ridge
+from steadygraph.models.review.ridge import FOLDS, Ridge
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.schemas.selection import BiasReport, Contrast
 
@@ -19,7 +19,6 @@ NEXT_STEP = (
     "To measure the model on unlabelled nodes, and to reach what the labels miss, review this "
     "job's suggestions next."
 )
-_FOLDS = 5
 
 Mask = NDArray[np.bool_]
 
@@ -61,8 +60,8 @@ def _agreement(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> NDAr
     Both ends of an edge are predicted without the node's label. Otherwise a label would move the
     predictions around it, and randomly drawn labels would look biased.
     """
-    folds = rng.integers(_FOLDS, size=dataset.graph.node_count)
-    predictions = ridge.predictions_without(folds, _FOLDS)
+    folds = rng.integers(FOLDS, size=dataset.graph.node_count)
+    predictions = ridge.predictions_without(folds, FOLDS)
     shares = np.zeros((2, len(folds)))
     for rows in row_blocks(len(folds)):
         edges, own_folds = rows_of(dataset.graph.adjacency, rows), folds[rows]

@@ -6,6 +6,8 @@ cross-validating a network would cost several trainings.
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from scipy.special import softmax
 
 from steadygraph.models.kernels.jit import Floats
 from steadygraph.models.nn.ops.blocks import CACHED_ROWS, in_blocks
@@ -13,6 +15,11 @@ from steadygraph.models.review.label_description import Description
 
 Nodes = NDArray[np.integer]
 
+FOLDS = 5
+
+_SHARPNESS = 1.5
+"""Logits for each standard deviation of the scores. Biased labels are the hardest to predict, so a
+temperature fitted on them would be far too flat for other nodes."""
 _PENALTIES = np.logspace(-2, 2.5, 10)
 _MOST_FITTED_NODES = 20_000
 
@@ -26,6 +33,7 @@ class Ridge:
     ) -> None:
         fitted = rng.permutation(len(train))[:_MOST_FITTED_NODES]
         self._described, self._train, self._fitted = described, train, fitted
+        self.targets = targets
         self._nodes, self._targets = train[fitted], targets[fitted]
         rows = described[self._nodes].astype(np.float64)
         self._variances, self._axes = np.linalg.eigh(rows.T @ rows)
@@ -36,10 +44,8 @@ class Ridge:
 
     def held_out_scores(self) -> Floats:
         """Training nodes x classes, each row from a fit without that node's label."""
-        weights, train = self.weights_without(np.zeros(len(self._described), bool)), self._train
-        scores = in_blocks(
-            lambda rows: self._described[train[rows]] @ weights, len(train), CACHED_ROWS
-        )
+        weights = self.weights_without(np.zeros(len(self._described), bool))
+        scores = self._scores(self._train, weights)
         scores[self._fitted] = self._left_out(self._penalty)
         return scores
 
@@ -60,6 +66,27 @@ class Ridge:
             return np.asarray(scores.reshape(len(scores), count, -1).argmax(axis=2), np.int32)
 
         return in_blocks(predicted, len(folds), CACHED_ROWS)
+
+    def classes_around(
+        self, nodes: Nodes, mean: sparse.csr_array, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """The class probabilities of `nodes`, and the `mean` of their neighbours'. Both come from
+        a fit without the node's label, which would pull its neighbours toward it."""
+        folds = rng.integers(FOLDS, size=len(self._described))
+        own, around = np.zeros((2, len(nodes), self.targets.shape[1]), np.float32)
+        for fold in np.unique(folds[nodes]):
+            inside, weights = folds[nodes] == fold, self.weights_without(folds == fold)
+            edges, scores = mean[nodes[inside]], self._scores(nodes[inside], weights)
+            sharpness, near = _SHARPNESS / max(scores.std(), 1e-9), np.unique(edges.indices)
+            own[inside] = softmax(sharpness * scores, axis=1)
+            if len(near):
+                theirs = softmax(sharpness * self._scores(near, weights), axis=1)
+                around[inside] = edges[:, near] @ theirs
+        return own, around
+
+    def _scores(self, nodes: Nodes, weights: Floats) -> Floats:
+        described = self._described
+        return in_blocks(lambda rows: described[nodes[rows]] @ weights, len(nodes), CACHED_ROWS)
 
     def _left_out(self, penalty: float) -> NDArray[np.float64]:
         inverse = 1 / (self._variances + penalty)

@@ -104,7 +104,7 @@ def _key(dataset: Dataset, config: ModelConfig, device: str) -> str:
     ]
     arrays += [x] if isinstance(x, np.ndarray) else [x.indices, x.data]
     arrays += [] if dataset.guarded is None else [dataset.guarded]
-    arrays += [] if dataset.label_weights is None else [dataset.label_weights]
+    arrays += [w for w in (dataset.label_weights, dataset.inverse_chances) if w is not None]
     sums = [zlib.crc32(np.ascontiguousarray(array).data) for array in arrays]
     text = f"{FORMAT_VERSION} {torch.device(device).type} {sums} {config.model_dump_json()}"
     return f"fit-{hashlib.sha256(text.encode()).hexdigest()[:24]}"

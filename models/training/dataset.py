@@ -62,6 +62,8 @@ class Dataset:
     """Nodes whose features are kept out of propagation, in training too."""
     label_weights: NDArray[np.float32] | None = None
     """What each node's label counts for in the loss, where that is not 1 for all."""
+    inverse_chances: NDArray[np.float64] | None = None
+    """For each training node: 1 / its chance of having been labelled, if that was estimated."""
     mixture: NDArray[np.bool_] | None = None
     """With positives only: the unlabelled nodes, which `labels` takes to be negative."""
     as_of: bool = False

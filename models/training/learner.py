@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from steadygraph.config.backbones import DECORRELATING
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
 from steadygraph.models.nn.backbones.network import Network, build_network
@@ -146,6 +147,6 @@ def _work(view: View, network: Network, params: Params) -> int:
 
 
 def _weighting(dataset: Dataset, config: ModelConfig, group: ReplicaGroup) -> Hook | None:
-    if config.debias in ("vd", "dvd"):
-        return Decorrelation(len(dataset.train), config.params, config.debias == "dvd", group)
+    if config.debias in DECORRELATING:
+        return Decorrelation(dataset, config, group)
     return Gnm(dataset, config.params) if config.debias == "gnm" else None

@@ -28,31 +28,48 @@ Rule = tuple[Tensor | None, bool, tuple[float, float]]
 LEARNING_RATE = 0.01
 FROZEN_STEPS = 200
 
+_MOST_START = 10.0
+_LEEWAY = 1.25
+"""The factor by which a weight may leave its start. The penalties alone do not hold it, since the
+pull on it grows with the fourth power of the embeddings' size."""
 _GNM_HIDDEN = 8
 # A pass over all nodes costs many training steps, and predictions change slowly.
 _EPOCHS_BETWEEN_PREDICTIONS = 20
 
 
+def starting_weights(dataset: Dataset, method: str | None) -> Tensor | None:
+    """For `ipw-dvd`: the inverse chances, in the order of `dataset.train` and at mean 1. They are
+    clipped, or a few labels of small chance would decide the whole fit."""
+    if method != "ipw-dvd":
+        return None
+    if dataset.inverse_chances is None:
+        return torch.ones(len(dataset.train))
+    inverse = torch.tensor(dataset.inverse_chances[dataset.train], dtype=torch.float32)
+    clipped = (inverse / inverse.mean()).clamp(1 / _MOST_START, _MOST_START)
+    return clipped / clipped.mean()
+
+
 class Decorrelation(Hook):
     """After each epoch, one Adam step on ω with H and α fixed, over the nodes that it drew."""
 
+    start: Tensor | None
     omega: Tensor
     moments: Tensor
 
-    def __init__(
-        self, nodes: int, params: Params, differentiated: bool, group: ReplicaGroup
-    ) -> None:
+    def __init__(self, dataset: Dataset, config: ModelConfig, group: ReplicaGroup) -> None:
         super().__init__()
+        nodes, params = len(dataset.train), config.params
+        self.register_buffer("start", starting_weights(dataset, config.debias), persistent=False)
         self.register_buffer("omega", torch.ones(nodes))
         self.register_buffer("moments", torch.zeros(2, nodes))
-        self.differentiated = differentiated
+        self.differentiated = config.debias != "vd"
         self.penalties = _penalties(params)
         self.weighting = params.weighting
         self._group = group
         self._drawn: list[tuple[Tensor, Tensor]] = []
 
     def learned_weights(self) -> Tensor:
-        return self.omega * self.omega
+        return _weights(self.omega, self.start)
 
     def sample_weights(self) -> Tensor:
         w = self.learned_weights()
@@ -68,21 +85,30 @@ class Decorrelation(Hook):
         w = last.network.last_weight() if self.differentiated else None
         rule = w, last.network.normalises_alpha, self.penalties
         if not self._drawn:
-            _step(passes, _embeddings(last), self.omega, self.moments, rule)
+            _step(passes, _embeddings(last), self.omega, self.start, self.moments, rule)
             return
         places, h = (self._group.gather(torch.cat(each)) for each in zip(*self._drawn, strict=True))
         omega, moments, self._drawn = self.omega[places], self.moments[:, places].contiguous(), []
-        _step(passes, h, omega, moments, rule)
+        start = None if self.start is None else self.start[places]
+        _step(passes, h, omega, start, moments, rule)
         self.omega[places], self.moments[:, places] = omega, moments
+
+
+def _weights(omega: Tensor, start: Tensor | None) -> Tensor:
+    return omega * omega if start is None else start * omega * omega
 
 
 def _penalties(params: Params) -> tuple[float, float]:
     return float(required(params.lambda1)), float(required(params.lambda2))
 
 
-def _step(number: int, h: Tensor, omega: Tensor, moments: Tensor, rule: Rule) -> None:
-    gradient = decorrelation_gradient(h, omega, *rule)
+def _step(
+    number: int, h: Tensor, omega: Tensor, start: Tensor | None, moments: Tensor, rule: Rule
+) -> None:
+    gradient = decorrelation_gradient(h, omega, start, *rule)
     adam_step([(omega, gradient, *moments.unbind())], number, LEARNING_RATE)
+    if start is not None:
+        omega.clamp_(_LEEWAY**-0.5, _LEEWAY**0.5)
 
 
 def _embeddings(current: Pass) -> Tensor:
@@ -166,12 +192,14 @@ def training_embeddings(network: Network, source: FullBatch) -> Tensor:
 
 
 @torch.no_grad()
-def decorrelating_weights(h: Tensor, w: Tensor | None, normalise: bool, params: Params) -> Tensor:
+def decorrelating_weights(
+    h: Tensor, w: Tensor | None, normalise: bool, params: Params, start: Tensor | None = None
+) -> Tensor:
     """The raw weights for fixed embeddings: DVD's, or VD's if `w` is None."""
     omega, moments = h.new_ones(len(h)), h.new_zeros(2, len(h))
     for number in range(1, FROZEN_STEPS + 1):
-        _step(number, h, omega, moments, (w, normalise, _penalties(params)))
-    return omega * omega
+        _step(number, h, omega, start, moments, (w, normalise, _penalties(params)))
+    return _weights(omega, start)
 
 
 def learn_weights(

@@ -73,7 +73,7 @@ class Training:
     """The flags that `run` and `train` pass on as a job's fields."""
 
     model: Annotated[str, Option(help="auto, trees, dgnn, airgnn, gcn, gat and others.")] = "auto"
-    debias: Annotated[str | None, Option(help="none, vd, dvd or gnm.")] = None
+    debias: Annotated[str | None, Option(help="none, vd, dvd, ipw-dvd or gnm.")] = None
     effort: Annotated[str | None, Option(help="For auto: fast, balanced or best.")] = None
     positive_class: Annotated[
         str | None, Option(help="The class that is looked for.", show_default="told by the labels")

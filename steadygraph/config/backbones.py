@@ -6,7 +6,8 @@ A new backbone is one entry here and one file of the same name in `models/nn/bac
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Debias = Literal["none", "vd", "dvd", "gnm"]
+Debias = Literal["none", "vd", "dvd", "ipw-dvd", "gnm"]
+DECORRELATING: tuple[Debias, ...] = ("vd", "dvd", "ipw-dvd")
 
 SHARED_DEFAULTS: dict[str, Any] = {
     "epochs": 200,
@@ -39,7 +40,7 @@ class BackboneDefaults:
     """`defaults` overrides the shared ones, and its other keys are this backbone's own params."""
 
     defaults: dict[str, Any]
-    debias: tuple[Debias, ...] = ("none", "vd", "dvd")
+    debias: tuple[Debias, ...] = ("none", *DECORRELATING)
     refuses: tuple[str, ...] = ()
     """Shared params that mean nothing to it."""
 
@@ -47,7 +48,7 @@ class BackboneDefaults:
 BACKBONES: dict[str, BackboneDefaults] = {
     "gcn": BackboneDefaults(
         {"hidden": 32, "residual": False, "bias": True, **_DGNN_WEIGHTS},
-        ("none", "vd", "dvd", "gnm"),
+        ("none", *DECORRELATING, "gnm"),
     ),
     "gat": BackboneDefaults(
         {
@@ -60,7 +61,7 @@ BACKBONES: dict[str, BackboneDefaults] = {
             "learning_rate": 0.005,
             "residual": False,
         },
-        ("none", "vd", "dvd", "gnm"),
+        ("none", *DECORRELATING, "gnm"),
     ),
     "airgnn": BackboneDefaults(
         {

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationError, model_validator
 
-from steadygraph.config.backbones import Debias
+from steadygraph.config.backbones import DECORRELATING, Debias
 from steadygraph.config.base import Strict, documented
 from steadygraph.config.conditions import LABEL_PATTERN, Condition, ConditionOrName, preset
 from steadygraph.config.model import ModelConfig, ModelName, backbone_of, default_params
@@ -59,7 +59,7 @@ class Contender(Strict):
 
     def takes(self, param: str) -> bool:
         """Whether `param` could change this model's result."""
-        learns_weights = self.model in ("dgnn", "auto") or self.debias in ("vd", "dvd")
+        learns_weights = self.model in ("dgnn", "auto") or self.debias in DECORRELATING
         return param in default_params(self.model) and (
             learns_weights or param not in _WEIGHT_PARAMS
         )

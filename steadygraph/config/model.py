@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from steadygraph.config.backbones import BACKBONES, SHARED_DEFAULTS, Debias
+from steadygraph.config.backbones import BACKBONES, DECORRELATING, SHARED_DEFAULTS, Debias
 from steadygraph.config.base import Strict, documented
 from steadygraph.config.params import Params
 from steadygraph.config.times import Moment, Span
@@ -24,10 +24,10 @@ _AUTO = dict.fromkeys(SHARED_DEFAULTS) | {"guard": True, "edge_activity": True}
 _BEST_BUDGET_SECONDS = 1800.0
 
 _NOT_NETWORKS: dict[str, tuple[dict[str, Any], tuple[Debias, ...]]] = {
-    "auto": (_AUTO | {"time_budget_seconds": 300.0}, ("none", "dvd")),
+    "auto": (_AUTO | {"time_budget_seconds": 300.0}, ("none", "dvd", "ipw-dvd")),
     "trees": (
         _TREES | {name: SHARED_DEFAULTS[name] for name in _TREES_SHARE},
-        ("none", "vd", "dvd"),
+        ("none", *DECORRELATING),
     ),
 }
 """The params, with their defaults, and the `debias` values of each."""
@@ -68,7 +68,7 @@ def allowed_debias(model: str) -> tuple[Debias, ...]:
     """The first is a named model's default."""
     if model in _NOT_NETWORKS:
         return _NOT_NETWORKS[model][1]
-    return ("dvd",) if model == "dgnn" else BACKBONES[model].debias
+    return ("dvd", "ipw-dvd") if model == "dgnn" else BACKBONES[model].debias
 
 
 def default_params(model: str) -> dict[str, Any]:
@@ -208,10 +208,13 @@ class ModelConfig(Strict):
         defaults = default_params(self.model)
         if self.params.edge_activity and self.model not in _NOT_NETWORKS:
             defaults |= {name: value for name, value in _ON_A_TABLE.items() if name in defaults}
+        if self.debias == "ipw-dvd" and self.model not in _NOT_NETWORKS:
+            # The published settings shrink all weights, which it has to keep near their start.
+            defaults |= {name: SHARED_DEFAULTS[name] for name in ("lambda2", "weighting")}
         if self.effort == "best":
             defaults["time_budget_seconds"] = _BEST_BUDGET_SECONDS
         if "separate_attention" in defaults:
-            defaults["separate_attention"] = self.debias in ("vd", "dvd")
+            defaults["separate_attention"] = self.debias in DECORRELATING
         return fill_params(self.params, defaults, self.model)
 
     def resolved(self) -> Self:

@@ -80,10 +80,10 @@ class TrainingParams(Strict):
         lt=1,
     )
     lambda1: float | None = documented(
-        "With `vd` or `dvd`: penalty on the mean squared sample weight.", 1.0, None, ge=0, le=1e6
+        "VD and DVD: penalty on the mean squared sample weight.", 1.0, None, ge=0, le=1e6
     )
     lambda2: float | None = documented(
-        "With `vd` or `dvd`: penalty on a mean sample weight away from 1.", 0.1, None, ge=0, le=1e6
+        "VD and DVD: penalty on a mean sample weight away from 1.", 0.1, None, ge=0, le=1e6
     )
     weighting: Literal["raw", "rescaled", "uniform"] | None = documented(
         "How learned sample weights enter the loss: as published, rescaled to mean 1, or all "
@@ -104,7 +104,7 @@ class BackboneParams(Strict):
     output_heads: int | None = documented("GAT: heads in the last layer.", 1, None, ge=1, le=64)
     separate_attention: bool | None = documented(
         "GAT: the last layer's attention has its own matrix, as DGNN has it. Left out, it is "
-        "true with `vd` or `dvd`.",
+        "true with `vd`, `dvd` or `ipw-dvd`.",
         True,
         None,
     )

@@ -16,10 +16,10 @@ from tests.support.topics import topic_graph
 PROBLEM = prepare(topic_graph(nodes=150))
 
 
-def literal_loss(h, omega, last_weight, normalise, lambda1, lambda2):
+def literal_loss(h, omega, last_weight, normalise, lambda1, lambda2, start=1):
     n, p = h.shape
-    w = omega * omega
-    loss = lambda1 * (w**2).mean() + lambda2 * (w.mean() - 1) ** 2
+    w = start * omega * omega
+    loss = lambda1 * ((w / start) ** 2).mean() + lambda2 * ((w / start).mean() - 1) ** 2
     for j in range(p):
         others = [k for k in range(p) if k != j]
         joint = h[:, j] @ torch.diag(w) @ h[:, others] / n
@@ -40,10 +40,11 @@ def test_the_gradient_matches_the_equations(nodes, width, method, dtype):
     h[0] = h[:, 0] = 0  # A node and a unit that are never active.
     w, normalise = None if method == "vd" else noise(width, 4, seed=2).double(), "norm" in method
     (free,) = leaves(omega, dtype=torch.float64)
-    expected = literal_loss(h, free, w, normalise, 0.02, 0.05)
+    start = noise(nodes, seed=3).double().sigmoid() + 0.5
+    expected = literal_loss(h, free, w, normalise, 0.02, 0.05, start)
 
     h, omega, w = (None if each is None else each.to(dtype) for each in (h, omega, w))
-    gradient = decorrelation_gradient(h, omega, w, normalise, (0.02, 0.05))
+    gradient = decorrelation_gradient(h, omega, start.to(dtype), w, normalise, (0.02, 0.05))
     assert_same(gradient, torch.autograd.grad(expected, free)[0])
 
 
