@@ -63,7 +63,8 @@ def served_weights(
         own = np.nan_to_num(inverse, nan=np.nanmedian(inverse)) * (own if summary.applied else 1)
         own /= own.mean()
         size = float(len(own) / np.mean(own**2))
-        summary = summary.model_copy(update={"selection": True, "effective_sample_size": size})
+        found = {"selection": chosen is not None, "effective_sample_size": size}
+        summary = summary.model_copy(update=found)
     weights = np.full(len(dataset.labels), np.nan, np.float32)
     weights[dataset.train] = own
     return weights, summary
