@@ -1,5 +1,6 @@
 """Labels chosen by a review rule, by class, or by both: what a job states, and what it delivers."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,13 @@ from steadygraph.config.upload import Limits, UploadOptions
 from steadygraph.graphs.graph import SPLIT_NAMES, UNLABELLED, Graph
 from steadygraph.ingest.upload import UploadedFile, read_upload
 from steadygraph.models.evaluation.alerts import threshold_on
+from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.jobs.train import train
 
 GRAPHS = ("amlsim", "telecom", "weibo", "medicare")
 BIASED = ("rule", "cases", "both")
+SCHEMES = ("random", *BIASED, "smooth", "positives")
 PARTS = ("nodes", "edges")
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -32,7 +35,7 @@ def read_field_graph(folder: Path) -> Graph:
     return read_upload(files, UploadOptions(), Limits()).graph
 
 
-def schemes(graph: Graph, nodes: NDArray[np.intp], fraud: Mask) -> dict[str, Floats]:
+def chances_of(graph: Graph, nodes: NDArray[np.intp], fraud: Mask) -> dict[str, Floats]:
     """Each node's chance of a label. The rule is the crude column whose AUROC is nearest 0.75."""
     edges, numbers = graph.edges, np.nan_to_num(np.asarray(graph.attributes.numbers))
     degrees = [graph.degrees, np.diff(edges.leaving.starts), np.diff(edges.arriving.starts)]
@@ -54,17 +57,17 @@ def schemes(graph: Graph, nodes: NDArray[np.intp], fraud: Mask) -> dict[str, Flo
 def trials(
     data: Path,
     script: dict[str, Any] | None,
-    names: list[str],
-    kinds: list[str],
+    graphs: list[str],
+    schemes: list[str],
     seeds: int,
     effort: str,
 ) -> Iterator[dict[str, Any]]:
-    for name in names:
+    for name in graphs:
         graph = read_field_graph(data / "field" / name)
         nodes = np.flatnonzero(graph.labels != UNLABELLED)
         fraud = graph.labels == graph.classes.index("fraud")
-        for scheme, chances in schemes(graph, nodes, fraud[nodes]).items():
-            for seed in range(seeds if scheme in kinds else 0):
+        for scheme, chances in chances_of(graph, nodes, fraud[nodes]).items():
+            for seed in range(seeds if scheme in schemes else 0):
                 chance = np.zeros(graph.node_count)
                 chance[nodes] = chances
                 kept = np.random.default_rng(seed).random(graph.node_count) < chance
@@ -114,13 +117,16 @@ def _of_the_script(
     nodes["split"] = np.array(SPLIT_NAMES)[split]
     nodes["label"] = nodes["label"].where(split > 0)
     risks = np.clip(np.asarray(script["probabilities"](nodes, edges))[:, 0], 1e-9, 1 - 1e-9)
-    val, test, prior = split == 2, split == 3, fraud[split == 1].mean()
+    val, test, prior = split == 2, split == 3, fraud[split == 2].mean()
     threshold = threshold_on(risks[val], fraud[val], None)
     stated = fraud[test & (risks >= threshold)].mean()
     yield (
         "script",
         _judged(risks[hidden], risks[hidden] >= threshold, fraud[hidden]) | {"stated": stated},
     )
+    # EM needs calibrated probabilities (Alexandari et al., 2020).
+    logits = np.column_stack([np.zeros(len(risks)), logit(risks)])
+    risks = Calibration.fit(logits[val], fraud[val].astype(int)).risks(logits, 1)
     shifted = risks[hidden]
     for _ in range(200):
         shifted = expit(logit(risks[hidden]) + logit(shifted.mean()) - logit(prior))
@@ -133,10 +139,18 @@ def _of_the_script(
 
 def _judged(risks: Floats, alerts: Mask, fraud: Mask) -> dict[str, Any]:
     return {
-        "ratio": risks.sum() / fraud.sum(),
+        "ratio": max(risks.sum(), 1) / fraud.sum(),
         "precision": fraud[alerts].mean() if alerts.any() else 0,
         "AP": ranking_quality(risks, fraud)[1],
     }
+
+
+def report(data: Path, script: dict[str, Any] | None, **chosen: Any) -> str:
+    found = []
+    for row in trials(data, script, **chosen):
+        found.append(row)
+        print(json.dumps(row, default=float), flush=True)
+    return str(summary(pd.DataFrame(found)).round(3).to_string())
 
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:

@@ -115,7 +115,7 @@ def test_an_edge_field_that_cannot_be_read_or_used_is_named():
         [],
         with_edge(time=101.0, amount=3).scores.risk,
     )
-    with pytest.raises(InvalidInputError, match="'amount' is 'lots'"):
+    with pytest.raises(InvalidInputError, match="'amount' of edge 1 is 'lots'"):
         with_edge(amount="lots")
     with pytest.raises(InvalidInputError, match="'yesterday'"):
         with_edge(time="yesterday")

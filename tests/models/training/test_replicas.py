@@ -59,7 +59,7 @@ def test_nccl_gets_the_interface_of_the_first_replica_unless_one_is_set(given, u
         return store
 
     monkeypatch.setattr(torch.distributed, "ProcessGroupNCCL", nccl, raising=False)
-    together(lambda replica: replicas.Group(replica, f"cuda:{replica.rank}"))
+    together(lambda replica: replicas.ReplicaGroup(replica, f"cuda:{replica.rank}"))
     assert seen == [(used, "AF_INET")] * 2
 
 
