@@ -1,6 +1,5 @@
-"""What sample weights gain on the citation graphs: python -m benchmarks.biased.dgnn DIR"""
+"""What sample weights gain on the citation graphs."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -63,7 +62,7 @@ def _accuracies(graph: Graph, epsilon: float, seed: int) -> Iterator[tuple[str, 
 
 def _true_chances(graph: Graph, epsilon: float, known: np.ndarray) -> np.ndarray:
     """A class's quota of labels is shared among its nodes by their odds."""
-    visible = ~np.isin(graph.split, (VAL, TEST))
+    visible = ~np.isin(np.asarray(graph.split), (VAL, TEST))
     odds, among = selection_odds(graph, visible, epsilon), visible & (graph.labels != UNLABELLED)
     scale = np.bincount(known[known != UNLABELLED]) / np.bincount(graph.labels[among], odds[among])
     return np.where(known != UNLABELLED, odds * scale[known], np.nan)
@@ -82,7 +81,3 @@ def _table(level: str, runs: pd.DataFrame) -> str:
         for model in MODELS
     ]
     return table([level, *map(str.title, PLANETOID), "Mean", "Over GCN"], rows)
-
-
-if __name__ == "__main__":
-    print(report(Path(sys.argv[1])))

@@ -40,7 +40,7 @@ def spoil(graph: Graph, kind: str, among: Mask, fraud: Mask) -> tuple[Graph, Mas
 
 def figures(graph: Graph, scoring: Scoring, part: int = TEST) -> dict[str, float]:
     """Average precision on that part of the split, and the AUROC of β among its fraud."""
-    among, fraud, found = graph.split == part, graph.labels == _rarer(graph), {}
+    among, fraud, found = np.asarray(graph.split == part), graph.labels == _rarer(graph), {}
     for kind in KINDS:
         changed, spoiled = spoil(graph, kind, among, fraud)
         risks, beta = scoring(changed)

@@ -47,8 +47,14 @@ class LabelSelection:
 
     def added_to(self, report: BiasReport) -> BiasReport:
         known = self.weights[~np.isnan(self.weights)]
-        biased = report.biased or bool(known.max() > 2 * known.min())
-        found = {"how_chosen": self.how_chosen, "blind_spot": self.blind_spot, "biased": biased}
+        uneven = bool(known.max() > 2 * known.min())
+        # The report may see a difference that no rule explains, and must not then say "at random".
+        said = self.how_chosen if uneven or not report.biased else None
+        found = {
+            "how_chosen": said,
+            "blind_spot": self.blind_spot,
+            "biased": uneven or report.biased,
+        }
         return report.model_copy(update=found)
 
 

@@ -134,7 +134,7 @@ def test_a_result_says_what_shaped_it():
     assert (weighted.result.debias.applied, weighted.result.beta_applied) == (True, None)
     assert weighted.result.debias.correlation_after < weighted.result.debias.correlation_before
     assert not np.array_equal(weighted.nodes.risk, outcome_of("trees").nodes.risk)
-    assert (fast.result.debias.applied, fast.result.beta_applied) == (False, False)
+    assert (fast.result.debias.applied, fast.result.beta_applied) == (False, True)
     assert [each.name for each in fast.result.selection.candidates] == ["trees"]
     assert np.nanstd(fast.nodes.sample_weight) > 0 < fast.nodes.beta.std()
     assert airgnn.result.beta_applied
