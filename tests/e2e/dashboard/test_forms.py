@@ -81,7 +81,8 @@ def test_the_goal_of_training_is_set_in_plain_words_and_kept_for_a_rerun(page, i
     page.goto(f"{idle.url}/#/jobs/new?graph={idle.upload(payments())['id']}")
     expect(field(page, "Look for")).to_contain_text("Choose for me")
     field(page, "Look for").select_option("ok")
-    field(page, "Test on").select_option(label="The latest nodes, by time")
+    field(page, "Test on").select_option(label="The latest period")
+    field(page, "Labels ripen in").fill("P3D")
     field(page, "Alerts").select_option("target_precision")
     field(page, "Right alerts, in %").fill("80")
     page.get_by_role("radio", name="Fast").check()
@@ -99,6 +100,7 @@ def test_the_goal_of_training_is_set_in_plain_words_and_kept_for_a_rerun(page, i
     config = started(page, idle)
     chosen = {"positive_class": "ok", "split_by": "time", "target_precision": 0.8, "seed": 4}
     assert config == config | chosen | {"effort": "fast", "refit": True, "debias": None}
+    assert (config["label_delay"], config["test_from"]) == ("P3D", None)
     link(page, "Edit and rerun").click()
     assert started(page, idle) == config
 
