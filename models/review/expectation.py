@@ -18,7 +18,7 @@ UNKNOWN_DOUBT: Doubt = (0.2, 2.0)
 """Of a model that was calibrated on its labels as they came, which mostly overstates."""
 NONE = Interval(estimate=0, low=0, high=0)
 _Z = 1.645
-_SLOPE_DOUBT = 0.6
+_SLOPE_DOUBT = 0.8
 """In log odds: even with the right total, the alerts may hold more or less of it."""
 _MOST_RISKS = 20_000
 
@@ -49,7 +49,7 @@ def expect(risks: Floats, alerts: Mask, doubt: Doubt) -> Expected:
         return float(found / (found + missed))
 
     share = hits / total
-    ends = [recall(tilt) for tilt in np.hypot(shifts / 2, _SLOPE_DOUBT / 2) * [-1, 1]]
+    ends = [recall(tilt) for tilt in np.hypot(shifts, _SLOPE_DOUBT) * 0.6 * [-1, 1]]
     noise = _variance(risks[alerts]) * (1 - share) ** 2 + _variance(risks[~alerts]) * share**2
     expected.recall = _interval(share, ends, noise / total**2, 1)
     return expected

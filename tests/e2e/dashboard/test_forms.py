@@ -179,7 +179,7 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     page.go_back()
     page.get_by_text("Download", exact=True).click()
     bundle = downloaded(page, button(page, "The model alone"))
-    service.http.delete(f"/v1/graphs/{graph['id']}", params={"cascade": True})
+    service.http.delete(f"/v1/graphs/{graph['id']}", params={"cascade": True, "force": True})
     link(page.get_by_role("banner"), "Models").click()
     with page.expect_file_chooser() as chooser:
         button(page, "Import a model").click()

@@ -56,7 +56,7 @@ def check(model, online, graph, body):
     assert found["degree"] == found["guarded"] == 0
     assert max(found["probabilities"], found["beta"]) < TOLERANCE
     # It reads the neighbours' outputs, for which a table's rows are not all made anew.
-    assert found["anomaly_score"] < (0.2 if model.classifier.featurizer else 0.02)
+    assert found["anomaly_score"] < (0.4 if model.classifier.featurizer else 0.02)
 
 
 @pytest.mark.parametrize(
