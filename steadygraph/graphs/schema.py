@@ -58,9 +58,30 @@ class Side(BaseModel):
         self.habits[name] = habits.model_copy(update=known)
 
 
+class EventColumns(BaseModel):
+    """What the columns of a table of events stand for. Each row is a node of the type `noun`."""
+
+    noun: str = "event"
+    id: str | None = None
+    time: str | None = None
+    amount: str | None = None
+    currency: str | None = None
+    label: str | None = None
+    entities: dict[str, str] = {}
+    """Each column that names things which recur, with the space of its ids. An entity is a node
+    of that type, with the id `SPACE:value`, and its edges have the column's name as their type."""
+    sender: str | None = None
+    receiver: str | None = None
+    """Edges lead from an entity to its event, but from the event to its receiver."""
+    columns: list[str] = []
+    """All of the table's, in order."""
+
+
 class Schema(BaseModel):
     nodes: Side = Side()
     edges: Side = Side()
+    events: EventColumns | None = None
+    """Set if the graph was made from a table of events."""
     usual: Habits = Habits()
     """Those of the upload's options or of most files, for columns that showed none."""
     dated: bool | None = None
