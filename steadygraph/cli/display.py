@@ -109,11 +109,12 @@ def show_graphs(graphs: Sequence[GraphInfo]) -> None:
 
 def show_models(models: Sequence[ModelInfo]) -> None:
     show_table(
-        ("id", "name", "model", "classes", "graph", "stored (UTC)"),
+        ("id", "name", "job", "model", "classes", "graph", "stored (UTC)"),
         (
             (
                 model.id,
                 model.name,
+                model.job_name,
                 model.config.model,
                 ", ".join(model.classes) if len(model.classes) <= 4 else len(model.classes),
                 model.graph_id,

@@ -33,6 +33,7 @@ class ModelInfo(ModelCard):
     name: str | None = documented("Accepted wherever the id is.", "fraud-latest", None)
     graph_id: str | None = documented("Its training graph, if stored here.", EXAMPLE_GRAPH_ID, None)
     job_id: str | None = documented("The job that trained it, if still here.", EXAMPLE_JOB_ID, None)
+    job_name: str | None = documented("That job's name, even once it is gone.", "nightly", None)
     created_at: datetime = documented("When it was trained or imported.", EXAMPLE_TIME)
 
 

@@ -112,7 +112,8 @@ class Attempt:
         with self._folders.adding(sources) as connection:
             self._prove_hold(connection)
             if model:
-                insert_model(connection, model_id, model[1], self.config.graph_id, self.id)
+                job = {"job_id": self.id, "job_name": self.config.name}
+                insert_model(connection, model_id, model[1], graph_id=self.config.graph_id, **job)
             transitions.finish(
                 connection,
                 self.id,

@@ -46,7 +46,7 @@ class Models:
         with self._folders.adding({model_key(model_id): sealed(folder)}) as connection:
             if graph_id is not None:
                 read_graph_info(connection, graph_id)
-            insert_model(connection, model_id, card, graph_id, job_id=None)
+            insert_model(connection, model_id, card, graph_id=graph_id)
             _give_name(connection, model_id, name or _free_name(connection, earlier_name))
             return read_model_info(connection, model_id)
 
@@ -74,13 +74,10 @@ class Models:
 
 
 def insert_model(
-    connection: Connection, model_id: str, card: ModelCard, graph_id: str | None, job_id: str | None
+    connection: Connection, model_id: str, card: ModelCard, **lineage: str | None
 ) -> None:
-    connection.execute(
-        insert(models).values(
-            id=model_id, created_at=NOW, graph_id=graph_id, job_id=job_id, card=to_json(card)
-        )
-    )
+    row = insert(models).values(id=model_id, created_at=NOW, card=to_json(card), **lineage)
+    connection.execute(row)
 
 
 def read_model_info(connection: Connection, key: str) -> ModelInfo:
@@ -124,5 +121,6 @@ def _to_info(row: AnyRow) -> ModelInfo:
         name=row.name,
         graph_id=row.graph_id,
         job_id=row.job_id,
+        job_name=row.job_name,
         created_at=to_time(row.created_at),
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     ForeignKey,
@@ -94,6 +95,7 @@ verdicts = Table(
     Column("label", Text),
     Column("note", Text),
     Column("reviewer", Text),
+    Column("note_only", Boolean, nullable=False, server_default="0"),
     Index(None, "graph_id", "seq"),
     Index(None, "node_id", postgresql_using="hash"),  # Its B-tree would refuse a long id.
     sqlite_autoincrement=True,
@@ -107,6 +109,17 @@ overruled = Table(
     Column("verdict_seq", BigInteger, primary_key=True),
 )
 
+# The case that each reviewer has open.
+claims = Table(
+    "claims",
+    metadata,
+    Column("holder", Text, primary_key=True),
+    Column("graph_id", ForeignKey("graphs.id", ondelete="CASCADE"), nullable=False),
+    Column("node_id", Text, nullable=False),
+    Column("reviewer", Text),
+    Column("expires_at", Double, nullable=False),
+)
+
 models = Table(
     "models",
     metadata,
@@ -115,6 +128,7 @@ models = Table(
     Column("graph_id", ForeignKey("graphs.id"), index=True),
     Column("job_id", Text, index=True),
     Column("card", Text, nullable=False),
+    Column("job_name", Text),
     sqlite_autoincrement=True,
 )
 

@@ -1,4 +1,4 @@
-"""Who gave a verdict, and what a later version of a graph shares with the earlier ones."""
+"""What a team of reviewers needs, and what a version of a graph shares with the earlier ones."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,6 +9,22 @@ down_revision = "0002"
 
 def upgrade() -> None:
     op.add_column("verdicts", sa.Column("reviewer", sa.Text))
+    op.add_column(
+        "verdicts", sa.Column("note_only", sa.Boolean, nullable=False, server_default="0")
+    )
+    op.add_column("models", sa.Column("job_name", sa.Text))
+    op.create_table(
+        "claims",
+        sa.Column("holder", sa.Text, nullable=False),
+        sa.Column("graph_id", sa.Text, nullable=False),
+        sa.Column("node_id", sa.Text, nullable=False),
+        sa.Column("reviewer", sa.Text),
+        sa.Column("expires_at", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("holder", name="pk_claims"),
+        sa.ForeignKeyConstraint(
+            ["graph_id"], ["graphs.id"], name="fk_claims_graph_id", ondelete="CASCADE"
+        ),
+    )
     op.create_index("ix_verdicts_node_id", "verdicts", ["node_id"], postgresql_using="hash")
     op.create_table(
         "overruled",
