@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from steadygraph.models.features import phrases
 from steadygraph.models.features.activity_series import FINE, series_of
 from steadygraph.models.features.aggregation import Aggregate, Aggregator, Statistic
 from steadygraph.models.features.columns import Column, Plain, stretched
 from steadygraph.models.features.edge_lists import EdgeLists, Positions, excerpt_of
 from steadygraph.models.features.layout import MOST_RELATIONS, Layout
-from steadygraph.models.features.phrases import within
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
+from steadygraph.models.features.topics import of_edges, within
 from steadygraph.models.kernels.jit import Floats
 
 Spec = tuple[str, Statistic, str, Plain, bool]
@@ -45,12 +44,12 @@ class Activity:
     def _aggregate(self, spec: Spec, relation: int) -> Aggregate:
         series, statistic, name, plain, logged = spec
         layout = self._layout
-        phrase = phrases.of_edges(layout, relation, series, statistic, name)
+        topic = of_edges(layout, relation, series, statistic)
         counts = series in ("new partner", "new in relation") and statistic != "mean"
         name = f"{layout.edges(relation)}: {name}"
         if counts and statistic == "total":
             name = f"number of {layout.partners(relation)}"
-        column = Column(name, "activity", plain, phrase, local=True)
+        column = Column(name, "activity", plain, topic, local=True)
         empty = 0 if counts else np.nan
         return Aggregate(column, self._series.index(series), statistic, relation, logged, empty)
 

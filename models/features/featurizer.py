@@ -13,7 +13,7 @@ from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.activity import Activity
-from steadygraph.models.features.columns import Column, signed_log
+from steadygraph.models.features.columns import Column, Topic, signed_log
 from steadygraph.models.features.edge_lists import (
     EdgeLists,
     Excerpt,
@@ -30,7 +30,6 @@ from steadygraph.models.features.motifs import Motifs
 from steadygraph.models.features.neighbours import Neighbours, Partners, Standing
 from steadygraph.models.features.own import Own
 from steadygraph.models.features.peers import Peers
-from steadygraph.models.features.phrases import of_age
 from steadygraph.models.features.plan import Plan, layout_of
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
 from steadygraph.models.kernels.jit import Floats
@@ -97,8 +96,8 @@ class Featurizer:
         )
         if plan.ages and layout.clock:
             for which in ("first", "last"):
-                name, phrase = f"time since its {which} edge", of_age(layout, which)
-                local.append(Column(name, "activity", layout.clock.plain, phrase, local=True))
+                name, topic = f"time since its {which} edge", Topic("timing")
+                local.append(Column(name, "activity", layout.clock.plain, topic, local=True))
         self.local_width = len(local)
         parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
         self.columns = _distinct([*local, *(column for part in parts for column in part.columns)])

@@ -28,8 +28,8 @@ from steadygraph.models.features.edge_lists import (
     lengths_at,
 )
 from steadygraph.models.features.layout import Layout, Times
-from steadygraph.models.features.phrases import of_labels, within
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
+from steadygraph.models.features.topics import of_relation, within
 from steadygraph.models.kernels.jit import Floats, unlocked
 
 FOLDS = 10
@@ -126,8 +126,8 @@ class Labels:
                 specs += [("peer", "highest", f"{title}, most"), ("peer", "total", title)]
             for series, statistic, title in specs:
                 total = statistic == "total"
-                phrase = of_labels(self._layout, relation, series, statistic, name)
-                column = Column(title, "labels", stretched() if total else float, phrase)
+                topic = of_relation(self._layout, relation, "known")
+                column = Column(title, "labels", stretched() if total else float, topic)
                 at = _SERIES.index(series) * count + place
                 yield Aggregate(column, at, statistic, relation, total, 0 if total else np.nan)
 

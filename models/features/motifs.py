@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steadygraph.models.features.columns import Column, signed_log, stretched
+from steadygraph.models.features.columns import Column, Topic, signed_log, stretched
 from steadygraph.models.features.edge_lists import (
     LIKE,
     NEW_IN_RELATION,
@@ -19,7 +19,6 @@ from steadygraph.models.features.edge_lists import (
     end_at,
 )
 from steadygraph.models.features.layout import Family, Layout, Times
-from steadygraph.models.features.phrases import DIRECTED_SHAPES, SHAPES, TRAILS, of_shape
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
 
 LONGEST_CYCLE = 10
@@ -29,6 +28,27 @@ _STEP_WORK = 768
 """Entries read in one step from all the nodes reached."""
 _MOST_REACHED = 48
 _ANY_WAY = -1
+# In the order in which the kernels fill them.
+SHAPES = (
+    "triangles",
+    "share of partners' partners that are its own",
+    "most partners shared with one node",
+    "nodes that share several partners with it",
+    "largest share of partners shared with one node",
+    "share of two-step paths that meet another",
+)
+_ROUND_TRIPS = tuple(f"round trips of {steps} steps" for steps in (3, 4, 5, 6))
+DIRECTED_SHAPES = (
+    *_ROUND_TRIPS,
+    "most receivers that pass on to one node",
+    "most senders that are fed by one node",
+)
+TRAILS = (
+    "cycles {}",
+    "steps of the shortest cycle {}",
+    "steps of the longest cycle {}",
+    "steps of the longest chain {}",
+)
 
 
 class Motifs:
@@ -42,11 +62,17 @@ class Motifs:
             self._trails[name] = LIKE, span / 4
         if layout.directed and layout.timed and "quick cycles" not in left_out:
             self._trails["in quick succession"] = np.inf, span / 16
-        shapes = SHAPES | DIRECTED_SHAPES if layout.directed else SHAPES
+        shapes = SHAPES + DIRECTED_SHAPES if layout.directed else SHAPES
         names = [(name, "") for name in shapes if self._has_shapes]
         names += [(name, kind) for kind in self._trails for name in TRAILS]
+        topics = {True: Topic("loops"), False: Topic("shared")}
         self.columns = [
-            Column(name.format(kind), "activity", stretched(), of_shape(layout, name, kind))
+            Column(
+                name.format(kind),
+                "activity",
+                stretched(),
+                topics[bool(kind) or name in _ROUND_TRIPS],
+            )
             for name, kind in (names if layout.detailed else ())
         ]
 

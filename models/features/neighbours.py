@@ -12,9 +12,10 @@ from steadygraph.models.features.aggregation import Aggregate, Aggregator, Stati
 from steadygraph.models.features.columns import Column, stretched
 from steadygraph.models.features.edge_lists import EdgeLists, Excerpt, Positions
 from steadygraph.models.features.layout import Layout
-from steadygraph.models.features.phrases import of_edges, of_pool
 from steadygraph.models.features.threads import chunks_by_cost, in_threads
+from steadygraph.models.features.topics import of_edges, of_relation
 from steadygraph.models.kernels.jit import Floats
+from steadygraph.schemas.reasons import FindingKind
 
 _CHUNK = 2**17
 
@@ -102,11 +103,13 @@ class Neighbours:
 def _named(layout: Layout, pool: Pool, column: Column) -> Column:
     who = layout.partners(pool.relation)
     who = who if pool.steps == 1 else f"the partners of its {who}"
-    phrase = of_pool(layout, pool.relation, pool.steps, pool.statistic, column)
+    kind: FindingKind = "profile" if pool.statistic == "contrast" and column.source else "contacts"
+    topic = of_relation(layout, pool.relation, kind)._replace(other=column.source)
+    topic = topic._replace(inner=column.topic)
     if pool.statistic == "contrast":
-        return Column(f"{column.name}, against {who}", "neighbours", float, phrase, column.source)
+        return Column(f"{column.name}, against {who}", "neighbours", float, topic, column.source)
     name = f"{column.name}, {pool.statistic} among {who}"
-    named = replace(column, name=name, group="neighbours", phrase=phrase, local=False)
+    named = replace(column, name=name, group="neighbours", topic=topic, local=False)
     if (pool.steps, pool.statistic) == (1, "mean"):
         return replace(named, mean_of_partners=True)
     return replace(named, plain=float) if pool.statistic == "spread" else named
@@ -134,9 +137,9 @@ class Standing:
             ]
             for series, statistic, title in specs:
                 what = ("standing", "distance", "part")[series]
-                phrase = of_edges(layout, relation, what, statistic, title)
+                topic = of_edges(layout, relation, what, statistic)
                 plain = stretched() if series == 2 else float
-                column = Column(f"{edges}: {title}", "activity", plain, phrase)
+                column = Column(f"{edges}: {title}", "activity", plain, topic)
                 aggregates.append(
                     Aggregate(column, series, statistic, relation, logged=series == 2)
                 )

@@ -14,7 +14,7 @@ from steadygraph.models.features.aggregation import Aggregate, Aggregator, Stati
 from steadygraph.models.features.columns import Column, Plain, stretched
 from steadygraph.models.features.edge_lists import LIKE, EdgeLists, Excerpt, alike, end_at
 from steadygraph.models.features.layout import Layout, Times
-from steadygraph.models.features.phrases import of_edges, within
+from steadygraph.models.features.topics import of_edges, of_relation, within
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
 
 SIDE = 12
@@ -49,8 +49,8 @@ class Peers:
         for relation in relations if layout.timed else ():
             edges = layout.edges(relation)
             for series, statistic, name, plain in _specs(layout):
-                phrase = of_edges(layout, relation, series, statistic, name)
-                column = Column(f"{edges}: {name}, {statistic}", "activity", plain, phrase)
+                topic = of_edges(layout, relation, series, statistic)
+                column = Column(f"{edges}: {name}, {statistic}", "activity", plain, topic)
                 aggregates.append(Aggregate(column, _SERIES.index(series), statistic, relation))
             for at, column in enumerate(_comparisons(layout, relation, compared), len(_SERIES)):
                 aggregates.append(Aggregate(column, at, "mean", relation))
@@ -101,16 +101,16 @@ def _comparisons(
     sets = ["previous one", *(f"previous {depth}" for depth in _DEPTHS[1:]), f"next {SIDE}"]
     for _, own in compared:
         name = own.name.removeprefix("how common its ").removesuffix(" is")
+        topic = of_relation(layout, relation, "profile")._replace(other=own.source)
         for peers in sets:
             where = f"the partner's {peers}"
-            for series, of, title in (
-                ("same", name, f"share of {where} with the same {name}"),
-                ("against", own.name, f"{own.name} against {where}"),
-                ("changes", name, f"changes of {name} in {where}"),
+            for title in (
+                f"share of {where} with the same {name}",
+                f"{own.name} against {where}",
+                f"changes of {name} in {where}",
             ):
-                phrase = of_edges(layout, relation, series, "mean", title, of=of, peers=peers)
                 title = f"{layout.edges(relation)}: {title}"
-                yield Column(title, "neighbours", float, phrase, own.source)
+                yield Column(title, "neighbours", float, topic, own.source)
 
 
 @unlocked

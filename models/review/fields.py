@@ -8,17 +8,15 @@ from numpy.typing import NDArray
 from steadygraph.graphs.features.matching import DAY_ZERO
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
-from steadygraph.models.features.columns import Column, Phrase
+from steadygraph.models.features.columns import Column
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.lazy_table import Table
-from steadygraph.models.features.phrases import with_positives_only
 from steadygraph.schemas.review import Contribution
 
 Floats = NDArray[np.float32]
 
 _WHOLE_COLUMNS = ("number", "flag", "date", "missing", "category")
 _SAMPLED_CELLS = 2_000_000
-_NAME_ALONE = "{name}"
 
 
 @dataclass(frozen=True)
@@ -48,17 +46,9 @@ class Row:
 
 
 class Fields:
-    def __init__(
-        self,
-        transform: FeatureTransform,
-        featurizer: Featurizer | None,
-        only_class: str | None = None,
-    ) -> None:
-        """`only_class` is the positive class of a model that learned from positives only."""
+    def __init__(self, transform: FeatureTransform, featurizer: Featurizer | None) -> None:
         self._transform = transform
         self._columns = featurizer.columns if featurizer else ()
-        if only_class is not None:
-            self._columns = tuple(with_positives_only(each, only_class) for each in self._columns)
         own = featurizer and len(featurizer.own.columns) - featurizer.own.directions.shape[1]
         of_x = [
             ("uploaded", output.source) if output.kind in _WHOLE_COLUMNS else ("x", at)
@@ -76,9 +66,7 @@ class Fields:
 
     def contribution(self, field: int, effect: float, row: Row, typical: Row) -> Contribution:
         (column, cell), usual = self._read(field, row), self._read(field, typical)[1]
-        text = column.words(cell)
-        if column.phrase is None or column.phrase.template != _NAME_ALONE:
-            text += f"; typical is {column.figure(usual)}"
+        text = f"{column.name}: {column.figure(cell)}; typical is {column.figure(usual)}"
         value = column.value(cell)
         if column.plain is float and value is not None:
             value = float(str(np.float32(cell)))  # In full, as it was uploaded.
@@ -101,10 +89,7 @@ class Fields:
             return Column(name, "own", _date), row.values[first]
         if kind in _WHOLE_COLUMNS:
             return Column(name, "own"), row.values[first]
-        # A word or a tag speaks for itself.
-        speaks = kind != "word" and row.raw[first] > 0
-        phrase = Phrase(_NAME_ALONE, {"name": name}) if speaks else None
-        return Column(name, "own", phrase=phrase), row.raw[first]
+        return Column(name, "own"), row.raw[first]
 
 
 def dense(matrix: Matrix) -> Floats:

@@ -37,8 +37,7 @@ _JUDGED_BY_CONTACTS = "its profile does not fit its contacts, so it was judged b
 class Explainer:
     def __init__(self, state: ServingState) -> None:
         self._state, classifier = state, state.model.classifier
-        only_class = state.model.positive_class if state.model.origin.positives_only else None
-        self._fields = Fields(classifier.transform, classifier.featurizer, only_class)
+        self._fields = Fields(classifier.transform, classifier.featurizer)
         members = list(zip(classifier.estimator.members, classifier.estimator.weights, strict=True))
         self._trees = [(each, weight) for each, weight in members if isinstance(each, Trees)]
         self._others = [(each, weight) for each, weight in members if not isinstance(each, Trees)]

@@ -6,6 +6,7 @@ import pytest
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.models.features.columns import Topic
 from steadygraph.models.features.featurizer import Featurizer
 from tests.support.ledgers import Described, ledger, messy, messy_rows, payments
 
@@ -48,29 +49,9 @@ def test_columns_hold_what_their_names_say():
     cycles = described.table()[:, described.names.index("cycles of like amount, in order of time")]
     assert np.flatnonzero(cycles).tolist() == [0, 2, 3]
     assert described.values(3)["age"] is None
-    cells = zip(described.featurizer.columns, described.table()[0], strict=True)
-    assert {column.words(cell) for column, cell in cells} >= {
-        "received from 2 accounts",
-        "has at least 2 days between incoming payments",
-        "both sent to and received from 1 account",
-        "sent 40% of the amount that it sent and received",
-        "is on a loop of only 3 payments with a similar amount",
-        "age is 40 at the highest among its senders",
-        "has the label fraud on 50% of its labelled partners",
-    }
-
-
-@pytest.mark.parametrize(("types", "directed"), [(0, True), (9, True), (2, False)])
-def test_every_column_gives_its_value_in_words_whatever_the_names(types, directed):
-    graph = messy(0, types=types)
-    numbers = {f"{{{name}}}": values for name, values in graph.edges.numbers.items()}
-    graph = with_edges(graph, directed=directed, numbers=numbers, weight_column=None)
-    columns = Described(graph, as_of=True).featurizer.columns
-    for column in columns:
-        assert column.figure(0.5) in column.words(0.5)
-        assert column.words(np.nan)
-        assert column.phrase or column.group == "own"
-    assert any("{amount}" in column.words(0.5) for column in columns)
+    topics = {column.name: column.topic for column in described.featurizer.columns}
+    assert topics["number of senders"] == Topic("partners", outgoing=False)
+    assert topics["age, highest among senders"].inner == Topic("own")
 
 
 @BOTH_WAYS

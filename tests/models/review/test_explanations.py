@@ -131,14 +131,3 @@ def test_a_model_of_format_1_speaks_in_the_units_of_the_upload(tmp_path):
     assert {name: part.value for name, part in parts.items()} | {"id": "new"} == node
     assert parts["country"].text == "country: BR; typical is FR"
     assert parts["spend"].effect > 0
-
-
-def test_with_positives_only_no_reason_names_a_label_that_no_node_has():
-    graph = awkward_graph("none", nodes=300)
-    cases = np.where(graph.labels == 0, 0, -1).astype(np.int32)
-    graph = replace(graph, labels=cases, classes=("bad",), split=None)
-    config = ModelConfig.model_validate({"model": "trees", "params": {"epochs": 40}})
-    explainer = OnlineModel(train(graph, config.resolved()).model, graph).explainer
-    parts = [part for why in explainer.of_stored(IDS, {}) for part in why.contributions]
-    assert any("negative" in part.name for part in parts)
-    assert [part.text for part in parts if "negative" in part.text] == []
