@@ -74,6 +74,9 @@ def _add_middleware(app: FastAPI, settings: Settings) -> None:
             allow_origins=settings.cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["ETag", "Location", "Retry-After", "X-Read-Only", "X-Request-ID"],
+            expose_headers=[
+                *("Content-Disposition", "ETag", "Location", "Retry-After"),
+                *("X-Read-Only", "X-Request-ID"),
+            ],
         )
     app.add_middleware(Observe, registry=app.state.registry)

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
+from steadygraph.app.downloads import attachment
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import invalid_request, problems, validated
@@ -19,6 +20,7 @@ from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.verdicts import check_nodes
+from steadygraph.schemas.claims import Claim, NewClaim
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.verdicts import (
     MAX_VERDICT_BYTES,
@@ -26,13 +28,13 @@ from steadygraph.schemas.verdicts import (
     NewVerdict,
     NewVerdicts,
     Verdict,
+    VerdictFilter,
     VerdictOptions,
 )
 from steadygraph.store.export import MEDIA_TYPES, verdicts_as_csv
 
 router = APIRouter(prefix="/v1/graphs", tags=["review"])
 
-_CSV_PAGE = 10_000
 _CSV: dict[int | str, dict[str, Any]] = {
     200: {"content": {MEDIA_TYPES["csv"]: {"example": "id,label,note,by,…\n"}}}
 }
@@ -59,10 +61,7 @@ _BODY = {
 }
 
 
-class VerdictQuery(Paging):
-    id: list[str] | None = documented(
-        "Only those on these nodes; repeat it for several.", ["acct-7"], None, max_length=1000
-    )
+class VerdictQuery(Paging, VerdictFilter):
     format: Literal["json", "csv"] = documented("As `csv`, all pages in one file.", "json", "json")
 
 
@@ -105,16 +104,21 @@ async def add_verdicts(
 def list_verdicts(
     graph_id: GraphId, query: Annotated[VerdictQuery, Query()], services: Uses
 ) -> Page[Verdict] | Response:
-    """The log, oldest first, with withdrawals and with what it inherits from earlier versions."""
-    page = partial(services.store.verdicts.list, graph_id, query.id)
+    """The log, with withdrawals, notes and what it inherits from earlier versions."""
+    log = services.store.verdicts
     if query.format == "json":
-        return page(query.offset(), query.limit)
-    starts = range(0, page(0, 0).total or 1, _CSV_PAGE)
+        return log.list(graph_id, query, query.offset(), query.limit)
     return StreamingResponse(
-        verdicts_as_csv(page(start, _CSV_PAGE).items for start in starts),
+        verdicts_as_csv(log.pages(graph_id, query)),
         media_type=MEDIA_TYPES["csv"],
-        headers={"Content-Disposition": f'attachment; filename="{graph_id}-verdicts.csv"'},
+        headers=attachment(f"{services.store.graphs.get(graph_id).name} verdicts", "csv"),
     )
+
+
+@router.post("/{graph_id}/claims", responses=problems(404))
+def claim_case(graph_id: GraphId, wanted: NewClaim, request: Request, services: Uses) -> Claim:
+    """Take the first of these cases that nobody else has open. Ask again to keep it."""
+    return services.store.claims.take(graph_id, wanted, request.state.key_name)
 
 
 def _limit(request: Request, services: Services) -> int:

@@ -1,9 +1,9 @@
 """What reviewers decided about nodes."""
 
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
 from steadygraph.config.base import Strict, documented
 from steadygraph.schemas.common import EXAMPLE_GRAPH_ID, EXAMPLE_TIME, Message, Resource
@@ -24,10 +24,14 @@ Name = Annotated[str, BeforeValidator(_as_text)]
 
 
 class NewVerdict(Strict):
-    """A decision about one node."""
+    """A decision about one node, or without `label` a note on it."""
 
     id: Name = documented("The node's id.", "acct-7")
-    label: Name | None = documented("Its class; null withdraws the verdict before.", "fraud")
+    label: Name | None = documented(
+        "Its class; null withdraws the verdict before. Left out, only the note is saved.",
+        "fraud",
+        None,
+    )
     note: str | None = documented(
         "Why.", "Confirmed by the bank.", None, max_length=MAX_NOTE_LENGTH
     )
@@ -40,6 +44,16 @@ class NewVerdict(Strict):
         "fraud",
         None,
     )
+
+    @property
+    def note_only(self) -> bool:
+        return "label" not in self.model_fields_set
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.note_only and not (self.note or "").strip():
+            raise ValueError("give a label, null to withdraw a verdict, or a note")
+        return self
 
 
 class NewVerdicts(Strict):
@@ -70,6 +84,28 @@ class VerdictOptions(BaseModel):
     )
 
 
+class VerdictFilter(BaseModel):
+    """Which entries of a log to list. An entry must meet every condition given."""
+
+    id: list[str] | None = documented(
+        "Only those on these nodes; repeat it for several.", ["acct-7"], None, max_length=1000
+    )
+    search: str | None = documented(
+        "Only those with this text, in any case, in `id`, `label`, `note` or `by`.",
+        "bank",
+        None,
+        max_length=1000,
+    )
+    by: str | None = documented("Only those of this reviewer.", "ana", None)
+    label: str | None = documented("Only the verdicts of this class.", "fraud", None)
+    note_only: bool | None = documented("Only notes without a verdict, or all others.", False, None)
+    since: datetime | None = documented("From this time on; UTC by default.", EXAMPLE_TIME, None)
+    until: datetime | None = documented("Before this time.", "2030-01-01T00:00:00Z", None)
+    sort: Literal["created_at", "-created_at"] = documented(
+        "With `-`, the newest come first.", "-created_at", "created_at"
+    )
+
+
 class Verdict(Resource):
     """An entry of a graph's log of verdicts."""
 
@@ -80,11 +116,12 @@ class Verdict(Resource):
     created_at: datetime = documented("When it was recorded.", EXAMPLE_TIME)
     graph_id: str = documented("The version of the graph that it was given on.", EXAMPLE_GRAPH_ID)
     entry: str | None = documented("The entry's own id, for `replaces`.", "v_17", None)
+    note_only: bool = documented("If so, `label` only repeats what stood then.", False, False)
 
 
 class AddedVerdicts(Resource):
     """What one request added to the log."""
 
     items: list[Verdict] = documented("The new entries. Withdrawing nothing makes none.", [])
-    total: int = documented("How many entries the log now has.", 20)
+    total: int = documented("How many entries the log now has, notes aside.", 20)
     warnings: list[Message] = documented("What was guessed, skipped or overruled.", [], [])

@@ -1,7 +1,7 @@
 """Streams node rows or verdicts as a file, a few megabytes at a time."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import polars as pl
@@ -37,13 +37,15 @@ def export(table: NodeTable, positions: Positions, file_format: ExportFormat) ->
     return _csv(map(_flat, frames))
 
 
-def verdicts_as_csv(pages: Iterable[list[Verdict]]) -> Iterator[bytes]:
-    """A withdrawal is spelled out, so that the file can be sent back as it is."""
-    columns = dict.fromkeys(Verdict.model_fields, pl.String)
-    frames = (
-        pl.DataFrame([one.model_dump(mode="json") for one in page], columns) for page in pages
-    )
-    return _csv(frame.with_columns(pl.col("label").fill_null(WITHDRAWN)) for frame in frames)
+def verdicts_as_csv(pages: Iterable[Sequence[Verdict]]) -> Iterator[bytes]:
+    """A withdrawal is spelled out and a mere note has no class, so the file can be sent back."""
+    columns = {name: pl.String for name in Verdict.model_fields if name != "note_only"}
+
+    def cells(entry: Verdict) -> dict[str, Any]:
+        label = None if entry.note_only else entry.label or WITHDRAWN
+        return entry.model_dump(mode="json") | {"label": label}
+
+    return _csv(pl.from_dicts([cells(entry) for entry in page], columns) for page in pages)
 
 
 def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:

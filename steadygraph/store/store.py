@@ -11,6 +11,7 @@ from sqlalchemy import select
 
 from steadygraph.errors import InvalidInputError, UnavailableError
 from steadygraph.settings import Settings
+from steadygraph.store.claims import Claims
 from steadygraph.store.database import DATABASE_FILE, Database
 from steadygraph.store.figures import JobFigures, job_figures
 from steadygraph.store.files import open_files
@@ -47,6 +48,7 @@ class Store:
         self.folders = Folders(database, self._files, settings.orphan_seconds)
         self.graphs = Graphs(database, self.folders)
         self.verdicts = Verdicts(database)
+        self.claims = Claims(database, self.verdicts)
         self.suggestions = Draws(database)
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings)

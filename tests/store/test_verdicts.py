@@ -1,13 +1,19 @@
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from sqlalchemy import select
+from sqlalchemy import event, select
 
 from steadygraph.errors import ConflictError, InvalidInputError
-from steadygraph.schemas.verdicts import NewVerdict
+from steadygraph.schemas.claims import NewClaim
+from steadygraph.schemas.verdicts import NewVerdict, VerdictFilter
+from steadygraph.settings import Settings
+from steadygraph.store.store import Store
 from steadygraph.store.tables import verdicts
+from tests.support.service import until
 from tests.support.stores import add_graph, give, stored_folders, submit
 
 
@@ -22,7 +28,7 @@ def test_the_last_verdict_counts_and_a_job_keeps_those_that_it_was_submitted_wit
     with pytest.raises(ConflictError):
         submit(store, graph, "key", verdicts=4)
     assert store.jobs.submit(job.config).config == job.config
-    page = store.verdicts.list(graph.id, ["y", "\x00"], offset=1)
+    page = store.verdicts.list(graph.id, VerdictFilter(id=["y", "\x00"]), offset=1)
     assert ([item.label for item in page.items], page.total) == ([None], 2)
 
 
@@ -178,3 +184,66 @@ def test_the_classes_that_a_verdict_may_name(store, graph):
     refused(bare, "so far 'fraud', 'genuin'", z="genuine")
     give(store, bare, y="genuine", z="genuine")
     assert submit(store, bare, positive_class="fraud")
+
+
+def test_a_note_changes_no_verdict_and_the_log_can_be_searched(store, graph, monkeypatch):
+    def found(**wanted):
+        pages = store.verdicts.pages(graph.id, VerdictFilter(**wanted))
+        entries = [entry for page in pages for entry in page]
+        assert store.verdicts.list(graph.id, VerdictFilter(**wanted)).items == entries
+        return [entry.note for entry in entries]
+
+    monkeypatch.setattr("steadygraph.store.verdicts._IDS_IN_A_QUERY", 2)
+    [first] = store.verdicts.add(
+        graph.id, [NewVerdict(id="x", label="a", note="100%")], "Ana"
+    ).items
+    notes = [NewVerdict(id="x", note="Überweisung", by="Ben"), NewVerdict(id="y", note="call")]
+    added = store.verdicts.add(graph.id, notes)
+    assert [(note.label, note.note_only) for note in added.items] == [("a", True), (None, True)]
+    assert (added.total, store.verdicts.current(graph.id)) == (1, {"x": "a"})
+    assert found(sort="-created_at") == found()[::-1] == ["call", "Überweisung", "100%"]
+    assert found(search="überw") == found(by="Ben") == found(search="BEN") == ["Überweisung"]
+    assert found(search="%") == found(label="a") == found(note_only=False) == ["100%"]
+    assert (found(since=first.created_at), found(until=first.created_at)) == (found(), [])
+    assert store.verdicts.add(graph.id, [NewVerdict(id="x", label="b", replaces=first.entry)])
+
+
+def test_no_two_reviewers_get_one_case_and_a_claim_lapses(open_store, store, graph):
+    stores, line = [store, open_store()], [graph, add_graph(store, parent=graph)]
+    queue = [f"n{number}" for number in range(9)]
+
+    def take(number, ids=queue, **fields):
+        wanted = NewClaim(session=str(number), ids=ids, by=f"r{number}", **fields)
+        return stores[number % 2].claims.take(line[number // 2 % 2].id, wanted)
+
+    give(store, graph, n0="a")
+    assert sorted(claim.id for claim in outcomes(take, 8)) == queue[1:]
+    assert (take(8).id, len(take(8).others)) == (None, 8)
+    assert take(0, ["n0"]).id == "n0"
+    freed = take(8, seconds=0.001).id
+    assert freed in queue[1:]
+    assert until(lambda: take(9).id) == freed
+
+
+def test_a_verdict_takes_as_many_steps_after_thousands_as_after_none(tmp_path):
+    """Counts SQLite's own instructions, which no machine's load changes."""
+    steps = Counter()
+
+    def cost(node):
+        steps.clear()
+        store.verdicts.add(graph.id, [NewVerdict(id=node, label="a", replaces=None)])
+        store.verdicts.list(graph.id, VerdictFilter(id=[node]))
+        return steps.total()
+
+    with closing(Store.open(Settings(data_dir=tmp_path))) as store:
+        graph = add_graph(store, classes=())
+        add_graph(store, parent=graph)
+        event.listen(
+            store._database._engine,
+            "checkout",
+            lambda connection, *_: connection.set_progress_handler(lambda: steps.update("."), 1),
+        )
+        first = cost("first")
+        give(store, graph, **{f"n{number}": "a" for number in range(2000)})
+        store.verdicts.count(graph.id)
+        assert cost("last") <= 1.5 * first
