@@ -9,6 +9,7 @@ from steadygraph.schemas.experiments import ExperimentResult
 from steadygraph.schemas.metrics import Metrics
 from steadygraph.schemas.review import Expected
 from steadygraph.schemas.selection import BiasReport, Selection
+from steadygraph.schemas.streams import Comparison
 
 
 class Timing(Resource):
@@ -106,6 +107,7 @@ class JobResult(Resource):
     anomalies: AnomalySummary | None = documented("The anomaly scores as a whole.", None, None)
     drift: list[FeatureDrift] | None = documented("`predict`: features that moved.", [], None)
     experiment: ExperimentResult | None = documented("`experiment`: the table.", None, None)
+    comparison: Comparison | None = documented("Of a stream's retraining.", None, None)
     warnings: list[Message] = documented("What to know when reading the result.", [], [])
 
     @property

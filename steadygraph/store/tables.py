@@ -17,6 +17,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
+    text,
 )
 
 metadata = MetaData(
@@ -52,6 +54,9 @@ graphs = Table(
     Column("profile", Text, nullable=False),
     Column("warnings", Text, nullable=False),
     Column("parent_id", Text, index=True),
+    # Set on a stream's snapshots. Those that it takes for its own use are hidden from lists.
+    Column("stream_id", Text),
+    Column("hidden", Boolean, nullable=False, server_default=false()),
     sqlite_autoincrement=True,
 )
 
@@ -95,6 +100,8 @@ verdicts = Table(
     Column("label", Text),
     Column("note", Text),
     Column("reviewer", Text),
+    # For one given on a stream: from when it counts, in the unit of the graph's times.
+    Column("known_at", Double),
     Column("note_only", Boolean, nullable=False, server_default="0"),
     Index(None, "graph_id", "seq"),
     Index(None, "node_id", postgresql_using="hash"),  # Its B-tree would refuse a long id.
@@ -195,7 +202,8 @@ seats = Table(
     Column("address", Text),
 )
 
-# An outbox. A row outlives its job until it is delivered or given up.
+# An outbox. A row outlives its job until it is delivered or given up. One with a stream's alerts
+# has an id of its own in `job_id`.
 webhooks = Table(
     "webhooks",
     metadata,
@@ -237,4 +245,114 @@ loose_folders = Table(
     metadata,
     Column("folder", Text, primary_key=True),
     Column("remove_at", Double, nullable=False),
+)
+
+# A stream is a hidden graph, its base, and a tail: the decisions after `base_position`. Its
+# verdicts are those of its base.
+streams = Table(
+    "streams",
+    metadata,
+    *_identity(),
+    Column("name", Text, nullable=False, unique=True),
+    Column("graph_id", Text, nullable=False),
+    Column("base_id", ForeignKey("graphs.id"), nullable=False),
+    Column("base_position", BigInteger, nullable=False),
+    Column("head", BigInteger, nullable=False),
+    # The verdicts up to this `seq` are entered in its decisions and days.
+    Column("settled", BigInteger, nullable=False),
+    Column("model_id", ForeignKey("models.id"), nullable=False),
+    Column("threshold", Double, nullable=False),
+    Column("fixed_threshold", Boolean, nullable=False),
+    Column("webhook_url", Text),
+    Column("facts", Text, nullable=False),
+    Column("drift", Text),
+    sqlite_autoincrement=True,
+)
+
+# No foreign key leads from these two to the stream, as a long log is deleted in parts.
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("stream", BigInteger, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("created_at", Double, nullable=False),
+    Column("node_id", Text, nullable=False),
+    # What tells an event that is sent again, unless that is `node_id`.
+    Column("key", Text),
+    Column("digest", Text, nullable=False),
+    Column("time", Double),
+    Column("day", Integer, nullable=False),
+    Column("risk", Double),
+    Column("alert", Boolean, nullable=False),
+    Column("threshold", Double, nullable=False),
+    Column("model_id", Text, nullable=False),
+    Column("label", Text),
+    Column("verdict", Text),
+    Column("row", Text, nullable=False),
+    Column("explanation", Text),
+    Index("ix_decisions_node_id", "stream", "node_id"),
+    Index(
+        "ix_decisions_key",
+        "stream",
+        "key",
+        sqlite_where=text('"key" IS NOT NULL'),
+        postgresql_where=text('"key" IS NOT NULL'),
+    ),
+    Index(
+        "ix_decisions_alerts",
+        "stream",
+        "position",
+        sqlite_where=text("alert = 1"),
+        postgresql_where=text("alert"),
+    ),
+)
+
+TALLIES = ("decisions", "alerts", "settled_alerts", "confirmed_alerts", "unripe_alerts", "missed")
+
+stream_days = Table(
+    "stream_days",
+    metadata,
+    Column("stream", BigInteger, primary_key=True),
+    Column("day", Integer, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in TALLIES),
+    Column("latest", Double),
+)
+
+# Apart from the counts, whose rows are written again for every event and so must stay short.
+stream_drift = Table(
+    "stream_drift",
+    metadata,
+    Column("stream", ForeignKey("streams.seq", ondelete="CASCADE"), primary_key=True),
+    Column("day", Integer, primary_key=True),
+    Column("model_id", Text, nullable=False),
+    Column("events", BigInteger, nullable=False),
+    Column("drift", Text, nullable=False),
+    Column("sums", Text, nullable=False),
+)
+
+stream_changes = Table(
+    "stream_changes",
+    metadata,
+    _seq(),
+    Column("stream", ForeignKey("streams.seq", ondelete="CASCADE"), nullable=False, index=True),
+    Column("created_at", Double, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("model_id", Text, nullable=False),
+    Column("threshold", Double, nullable=False),
+    Column("author", Text),
+    Column("reason", Text),
+    Column("job_id", Text),
+    Column("replaced_at", Double),
+    # It keeps its model from being deleted, until the retention period after `replaced_at`.
+    Column("holds_model", Boolean, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+retrainings = Table(
+    "retrainings",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    Column("stream", ForeignKey("streams.seq", ondelete="CASCADE"), nullable=False),
+    Column("champion_id", Text, nullable=False),
+    Column("request", Text, nullable=False),
 )
