@@ -45,12 +45,18 @@ class ReviewService:
     def groups(self, job_id: str, min_risk: float | None) -> Rings:
         return self._groups(job_id, *self._log_of(job_id), min_risk)
 
-    def suggestions(self, job_id: str, limit: int, fresh: bool, record: bool) -> Suggestions:
+    def suggestions(
+        self, job_id: str, limit: int, fresh: bool, record: bool, may_draw: bool = True
+    ) -> Suggestions:
         """The job's latest batch, unless that is used up or smaller than `limit`."""
         graph_id, count = self._log_of(job_id)
         scored = self._scored(job_id)
         unlabelled = self._reviewed(job_id, graph_id, count).labels < 0
         latest = self._store.suggestions.latest(job_id)
+        if not may_draw:
+            if latest:
+                return _to_review(scored, latest.batch, unlabelled, limit, recorded=True)
+            return Suggestions(items=[], total=0, drawn=0, population=0, recorded=False)
         if latest and not fresh:
             batch = latest.batch
             population = sum(stratum.size for stratum in batch.strata)

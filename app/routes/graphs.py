@@ -1,7 +1,7 @@
 """Uploading, extending, listing and deleting graphs."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
@@ -79,6 +79,9 @@ class UploadedNodeQuery(Paging):
 class UploadedEdgeQuery(Paging):
     node: str | None = documented("Only rows with this node at either end.", "acct-7", None)
     type: str | None = documented("Only rows of this kind.", "transfer", None)
+    sort: Literal["-time"] | None = documented(
+        "The latest first; without times, the last that were sent.", "-time", None
+    )
 
 
 class GraphPatch(Strict):
@@ -174,7 +177,9 @@ def list_uploaded_edges(
 ) -> Page[UploadedEdge]:
     """The edge rows in the order sent. With many columns, a page may be shorter than `limit`."""
     graph = services.graph(graph_id)
-    rows, total = uploaded_edges(graph, query.node, query.type, query.offset(), query.limit)
+    rows, total = uploaded_edges(
+        graph, query.node, query.type, query.offset(), query.limit, query.sort is not None
+    )
     return query.page_with(rows, total)
 
 

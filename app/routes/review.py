@@ -50,6 +50,7 @@ class SubgraphQuery(BaseModel):
 class SuggestionQuery(BaseModel):
     limit: int = documented("How many nodes to suggest.", 20, 50, ge=1, le=10_000)
     fresh: bool = documented("Give up what is left of the last batch.", False, False)
+    draw: bool = documented("If false, only what is left of the last batch, if any.", False, True)
 
 
 @router.get("/groups")
@@ -115,7 +116,7 @@ def list_suggestions(
     asked for. The draw is recorded, except for a read key.
     """
     record = not request.state.read_only
-    return services.review.suggestions(job_id, query.limit, query.fresh, record)
+    return services.review.suggestions(job_id, query.limit, query.fresh, record, query.draw)
 
 
 @router.get("/estimates")

@@ -13,7 +13,12 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 def edge_page(
-    graph: Graph, offset: int, limit: int, node: int | None = None, type_name: str | None = None
+    graph: Graph,
+    offset: int,
+    limit: int,
+    node: int | None = None,
+    type_name: str | None = None,
+    latest_first: bool = False,
 ) -> tuple[list[dict[str, Any]], int]:
     """A page of the rows of this type that touch the node at this position, and their number."""
     edges, types = graph.edges, graph.edges.types
@@ -25,6 +30,10 @@ def edge_page(
         rows = (
             np.flatnonzero(types.codes == code) if rows is None else rows[types.codes[rows] == code]
         )
+    if latest_first:
+        rows = (np.arange(len(edges)) if rows is None else rows)[::-1]
+        if edges.times is not None:
+            rows = rows[np.argsort(-edges.times[rows], kind="stable")]
     total = len(edges if rows is None else rows)
     page = np.arange(min(offset, total), min(offset + limit, total))
     return edge_records(graph, page if rows is None else rows[page]), total

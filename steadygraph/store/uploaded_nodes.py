@@ -33,14 +33,21 @@ def uploaded_nodes(
 
 
 def uploaded_edges(
-    graph: Graph, node_id: str | None, type_name: str | None, offset: int, limit: int
+    graph: Graph,
+    node_id: str | None,
+    type_name: str | None,
+    offset: int,
+    limit: int,
+    latest_first: bool = False,
 ) -> tuple[list[UploadedEdge], int]:
     """One page of the rows of this type that touch this node, and how many there are."""
     edges, node = graph.edges, None
     if node_id is not None and (node := graph.ids.index_of(node_id)) is None:
         raise NotFoundError(f"This graph has no node with the id {quote(node_id)}.")
     width = len(edges.numbers) + len(edges.categories) + edges.unused.width
-    rows, total = edge_page(graph, offset, _page_length(limit, width), node, type_name)
+    rows, total = edge_page(
+        graph, offset, _page_length(limit, width), node, type_name, latest_first
+    )
     return [UploadedEdge(**row) for row in rows], total
 
 
