@@ -1,5 +1,7 @@
 """Every error that steadygraph raises on purpose. Each has a stable code and names its cause."""
 
+from typing import Any
+
 __all__ = [
     "ConflictError", "ForbiddenError", "InvalidInputError", "JobError", "NotFoundError",
     "QueueFullError", "SteadygraphError", "StorageFullError", "TooLargeError", "UnauthorizedError",
@@ -12,8 +14,12 @@ class SteadygraphError(Exception):
 
     code = "internal_error"
 
-    def __init__(self, detail: str, *, code: str | None = None) -> None:
+    def __init__(
+        self, detail: str, *, code: str | None = None, fields: dict[str, Any] | None = None
+    ) -> None:
         super().__init__(detail)
+        self.fields = fields or {}
+        """What a program needs to act on it, as further members of the problem."""
         self.detail = detail
         if code is not None:
             self.code = code

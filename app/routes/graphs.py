@@ -28,8 +28,9 @@ Force = Annotated[
 ]
 
 _FILE_FIELDS = {
-    "file": "A whole graph in one file or archive, or an edge list alone.",
-    "nodes": "A node table. Repeat the field for several.",
+    "file": "A whole graph in one file or archive, or a lone table of edges or events.",
+    "events": "A table in which each row, such as a payment, is linked to the entities it names.",
+    "nodes": "A node table, or one about the entities of `events`. Repeat the field for several.",
     "edges": "An edge table. Repeat the field for several.",
     "labels": "A table of ids and classes, or one column of ids: the known positives.",
     "features": "A table of features, or JSON of feature indices, joined to the nodes by id.",
@@ -127,7 +128,7 @@ async def append_to_graph(
     _: Annotated[UploadOptions, Query()],
     services: Uses,
 ) -> GraphInfo:
-    """Store a new version of a graph, with more nodes, edges or labels, sent as in an upload.
+    """Store a new version of a graph, with more events, nodes, edges or labels, sent as in an upload.
 
     The new graph's `parent_id` is this one, which stays as it is, with its results. If it has a
     later version already, the answer is a 409 that names it, unless `branch` is set.
@@ -205,7 +206,7 @@ async def _read_upload(
         options = _options([*request.query_params.multi_items(), *fields])
         if not files:
             raise InvalidInputError(
-                "The form holds no file. Send `file`, or `nodes`, `edges` and `labels`.",
+                "The form holds no file. Send `file`, `events`, or `nodes`, `edges` and `labels`.",
                 code="no_file",
             )
         async with while_connected(request):

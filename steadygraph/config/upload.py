@@ -21,10 +21,17 @@ class UploadOptions(BaseModel):
     id_column: str | None = documented("The column of node ids.", "account", None)
     label_column: str | None = documented("The column of classes.", "is_fraud", None)
     split_column: str | None = documented("The column of train, val and test.", "split", None)
+    entity_columns: list[str] | None = documented(
+        "The columns of events that name things which recur; repeated or comma-separated.",
+        ["card", "merchant"],
+        None,
+    )
     source_column: str | None = documented("The column of one end of an edge.", "payer", None)
     target_column: str | None = documented("The column of the other end.", "payee", None)
     weight_column: str | None = documented("The column of edge weights.", "amount", None)
-    amount_column: str | None = documented("The column of an edge's money.", "amount", None)
+    amount_column: str | None = documented(
+        "The column of an edge's or event's money.", "amount", None
+    )
     currency_column: str | None = documented("The column of that money's unit.", "currency", None)
     label_time_column: str | None = documented(
         "The column of a `labels` part that says when each label became known.", "found_at", None

@@ -155,6 +155,8 @@ class Graph:
     history: Changes | None = None
     """For each node whose values changed at a known time: its whole first row, and each change.
     `attributes` are the latest values."""
+    cells: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
+    """Tables of events as they were sent, by their first row's node. `cells_of` reads them."""
     provenance: dict[str, Any] = field(default_factory=dict)
     """What the upload noted for a later append, as JSON values. It is no part of the content."""
 
@@ -220,4 +222,5 @@ class Graph:
             label_chances=theirs(self.label_chances),
             inclusion=theirs(self.inclusion),
             history=self.history and self.history.among(nodes, self.node_count),
+            cells={},
         )

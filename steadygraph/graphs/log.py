@@ -95,6 +95,7 @@ class Log:
                 own = _remarks(segment.graph, segment.graph.node_count)
                 remarks.scatter(np.asarray(segment.nodes), own)
             fields["label_remarks"] = remarks
+        fields["cells"] = {at: own for s in self.segments for at, own in s.graph.cells.items()}
         nodes = replace(last, ids=pl.concat(ids).rechunk(), adjacency=_no_pairs(count), **fields)
         return _with_values(nodes, self.segments)
 
@@ -174,8 +175,10 @@ class Log:
         positions = np.flatnonzero(changed).astype(np.int32)
         bare = replace(nodes, attributes=blank_rows(count), edge_rows=None, history=None)
         own = replace(bare, adjacency=_no_pairs(count)).subgraph(positions)
+        shared = self.segments[kept - 1].graph.edges.node_count
+        cells = {first: table for first, table in nodes.cells.items() if first >= shared}
         segment = Segment(
-            graph=replace(own, edge_rows=rows, history=changes),
+            graph=replace(own, edge_rows=rows, history=changes, cells=cells),
             nodes=positions,
             components=components[positions],
             neighbours=Lookup.of(source, target),

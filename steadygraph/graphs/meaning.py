@@ -71,7 +71,10 @@ def senses(names: Sequence[str], column: str = "") -> list[bool | None]:
 
 def sought_class(graph: Graph) -> tuple[str, str] | None:
     """Of a graph's two classes, the one that is looked for and why, if their names tell."""
-    return sought_among(graph.classes, label_column(graph))
+    column = label_column(graph)
+    # An event's label marks what is looked for, whatever the column is called.
+    is_plain = "events" in graph.provenance.get("columns", {}) and meaning(column) is None
+    return sought_among(graph.classes, "" if is_plain else column)
 
 
 def sought_among(classes: Sequence[str], column: str) -> tuple[str, str] | None:

@@ -73,6 +73,8 @@ class EventColumns(BaseModel):
     sender: str | None = None
     receiver: str | None = None
     """Edges lead from an entity to its event, but from the event to its receiver."""
+    banks: dict[str, str] = {}
+    """For columns of account numbers, those of their banks. The value is then `BANK/NUMBER`."""
     columns: list[str] = []
     """All of the table's, in order."""
 

@@ -123,6 +123,7 @@ def _save(log: Log, folder: Path) -> None:
     arrays |= given(first_labels=graph.first_labels, label_times=graph.label_times)
     arrays |= given(label_chances=graph.label_chances)
     arrays |= given(components=segment.components, nodes=segment.nodes)
+    arrays |= {f"cells_{first}": table for first, table in graph.cells.items()}
     frames = {"ids": graph.ids.to_frame("id")}
     frames |= {"others": graph.attributes.others, "texts": graph.attributes.texts}
     if graph.label_remarks is not None:
@@ -230,6 +231,7 @@ class _Stored:
             labels_dated=bool(header.get("labels_dated")),
             label_remarks=remarks["remark"] if remarks.width else None,
             history=history,
+            cells={int(p[6:]): self._array(p) for p in self._parts if p.startswith("cells_")},
             provenance=dict(header.get("provenance", {})),
         )
 

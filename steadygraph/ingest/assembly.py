@@ -1,6 +1,6 @@
 """The one path from tables, in whatever format they came, to the parts of a graph."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,9 @@ from steadygraph.ingest.linking.link import Linked, link
 from steadygraph.ingest.readers.stacking import Stacked, each_file
 from steadygraph.ingest.table import Table, Tables
 
+OwnLabels = tuple[str, pl.Series, NDArray[np.float64] | None]
+"""A node table's title, each row's class, and its chance of a review."""
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -53,6 +56,7 @@ class Parts:
     time_column: str | None
     directed: bool | None
     """The files' own word, if they have one."""
+    cells: dict[int, NDArray[np.uint8]] = field(default_factory=dict)
 
 
 def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
@@ -82,9 +86,11 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
     with_edges = replace(earlier, rows=lambda: [*earlier.rows(), edges])
-    labels = _read_all_labels(tables, split, linked, choices, with_edges, intake)
+    ids, files = linked.ids.gather(linked.described), each_file(tables.labels)
+    own = own_labels(linked.nodes, ids, choices, earlier, intake, bool(files))
+    labels = all_labels(own, files, split, linked, choices, with_edges, intake)
     copies = [] if intake.appending else leave_out_copies(labels["label"], linked.nodes, choices)
-    attributes = read_attributes(linked.nodes, [own for _, own in linked.types], choices, intake)
+    attributes = read_attributes(linked.nodes, [t for _, t in linked.types], choices, intake)
 
     table = linked.nodes[0]
     free = [name for name in table.names if name not in (*choices.ignored, *linked.id_columns[0])]
@@ -100,12 +106,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     if times:
         times.note_roles(schema.nodes)
     names = (*attributes.number_names, *attributes.others.columns)
-    intake.columns[:] = without_tables(intake.columns)
-    readings = [(read["table"], read["name"], read["role"]) for read in intake.columns]
-    schema.note_nodes(attributes, readings)
-    for read in intake.columns:
-        if habits := intake.column_habits.get((read["file"], read["name"])):
-            schema.side(read["table"]).note_habits(read["name"], Habits(**habits))
+    note_columns(attributes, intake)
     if edges.times is not None or (times and not had_columns):
         schema.dated = intake.dated
     return Parts(
@@ -174,30 +175,51 @@ def _named_for_roles(table: Table, intake: Intake) -> set[str | None]:
     return {table.find(name) for name in given if name}
 
 
-def _read_all_labels(
-    tables: Tables,
+def note_columns(attributes: Attributes, intake: Intake) -> None:
+    """Bring the schema up to date, and let go of the tables."""
+    schema = intake.schema
+    intake.columns[:] = without_tables(intake.columns)
+    readings = [(read["table"], read["name"], read["role"]) for read in intake.columns]
+    schema.note_nodes(attributes, readings)
+    for read in intake.columns:
+        if habits := intake.column_habits.get((read["file"], read["name"])):
+            schema.side(read["table"]).note_habits(read["name"], Habits(**habits))
+
+
+def own_labels(
+    nodes: list[Table],
+    ids: pl.Series,
+    choices: Choices,
+    earlier: Earlier,
+    intake: Intake,
+    sure_only: bool,
+) -> OwnLabels | None:
+    chances = None
+    for table in nodes:
+        if name := intake.options.selection_column and table.find(intake.options.selection_column):
+            choices.take(table, name, "selection")
+            chances = read_chances(table, name, intake)
+    found = read_labels(nodes, ids, choices, earlier.classes, intake, sure_only)
+    return found and (found[0].title, found[1], chances)
+
+
+def all_labels(
+    own: OwnLabels | None,
+    files: list[Table],
     split: NDArray[np.int8],
     linked: Linked,
     choices: Choices,
     earlier: Earlier,
     intake: Intake,
 ) -> pl.DataFrame:
-    """A split beside the labels joins `split`."""
+    """File by file, as appends would bring them. A split beside the labels joins `split`."""
     labelling = Labelling(linked.ids, earlier, intake)
-    ids = linked.ids.gather(linked.described)
-    chances = None
-    for table in linked.nodes:
-        if name := intake.options.selection_column and table.find(intake.options.selection_column):
-            choices.take(table, name, "selection")
-            chances = read_chances(table, name, intake)
-    found = read_labels(linked.nodes, ids, choices, earlier.classes, intake, bool(tables.labels))
-    if found is not None:
-        title = found[0].title
-        rows = label_rows(*labelling.named(found[1], title), chances=chances)
+    if own is not None:
+        title, text, chances = own
+        rows = label_rows(*labelling.named(text, title), chances=chances)
         labelling.add(linked.described, rows, title)
     labelling.add_waiting()
-    # File by file, as appends would bring them.
-    for file in each_file(tables.labels):
+    for file in files:
         table, rows = read_label_table(file, labelling, linked, earlier, intake)
         nodes = rows["node"].to_numpy()
         labelling.add(nodes, rows, table.title)

@@ -43,6 +43,7 @@ def build_graph(parts: Parts, notes: Notes, intake: Intake) -> Graph:
         dated=bool(intake.dated),
         type_column=parts.type_column,
         time_column=parts.time_column,
+        cells=parts.cells,
         provenance=provenance(notes, intake),
     )
 

@@ -37,6 +37,9 @@ def report(log: Log, intake: Intake) -> dict[str, Any]:
     profile["structural_features"] = transform.structural
     if graph.provenance.get("typed_by_label") and graph.node_types is None:
         profile["node_types"] = profile["classes"]
+    if events := intake.schema.events:
+        profile["events"] = events.model_dump(exclude={"banks"})
+        profile["time_range"] = profile["time_range"] if events.time else None
     return profile | {
         "columns": _columns(intake.columns, transform),
         "column_count": len(intake.columns),

@@ -161,6 +161,8 @@ class Tables:
     """Ids and classes. A table of one column lists the known positives."""
     directed: bool | None = None
     """The file's own word, if it has one."""
+    events: list[Table] = field(default_factory=list)
+    """Rows that are each a node. Then there are no `edges`, and `nodes` describe the entities."""
 
 
 def safe_name(name: str) -> str:

@@ -15,6 +15,8 @@ from steadygraph.ingest.append.version import append_tables
 from steadygraph.ingest.assembly import assemble
 from steadygraph.ingest.build import build_graph
 from steadygraph.ingest.earlier import Earlier
+from steadygraph.ingest.events.columns import with_events
+from steadygraph.ingest.events.parts import assemble_events
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.parent import (
     earlier_of,
@@ -58,11 +60,12 @@ def read_upload(
     limits: Limits,
     scratch: Path | None = None,
 ) -> Upload:
-    """Read `file`, or `edges` with the other parts. Archives unpack under `scratch`."""
+    """Read `file`, or `events` or `edges` with the other parts. Archives unpack under `scratch`."""
     with _intake(options, limits, scratch) as intake:
         log = Log.of(_graph_of(files, intake))
         profile = report(log, intake)
-    stem = PurePosixPath(_title(_each(files)[0][1].filename)).stem
+    _, main = min(_each(files), key=lambda sent: (sent[0] != "events") + (sent[0] == "labels"))
+    stem = PurePosixPath(_title(main.filename)).stem
     name = options.name or _printable(intake.name)[:200] or stem or "graph"
     return Upload(log, intake.warnings, profile, name)
 
@@ -95,7 +98,10 @@ def read_graph(path: Path) -> Graph:
 def _graph_of(files: Files, intake: Intake) -> Graph:
     earlier = Earlier(classes_confirmed=intake.options.label_column is not None)
     intake.schema = earlier.schema
-    return build_graph(assemble(_read(files, intake), earlier, intake), earlier.notes, intake)
+    tables = _read(files, intake)
+    parts = (assemble_events if tables.events else assemble)(tables, earlier, intake)
+    del tables
+    return build_graph(parts, earlier.notes, intake)
 
 
 def _each(files: Files) -> list[tuple[str, UploadedFile]]:
@@ -112,7 +118,7 @@ def _read(files: Files, intake: Intake) -> Tables:
     named: dict[str, list[tuple[Path, str]]] = {}
     for field, file in _each(files):
         named.setdefault(field, []).append((file.path, _title(file.filename) or field))
-    return gather_tables(named, intake)
+    return with_events(gather_tables(named, intake), "file" in files, intake)
 
 
 def _title(filename: str) -> str:

@@ -20,7 +20,7 @@ class ColumnReading(Resource):
     role: str = documented(
         "`id`, `label`, `split`, `feature` or `ignored`; of edges also `source`, `target`, "
         "`weight`, `type`, `time`, `time_part` or `attribute`; of labels also `label_time`, "
-        "`selection` or `remark`.",
+        "`selection` or `remark`; of events also `entity`, `amount` or `currency`.",
         "feature",
     )
     kind: str | None = documented(
@@ -30,9 +30,26 @@ class ColumnReading(Resource):
     )
     examples: list[str] = documented("Its first few distinct values.", ["1250.5", "80"], [])
     missing: int = documented("Cells without a value.", 3, 0)
-    distinct: int | None = documented("A category's number of values.", 12, None)
+    distinct: int | None = documented("A category's or entity's number of values.", 12, None)
     width: int | None = documented("A vector's length.", 1433, None)
     note: str | None = documented("How it is scaled, or why it is left out.", "Standardised.", None)
+
+
+class EventReading(Resource):
+    """What the columns of a table of events were taken for."""
+
+    noun: str = documented("What a row is called, and the type of its node.", "payment")
+    id: str | None = documented("The column of ids; null if rows are numbered.", "id", None)
+    time: str | None = documented("The column of times.", "time", None)
+    amount: str | None = documented("The column of money.", "amount", None)
+    currency: str | None = documented("The column of its unit.", "currency", None)
+    label: str | None = documented("The column of classes.", "is_fraud", None)
+    entities: dict[str, str] = documented(
+        "Each entity column with its id space. An entity's id is `SPACE:value`.", {"card": "card"}
+    )
+    sender: str | None = documented("The entity that the money leaves.", "payer", None)
+    receiver: str | None = documented("The entity that it reaches.", "payee", None)
+    columns: list[str] = documented("All of the table's, in order.", ["id", "time", "card"])
 
 
 class DegreeBin(Resource):
@@ -72,6 +89,7 @@ class Profile(Resource):
     )
     amount_column: str | None = documented("The edge column taken for money.", "amount", None)
     currency_column: str | None = documented("The one taken for its unit.", "currency", None)
+    events: EventReading | None = documented("Set if each row of a table is a node.", None, None)
     features: int = documented("The nodes' own model inputs, with categories spelled out.", 1433)
     labelled: int = documented("Nodes with a label.", 2708)
     classes: dict[str, int] = documented("Nodes in each class.", {"Theory": 351})

@@ -29,7 +29,8 @@ def read_changes(
     `first` marks the rows of nodes without values so far. Those hold from the start."""
     nodes, new, had = parts.described, parts.attributes, _names(parent.attributes)
     own_times = padded(parts.times if timed else None, len(nodes), np.nan)
-    stamp = next((name for name in _names(new) if roles.key(name) in AS_OF), None)
+    own = intake.schema.events.columns if intake.schema.events else ()  # An event never changes.
+    stamp = next((n for n in _names(new) if roles.key(n) in AS_OF and n not in own), None)
     since = np.full(len(nodes), np.nan) if stamp is None else _times_in(new, stamp, intake)
     began = padded(parent.node_times, len(parts.ids), np.nan)[nodes]
     clock, again = parts.time_column, np.flatnonzero(~first)
@@ -45,6 +46,8 @@ def read_changes(
         for column in intake.columns:
             if (column["table"], column["name"]) == ("nodes", stamp):
                 column |= {"role": "time", "note": "From when the row's values hold."}
+    if own:  # Events and entities lack each other's columns.
+        had = [name for name in had if name in _names(new) or (parts.cells and name in own)]
     _check_columns(had, new, bool(first[: parts.listed].any()), intake)
 
     if len(stale := again[since[again] < began[again]]):

@@ -20,6 +20,7 @@ from steadygraph.ingest.append.values import are_blank, read_changes
 from steadygraph.ingest.assembly import Parts, assemble, comparable, without_rows
 from steadygraph.ingest.build import label_fields, warn_of_pairs
 from steadygraph.ingest.earlier import Earlier
+from steadygraph.ingest.events.parts import assemble_events
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.labelling import label_rows
 from steadygraph.ingest.table import Tables
@@ -32,9 +33,13 @@ def append_tables(log: Log, tables: Tables, earlier: Earlier, intake: Intake) ->
     parent, notes, options = log.nodes, earlier.notes, intake.options
     timed = parent.node_times is not None or not earlier.schema.nodes.kinds
     had, waiting = {part: dict(own) for part, own in notes.tables.items()}, dict(notes.waiting)
-    parts = assemble(tables, earlier, intake)
+    if earlier.schema.events:
+        parts = assemble_events(tables, earlier, intake, parent)
+    else:
+        parts = assemble(tables, earlier, intake)
     count, known, described = len(parts.ids), parent.node_count, parts.described
-    rows = parts.edges if options.allow_repeat else _unseen(log, parts.edges, intake)
+    are_new = options.allow_repeat or earlier.schema.events
+    rows = parts.edges if are_new else _unseen(log, parts.edges, intake)
     pairs, warnings = build_adjacency(rows.source, rows.target, rows.weights, count)
     warn_of_pairs(rows, warnings, intake)
 
@@ -85,6 +90,7 @@ def append_tables(log: Log, tables: Tables, earlier: Earlier, intake: Intake) ->
         type_column=parent.type_column or parts.type_column,
         time_column=parent.time_column or (parts.time_column if timed else None),
         first_labels=_first_labels(parent, labels["classes"], count),
+        cells=parent.cells | parts.cells,
         provenance=notes.model_dump(mode="json", exclude_defaults=True),
     )
     return log.extended(nodes, changes, rows, pairs, intake.options.directed, names.get("edges"))

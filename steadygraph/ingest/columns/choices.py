@@ -98,7 +98,7 @@ class EdgeChoices:
         if intake.options.edge_columns is not None:
             self.only = find_columns(edges, "edge_columns", intake, others=nodes)
         for option in _OF_EDGES[1:]:
-            find_columns(edges, option, intake, others=nodes)
+            find_columns(edges or nodes, option, intake, others=nodes)
 
 
 class Choices:

@@ -50,8 +50,8 @@ class _SentTable(Table):
 class Converter:
     """For the nodes or the edges of one request. It gathers `warnings` as it reads."""
 
-    def __init__(self, schema: Schema, noun: str) -> None:
-        self._schema, self._noun, self._side = schema, noun, schema.side(f"{noun}s")
+    def __init__(self, schema: Schema, noun: str, called: str = "") -> None:
+        self._schema, self._noun, self._side = schema, called or noun, schema.side(f"{noun}s")
         self.warnings: list[Message] = []
 
     def numbers(self, name: str, cells: Cells, code: str = "feature_mismatch") -> Measured:

@@ -96,7 +96,7 @@ def read_edge_rows(
 def _read_edge_times(
     table: Table, free: list[str], choices: EdgeChoices, intake: Intake
 ) -> Times | None:
-    guesses = chain(table.aliases(roles.TIME), _likely_times(table, free, intake))
+    guesses = chain(table.aliases(roles.TIME), likely_times(table, free, intake))
     if times := read_times(table, "edge_time_column", guesses, free, intake):
         return times if times.dated else in_one_unit(times, intake.schema.time_unit, table, intake)
     for name in free:
@@ -111,20 +111,18 @@ def _read_edge_times(
             )
             intake.warn("time_unused", message)
         elif (
-            _SURE_TIME.search(name)
-            and _has_digits(column)
-            and not measure_of(column, table, intake)
+            _SURE_TIME.search(name) and has_digits(column) and not measure_of(column, table, intake)
         ):
-            raise _unreadable(column, "time such as 2026-03-01 09:30", "invalid_time", table)
+            raise unreadable(column, "time such as 2026-03-01 09:30", "invalid_time", table)
     return None
 
 
-def _has_digits(column: pl.Series) -> bool:
+def has_digits(column: pl.Series) -> bool:
     sample = without_missing_words(clean(sample_of(column))).drop_nulls()
     return sample.str.contains(r"\d").sum() * 10 > len(sample)
 
 
-def _unreadable(column: pl.Series, kind: str, code: str, table: Table) -> Exception:
+def unreadable(column: pl.Series, kind: str, code: str, table: Table) -> Exception:
     """`column` is null where it could be read."""
     problem = (
         f", which is no {kind}. Correct it, or name the column in categorical_columns or "
@@ -133,7 +131,7 @@ def _unreadable(column: pl.Series, kind: str, code: str, table: Table) -> Except
     return table.refuse(column, column.is_not_null(), problem, code)
 
 
-def _likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str]:
+def likely_times(table: Table, free: list[str], intake: Intake) -> Iterator[str]:
     """Columns of dates; numbers only if their name, or without a header their size, says so."""
     spread = TimeParts(table, intake)
     yield from spread.days_by_clock.values()
@@ -207,12 +205,12 @@ class _EdgeColumns:
             return
         column = self.table.frame[name]
         if is_plain(column) and (
-            self.amount or (is_money(name, surely=True) and _has_digits(column))
+            self.amount or (is_money(name, surely=True) and has_digits(column))
         ):
             text = without_missing_words(clean(column))
             numbers, _ = parse_amounts(text, self.table, self.intake)
             if (odd := without(text, numbers.is_not_null())).count():
-                raise _unreadable(odd, "amount such as 1234.50", "invalid_number", self.table)
+                raise unreadable(odd, "amount such as 1234.50", "invalid_number", self.table)
 
     def note(self, name: str, role: str, kind: str, read: Measured) -> None:
         missing = int(np.count_nonzero(np.isnan(read.values)))

@@ -1,5 +1,6 @@
 """New tables, with the spellings, roles and habits that a stored schema has for their columns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from steadygraph.config.upload import UploadOptions
@@ -17,7 +18,7 @@ _OF_EDGES = {role: role for role in ("source", "target", "weight", "type", "time
 def by_schema(tables: Tables, given: UploadOptions, intake: Intake) -> Tables:
     """`given` are the options of this request alone. They override the schema."""
     schema = intake.schema
-    every = [*tables.nodes, *tables.features, *tables.labels, *tables.edges]
+    every = [*tables.nodes, *tables.features, *tables.labels, *tables.edges, *tables.events]
     for option in sorted(given.model_fields_set):
         if option.endswith(("_column", "_columns")):
             find_columns(every, option, replace(intake, options=given, appending=False))
@@ -28,30 +29,38 @@ def by_schema(tables: Tables, given: UploadOptions, intake: Intake) -> Tables:
     intake.dated = schema.dated
     return replace(
         tables,
-        nodes=[_as_before(table, schema.nodes, _OF_NODES, given) for table in tables.nodes],
-        features=[_as_before(table, schema.nodes, _OF_NODES, given) for table in tables.features],
-        edges=[_as_before(table, schema.edges, _OF_EDGES, given) for table in tables.edges],
+        nodes=[as_before(table, schema.nodes, _OF_NODES, given) for table in tables.nodes],
+        features=[as_before(table, schema.nodes, _OF_NODES, given) for table in tables.features],
+        edges=[as_before(table, schema.edges, _OF_EDGES, given) for table in tables.edges],
     )
 
 
-def _as_before(table: Table, side: Side, declarable: dict[str, str], given: UploadOptions) -> Table:
-    spellings = {roles.key(name): name for name in side.kinds if name not in table.frame}
+def as_before(
+    table: Table,
+    side: Side,
+    declarable: dict[str, str],
+    given: UploadOptions,
+    others: Sequence[str] = (),
+) -> Table:
+    """`others` are the stored columns that are no attributes."""
+    stored = dict.fromkeys((*side.kinds, *others))
+    spellings = {roles.key(name): name for name in stored if name not in table.frame}
     renamed = {
         name: spellings.pop(key)
         for name in table.names
-        if name not in side.kinds and name not in table.declared.values()
+        if name not in stored and name not in table.declared.values()
         if (key := roles.key(name)) in spellings
     }
     table = replace(table, frame=table.frame.rename(renamed))
     found = {
-        role: set(filter(None, map(table.find, side.named(stored))))
-        for role, stored in declarable.items()
+        role: set(filter(None, map(table.find, side.named(called))))
+        for role, called in declarable.items()
     }
     declared = {role: columns.pop() for role, columns in found.items() if len(columns) == 1}
     stated = given.model_dump(include={"decimal", "day_first"}, exclude_none=True)
     habits = {
         name: own.model_copy(update=stated)
-        for stored, own in side.habits.items()
-        if (name := table.find(stored))
+        for called, own in side.habits.items()
+        if (name := table.find(called))
     }
     return replace(table, declared=declared | table.declared, habits=habits)

@@ -32,8 +32,8 @@ _PAIR = ["number", "bank"]
 
 def with_banks(tables: Tables, earlier: Earlier, intake: Intake) -> None:
     """Writes the bank before each number that several have, in all the tables."""
-    ends = [_banks_of_ends(table, intake) for table in tables.edges]
-    stored = earlier.rows() if _banks_among(earlier.schema.edges.kinds, intake)[1:] else []
+    ends = [banks_of_ends(table, intake) for table in tables.edges]
+    stored = earlier.rows() if banks_among(earlier.schema.edges.kinds, intake)[1:] else []
     used = [pairs for rows in stored for pairs in _stored(earlier.ids, rows, intake)]
     for table, banks in zip(tables.edges, ends, strict=True):
         used += [_pairs(table.frame.select(pair).unique(), *pair) for pair in banks.items()]
@@ -69,7 +69,7 @@ def with_banks(tables: Tables, earlier: Earlier, intake: Intake) -> None:
         group[at] = table
 
 
-def _banks_among(names: Iterable[str], intake: Intake) -> list[str]:
+def banks_among(names: Iterable[str], intake: Intake) -> list[str]:
     """Codes come before the banks' names."""
     ignored = set(map(roles.key, roles.column_names(intake.options.ignore_columns)))
     banks = [n for n in names if _BANK.fullmatch(key := roles.key(n)) and key not in ignored]
@@ -84,7 +84,7 @@ def _precedes(first: str, second: str) -> bool:
 
 def _bank_pair(names: Iterable[str], source: str, target: str, intake: Intake) -> tuple[str, ...]:
     """The source's bank and the target's: named as opposites, or each beginning as its end does."""
-    pairs = list(permutations(_banks_among(names, intake)[:10], 2))
+    pairs = list(permutations(banks_among(names, intake)[:10], 2))
     if opposite := next((pair for pair in pairs if _precedes(*pair)), None):
         return opposite[::-1] if _precedes(target, source) else opposite
     starts = [roles.key(source)[:4], roles.key(target)[:4]]
@@ -103,9 +103,9 @@ def _are_numbers(name: str, column: pl.Series) -> bool:
     return (text.str.contains(r"\d") & ~is_iban).any()
 
 
-def _banks_of_ends(table: Table, intake: Intake) -> dict[str, str]:
+def banks_of_ends(table: Table, intake: Intake) -> dict[str, str]:
     names = [name for name in table.names[:100] if is_plain(table.frame[name])]
-    if len(_banks_among(names, intake)) < 2:
+    if len(banks_among(names, intake)) < 2:
         return {}
     try:  # The ends are looked for again, and only then reported.
         ends = find_ends(table, [], replace(intake, warnings=[], _kinds={}))
@@ -135,7 +135,7 @@ def _number_and_bank(
 ) -> tuple[str, str | None] | None:
     """The columns of a table of nodes or labels that hold the edges' numbers, and their banks."""
     names = [name for name in table.names[:20] if is_plain(table.frame[name])]
-    banks = _banks_among(names, intake) if table.headed else names
+    banks = banks_among(names, intake) if table.headed else names
     shares = {
         name: share_found(table.frame[name].unique(), known["number"])
         for name in names

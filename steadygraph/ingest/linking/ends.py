@@ -88,7 +88,7 @@ def locate_ends(
     found = [_look_up(ends, ids, nodes, open_prefixes, intake) for ends in edges]
     wanted = [new for _, _, news in found for _, new in news]
     everyone = pl.concat([ids.clear(), *(new.rename(ids.name) for new in wanted)])
-    created, places = _in_order_with_places(in_one_spelling(everyone))
+    created, places = in_order_with_places(in_one_spelling(everyone))
     if len(nulls := created.filter(created.is_in(_NULL_WORDS))):
         intake.warn(
             "doubtful_id",
@@ -111,7 +111,7 @@ def natural_keys(ids: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"text": number.is_null(), "number": number.fill_null(0), "id": ids})
 
 
-def _in_order_with_places(names: pl.Series) -> tuple[pl.Series, Positions]:
+def in_order_with_places(names: pl.Series) -> tuple[pl.Series, Positions]:
     distinct, codes = encoded(names)
     keys = natural_keys(distinct)
     if keys["text"].all():

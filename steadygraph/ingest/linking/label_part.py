@@ -58,7 +58,7 @@ def read_label_table(
     table = linked.spaces.apply(table, name, whole=False)
     ids = in_one_spelling(id_text(table, name, "id"))
     nodes = locate(ids, linked.ids)
-    has_every_node = len(np.unique(nodes[nodes >= 0])) == len(linked.ids)
+    has_every_node = len(np.unique(nodes[nodes >= 0])) == len(linked.ids) - linked.entities
     rows = _labels(table, name, has_every_node, labelling, earlier, intake)
     rows = rows.with_columns(id=ids, node=nodes)
     if ids.n_unique() < len(ids):  # An id that is reported again was known from the first time.

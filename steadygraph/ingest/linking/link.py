@@ -45,6 +45,8 @@ class Linked:
     edges: list[Located]
     """Each table, its end columns, and its ends; -1 where the row is to be dropped."""
     spaces: Spaces
+    entities: int = 0
+    """How many of the nodes are the entities of events, which take no label."""
 
 
 def link(tables: Tables, earlier: Earlier, intake: Intake) -> Linked:

@@ -40,13 +40,15 @@ Named = list[tuple[str, Table]]
 def gather_tables(files: Files, intake: Intake) -> Tables:
     """`files` holds the path and the name of each form field's files."""
     fields = set(files)
-    has_edges = fields & {"file", "edges"} or (intake.appending and fields)
-    if not has_edges or fields - {"file", *PARTS}:
+    has_edges = fields & {"file", "edges", "events"} or (intake.appending and fields)
+    if not has_edges or fields - {"file", "events", *PARTS}:
         raise InvalidInputError(
-            "Send `file` or `edges`, with any of `nodes`, `features` and `labels`; "
+            "Send `file`, `events` or `edges`, with any of `nodes`, `features` and `labels`; "
             f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
+    if "events" in fields:
+        return _with_events(files, intake)
     # Parquet files say how many rows they hold, so too many are refused before any is read.
     sent = files.get("edges", ())
     intake.check("edges", sum(rows_in(*file) for file in sent), _names(sent))
@@ -86,6 +88,15 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
         place_lists(parts, [], intake)  # Files that are given in order may be in any field.
     parts["labels"] = [in_whole_lines(table, parts["edges"]) for table in parts["labels"]]
     return _combine(parts, intake)
+
+
+def _with_events(files: Files, intake: Intake) -> Tables:
+    """Any other `file` is about the entities, unless it is named as labels."""
+    parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
+    for table in _read_field(files.get("file", ()), intake, "nodes"):
+        parts["labels" if part_of(table.title, table, intake) == "labels" else "nodes"] += [table]
+    events = _read_field(files["events"], intake, "nodes")
+    return replace(_combine(parts, intake), events=events)
 
 
 def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Intake) -> Tables:

@@ -1,0 +1,168 @@
+"""Which columns of a table of events name things that recur, and which of them share their ids."""
+
+import re
+from itertools import combinations
+
+import polars as pl
+
+from steadygraph.config.money import is_money, words_of
+from steadygraph.graphs.cells import are_integers, clean, is_plain, without_missing_words
+from steadygraph.graphs.cells import without_point as whole
+from steadygraph.graphs.times import unix_unit
+from steadygraph.ingest import roles
+from steadygraph.ingest.columns.ids import shapes_of
+from steadygraph.ingest.columns.kinds import FEW_VALUES
+from steadygraph.ingest.columns.measures import measure_of
+from steadygraph.ingest.edge_columns import are_opposites
+from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.table import Table
+
+_THINGS = re.compile(
+    "card|cc|pan|bin|account|acct?|iban|wallet|customer|cust|client|user|member|holder|merchant|"
+    "shop|store|seller|buyer|vendor|supplier|terminal|atm|device|fingerprint|cookie|session|ip|"
+    "e?mail|(email)?domain|phone|msisdn|imei|ssn|addr(ess)?|zip(code)?|post(al)?code|bank|branch|"
+    "office|agent|broker|provider|doctor|patient|policy|employee|driver|app|os|channel|publisher|"
+    "campaign|site|product|sku|mcc|sender|receiver|recipient|paye[er]|beneficiary|counterparty|"
+    "kunde|konto|karte|händler|cliente?|cuenta|tarjeta|compte|carte"
+)
+_IDS = {"id", "uuid", "guid", "key", "hash", "token", "code", "ref", "reference"}
+_NUMBERS = {"number", "num", "no", "nr"}
+_SIDES = {"from", "to", "orig", "ori", "dest", "src", "dst", "source", "target", "name"}
+_KINDS = re.compile("type|category|kind|mode|method|status|use|class|group|region|state|country")
+_PLACES = re.compile("zip|post|city|country|state|addr|domain|bank|branch|port$|location|ip$")
+_PERSONAL = {"first", "last", "firstname", "lastname", "surname"}
+_SAMPLE = 100_000
+_MANY = 100
+"""With more values than this, even plain words name things rather than kinds."""
+_MOST_ENTITIES = 8
+
+
+def sample_text(column: pl.Series) -> pl.Series:
+    """The distinct values of evenly spread rows."""
+    distinct = column.gather_every(1 + len(column) // _SAMPLE).unique(maintain_order=True)
+    return whole(without_missing_words(clean(distinct)).drop_nulls())
+
+
+def names_a_thing(name: str) -> bool:
+    """As `card`, `cc_num` and `zipMerchant` do, and `card_age` does not."""
+    words = [word for word in words_of(name) if word not in _SIDES | _IDS | _NUMBERS]
+    counts = words_of(name)[:1] in (["num"], ["number"], ["n"], ["is"], ["has"], ["same"])
+    return bool(words and _THINGS.fullmatch(words[-1])) and not counts and "per" not in words
+
+
+def names_an_id(name: str) -> bool:
+    last = re.sub(r"\d$", "x", name)  # id_01 is only the first of some anonymous columns.
+    return roles.is_id_like(name) or not _IDS.union(_NUMBERS).isdisjoint(words_of(last)[-1:])
+
+
+def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[str], list[str]]:
+    """The entities, and the other columns whose numbers are codes and not quantities."""
+    ranks, codes = {}, []
+    for name in free:
+        column = table.frame[name]
+        if not is_plain(column) or column.dtype.is_temporal() or is_money(name, surely=True):
+            continue
+        top = whole(without_missing_words(clean(column.drop_nulls().head(500))).drop_nulls())
+        digits = top.str.contains(r"^\d+$").all()
+        is_kind = any(map(_KINDS.fullmatch, words_of(name)))
+        is_long = digits and len(top) > 0 and _are_long_codes(top)
+        counts = words_of(name)[-1:] in [[word] for word in _NUMBERS]  # attempt_no
+        named = names_a_thing(name) or (names_an_id(name) and not (counts and digits)) or is_long
+        if digits and is_kind and not named:
+            codes += [name] if FEW_VALUES * 2 >= column.n_unique() > 2 else []
+        elif (named and digits) or measure_of(column, table, intake) is None:
+            rank = _rank(column, named, digits)
+            if rank is not None:
+                ranks[name] = rank
+            if digits and named and not top.is_in(["0", "1"]).all():
+                codes.append(name)
+    chosen: list[str] = []
+    for name in sorted(ranks, key=ranks.__getitem__):
+        if len(chosen) < _MOST_ENTITIES and not any(
+            _describes(table, name, other, named=not ranks[name][0]) for other in chosen
+        ):
+            chosen.append(name)
+    return [name for name in free if name in chosen], [n for n in codes if n not in chosen]
+
+
+def _are_long_codes(digits: pl.Series) -> bool:
+    """Quantities vary in length, unless they are Unix times."""
+    lengths = digits.str.len_bytes()
+    is_even = lengths.n_unique() == 1 and lengths[0] >= 8 and len(digits) > FEW_VALUES
+    return is_even and not unix_unit(digits.cast(pl.Float64).to_numpy())
+
+
+def _rank(column: pl.Series, named: bool, digits: bool) -> tuple[bool, int] | None:
+    """The lower, the surer that this is an entity. None for a category, prose or a serial."""
+    values, name = sample_text(column), column.name
+    count, top = len(values), values.head(1000)
+    coded = digits or top.str.contains(r"\d").all()
+    if count <= 2 or roles.key(name) in _PERSONAL or "country" in words_of(name):
+        return None
+    if named:
+        is_thing = count > FEW_VALUES or coded or roles.is_id_like(name)
+        rows = column.gather_every(1 + len(column) // _SAMPLE).count()
+        return (False, -count) if is_thing and (count < rows or names_a_thing(name)) else None
+    rows = column.gather_every(1 + len(column) // _SAMPLE).count()
+    wordy = top.str.count_matches(" ").sum() >= 3 * len(top) or top.str.starts_with("[").any()
+    many = count > _MANY or (coded and not top.str.contains(r"^[<>\d]").all())
+    few_kinds = count <= FEW_VALUES and (rows > 10 * count or not coded)
+    return (True, -count) if many and not (wordy or few_kinds) and count < 0.98 * rows else None
+
+
+def _describes(table: Table, name: str, other: str, named: bool) -> bool:
+    """Whether a column only says more of another entity, as a customer's job or name does.
+
+    A device that belongs to one card may yet be shared, so a named thing must match both ways."""
+    pairs = table.frame.select(name, other).head(_SAMPLE).drop_nulls()
+    own, theirs = (column.n_unique() for column in pairs)
+    is_alias = own == theirs and roles.key(name)[:4] == roles.key(other)[:4]
+    return 2 * theirs < len(pairs) and pairs.n_unique() == theirs and (is_alias or not named)
+
+
+def find_spaces(
+    table: Table, names: list[str], ends: list[str]
+) -> tuple[dict[str, str], list[str]]:
+    """Each entity's id space; and the sender and the receiver, if `ends` do not name them yet."""
+    values = {name: sample_text(table.frame[name]) for name in names}
+    spaces = {name: name for name in names}
+    for first, second in combinations(names, 2):
+        one, other = values[first], values[second]
+        if {first, second} == set(ends) or _are_counterparts(first, second):
+            shapes = (shapes_of(own.head(1000)).unique() for own in (one, other))
+            shared = not _are_apart(*shapes) or _overlap(one, other) > 0
+        else:
+            shared = _overlap(one, other) > 0.2 and not _overlap_by_chance(one, other)
+        if shared and spaces[second] == second:
+            spaces[second] = spaces[first]
+            if not (ends or _PLACES.search(roles.key(first)) or _PLACES.search(roles.key(second))):
+                ends = [second, first] if are_opposites(second, first) else [first, second]
+    return spaces, ends
+
+
+def _are_counterparts(first: str, second: str) -> bool:
+    """Such as payer and payee, rater and rated, or user_id and to_user_id."""
+    one, other = (re.sub("(id|no|number)$", "", roles.key(name)) for name in (first, second))
+    by_ending = one[:-1] == other[:-1] and {one[-2:], other[-2:]} in ({"er", "ed"}, {"er", "ee"})
+    longer = len(one) > 3 and one in other and roles.is_kin(other.replace(one, ""))
+    sided = {one, other} & {f"{side}{own}" for side in _SIDES - {"name"} for own in (one, other)}
+    return bool(
+        are_opposites(first, second) or are_opposites(second, first) or by_ending or longer or sided
+    )
+
+
+def _are_apart(one: pl.Series, other: pl.Series) -> bool:
+    """Whether each has its own few shapes of id, as customers C17 and merchants M4 do."""
+    return max(len(one), len(other)) <= 3 and not _overlap(one, other)
+
+
+def _overlap(one: pl.Series, other: pl.Series) -> float:
+    return int(one.is_in(other.implode()).sum()) / max(1, min(len(one), len(other)))
+
+
+def _overlap_by_chance(one: pl.Series, other: pl.Series) -> bool:
+    """Any two things that are counted from 1 have numbers in common, as short codes do."""
+    if not (are_integers(one) and are_integers(other)):
+        return min(len(one), len(other)) <= 2
+    numbers = pl.concat([one, other.rename(one.name)]).cast(pl.Float64).to_numpy()
+    return bool(numbers.max() - numbers.min() < 1000 * len(numbers))
