@@ -1,6 +1,7 @@
 """Recording and listing what reviewers decided."""
 
 import re
+from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
@@ -35,7 +36,7 @@ from steadygraph.store.export import MEDIA_TYPES, verdicts_as_csv
 
 router = APIRouter(prefix="/v1/graphs", tags=["review"])
 
-_CSV: dict[int | str, dict[str, Any]] = {
+AS_CSV: dict[int | str, dict[str, Any]] = {
     200: {"content": {MEDIA_TYPES["csv"]: {"example": "id,label,note,by,…\n"}}}
 }
 _OWN_JSON = re.compile(rb'\s*\{\s*"items"\s*:')
@@ -44,7 +45,7 @@ _FILE = file_schema(
     "A table with `id`, `label` and optionally `note`, `by` and `replaces`.", "verdicts.csv"
 )
 # The body is streamed to disk rather than bound to a model, so it is described by hand.
-_BODY = {
+VERDICTS_BODY = {
     "required": True,
     "content": {
         "application/json": {
@@ -69,7 +70,7 @@ class VerdictQuery(Paging, VerdictFilter):
     "/{graph_id}/verdicts",
     status_code=201,
     responses=problems(404, 408, 409, 413, 507),
-    openapi_extra={"requestBody": _BODY},
+    openapi_extra={"requestBody": VERDICTS_BODY},
 )
 async def add_verdicts(
     request: Request, graph_id: GraphId, _: Annotated[VerdictOptions, Query()], services: Uses
@@ -81,26 +82,20 @@ async def add_verdicts(
     are for a table.
     """
     graph = await to_thread.run_sync(services.store.graphs.get, graph_id)
-    async with services.scratch() as scratch:
-        files, fields = await receive_files(request, scratch, ["file"], _limit(request, services))
-        options = validated(VerdictOptions, dict([*request.query_params.items(), *fields]))
-        if len(files) != 1:
-            raise InvalidInputError("Send one table, in the field `file`.", code="wrong_files")
-        is_json = request.headers.get("content-type", "").lower().startswith("application/json")
-        items = await to_thread.run_sync(_read_json, files[0].path, is_json, options)
-        warnings: list[Message] = []
-        if items is None:
-            async with while_connected(request):
-                items, warnings = await _read_table(files[0], graph_id, options, scratch, services)
-        else:
-            ids = [item.id for item in items]
-            await to_thread.run_sync(lambda: check_nodes(services.graph(graph_id), ids, graph.name))
+
+    async def check(ids: list[str]) -> None:
+        await to_thread.run_sync(lambda: check_nodes(services.graph(graph_id), ids, graph.name))
+
+    async def whole_graph() -> str:
+        return graph_id
+
+    items, warnings = await receive_verdicts(request, services, check, whole_graph)
     by = request.state.key_name
     added = await to_thread.run_sync(services.store.verdicts.add, graph_id, items, by)
     return added.model_copy(update={"warnings": warnings + added.warnings})
 
 
-@router.get("/{graph_id}/verdicts", response_model=Page[Verdict], responses=_CSV | problems(404))
+@router.get("/{graph_id}/verdicts", response_model=Page[Verdict], responses=AS_CSV | problems(404))
 def list_verdicts(
     graph_id: GraphId, query: Annotated[VerdictQuery, Query()], services: Uses
 ) -> Page[Verdict] | Response:
@@ -119,6 +114,27 @@ def list_verdicts(
 def claim_case(graph_id: GraphId, wanted: NewClaim, request: Request, services: Uses) -> Claim:
     """Take the first of these cases that nobody else has open. Ask again to keep it."""
     return services.store.claims.take(graph_id, wanted, request.state.key_name)
+
+
+async def receive_verdicts(
+    request: Request,
+    services: Services,
+    check: Callable[[list[str]], Awaitable[None]],
+    whole_graph: Callable[[], Awaitable[str]],
+) -> tuple[list[NewVerdict], list[Message]]:
+    """Ids in JSON pass through `check`. A table is read against the graph with that id."""
+    async with services.scratch() as scratch:
+        files, fields = await receive_files(request, scratch, ["file"], _limit(request, services))
+        options = validated(VerdictOptions, dict([*request.query_params.items(), *fields]))
+        if len(files) != 1:
+            raise InvalidInputError("Send one table, in the field `file`.", code="wrong_files")
+        is_json = request.headers.get("content-type", "").lower().startswith("application/json")
+        items = await to_thread.run_sync(_read_json, files[0].path, is_json, options)
+        if items is None:
+            async with while_connected(request):
+                return await _read_table(files[0], await whole_graph(), options, scratch, services)
+        await check([item.id for item in items])
+        return items, []
 
 
 def _limit(request: Request, services: Services) -> int:

@@ -5,11 +5,14 @@ write is a few short statements, so this costs little, and what a transaction ha
 until it commits. Readers never wait.
 """
 
+import fcntl
 import logging
 import sqlite3
 import threading
+import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +119,30 @@ class Database:
         finally:
             self._turn.release()
 
+    @contextmanager
+    def turn(self, name: str) -> Iterator[Connection]:
+        """Exclusive among those who ask for the turn of this name, while other writers go on.
+
+        Call `start_writing` before the first write. It commits unless the block raises. `write` may
+        be used inside a turn, but never a turn inside `write`: the two would wait for each other.
+        """
+        with ExitStack() as stack:
+            if self.file:
+                stack.enter_context(_file_lock(self.file.with_name("locks") / name))
+            connection = stack.enter_context(self.reading())
+            try:
+                if not self.file:
+                    _begin_on_postgresql(connection, f"{zlib.crc32(name.encode()) + 2**32}")
+                yield connection
+                connection.commit()
+            except BaseException:
+                connection.rollback()
+                raise
+
+    def start_writing(self, turn: Connection) -> None:
+        if self.file:
+            turn.exec_driver_sql("BEGIN IMMEDIATE")
+
     def copy_to(self, file: Path) -> None:
         """A snapshot of SQLite. Its backup API would start again at every write, and never end."""
         try:
@@ -128,13 +155,29 @@ class Database:
         self._engine.dispose()
 
 
-def _begin_on_postgresql(connection: Connection) -> None:
+@contextmanager
+def _file_lock(path: Path) -> Iterator[None]:
+    path.parent.mkdir(exist_ok=True)
+    give_up_at = time.monotonic() + _WAIT_SECONDS
+    with path.open("ab", buffering=0) as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:  # A blocking call could not give up on a frozen holder.
+                if time.monotonic() > give_up_at:
+                    raise _unavailable() from None
+                time.sleep(0.001)
+        yield
+
+
+def _begin_on_postgresql(connection: Connection, key: str = _LOCK_KEY) -> None:
     """Take the lock, from a writer that was frozen or cut off while it held it if need be."""
     begin = (
         "BEGIN ISOLATION LEVEL READ COMMITTED; "
         f"SET LOCAL idle_in_transaction_session_timeout = '{_SILENT_SECONDS}s'; "
         f"SET LOCAL lock_timeout = '{_SILENT_SECONDS + 1}s'; "
-        f"SELECT pg_advisory_xact_lock({_LOCK_KEY})"
+        f"SELECT pg_advisory_xact_lock({key})"
     )
     try:
         connection.exec_driver_sql(begin)
@@ -146,7 +189,7 @@ def _begin_on_postgresql(connection: Connection) -> None:
         connection.exec_driver_sql(
             "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
             "WHERE locktype = 'advisory' AND granted AND datname = current_database() "
-            f"AND objsubid = 1 AND ((classid::bigint << 32) | objid::bigint) = {_LOCK_KEY} "
+            f"AND objsubid = 1 AND ((classid::bigint << 32) | objid::bigint) = {key} "
             "AND wait_event_type = 'Client' "
             f"AND state_change < now() - interval '{_SILENT_SECONDS}s'"
         )

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, func, insert, select, update
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.graphs import GraphInfo, Profile
 from steadygraph.store import removal
-from steadygraph.store.database import NOW, AnyRow, Database
+from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders, graph_key
 from steadygraph.store.lineage import descend, in_line_with, later_versions, not_latest
 from steadygraph.store.rows import new_id, newest_first, not_found, storable, to_json, to_time
@@ -19,6 +19,7 @@ from steadygraph.store.tables import ancestors, graphs, shared_segments
 # Deleted ancestors count too, so that a version's number never changes.
 _EARLIER = select(func.count()).where(ancestors.c.graph_id == graphs.c.id).scalar_subquery()
 _NUMBERED = select(graphs, (_EARLIER + 1).label("version"))
+_LISTED = _NUMBERED.where(~graphs.c.hidden)
 
 
 class Graphs:
@@ -36,6 +37,7 @@ class Graphs:
         parent_id: str | None = None,
         branch: bool = False,
         shared: Sequence[str] = (),
+        **of_a_stream: Any,
     ) -> GraphInfo:
         """Store the graph saved in `folder`, as the next version of `parent_id` if given.
 
@@ -50,12 +52,13 @@ class Graphs:
             profile=to_json(Profile.model_validate(profile)),
             warnings=to_json(list(warnings)),
             parent_id=parent_id,
+            **of_a_stream,
         )
         with self._folders.adding({graph_key(graph_id): folder}) as connection:
             connection.execute(row)
             if parent_id is not None:
                 read_graph_info(connection, parent_id)
-                if not branch and (latest := connection.scalar(later_versions(parent_id))):
+                if not branch and (latest := connection.scalar(_appended_to(parent_id))):
                     raise not_latest(latest)
                 descend(connection, graph_id, parent_id)
             if shared:
@@ -71,12 +74,12 @@ class Graphs:
 
     def check_latest(self, graph_id: str) -> None:
         """Refuses early what `add` would refuse."""
-        if later := self._database.read(later_versions(graph_id)):
+        if later := self._database.read(_appended_to(graph_id)):
             raise not_latest(later[0].id)
 
     def find(self, fingerprint: str) -> GraphInfo | None:
         """The oldest stored graph with this content."""
-        query = _NUMBERED.where(graphs.c.fingerprint == storable(fingerprint))
+        query = _LISTED.where(graphs.c.fingerprint == storable(fingerprint))
         rows = self._database.read(query.order_by(graphs.c.seq).limit(1))
         return _to_info(rows[0]) if rows else None
 
@@ -87,13 +90,13 @@ class Graphs:
         return str(rows[0].fingerprint)
 
     def list(self, limit: int = 100, cursor: str | None = None) -> Page[GraphInfo]:
-        return newest_first(self._database, _NUMBERED, limit, cursor, _to_info)
+        return newest_first(self._database, _LISTED, limit, cursor, _to_info)
 
     def versions(
         self, graph_id: str, limit: int = 100, cursor: str | None = None
     ) -> Page[GraphInfo]:
         self.get(graph_id)
-        line = _NUMBERED.where(in_line_with(graph_id))
+        line = _LISTED.where(in_line_with(graph_id))
         return newest_first(self._database, line, limit, cursor, _to_info)
 
     def folders(self, graph_id: str) -> Sequence[Path]:
@@ -121,6 +124,11 @@ class Graphs:
             if cascade:
                 keys += removal.empty_graph(connection, graph_id, force)
             keys += removal.remove_graph(connection, graph_id, cascade or force)
+
+
+def _appended_to(graph_id: str) -> AnySelect:
+    """The snapshots of a stream are a line of their own, and stand in no upload's way."""
+    return later_versions(graph_id).where(graphs.c.stream_id.is_(None))
 
 
 def read_graph_info(connection: Connection, graph_id: str) -> GraphInfo:

@@ -1,7 +1,7 @@
 """What users do with jobs. queue.py and attempts.py hold what workers do with them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from sqlalchemy import Connection, func, insert, select
@@ -30,8 +30,16 @@ class Jobs:
         self._folders = folders
         self._settings = settings
 
-    def submit(self, config: JobConfig, idempotency_key: str | None = None) -> Job:
-        """Queue a job, or return the one that was submitted with this key before."""
+    def submit(
+        self,
+        config: JobConfig,
+        idempotency_key: str | None = None,
+        also: Callable[[Connection, str], None] | None = None,
+    ) -> Job:
+        """Queue a job, or return the one that was submitted with this key before.
+
+        `also` gets the new job's id, within its transaction.
+        """
         if config.webhook_url is not None:
             checked_url(config.webhook_url, self._settings)
         # Else anyone with a key could have a worker read any folder, or download any amount.
@@ -68,6 +76,8 @@ class Jobs:
             )
             if runs:
                 add_runs(connection, job_id, config, runs)
+            if also:
+                also(connection, job_id)
             return _read_job(connection, job_id)
 
     def get(self, job_id: str) -> Job:

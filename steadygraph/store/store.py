@@ -34,7 +34,7 @@ from steadygraph.store.workers import Workers
 _START_SECONDS = 60
 _DATA_ENTRIES = (
     *(name + end for name in (DATABASE_FILE, "broker.db") for end in ("", "-wal", "-shm")),
-    *("files", "scratch", "cache", "kernels", "start.lock", "service.log"),
+    *("files", "scratch", "cache", "kernels", "locks", "start.lock", "service.log"),
 )
 
 

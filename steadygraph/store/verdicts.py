@@ -72,7 +72,11 @@ class Verdicts:
         self._cached = lru_cache(_CACHED_LOGS)(lambda *which: standing(self.log(*which)))
 
     def add(
-        self, graph_id: str, items: Sequence[NewVerdict], by: str | None = None
+        self,
+        graph_id: str,
+        items: Sequence[NewVerdict],
+        by: str | None = None,
+        known_at: float | None = None,
     ) -> AddedVerdicts:
         """Append all of `items` or none. The caller has checked that their nodes exist.
 
@@ -88,7 +92,8 @@ class Verdicts:
             last = connection.scalar(select(func.max(verdicts.c.seq))) or 0
             if rows:
                 now = connection.scalar(select(NOW))
-                connection.execute(insert(verdicts).values(graph_id=graph_id, created_at=now), rows)
+                shared = {"graph_id": graph_id, "created_at": now, "known_at": known_at}
+                connection.execute(insert(verdicts).values(shared), rows)
             added = connection.execute(_with_notes(graph_id).where(verdicts.c.seq > last)).all()
             decided = [row for row in added if not row.note_only]
             total = len(log.entries) + len(decided)
@@ -152,6 +157,12 @@ def count_verdicts(connection: Connection, graph_id: str) -> int:
 def read_log(connection: Connection, graph_id: str, count: int | None = None) -> list[Entry]:
     query = _log(graph_id).with_only_columns(*_ENTRY).limit(count)
     return [Entry(*row) for row in connection.execute(query)]
+
+
+def timed_log(graph_id: str, after: int = 0) -> AnySelect:
+    """The entries whose `seq` is higher, each with the time from which a stream counts it."""
+    query = _log(graph_id).where(verdicts.c.seq > after)
+    return query.with_only_columns(*verdicts.c["node_id", "label", "known_at"])
 
 
 def _new_rows(
