@@ -1,8 +1,9 @@
 """A column of the table, and its values in the user's own words and units."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -57,6 +58,20 @@ class Column:
     def figure(self, cell: float) -> str:
         value = self.value(cell)
         return "none" if value is None else value if isinstance(value, str) else number(value)
+
+
+def distinct_names(columns: list[Column]) -> tuple[Column, ...]:
+    """Numbers the names that recur: a user's may equal ours, and two windows may be as long."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for column in columns:
+        name = column.name
+        while uses[name]:
+            uses[column.name] += 1
+            name = f"{column.name} ({uses[column.name]})"
+        uses[name] += 1
+        distinct.append(replace(column, name=name))
+    return tuple(distinct)
 
 
 def signed_log(values: NDArray[np.floating]) -> NDArray[np.float32]:

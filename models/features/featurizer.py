@@ -1,7 +1,7 @@
 """From a graph to a table of named columns, one row a node."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.activity import Activity
-from steadygraph.models.features.columns import Column, Topic, signed_log
+from steadygraph.models.features.columns import Column, Topic, distinct_names, signed_log
 from steadygraph.models.features.edge_lists import (
     EdgeLists,
     Excerpt,
@@ -100,7 +100,9 @@ class Featurizer:
                 local.append(Column(name, "activity", layout.clock.plain, topic, local=True))
         self.local_width = len(local)
         parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
-        self.columns = _distinct([*local, *(column for part in parts for column in part.columns)])
+        self.columns = distinct_names(
+            [*local, *(column for part in parts for column in part.columns)]
+        )
         self.label_columns = slice(len(self.columns) - len(self._labels.columns), len(self.columns))
 
     @classmethod
@@ -251,13 +253,8 @@ class Featurizer:
     def from_state(
         cls, stored: dict[str, Any], arrays: dict[str, NDArray[Any]], transform: FeatureTransform
     ) -> Self:
-        try:
+        with damaged():
             return cls(Own.from_arrays(arrays, transform), Plan.model_validate(stored))
-        except (LookupError, TypeError, ValueError, OverflowError) as error:
-            raise InvalidInputError(
-                "The model's description of its columns is damaged. Download the model again.",
-                code="damaged_model",
-            ) from error
 
     def _cutoffs(self, times: Times) -> Times:
         return np.where(self.plan.as_of & (times > -np.inf), times, np.inf)
@@ -302,15 +299,13 @@ def _edge_lists(graph: Graph, layout: Layout, as_of: bool) -> tuple[EdgeLists, T
     ), times
 
 
-def _distinct(columns: list[Column]) -> tuple[Column, ...]:
-    """Numbers the names that recur: a user's may equal ours, and two windows may be as long."""
-    uses: Counter[str] = Counter()
-    distinct = []
-    for column in columns:
-        name = column.name
-        while uses[name]:
-            uses[column.name] += 1
-            name = f"{column.name} ({uses[column.name]})"
-        uses[name] += 1
-        distinct.append(replace(column, name=name))
-    return tuple(distinct)
+@contextmanager
+def damaged() -> Iterator[None]:
+    """Around the reading of a stored featurizer."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, OverflowError) as error:
+        raise InvalidInputError(
+            "The model's description of its columns is damaged. Download the model again.",
+            code="damaged_model",
+        ) from error

@@ -11,7 +11,7 @@ from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.money import amount_of, as_currencies, size_of, unit_of
-from steadygraph.graphs.times import usual_period
+from steadygraph.graphs.times import unix_unit, usual_period
 from steadygraph.graphs.wording import listed
 from steadygraph.models.features.columns import Plain, duration
 from steadygraph.schemas.common import Message
@@ -29,6 +29,8 @@ MOST_MARKS = 8
 """So many more values of a category are read if they mark a rare class."""
 WINDOWS = (1 / 1000, 1 / 100, 1 / 12)
 """The short, middle and long window, as shares of the time that the edges cover."""
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+_NAMED_SPANS = (1, 10, MINUTE, 600, HOUR, 6 * HOUR, *(DAY * n for n in (1, 3, 7, 14, 30, 90, 365)))
 
 _MOST_WHOLE_TICKS = 100_000
 _LARGEST = 1e28
@@ -102,6 +104,10 @@ class Clock(StoredPart):
     before: float | None = None
     after: float | None = None
     """Times up to `before` and from `after` are placeholders, such as 1970-01-01."""
+    second: Positive | None = None
+    """In the unit of the times, if they are dates or Unix times."""
+    named: bool = False
+    """Whether windows are spans that a person would name. In earlier releases they were not."""
 
     @classmethod
     def fit(cls, columns: list[Times], dated: bool) -> Self | None:
@@ -118,7 +124,10 @@ class Clock(StoredPart):
         before, after = max(early, default=None), min(late, default=None)
         clock = cls(origin=distinct[0], tick=tick, span=0, dated=dated, before=before, after=after)
         first, last = np.quantile(clock.ticks(distinct), [0.01, 0.99], method="nearest")
-        return clock.model_copy(update={"span": float(last - first)})
+        second = 1.0 if dated else unix_unit(distinct)
+        return clock.model_copy(
+            update={"span": float(last - first), "second": second, "named": True}
+        )
 
     def ticks(self, times: Times) -> Times:
         """Minus infinity stands for no time: such a row has always been there."""
@@ -131,11 +140,27 @@ class Clock(StoredPart):
 
     @property
     def windows(self) -> Times:
-        return np.floor([self.span * share for share in WINDOWS])
+        """In ticks."""
+        ticks = self.span * np.array(WINDOWS)
+        if not self.named:
+            return np.floor(ticks)
+        spans = self.spans((1, 2, 5), _NAMED_SPANS)
+        named = np.rint(spans * (1024 / self.tick)) / 1024
+        nearest = np.abs(np.log(spans / self.tick / ticks.clip(1e-9)[:, None])).argmin(axis=1)
+        return np.where(ticks < 1, 0, named[nearest])
+
+    def spans(self, digits: tuple[int, ...], seconds: tuple[int, ...]) -> Times:
+        """These `seconds` in the unit of the times, or else round numbers of that unit."""
+        if self.second is not None:
+            return np.array(seconds, np.float64) * self.second
+        top = int(np.floor(np.log10(max(self.span, 1) * self.tick)))
+        return np.array(
+            [float(f"{n}e{power}") for power in range(top - 6, top + 1) for n in digits]
+        )
 
     @property
     def plain(self) -> Plain:
-        return duration(self.tick, dated=self.dated)
+        return duration(self.tick / (self.second or 1), dated=self.dated or bool(self.second))
 
 
 class Coded(NamedTuple):

@@ -45,9 +45,9 @@ Relations = Annotated[tuple[int, ...], Field(max_length=MOST_RELATIONS)]
 
 
 def layout_of(graph: Graph, rare: Positions, *, detailed: bool) -> Layout:
-    rows, rare = graph.edges, _some(rare, _MOST_ACTIVE)
+    rows, rare = graph.edges, some_of(rare, _MOST_ACTIVE)
     theirs = np.union1d(*(rows_at(end, rare, _SAMPLE) for end in (rows.leaving, rows.arriving)))
-    of_rare = rows.take(_some(theirs, MOST_ROWS))
+    of_rare = rows.take(some_of(theirs, MOST_ROWS))
     if len(rows) > MOST_ROWS:
         rows = rows.take(_drawn(len(rows), MOST_ROWS))
     return Layout.fit(graph, rows, of_rare, detailed=detailed)
@@ -90,13 +90,13 @@ class Plan(StoredPart):
         times = layout.ticks(graph.node_times, graph.node_count)
         large = layout.detailed and len(graph.edges) > MOST_FOR_ALL_COLUMNS
         lengths, subjects = edges.ends - edges.starts, _subjects(graph)
-        rare = _some(rare, _MOST_ACTIVE)
+        rare = some_of(rare, _MOST_ACTIVE)
         partners = edges.other[excerpt_of(edges, rare, np.minimum(lengths[rare], _SAMPLE)).entries]
-        near = np.union1d(rare, _some(distinct(partners), _MOST_ACTIVE))
+        near = np.union1d(rare, some_of(distinct(partners), _MOST_ACTIVE))
         active = np.union1d(
             *(_sample(np.flatnonzero(lengths * each), near, _MOST_ACTIVE) for each in (1, subjects))
         )
-        dropped = _redundant(Activity(layout).table(edges, active, lengths[active]))
+        dropped = redundant(Activity(layout).table(edges, active, lengths[active]))
         choice = _Choice(edges, table, Activity(layout, dropped), near, own_only=as_of, few=large)
         sample = active[subjects[active]]
         excerpt = excerpt_of(edges, sample, lengths[sample])
@@ -188,15 +188,15 @@ class _Choice:
         self, nodes: NDArray[np.integer], columns: Sequence[int], most: int
     ) -> tuple[int, ...]:
         table = self._own[_sample(nodes, self._near, _SAMPLE)][:, list(columns)]
-        return tuple(columns[at] for at in _Unlike(table, 0)(most))
+        return tuple(columns[at] for at in Unlike(table, 0)(most))
 
-    def _tables(self, nodes: NDArray[np.integer]) -> "tuple[_Unlike, _Unlike]":
+    def _tables(self, nodes: NDArray[np.integer]) -> "tuple[Unlike, Unlike]":
         edges, some = self._edge_lists, _sample(nodes, self._near, _SAMPLE)
         activity = self._local.table(edges, some, edges.ends[some] - edges.starts[some])
-        return _Unlike(self._own[some], 0), _Unlike(activity, self._own.shape[1])
+        return Unlike(self._own[some], 0), Unlike(activity, self._own.shape[1])
 
 
-class _Unlike:
+class Unlike:
     """Chooses columns that vary, in order, skipping those that correlate with one chosen.
 
     The limit on that correlation falls until few enough columns remain.
@@ -221,7 +221,7 @@ class _Unlike:
         return tuple(self._places[chosen[:most]].tolist())
 
 
-def _first_of(choose: _Unlike) -> Callable[[int], tuple[int, ...]]:
+def _first_of(choose: Unlike) -> Callable[[int], tuple[int, ...]]:
     few = choose(_FEW_POOLED)
     return lambda most: few[:most]
 
@@ -238,7 +238,7 @@ def _subjects(graph: Graph) -> NDArray[np.bool_]:
     return np.isin(graph.node_types.codes, np.unique(graph.node_types.codes[labelled]))
 
 
-def _redundant(table: Floats) -> tuple[int, ...]:
+def redundant(table: Floats) -> tuple[int, ...]:
     """Columns that are constant or repeat an earlier one. The first, the degree, always stays."""
     seen: set[bytes] = set()
     dropped = []
@@ -253,10 +253,10 @@ def _redundant(table: Floats) -> tuple[int, ...]:
 def _sample(nodes: NDArray[np.integer], near: Positions, most: int) -> Positions:
     """Up to `most` of the distinct nodes, and as many more of those that are in `near`."""
     nodes = distinct(nodes)
-    return np.union1d(_some(nodes, most), _some(nodes[np.isin(nodes, near)], most))
+    return np.union1d(some_of(nodes, most), some_of(nodes[np.isin(nodes, near)], most))
 
 
-def _some(items: NDArray[Any], most: int) -> NDArray[Any]:
+def some_of(items: NDArray[Any], most: int) -> NDArray[Any]:
     return items if len(items) <= most else items[_drawn(len(items), most)]
 
 

@@ -10,6 +10,7 @@ from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.evaluation.alerts import Alerts
 from steadygraph.models.evaluation.calibration import Calibration, Logits
+from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.jobs.fitting import Fit
 from steadygraph.models.serving.stored_model import Origin, StoredModel, evidence_of
 from steadygraph.models.tasks.task import Task
@@ -41,7 +42,8 @@ def finish_and_score(
     graph, features = fit.dataset.graph, fit.dataset.features
     saw_all = graph.ids is whole.ids  # A split by time hides the latest nodes from its first fit.
     # The table of these fits holds less than a stored model reads.
-    lacking = config.inductive or fit.dataset.cutoffs is not None or (saw_all and task.ripening)
+    stale = task.ripening or isinstance(classifier.featurizer, EventFeaturizer)
+    lacking = config.inductive or fit.dataset.cutoffs is not None or (saw_all and stale)
     table = fit.dataset.table if classifier.featurizer and not lacking else None
     fit.dataset = dataset = fit.dataset.without_table()
     middle = 1 if saw_all else 0.5

@@ -9,7 +9,7 @@ from steadygraph.graphs.features.matching import DAY_ZERO
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.features.columns import Column
-from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.events import AnyFeaturizer
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.schemas.review import Contribution
 
@@ -46,7 +46,7 @@ class Row:
 
 
 class Fields:
-    def __init__(self, transform: FeatureTransform, featurizer: Featurizer | None) -> None:
+    def __init__(self, transform: FeatureTransform, featurizer: AnyFeaturizer | None) -> None:
         self._transform = transform
         self._columns = featurizer.columns if featurizer else ()
         own = featurizer and len(featurizer.own.columns) - featurizer.own.directions.shape[1]

@@ -21,7 +21,7 @@ from steadygraph.models.estimators.network import NetworkEstimator
 from steadygraph.models.estimators.trust import Trust, leaning
 from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.drift import Moments, watched_moments
-from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.events import AnyFeaturizer, featurizer_from
 from steadygraph.models.features.lazy_table import OnProgress, Table
 from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Builder
@@ -42,7 +42,7 @@ class Classifier:
     estimator: Ensemble
     classes: tuple[str, ...]
     transform: FeatureTransform
-    featurizer: Featurizer | None = None
+    featurizer: AnyFeaturizer | None = None
     """None unless the estimator reads its table."""
     known: KnownLabels | None = None
     """None unless the table has nearby labels."""
@@ -186,7 +186,7 @@ class Classifier:
         shape = Shape(len(transform.names), len(classes), 0, 0, backbone)
         if stored.get("describer") is not None:
             columns: dict[str, Any] = unnested(arrays, "describer.")
-            featurizer = Featurizer.from_state(stored["describer"], columns, transform)
+            featurizer = featurizer_from(stored["describer"], columns, transform)
             shape = replace(shape, columns=len(featurizer.columns), local=featurizer.local_width)
         steps, unit = int(stored["added_steps"]), float(stored.get("weight_unit", 1))
         if not (0 <= steps <= _MOST_ADDED_STEPS and 0 < unit < np.inf):

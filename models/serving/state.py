@@ -13,6 +13,8 @@ from steadygraph.models.estimators.batch import Floats, Nodes
 from steadygraph.models.estimators.estimator import Prediction
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.editable_table import EditableTable
+from steadygraph.models.features.events import editable_table
+from steadygraph.models.features.history import History
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.ops.view import weighted_degrees
 from steadygraph.models.serving import earlier
@@ -52,13 +54,13 @@ class ServingState:
         self.graph, self.index, self.model = graph, IdIndex(graph.ids), model
         classifier = model.classifier
         self.features = features = features or classifier.transform.apply(graph)
-        self.table: EditableTable | None = None
+        self.table: EditableTable | History | None = None
         """Gives the featurizer's rows after a change."""
         self.stored_table: Table | None = None
         self._recording: Recording | None = None
         if classifier.featurizer is not None:
             known = classifier.known_on(graph)[0]
-            self.table = EditableTable(
+            self.table = editable_table(
                 classifier.featurizer, classifier.dated(graph, known), features, known
             )
             self.stored_table = self.table.table()
@@ -140,7 +142,9 @@ class ServingState:
         features, edges = self._followed_by(edited, unedited), core.edges_of_first(sent)
         return estimate, evidence_of(classifier, estimate, features, edges, ids, guarded)
 
-    def _table_rows(self, source: EditableTable, nodes: Positions, sent: int, edit: Edit) -> Floats:
+    def _table_rows(
+        self, source: EditableTable | History, nodes: Positions, sent: int, edit: Edit
+    ) -> Floats:
         """Nodes that were not sent pass on only their local columns, which cost far less."""
         table = with_rows(source.rows(nodes[:sent], edit), self.stored_table, nodes[sent:])
         if len(nodes) > sent:

@@ -22,7 +22,7 @@ Times = NDArray[np.float64]
 """Minus infinity stands for no time."""
 
 MOST_NEIGHBOURS = 16
-MOST_THROUGH_ONE = 8
+MOST_THROUGH_ONE = 2
 _NODES_AT_ONCE = 2**16
 
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
-from steadygraph.models.features.featurizer import Featurizer
+from steadygraph.models.features.events import AnyFeaturizer
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.backbones.network import Sizes
 from steadygraph.models.nn.ops.view import Nodes, View
@@ -72,7 +72,7 @@ class Dataset:
     """Whether such a node sees only earlier labels, at least."""
     cutoffs: NDArray[np.float64] | None = None
     """If set, the table reads each node's own edges only up to these times."""
-    featurizer: Featurizer | None = None
+    featurizer: AnyFeaturizer | None = None
     table: Table | None = None
     """The featurizer's, for all nodes."""
     local: int | None = None
@@ -183,7 +183,7 @@ def prepare(
     )
 
 
-def timeline_of(graph: Graph, featurizer: Featurizer | None) -> Timeline | None:
+def timeline_of(graph: Graph, featurizer: AnyFeaturizer | None) -> Timeline | None:
     """None if no node has a time."""
     if graph.node_times is None:
         return None
@@ -191,7 +191,7 @@ def timeline_of(graph: Graph, featurizer: Featurizer | None) -> Timeline | None:
     return Timeline.of(graph.edges, times) if np.isfinite(times).any() else None
 
 
-def event_times(times: NDArray[np.float64], featurizer: Featurizer | None) -> Times:
+def event_times(times: NDArray[np.float64], featurizer: AnyFeaturizer | None) -> Times:
     """A time that the table takes for a placeholder is none, as that node's row reads all edges."""
     checked = times
     if featurizer is not None and featurizer.plan.as_of:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from steadygraph.config.params import required
 from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import TEST
+from steadygraph.models.features.events import AnyFeaturizer, EventFeaturizer
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.lazy_table import LazyTable, Table, table_of
 from steadygraph.models.training.dataset import Dataset
@@ -54,18 +55,22 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
     if dataset.inductive:
         graph = graph.subgraph(np.flatnonzero(dataset.visible))
         features, known = dataset.transform.apply(graph), known[dataset.visible]
-    featurizer, index = Featurizer.fit(
-        graph,
-        dataset.transform,
-        features,
-        dataset.classes,
-        edge_activity=edge_activity,
-        as_of=dataset.as_of,
-        earlier_labels=dataset.earlier_labels,
-        rare=of_rare_classes(known),
-    )
-    on_progress(0)
-    table = featurizer.table(graph, features, known, index, _cutoffs(dataset, dataset.visible))
+    featurizer: AnyFeaturizer
+    of_events = edge_activity and dataset.as_of and dataset.cutoffs is None
+    fitting = graph, dataset.transform, features, dataset.classes
+    if of_events and (fitted := EventFeaturizer.fit(*fitting, known)):
+        on_progress(0)
+        featurizer, table = fitted[0], fitted[1].table(stale=True)
+    else:
+        featurizer, index = Featurizer.fit(
+            *fitting,
+            edge_activity=edge_activity,
+            as_of=dataset.as_of,
+            earlier_labels=dataset.earlier_labels,
+            rare=of_rare_classes(known),
+        )
+        on_progress(0)
+        table = featurizer.table(graph, features, known, index, _cutoffs(dataset, dataset.visible))
     if dataset.inductive:
         table = _with_validation(dataset, featurizer, table)
     dataset = replace(dataset, featurizer=featurizer, table=table)
@@ -81,12 +86,16 @@ def _cutoffs(dataset: Dataset, nodes: NDArray[np.bool_]) -> NDArray[np.float64] 
     return None if dataset.cutoffs is None else dataset.cutoffs[nodes]
 
 
-def _with_validation(dataset: Dataset, featurizer: Featurizer, of_visible: Table) -> Table:
+def _with_validation(dataset: Dataset, featurizer: AnyFeaturizer, of_visible: Table) -> Table:
     """Validation nodes are described without the test nodes, whose rows are zero."""
     visible, untested = dataset.visible, dataset.split != TEST
     wider = dataset.graph.subgraph(np.flatnonzero(untested))
     features, cutoffs = dataset.transform.apply(wider), _cutoffs(dataset, untested)
-    of_untested = featurizer.table(wider, features, dataset.known[untested], times=cutoffs)
+    describing = wider, features, dataset.known[untested]
+    if isinstance(featurizer, Featurizer):
+        of_untested = featurizer.table(*describing, times=cutoffs)
+    else:
+        of_untested = featurizer.table(*describing)
     parts = (
         (of_visible, visible, visible.cumsum() - 1),
         (of_untested, untested & ~visible, untested.cumsum() - 1),
