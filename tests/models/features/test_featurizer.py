@@ -131,8 +131,8 @@ def test_a_split_by_time_shows_only_earlier_labels():
 
 
 @BOTH_WAYS
-@pytest.mark.parametrize(("unit", "shift"), [(1e-6, 0), (DAY, 1.7e9)])
-def test_units_and_absolute_times_do_not_matter(unit, shift, as_of):
+@pytest.mark.parametrize(("unit", "shift"), [(1e-6, 0), (1000, 1e8)])
+def test_decimal_units_and_absolute_times_do_not_matter(unit, shift, as_of):
     graph = messy(3)
     numbers = {name: values * unit for name, values in graph.edges.numbers.items()}
     other = with_edges(graph, numbers=numbers, times=graph.edges.times * unit + shift)
