@@ -33,7 +33,7 @@ def fit_logistic(
 
     def cost_of(point: Floats) -> float:
         odds = x @ point + offset
-        surprise = (weights * (np.logaddexp(0, odds) - targets * odds)).sum()
+        surprise = (weights * (softplus(odds) - targets * odds)).sum()
         return float(surprise + firmness @ (point - mean) ** 2 / 2)
 
     point = mean if start is None else start
@@ -49,3 +49,14 @@ def fit_logistic(
         if gain < 1e-3:
             break
     return Posterior(point, cost, precision)
+
+
+def softplus(odds: Floats) -> Floats:
+    """log(1 + e^odds), several times as fast as by `np.logaddexp`."""
+    return np.asarray(np.maximum(odds, 0) + np.log(1 + np.exp(-np.abs(odds))))
+
+
+def mean_chances(x: Floats, draws: Floats, shifts: Floats | float = 0.0) -> Floats:
+    """For each draw of the coefficients, the mean probability of the rows of `x`."""
+    odds = (x @ draws.T + shifts).astype(np.float32).clip(-30, 30)
+    return np.asarray((1 / (1 + np.exp(-odds))).mean(axis=0, dtype=np.float64))

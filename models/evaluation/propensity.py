@@ -11,29 +11,43 @@ So φ shows in whether nodes that look positive are labelled more often than g e
 its place. The result is a posterior over φ, which is wide where the labels cannot tell.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit, softmax
 
-from steadygraph.models.evaluation.logistic import Floats, Posterior, fit_logistic
+from steadygraph.models.evaluation.logistic import (
+    Floats,
+    Posterior,
+    fit_logistic,
+    mean_chances,
+    softplus,
+)
 
 Table = NDArray[np.float32]
 
 _HALF = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8])
 PHIS = np.r_[-_HALF[::-1], 0, _HALF]
 _WIDTHS = np.gradient(PHIS)
-_PHI_DEVIATION = 1.5
+_NO_BIAS = len(_HALF)
+_PRIOR_COSTS = PHIS**2 / (2 * 1.5**2)
 _WIDTH_OF_NO_BIAS = 1.0
 """Extra prior mass at φ = 0, so that labels drawn at random are not corrected for noise."""
 _TEMPER = 0.5
 """The likelihood takes ℓ as given, so it is surer than it should be."""
 _BINS = 64
-_MOST_RULES = 8
+_ROWS_FOR_CUTS = 1500
+_MOST_RULES = 5
+_FEW_RULES = 2
 _TRIED_RULES = 3
+_FEWEST_THAT_TELL = 5
+_BLIND_DEVIATION = 2.0
+_RARITY = 3
+"""What is looked for is seldom the larger class: a share s has a prior of (1 − s) to this power."""
 
 
 class Rule(NamedTuple):
@@ -64,86 +78,112 @@ class Observed(NamedTuple):
     """What share the sample has of the labels of class 0, of class 1, and of the unlabelled."""
 
 
+class _Candidate:
+    """One set of rules. g is fitted for a φ only when that is asked for."""
+
+    def __init__(self, observed: Observed, rules: tuple[Rule, ...], start: int = _NO_BIAS) -> None:
+        count, drawn = len(observed.labels), observed.drawn
+        self.observed, self.rules, self.terms = observed, rules, _terms(rules, observed.table)
+        inputs = np.column_stack([observed.margins, self.terms])
+        # A rule may also say something of the class that the margin misses.
+        prior = np.r_[1.0, 0, np.zeros(len(rules))], np.r_[0.5, 10, np.ones(len(rules))]
+        of_0, of_1, of_unlabelled = np.log(observed.shares)
+        own, labels = inputs[:count][~drawn], observed.labels[~drawn]
+        self.outcome = fit_logistic(own, labels, prior, offset=of_1 - of_0)
+        self._odds = odds = inputs @ self.outcome.mode
+        self._sampled = softplus(odds + of_1 - of_0) + of_0 - of_unlabelled
+        # A batch is drawn by risk, so its nodes say nothing of how the first labels were chosen.
+        self._targets = np.pad(1.0 - drawn, (0, len(odds) - count))
+        self._weights = np.pad(1.0 - drawn, (0, len(odds) - count), constant_values=1)
+        # But their verdicts show the log odds among the unlabelled directly.
+        signs = 2 * observed.labels[drawn, None] - 1
+        self.direct = softplus(-signs * (odds[:count][drawn, None] - PHIS)).sum(axis=0)
+        self._fits: dict[int, Posterior] = {}
+        self.likeliest = start
+        for step in (1, -1):
+            while 0 <= (at := self.likeliest + step) < len(PHIS) and self.cost > self._cost(at):
+                self.likeliest = at
+
+    @property
+    def cost(self) -> float:
+        return self._cost(self.likeliest)
+
+    def _cost(self, at: int) -> float:
+        return float(self.fit(at).cost + self.direct[at] / _TEMPER + _PRIOR_COSTS[at])
+
+    def fit(self, at: int) -> Posterior:
+        if at not in self._fits:
+            prior = np.zeros(len(self.rules) + 1), np.r_[30.0, np.full(len(self.rules), 3)]
+            near = min(self._fits, key=lambda other: abs(other - at), default=None)
+            self._fits[at] = fit_logistic(
+                self.terms,
+                self._targets,
+                prior,
+                offset=self._offset(at),
+                weights=self._weights,
+                start=None if near is None else self._fits[near].mode,
+            )
+        return self._fits[at]
+
+    def residuals(self, at: int) -> Floats:
+        """Nodes x (error, spread): the two derivatives of the likelihood."""
+        chances = expit(self.terms @ self.fit(at).mode + self._offset(at))
+        return (
+            np.column_stack([self._targets - chances, chances * (1 - chances)])
+            * self._weights[:, None]
+        )
+
+    def _offset(self, at: int) -> Floats:
+        """The terms of the sample's log odds of being labelled that are not g."""
+        return np.asarray(self._sampled - softplus(self._odds - PHIS[at]))
+
+
 @dataclass(frozen=True)
 class Propensity:
     rules: tuple[Rule, ...]
     outcome: Posterior
     """Of ℓ: the slope of the margin, a constant, and a shift for each rule."""
-    fits: list[Posterior]
-    """Of g, for each of `PHIS`."""
-    costs: Floats
+    posterior: Floats
+    """Over `PHIS`."""
+    effects: Floats
+    """The coefficients of g: a constant, then one for each rule."""
     observed: Observed
+    sought: bool
+    """Whether class 1 is known to be what reviewers look for."""
 
     @classmethod
-    def fit(cls, observed: Observed) -> Self:
+    def fit(cls, observed: Observed, *, sought: bool) -> Self:
         """Adds the best rule while it gains more than the best of so many would by luck."""
-        search, best = _Search(observed.table), cls._with_rules(observed, ())
+        search, best = _Search(observed.table), _Candidate(observed, ())
         luck = np.log(observed.table.shape[1] * _BINS) + 2
         for _ in range(_MOST_RULES):
-            offers = [
-                each for at in {best.likeliest, len(_HALF)} for each in search.offers(best, at)
-            ]
-            offers.sort(key=lambda offer: -offer[0])
+            offers = sorted(search.offers(best), key=lambda offer: -offer[0])
             rules = {
-                (rule.column, rule.cuts.tobytes(), rule.within is None): rule for _, rule in offers
+                (rule.column, rule.cuts.tobytes(), rule.within is None): rule
+                for gain, rule in offers
+                if gain > luck / 2
             }
             tried = [
-                cls._with_rules(observed, (*best.rules, rule))
+                _Candidate(observed, (*best.rules, rule), best.likeliest)
                 for rule in list(rules.values())[:_TRIED_RULES]
             ]
             better = min(tried, key=lambda each: each.cost + _price(each.rules[-1]), default=None)
             if better is None or best.cost - better.cost - _price(better.rules[-1]) < luck:
                 break
             best = better
-        return best
-
-    @classmethod
-    def _with_rules(cls, observed: Observed, rules: tuple[Rule, ...]) -> Self:
-        count, drawn = len(observed.labels), observed.drawn
-        terms = _terms(rules, observed.table)
-        inputs = np.column_stack([observed.margins, terms])
-        # A rule may also say something of the class that the margin misses.
-        prior = np.r_[1.0, 0, np.zeros(len(rules))], np.r_[0.5, 10, np.ones(len(rules))]
-        thinning = np.log(observed.shares[1] / observed.shares[0])
-        own = inputs[:count][~drawn]
-        outcome = fit_logistic(own, observed.labels[~drawn], prior, offset=thinning)
-        odds, targets = inputs @ outcome.mode, _is_labelled(observed)
-        prior = np.zeros(len(rules) + 1), np.r_[30.0, np.full(len(rules), 3)]
-        fits: list[Posterior] = []
-        for phi in PHIS:
-            offset, start = _offset(observed, odds, phi), fits[-1].mode if fits else None
-            weights = _weights(observed)
-            fits.append(
-                fit_logistic(terms, targets, prior, offset=offset, weights=weights, start=start)
-            )
-        # Verdicts on drawn nodes show the log odds among the unlabelled directly.
-        signs = 2 * observed.labels[drawn, None] - 1
-        direct = -log_expit(signs * (odds[:count][drawn, None] - PHIS)).sum(axis=0)
-        return cls(
-            rules, outcome, fits, np.array([fit.cost for fit in fits]) + direct / _TEMPER, observed
-        )
-
-    @property
-    def likeliest(self) -> int:
-        return int(np.argmin(self.costs + _prior_costs()))
-
-    @property
-    def cost(self) -> float:
-        return float((self.costs + _prior_costs()).min())
-
-    @property
-    def posterior(self) -> Floats:
+        fits = [best.fit(at) for at in range(len(PHIS))]
+        # Reviewers seldom avoid what they look for. Where a few rules do not explain the choice,
+        # it is likelier that good nodes were labelled in bulk, such as an account's whole history.
+        doubtful = sought and best.likeliest < _NO_BIAS and len(best.rules) > _FEW_RULES
+        costs = (0 if doubtful else _TEMPER) * np.array([fit.cost for fit in fits]) + best.direct
         widths = _WIDTHS + _WIDTH_OF_NO_BIAS * (PHIS == 0)
-        return np.asarray(softmax(np.log(widths) - _TEMPER * self.costs - _prior_costs()))
+        posterior = softmax(np.log(widths) - costs - _PRIOR_COSTS)
+        effects = posterior @ np.array([fit.mode for fit in fits])
+        return cls(best.rules, best.outcome, posterior, effects, observed, sought)
 
     @property
     def phi(self) -> float:
         return float(self.posterior @ PHIS)
-
-    @property
-    def effects(self) -> Floats:
-        """The coefficients of g: a constant, then one for each rule."""
-        return np.asarray(self.posterior @ np.array([fit.mode for fit in self.fits]))
 
     def log_odds(self, table: Table, labels: NDArray[np.number]) -> Floats:
         """Of having been labelled, for nodes of these classes."""
@@ -152,51 +192,69 @@ class Propensity:
     def shares(self, draws: int, random: np.random.Generator) -> Floats:
         """Draws of class 1's share of the unlabelled nodes."""
         observed, count = self.observed, len(self.observed.labels)
-        inputs = np.column_stack([observed.margins, _terms(self.rules, observed.table)])[count:]
+        terms = _terms(self.rules, observed.table)
+        inputs = np.column_stack([observed.margins, terms])[count:]
         covariance = np.linalg.inv(self.outcome.precision)
         outcomes = random.multivariate_normal(self.outcome.mode, covariance, draws)
         places = random.choice(len(PHIS), draws, p=self.posterior)
         phis = PHIS[places] + (random.random(draws) - 0.5) * _WIDTHS[places]
-        return np.asarray(expit(inputs @ outcomes.T - phis).mean(axis=0))
+        # Of nodes that are less apt to be labelled than nearly all that were, ℓ is only a guess.
+        apt = terms @ self.effects
+        blind = apt[count:] < np.sort(apt[:count])[_FEWEST_THAT_TELL - 1]
+        guesses = random.normal(0, _BLIND_DEVIATION, draws)
+        shares = mean_chances(np.c_[inputs, blind], np.c_[outcomes, guesses], -phis)
+        if not self.sought:
+            return shares
+        order = shares.argsort()
+        mass = np.cumsum((1 - shares[order]) ** _RARITY + 1e-9)
+        return shares[order][mass.searchsorted((np.arange(draws) + 0.5) / draws * mass[-1])]
 
 
 class _Search:
     """Scores every cut of every column at once, by the gain of one Newton step."""
 
     def __init__(self, table: Table) -> None:
-        self._table = table = _filled(table)
-        rows, width = table.shape
-        self._cuts = np.sort(table, axis=0)[np.arange(1, _BINS) * rows // _BINS].T
-        bins = np.column_stack(list(map(np.searchsorted, self._cuts, table.T)))
-        cells = np.ones(bins.size, np.float32), (bins + np.arange(width) * _BINS).ravel()
-        shape = rows, width * _BINS
-        self._in_bin = sparse.csr_array((*cells, np.arange(rows + 1) * width), shape).T
-        self._ranks = (bins / _BINS).astype(np.float32)
+        self._table, (rows, width) = table, table.shape
+        some = np.sort(_filled(table[:: 1 + rows // _ROWS_FOR_CUTS].T), axis=1)
+        self._cuts = some[:, np.arange(1, _BINS) * some.shape[1] // _BINS]
+        bins = np.array(list(map(np.searchsorted, self._cuts, _filled(table).T)), np.uint8).T
+        cells = np.add(bins, np.arange(width) * _BINS, dtype=np.int32, order="C").ravel()
+        starts = np.arange(rows + 1, dtype=np.int32) * width
+        ones = np.ones(bins.size, np.float32)
+        self._in_bin = sparse.csr_array((ones, cells, starts), (rows, width * _BINS)).T
 
-    def offers(self, model: Propensity, place: int) -> list[tuple[float, Rule]]:
-        """The best rule of each form, with its gain, under one of `PHIS`."""
-        observed, table = model.observed, self._table
-        terms = _terms(model.rules, table)
-        odds = np.column_stack([observed.margins, terms]) @ model.outcome.mode
-        chances = expit(terms @ model.fits[place].mode + _offset(observed, odds, PHIS[place]))
-        errors = _weights(observed) * (_is_labelled(observed) - chances)
-        spreads = _weights(observed) * chances * (1 - chances)
-
-        centred = self._ranks - (spreads @ self._ranks / spreads.sum()).astype(np.float32)
-        gains = (errors @ centred) ** 2 / (spreads @ centred**2 + 1) / 2
-        offers = [(gains.max(), Rule(int(gains.argmax()), self._cuts[gains.argmax()]))]
+    def offers(self, model: _Candidate) -> Iterator[tuple[float, Rule]]:
+        """The best rule of each form, with its gain, under the likeliest φ and under none."""
         parents = [rule for rule in model.rules if len(rule.cuts) == 1 and rule.within is None]
-        for within in [None, *((rule, side) for rule in parents for side in (True, False))]:
-            inside = 1.0 if within is None else within[0].on(table) == within[1]
-            parts = np.column_stack([errors * inside, spreads * inside]).astype(np.float32)
-            gains = _split_gains((self._in_bin @ parts).reshape(-1, _BINS, 2))
+        places = {model.likeliest, _NO_BIAS}
+        residuals = np.hstack([model.residuals(at) for at in places]).astype(np.float32)
+        everywhere = self._in_bin @ residuals
+        for sums in np.hsplit(everywhere, len(places)):
+            errors, spreads = sums.reshape(-1, _BINS, 2).transpose(2, 0, 1)
+            ranks = np.arange(_BINS) / _BINS
+            ranks = ranks - (spreads @ ranks / spreads.sum(axis=1))[:, None]
+            gains = (errors * ranks).sum(axis=1) ** 2 / ((spreads * ranks**2).sum(axis=1) + 1) / 2
+            trend = Rule(int(gains.argmax()), self._cuts[gains.argmax()])
+            yield gains.max() - _price(trend), trend
+        yield from self._thresholds(residuals, everywhere, None)
+        for parent in parents:
+            inside = residuals * parent.on(self._table)[:, None].astype(np.float32)
+            sums = self._in_bin @ inside
+            yield from self._thresholds(inside, sums, (parent, True))
+            yield from self._thresholds(residuals - inside, everywhere - sums, (parent, False))
+
+    def _thresholds(
+        self, residuals: Table, binned: Table, within: tuple[Rule, bool] | None
+    ) -> Iterator[tuple[float, Rule]]:
+        for at in range(0, residuals.shape[1], 2):
+            gains = _split_gains(binned[:, at : at + 2].reshape(-1, _BINS, 2))
             column = int(gains.max(axis=1).argmax())
             # A review queue's threshold lies anywhere, not at the end of a bin.
-            values, groups = np.unique(table[:, column], return_inverse=True)
-            sums = np.column_stack([np.bincount(groups, part) for part in parts.T])
-            exact = _split_gains(sums[None].astype(float))[0]
-            offers.append((exact.max(), Rule(column, values[[exact.argmax()]], within)))
-        return [(float(gain) - _price(rule), rule) for gain, rule in offers]
+            values, groups = np.unique(_filled(self._table[:, column]), return_inverse=True)
+            sums = np.column_stack([np.bincount(groups, each) for each in residuals.T[at : at + 2]])
+            exact = _split_gains(sums[None])[0]
+            rule = Rule(column, values[[exact.argmax()]], within)
+            yield exact.max() - _price(rule), rule
 
 
 def _split_gains(sums: NDArray[np.floating]) -> NDArray[np.floating]:
@@ -211,29 +269,10 @@ def _price(rule: Rule) -> float:
     return -3.0 if len(rule.cuts) > 1 else 2.0 * (rule.within is not None)
 
 
-def _prior_costs() -> Floats:
-    return np.asarray(PHIS**2 / (2 * _PHI_DEVIATION**2))
-
-
 def _terms(rules: tuple[Rule, ...], table: Table) -> Floats:
     return np.column_stack([np.ones(len(table)), *(rule.on(table) for rule in rules)])
 
 
-def _is_labelled(observed: Observed) -> Floats:
-    return np.pad(1.0 - observed.drawn, (0, len(observed.table) - len(observed.labels)))
-
-
-def _weights(observed: Observed) -> Floats:
-    """A batch is drawn by risk, so its nodes say nothing of how the first labels were chosen."""
-    return np.append(1.0 - observed.drawn, np.ones(len(observed.table) - len(observed.labels)))
-
-
-def _offset(observed: Observed, odds: Floats, phi: float) -> Floats:
-    """The terms of the sample's log odds of being labelled that are not g."""
-    of_0, of_1, of_unlabelled = np.log(observed.shares)
-    return np.asarray(np.logaddexp(of_0, odds + of_1) - np.logaddexp(0, odds - phi) - of_unlabelled)
-
-
 def _filled(cells: Table) -> Table:
     """Being undefined is the lowest value."""
-    return np.where(np.isnan(cells), -np.inf, cells)
+    return np.asarray(np.fmax(cells, -np.inf))

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.estimators.boosting import Forest, Settings
-from steadygraph.models.evaluation.logistic import Floats, fit_logistic
+from steadygraph.models.evaluation.logistic import Floats, fit_logistic, mean_chances
 from steadygraph.models.evaluation.propensity import Observed, Propensity, Table
 from steadygraph.models.evaluation.selection_report import AS_GIVEN, blind_spot, how_chosen
 from steadygraph.models.features.columns import Column
@@ -99,14 +99,14 @@ def estimate_selection(dataset: Dataset, task: Task) -> LabelSelection | None:
     observed = Observed(
         rows, margins, labels.astype(float), is_drawn, np.r_[shares, len(sample) / len(unlabelled)]
     )
-    model = Propensity.fit(observed)
+    model = Propensity.fit(observed, sought=task.sought is not None)
 
     everyone = np.flatnonzero(usable)
     chances = np.full(graph.node_count, np.nan)
     for block in blocks(table, len(everyone)):
         nodes = everyone[block]
         own = covariates.of(table[nodes], nodes) if model.rules else rows[:1].repeat(len(nodes), 0)
-        chances[nodes] = np.exp(log_expit(model.log_odds(own, truth[nodes])))
+        chances[nodes] = expit(model.log_odds(own, truth[nodes]))
     chances = np.where(usable & (drawn > 0), drawn, np.where(usable & (given > 0), given, chances))
 
     if (given[known] > 0).mean() > 0.5:
@@ -166,18 +166,17 @@ def _cross_fit(
     folds[np.lexsort((random.random(count), labels))] = np.arange(count) % _FOLDS
     forward = 0 < earlier_labels.sum() < len(earlier_labels)
     folds = np.zeros_like(folds) if forward else folds
-    margins = []
+    folds = np.r_[folds, np.arange(len(rows) - count) % (folds.max() + 1)]
+    margins = np.empty(len(rows))
     for fold in range(folds.max() + 1):
-        held, rest = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        held, rest = np.flatnonzero(folds[:count] == fold), np.flatnonzero(folds[:count] != fold)
         table, taught = (earlier, earlier_labels) if forward else (rows[rest], labels[rest])
         validation = rows[held], labels[held].astype(np.intp)
         forest = Forest.fit(
             table, taught.astype(np.intp), 2, validation=validation, settings=_PROBE
         )
-        margins.append(np.diff(forest.logits(rows), axis=1)[:, 0])
-    every = np.array(margins, np.float64)
-    folds = np.r_[folds, np.arange(len(rows) - count) % len(every)]
-    return every[folds, np.arange(len(rows))]
+        margins[folds == fold] = np.diff(forest.logits(rows[folds == fold]), axis=1)[:, 0]
+    return margins
 
 
 def _by_weights(observed: Observed, odds: Floats, random: np.random.Generator) -> Floats:
@@ -192,7 +191,7 @@ def _by_weights(observed: Observed, odds: Floats, random: np.random.Generator) -
         return fit_logistic(inputs[:count], observed.labels, prior, weights=scaled).mode
 
     draws = [fitted(weights * random.exponential(size=count)) for _ in range(_DRAWS)]
-    return np.asarray(expit(inputs[count:] @ np.transpose(draws)).mean(axis=0))
+    return mean_chances(inputs[count:], np.array(draws))
 
 
 def _drawn(
