@@ -29,6 +29,13 @@ _OPEN_GRAPHS = 2
 _WATCHED_FOLDERS = 2000
 
 
+class _LatestTable:
+    """A job's rows with the verdicts so far, on which the next request lays only the newer ones."""
+
+    def __init__(self, folder: Path) -> None:
+        self.table = NodeTable(folder)
+
+
 class Services:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -42,8 +49,7 @@ class Services:
         self.job_reader = JobReader(self.store.jobs.get_many)
         self.review = ReviewService(self)
         self._reconciler = Reconciler(self.store, self.broker)
-        self._open_table = lru_cache(_OPEN_TABLES)(NodeTable)
-        self._reviewed_table = lru_cache(_OPEN_TABLES)(self._with_verdicts)
+        self._open_table = lru_cache(_OPEN_TABLES)(_LatestTable)
         self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)
         self._states: dict[Path, Hashable] = {}
         self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
@@ -81,17 +87,21 @@ class Services:
         # The store is asked every time, because the job may have been deleted.
         folder = self._checked(self.store.jobs.result_folder(job_id))
         graph_id = self._graph_of(job_id)
-        if count := self.store.verdicts.count(graph_id):
-            return self._reviewed_table(folder, graph_id, count)
-        return self._open_table(folder)
+        latest = self._open_table(folder)
+        table = latest.table
+        if added := self.store.verdicts.log(graph_id, start=table.verdict_count):
+            verdicts = {entry.id: entry.label for entry in added}
+            latest.table = table = table.with_verdicts(verdicts, table.verdict_count + len(added))
+        return table
+
+    def name_of(self, job_id: str) -> str:
+        """What a download of a job is called."""
+        job = self.store.jobs.get(job_id)
+        return job.name or self.store.graphs.get(job.graph_id).name
 
     def delete_job(self, job_id: str) -> None:
         self.store.jobs.delete(job_id)
         self._close_files()
-
-    def _with_verdicts(self, folder: Path, graph_id: str, count: int) -> NodeTable:
-        verdicts = self.store.verdicts.current(graph_id, count)
-        return self._open_table(folder).with_verdicts(verdicts)
 
     def _checked(self, *folders: Path) -> Path:
         """The last folder. If a file of any has changed, all are opened anew: reading a mapped
@@ -104,7 +114,7 @@ class Services:
 
     def _close_files(self) -> None:
         """A deleted file keeps its disk space for as long as it is mapped."""
-        for opened in (self._open_graph, self._open_table, self._reviewed_table):
+        for opened in (self._open_graph, self._open_table):
             opened.cache_clear()
         self.review.forget()
         self._states.clear()

@@ -30,6 +30,8 @@ class Assignment(BaseModel):
     verdicts: dict[str, str] = {}
     inclusion: dict[str, float] = {}
     """For the nodes among `verdicts` that were suggested, their chance to have been drawn."""
+    earlier_alerts: list[str] = []
+    """The ids of the alerts of the job before, which are not new."""
     model_folder: Path | None = None
     run: str | None = None
     """JSON: the one `Run` of an experiment to execute."""

@@ -153,6 +153,8 @@ class Execution:
             runs=attempt.runs() if kind == "experiment" else [],
             scratch=scratch,
         )
+        if kind in ("train", "predict"):
+            assignment.earlier_alerts = list(store.jobs.earlier_alerts(attempt.job_id))
         if attempt.claim > 1:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.

@@ -110,7 +110,7 @@ def _inputs(assignment: Assignment) -> tuple[JobConfig, Graph]:
 def _write(assignment: Assignment, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
     runtime.on_step(Step(1.0, "storing"))
     assignment.nodes_output.mkdir()
-    write_node_table(graph, outcome.nodes, assignment.nodes_output)
+    write_node_table(graph, outcome.nodes, assignment.nodes_output, assignment.earlier_alerts)
     if outcome.model is not None:
         assignment.model_output.mkdir()
         outcome.model.save(assignment.model_output)

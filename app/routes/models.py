@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from steadygraph.app.downloads import attachment
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
@@ -192,11 +193,9 @@ def download_model(
             graph = store.graphs.get(model.graph_id), folder
         pieces = pack(store.models.folder(model.id), model.name, graph)
     store.models.get(model.id)  # If it is still here, no file had gone when they were opened.
-    return StreamingResponse(
-        pieces,
-        media_type=_ZIP,
-        headers={"Content-Disposition": f'attachment; filename="{model.id}.zip"'},
-    )
+    graph_name = model.graph_id and store.graphs.get(model.graph_id).name
+    name = model.name or f"{model.job_name or graph_name or 'imported'} model"
+    return StreamingResponse(pieces, media_type=_ZIP, headers=attachment(name, "zip"))
 
 
 async def _read_text(request: Request) -> str:

@@ -1,7 +1,7 @@
 """What a finished job found."""
 
 from itertools import chain
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import orjson
@@ -11,6 +11,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import field_validator, model_validator
 from starlette.convertors import PathConvertor, register_url_convertor
 
+from steadygraph.app.downloads import attachment
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.routes.jobs import JobId
@@ -20,7 +21,10 @@ from steadygraph.schemas.common import Page
 from steadygraph.schemas.nodes import (
     BY_PROBABILITY,
     NUMERIC_FIELDS,
+    OTHER_ORDERS,
     CurvePoint,
+    EntityFilter,
+    EntityRow,
     ExplainedRow,
     Histograms,
     NodeDetail,
@@ -29,8 +33,9 @@ from steadygraph.schemas.nodes import (
 from steadygraph.schemas.results import JobResult
 from steadygraph.schemas.review import MOST_EXPLAINED
 from steadygraph.store.curve import MOST_POINTS, curve
-from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export, json_items
+from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export, json_items, write
 from steadygraph.store.node_table import NodeTable, Positions
+from steadygraph.store.roll_up import as_table, entity_rows, roll_up
 
 
 class _AnyText(PathConvertor):
@@ -41,10 +46,11 @@ register_url_convertor("any_text", _AnyText())
 
 router = APIRouter(prefix="/v1/jobs/{job_id}", tags=["results"], responses=problems(404, 409))
 
-_SORT_FIELDS = ", ".join(("id", *NUMERIC_FIELDS, f"{BY_PROBABILITY}CLASS"))
+_SORTABLE = ("id", *NUMERIC_FIELDS, *OTHER_ORDERS)
+_SORT_FIELDS = ", ".join((*_SORTABLE, f"{BY_PROBABILITY}CLASS"))
 _UNSTREAMED_CELLS = 200_000
 _EXPORT_EXAMPLES = {
-    "csv": "id,label,split,degree,…\n",
+    "csv": "id,risk,alert,…\n",
     "jsonl": '{"id":"a",…}\n',
     "parquet": "PAR1…",
 }
@@ -63,7 +69,7 @@ class _Ordered(NodeFilter):
     @classmethod
     def _known_field(cls, key: str | None) -> str | None:
         field = "id" if key is None else key.removeprefix("-")
-        if field not in ("id", *NUMERIC_FIELDS) and not field.startswith(BY_PROBABILITY):
+        if field not in _SORTABLE and not field.startswith(BY_PROBABILITY):
             raise ValueError(
                 f"cannot sort by {key!r}; use one of {_SORT_FIELDS}, with - for descending"
             )
@@ -86,6 +92,10 @@ class ExportQuery(_Ordered):
     format: ExportFormat = documented("The file format.", "csv", "csv")
 
 
+class EntityQuery(Paging, EntityFilter):
+    format: Literal["json", ExportFormat] = documented("Or all pages as a file.", "json", "json")
+
+
 class CurveQuery(Paging):
     limit: int = documented("The most points on a page.", 100, MOST_POINTS, ge=1, le=10_000)
     labelled: bool = documented(
@@ -103,7 +113,10 @@ def get_result(job_id: JobId, services: Uses) -> JobResult:
 async def list_nodes(
     job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses
 ) -> Response:
-    """One row for each node, filtered, sorted and paged."""
+    """One row for each node, filtered, sorted and paged.
+
+    Of a table of events it lists the events, unless `type`, `id` or `neighbours_of` is given.
+    """
 
     def answer() -> Response:
         table = services.node_table(job_id)
@@ -139,6 +152,24 @@ async def get_node(
     return await to_thread.run_sync(answer, limiter=services.explaining if explain else None)
 
 
+@router.get(
+    "/entities", response_model=Page[EntityRow], responses={200: {"content": _EXPORT_CONTENT}}
+)
+def list_entities(
+    job_id: JobId, query: Annotated[EntityQuery, Query()], services: Uses
+) -> Page[EntityRow] | Response:
+    """The queue of a table of events, rolled up to its cards, merchants or other entities."""
+    table, result = services.node_table(job_id), services.store.jobs.result(job_id)
+    rows = roll_up(table, result.sought_class, query)
+    if query.format == "json":
+        return query.page_with(entity_rows(rows.slice(query.offset(), query.limit)), len(rows))
+    return StreamingResponse(
+        write([as_table(rows)], query.format),
+        media_type=MEDIA_TYPES[query.format],
+        headers=attachment(f"{services.name_of(job_id)} by {query.by or 'entity'}", query.format),
+    )
+
+
 @router.get("/histograms")
 def get_histograms(job_id: JobId, services: Uses) -> Histograms:
     """How the numeric fields of the node rows are spread."""
@@ -157,16 +188,18 @@ def get_curve(
 
 @router.get("/export", response_class=Response, responses={200: {"content": _EXPORT_CONTENT}})
 def export_nodes(job_id: JobId, query: Annotated[ExportQuery, Query()], services: Uses) -> Response:
-    """The node rows as a file, filtered and sorted as in `/nodes`.
+    """The node rows as a file with the user's own columns, filtered and sorted as in `/nodes`.
 
     In CSV, text that a spreadsheet would run gets a leading `'`.
     """
     table = services.node_table(job_id)
     positions, _ = table.select(query, query.sort, 0, len(table))
+    graph = services.graph(services.store.jobs.get(job_id).graph_id)
+    content = "alerts" if query.alert else "queue" if query.labelled is False else "results"
     return StreamingResponse(
-        export(table, positions, query.format),
+        export(table, positions, query.format, graph),
         media_type=MEDIA_TYPES[query.format],
-        headers={"Content-Disposition": f'attachment; filename="{job_id}.{query.format}"'},
+        headers=attachment(f"{services.name_of(job_id)} {content}", query.format),
     )
 
 

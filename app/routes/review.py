@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from steadygraph.app import graphml
+from steadygraph.app.downloads import attachment
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.routes.jobs import JobId
@@ -102,7 +103,7 @@ def get_subgraph(
     )
     if query.format == "json":
         return subgraph
-    headers = {"Content-Disposition": f'attachment; filename="{job_id}.graphml"'}
+    headers = attachment(f"{services.name_of(job_id)} around {query.id[0]}", "graphml")
     return Response(graphml.as_graphml(subgraph), media_type=graphml.MEDIA_TYPE, headers=headers)
 
 

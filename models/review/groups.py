@@ -8,6 +8,8 @@ from steadygraph.config.money import find_amount, find_currency
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.money import as_currencies, size_of, unit_of
+from steadygraph.graphs.own_columns import money_of
+from steadygraph.graphs.schema import Schema
 from steadygraph.models.review.rings import find_rings
 from steadygraph.models.review.scored import ScoredGraph, of_class
 from steadygraph.schemas.review import Group
@@ -66,11 +68,16 @@ class Rings:
         """Each ring's sums by currency: of its edges, or its members if payments are nodes."""
         edges, attributes = self._graph.edges, self._graph.attributes
         flows: list[dict[str | None, float]] = [{} for _ in range(len(self))]
-        if name := size_of(edges):
+        members = np.flatnonzero(self._rings.is_member)
+        units: Categories | None
+        if (events := Schema.of(self._graph).events) and (name := events.amount):
+            money, units = money_of(self._graph, events)  # Each edge row of an event repeats it.
+            ring, amounts = self._rings.ring_of[members], money[members]
+            units = units.take(members) if units.names else None
+        elif name := size_of(edges):
             ring, amounts = ring_of_row, edges.numbers[name][rows]
             units = edges.categories[unit].take(rows) if (unit := unit_of(edges, name)) else None
         elif name := find_amount(attributes.number_names):
-            members = np.flatnonzero(self._rings.is_member)
             column = attributes.numbers[members][:, [attributes.number_names.index(name)]]
             ring, amounts = self._rings.ring_of[members], np.asarray(column @ np.ones(1))
             texts = attributes.others.select(pl.col(pl.String))

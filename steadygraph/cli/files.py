@@ -62,7 +62,8 @@ def run(
         if outputs.digest(output) not in (before, None):
             kept = outputs.copy_aside(output)
             display.complain("note", f"{output} changed meanwhile, and is kept as {kept}.")
-        client.export(job, output)
+        events = graph.profile.events
+        client.export(job, output, sort=events and "-risk")
         result = client.result(job)
         estimates = estimates_of(client, job.id, result)
         anomalies = display.rows_of(client.anomalies(job, limit=top))
@@ -81,7 +82,9 @@ def run(
         findings.show_anomalies(anomalies)
     else:
         findings.show_queue(queue, result)
-    display.say(f"Wrote all {graph.profile.nodes:,} nodes to {output}")
+    noun = events.noun if events else "node"
+    count = graph.profile.node_types[noun] if events else graph.profile.nodes
+    display.say(f"Wrote all {count:,} {noun}s to {output}")
 
 
 def _queue(client: Client, job: str, top: int) -> list[display.Row]:

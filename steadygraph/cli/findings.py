@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from steadygraph.cli.display import Row, complain, say, show_table, show_warnings
-from steadygraph.schemas.nodes import NodeDetail
+from steadygraph.schemas.nodes import EntityRow, NodeDetail
 from steadygraph.schemas.results import JobResult
 from steadygraph.schemas.review import Estimates, Group, Interval, Suggestions
 
@@ -104,13 +104,51 @@ def show_queue(rows: Sequence[Row], result: JobResult) -> None:
     if not rows:
         say("No such node is left without a label or a verdict.")
         return
+    is_events = all(row.get("event") for row in rows)
+    noun = rows[0]["type"] if is_events else "node"
     if any(row["label"] for row in rows):
-        say(f"Every node has a label. Test nodes by their risk of {_class_and_rate(result)}:")
+        say(f"Every {noun} has a label. Test {noun}s by their risk of {_class_and_rate(result)}:")
     else:
-        say(f"Unlabelled nodes by their risk of class {result.sought_class!r}:")
-    filled = [name for name in ("type", "label") if any(row[name] for row in rows)]
-    columns = ("id", *filled, "risk", "alert", "why")
-    show_table(columns, ([row[name] for name in columns] for row in rows))
+        say(f"Unlabelled {noun}s by their risk of class {result.sought_class!r}:")
+    facts = [_event_facts(row) if is_events else [("type", row["type"])] for row in rows]
+    cells = [[*own, ("label", row["label"])] for row, own in zip(rows, facts, strict=True)]
+    filled = [at for at in range(len(cells[0])) if any(own[at][1] for own in cells)]
+    show_table(
+        ("id", *(cells[0][at][0] for at in filled), "risk", "alert", "why"),
+        (
+            (row["id"], *(own[at][1] for at in filled), row["risk"], row["alert"], row["why"])
+            for row, own in zip(rows, cells, strict=True)
+        ),
+    )
+
+
+def _event_facts(row: Row) -> list[tuple[str, str | None]]:
+    event = row["event"]
+    time = event["time"]
+    time = f"{time:.15g}" if isinstance(time, int | float) else time and time[:16].replace("T", " ")
+    entities = ((name, node and node.partition(":")[2]) for name, node in event["entities"].items())
+    return [("time", time), ("amount", _money(event["amount"], event["currency"])), *entities]
+
+
+def _money(total: float | None, unit: str | None = None) -> str | None:
+    return None if total is None else f"{total:,.2f} {unit or ''}".rstrip()
+
+
+def _sums(total: float | None, by_currency: dict[str, float]) -> str | None:
+    return " + ".join(str(_money(own, unit)) for unit, own in by_currency.items()) or _money(total)
+
+
+def show_entities(entities: Sequence[EntityRow]) -> None:
+    show_table(
+        ("id", "events", "known", "open", "alerts", "new", "highest risk", "expected loss"),
+        (
+            (
+                *(one.id, one.events, one.known_cases, one.open, one.alerts, one.new_alerts),
+                *(one.risk, _sums(one.expected_loss, one.expected_losses)),
+            )
+            for one in entities
+        ),
+    )
 
 
 def show_curve(points: Sequence[Row], result: JobResult, unlabelled: bool) -> None:
@@ -148,8 +186,7 @@ def show_groups(groups: Sequence[Group]) -> None:
                 group.size,
                 len(group.known_members),
                 group.risk,
-                " + ".join(f"{total:,.2f} {unit}" for unit, total in group.flows.items())
-                or (None if group.flow is None else f"{group.flow:,.2f}"),
+                _sums(group.flow, group.flows),
                 ", ".join(group.members[:_SHOWN_MEMBERS]) + ", ..." * (group.size > _SHOWN_MEMBERS),
             )
             for group in groups

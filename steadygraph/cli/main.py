@@ -33,8 +33,9 @@ _PANELS = {
     ),
     "Results": (results.result, results.curve, results.anomalies, results.export),
     "Review": (
-        review.queue, review.explain, review.groups, review.subgraph, verdicts.verdict,
-        verdicts.withdraw, verdicts.verdicts, review.suggestions, review.estimates,
+        review.queue, review.entities, review.claim, review.explain, review.groups, review.subgraph,
+        verdicts.verdict, verdicts.withdraw, verdicts.note, verdicts.verdicts, review.suggestions,
+        review.estimates,
     ),
 }  # fmt: skip
 _START_PROCESSES = ("run", "serve", "api", "worker", "backup", "doctor")

@@ -9,28 +9,63 @@ from steadygraph.cli import display, findings, options
 from steadygraph.client import Client
 from steadygraph.errors import ConflictError, UnavailableError
 
+_Output = Annotated[
+    Path | None,
+    Option("--output", "-o", dir_okay=False, help="Also save all of it: .csv, .jsonl, .parquet."),
+]
+_Sort = Annotated[str, Option(help="A field, as in --sort=-expected_loss.")]
+_CANDIDATES = 1000
+
 
 def queue(
     client: Client,
     job_id: options.JobId,
     top: options.Top = 20,
     alerts: options.Alerts = False,
+    new: Annotated[bool, Option("--new", help="Only alerts that the job before lacked.")] = False,
     kind: options.Type = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", dir_okay=False, help="Also save all of it: .csv, .jsonl, .parquet."
-        ),
-    ] = None,
+    entity: Annotated[str | None, Option(help="Only the events of this one, as card:c17.")] = None,
+    sort: _Sort = "-risk",
+    output: _Output = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show the nodes without a label or a verdict, the riskiest first, with the main reason."""
-    rows = queue_rows(client, job_id, limit=top, alert=alerts or None, type=kind)
+    query = {"alert": alerts or None, "new_alert": new or None, "type": kind, "entity": entity}
+    rows = queue_rows(client, job_id, limit=top, sort=sort, **query)
     if output:
-        filters = {"labelled": False, "min_risk": 0, "alert": alerts or None, "type": kind}
-        client.export(job_id, output, sort="-risk", **filters)
+        client.export(job_id, output, sort=sort, labelled=False, min_risk=0, **query)
     result = client.result(job_id)
     display.show(rows, lambda rows: findings.show_queue(rows, result), as_json)
+
+
+def entities(
+    client: Client,
+    job_id: options.JobId,
+    by: Annotated[str | None, Option(help="An entity column.", show_default="the first")] = None,
+    top: options.Top = 20,
+    sort: _Sort = "-risk",
+    output: _Output = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show a queue of events rolled up to its cards, merchants or other entities."""
+    if output:
+        client.export_entities(job_id, output, by, sort=sort)
+    display.show(client.entities(job_id, by, limit=top, sort=sort), findings.show_entities, as_json)
+
+
+def claim(
+    client: Client,
+    job_id: options.JobId,
+    by: Annotated[str, Option(help="Your name. It gives up the case that this name had.")],
+    minutes: Annotated[float, Option(min=0.1, max=60, help="When the claim lapses.")] = 15,
+    as_json: options.AsJson = False,
+) -> None:
+    """Take the riskiest case that nobody else has open."""
+    ids = [
+        row["id"] for row in display.rows_of(client.queue(job_id, limit=_CANDIDATES, explain=False))
+    ]
+    got = client.claim(client.job(job_id).graph_id, ids, by[:100], by=by, seconds=60 * minutes)
+    display.report(got, got.id or "No case is left that nobody else has open.", as_json)
 
 
 def queue_rows(client: Client, job_id: str, **query: Any) -> list[display.Row]:

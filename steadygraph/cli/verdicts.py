@@ -58,25 +58,46 @@ def withdraw(
     _report(added, "Withdrew", as_json)
 
 
+def note(
+    client: Client,
+    graph_id: options.GraphId,
+    node_id: Annotated[str, Argument(help="The node's id.")],
+    text: Annotated[str, Argument(help="The note.")],
+    by: Annotated[str | None, Option(help="Who wrote it, unless the API key has a name.")] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Save a note on a node, without a verdict."""
+    display.report(client.add_note(graph_id, node_id, text, by=by), "Saved the note.", as_json)
+
+
 def verdicts(
     client: Client,
     graph_id: options.GraphId,
     ids: Annotated[list[str] | None, Argument(help="Only the entries on these nodes.")] = None,
+    search: Annotated[str | None, Option(help="Text in the id, class, note or name.")] = None,
+    by: Annotated[str | None, Option(help="Only those of this reviewer.")] = None,
+    label: Annotated[str | None, Option(help="Only the verdicts of this class.")] = None,
+    since: Annotated[str | None, Option(help="From this date or time on, in UTC.")] = None,
+    until: Annotated[str | None, Option(help="Before this one.")] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", dir_okay=False, help="Also save it as CSV.")
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a graph's log of verdicts, oldest first."""
+    wanted = options.given(
+        ids=ids or None, search=search, by=by, label=label, since=since, until=until
+    )
     if output:
-        client.export_verdicts(graph_id, output, ids=ids or None)
-    display.show(client.verdicts(graph_id, ids=ids or None), _show_log, as_json)
+        client.export_verdicts(graph_id, output, **wanted)
+    display.show(client.verdicts(graph_id, **wanted), _show_log, as_json)
 
 
 def _show_log(log: list[Verdict]) -> None:
+    labels = ("(note)" if one.note_only else one.label or "(withdrawn)" for one in log)
     rows = (
-        (f"{one.created_at:%Y-%m-%d %H:%M}", one.id, one.label or "(withdrawn)", one.by, one.note)
-        for one in log
+        (f"{one.created_at:%Y-%m-%d %H:%M}", one.id, label, one.by, one.note)
+        for one, label in zip(log, labels, strict=True)
     )
     display.show_table(("recorded (UTC)", "id", "label", "by", "note"), rows)
 

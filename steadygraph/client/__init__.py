@@ -3,6 +3,7 @@
 from steadygraph.client.client import Client
 from steadygraph.config.job import JobConfig
 from steadygraph.schemas.anomalies import AnomalySummary
+from steadygraph.schemas.claims import Claim
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.experiments import ExperimentResult
@@ -10,7 +11,7 @@ from steadygraph.schemas.graphs import GraphInfo, Profile
 from steadygraph.schemas.jobs import Job, JobFailure, JobStatus, Progress, Worker
 from steadygraph.schemas.metrics import ClassMetrics, Metrics, SplitMetrics
 from steadygraph.schemas.models import ModelInfo, ModelInput
-from steadygraph.schemas.nodes import NodeDetail, NodeRow
+from steadygraph.schemas.nodes import EntityRow, NodeDetail, NodeRow
 from steadygraph.schemas.results import DebiasSummary, JobResult, Mixture, OperatingPoint, Timing
 from steadygraph.schemas.review import (
     Contribution,
@@ -29,10 +30,11 @@ from steadygraph.schemas.selection import BiasReport, Selection
 from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
 __all__ = [
-    "AddedVerdicts", "AnomalySummary", "BiasReport", "ClassMetrics", "Client", "Contribution",
-    "DebiasSummary", "Estimates", "ExperimentResult", "Explanation", "FeatureDrift", "GraphInfo",
-    "Group", "Interval", "Job", "JobConfig", "JobFailure", "JobResult", "JobStatus", "Message",
-    "Metrics", "Mixture", "ModelInfo", "ModelInput", "NeighbourEffect", "NodeDetail", "NodeRow",
-    "OperatingPoint", "Profile", "Progress", "Selection", "SplitMetrics", "Subgraph",
-    "SubgraphEdge", "SubgraphNode", "Suggestion", "Suggestions", "Timing", "Verdict", "Worker",
+    "AddedVerdicts", "AnomalySummary", "BiasReport", "Claim", "ClassMetrics", "Client",
+    "Contribution", "DebiasSummary", "EntityRow", "Estimates", "ExperimentResult", "Explanation",
+    "FeatureDrift", "GraphInfo", "Group", "Interval", "Job", "JobConfig", "JobFailure", "JobResult",
+    "JobStatus", "Message", "Metrics", "Mixture", "ModelInfo", "ModelInput", "NeighbourEffect",
+    "NodeDetail", "NodeRow", "OperatingPoint", "Profile", "Progress", "Selection", "SplitMetrics",
+    "Subgraph", "SubgraphEdge", "SubgraphNode", "Suggestion", "Suggestions", "Timing", "Verdict",
+    "Worker",
 ]  # fmt: skip

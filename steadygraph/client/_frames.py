@@ -53,8 +53,21 @@ def node_frame(rows: Iterable[Row], texts: Sequence[str] = ()) -> Table:
             types["probabilities"] = pl.Struct(dict.fromkeys(classes, pl.Float64))
         if chunk[0].get("explanation"):
             types["explanation"] = _explanation_type()
+        if "event" in chunk[0]:
+            events = (row["event"] for row in chunk if row["event"])
+            types.setdefault("event", _event_type(next(events, {})))
         frames.append(pl.from_dicts(chunk, types, strict=False))
     return pl.concat(frames) if frames else pl.DataFrame(schema=types)
+
+
+def _event_type(example: Row) -> "pl.Struct":
+    import polars as pl
+
+    time = pl.Float64 if isinstance(example.get("time"), int | float) else pl.String
+    entities = pl.Struct(dict.fromkeys(example.get("entities", ()), pl.String))
+    return pl.Struct(
+        {"time": time, "amount": pl.Float64, "currency": pl.String, "entities": entities}
+    )
 
 
 def _explanation_type() -> "pl.Struct":

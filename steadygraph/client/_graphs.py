@@ -11,6 +11,7 @@ from steadygraph.client._convert import as_ids, as_records, is_frame
 from steadygraph.client._files import as_parts, is_file
 from steadygraph.client._frames import Table, frame
 from steadygraph.errors import InvalidInputError
+from steadygraph.schemas.claims import Claim
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
@@ -132,16 +133,33 @@ class GraphMethods(Connected):
         withdrawals = [{"id": node, "label": None} for node in as_ids(ids)]
         return self.add_verdicts(graph, withdrawals, note=note, by=by, replaces=replaces)
 
-    def verdicts(self, graph: GraphInfo | str, *, ids: Any = None) -> list[Verdict]:
-        """The log, oldest first. The last entry on a node counts."""
+    def add_note(
+        self, graph: GraphInfo | str, ids: Any, note: str, *, by: str | None = None
+    ) -> AddedVerdicts:
+        """Save a note on one node or several, and leave their verdicts as they are."""
+        return self.add_verdicts(graph, [{"id": node} for node in as_ids(ids)], note=note, by=by)
+
+    def verdicts(self, graph: GraphInfo | str, *, ids: Any = None, **filters: Any) -> list[Verdict]:
+        """The log, oldest first. `filters` are the API's, such as `search`, `by` and `since`."""
         wanted = None if ids is None else as_ids(ids)
         path = path_of("graphs", graph, "verdicts")
-        return [] if wanted == [] else self._list(Verdict, path, id=wanted)
+        return [] if wanted == [] else self._list(Verdict, path, id=wanted, **filters)
 
-    def export_verdicts(self, graph: GraphInfo | str, path: FilePath, *, ids: Any = None) -> Path:
+    def export_verdicts(
+        self, graph: GraphInfo | str, path: FilePath, *, ids: Any = None, **filters: Any
+    ) -> Path:
         """Save the log as CSV, which `add_verdicts` reads."""
-        query = {"format": "csv", "id": None if ids is None else as_ids(ids)}
+        query = {"format": "csv", "id": None if ids is None else as_ids(ids), **filters}
         return self._transport.download(path_of("graphs", graph, "verdicts"), query, Path(path))
+
+    def claim(self, graph: GraphInfo | str, ids: Any, session: str, **fields: Any) -> Claim:
+        """Take the first of these cases that no other session has open, and give up your last.
+
+        `fields` are `by` and `seconds`.
+        """
+        body = {"ids": as_ids(ids), "session": session, **fields}
+        answer = self._transport.call("POST", path_of("graphs", graph, "claims"), body=body)
+        return parse(Claim, answer)
 
     def _send(self, path: str, sources: dict[str, Any], options: dict[str, Any]) -> Any:
         with tempfile.TemporaryDirectory() as folder:

@@ -11,7 +11,7 @@ from steadygraph.client._frames import Row, Table, frame, node_frame
 from steadygraph.client._transport import segment
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.jobs import Job
-from steadygraph.schemas.nodes import NodeDetail
+from steadygraph.schemas.nodes import EntityRow, NodeDetail
 from steadygraph.schemas.results import JobResult
 from steadygraph.schemas.review import (
     MOST_EXPLAINED,
@@ -78,6 +78,18 @@ class ResultMethods(Connected):
         query = {"sort": "-risk", "labelled": False, "min_risk": 0, "explain": explain or None}
         rows = self._rows(job, query | filters, limit)
         return node_frame((row | {"why": _main_reason(row)} for row in rows), texts=["why"])
+
+    def entities(
+        self, job: Job | str, by: str | None = None, *, limit: int | None = 20, **options: Any
+    ) -> list[EntityRow]:
+        """A queue of events, rolled up to an entity column. `options` are the API's, as `sort`."""
+        return self._list(EntityRow, path_of("jobs", job, "entities"), limit, by=by, **options)
+
+    def export_entities(
+        self, job: Job | str, path: FilePath, by: str | None = None, **options: Any
+    ) -> Path:
+        """Save all of `entities` as .csv, .jsonl or .parquet."""
+        return self._export(path_of("jobs", job, "entities"), {"by": by, **options}, path)
 
     def node(self, job: Job | str, node_id: str, *, explain: bool = False) -> NodeDetail:
         path = path_of("jobs", job, "nodes", str(node_id))

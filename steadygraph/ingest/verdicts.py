@@ -1,6 +1,7 @@
 """A table of verdicts as a reviewer saves it: often the exported queue, with a column filled in."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,7 @@ from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.formulas import unguarded
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.meaning import answer, label_column, meaning, sought_among
+from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.values import MISSING_WORDS
 from steadygraph.graphs.verdicts import POSITIVE, allowed_classes, plainly
 from steadygraph.graphs.wording import counted, listed, quote
@@ -18,6 +20,7 @@ from steadygraph.ingest.columns.choices import find_column
 from steadygraph.ingest.columns.ids import id_text, locate, share_found
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
+from steadygraph.schemas.nodes import NodeRow
 from steadygraph.schemas.verdicts import (
     MAX_NOTE_LENGTH,
     MAX_REVIEWER_LENGTH,
@@ -26,7 +29,8 @@ from steadygraph.schemas.verdicts import (
     VerdictOptions,
 )
 
-_LABEL = ("verdict", "decision", "outcome", *roles.LABEL)
+_DECISION = ("verdict", "decision", "outcome")
+_LABEL = (*_DECISION, *roles.LABEL)
 _NOTE = ("note", "notes", "comment", "comments", "remark", "remarks")
 _BY = ("by", "reviewer", "reviewed_by", "decided_by")
 _REPLACES = ("replaces",)
@@ -49,7 +53,8 @@ def read_verdicts(
             f"Send one table of verdicts at a time, not {listed(each.title for each in tables)}.",
             code="wrong_files",
         )
-    table = tables[0]
+    schema = Schema.of(graph)
+    table = _without_own_columns(tables[0], schema, options)
     if table.height > MAX_VERDICTS:
         raise TooLargeError(f"{table.title} has more than {MAX_VERDICTS:,} rows. Send it in parts.")
     classes = allowed_classes(graph.classes) or list(dict.fromkeys(current.values()))
@@ -57,7 +62,8 @@ def read_verdicts(
     if not table.headed and table.height > 1 and _is_header(table, id_name, graph, classes):
         intake.warn("rows_skipped", f"Read the first row of {table.title} as its header.")
         table = table.take(np.arange(1, table.height))
-    label_name = _label_column(table, id_name, classes, options, intake)
+    own_label = [schema.events.label] if schema.events and schema.events.label else []
+    label_name = _label_column(table, id_name, own_label, classes, options, intake)
     note_name = _note_column(table, [id_name, label_name], options)
     ids = _ids(table, id_name, graph)
     blank = pl.repeat(None, table.height, dtype=pl.String, eager=True)
@@ -78,6 +84,17 @@ def read_verdicts(
     if is_blank.all():
         raise InvalidInputError(f"{table.title} holds no verdict.{_TO_WITHDRAW}", code="empty_file")
     return verdicts.filter(~is_blank)
+
+
+def _without_own_columns(table: Table, schema: Schema, options: VerdictOptions) -> Table:
+    """In an export, a payment's own `note` or `outcome` is not the reviewer's."""
+    if not {"id", "risk", "verdict"} <= {*table.names}:
+        return table
+    own = {*schema.nodes.kinds, *(schema.events.columns if schema.events else ())}
+    own -= {*NodeRow.model_fields, schema.events and schema.events.label}
+    own -= {options.id_column, options.label_column, options.note_column}
+    names = zip(table.names, unguarded(pl.Series(table.names)), strict=True)
+    return replace(table, frame=table.frame[[name for name, plain in names if plain not in own]])
 
 
 def _text(table: Table, name: str) -> pl.Series:
@@ -121,13 +138,20 @@ def _is_header(table: Table, id_name: str, graph: Graph, classes: list[str]) -> 
 
 
 def _label_column(
-    table: Table, id_name: str, classes: list[str], options: VerdictOptions, intake: Intake
+    table: Table,
+    id_name: str,
+    own: list[str],
+    classes: list[str],
+    options: VerdictOptions,
+    intake: Intake,
 ) -> str | None:
+    """`own` holds the name that the labels had in the upload."""
     if options.label_column is not None:
         return find_column([table], options.label_column, "label_column")[1]
     if options.label is not None:
         return None
-    named = [name for name in table.aliases(_LABEL) if name != id_name]
+    ranked = [*table.aliases(_DECISION), *map(table.find, own), *table.aliases(roles.LABEL)]
+    named = [name for name in dict.fromkeys(ranked) if name and name != id_name]
     if filled := [name for name in named if _text(table, name).count()] or named[:1]:
         if filled[1:]:
             message = f"The verdicts were read from column {quote(filled[0])}, not from "

@@ -19,7 +19,10 @@ NUMERIC_FIELDS = (
     "anomaly_score",
     "label_suspicion",
     "risk",
+    "expected_loss",
 )
+OTHER_ORDERS = ("new_alert", "time", "amount")
+"""Fields to sort by whose order is not stored. The last two are those of events."""
 BY_PROBABILITY = "probability."
 
 _TIME = "Its time: ISO 8601 in UTC if the upload had dates, else a number in the upload's unit."
@@ -66,11 +69,31 @@ class NodeRow(Resource):
     verdict: str | None = documented(
         "The current verdict, even one given after the job ended.", "fraud", None
     )
+    expected_loss: float | None = documented(
+        "For an event: its risk times its amount without a sign, in its own currency.", 93.0, None
+    )
+    new_alert: bool | None = documented(
+        "Whether it is an alert, and was none in the job before on this line of graphs.", True, None
+    )
+
+
+class Event(Resource):
+    """What a row of a table of events says."""
+
+    time: float | str | None = documented(_TIME, EXAMPLE_TIME)
+    amount: float | None = documented("Its money.", 100.0)
+    currency: str | None = documented("The money's unit, if the table has one.", "EUR")
+    entities: dict[str, str | None] = documented(
+        "The id of the node that it names in each entity column.", {"card": "card:c17"}
+    )
 
 
 class ExplainedRow(NodeRow):
     """One node, with why it was scored so if that was asked."""
 
+    event: Event | None = documented(
+        "Present only for an event.", None, None, exclude_if=lambda value: value is None
+    )
     explanation: Explanation | None = documented(
         "Present only with `explain`.", None, None, exclude_if=lambda value: value is None
     )
@@ -152,6 +175,51 @@ class NodeFilter(BaseModel):
     type: str | None = documented("Only nodes of this kind.", "account", None)
     verdict: str | None = documented("Only nodes with this current verdict.", "fraud", None)
     min_risk: float | None = documented("The lowest `risk`.", 0.5, None, ge=0, le=1)
+    new_alert: bool | None = documented("Only new alerts, or only the other nodes.", True, None)
+    min_expected_loss: float | None = documented("The lowest `expected_loss`.", 50, None)
+    currency: str | None = documented("Only events in this currency.", "EUR", None)
+    entity: str | None = documented("Only the events that name this node.", "card:c17", None)
+    entity_column: str | None = documented("Only those that name it in this column.", "card", None)
+    before: str | None = documented("Only the events that came before this one.", "pay-41", None)
+
+
+EntityOrder = Literal[
+    "risk", "expected_loss", "events", "known_cases", "open", "alerts", "new_alerts", "id",
+    "-risk", "-expected_loss", "-events", "-known_cases", "-open", "-alerts", "-new_alerts", "-id",
+]  # fmt: skip
+
+
+class EntityFilter(BaseModel):
+    """Which entities to list."""
+
+    by: str | None = documented(
+        "An entity column, by default the first; or the id space that several share.", "card", None
+    )
+    sort: EntityOrder = documented(
+        "A field to sort by, descending with a leading `-`. With several currencies, "
+        "`expected_loss` goes by the largest of an entity's sums.",
+        "-expected_loss",
+        "-risk",
+    )
+    search: str | None = documented("Only values with this text, in any case.", "c17", None)
+    tested: bool = documented("Take the test events in place of the open ones.", False, False)
+
+
+class EntityRow(Resource):
+    """A card, merchant or other entity, with the sums of its events."""
+
+    id: str = documented("Its node's id.", "card:c17")
+    risk: float | None = documented("The highest among its open events.", 0.93)
+    value: str = documented("Its name in the table.", "c17")
+    events: int = documented("All the events that name it.", 41)
+    known_cases: int = documented("Those that are positive, by a label or a verdict.", 2)
+    open: int = documented("Those that have neither.", 12)
+    alerts: int = documented("The alerts among its open events.", 3)
+    new_alerts: int = documented("The new ones among those.", 1)
+    expected_loss: float | None = documented(
+        "The sum over its open events. Null if they are in several currencies.", 250.5
+    )
+    expected_losses: dict[str, float] = documented("That sum in each currency.", {"EUR": 250.5})
 
 
 class CurvePoint(Resource):

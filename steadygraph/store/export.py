@@ -9,8 +9,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from steadygraph.graphs.formulas import guarded
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.own_columns import own_columns
+from steadygraph.schemas.nodes import NodeRow
 from steadygraph.schemas.verdicts import WITHDRAWN, Verdict
-from steadygraph.store.node_rows import as_frame, spelled_out
+from steadygraph.store.node_rows import as_frame
 from steadygraph.store.node_table import NodeTable, Positions
 
 ExportFormat = Literal["csv", "jsonl", "parquet"]
@@ -21,6 +24,7 @@ MEDIA_TYPES: dict[ExportFormat, str] = {
     "parquet": "application/vnd.apache.parquet",
 }
 
+_FIRST = ["id", "risk", "alert", "new_alert", "expected_loss", "verdict"]
 _BATCH_BYTES = 8 * 2**20
 _ROW_BYTES = 500
 _NUMBER_BYTES = 16
@@ -28,10 +32,43 @@ _NUMBER_BYTES = 16
 _PARQUET_CELL_BYTES = 2
 
 
-def export(table: NodeTable, positions: Positions, file_format: ExportFormat) -> Iterator[bytes]:
+def export(
+    table: NodeTable, positions: Positions, file_format: ExportFormat, graph: Graph | None = None
+) -> Iterator[bytes]:
+    """What a reviewer looks at comes first, then the user's own columns from `graph`."""
+    own = pl.DataFrame() if graph is None else _beside(own_columns(graph, positions), table, graph)
+    is_parquet = file_format == "parquet"
+    row_bytes = _PARQUET_CELL_BYTES * len(table.classes) if is_parquet else _class_bytes(table)
+    row_bytes += int(own.estimated_size()) // max(own.height, 1)
+
+    def joined(part: slice) -> pl.DataFrame:
+        rows = as_frame(table.rows(positions[part]))
+        rows = rows.drop("type") if "type" in own.columns else rows
+        return pl.DataFrame([*rows.select(_FIRST), *own[part], *rows.drop(_FIRST)])
+
+    return write(map(joined, _parts(len(positions), row_bytes)), file_format)
+
+
+def _beside(own: pl.DataFrame, table: NodeTable, graph: Graph) -> pl.DataFrame:
+    """Under names that the fields of a node row do not have."""
+    taken = {*NodeRow.model_fields, *(f"probability_{name}".lower() for name in table.classes)}
+    repeats: dict[str, str | None] = {"type": graph.type_column}
+    if table.of_events:
+        taken.remove("type")  # That of the rows is always the same.
+        repeats = {"id": table.events().columns.id, "label": table.events().columns.label}
+    names: dict[str, str] = {}
+    for column in own.columns:
+        if repeats.get(column.lower()) != column:
+            name = column
+            while name.lower() in taken or name in names:
+                name += " (uploaded)"
+            names[name] = column
+    return pl.DataFrame({name: own[column] for name, column in names.items()})
+
+
+def write(frames: Iterable[pl.DataFrame], file_format: ExportFormat) -> Iterator[bytes]:
     if file_format == "parquet":
-        return _parquet(_batches(table, positions, _PARQUET_CELL_BYTES * len(table.classes)))
-    frames = _frames(table, positions)
+        return _parquet(frames)
     if file_format == "jsonl":
         return (frame.write_ndjson().encode() for frame in frames)
     return _csv(map(_flat, frames))
@@ -50,32 +87,38 @@ def verdicts_as_csv(pages: Iterable[Sequence[Verdict]]) -> Iterator[bytes]:
 
 def _csv(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     for number, frame in enumerate(frames):
-        yield guarded(frame).write_csv(include_header=number == 0).encode()
+        if number == 0:  # A column's name may be a formula too.
+            header = pl.DataFrame([[name] for name in frame.columns], orient="col")
+            yield guarded(header).write_csv(include_header=False).encode()
+        yield guarded(frame).write_csv(include_header=False, datetime_format="%FT%T%.fZ").encode()
 
 
 def json_items(table: NodeTable, positions: Positions) -> Iterator[bytes]:
     """The inside of a JSON array of rows, in pieces."""
-    for number, frame in enumerate(_frames(table, positions)):
-        yield (b"," if number else b"") + frame.write_json()[1:-1].encode()
+    for part in _parts(len(positions), _class_bytes(table)):
+        frame = as_frame(table.rows(positions[part]))
+        if table.of_events:
+            frame = frame.with_columns(table.events().described(positions[part]))
+        yield (b"," if part.start else b"") + frame.write_json()[1:-1].encode()
 
 
-def _frames(table: NodeTable, positions: Positions) -> Iterator[pl.DataFrame]:
-    class_bytes = sum(len(name.encode()) + _NUMBER_BYTES for name in table.classes)
-    return map(as_frame, _batches(table, positions, class_bytes))
+def _class_bytes(table: NodeTable) -> int:
+    return sum(len(name.encode()) + _NUMBER_BYTES for name in table.classes)
 
 
-def _batches(table: NodeTable, positions: Positions, class_bytes: int) -> Iterator[pa.RecordBatch]:
+def _parts(count: int, row_bytes: int) -> Iterator[slice]:
     """At least one, so that a file without rows still has its columns."""
-    size = max(_BATCH_BYTES // (_ROW_BYTES + class_bytes), 1)
-    for start in range(0, max(len(positions), 1), size):
-        yield table.rows(positions[start : start + size])
+    size = max(_BATCH_BYTES // (_ROW_BYTES + row_bytes), 1)
+    return (slice(start, start + size) for start in range(0, max(count, 1), size))
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     """One plain column for each field and class."""
     columns = []
-    for column in frame.with_columns(pl.col("reasons").list.join(" ")):
-        if column.name != "probabilities":
+    for column in frame:
+        if column.dtype == pl.List:
+            columns.append(column.list.join(" " if column.name == "reasons" else ", "))
+        elif column.name != "probabilities":
             columns.append(column)
         elif column.dtype == pl.Struct:
             columns += [part.alias(f"probability_{part.name}") for part in column.struct.unnest()]
@@ -100,10 +143,11 @@ class Pipe(io.RawIOBase):
         return b"".join(pieces)
 
 
-def _parquet(batches: Iterable[pa.RecordBatch]) -> Iterator[bytes]:
+def _parquet(frames: Iterable[pl.DataFrame]) -> Iterator[bytes]:
     pipe = Pipe()
     writer = None
-    for rows in map(spelled_out, batches):
+    for frame in frames:
+        rows = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
         # A dictionary for each class's probabilities would only cost memory.
         writer = writer or pq.ParquetWriter(
             pa.PythonFile(pipe, "w"), rows.schema, use_dictionary=rows.schema.names

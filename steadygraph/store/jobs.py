@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Connection, func, insert, select
 
 from steadygraph.config.job import JobConfig
-from steadygraph.errors import ConflictError, InvalidInputError, QueueFullError
+from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError, QueueFullError
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.jobs import FINAL_STATUSES, Epoch, Job, JobStatus
 from steadygraph.schemas.results import JobResult
@@ -16,10 +17,12 @@ from steadygraph.store import removal
 from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import ONE_JOB, SOME_JOBS, VISIBLE_JOBS, parse_config, to_job
+from steadygraph.store.lineage import in_line_with
 from steadygraph.store.models import read_model_info
+from steadygraph.store.node_table import NodeTable
 from steadygraph.store.rows import looks_like_id, new_id, newest_first, not_found, storable, to_json
 from steadygraph.store.submission import is_same_request, pin_verdicts
-from steadygraph.store.tables import epochs, jobs
+from steadygraph.store.tables import epochs, graphs, jobs
 from steadygraph.store.transitions import add_runs, finish
 from steadygraph.store.webhooks import checked_url
 
@@ -148,6 +151,23 @@ class Jobs:
                 code="no_node_rows",
             )
         return self._folders.local(key)
+
+    def earlier_alerts(self, job_id: str) -> Sequence[str]:
+        """Those of the last job with risks before this one, on the same line of graphs."""
+        own = select(jobs.c.seq).where(jobs.c.id == job_id).scalar_subquery()
+        line = select(graphs.c.id).where(in_line_with(self.get(job_id).graph_id))
+        query = select(jobs.c.id).where(
+            jobs.c.seq < own,
+            jobs.c.graph_id.in_(line),
+            jobs.c.kind.in_(("train", "predict")),
+            jobs.c.status == "succeeded",
+        )
+        for (earlier,) in self._database.read(query.order_by(jobs.c.seq.desc())):
+            with suppress(NotFoundError, ConflictError):  # It was deleted meanwhile, or is damaged.
+                if self.result(earlier).positive_class is not None:
+                    table = NodeTable(self.result_folder(earlier))
+                    return list(table.column("id").filter(table.column("alert")).tolist())
+        return []
 
     def _succeeded(self, job_id: str, column: str) -> AnyRow:
         query = select(jobs.c.status, jobs.c[column]).where(jobs.c.id == job_id)

@@ -1,6 +1,6 @@
 """Turns a job's scores into the columns of `schemas.nodes.NodeRow`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,8 @@ _FIELDS = {
     "risk": pa.float64(),
     "alert": pa.bool_(),
     "verdict": _NAME,
+    "expected_loss": pa.float64(),
+    "new_alert": pa.bool_(),
 }
 _PLAIN_SCORES = (
     "sample_weight", "beta", "residual", "anomaly_score", "flagged", "guarded", "label_suspicion",
@@ -50,16 +52,18 @@ def node_rows(
     degrees: NDArray[np.int32],
     scores: NodeScores,
     types: Categories | None = None,
+    amounts: pa.Array | None = None,
+    earlier_alerts: Sequence[str] = (),
 ) -> pa.RecordBatch:
     """One row a node. `labels` holds positions in `label_names`, or -1."""
     columns = {name: getattr(scores, name) for name in _PLAIN_SCORES} | {
         "id": _to_arrow(ids),
-        "label": _names(labels, label_names),
-        "split": None if scores.split is None else _names(scores.split - 1, _SPLITS),
+        "label": as_names(labels, label_names),
+        "split": None if scores.split is None else as_names(scores.split - 1, _SPLITS),
         "degree": degrees,
         "reasons": None if scores.reasons is None else _to_arrow(scores.reasons),
-        "suggested_label": _names(scores.suggested_label, scores.classes),
-        "type": None if types is None else _names(types.codes, types.names),
+        "suggested_label": as_names(scores.suggested_label, scores.classes),
+        "type": None if types is None else as_names(types.codes, types.names),
     }
     arrays = {
         name: _column(values, _FIELDS[name])
@@ -68,8 +72,12 @@ def node_rows(
     }
     if "risk" in arrays and "alert" in arrays:  # No risk is no all-clear.
         arrays["alert"] = pc.if_else(arrays["risk"].is_valid(), arrays["alert"], None)
+        is_old = ids.is_in(pl.Series(earlier_alerts, dtype=pl.String).implode())
+        arrays["new_alert"] = pc.and_not(arrays["alert"], _to_arrow(is_old))
+        if amounts is not None:
+            arrays["expected_loss"] = pc.multiply(arrays["risk"], pc.abs(amounts))
     if (probabilities := scores.probabilities) is not None:
-        arrays["prediction"] = _names(probabilities.argmax(axis=1), scores.classes)
+        arrays["prediction"] = as_names(probabilities.argmax(axis=1), scores.classes)
         arrays["confidence"] = _column(probabilities.max(axis=1), pa.float32())
         arrays["probabilities"] = pa.StructArray.from_arrays(
             [_column(column, pa.float32()) for column in probabilities.T], scores.classes
@@ -87,29 +95,32 @@ def completed(columns: pa.RecordBatch) -> pa.RecordBatch:
     )
 
 
-def with_verdicts(rows: pa.RecordBatch, verdicts: Mapping[str, str]) -> pa.RecordBatch:
-    ids, labels = (pa.array(part, pa.large_string()) for part in (verdicts, verdicts.values()))
-    column = labels.dictionary_encode().take(pc.index_in(rows["id"], ids))
+def with_verdicts(
+    rows: pa.RecordBatch, positions: Sequence[int], labels: Sequence[str | None]
+) -> pa.RecordBatch:
+    """With these verdicts, or withdrawals, laid over those that the rows have."""
+    before = rows["verdict"]
+    names = dict.fromkeys([None, *before.dictionary.tolist(), *labels])
+    code_of = {name: code for code, name in enumerate(names, -1)}
+    codes = np.array(before.indices.fill_null(-1))
+    codes[list(positions)] = [code_of[label] for label in labels]
+    column = as_names(codes, list(names)[1:])
     return rows.set_column(rows.schema.get_field_index("verdict"), "verdict", column)
-
-
-def spelled_out(rows: pa.RecordBatch) -> pa.Table:
-    plain = [
-        column.dictionary_decode() if column.type == _NAME else column for column in rows.columns
-    ]
-    return pa.table(plain, names=rows.schema.names)
 
 
 def as_frame(rows: pa.RecordBatch) -> pl.DataFrame:
     """The rows with names spelled out, ready to be written as JSON or CSV."""
-    return pl.DataFrame(spelled_out(rows))
+    plain = [
+        column.dictionary_decode() if column.type == _NAME else column for column in rows.columns
+    ]
+    return pl.DataFrame(pa.table(plain, names=rows.schema.names))
 
 
 def _to_arrow(series: pl.Series) -> pa.Array:
     return series.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
 
 
-def _names(positions: NDArray[np.integer] | None, names: Sequence[str]) -> pa.Array | None:
+def as_names(positions: NDArray[np.integer] | None, names: Sequence[str]) -> pa.Array | None:
     if positions is None:
         return None
     return pa.DictionaryArray.from_arrays(

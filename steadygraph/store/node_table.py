@@ -5,7 +5,7 @@ A query touches only the pages it needs, so its cost hardly depends on the size 
 
 import copy
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -20,9 +20,18 @@ from numpy.typing import NDArray
 from steadygraph.errors import ConflictError, InvalidInputError, NotFoundError
 from steadygraph.graphs.graph import NO_SPLIT, TEST, Graph
 from steadygraph.graphs.mapping import mapped
+from steadygraph.graphs.money import currency_of
 from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.wording import listed, quote
-from steadygraph.schemas.nodes import BY_PROBABILITY, NUMERIC_FIELDS, Histogram, NodeFilter
+from steadygraph.schemas.nodes import (
+    BY_PROBABILITY,
+    NUMERIC_FIELDS,
+    OTHER_ORDERS,
+    Histogram,
+    NodeFilter,
+)
+from steadygraph.store.event_rows import EventRows, event_columns
 from steadygraph.store.node_rows import completed, node_rows, with_verdicts
 
 FORMAT_VERSION = 1
@@ -32,7 +41,8 @@ _STAND_INS = "_stand_ins"
 _SORTS_AT_ONCE = 2
 _SCAN_ROWS = 16_384
 _HISTOGRAM_BINS = 40
-_KEPT_CLASS_ORDERS = 4
+_KEPT_ORDERS = 4
+_MOST_SEARCHES = 200
 
 Positions = NDArray[np.integer]
 
@@ -45,11 +55,26 @@ def _descending(values: pa.Array) -> pa.Array:
     return pc.array_sort_indices(values, order="descending").cast(pa.int32())
 
 
-def _class_order(probabilities: pa.StructArray, name: str) -> pa.Array:
-    return _descending(probabilities.field(name))
+def _unstored_order(stored: pa.RecordBatch, field: str) -> tuple[pa.Array, int] | None:
+    if field.startswith(BY_PROBABILITY):
+        values = stored["probabilities"].field(field.removeprefix(BY_PROBABILITY))
+    elif (name := field if field == "new_alert" else f"_{field}") in stored.schema.names:
+        values = stored[name]
+    else:
+        return None
+    if field == "new_alert":  # Equals go by their risk.
+        by_risk = stored[_order_column("risk")]
+        order = by_risk.take(_descending(values.take(by_risk)))
+    elif field == "time":  # And here by their arrival.
+        order = pc.array_sort_indices(values, null_placement="at_start")[::-1].cast(pa.int32())
+    else:
+        order = _descending(values)
+    return order, values.null_count
 
 
-def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
+def write_node_table(
+    graph: Graph, scores: NodeScores, folder: Path, earlier_alerts: Sequence[str] = ()
+) -> None:
     stand_ins = None
     if scores.mixture is not None and scores.split is not None:
         stand_ins = scores.mixture & (scores.split == TEST)
@@ -57,7 +82,13 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
             scores, split=np.where(scores.mixture, NO_SPLIT, scores.split).astype(np.int8)
         )
     labels = graph.labels if scores.unripe is None else np.where(scores.unripe, -1, graph.labels)
-    rows = node_rows(graph.ids, labels, graph.classes, graph.degrees, scores, graph.node_types)
+    events = Schema.of(graph).events
+    columns, notes = ({}, {}) if events is None else event_columns(graph, events)
+    rows = node_rows(
+        *(graph.ids, labels, graph.classes, graph.degrees, scores, graph.node_types),
+        amounts=columns.get("_amount"),
+        earlier_alerts=earlier_alerts,
+    )
     stored = rows.append_column(
         _NEIGHBOURS,
         pa.LargeListArray.from_arrays(
@@ -65,13 +96,13 @@ def write_node_table(graph: Graph, scores: NodeScores, folder: Path) -> None:
         ),
     )
     if stand_ins is not None:
-        stored = stored.append_column(_STAND_INS, pa.array(stand_ins))
+        columns[_STAND_INS] = pa.array(stand_ins)
     fields = ("id", *NUMERIC_FIELDS)
     with ThreadPoolExecutor(_SORTS_AT_ONCE) as pool:
         orders = pool.map(_descending, [rows[field] for field in fields])
-    for field, order in zip(fields, orders, strict=True):
-        stored = stored.append_column(_order_column(field), order)
-    schema = stored.schema.with_metadata({"format_version": str(FORMAT_VERSION)})
+    for name, column in (*columns.items(), *zip(map(_order_column, fields), orders, strict=True)):
+        stored = stored.append_column(name, column)
+    schema = stored.schema.with_metadata({"format_version": str(FORMAT_VERSION)} | notes)
     with (folder / _FILE).open("wb") as file, pa.ipc.new_file(file, schema) as writer:
         writer.write_batch(stored)
 
@@ -90,13 +121,14 @@ class NodeTable:
                 )
             self._stored = reader.get_batch(0)
             self._stored.validate(full=True)  # A wrong offset would crash whatever follows it.
+            self._events = EventRows(self._stored) if b"events" in reader.schema.metadata else None
         except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
             raise _damaged() from error
         self._rows = completed(self._stored)
         # Not stored, as an index for each class would double the file.
-        self._class_order = lru_cache(_KEPT_CLASS_ORDERS)(
-            partial(_class_order, self._rows["probabilities"])
-        )
+        self._unstored_order = lru_cache(_KEPT_ORDERS)(partial(_unstored_order, self._stored))
+        self.verdict_count = 0
+        """How many entries of the graph's log its rows show."""
 
     def __len__(self) -> int:
         return int(self._rows.num_rows)
@@ -106,11 +138,32 @@ class NodeTable:
         kind = self._rows["probabilities"].type
         return [field.name for field in kind] if pa.types.is_struct(kind) else []
 
-    def with_verdicts(self, verdicts: Mapping[str, str]) -> Self:
-        """The same table with these verdicts, by node id, on its rows."""
+    def with_verdicts(self, verdicts: Mapping[str, str | None], count: int = 0) -> Self:
+        """The same table with these further verdicts by node id, which bring it to `count`."""
+        if len(verdicts) <= _MOST_SEARCHES:
+            found = {node: at for node in verdicts if (at := self._position(node)) is not None}
+        else:
+            ids = self._rows["id"]
+            places = pc.indices_nonzero(pc.is_in(ids, pa.array(verdicts, ids.type)))
+            found = dict(zip(ids.take(places).tolist(), places.tolist(), strict=True))
         reviewed = copy.copy(self)
-        reviewed._rows = with_verdicts(self._rows, verdicts)
+        labels = [verdicts[node] for node in found]
+        reviewed._rows = with_verdicts(self._rows, list(found.values()), labels)
+        reviewed.verdict_count = count
         return reviewed
+
+    @property
+    def of_events(self) -> bool:
+        return self._events is not None
+
+    def events(self) -> EventRows:
+        if self._events is None:
+            raise ConflictError(
+                "This job's graph is not a table of events, so it has no entities or currencies. "
+                "Filter by `type` or `neighbours_of` instead.",
+                code="no_entities",
+            )
+        return self._events
 
     def column(self, field: str) -> pa.Array:
         return self._rows[field]
@@ -168,6 +221,13 @@ class NodeTable:
             )
         if wanted.neighbours_of is not None:
             masks.append(self._only(self.neighbours(self.find(wanted.neighbours_of), len(self))))
+        if wanted.before is not None:
+            masks.append(self.events().before(self.find(wanted.before)))
+        if wanted.entity is not None or wanted.entity_column is not None:
+            named = self.events().named_in(wanted.entity_column).values()
+            entity = None if wanted.entity is None else self.find(wanted.entity)
+            hits = (each >= 0 if entity is None else each == entity for each in named)
+            masks.append(np.logical_or.reduce([self._only([]), *hits]))
         return np.logical_and.reduce(masks) if masks else None
 
     def histogram(self, field: str) -> Histogram | None:
@@ -206,7 +266,8 @@ class NodeTable:
                 raise InvalidInputError(
                     f"sort: this job has no class {quote(name)}. {known}.", code="unknown_class"
                 )
-            return self._class_order(name), self._rows["probabilities"].field(name).null_count
+        if field.startswith(BY_PROBABILITY) or field in OTHER_ORDERS:
+            return self._unstored_order(field)
         nulls = self._rows[field].null_count
         return None if nulls == len(self) else (self._stored[_order_column(field)], nulls)
 
@@ -217,7 +278,7 @@ class NodeTable:
 
     def _tests(self, wanted: NodeFilter) -> Iterator[pa.Array]:
         rows = self._rows
-        for field in ("flagged", "guarded", "alert"):
+        for field in ("flagged", "guarded", "alert", "new_alert"):
             if (truth := getattr(wanted, field)) is not None:
                 yield rows[field] if truth else pc.invert(rows[field])
         if wanted.labelled is not None:
@@ -225,14 +286,30 @@ class NodeTable:
             yield labelled if wanted.labelled else pc.invert(labelled)
         for field in ("split", "label", "prediction", "type", "verdict"):
             if (name := getattr(wanted, field)) is not None:
-                column = rows[field]
-                yield pc.equal(column.indices, column.dictionary.index(name).cast(pa.int32()))
-        for field, least in (("anomaly_score", wanted.min_score), ("risk", wanted.min_risk)):
+                yield _is(rows[field], name)
+        if self._events and (wanted.type, wanted.id, wanted.neighbours_of) == (None, None, None):
+            is_event, has_risk = (
+                _is(rows["type"], self._events.columns.noun),
+                rows["risk"].is_valid(),
+            )
+            if not has_risk.true_count or pc.and_(is_event, has_risk).true_count:
+                yield is_event  # Otherwise the labels are about entities, which are the queue.
+        if wanted.currency is not None and self.events():
+            yield _is(self._stored["_currency"], currency_of(wanted.currency))
+        for field, least in (
+            ("anomaly_score", wanted.min_score),
+            ("risk", wanted.min_risk),
+            ("expected_loss", wanted.min_expected_loss),
+        ):
             if least is not None:
                 # In the column's own precision, so that a value copied from a row matches that row.
                 yield pc.greater_equal(rows[field], pa.scalar(least, rows[field].type))
         if wanted.search is not None:
             yield pc.match_substring(rows["id"], wanted.search, ignore_case=True)
+
+
+def _is(names: pa.DictionaryArray, name: str) -> pa.Array:
+    return pc.equal(names.indices, names.dictionary.index(name).cast(pa.int32()))
 
 
 def _damaged() -> ConflictError:

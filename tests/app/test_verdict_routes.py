@@ -40,7 +40,7 @@ def test_the_next_job_trains_on_every_verdict_and_keeps_its_test_nodes(service, 
     assert withdrawal.json()["total"] == 21
     assert log(service, graph, id="n40") == [("n40", "a", None), ("n40", None, "Oops")]
     repeat = service.run(graph, **after["config"])
-    assert (repeat["config"]["verdicts"], service.nodes(repeat)) == (20, service.nodes(after))
+    assert (repeat["config"]["verdicts"], service.scores(repeat)) == (20, service.scores(after))
 
     # The model belongs to the stored graph, whatever verdicts it saw.
     assert splits(service.run(graph, kind="predict", model_id=after["model_id"])) == splits(after)

@@ -199,6 +199,10 @@ class Service(Process):
     def nodes(self, job, **params):
         return self.get(f"/v1/jobs/{_id(job)}/nodes", **{"limit": 10_000} | params)["items"]
 
+    def scores(self, job):
+        """Its rows without what depends on the job before."""
+        return [row | {"new_alert": None} for row in self.nodes(job)]
+
     def _checked(self, response, *statuses):
         assert response.status_code in statuses, (response.text, self.log()[-3000:])
         return response.json()
