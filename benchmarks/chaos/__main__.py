@@ -94,7 +94,7 @@ def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict
         if job.kind == "experiment":
             content = client.result(job).model_dump_json(include={"experiment": {"finished_runs"}})
         else:
-            tables = (client.nodes(job), client.history(job))
+            tables = (client.nodes(job).drop("new_alert"), client.history(job))
             content = str(hash(tuple(pl.DataFrame(table).write_json() for table in tables)))
         outcomes[job.config.model_dump_json()][content] += 1
     return {

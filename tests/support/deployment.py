@@ -102,7 +102,7 @@ class Deployment:
         models = self.api.get("/v1/models", limit=10_000)["items"]
         assert [m["id"] for m in models if m["job_id"] == job["id"]] == [job["model_id"]]
         history = self.api.get(f"/v1/jobs/{job['id']}/history", limit=10_000)["items"]
-        return self.api.result(job)["metrics"], history, self.api.nodes(job)
+        return self.api.result(job)["metrics"], history, self.api.scores(job)
 
     def assert_no_result(self, job):
         for part in ("result", "nodes", "export"):

@@ -127,7 +127,7 @@ def test_one_idempotency_key_on_two_replicas(site):
     assert {answer.status_code for answer in answers} == {202}
     (job_id,) = {answer.json()["id"] for answer in answers}
     assert site.api.get("/v1/jobs")["total"] == before + 1
-    assert site.outcome(job_id)[2] == replicas[1].nodes(job_id)
+    assert site.outcome(job_id)[2] == replicas[1].scores(job_id)
     replicas[1].stop()
 
 

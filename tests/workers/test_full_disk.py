@@ -62,7 +62,7 @@ def test_a_full_disk_is_named_loses_nothing_and_passes(cramped):
     if submission.status_code == 202:
         job = service.wait(submission.json())
         assert job["status"] == "succeeded" or job["error"]["code"] == "storage_full"
-    assert service.nodes(service.run(graph, **QUICK)) == rows
+    assert service.scores(service.run(graph, **QUICK)) == service.scores(done)
     succeeded = service.get("/v1/jobs", status="succeeded")["total"]
     assert service.get("/v1/graphs")["total"] == len(list(disk.glob("**/graphs/*"))) == 1
     assert service.get("/v1/models")["total"] == len(list(disk.glob("**/results/*"))) == succeeded
