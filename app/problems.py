@@ -54,15 +54,15 @@ def problem_fields(status: int, code: str, detail: str) -> dict[str, Any]:
 
 
 def problem(
-    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+    status: int, code: str, detail: str, headers: Mapping[str, str] | None = None, **fields: Any
 ) -> Response:
     # The standard encoder, because it escapes any broken Unicode that `detail` quotes.
-    body = json.dumps(problem_fields(status, code, detail))
+    body = json.dumps(problem_fields(status, code, detail) | fields)
     return Response(body, status, {**_HEADERS.get(status, {}), **(headers or {})}, MEDIA_TYPE)
 
 
 def problem_for(error: SteadygraphError, headers: Mapping[str, str] | None = None) -> Response:
-    return problem(status_of(error), error.code, error.detail, headers)
+    return problem(status_of(error), error.code, error.detail, headers, **error.fields)
 
 
 def problems(*statuses: int) -> dict[int | str, dict[str, Any]]:

@@ -124,8 +124,8 @@ class Child:
             raise
         if "error" not in reply:
             return reply["result"]
-        kind, code, detail = reply["error"]
-        raise getattr(errors, kind, SteadygraphError)(detail, code=code)
+        kind, code, detail, fields = reply["error"]
+        raise getattr(errors, kind, SteadygraphError)(detail, code=code, fields=fields)
 
     def send_signal(self, number: int) -> None:
         if running := self._running:
@@ -191,19 +191,19 @@ def serve_requests(handler: Callable[[Any, Emit], Any]) -> None:
             channel.sendall(reply)
 
 
-def _describe(error: Exception) -> tuple[str, str, str]:
+def _describe(error: Exception) -> tuple[str, str, str, dict[str, Any]]:
     """What may be shown of `error`. The text of an unforeseen one stays in the log."""
     if isinstance(error, SteadygraphError):
         known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        return known.__name__, error.code, error.detail
+        return known.__name__, error.code, error.detail, error.fields
     if is_disk_full(error):
         return _describe(disk_full_error())
     log.error("Unexpected error", exc_info=error)
     if isinstance(error, MemoryError):
         detail = "The machine ran out of memory. Use a smaller graph or give it more memory."
-        return errors.TooLargeError.__name__, "out_of_memory", detail
+        return errors.TooLargeError.__name__, "out_of_memory", detail, {}
     detail = f"An unexpected {type(error).__name__} occurred; the service's log has the details."
-    return SteadygraphError.__name__, SteadygraphError.code, detail
+    return SteadygraphError.__name__, SteadygraphError.code, detail, {}
 
 
 def _frame(message: Any) -> bytes:

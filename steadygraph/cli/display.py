@@ -10,11 +10,14 @@ from rich.table import Table
 from rich.text import Text
 
 from steadygraph.schemas.common import Message
-from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.graphs import ColumnReading, GraphInfo
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
 
 _PIPE_WIDTH = 200
+_ROLES = {role: role for role in ("id", "time", "amount", "currency", "label")}
+_ROLES |= {"entity": "entities", "feature": "features", "ignored": "left out"}
+_SHOWN_COLUMNS = 12
 _MINUTE = "%Y-%m-%d %H:%M"
 _Shown = TypeVar("_Shown")
 Row: TypeAlias = dict[str, Any]
@@ -56,8 +59,29 @@ def show_graph(graph: GraphInfo) -> None:
         parts.append(_counted(profile.features, "feature"))
     classes = f" in {len(profile.classes):,} classes" if len(profile.classes) > 1 else ""
     parts.append(_counted(profile.labelled, "label") + classes)
+    if events := profile.events:
+        rows_count = profile.node_types[events.noun]
+        parts = [
+            _counted(rows_count, events.noun),
+            f"{profile.nodes - rows_count:,} entities",
+            parts[-1],
+        ]
     say(f"Graph {graph.id or '(not stored)'}: {', '.join(parts)}")
+    if events:
+        _show_roles(profile.columns)
     show_warnings(graph.warnings)
+
+
+def _show_roles(columns: Sequence[ColumnReading]) -> None:
+    for role, title in _ROLES.items():
+        names = [
+            f"{own.name} ({own.distinct:,})" if role == "entity" else own.name
+            for own in columns
+            if own.role == role
+        ]
+        if names := list(dict.fromkeys(names)):
+            more = f" and {len(names) - _SHOWN_COLUMNS} more" if names[_SHOWN_COLUMNS:] else ""
+            say(f"  {title:<10}{', '.join(names[:_SHOWN_COLUMNS])}{more}")
 
 
 def show_warnings(warnings: Iterable[Message]) -> None:

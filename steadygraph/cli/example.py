@@ -12,15 +12,15 @@ from steadygraph.errors import InvalidInputError
 _GRAPH_NAME = "example"
 _SOUGHT = "mule"
 _SHOWN_NODES = 5
-_TABLES = ("nodes", "edges", "known_bad", "new_edges")
+_TABLES = ("payments", "nodes", "edges", "known_bad", "new_edges")
 
 
 def example(
     folder: Annotated[Path, Argument(file_okay=False, help="Where to write them.")] = Path(),
 ) -> None:
-    """Write an example graph of payments.
+    """Write generated payments to try the other commands on.
 
-    nodes.csv has the accounts, edges.csv their payments, known_bad.csv the accounts known to be mules, and new_edges.csv the next week's payments.
+    payments.csv has card payments, the latest without a label. Of a second set, nodes.csv has the accounts, edges.csv their payments, known_bad.csv the accounts known to be mules, and new_edges.csv the next week's payments.
     """  # noqa: E501
     from steadygraph.ingest.example import generate_example
 

@@ -22,6 +22,7 @@ def run(
     nodes: options.Nodes = None,
     edges: options.Edges = None,
     labels: options.Labels = None,
+    events: options.Events = None,
     output: Annotated[
         Path, Option("--output", "-o", dir_okay=False, help="A .csv, .jsonl or .parquet file.")
     ] = Path("results.csv"),
@@ -34,13 +35,13 @@ def run(
     top: options.Top = 20,
     as_json: options.AsJson = False,
 ) -> None:
-    """Rank the suspect nodes of a graph in files, with no server to start.
+    """Rank the rows of a table of payments, or the nodes of a graph, with no server to start.
 
     With known bad ids or two classes, it shows the unlabelled nodes by risk. Otherwise it shows the most abnormal nodes.
     """  # noqa: E501
     from steadygraph.cli.embedded import embedded_service
 
-    tables = options.tables_of(files, nodes, edges, labels)
+    tables = options.tables_of(files, nodes, edges, labels, events)
     _check_output(output, [path for paths in tables.values() for path in paths])
     before = outputs.digest(output)
     chosen = options.parse_query(option, id_column=id_column, label_column=label_column)

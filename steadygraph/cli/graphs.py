@@ -13,6 +13,7 @@ from steadygraph.schemas.graphs import GraphInfo
 if TYPE_CHECKING:
     from steadygraph.client import Client
 
+_MISPLACED = ("unknown_node", "wrong_files", "no_edge_columns")
 DryRun = Annotated[bool, Option("--dry-run", help="Read it without storing it.")]
 Name = Annotated[str | None, Option(help="A name for the graph.")]
 
@@ -23,6 +24,7 @@ def upload(
     nodes: options.Nodes = None,
     edges: options.Edges = None,
     labels: options.Labels = None,
+    events: options.Events = None,
     name: Name = None,
     id_column: options.IdColumn = None,
     label_column: options.LabelColumn = None,
@@ -32,7 +34,7 @@ def upload(
     as_json: options.AsJson = False,
 ) -> None:
     """Upload a graph and print its id."""
-    tables = options.tables_of(files, nodes, edges, labels)
+    tables = options.tables_of(files, nodes, edges, labels, events)
     chosen = options.parse_query(
         option, name=name, id_column=id_column, label_column=label_column, dry_run=dry_run or None
     )
@@ -42,9 +44,13 @@ def upload(
 def append(
     client: "Client",
     graph_id: options.GraphId,
+    table: Annotated[
+        Path | None, Argument(exists=True, dir_okay=False, help="More rows of a table of events.")
+    ] = None,
     nodes: options.Nodes = None,
     edges: options.Edges = None,
     labels: options.Labels = None,
+    events: options.Events = None,
     name: Name = None,
     branch: Annotated[bool, Option("--branch", help="Even if it has a later version.")] = False,
     option: options.UploadOptions = None,
@@ -53,9 +59,10 @@ def append(
     as_json: options.AsJson = False,
 ) -> None:
     """Store a new version of a graph, with more rows, and print its id."""
-    if not (nodes or edges or labels):
-        raise BadParameter("name a file with --nodes, --edges or --labels")
-    tables = options.tables_of(None, nodes, edges, labels)
+    events = [*filter(None, [table]), *(events or ())]
+    if not (nodes or edges or labels or events):
+        raise BadParameter("name a file with --events, --nodes, --edges or --labels")
+    tables = options.tables_of(None, nodes, edges, labels, events)
     chosen = options.parse_query(option, name=name, branch=branch or None, dry_run=dry_run or None)
     _show(client.append(graph_id, **tables | chosen), quiet, as_json)
 
@@ -113,8 +120,11 @@ def uploaded(client: "Client", files: list[Path] | None, arguments: dict[str, An
         return client.upload(**arguments)
     except InvalidInputError as error:
         # A table of ids and classes cannot be told from edges by its shape.
-        if files and len(files) == 2 and error.code in ("unknown_node", "wrong_files"):
-            advice = f"If {files[1].name} holds labels, not edges, put --labels before it."
+        if files and len(files) == 2 and error.code in _MISPLACED:
+            advice = (
+                f"If {files[1].name} holds labels, not edges, put --labels before it. A table of "
+                "payments goes after --events, and one about its cards or merchants after --nodes."
+            )
             raise InvalidInputError(f"{error.detail} {advice}", code=error.code) from None
         raise
 

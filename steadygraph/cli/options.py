@@ -38,9 +38,13 @@ Files = Annotated[
         exists=True,
         dir_okay=False,
         callback=_at_most_three,
-        help="One graph file or edge table; edges and a list of known bad ids; or nodes, edges "
-        "and optionally features.",
+        help="A table of payments; one graph file or edge table; edges and a list of known bad "
+        "ids; or nodes, edges and optionally features.",
     ),
+]
+Events = Annotated[
+    list[Path] | None,
+    Option(exists=True, dir_okay=False, help="A table in which each row is to be scored."),
 ]
 Nodes = Annotated[
     list[Path] | None, Option(exists=True, dir_okay=False, help="A node table; may be repeated.")
@@ -111,15 +115,16 @@ def tables_of(
     nodes: list[Path] | None,
     edges: list[Path] | None,
     labels: list[Path] | None,
+    events: list[Path] | None,
 ) -> dict[str, Any]:
     """The files as arguments of the client's `upload`."""
-    if files and (nodes or edges):
-        raise BadParameter("with --nodes or --edges, name every file by such a flag")
-    if not (files or nodes or edges or labels):
+    if files and (nodes or edges or events):
+        raise BadParameter("with --events, --nodes or --edges, name every file by such a flag")
+    if not (files or nodes or edges or labels or events):
         raise BadParameter("name the graph's files")
     places = zip(("nodes", "edges", "features"), files or (), strict=False)
     flagged = given(nodes=nodes or None, edges=edges or None, labels=labels or None)
-    return {field: [path] for field, path in places} | flagged
+    return {field: [path] for field, path in places} | flagged | given(events=events or None)
 
 
 def parse_params(assignments: list[str] | None) -> dict[str, Any]:

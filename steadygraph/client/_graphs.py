@@ -24,6 +24,7 @@ class GraphMethods(Connected):
         features: Any = None,
         *,
         labels: Any = None,
+        events: Any = None,
         **options: Any,
     ) -> GraphInfo:
         """Store a graph, given as tables or as one object. `options` are the API's.
@@ -31,10 +32,12 @@ class GraphMethods(Connected):
         A table is a path or a pandas or Polars frame. Several are a list of them, or a dict by
         the name of their type. A whole graph, passed first, is a path, a networkx graph, a PyG
         `Data` or `HeteroData`, or a dict of `nodes` and `edges`. `labels` is a table, a dict of
-        id to class, or the ids of the known positives.
+        id to class, or the ids of the known positives. A table of payments goes first alone, or as
+        `events`, with any tables about its cards or merchants as `nodes`.
         """
-        first = "file" if edges is None and features is None else "nodes"
+        first = "file" if edges is None and features is None and events is None else "nodes"
         sources = {first: nodes, "edges": edges, "features": features, "labels": labels}
+        sources["events"] = events
         return parse(GraphInfo, self._send("/v1/graphs", sources, options))
 
     def append(
@@ -44,10 +47,11 @@ class GraphMethods(Connected):
         edges: Any = None,
         *,
         labels: Any = None,
+        events: Any = None,
         **options: Any,
     ) -> GraphInfo:
         """Store a new version of a graph with more rows, given as to `upload`. The old stays."""
-        sources = {"nodes": nodes, "edges": edges, "labels": labels}
+        sources = {"events": events, "nodes": nodes, "edges": edges, "labels": labels}
         return parse(GraphInfo, self._send(path_of("graphs", graph, "append"), sources, options))
 
     def graphs(self) -> list[GraphInfo]:

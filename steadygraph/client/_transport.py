@@ -168,6 +168,7 @@ def _error_of(response: httpx.Response) -> SteadygraphError:
     kind = error_class_of(response.status_code)
     try:
         problem = response.json()
-        return kind(problem["detail"], code=problem["code"])
+        fields = {name: problem[name] for name in ("candidates", "columns") if name in problem}
+        return kind(problem["detail"], code=problem["code"], fields=fields)
     except (ValueError, KeyError, TypeError):
         return kind(f"The server answered {response.status_code} {response.reason_phrase}.")

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.graphs.synthetic import random_edges
+from steadygraph.ingest.example_cards import card_payments
 from steadygraph.ingest.example_payments import DAYS, FIRST_DAY, MULE, draw_payments, draw_rings
 from steadygraph.ingest.upload import UploadedFile
 
@@ -46,6 +47,11 @@ class Example:
     """The accounts whose features were made wrong."""
     mules: tuple[str, ...]
     """All of them, known or not."""
+
+    @property
+    def payments(self) -> pl.DataFrame:
+        """A table of events, which has nothing to do with the accounts."""
+        return card_payments(np.random.default_rng(0))
 
     def write(
         self, folder: Path, tables: tuple[str, ...] = ("nodes", "edges")

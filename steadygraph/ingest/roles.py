@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from steadygraph.config.money import words_of
 from steadygraph.config.upload import UploadOptions
 
 ID = ("id", "nodeid", "node", "vertexid", "vertex", "nid", "key", "uid", "identifier", "uuid")
@@ -73,6 +74,20 @@ _KIN = re.compile(
     re.I,
 )
 
+_THINGS = re.compile(
+    "card|cc|pan|bin|account|acct?|iban|wallet|customer|cust|client|user|member|holder|merchant|"
+    "shop|store|seller|buyer|vendor|supplier|terminal|atm|device|fingerprint|cookie|session|ip|"
+    "e?mail|(email)?domain|phone|msisdn|imei|ssn|addr(ess)?|zip(code)?|post(al)?code|bank|branch|"
+    "office|agent|broker|provider|doctor|patient|policy|employee|driver|app|os|channel|publisher|"
+    "campaign|site|product|sku|mcc|sender|receiver|recipient|paye[er]|beneficiary|counterparty|"
+    "location|(im|ex)porter|declarant|courier|carrier|issuer|acquirer|company|business|host|ad|"
+    "author|reviewer|subscriber|affiliate|referrer|calle[er]|hospital|pharmacy|physician|vehicle|"
+    "kunde|konto|karte|händler|cliente?|cuenta|tarjeta|compte|carte"
+)
+_IDS = {"id", "uuid", "guid", "key", "hash", "token", "code", "ref", "reference"}
+NUMBERS = {"number", "num", "no", "nr"}
+SIDES = {"from", "to", "orig", "ori", "dest", "src", "dst", "source", "target"}
+
 
 def key(name: str) -> str:
     """A column name without its case, spaces and punctuation."""
@@ -96,6 +111,18 @@ def is_id_like(name: str) -> bool:
 
 def may_name_nodes(name: str) -> bool:
     return key(name) in (*ID, *HOLDERS) or is_id_like(name)
+
+
+def names_a_thing(name: str) -> bool:
+    """As `card`, `cc_num` and `zipMerchant` do, and `card_age` does not."""
+    words = [word for word in words_of(name) if word not in {"name"} | SIDES | _IDS | NUMBERS]
+    counts = words_of(name)[:1] in (["num"], ["number"], ["n"], ["is"], ["has"], ["same"])
+    return bool(words and _THINGS.fullmatch(words[-1])) and not counts and "per" not in words
+
+
+def names_an_id(name: str) -> bool:
+    last = re.sub(r"\d$", "x", name)  # id_01 is only the first of some anonymous columns.
+    return is_id_like(name) or not _IDS.union(NUMBERS).isdisjoint(words_of(last)[-1:])
 
 
 def is_kin(name: str) -> bool:
@@ -142,5 +169,6 @@ def named_keys(options: UploadOptions) -> set[str]:
         options.time_column,
         options.edge_time_column,
         *column_names(options.categorical_columns),
+        *split_names(options.entity_columns or ()),
     ]
     return {key(name) for name in names if name}

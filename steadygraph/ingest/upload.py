@@ -15,8 +15,8 @@ from steadygraph.ingest.append.version import append_tables
 from steadygraph.ingest.assembly import assemble
 from steadygraph.ingest.build import build_graph
 from steadygraph.ingest.earlier import Earlier
-from steadygraph.ingest.events.columns import with_events
 from steadygraph.ingest.events.parts import assemble_events
+from steadygraph.ingest.events.sorting import with_events
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.parent import (
     earlier_of,

@@ -47,3 +47,5 @@ class Problem(Resource):
     status: int = documented("The HTTP status.", 404)
     code: str = documented("A stable name for this kind of error.", "not_found")
     detail: str = documented("The cause and the way out.", "No graph has the id 'g_1'.")
+    candidates: list[str] = documented("For `unclear_label`: the columns that may be it.", [], [])
+    columns: list[str] = documented("Where a column is to be chosen: all of the table's.", [], [])

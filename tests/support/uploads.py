@@ -30,6 +30,7 @@ def upload(
     features=None,
     file=None,
     labels=None,
+    events=None,
     limits=None,
     onto=None,
     onto_folder=None,
@@ -40,6 +41,7 @@ def upload(
     A list of such pairs sends its field several times. `onto` is an upload to append to.
     """
     given = {"file": file} if file is not None else {"nodes": nodes, "edges": edges}
+    given = {"events": events, "nodes": nodes} if events is not None else given
     with tempfile.TemporaryDirectory() as folder:
         files = {}
         for field, sent in (given | {"features": features, "labels": labels}).items():

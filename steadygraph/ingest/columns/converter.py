@@ -90,6 +90,16 @@ class Converter:
         times = None
         with suppress(ValueError, OverflowError):
             times = np.array([_plain_time(cell) for cell in cells])
+        if times is None and not parts and any(plain := list(map(_is_plain_time, cells))):
+            # Each is read as it would be alone, however the others are written.
+            own, rest = (
+                [
+                    cell if is_plain == wanted else None
+                    for cell, is_plain in zip(cells, plain, strict=True)
+                ]
+                for wanted in (True, False)
+            )
+            return np.fmax(self.times(name, {name: own}), self.times(name, {name: rest}))
         # Beside dates, a number that is no Unix time may be one, such as 20260301.
         digits = dated and times is not None and np.isnan(unix_units(times[times > 0])).any()
         local = (isinstance(cell, str) and not _WITH_ZONE.search(cell) for cell in cells)
@@ -230,6 +240,12 @@ def _plain_time(cell: Any) -> float:
         return number_of(cell)
     except ValueError:
         return _iso_seconds(cell)
+
+
+def _is_plain_time(cell: Any) -> bool:
+    with suppress(ValueError, OverflowError):
+        return not np.isnan(_plain_time(cell))
+    return False
 
 
 def _is_a_list(cell: Any) -> bool:

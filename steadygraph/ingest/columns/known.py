@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from steadygraph.config.money import find_amount, is_converted
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.schema import Side
+from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.intake import Intake
@@ -20,7 +22,7 @@ def by_schema(tables: Tables, given: UploadOptions, intake: Intake) -> Tables:
     schema = intake.schema
     every = [*tables.nodes, *tables.features, *tables.labels, *tables.edges, *tables.events]
     for option in sorted(given.model_fields_set):
-        if option.endswith(("_column", "_columns")):
+        if option.endswith(("_column", "_columns")) and getattr(given, option):
             find_columns(every, option, replace(intake, options=given, appending=False))
     masks = sum(roles.MASKS, ())
     split = next((name for name in schema.nodes.named("split") if roles.key(name) not in masks), "")
@@ -31,8 +33,29 @@ def by_schema(tables: Tables, given: UploadOptions, intake: Intake) -> Tables:
         tables,
         nodes=[as_before(table, schema.nodes, _OF_NODES, given) for table in tables.nodes],
         features=[as_before(table, schema.nodes, _OF_NODES, given) for table in tables.features],
-        edges=[as_before(table, schema.edges, _OF_EDGES, given) for table in tables.edges],
+        edges=[
+            with_known_amount(
+                as_before(table, schema.edges, _OF_EDGES, given), schema.edges, intake
+            )
+            for table in tables.edges
+        ],
     )
+
+
+def with_known_amount(table: Table, side: Side, intake: Intake) -> Table:
+    """A table that differs from the earlier ones only in what it calls the amount is like them."""
+    stored, known = next(iter(side.named("amount")), ""), set(map(roles.key, side.names))
+    new = [name for name in table.names if roles.key(name) not in known]
+    if not stored or table.find(stored) or new[1:] or not (name := find_amount(new)):
+        return table
+    if is_converted(name) or is_converted(stored):
+        return table
+    intake.warn(
+        "columns_guessed",
+        f"{quote(name)} of {table.title} is read as the graph's {quote(stored)}. If it is "
+        f"something else, add an empty column called {quote(stored)}.",
+    )
+    return replace(table, frame=table.frame.rename({name: stored}))
 
 
 def as_before(

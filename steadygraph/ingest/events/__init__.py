@@ -1,5 +1,5 @@
 """A table in which each row is a node, linked to the entities that it names."""
 
-from steadygraph.ingest.events.rows import EventRows, convert
+from steadygraph.ingest.events.rows import EventRows, convert, plain_rows
 
-__all__ = ["EventRows", "convert"]
+__all__ = ["EventRows", "convert", "plain_rows"]

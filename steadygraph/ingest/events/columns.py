@@ -1,7 +1,6 @@
-"""Whether a table holds events, and what each of its columns stands for."""
+"""What each column of a table of events stands for."""
 
 import re
-from dataclasses import replace
 
 from steadygraph.config.money import find_amount, find_currency, words_of
 from steadygraph.errors import InvalidInputError
@@ -11,21 +10,17 @@ from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.columns.edge_attributes import has_digits, likely_times
-from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import aside, measure_of
 from steadygraph.ingest.columns.time_parts import is_date_name
-from steadygraph.ingest.edge_columns import find_ends, likely_ends
+from steadygraph.ingest.edge_columns import likely_ends
 from steadygraph.ingest.events.entities import (
     find_entities,
     find_spaces,
-    names_a_thing,
-    names_an_id,
 )
 from steadygraph.ingest.events.label import is_evident, label_candidates, unclear_label
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.banks import banks_of_ends
-from steadygraph.ingest.readers.stacking import each_file
-from steadygraph.ingest.table import Table, Tables, stacked
+from steadygraph.ingest.table import Table
 
 _NOUNS = re.compile(
     "(payment|transaction|transfer|order|purchase|click|claim|declaration|login|rating|review|call|"
@@ -35,88 +30,9 @@ _OTHER_TIMES = re.compile(
     "birth|dob|sign|regist|open|join|since|expir|first|last|prev|account|report|chargeback|fraud|"
     "label|dispute|settle|updat"
 )
-_FOR_EDGES = (
-    *("weight_column", "edge_type_column", "edge_time_column", "edge_columns"),
-    *("source_type", "target_type", "layout"),
-)
 
 
-def with_events(tables: Tables, sent_as_file: bool, intake: Intake) -> Tables:
-    """With the table of events in its place, if one of these is that."""
-    known, options = intake.schema.events, intake.options
-    if known:
-        others = [*tables.nodes, *tables.edges] if sent_as_file else []
-        own = tables.events + [table for table in others if _is_like(table, known)]
-        nodes, edges = (
-            [table for table in part if not any(table is taken for taken in own)]
-            for part in (tables.nodes, tables.edges)
-        )
-        tables = replace(tables, events=own, nodes=nodes, edges=edges)
-    elif sent_as_file and not intake.appending and _holds_events(tables, intake):
-        tables = replace(tables, events=tables.edges, edges=[])
-    if not (known or tables.events):
-        if options.entity_columns is not None:
-            raise _wrong("entity_columns is set, so send the table as `events`.")
-        return tables
-    if intake.appending and not known:
-        raise _wrong("This graph was not made from a table of events. Send these rows as `edges`.")
-    if any(table.height for table in tables.edges):
-        raise _wrong(
-            f"{tables.edges[0].title} cannot go with a table of events, whose columns give all the "
-            "links. Send rows like those of that table as `events`, and facts about cards or "
-            "merchants as `nodes`."
-        )
-    given = options.model_dump(include=set(_FOR_EDGES), exclude_none=True)
-    if given:
-        raise _wrong(f"{listed(given)} is for an edge list, and this is a table of events.")
-    events = [stacked(tables.events)] if tables.events[1:] else tables.events
-    return replace(tables, events=events, nodes=each_file(tables.nodes + tables.features))
-
-
-def _wrong(detail: str) -> InvalidInputError:
-    return InvalidInputError(detail, code="wrong_files")
-
-
-def _is_like(table: Table, known: EventColumns) -> bool:
-    """A table about one entity has its column too, but not most of the others."""
-    names = [name for name in known.columns if name != known.label]
-    return 2 * sum(table.find(name) is not None for name in names) > len(names)
-
-
-def _holds_events(tables: Tables, intake: Intake) -> bool:
-    options = intake.options
-    if len(tables.edges) != 1 or tables.by_position or "source" in tables.edges[0].declared:
-        return False
-    table, others = tables.edges[0], [*tables.nodes, *tables.features]
-    if options.entity_columns is not None:
-        return True
-    if options.model_dump(include=set(_FOR_EDGES), exclude_none=True) or not table.height:
-        return False
-    free = _free(table, intake)
-    if tables.labels:
-        key = _id_column(table, free, intake)
-        ids = [column for labels in tables.labels for column in labels.frame[:, :20]]
-        return key is not None and any(share_found(own, table.frame[key]) > 0.5 for own in ids)
-    if options.label_column:
-        return not any(own.find(options.label_column) for own in others) and bool(
-            table.find(options.label_column)
-        )
-    if not table.headed or any(label_candidates(own, own.names)[1] for own in others):
-        return False
-    if any(own.aliases(roles.LABEL + roles.MAYBE_LABEL) for own in others):
-        return False
-    ends = likely_ends(table, intake)
-    candidates, named = label_candidates(table, [name for name in free if name not in ends])
-    if named or others or ends:
-        return named
-    try:
-        find_ends(table, [], aside(intake))
-    except InvalidInputError:
-        return bool(find_entities(table, free, aside(intake))[0])
-    return table.frame.width > 2 and is_evident(table, candidates)
-
-
-def _free(table: Table, intake: Intake) -> list[str]:
+def free_columns(table: Table, intake: Intake) -> list[str]:
     """The columns that no option has a use for."""
     options = intake.options
     lists = (options.ignore_columns, options.categorical_columns, options.text_columns or ())
@@ -135,7 +51,7 @@ def _given(table: Table, option: str, intake: Intake) -> str | None:
 
 def time_guesses(table: Table, intake: Intake) -> list[str]:
     """The likeliest first. A date of birth or of a chargeback is no time of the event."""
-    free = _free(table, intake)
+    free = free_columns(table, intake)
     numbered = [name for name in free if is_date_name(name) or words_of(name)[-1:] == ["time"]]
     names = [*table.aliases(roles.TIME), *likely_times(table, free, intake), *numbered]
     return [
@@ -152,7 +68,7 @@ def find_label(table: Table, taken: list[str], has_labels: bool, intake: Intake)
         if has_labels or not given:
             return table.find(given) if given else None
         return _given(table, "label_column", intake)
-    free = [name for name in _free(table, intake) if name not in taken]
+    free = [name for name in free_columns(table, intake) if name not in taken]
     candidates, named = label_candidates(table, free)
     if not candidates or (has_labels and not named):
         return None
@@ -174,14 +90,13 @@ def find_event_columns(
     given = find_columns([table], "entity_columns", intake)
     label = find_label(table, [*times, *ends, *given], has_labels, intake)
     taken = {label, *times, *given, *find_columns([table], "feature_columns", intake)}
-    free = [name for name in _free(table, intake) if name not in taken]
-    key = _id_column(table, [name for name in free if name not in ends], intake)
+    free = [name for name in free_columns(table, intake) if name not in taken]
+    key = id_column(table, [name for name in free if name not in ends], intake)
     numbers = [name for name in table.names if name not in (label, key, *times, *given, *ends)]
     amount, currency = _money(table, numbers, intake)
     free = [name for name in free if name not in (key, amount, currency)]
     entities, codes = find_entities(table, free, intake)
     if intake.options.entity_columns is not None:
-        codes += [name for name in entities if measure_of(table.frame[name], table, intake)]
         entities = [name for name in table.names if name in given]
     elif ends and not {*ends} & {label, key, *find_columns([table], "ignore_columns", intake)}:
         entities = [name for name in table.names if name in (*entities, *ends)]
@@ -212,11 +127,13 @@ def find_event_columns(
     return columns, [name for name in codes if name not in spaces]
 
 
-def _id_column(table: Table, free: list[str], intake: Intake) -> str | None:
+def id_column(table: Table, free: list[str], intake: Intake) -> str | None:
     """A card's number is no id of a payment, even where no card has two yet."""
     if intake.options.id_column is not None:
-        return table.find(intake.options.id_column) and _given(table, "id_column", intake)
-    named = [name for name in free[:100] if names_an_id(name) and not names_a_thing(name)]
+        return table.find(intake.options.id_column)
+    named = [
+        name for name in free[:100] if roles.names_an_id(name) and not roles.names_a_thing(name)
+    ]
     nouns = [name for name in free[:100] if _NOUNS.fullmatch(roles.key(name))]
     for name in dict.fromkeys([*table.aliases(roles.ID), *named, *nouns]):
         column = table.frame[name]

@@ -17,17 +17,6 @@ from steadygraph.ingest.edge_columns import are_opposites
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
 
-_THINGS = re.compile(
-    "card|cc|pan|bin|account|acct?|iban|wallet|customer|cust|client|user|member|holder|merchant|"
-    "shop|store|seller|buyer|vendor|supplier|terminal|atm|device|fingerprint|cookie|session|ip|"
-    "e?mail|(email)?domain|phone|msisdn|imei|ssn|addr(ess)?|zip(code)?|post(al)?code|bank|branch|"
-    "office|agent|broker|provider|doctor|patient|policy|employee|driver|app|os|channel|publisher|"
-    "campaign|site|product|sku|mcc|sender|receiver|recipient|paye[er]|beneficiary|counterparty|"
-    "kunde|konto|karte|händler|cliente?|cuenta|tarjeta|compte|carte"
-)
-_IDS = {"id", "uuid", "guid", "key", "hash", "token", "code", "ref", "reference"}
-_NUMBERS = {"number", "num", "no", "nr"}
-_SIDES = {"from", "to", "orig", "ori", "dest", "src", "dst", "source", "target", "name"}
 _KINDS = re.compile("type|category|kind|mode|method|status|use|class|group|region|state|country")
 _PLACES = re.compile("zip|post|city|country|state|addr|domain|bank|branch|port$|location|ip$")
 _PERSONAL = {"first", "last", "firstname", "lastname", "surname"}
@@ -43,21 +32,9 @@ def sample_text(column: pl.Series) -> pl.Series:
     return whole(without_missing_words(clean(distinct)).drop_nulls())
 
 
-def names_a_thing(name: str) -> bool:
-    """As `card`, `cc_num` and `zipMerchant` do, and `card_age` does not."""
-    words = [word for word in words_of(name) if word not in _SIDES | _IDS | _NUMBERS]
-    counts = words_of(name)[:1] in (["num"], ["number"], ["n"], ["is"], ["has"], ["same"])
-    return bool(words and _THINGS.fullmatch(words[-1])) and not counts and "per" not in words
-
-
-def names_an_id(name: str) -> bool:
-    last = re.sub(r"\d$", "x", name)  # id_01 is only the first of some anonymous columns.
-    return roles.is_id_like(name) or not _IDS.union(_NUMBERS).isdisjoint(words_of(last)[-1:])
-
-
 def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[str], list[str]]:
-    """The entities, and the other columns whose numbers are codes and not quantities."""
-    ranks, codes = {}, []
+    """The entities, and all columns whose numbers are codes and not quantities."""
+    ranks, codes, keys = {}, [], set(map(roles.key, free))
     for name in free:
         column = table.frame[name]
         if not is_plain(column) or column.dtype.is_temporal() or is_money(name, surely=True):
@@ -66,8 +43,13 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
         digits = top.str.contains(r"^\d+$").all()
         is_kind = any(map(_KINDS.fullmatch, words_of(name)))
         is_long = digits and len(top) > 0 and _are_long_codes(top)
-        counts = words_of(name)[-1:] in [[word] for word in _NUMBERS]  # attempt_no
-        named = names_a_thing(name) or (names_an_id(name) and not (counts and digits)) or is_long
+        counts = not roles.NUMBERS.isdisjoint(words_of(name)[-1:])  # attempt_no
+        named = (
+            roles.names_a_thing(name)
+            or (roles.names_an_id(name) and not (counts and digits))
+            or is_long
+        )
+        named = named or not keys.isdisjoint(_other_parts(roles.key(name)))
         if digits and is_kind and not named:
             codes += [name] if FEW_VALUES * 2 >= column.n_unique() > 2 else []
         elif (named and digits) or measure_of(column, table, intake) is None:
@@ -82,7 +64,7 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
             _describes(table, name, other, named=not ranks[name][0]) for other in chosen
         ):
             chosen.append(name)
-    return [name for name in free if name in chosen], [n for n in codes if n not in chosen]
+    return [name for name in free if name in chosen], codes
 
 
 def _are_long_codes(digits: pl.Series) -> bool:
@@ -96,14 +78,13 @@ def _rank(column: pl.Series, named: bool, digits: bool) -> tuple[bool, int] | No
     """The lower, the surer that this is an entity. None for a category, prose or a serial."""
     values, name = sample_text(column), column.name
     count, top = len(values), values.head(1000)
+    rows = column.gather_every(1 + len(column) // _SAMPLE).count()
     coded = digits or top.str.contains(r"\d").all()
     if count <= 2 or roles.key(name) in _PERSONAL or "country" in words_of(name):
         return None
     if named:
         is_thing = count > FEW_VALUES or coded or roles.is_id_like(name)
-        rows = column.gather_every(1 + len(column) // _SAMPLE).count()
-        return (False, -count) if is_thing and (count < rows or names_a_thing(name)) else None
-    rows = column.gather_every(1 + len(column) // _SAMPLE).count()
+        return (False, -count) if is_thing and (count < rows or roles.names_a_thing(name)) else None
     wordy = top.str.count_matches(" ").sum() >= 3 * len(top) or top.str.starts_with("[").any()
     many = count > _MANY or (coded and not top.str.contains(r"^[<>\d]").all())
     few_kinds = count <= FEW_VALUES and (rows > 10 * count or not coded)
@@ -143,12 +124,18 @@ def find_spaces(
 def _are_counterparts(first: str, second: str) -> bool:
     """Such as payer and payee, rater and rated, or user_id and to_user_id."""
     one, other = (re.sub("(id|no|number)$", "", roles.key(name)) for name in (first, second))
-    by_ending = one[:-1] == other[:-1] and {one[-2:], other[-2:]} in ({"er", "ed"}, {"er", "ee"})
+    by_ending = other in _other_parts(one)
     longer = len(one) > 3 and one in other and roles.is_kin(other.replace(one, ""))
-    sided = {one, other} & {f"{side}{own}" for side in _SIDES - {"name"} for own in (one, other)}
+    sided = {one, other} & {f"{side}{own}" for side in roles.SIDES for own in (one, other)}
     return bool(
         are_opposites(first, second) or are_opposites(second, first) or by_ending or longer or sided
     )
+
+
+def _other_parts(key: str) -> list[str]:
+    """What the other side of a rater or a trustee may be called."""
+    endings = {"er": ("ed", "ee"), "or": ("ed", "ee"), "ed": ("er", "or"), "ee": ("er", "or")}
+    return [key[:-2] + ending for ending in endings.get(key[-2:], ())]
 
 
 def _are_apart(one: pl.Series, other: pl.Series) -> bool:

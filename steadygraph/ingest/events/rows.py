@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.money import currency_of
-from steadygraph.graphs.schema import Schema
+from steadygraph.graphs.schema import EventColumns, Schema
 from steadygraph.graphs.values import MISSING_WORDS, id_of, text_of
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest.columns.converter import Converter, spellings_of
@@ -30,13 +31,14 @@ class EventRows:
     ids: list[str] | None
     """None if the table has no column of ids, so that its rows are numbered."""
     times: NDArray[np.float64] | None
-    """In the graph's unit. None if the table has no time, and NaN in a row without one."""
+    """In the graph's unit. NaN in a row without one. None if the table has no time: then the
+    row numbers stand in."""
     amounts: NDArray[np.float64] | None
     currencies: list[str | None] | None
     entities: dict[str, list[str | None]]
     """By column, the ids of the nodes, such as `card:17`. None for a blank."""
     attributes: list[dict[str, Any]]
-    """The event's own columns, as `online` nodes have them. Numbers are read, and so plain."""
+    """The event's own columns, as an online request would send them, with plain numbers."""
     labels: list[str | None]
     """As they were spelt."""
     warnings: list[Message]
@@ -58,16 +60,7 @@ def convert(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> EventRows:
         ids = [_id(cell, columns.id, row) for row, cell in enumerate(of(columns.id))]
     if columns.time:
         times = read.times(columns.time, cells | {columns.time: of(columns.time)})
-    own: dict[str, list[Any]] = {}
-    for name in cells:
-        kind = schema.nodes.kinds.get(name, "ignored")
-        if kind == "number" and name != columns.amount:
-            own[name] = _plain(read.numbers(name, cells[name]).values)
-        elif kind == "category":
-            read.words(name, kind, cells[name])
-            own[name] = [_whole(text) if (text := text_of(cell)) else None for cell in cells[name]]
-        elif kind != "ignored":
-            own[name] = cells[name]
+    own = _attributes({n: c for n, c in cells.items() if n != columns.amount}, schema, read)
     if columns.amount:
         money = read.numbers(columns.amount, of(columns.amount), "invalid_number")
         amounts, own[columns.amount] = money.values, _plain(money.values)
@@ -91,6 +84,42 @@ def convert(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> EventRows:
     ]
     attributes = [{name: values[row] for name, values in own.items()} for row in range(len(rows))]
     return EventRows(ids, times, amounts, currencies, entities, attributes, labels, read.warnings)
+
+
+def plain_rows(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """The rows as JSON that an append reads just as `convert` did, however each was written."""
+    read, columns = convert(schema, rows), schema.events or EventColumns()
+    cells = _by_column(rows, tuple(columns.columns))
+    for name in cells:
+        if schema.nodes.kinds.get(name) == "number":
+            cells[name] = [own[name] for own in read.attributes]
+    if columns.amount and read.currencies and not columns.currency:
+        cells[columns.amount] = _by_column(rows, tuple(columns.columns))[columns.amount]
+    if columns.time and read.times is not None:
+        cells |= dict.fromkeys(schema.nodes.named("time_part"), [None] * len(rows))
+        cells[columns.time] = [
+            datetime.fromtimestamp(time, UTC).isoformat()
+            if schema.dated and time is not None
+            else time
+            for time in _plain(read.times)
+        ]
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+
+
+def _attributes(
+    cells: dict[str, list[Any]], schema: Schema, read: Converter
+) -> dict[str, list[Any]]:
+    own: dict[str, list[Any]] = {}
+    for name in cells:
+        kind = schema.nodes.kinds.get(name, "ignored")
+        if kind == "number":
+            own[name] = _plain(read.numbers(name, cells[name]).values)
+        elif kind == "category":
+            read.words(name, kind, cells[name])
+            own[name] = [_whole(text) if (text := text_of(cell)) else None for cell in cells[name]]
+        elif kind != "ignored":
+            own[name] = cells[name]
+    return own
 
 
 def _by_column(rows: Sequence[Mapping[str, Any]], names: tuple[str, ...]) -> dict[str, list[Any]]:

@@ -200,6 +200,7 @@ def _number_columns(names: Row, rows: list[Row], separator: str, intake: Intake)
         name
         for name, cells in list(zip(names, columns, strict=False))[inner]
         if not (_TEXT.search(name) or header_role(name) or roles.key(plain_name(name)) in known)
+        if not (roles.names_a_thing(name) or roles.names_an_id(name))  # 007 may yet come.
         if _are_numbers(set(cells) - {""}, separator)
     ]
 

@@ -23,6 +23,7 @@ from steadygraph.ingest.readers.parquet import rows_in
 from steadygraph.ingest.readers.sorting import (
     hint,
     in_whole_lines,
+    lists_disputes,
     part_of,
     place_lists,
     sort_tables,
@@ -193,7 +194,11 @@ def _stem(name: str) -> str:
 def _are_edges_then_labels(fields: set[str], edges: list[Table], intake: Intake) -> bool:
     """Two files given in order arrive as nodes and edges, though one column is no edge list."""
     others = fields & {"file", "labels"} or intake.options.layout
-    return [table.frame.width for table in edges] == [1] and "nodes" in fields and not others
+    are_labels = [
+        table.frame.width == 1 or (lists_disputes(table) and not named_ends(table, intake))
+        for table in edges
+    ]
+    return are_labels == [True] and "nodes" in fields and not others
 
 
 def _combine(parts: Sorted, intake: Intake) -> Tables:

@@ -41,6 +41,8 @@ def read_json(path: Path, title: str, intake: Intake, part: Part | None) -> Tabl
         return rows_table(rows, title, lambda row: f"line {numbers[row]}", intake)
     document = _parse(text, title, 1)
     if isinstance(document, dict):
+        if list(document) == ["events"] and isinstance(document["events"], list):
+            return rows_table(document["events"], title, numbered("event"), intake)
         inner = document.get("elements", document.get("graph"))
         if isinstance(inner, dict) and "nodes" in inner and "nodes" not in document:
             document = {"directed": document.get("directed")} | inner

@@ -44,6 +44,8 @@ def part_of(name: str, table: Table, intake: Intake) -> Part | None:
     part = hint(name)
     if "source" in table.declared or (part != "nodes" and named_ends(table, intake)):
         return "edges"
+    if part is None and lists_disputes(table):
+        return "labels"
     if part is None and (not table.frame.width or "tags" in table.declared):
         return "features"
     if part == "labels" or (part in (None, "nodes") and _LISTS_OF_IDS.search(name.lower())):
@@ -51,6 +53,11 @@ def part_of(name: str, table: Table, intake: Intake) -> Part | None:
             return "labels"
         part = "nodes" if part else None
     return part or ("nodes" if table.id_column(intake.options.id_column) else None)
+
+
+def lists_disputes(table: Table) -> bool:
+    """Chargebacks are labels, whatever else their table says of them."""
+    return bool(re.match(r"[\W\d_]*(chargeback|dispute)s?(?![a-z])", table.name.lower()))
 
 
 def _may_be_labels(table: Table) -> bool:
