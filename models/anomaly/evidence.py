@@ -82,4 +82,5 @@ def take(features: Features, rows: Nodes) -> Features:
         raw=raw,
         missing=features.missing[rows],
         blank=features.blank[rows],
+        values=features.values[rows],
     )

@@ -72,6 +72,9 @@ Reader = Callable[[Nodes], Any]
 class Batch:
     """Nodes, and in each row of `adjacency` those that send one of them messages."""
 
+    with_own_logits = True
+    """If not, a prediction repeats its logits in their place, which saves nearly half the work."""
+
     def __init__(self, nodes: Nodes, adjacency: sparse.csr_array) -> None:
         self.nodes, self.adjacency = nodes, adjacency
         self.guarded, self.device = nodes.guarded, nodes.device

@@ -22,7 +22,7 @@ from steadygraph.models.nn.backbones.network import Network, Sizes, build_networ
 from steadygraph.models.nn.ops.blocks import CACHED_ROWS, row_blocks
 from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.dataset import Dataset
-from steadygraph.models.training.forward import own_logits, run_network
+from steadygraph.models.training.forward import NodeOutputs, own_logits, run_network
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.models.training.table import DESCRIBING
@@ -57,14 +57,18 @@ class NetworkEstimator:
         return self.config.params.amp_lambda is not None and not self.alone
 
     def estimate(self, batch: Batch) -> Prediction:
-        self.network.to(batch.device)
+        # Even a move to where it is costs as much as a pass over a few nodes.
+        if moves := batch.device != "cpu" or next(self.network.parameters()).is_cuda:
+            self.network.to(batch.device)
         try:
-            own = batch.each(self._own_logits)
             if self.alone:
-                return Prediction(batch.each(self._logits_alone), own)
-            outputs = run_network(self.network, batch.view(batch.each(self.inputs)))
+                outputs = NodeOutputs(batch.each(self._logits_alone), None, None)
+            else:
+                outputs = run_network(self.network, batch.view(batch.each(self.inputs)))
+            own = batch.each(self._own_logits) if batch.with_own_logits else outputs.logits
         finally:
-            self.network.cpu()
+            if moves:
+                self.network.cpu()
         return Prediction(outputs.logits, own, outputs.beta, outputs.residual)
 
     def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:

@@ -56,7 +56,8 @@ class Trees:
         return self._logits, self._own_logits
 
     def estimate(self, batch: Batch) -> Prediction:
-        return Prediction(batch.each(self._logits), batch.each(self._own_logits))
+        logits = batch.each(self._logits)
+        return Prediction(logits, batch.each(self._own_logits) if batch.with_own_logits else logits)
 
     def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
         return _sample_weights(dataset, config, "dvd", False)

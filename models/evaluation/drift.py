@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Matrix
@@ -45,12 +44,14 @@ class Moments:
     @classmethod
     def of(cls, x: Matrix) -> Self:
         """NaN marks a missing value."""
-        total, squares, non_zero, present = (
-            _sparse_sums(x) if sparse.issparse(x) else _dense_sums(x)
-        )
+        return cls.of_sums(_sums(x), x.shape[0])
+
+    @classmethod
+    def of_sums(cls, sums: NDArray[np.float64], nodes: int) -> Self:
+        total, squares, non_zero, present = sums
         counts = np.maximum(present, 1)
         deviation = np.sqrt(np.maximum(squares / counts - (total / counts) ** 2, 0))
-        return cls(x.shape[0], total / counts, deviation, non_zero, present)
+        return cls(nodes, total / counts, deviation, non_zero, present)
 
     @property
     def counts(self) -> NDArray[np.float64]:
@@ -59,26 +60,26 @@ class Moments:
 
 def watched_moments(features: Features, table: Table | None, activity: list[int]) -> Moments:
     """Of the features, with the imputed values taken out again, and of these table columns."""
-    parts, gaps = [Moments.of(features.raw)], np.isnan(features.values)
-    if table is not None:
-        parts.append(_of_table(table, activity))
-    sums = np.hstack([(part.mean, part.deviation, part.non_zero, part.counts) for part in parts])
+    count = len(features.values)
+    # A large graph's table is sampled, as its rows are costly to make.
+    nodes = np.sort(np.random.default_rng(0).choice(count, min(count, _MOST_DESCRIBED), False))
+    sums = watched_sums(features, None if table is None else table[nodes], activity)
+    return Moments.of_sums(sums[1:], count)
+
+
+def watched_sums(
+    features: Features, rows: Matrix | None, activity: list[int]
+) -> NDArray[np.float64]:
+    """The number of nodes, and below it what `Moments.of_sums` takes. Those of several sets of
+    nodes add up. `rows` are the table's, for the nodes or for a sample of them."""
+    sums, gaps = _sums(features.raw), np.isnan(features.values)
     if len(holed := np.flatnonzero(gaps.any(axis=0))):
         block = features.raw[:, holed]
         block = block if isinstance(block, np.ndarray) else block.toarray()
-        part = Moments.of(np.where(gaps[:, holed], np.nan, block))
-        sums[:, holed] = part.mean, part.deviation, part.non_zero, part.counts
-    return Moments(len(gaps), *sums)
-
-
-def _of_table(table: Table, columns: list[int]) -> Moments:
-    """A large graph's are estimated from a sample, as its rows are costly to make."""
-    count = len(table)
-    if count <= _MOST_DESCRIBED:
-        return Moments.of(table[:][:, columns])
-    nodes = np.sort(np.random.default_rng(0).choice(count, _MOST_DESCRIBED, replace=False))
-    part, scale = Moments.of(table[nodes].take(columns, axis=1)), count / len(nodes)
-    return Moments(count, part.mean, part.deviation, part.non_zero * scale, part.counts * scale)
+        sums[:, holed] = _sums(np.where(gaps[:, holed], np.nan, block))
+    if rows is not None:
+        sums = np.hstack([sums, _sums(rows[:, activity]) * (len(gaps) / len(rows))])
+    return np.vstack([np.full(sums.shape[1], len(gaps)), sums])
 
 
 def _share_read(moments: Moments, described: int) -> NDArray[np.float64]:
@@ -152,7 +153,9 @@ def _shift_in_words(name: str, shift: float) -> str:
     return f"{name!r} is {amount} {'higher' if shift > 0 else 'lower'} than in training."
 
 
-def _sparse_sums(x: sparse.csr_array) -> NDArray[np.float64]:
+def _sums(x: Matrix) -> NDArray[np.float64]:
+    if isinstance(x, np.ndarray):
+        return _dense_sums(x)
     values = x.data.astype(np.float64)
     terms = (values, values**2, values != 0)
     sums = [np.bincount(x.indices, term, x.shape[1]) for term in terms]

@@ -1,11 +1,13 @@
 """Rows of the table on a graph that a request has changed, without going through all of it."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.graphs.edges import Incidence
@@ -19,12 +21,13 @@ from steadygraph.models.features.edge_lists import (
     excerpt_of,
     rows_at,
 )
-from steadygraph.models.features.edit import Edit
+from steadygraph.models.features.edit import Edit, put
 from steadygraph.models.features.featurizer import Featurizer, GraphIndex, Known
-from steadygraph.models.features.labels import VisibleLabels
-from steadygraph.models.features.layout import Coded
+from steadygraph.models.features.labels import VisibleLabels, visible_labels
+from steadygraph.models.features.layout import Coded, Times
 from steadygraph.models.features.lazy_table import Table, table_of
 from steadygraph.models.kernels.jit import Floats
+from steadygraph.models.tasks.timeline import pair_keys
 
 _SPARE = 1024
 
@@ -32,7 +35,8 @@ _SPARE = 1024
 class EditableTable:
     """Keeps a graph's index with spare room at the end of its arrays.
 
-    An edit writes new edge lists into that room, and its nodes point there until the rows are made.
+    An edit writes new edge lists into that room. Its nodes point there until the rows are made, or
+    for good if it is applied.
     """
 
     def __init__(
@@ -42,6 +46,8 @@ class EditableTable:
         self._index = featurizer.index(graph, features, known)
         self._nodes, self._entries = graph.node_count, len(self._index.edges.other)
         self._by_end = self._stored.leaving, self._stored.arriving
+        self._added = featurizer.plan.layout.code(self._stored.take(np.empty(0, np.int64)))
+        self._added_count, self._added_at = 0, defaultdict[int, list[int]](list)
         self._lock = threading.Lock()
         self._make_room(self._nodes + 1, self._entries + 1)
 
@@ -73,8 +79,29 @@ class EditableTable:
         with self._lock, self._edited(edit or Edit()) as count:
             return self._featurizer.transform(self._index, _inside(nodes, count), columns=local)
 
+    def apply(self, edit: Edit) -> None:
+        """Keeps an edit that removes no pair. `table` no longer holds after that."""
+        with self._lock, self._edited(edit, keep=True):
+            pass
+        edges = self._index.edges
+        # The lists that were replaced are swept out once they fill half of the arrays.
+        if self._entries > 4 * (len(self._stored) + self._added_count) + _SPARE:
+            lists = excerpt_of(edges, np.arange(len(edges.starts)), edges.ends - edges.starts)
+            edges = edges.take(lists.entries, lists.starts, lists.ends)
+            self._index, self._entries = self._index._replace(edges=edges), len(lists.entries)
+
+    def label(self, ids: pl.Series, nodes: Positions, classes: Known, since: Times) -> None:
+        """A class of -1 takes a label back. `since` is NaN for one that has no time."""
+        plan = self._featurizer.plan
+        ticks = plan.layout.ticks(since if plan.earlier_labels else None, len(nodes))
+        news = visible_labels(ids, classes, len(plan.classes), ticks)
+        for array, values in zip(self._index.seen, news, strict=True):
+            array[nodes] = values
+        if np.isfinite(ticks).any():
+            self._index = self._index._replace(timed_labels=True)
+
     @contextmanager
-    def _edited(self, edit: Edit) -> Iterator[int]:
+    def _edited(self, edit: Edit, keep: bool = False) -> Iterator[int]:
         """Applies the edit to the index until the block ends, and gives the number of nodes."""
         layout, sent = self._featurizer.plan.layout, np.asarray(edit.nodes, np.int64)
         count = self._nodes + int((sent >= self._nodes).sum())
@@ -96,7 +123,7 @@ class EditableTable:
         before = [each[changed] for each in self._by_node]
         try:
             self._index.times[sent] = times
-            self._rebuild_lists(changed, self._rows_at(changed, removed, added))
+            end = self._rebuild_lists(changed, self._rows_at(changed, removed, added))
             edges, times, shared, *_ = self._index
             width = len(self._featurizer.own.columns)
             if edit.features is not None:
@@ -104,9 +131,21 @@ class EditableTable:
             own = shared[changed, :width]
             shared[changed] = self._featurizer.shared(edges, changed, times[changed], own)
             yield count
+            if keep:
+                self._nodes, self._entries, before = count, end, []
+                self._remember(added)
         finally:
-            for array, values in zip(self._by_node, before, strict=True):
+            for array, values in zip(self._by_node, before, strict=False):
                 array[changed] = values
+
+    def _remember(self, added: Coded) -> None:
+        rows = np.arange(len(added.source)) + self._added_count
+        columns: Iterator[Any] = zip(self._added, added, strict=True)
+        self._added = Coded._make(put(old, rows, new) for old, new in columns)
+        self._added_count += len(rows)
+        for end in (added.source, added.target):
+            for node, row in zip(end.tolist(), rows.tolist(), strict=True):
+                self._added_at[node].append(row)
 
     @property
     def _by_node(self) -> tuple[NDArray[Any], ...]:
@@ -115,18 +154,22 @@ class EditableTable:
 
     def _rows_at(self, nodes: Positions, removed: Positions, added: Coded) -> Coded:
         """All edge rows of these nodes after the edit."""
-        stored = nodes[nodes < self._nodes]
+        stored = nodes[nodes < self._stored.node_count]
         rows = distinct(np.concatenate([rows_at(each, stored) for each in self._by_end]))
-        if len(removed):
-            keys = self._stored.source[rows].astype(np.int64) << 32 | self._stored.target[rows]
-            first, second = removed.T
-            rows = rows[~np.isin(keys, np.r_[first << 32 | second, second << 32 | first])]
-        kept = self._featurizer.plan.layout.code(self._stored.take(rows))
-        pairs: Iterator[Any] = zip(kept, added, strict=True)
-        return Coded._make(np.concatenate(pair) for pair in pairs)
+        later = sorted({row for node in nodes.tolist() for row in self._added_at.get(node, ())})
+        first = self._featurizer.plan.layout.code(self._stored.take(rows))
+        parts: list[Any] = [first, [column[later] for column in self._added], added]
+        found = Coded._make(map(np.concatenate, zip(*parts, strict=True)))
+        if not len(removed):
+            return found
+        gone = np.isin(pair_keys(found.source, found.target), pair_keys(*removed.T))
+        gone[len(rows) + len(later) :] = False
+        return Coded._make(column[~gone] for column in cast(Any, found))
 
-    def _rebuild_lists(self, nodes: Positions, rows: Coded) -> None:
-        """Builds the nodes' lists from all their `rows`, as a small graph that is renumbered."""
+    def _rebuild_lists(self, nodes: Positions, rows: Coded) -> int:
+        """Builds the nodes' lists from all their `rows`, as a small graph that is renumbered.
+
+        Gives the end of the room that they take."""
         names, places = np.unique(np.r_[rows.source, rows.target, nodes], return_inverse=True)
         source, target, mine = np.split(places.astype(np.int32), np.arange(1, 3) * len(rows.source))
         small = build_edge_lists(
@@ -145,11 +188,12 @@ class EditableTable:
             array[self._entries : end] = values
         edges.starts[nodes] = small.starts[mine] + self._entries
         edges.ends[nodes] = small.ends[mine] + self._entries
+        return end
 
     def _make_room(self, nodes: int, entries: int) -> None:
         edges, times, shared, seen, *_ = self._index
         if nodes > len(times):
-            size = 2 * nodes - self._nodes + _SPARE
+            size = 2 * nodes - self._nodes + self._nodes // 16 + _SPARE
             starts, ends = _grown(edges.starts, size, 0), _grown(edges.ends, size, 0)
             edges = edges._replace(starts=starts, ends=ends)
             times, shared = _grown(times, size, -np.inf), _grown(shared, size, np.nan)

@@ -1,14 +1,12 @@
 """What a request changes in the stored graph's edges."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.graphs.adjacency import build_adjacency
-from steadygraph.models.serving.rows import Positions, Reals, SparseRows
+from steadygraph.models.serving.rows import PatchedRows, Positions, Reals, SparseRows
 from steadygraph.schemas.common import Message
 
 
@@ -26,20 +24,16 @@ class Change:
     """How much each changed, from 0 to 1."""
     warnings: list[Message]
 
-    @cached_property
-    def degrees(self) -> Reals:
-        return self.rows.sums(self.rows.weights)
-
 
 def apply_edges(
-    stored: sparse.csr_array, nodes: Positions, sent: int, ends: Positions, weights: Reals
+    stored: PatchedRows, nodes: Positions, sent: int, ends: Positions, weights: Reals
 ) -> Change:
     """Lay edges over the stored ones. `ends` is edges x 2 and holds places in `nodes`.
 
     A weight replaces the stored one, so 0 removes the edge. An edge without one (NaN) leaves a
     stored edge as it is, and otherwise weighs 1.
     """
-    before = SparseRows.of(stored, nodes)
+    before = stored[nodes]
     weighted = weights > 0
     replacing, warnings = _merged(ends[weighted], weights[weighted], nodes)
     adding, more_warnings = _merged(ends[np.isnan(weights)], None, nodes)

@@ -60,7 +60,5 @@ def around(timeline: Timeline, changed: Positions, sent: int, spread: Spread) ->
     inner = np.concatenate([changed, others[is_partner], others[~is_partner]])
 
     places, senders, _ = timeline.heard(inner)
-    cells, counts = np.unique(places << 32 | senders, return_counts=True)
-    starts = cells.searchsorted(np.arange(len(inner) + 1) << 32)
-    rows = SparseRows(starts, cells & 0xFFFFFFFF, counts.astype(np.float32))
+    rows = SparseRows.counting(places, senders, len(inner))
     return Region.of(inner, rows, spread.degrees), len(changed) + int(is_partner.sum())

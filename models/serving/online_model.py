@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import polars as pl
@@ -26,12 +26,14 @@ from steadygraph.models.serving.answer import Answer
 from steadygraph.models.serving.change import Change, apply_edges
 from steadygraph.models.serving.explainer import Explainer
 from steadygraph.models.serving.request import Request
-from steadygraph.models.serving.rows import Positions, Reals
+from steadygraph.models.serving.rows import PatchedRows, Positions, Reals
 from steadygraph.models.serving.sent_edges import EdgeReader, SentEdges
+from steadygraph.models.serving.sent_events import EventReader, with_times
 from steadygraph.models.serving.sent_nodes import NodeReader
 from steadygraph.models.serving.state import ServingState
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
 from steadygraph.models.serving.subject import Setting
+from steadygraph.models.serving.tail import Tail
 from steadygraph.schemas.common import Message
 
 _NO_GRAPH = (
@@ -67,6 +69,7 @@ class OnlineModel:
             schema.note_edges(rows)  # A graph of format 1 has only the weights of its pairs.
         self._nodes = NodeReader(self._transform, schema, graph, self._reads_rows)
         self._edges = EdgeReader(schema, rows, self._reads_rows, self._active)
+        self.events = self.state and schema.events and EventReader(self.state, schema, self._nodes)
         description, arrays = model.classifier.estimator.to_state()
         self._own_bytes = len(str(description)) + sum(array.nbytes for array in arrays.values())
 
@@ -103,7 +106,7 @@ class OnlineModel:
         nodes, ends = _located(request, None)
         count, nowhere = len(nodes), np.full(len(nodes), -1)
         edges = self._edges.read(request.edges, ends, count)
-        nothing = sparse.csr_array((0, 0), dtype=np.float32)
+        nothing = PatchedRows(sparse.csr_array((0, 0), dtype=np.float32))
         change = apply_edges(nothing, nodes, count, ends, edges.weights)
         ids = pl.Series(request.ids, dtype=pl.String)
         types = self._nodes.types(request.ids, request.records, nowhere)
@@ -134,32 +137,74 @@ class OnlineModel:
         explainer = Explainer(ServingState(self.model, graph, features))
         return replace(answer, explanations=explainer.of_stored(request.ids, _labels(answer)))
 
+    def tail(
+        self, request: Request, nodes: Positions, ends: Positions, edges: SentEdges
+    ) -> tuple[Tail, list[str | None]]:
+        """Also the types of the sent nodes. `nodes` and `ends` are as `_located` gives them."""
+        state, sent = required(self.state), len(request.ids)
+        graph, classifier = state.graph, self.model.classifier
+        stored = np.where(nodes[:sent] < graph.node_count, nodes[:sent], -1)
+        new_ids = [request.ids[place] for place in np.flatnonzero(nodes >= len(state.index))]
+        types = self._nodes.types(request.ids, request.records, stored)
+        added, removed, weights = edges.over(state.links)
+        change = apply_edges(state.links, nodes, sent, ends, weights)
+        features, times = self._features(request, stored, types, edges, change, new_ids)
+        changed = nodes[: len(features.missing)]
+        if self._reads_rows and graph.node_times is not None:
+            times = np.append(required(times), graph.node_times[changed[sent:]])
+            as_of = classifier.as_of or required(classifier.featurizer).plan.as_of
+            if as_of and _any_later(added, nodes[:sent], times[:sent]):
+                features.warnings.append(_AFTER_ITS_TIME)
+        features.warnings.extend(self._nodes.type_warnings(types))
+        edit = Edit(changed, features, times, added, removed)
+        return Tail(state, change, edit, new_ids, sent), types
+
+    def _are_rows(self, request: Request, stored: Positions) -> bool:
+        """Whether the nodes are events, given by columns of their table and not by edges."""
+        reader, types = required(self.events), required(required(self.state).graph.node_types)
+        of_entities = {*types.at(stored[stored >= 0])} - {reader.columns.noun}
+        fields = {field for record in request.records for field in record}
+        return not (request.edges or of_entities) and any(map(reader.column, fields - {"label"}))
+
+    def _tail_of_rows(
+        self, request: Request, nodes: Positions, reader: EventReader
+    ) -> tuple[Tail, list[str | None]]:
+        state = required(self.state)
+        graph, known = state.graph, required(state.graph.node_times)
+        records = [{key: own[key] for key in own if key != "label"} for own in request.records]
+        rows, is_new = reader.over_stored(records, nodes), nodes >= graph.node_count
+        events, latest = reader.read(rows)[0], self._latest
+        if events.times is None:
+            times = np.where(is_new, latest + is_new.cumsum(), known.take(nodes, mode="clip"))
+        else:
+            rows = with_times(
+                rows, events.times, required(reader.columns.time), graph.dated, latest
+            )
+            times = required(reader.read(rows)[0].times)
+        edit, new_ids = reader.edit(events, nodes, times, list(compress(request.ids, is_new)))
+        required(edit.features).warnings.extend(events.warnings)
+        return Tail.of(state, edit, new_ids, len(nodes)), [reader.columns.noun] * len(nodes)
+
+    @cached_property
+    def _latest(self) -> float:
+        return float(np.fmax.reduce(required(required(self.state).graph.node_times)))
+
     def _score_attached(
         self, request: Request, state: ServingState, verdicts: Mapping[str, str]
     ) -> Answer:
         graph, sent = state.graph, len(request.ids)
         nodes, ends = _located(request, state)
         stored = np.where(nodes[:sent] < graph.node_count, nodes[:sent], -1)
-        new_ids = [request.ids[place] for place in np.flatnonzero(stored < 0)]
-        types = self._nodes.types(request.ids, request.records, stored)
-        edges = self._edges.read(request.edges, nodes[ends], graph.node_count + len(new_ids))
-        added, removed, weights = (
-            edges.over(graph.adjacency) if self._reads_rows else (None, ends[:0], edges.weights)
-        )
-        change = apply_edges(graph.adjacency, nodes, sent, ends, weights)
-        features, times = self._features(request, stored, types, edges, change, new_ids)
-        changed = nodes[: len(features.missing)]
-        if self._reads_rows and graph.node_times is not None:
-            times = np.append(required(times), graph.node_times[changed[sent:]])
-            as_of = (
-                self.model.classifier.as_of or required(self.model.classifier.featurizer).plan.as_of
-            )
-            if as_of and _any_later(required(added), nodes[:sent], times[:sent]):
-                features.warnings.append(_AFTER_ITS_TIME)
-        edit = Edit(changed, features, times, added, removed)
-        features.warnings.extend(self._nodes.type_warnings(types))
-        estimate, evidence = state.read(change, sent, edit, new_ids)
-        scores = self.model.judge(estimate, evidence, categories_of(types))[0]
+        count = max(graph.node_count, int(nodes.max()) + 1)
+        edges = self._edges.read(request.edges, nodes[ends], count)
+        if not self._reads_rows:  # Then an edge is only a pair, whatever fields it has.
+            edges = replace(edges, detailed=np.zeros_like(edges.detailed))
+        if self.events and self._are_rows(request, stored):
+            tail, types = self._tail_of_rows(request, nodes, self.events)
+        else:
+            tail, types = self.tail(request, nodes, ends, edges)
+        change, features = tail.change, required(tail.edit.features)
+        scores = self.model.judge(tail.estimate, tail.evidence(), categories_of(types))[0]
 
         split = np.where(stored < 0, NO_SPLIT, self.model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])
@@ -171,10 +216,8 @@ class OnlineModel:
         )
         if not request.explain:
             return answer
-        setting = Setting(state, change, edit, new_ids)
-        found = self.explainer.explain(
-            setting, nodes[:sent], estimate.logits[:sent], types, verdicts
-        )
+        setting, logits = Setting(state, change, tail.edit, tail.new_ids), tail.estimate.logits
+        found = self.explainer.explain(setting, nodes[:sent], logits[:sent], types, verdicts)
         return replace(answer, explanations=found)
 
     def _features(
@@ -246,7 +289,7 @@ def _located(request: Request, state: ServingState | None) -> tuple[Positions, P
     found = state.index.find(names) if state else np.full(len(names), -1)
     new = np.flatnonzero(found[:sent] < 0)
     numbers = {names[at]: number for number, at in enumerate(new.tolist())}
-    found[new] = [(state.graph.node_count if state else 0) + numbers[names[at]] for at in new]
+    found[new] = [(len(state.index) if state else 0) + numbers[names[at]] for at in new]
     uses = Counter(found[:sent].tolist())
     if len(uses) < sent:
         repeated = dict.fromkeys(names[at] for at in range(sent) if uses[found[at]] > 1)

@@ -5,7 +5,7 @@ A region's leak measures what is left out: the weight, under Ã, of the walks th
 changed node, leave the region and return to one. The region grows where that weight is largest.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,8 @@ from scipy import sparse
 
 from steadygraph.models.kernels.jit import Floats, allocating
 from steadygraph.models.serving.change import Change
-from steadygraph.models.serving.rows import Positions, Reals, SparseRows
+from steadygraph.models.serving.classifier import weights_in
+from steadygraph.models.serving.rows import PatchedRows, Positions, Reals, SparseRows
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,12 @@ def _sorted_matrix(rows: SparseRows, width: int) -> sparse.csr_array:
     return matrix
 
 
-@dataclass(frozen=True)
+@dataclass
 class Spread:
     """The stored edges that a model passes messages along, and how it does."""
 
-    adjacency: sparse.csr_array
+    links: PatchedRows
+    weight_unit: float
     degrees: Reals
     hops: int
     loop_weight: float
@@ -89,8 +91,9 @@ class Spread:
             region = self._region(change, np.concatenate([region.inner, joining]))
 
     def _region(self, change: Change, inner: Positions) -> Region:
-        unchanged = SparseRows.of(self.adjacency, inner[len(change.nodes) :])
-        return Region.of(inner, change.rows.followed_by(unchanged), self.degrees)
+        rows = change.rows.followed_by(self.links[inner[len(change.nodes) :]])
+        rows = replace(rows, weights=weights_in(rows.weights, self.weight_unit))
+        return Region.of(inner, rows, self.degrees)
 
 
 def load_kernels() -> None:

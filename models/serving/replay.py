@@ -1,7 +1,7 @@
 """Runs any estimator on a region alone, with its boundary's values from a whole pass."""
 
-from collections.abc import Callable, Iterator
-from typing import cast
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,9 +11,9 @@ from torch import Tensor
 from steadygraph.graphs.graph import Matrix
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, PerNode
 from steadygraph.models.nn.ops.operators import Operator
-from steadygraph.models.nn.ops.view import Normalisation, View
+from steadygraph.models.nn.ops.view import Normalisation, View, weighted_degrees
 from steadygraph.models.serving.region import Region
-from steadygraph.models.serving.rows import with_rows
+from steadygraph.models.serving.rows import PatchedRows, with_rows, written
 
 
 class RecordingBatch(Batch):
@@ -21,8 +21,16 @@ class RecordingBatch(Batch):
 
     def __init__(self, nodes: Nodes, adjacency: sparse.csr_array) -> None:
         super().__init__(nodes, adjacency)
+        self.degrees = weighted_degrees(adjacency)
         self.record: list[Floats] = []
         self.kinds: set[Normalisation] = set()
+        self.computed: dict[Callable[[Nodes], Any], Any] = {}
+        """What `each` gave, as an array or as `PatchedRows`."""
+
+    def each(self, compute: Callable[[Nodes], PerNode]) -> PerNode:
+        rows = self.nodes.each(compute)
+        self.computed[compute] = rows if isinstance(rows, np.ndarray) else PatchedRows(rows)
+        return rows
 
     def view(self, x: Matrix) -> View:
         return _RecordingView(x, self)
@@ -33,25 +41,43 @@ class ReplayBatch(Batch):
 
     def __init__(self, changed: Nodes, region: Region, recorded: RecordingBatch) -> None:
         super().__init__(changed, region.adjacency())
-        self.region, self._stored = region, recorded.nodes
+        self.region, self._recorded = region, recorded
         self._others = region.inner[len(changed.ids) :]
-        self._record = iter(recorded.record)
+        self._sent: list[Floats] = []
         if changed.guarded is not None and recorded.guarded is not None:
             self.guarded = np.concatenate([changed.guarded, recorded.guarded[self._others]])
 
     def each(self, compute: Callable[[Nodes], PerNode]) -> PerNode:
-        rows = with_rows(self.nodes.each(compute), self._stored.each(compute), self._others)
-        return cast(PerNode, rows)
+        stored = self._recorded.computed.get(compute)
+        return cast(PerNode, with_rows(self.nodes.each(compute), stored, self._others))
 
     def view(self, x: Matrix) -> View:
-        return ReplayView(x, self, self._record)
+        return ReplayView(x, self)
+
+    def with_boundary(self, sent: Floats) -> Floats:
+        """What the inner nodes send in the next hop, and below it what the boundary does."""
+        recorded = self._recorded.record[len(self._sent)].take(self.region.boundary, axis=0)
+        self._sent.append(np.concatenate([sent, recorded]))
+        return self._sent[-1]
+
+    def keep(self, count: int) -> None:
+        """Records this pass for its first nodes, in place of the earlier one."""
+        recorded, nodes = self._recorded, self.region.inner[:count]
+        for hop, sent in enumerate(self._sent):
+            recorded.record[hop] = written(recorded.record[hop], nodes, sent)
+        recorded.degrees = written(recorded.degrees, nodes, self.region.degrees)
+        if recorded.guarded is not None:
+            recorded.guarded = written(recorded.guarded, nodes, self.guarded)
+        changed = nodes[: len(self.nodes.ids)]
+        for compute, stored in recorded.computed.items():
+            recorded.computed[compute] = written(stored, changed, self.nodes.each(compute))
 
 
 class _RecordingView(View):
     stepwise = True
 
     def __init__(self, x: Matrix, batch: RecordingBatch) -> None:
-        super().__init__(x, batch.adjacency, guarded=batch.guarded)
+        super().__init__(x, batch.adjacency, degrees=batch.degrees, guarded=batch.guarded)
         self._batch = batch
 
     def operator(self, kind: Normalisation = "symmetric") -> Operator:
@@ -66,13 +92,10 @@ class _RecordingView(View):
 class ReplayView(View):
     stepwise = True
 
-    def __init__(self, x: Matrix, batch: ReplayBatch, record: Iterator[Floats]) -> None:
+    def __init__(self, x: Matrix, batch: ReplayBatch) -> None:
         super().__init__(x, batch.adjacency, degrees=batch.region.degrees, guarded=batch.guarded)
-        self._boundary, self._record = batch.region.boundary, record
+        self._batch = batch
 
     def sources(self, h: Tensor) -> Tensor:
-        if not len(self._boundary):
-            return h
         # In NumPy, whose calls cost a fraction of torch's.
-        recorded = next(self._record).take(self._boundary, axis=0)
-        return torch.from_numpy(np.concatenate([h.numpy(), recorded]))
+        return torch.from_numpy(self._batch.with_boundary(h.numpy()))

@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from steadygraph.config.money import debit_and_credit, is_currency
 from steadygraph.config.params import required
 from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.money import NET_AMOUNT, currency_of, from_cells, net_amounts
 from steadygraph.graphs.schema import Schema
-from steadygraph.graphs.values import categories_of, text_of
+from steadygraph.graphs.values import categories_of, id_of, text_of
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.amounts import signed
 from steadygraph.ingest.columns.converter import Converter, spellings_of
 from steadygraph.models.serving.request import Record
-from steadygraph.models.serving.rows import Positions, Reals
+from steadygraph.models.serving.rows import PatchedRows, Positions, Reals
+from steadygraph.models.tasks.timeline import Lookup
 from steadygraph.schemas.common import Message
 
 Fields = dict[str, list[Any]]
@@ -40,16 +41,18 @@ class SentEdges:
     """Which edges have a type, a time or attributes."""
     warnings: list[Message]
 
-    def over(self, adjacency: sparse.csr_array) -> tuple[EdgeRows, Positions, Reals]:
+    def over(self, links: PatchedRows) -> tuple[EdgeRows, Positions, Reals]:
         """The rows to add, the pairs whose stored rows go, and each edge's weight as a pair.
 
         A detailed edge is one more row, such as a payment. Another is the pair itself: a stored
         pair stays as it is, or takes the weight that was sent.
         """
         rows, detailed, weights = self.rows, self.detailed, self.weights
-        ends, stored = np.c_[rows.source, rows.target].astype(np.int64), np.zeros(len(rows))
-        if len(old := np.flatnonzero((ends < adjacency.shape[0]).all(axis=1))):
-            stored[old] = adjacency[ends[old, 0], ends[old, 1]]
+        ends = np.c_[rows.source, rows.target].astype(np.int64)
+        sources, places = np.unique(ends[:, 0], return_inverse=True)
+        theirs = links[sources]
+        pairs = Lookup(theirs.owners << 32 | theirs.columns, theirs.weights.astype(np.float64))
+        stored = pairs.get(places << 32 | ends[:, 1], 0)
         replacing = ~detailed & ~np.isnan(weights)
         added = detailed | (weights > 0) | (~replacing & (stored == 0))
         if rows.weights is not None:
@@ -58,6 +61,52 @@ class SentEdges:
             first = np.unique(np.sort(ends, axis=1), axis=0, return_index=True)[1]
             weights[first] += (stored * detailed)[first]
         return rows.take(np.flatnonzero(added)), ends[replacing & (stored > 0)], weights
+
+    def cells(self) -> list[Record]:
+        """The values of each row that are not blank, but for its ends and its time."""
+        rows, every = self.rows, np.arange(len(self.rows))
+        columns: dict[str, list[Any]] = {name: own.tolist() for name, own in rows.numbers.items()}
+        for name, coded in (rows.categories | {"": required(rows.types)}).items():
+            columns[name] = coded.at(every)
+        return [
+            {name: own[at] for name, own in columns.items() if text_of(own[at])} for at in every
+        ]
+
+
+class EdgeTable:
+    """Reads rows as the graph's table of edges had them. Each is one more row, as in an append."""
+
+    def __init__(self, graph: Graph) -> None:
+        schema = Schema.of(graph)
+        if graph.edge_rows is None:
+            schema.note_edges(graph.edges)
+        self._reader = EdgeReader(schema, graph.edges, reads_rows=True, active=True)
+        named = schema.edges.named
+        self.time_field = schema.period and next(iter(named("time")), "time")
+        self._ends = {end: spellings_of([*named(end), end]) for end in ("source", "target")}
+        notes = graph.provenance
+        self._spaces = {
+            end: notes.get("spaces", {}).get(roles.thing(next(iter(named(end)), end)))
+            or notes.get("options", {}).get(f"{end}_type")
+            for end in self._ends
+        }
+
+    def read(self, rows: list[Record]) -> tuple[list[str | None], list[str], SentEdges]:
+        """The rows' own ids, the source and the target of each in turn, and their other fields."""
+        ids, ends, records = list[str | None](), [], [dict(row) for row in rows]
+        for number, record in enumerate(records, 1):
+            own = record.pop("id", None)
+            ids.append(None if own is None else id_of(own, f"The id of row {number}"))
+            for end, find in self._ends.items():
+                field = next(filter(find, record), end)
+                name = id_of(record.pop(field, None), f"The {end} of row {number}")
+                space = self._spaces[end]
+                ends.append(f"{space}:{name.removeprefix(f'{space}:')}" if space else name)
+        edges = self._reader.read(records, np.zeros((len(rows), 2), np.int64), 0)
+        as_rows = replace(
+            edges, weights=np.full(len(rows), np.nan), detailed=np.ones(len(rows), bool)
+        )
+        return ids, ends, as_rows
 
 
 class EdgeReader:

@@ -91,6 +91,18 @@ class NodeReader:
             inputs.warnings.append(Message(code="missing_values", message=message))
         return self._transform.apply_inputs(inputs, times, today)
 
+    def of_rows(self, records: Sequence[Record], times: Reals, today: float | None) -> Features:
+        """Of new nodes, in which whatever a record lacks is blank."""
+        numbers = np.full((len(records), len(self._columns.numbers)), np.nan, np.float32)
+        cells: dict[int, dict[int, Any]] = defaultdict(dict)
+        for row, record in enumerate(records):
+            for places, value in self._fields(record, row):
+                if isinstance(value, np.ndarray):
+                    numbers[row, places] = value
+                elif not isinstance(places, str):
+                    cells[int(places)][row] = value
+        return self._transform.apply_inputs(self._converted(numbers, cells, "row"), times, today)
+
     def from_neighbours(self, records: Sequence[Record], neighbours: list[list[str]]) -> Features:
         """For a model that was trained without attributes."""
         features = self._transform.apply_neighbours(neighbours)
@@ -223,10 +235,10 @@ class NodeReader:
         return blanks
 
     def _converted(
-        self, numbers: NDArray[np.float32], cells: dict[int, dict[int, Any]]
+        self, numbers: NDArray[np.float32], cells: dict[int, dict[int, Any]], noun: str = "node"
     ) -> matching.Inputs:
         columns, (count, width) = self._columns, numbers.shape
-        converter = Converter(self._schema, "node")
+        converter = Converter(self._schema, "node", noun)
 
         def column(place: int) -> list[Any]:
             return list(map(cells[place].get, range(count)))

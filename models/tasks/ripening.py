@@ -77,6 +77,8 @@ class Ripening:
         examples = Examples(graph)
         if (known_at := examples.known_at) is None or graph.node_times is None:
             return graph
+        if np.isnan(known_at[~examples.reviewed]).all():  # Only verdicts have times.
+            return graph
         own = np.where(examples.of_class(self.positive), np.nan, known_at)
         ripe_at = np.fmax(own, graph.node_times + self.delay)
         return replace(graph, label_times=np.where(cases | examples.reviewed, known_at, ripe_at))

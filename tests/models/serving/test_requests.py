@@ -69,7 +69,8 @@ def assert_as_a_job(rows, model, graph):
     expected = {row["id"]: row for row in json.loads(table.write_json())}
     for row in rows:
         assert row.keys() == expected[row["id"]].keys()
-        for field, value in expected[row["id"]].items():
+        # Only a job has one before it, against which an alert can be new.
+        for field, value in (expected[row["id"]] | {"new_alert": None}).items():
             assert row[field] == (pytest.approx(value, abs=2e-3) if value else value), field
 
 

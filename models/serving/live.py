@@ -1,0 +1,316 @@
+"""A model at work on a stream: each row is scored, and then counts in the history of the next."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from scipy import sparse
+
+from steadygraph.config.params import required
+from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.graphs.features.transform import Features
+from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.meaning import label_column
+from steadygraph.graphs.values import categories_of
+from steadygraph.graphs.verdicts import own_spellings
+from steadygraph.graphs.wording import listed
+from steadygraph.models.anomaly.evidence import take
+from steadygraph.models.estimators.batch import Floats
+from steadygraph.models.evaluation.drift import Moments, find_drift, watched_sums
+from steadygraph.models.serving.live_labels import LiveLabels
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.past import Past
+from steadygraph.models.serving.request import Record, Request
+from steadygraph.models.serving.rows import Positions, Reals
+from steadygraph.models.serving.sent_edges import EdgeTable, SentEdges
+from steadygraph.models.serving.sent_events import with_times
+from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.serving.tail import Tail
+from steadygraph.schemas.common import Message
+from steadygraph.schemas.drift import FeatureDrift
+from steadygraph.schemas.review import Explanation
+
+_ROWS_AT_ONCE = 4096
+_COMPARED_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Events:
+    """Rows that have been checked. Each list but `warnings` has an entry for each."""
+
+    ids: list[str | None]
+    times: list[float]
+    labels: list[str | None]
+    digests: list[str]
+    """Of the values as they were read, without a time that was filled in."""
+    rows: list[Record]
+    """As they were sent, but each with its time. Any later model reads them as the same events."""
+    warnings: list[Message]
+    id_field: str
+    converted: Any = field(default=None, repr=False, compare=False)
+    """Saves reading the rows again."""
+
+    def take(self, places: Sequence[int]) -> "Events":
+        if list(places) == list(range(len(self.ids))):
+            return self
+        columns: list[Any] = [[column[at] for at in places] for column in self._columns]
+        return Events(*columns, self.warnings, self.id_field)  # type: ignore[call-arg]
+
+    def named(self, ids: list[str]) -> "Events":
+        """With these ids, of which only those of the rows that had none may be new."""
+        rows = [
+            row if had else row | {self.id_field: name}
+            for row, had, name in zip(self.rows, self.ids, ids, strict=True)
+        ]
+        return replace(self, ids=list(ids), rows=rows)
+
+    @staticmethod
+    def joined(parts: Sequence["Events"]) -> "Events":
+        if len(parts) == 1:
+            return parts[0]
+        by_column = zip(*([*part._columns, part.warnings] for part in parts), strict=True)
+        columns: list[Any] = [[cell for part in column for cell in part] for column in by_column]
+        return Events(*columns, parts[0].id_field)  # type: ignore[call-arg]
+
+    @property
+    def _columns(self) -> list[list[Any]]:
+        return [self.ids, self.times, self.labels, self.digests, self.rows]
+
+
+@dataclass(frozen=True)
+class Scored:
+    nodes: list[str]
+    """The events, or the source and the target of each edge in turn."""
+    risks: list[float | None]
+    explanations: list[Explanation]
+    sums: Reals
+    """What `LiveModel.drift` needs. Those of one model can be added up."""
+
+
+class _Part(NamedTuple):
+    """Some scored nodes."""
+
+    names: list[str]
+    types: list[str | None]
+    logits: Floats
+    features: Features
+    table: Floats | None
+    explanations: list[Explanation]
+
+
+class LiveModel:
+    """A row is an event if the graph is a table of events, and otherwise an edge."""
+
+    def __init__(self, model: StoredModel, graph: Graph) -> None:
+        if model.alerts is None:
+            raise InvalidInputError(
+                "A stream needs a model that gives a risk. Train one with a positive_class.",
+                code="no_positive_class",
+            )
+        # The added steps give β, and change no risk.
+        classifier = replace(model.classifier, added_steps=0)
+        self._model, self._alerts = replace(model, classifier=classifier), model.alerts
+        self._online = OnlineModel(self._model, graph, foreign=True)
+        self._state, self._events = required(self._online.state), self._online.events
+        self.of_events, self.threshold = self._events is not None, model.alerts.threshold
+        as_of = classifier.as_of and graph.node_times is not None
+        if as_of and not self.of_events:
+            raise InvalidInputError(
+                "This model scores a node as of its own time, so a later edge would change "
+                "nothing. For a stream, upload the payments as a table of events, and train on it.",
+                code="unsupported_model",
+            )
+        self._edges = EdgeTable(graph)
+        self._past = Past(self._state) if as_of else None
+        if not as_of:
+            self._state.recording()
+        known = classifier.known
+        self._labels = LiveLabels(self._state) if known and known.withheld is not None else None
+        times = graph.node_times if self.of_events else graph.edges.times
+        self.now = np.nan if times is None else float(np.fmax.reduce(times, initial=np.nan))
+        """The latest time of a row, in the graph's unit."""
+        self._class_of = lru_cache(64)(self._own_spelling)
+        self._watched = list(classifier.activity_columns)
+        self._usual = _moments(self._sums_in_training())
+
+    def read(self, rows: list[Record]) -> Events:
+        """Changes nothing. A row that cannot be read raises `InvalidInputError`."""
+        events, time_field = self._read(rows)
+        if time_field is None or not np.isnan(times := np.array(events.times)).any():
+            return events
+        rows = with_times(rows, times, time_field, self._state.graph.dated, self.now)
+        return replace(self._read(rows)[0], digests=events.digests)
+
+    def knows(self, ids: list[str]) -> list[bool]:
+        return [bool(node >= 0) for node in self._state.index.find(ids, exact=True)]
+
+    def add(self, events: Events, explain: bool = False) -> Scored:
+        """Where nodes hear later rows too, each row is scored before the next is added."""
+        parts = list(self._add(events, _ROWS_AT_ONCE if self._past else 1, explain))
+        risks = [
+            None if risk != risk else risk
+            for part in parts
+            for risk in self._alerts.risks(part.logits, categories_of(part.types)).tolist()
+        ]
+        sums = [watched_sums(part.features, part.table, self._watched) for part in parts]
+        return Scored(
+            [name for part in parts for name in part.names],
+            risks,
+            [each for part in parts for each in part.explanations],
+            sum(sums, np.zeros((5, len(self._usual.mean)))),
+        )
+
+    def catch_up(self, events: Events) -> None:
+        """As `add`, without answers."""
+        for _ in self._add(events, _ROWS_AT_ONCE, False):
+            pass
+
+    def label(
+        self, ids: list[str], labels: list[str | None], times: list[float] | None = None
+    ) -> None:
+        """Verdicts, of which None withdraws one, and from when they count. NaN is no time."""
+        if self._labels is not None:
+            self._labels.review(ids, labels, [np.nan] * len(ids) if times is None else times)
+
+    def drift(self, sums: Reals) -> list[FeatureDrift]:
+        """From any sum of this model's `Scored.sums`."""
+        if not sums[0].any():
+            return []
+        classifier = self._model.classifier
+        transform, activity = classifier.transform, classifier.activity_columns.values()
+        ages = range(len(transform.measures), len(transform.scaled_names))
+        return find_drift(self._usual, _moments(sums), [*transform.names, *activity], 0, ages)
+
+    def _read(self, rows: list[Record]) -> tuple[Events, str | None]:
+        """Also the field that holds a row's time, if the graph has any."""
+        converted: Any
+        blank = [None] * len(rows)
+        if self._events is None:
+            converted = ids, ends, edges = self._edges.read(rows)
+            times, warnings, labels = required(edges.rows.times), edges.warnings, list(blank)
+            values: list[Any] = [ends[::2], ends[1::2], edges.cells()]
+            fields = "id", self._edges.time_field
+        else:
+            converted, ids = self._events.read(rows)
+            times = np.full(len(rows), np.nan) if converted.times is None else converted.times
+            warnings, labels = converted.warnings, list(map(self._class_of, converted.labels))
+            cells = [
+                {name: cell for name, cell in own.items() if cell is not None}
+                for own in converted.attributes
+            ]
+            values = [cells, converted.currencies or blank, labels, *converted.entities.values()]
+            fields = self._events.id_field, self._events.columns.time
+        digests = [
+            hashlib.blake2b(
+                orjson.dumps(row, str, orjson.OPT_SORT_KEYS), digest_size=16
+            ).hexdigest()
+            for row in zip(times.tolist(), *values, strict=True)
+        ]
+        events = Events(ids, times.tolist(), labels, digests, rows, warnings, fields[0], converted)
+        return events, fields[1]
+
+    def _add(self, events: Events, step: int, explain: bool) -> Iterator[_Part]:
+        if self.of_events:
+            ids = [required(name) for name in events.ids]
+            taken = [name for name, known in zip(ids, self.knows(ids), strict=True) if known]
+            if taken or len(set(ids)) < len(ids):
+                raise ConflictError(
+                    f"Each event needs an id of its own, unlike {listed(taken or ids)}.",
+                    code="duplicate_ids",
+                )
+        for start in range(0, len(events.ids), step):
+            some = events.take(range(start, min(start + step, len(events.ids))))
+            converted = some.converted or self._read(some.rows)[0].converted
+            if self.of_events:
+                yield self._add_events(some, converted, explain)
+            else:
+                yield self._add_edges(some, *converted[1:], explain)
+
+    def _add_events(self, events: Events, converted: Any, explain: bool) -> _Part:
+        state, reader, count = self._state, required(self._events), len(events.ids)
+        ids, nodes = [required(name) for name in events.ids], len(state.index) + np.arange(count)
+        # In a table without times, rows are timed by their numbers.
+        times = np.array(events.times) if reader.columns.time else self.now + 1 + np.arange(count)
+        edit, new_ids = reader.edit(converted, nodes, times, ids)
+        types: list[str | None] = [reader.columns.noun] * count
+        if self._past is None:
+            tail = Tail.of(state, edit, new_ids, len(edit.nodes))
+            return self._keep(tail, np.arange(count), types, events.labels, times, explain)
+        self._past.add(edit)
+        state.index.add(new_ids, exact=count)
+        self._note(edit.nodes, events.labels, times)
+        logits, table = self._past.score(edit, ids)
+        features = required(edit.features)
+        features = features if count == len(edit.nodes) else take(features, np.arange(count))
+        return _Part(ids, types, logits, features, table, [])
+
+    def _add_edges(self, events: Events, ends: list[str], edges: SentEdges, explain: bool) -> _Part:
+        state, graph = self._state, self._state.graph
+        positions, new_ids = state.index.place(ends, len(state.index))
+        nodes, places = np.unique(positions, return_inverse=True)
+        source, target = positions.reshape(-1, 2).T.astype(np.int32, order="C")
+        count = len(state.index) + len(new_ids)
+        edges = replace(
+            edges, rows=replace(edges.rows, node_count=count, source=source, target=target)
+        )
+        transform = self._model.classifier.transform
+        blank: Record = {} if transform.structural else dict.fromkeys(transform.columns.names)
+        if sparse.issparse(graph.attributes.numbers):  # There a missing number is zero.
+            blank = dict.fromkeys(transform.columns.names[len(transform.number_names) :])
+            blank["features"] = {}
+        records = [{} if node < graph.node_count else blank for node in nodes]
+        request = Request(state.names(nodes, new_ids), records, [], [])
+        # Sorted, so that a payment and its return add up, and are not taken for one edge.
+        tail, types = self._online.tail(request, nodes, np.sort(places.reshape(-1, 2)), edges)
+        return self._keep(tail, places, types, [], np.array(events.times), explain)
+
+    def _keep(
+        self,
+        tail: Tail,
+        places: Positions,
+        types: list[str | None],
+        labels: list[str | None],
+        times: Reals,
+        explain: bool,
+    ) -> _Part:
+        """`places` are those of the scored nodes among the tail's."""
+        state, first = self._state, len(self._state.index)
+        names = state.names(tail.change.nodes[places], tail.new_ids)
+        features, table = take(required(tail.edit.features), places), tail.inputs.table
+        types, logits = [types[at] for at in places], tail.estimate.logits[places]
+        tail.keep()
+        self._note(np.arange(first, len(state.index)), labels, times)
+        return _Part(names, types, logits, features, None if table is None else table[places], [])
+
+    def _note(self, new: Positions, labels: list[str | None], times: Reals) -> None:
+        self.now = float(np.fmax.reduce(times, initial=self.now))
+        if self._labels is not None:
+            self._labels.arrive(new, labels, times)
+
+    def _own_spelling(self, word: str | None) -> str | None:
+        classes = self._model.classes
+        if word is None or word in classes:
+            return word
+        return own_spellings([word], classes, label_column(self._state.graph)).get(word, word)
+
+    def _sums_in_training(self) -> Reals:
+        """Of the nodes that the latest rows of training would have scored. Over all nodes, events
+        would differ from their entities, and the accounts that pay from those that rest."""
+        state, trained = self._state, len(self._model.origin.split)
+        graph = state.graph
+        if self.of_events:
+            nodes = np.flatnonzero(~np.isnan(required(graph.node_times)[:trained]))
+        else:
+            ends = np.c_[graph.edges.source, graph.edges.target]
+            nodes = ends[(ends < trained).all(axis=1)].ravel()
+        nodes = nodes[-_COMPARED_ROWS:] if len(nodes) else np.arange(graph.node_count)
+        table = None if state.stored_table is None else state.stored_table[nodes]
+        return watched_sums(take(state.features, nodes), table, self._watched)
+
+
+def _moments(sums: Reals) -> Moments:
+    return Moments.of_sums(sums[1:], int(sums[0, 0]))
