@@ -166,7 +166,9 @@ def list_entities(
     return StreamingResponse(
         write([as_table(rows)], query.format),
         media_type=MEDIA_TYPES[query.format],
-        headers=attachment(f"{services.name_of(job_id)} by {query.by or 'entity'}", query.format),
+        headers=attachment(
+            f"{services.name_of(job_id)} by {' '.join(query.by or ['entity'])}", query.format
+        ),
     )
 
 

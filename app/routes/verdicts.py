@@ -20,7 +20,7 @@ from steadygraph.app.routes.graphs import GraphId
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.errors import InvalidInputError, TooLargeError
-from steadygraph.graphs.verdicts import check_nodes
+from steadygraph.graphs.verdicts import check_events, check_nodes
 from steadygraph.schemas.claims import Claim, NewClaim
 from steadygraph.schemas.common import Message, Page
 from steadygraph.schemas.verdicts import (
@@ -90,6 +90,9 @@ async def add_verdicts(
         return graph_id
 
     items, warnings = await receive_verdicts(request, services, check, whole_graph)
+    if graph.profile.events:
+        decided = [item.id for item in items if item.label is not None]
+        await to_thread.run_sync(lambda: check_events(services.graph(graph_id), decided))
     by = request.state.key_name
     added = await to_thread.run_sync(services.store.verdicts.add, graph_id, items, by)
     return added.model_copy(update={"warnings": warnings + added.warnings})

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from steadygraph.graphs.graph import UNLABELLED, Graph
+from steadygraph.graphs.schema import Schema
 from steadygraph.models.review.coverage import remoteness
 from steadygraph.models.review.expectation import UNKNOWN_DOUBT, Doubt
 
@@ -37,6 +38,8 @@ class ScoredGraph:
             return []
         scored = np.unique(types.codes[self.suspicion > 0])
         labelled = np.unique(types.codes[self.graph.labels != UNLABELLED])
+        if not len(labelled) and (events := Schema.of(self.graph).events):
+            labelled = np.array([types.names.index(events.noun)])
         both = np.intersect1d(scored, labelled)
         return [int(code) for code in (both if len(both) and not self.chose_types else scored)]
 

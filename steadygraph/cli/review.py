@@ -41,13 +41,14 @@ def queue(
 def entities(
     client: Client,
     job_id: options.JobId,
-    by: Annotated[str | None, Option(help="An entity column.", show_default="the first")] = None,
+    by: Annotated[list[str] | None, Option(help="An entity column; may be repeated.")] = None,
     top: options.Top = 20,
     sort: _Sort = "-risk",
     output: _Output = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Show a queue of events rolled up to its cards, merchants or other entities."""
+    by = by or None
     if output:
         client.export_entities(job_id, output, by, sort=sort)
     display.show(client.entities(job_id, by, limit=top, sort=sort), findings.show_entities, as_json)

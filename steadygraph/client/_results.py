@@ -80,13 +80,13 @@ class ResultMethods(Connected):
         return node_frame((row | {"why": _main_reason(row)} for row in rows), texts=["why"])
 
     def entities(
-        self, job: Job | str, by: str | None = None, *, limit: int | None = 20, **options: Any
+        self, job: Job | str, by: Any = None, *, limit: int | None = 20, **options: Any
     ) -> list[EntityRow]:
         """A queue of events, rolled up to an entity column. `options` are the API's, as `sort`."""
         return self._list(EntityRow, path_of("jobs", job, "entities"), limit, by=by, **options)
 
     def export_entities(
-        self, job: Job | str, path: FilePath, by: str | None = None, **options: Any
+        self, job: Job | str, path: FilePath, by: Any = None, **options: Any
     ) -> Path:
         """Save all of `entities` as .csv, .jsonl or .parquet."""
         return self._export(path_of("jobs", job, "entities"), {"by": by, **options}, path)

@@ -11,6 +11,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import parse_booleans, without_point
 from steadygraph.graphs.graph import TRAIN, UNLABELLED, Graph
 from steadygraph.graphs.meaning import answer, label_column, meaning, senses
+from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.wording import counted, listed, quote
 
 POSITIVE, NEGATIVE = "positive", "negative"
@@ -106,6 +107,24 @@ def check_nodes(graph: Graph, ids: Sequence[str], graph_name: str) -> None:
             f"Graph {quote(graph_name)} lacks {counted(len(unknown), 'node')} of the "
             f"{len(wanted):,} named: {listed(unknown)}. {advice} No verdict was stored.",
             code="unknown_node",
+        )
+
+
+def check_events(graph: Graph, ids: Sequence[str]) -> None:
+    """A class on one card would make every card an example, and so spoil the events' risks."""
+    events, types = Schema.of(graph).events, graph.node_types
+    if events is None or types is None:
+        return
+    prefixes = tuple(f"{space}:" for space in events.entities.values())
+    if not (named := [node for node in ids if node.startswith(prefixes)]):
+        return
+    judged = {types.names.index(events.noun), *np.unique(types.codes[graph.labels != UNLABELLED])}
+    found = positions_of(graph, named)
+    if entities := [node for node, at in found.items() if types.codes[at] not in judged]:
+        raise InvalidInputError(
+            f"Verdicts on this graph are about {events.noun}s, not {listed(entities)}. Give them "
+            f"to the {events.noun}s in question, or save only a note. No verdict was stored.",
+            code="not_an_event",
         )
 
 

@@ -192,8 +192,11 @@ EntityOrder = Literal[
 class EntityFilter(BaseModel):
     """Which entities to list."""
 
-    by: str | None = documented(
-        "An entity column, by default the first; or the id space that several share.", "card", None
+    by: list[str] | None = documented(
+        "An entity column, by default the first. Repeat it for both sender and receiver.",
+        ["card"],
+        None,
+        max_length=20,
     )
     sort: EntityOrder = documented(
         "A field to sort by, descending with a leading `-`. With several currencies, "

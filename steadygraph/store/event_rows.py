@@ -1,5 +1,7 @@
 """What a result keeps of a table of events: each one's time, amount and entities."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -65,20 +67,18 @@ class EventRows:
         event = pl.when(is_event).then(pl.DataFrame(fields).to_struct())
         return pl.select(event=event).to_series()
 
-    def named_in(self, by: str | None) -> dict[str, NDArray[np.int32]]:
-        """Each node's entity, or -1, in this column, in those of this space, or in all."""
-        entities = self.columns.entities
-        spaces = [column for column, space in entities.items() if by in (None, space)]
-        if not (columns := [by] if by in entities else spaces) and by is not None:
-            known = listed(dict.fromkeys([*entities, *entities.values()]), 20) or "none"
-            raise InvalidInputError(
-                f"The table has no entity column {quote(by)}. It has {known}.",
-                code="unknown_column",
-            )
-        return {
-            str(column): self._stored[f"{_PREFIX}{column}"].fill_null(-1).to_numpy()
-            for column in columns
-        }
+    def named_in(self, names: Sequence[str]) -> dict[str, NDArray[np.int32]]:
+        """Each node's entity, or -1, in each of these columns, or in all that share a space."""
+        entities, columns = self.columns.entities, list[str]()
+        for name in names:
+            shared = [column for column, space in entities.items() if space == name]
+            if not (name in entities or shared):
+                raise InvalidInputError(
+                    f"The table has no entity column {quote(name)}. It has {listed(entities, 20)}.",
+                    code="unknown_column",
+                )
+            columns += [name] if name in entities else shared
+        return {name: self._stored[_PREFIX + name].fill_null(-1).to_numpy() for name in columns}
 
     def before(self, event: int) -> NDArray[np.bool_]:
         """By time, and then by arrival."""

@@ -224,10 +224,11 @@ class NodeTable:
         if wanted.before is not None:
             masks.append(self.events().before(self.find(wanted.before)))
         if wanted.entity is not None or wanted.entity_column is not None:
-            named = self.events().named_in(wanted.entity_column).values()
+            events, column = self.events(), wanted.entity_column
+            named = events.named_in([column] if column else [*events.columns.entities]).values()
             entity = None if wanted.entity is None else self.find(wanted.entity)
             hits = (each >= 0 if entity is None else each == entity for each in named)
-            masks.append(np.logical_or.reduce([self._only([]), *hits]))
+            masks.append(np.logical_or.reduce([*hits]))
         return np.logical_and.reduce(masks) if masks else None
 
     def histogram(self, field: str) -> Histogram | None:

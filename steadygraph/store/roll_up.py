@@ -13,8 +13,8 @@ _SCORES = ("risk", "alert", "new_alert", "expected_loss")
 def roll_up(table: NodeTable, positive_class: str | None, wanted: EntityFilter) -> pl.DataFrame:
     """Rows of `EntityRow` in order, but with `expected_losses` as a list of currency and sum."""
     events = table.events()
-    named = events.named_in(wanted.by or next(iter(events.columns.entities), ""))
-    space = events.columns.entities[next(iter(named))]
+    spaces = events.columns.entities
+    named = events.named_in(wanted.by or [*spaces][:1])
     verdict, label = (pl.Series(table.column(name).dictionary_decode()) for name in _CLASSES)
     is_open = NodeFilter(tested=True) if wanted.tested else NodeFilter(labelled=False)
     nodes = pl.DataFrame(
@@ -58,7 +58,8 @@ def roll_up(table: NodeTable, positive_class: str | None, wanted: EntityFilter) 
         .collect()
     )
     ids = pl.Series(table.column("id").take(found["entity"].to_numpy()))
-    found = found.with_columns(id=ids, value=ids.str.strip_prefix(f"{space}:"))
+    prefixes = "|".join(pl.escape_regex(spaces[column]) for column in named)
+    found = found.with_columns(id=ids, value=ids.str.replace(f"^({prefixes}):", ""))
     if wanted.search:
         values = found["value"].str.to_lowercase()
         found = found.filter(values.str.contains(wanted.search.lower(), literal=True))

@@ -103,6 +103,8 @@ def test_a_roll_up_sums_each_currency_apart(service, client, job, table, quick_j
     path = f"/v1/jobs/{job['id']}/entities"
     saved = pl.read_csv(service.http.get(path, params={"by": "device", "format": "csv"}).content)
     assert saved["events"].sum() == table["device"].count()
+    both = client.entities(job["id"], ["card", "merchant", "card"], limit=None, sort="-events")
+    assert (both[0].value, sum(one.events for one in both)) == ("big", 2 * ROWS)
     assert "'merchant'" in problem(service.http.get(f"{path}?by=shop"), 422, "unknown_column")
     problem(service.http.get(f"/v1/jobs/{quick_job['id']}/entities"), 409, "no_entities")
 
@@ -116,6 +118,9 @@ def test_rings_batches_and_estimates_are_about_payments(service, job, table):
         assert (len(own), "merchant:big" in ring["via"]) == (ring["size"], False)
         sums = own.group_by("currency").agg(pl.col("amount").sum())
         assert ring["flows"] == pytest.approx(dict(sums.rows()))
+    on_card = {"items": [{"id": "card:c1", "label": "1"}]}
+    refused = service.http.post(f"/v1/graphs/{job['graph_id']}/verdicts", json=on_card)
+    assert "about payments" in problem(refused, 422, "not_an_event")
     batch = service.get(f"{path}/suggestions")
     assert {item["id"] for item in batch["items"]} <= ids
     assert batch["population"] == service.get(f"{path}/estimates")["population"] == ROWS - LABELLED
@@ -185,3 +190,9 @@ def test_any_name_makes_a_safe_header(name):
     [header] = attachment(name, "csv").values()
     assert (header.isascii(), header.isprintable(), len(header) < 700) == (True, True, True)
     assert (header.count('"'), "/" in header, '".csv' in header) == (2, False, False)
+
+
+def test_without_labels_a_batch_still_holds_only_payments(service):
+    files = {"events": ("day.csv", payments(200).drop("is_fraud").write_csv())}
+    job = service.run(service.http.post("/v1/graphs", files=files).json(), kind="detect")
+    assert service.get(f"/v1/jobs/{job['id']}/suggestions")["population"] == 200
