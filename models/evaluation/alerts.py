@@ -29,6 +29,9 @@ class Alerts:
     doubt: Doubt = UNKNOWN_DOUBT
     other_risk: float | None = None
     """A model stored by release 0.2 gives `other_types` a risk of 0, and keeps its answers."""
+    passed_over: tuple[float, float] | None = None
+    """A time, and a shift of the log odds of the events up to it. Their labels had been chosen by
+    then, and one that was left without is less often a case than a new event that looks alike."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: int) -> Self:
@@ -42,12 +45,18 @@ class Alerts:
             raise ValueError("its threshold is wrong")
         types, reason = tuple(map(str, stored["other_types"])), stored.get("reason")
         other_risk = None if "other_risk" in stored else 0
+        if passed_over := stored.get("passed_over"):
+            until, shift = passed_over
+            passed_over = float(until), float(shift)
+        reason, doubt = reason and str(reason), (low, high)
         return cls(
-            positive, calibration, threshold, types, reason and str(reason), (low, high), other_risk
+            positive, calibration, threshold, types, reason, doubt, other_risk, passed_over or None
         )
 
-    def risks(self, logits: Logits, types: Categories | None) -> Risks:
-        risks = self.calibration.risks(logits, self.positive)
+    def risks(self, logits: Logits, types: Categories | None, times: Risks | None) -> Risks:
+        until, shift = self.passed_over or (-np.inf, 0)
+        shifts = 0 if times is None else shift * (times[: len(logits)] <= until)
+        risks = self.calibration.risks(logits, self.positive, shifts)
         if types is not None and self.other_types:
             other = [code for code, name in enumerate(types.names) if name in self.other_types]
             risks[np.isin(types.codes, other)] = self.other_risk  # NumPy stores None as NaN.

@@ -50,9 +50,11 @@ class Calibration:
         others = np.logaddexp.reduce(np.delete(scaled, positive, axis=1), axis=1)
         return np.asarray(scaled[:, positive] - others)
 
-    def risks(self, logits: Logits, positive: int) -> NDArray[np.float64]:
+    def risks(
+        self, logits: Logits, positive: int, shift: NDArray[np.float64] | float = 0
+    ) -> NDArray[np.float64]:
         """One class's probability. The surest odds are flattened, so that none rounds to 1."""
-        odds = self.log_odds(logits, positive)
+        odds = self.log_odds(logits, positive) + shift
         excess = np.maximum(np.abs(odds) - _SUREST_LOG_ODDS, 0)
         return np.asarray(1 / (1 + np.exp(np.sign(odds) * (excess - np.log1p(excess)) - odds)))
 

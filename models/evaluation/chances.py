@@ -25,6 +25,7 @@ from steadygraph.models.evaluation.selection import (
     unlabelled_sample,
 )
 from steadygraph.models.evaluation.selection_report import AS_GIVEN, in_words, times
+from steadygraph.models.review.bias import peers_of
 from steadygraph.models.review.labels import fit_ridge, neighbour_mean
 from steadygraph.models.training.dataset import Dataset
 
@@ -52,7 +53,7 @@ def estimate_chances(dataset: Dataset) -> LabelChances | None:
     """None if no chance is known, and too few unlabelled nodes are there to compare with."""
     graph, train, random = dataset.graph, dataset.train, np.random.default_rng(0)
     trains = dataset.known != UNLABELLED
-    peers, labelled = graph.of_their_types(trains), graph.labels != UNLABELLED
+    peers, labelled = peers_of(dataset), graph.labels != UNLABELLED
     unlabelled = np.flatnonzero(peers & dataset.visible & ~labelled & ~trains)
     given = known_chances(graph)[train]
     is_given = given > 0

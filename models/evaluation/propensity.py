@@ -41,6 +41,7 @@ _TEMPER = 0.5
 """The likelihood takes ℓ as given, so it is surer than it should be."""
 _BINS = 64
 _ROWS_FOR_CUTS = 1500
+_FEWEST_GRADES = 4
 _MOST_RULES = 5
 _FEW_RULES = 2
 _TRIED_RULES = 3
@@ -157,7 +158,9 @@ class Propensity:
         search, best = _Search(observed.table), _Candidate(observed, ())
         luck = np.log(observed.table.shape[1] * _BINS) + 2
         for _ in range(_MOST_RULES):
-            offers = sorted(search.offers(best), key=lambda offer: -offer[0])
+            offers = sorted(
+                search.offers(best, {best.likeliest, _NO_BIAS}), key=lambda offer: -offer[0]
+            )
             rules = {
                 (rule.column, rule.cuts.tobytes(), rule.within is None): rule
                 for gain, rule in offers
@@ -172,9 +175,13 @@ class Propensity:
                 break
             best = better
         fits = [best.fit(at) for at in range(len(PHIS))]
-        # Reviewers seldom avoid what they look for. Where a few rules do not explain the choice,
-        # it is likelier that good nodes were labelled in bulk, such as an account's whole history.
+        # Reviewers seldom avoid what they look for. Where it takes several rules to explain the
+        # choice, it is likelier that good nodes were labelled in bulk.
         doubtful = sought and best.likeliest < _NO_BIAS and len(best.rules) > _FEW_RULES
+        if len(best.rules) == _MOST_RULES:  # φ may then only stand in for the rules that g lacks.
+            lacking = max(gain for gain, _ in search.offers(best, {best.likeliest}))
+            gain = fits[_NO_BIAS].cost - fits[best.likeliest].cost
+            doubtful |= bool(lacking > max(3 * luck, gain / 2))
         costs = (0 if doubtful else _TEMPER) * np.array([fit.cost for fit in fits]) + best.direct
         widths = _WIDTHS + _WIDTH_OF_NO_BIAS * (PHIS == 0)
         posterior = softmax(np.log(widths) - costs - _PRIOR_COSTS)
@@ -217,16 +224,16 @@ class _Search:
         self._table, (rows, width) = table, table.shape
         some = np.sort(_filled(table[:: 1 + rows // _ROWS_FOR_CUTS].T), axis=1)
         self._cuts = some[:, np.arange(1, _BINS) * some.shape[1] // _BINS]
+        self._is_graded = (self._cuts[:, 1:] > self._cuts[:, :-1]).sum(axis=1) >= _FEWEST_GRADES
         bins = np.array(list(map(np.searchsorted, self._cuts, _filled(table).T)), np.uint8).T
         cells = np.add(bins, np.arange(width) * _BINS, dtype=np.int32, order="C").ravel()
         starts = np.arange(rows + 1, dtype=np.int32) * width
         ones = np.ones(bins.size, np.float32)
         self._in_bin = sparse.csr_array((ones, cells, starts), (rows, width * _BINS)).T
 
-    def offers(self, model: _Candidate) -> Iterator[tuple[float, Rule]]:
-        """The best rule of each form, with its gain, under the likeliest φ and under none."""
+    def offers(self, model: _Candidate, places: set[int]) -> Iterator[tuple[float, Rule]]:
+        """The best rule of each form, with its gain, under each of these `PHIS`."""
         parents = [rule for rule in model.rules if len(rule.cuts) == 1 and rule.within is None]
-        places = {model.likeliest, _NO_BIAS}
         residuals = np.hstack([model.residuals(at) for at in places]).astype(np.float32)
         everywhere = self._in_bin @ residuals
         for sums in np.hsplit(everywhere, len(places)):
@@ -234,6 +241,7 @@ class _Search:
             ranks = np.arange(_BINS) / _BINS
             ranks = ranks - (spreads @ ranks / spreads.sum(axis=1))[:, None]
             gains = (errors * ranks).sum(axis=1) ** 2 / ((spreads * ranks**2).sum(axis=1) + 1) / 2
+            gains *= self._is_graded
             trend = Rule(int(gains.argmax()), self._cuts[gains.argmax()])
             yield gains.max() - _price(trend), trend
         yield from self._thresholds(residuals, everywhere, None)

@@ -8,6 +8,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import expit, log_expit
 
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
 from steadygraph.graphs.graph import TRAIN, UNLABELLED
 from steadygraph.models.evaluation.alerts import Alerts, threshold_on
 from steadygraph.models.evaluation.calibration import Calibration, Logits
@@ -22,6 +23,7 @@ from steadygraph.models.training.dataset import Dataset
 _TEMPERATURE_DEVIATION = 0.35
 _DRIFT = 0.3
 """In log odds: how far the base rate of nodes that no label speaks of may be from the labels'."""
+_LEAST_DRIFT = 0.15
 
 
 def calibrate(
@@ -39,35 +41,76 @@ def calibrate(
     calibration = Calibration.fit(val_logits, labels)
     if sought is None or sought.name not in dataset.classes:
         return calibration, None
-    positive, queue = dataset.classes.index(sought.name), None
-    truth = labels == positive
-    doubt = doubt_of_a_sample(calibration.risks(val_logits, positive))
-    found, weights = None, np.ones(len(labels))
+    positive = dataset.classes.index(sought.name)
+    truth, weights = labels == positive, np.ones(len(labels))
+    of_events = task.periods is not None and task.examples.are_events
+    drift = _drift(dataset, task, positive) if of_events else _DRIFT
+    doubt = doubt_of_a_sample(calibration.risks(val_logits, positive), drift)
+    unlabelled = ~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)
+    found, risks, passed_over = None, np.empty(0), None
     if dataset.mixture is not None and dataset.mixture.any() and truth.any():
-        queue, found = logits[dataset.mixture], hidden_positives(dataset, logits, positive)
+        unlabelled, found = dataset.mixture, hidden_positives(dataset, logits, positive)
         weights = truth * weights  # The others are not known to be negative.
-        if task.ripening is not None:  # A new event may also be a case that will be reported.
-            shares = truth.mean() + (~truth).mean() * found[1]
-            queue, found = val_logits, (dataset.val.astype(np.intp), shares)
     elif chosen is not None:
-        queue = logits[~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)]
         found = chosen.sample, chosen.shares if positive == chosen.positive else 1 - chosen.shares
-        weights = np.nan_to_num(chosen.weights[dataset.positions][dataset.val] - 1)
-    if found is not None:
-        sample, shares = found
-        low, share, high = np.quantile(shares, [0.04, 0.5, 0.96])
-        doubt, held_out = (low / share, high / share), (val_logits, truth, weights)
+        weights = np.nan_to_num(chosen.weights[dataset.positions][dataset.val] - (not of_events))
+    held_out = val_logits, truth, weights
+    if found is not None and of_events:
+        # A new event may yet get a label, so it is like all of the validation period. An old one
+        # that was passed over is like the unlabelled ones, which may hold far fewer cases.
+        (sample, shares), times = found, task.examples.times[dataset.positions]
+        blank = np.flatnonzero(unlabelled & (times > required(task.periods).end_of_training))
+        period = np.union1d(blank, dataset.val)
+        cases = truth.sum() + len(blank) * shares
+        share = float(np.median(cases)) / len(period)
+        calibration = _with_share(calibration, positive, logits[period], share, held_out)
+        odds = calibration.log_odds(logits[sample], positive)
+        passed_over = _end_of_labelling(task), shift_to(odds, float(np.median(shares)) * len(odds))
+        risks = np.r_[
+            calibration.risks(logits[period], positive),
+            calibration.risks(logits[blank], positive, passed_over[1]),
+        ]
+        reach = np.hypot(np.log(doubt), np.log(_doubt_of(cases + len(blank) * shares)))
+        doubt = float(np.exp(-reach[0])), float(np.exp(reach[1]))
+    elif found is not None:
+        sample, share, doubt = found[0], float(np.median(found[1])), _doubt_of(found[1])
         calibration = _with_share(calibration, positive, logits[sample], share, held_out)
+        risks = calibration.risks(logits[unlabelled], positive)
 
-    if queue is not None and len(queue) >= FEWEST_UNLABELLED:
-        risks = calibration.risks(queue, positive)
+    if len(risks) >= FEWEST_UNLABELLED:
         threshold = threshold_on(risks, risks, config.target_precision)
     else:
-        threshold = threshold_on(
-            calibration.risks(val_logits, positive), truth, config.target_precision
-        )
+        risks = calibration.risks(val_logits, positive)
+        threshold = threshold_on(risks, truth, config.target_precision)
     types = _unranked_types(dataset, positive)
-    return calibration, Alerts(positive, calibration, threshold, types, sought.reason, doubt)
+    return calibration, Alerts(
+        positive, calibration, threshold, types, sought.reason, doubt, passed_over=passed_over
+    )
+
+
+def _doubt_of(draws: Floats) -> Doubt:
+    low, middle, high = np.quantile(draws, [0.04, 0.5, 0.96])
+    return float(low / middle), float(high / middle)
+
+
+def _end_of_labelling(task: Task) -> float:
+    """Of the upload's labels. A few late ones do not show that all up to them was looked at."""
+    examples, end = task.examples, required(task.periods).end_of_validation
+    times = examples.times[examples.labelled & ~examples.reviewed & ~task.too_young]
+    return max(float(np.quantile(times, 0.99, method="higher")), end) if len(times) else end
+
+
+def _drift(dataset: Dataset, task: Task, positive: int) -> float:
+    """How far the log odds of the class have moved from one fifth of the labels to the next."""
+    nodes = np.r_[dataset.train, dataset.val]
+    nodes = nodes[np.argsort(task.examples.times[dataset.positions][nodes], kind="stable")]
+    ends = np.linspace(0, len(nodes), 21).astype(int)
+    running = np.r_[0, np.cumsum(dataset.labels[nodes] == positive)][ends]
+    cases = running[4:] - running[:-4] + 0.5
+    others = ends[4:] - ends[:-4] + 1 - cases
+    odds, noise = np.log(cases / others), 1 / cases + 1 / others
+    excess = np.mean((odds[4:] - odds[:-4]) ** 2 - noise[4:] - noise[:-4])
+    return float(np.sqrt(max(excess, _LEAST_DRIFT**2)))
 
 
 def _with_share(
@@ -100,9 +143,9 @@ def _with_share(
     return tempered(minimize_scalar(cost, bounds=(-2, 2), options={"xatol": 0.01}).x)
 
 
-def doubt_of_a_sample(risks: Floats) -> Doubt:
+def doubt_of_a_sample(risks: Floats, drift: float = _DRIFT) -> Doubt:
     """Of a calibration on validation nodes with these risks, for nodes that come later."""
-    reach = 1.645 * np.sqrt(1 / (risks @ (1 - risks) + 0.25) + _DRIFT**2)
+    reach = 1.645 * np.sqrt(1 / (risks @ (1 - risks) + 0.25) + drift**2)
     odds = np.log(risks) - np.log1p(-risks) if len(risks) else np.zeros(1)
     low, middle, high = (expit(odds + shift).sum() for shift in (-reach, 0, reach))
     return float(low / middle), float(high / middle)

@@ -58,7 +58,7 @@ def times(log_odds: float) -> str:
 
 def _who(rule: Rule, columns: list[Column]) -> str:
     if len(rule.cuts) > 1:
-        return f"at the top of {quote(columns[rule.column].name)} as at the bottom"
+        return f"at the top of {columns[rule.column].name!r} as at the bottom"
     parts = [(rule, True)] if rule.within is None else [rule.within, (rule, True)]
     return " and ".join(_whose(each, side, columns) for each, side in parts)
 
@@ -66,5 +66,5 @@ def _who(rule: Rule, columns: list[Column]) -> str:
 def _whose(rule: Rule, above: bool, columns: list[Column]) -> str:
     column, cut = columns[rule.column], float(rule.cuts[len(rule.cuts) // 2])
     if np.isinf(cut):
-        return f"{'with' if above else 'without'} a value for {quote(column.name)}"
-    return f"whose {quote(column.name)} is {'above' if above else 'at most'} {column.figure(cut)}"
+        return f"{'with' if above else 'without'} a value for {column.name!r}"
+    return f"whose {column.name!r} is {'above' if above else 'at most'} {column.figure(cut)}"

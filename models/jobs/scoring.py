@@ -76,7 +76,9 @@ def finish_and_score(
     model = StoredModel(card, classifier, alerts, scorer, origin)
     contamination = config.params.contamination
     if saw_all:
-        nodes, anomalies = model.judge(prediction, evidence, graph.node_types, contamination)
+        nodes, anomalies = model.judge(
+            prediction, evidence, graph.node_types, graph.node_times, contamination
+        )
     else:
         features = classifier.transform.apply(whole)
         with device_errors():

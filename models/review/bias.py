@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.graph import UNLABELLED, Matrix
 from steadygraph.models.nn.ops.blocks import row_blocks, rows_of
 from steadygraph.models.review.ridge import FOLDS, Ridge
 from steadygraph.models.training.dataset import Dataset
@@ -15,6 +15,7 @@ NOTABLE_EFFECT = 0.2
 CHANCE = 0.1
 """A gap counts if random labels give it with odds bounded by this; the true odds are near 0.01."""
 LISTED_FEATURES = 5
+_NEARLY_ALL = 0.99
 NEXT_STEP = (
     "To measure the model on unlabelled nodes, and to reach what the labels miss, review this "
     "job's suggestions next."
@@ -23,16 +24,30 @@ NEXT_STEP = (
 Mask = NDArray[np.bool_]
 
 
+def peers_of(dataset: Dataset) -> Mask:
+    """The nodes that could have been labelled as the training nodes were. Labelled providers are no
+    biased sample of the patients, nor are payments of those that came after the last label."""
+    graph, trains = dataset.graph, dataset.known != UNLABELLED
+    peers = graph.of_their_types(trains)
+    if dataset.earlier_labels and (times := graph.node_times) is not None:
+        peers = peers & ~(times > np.fmax.reduce(times[trains]))
+    return peers
+
+
 def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> BiasReport:
     labelled, validating = np.zeros((2, dataset.graph.node_count), bool)
     labelled[dataset.train] = validating[dataset.val] = True
-    # Labelled providers are no biased sample of the patients.
-    peers = dataset.graph.of_their_types(labelled)
+    peers = peers_of(dataset)
     labelled, validating, count = labelled[peers], validating[peers], len(dataset.train)
     degrees, raw = dataset.graph.degrees[peers], dataset.features.raw
     report = BiasReport(summary="", biased=False, labelled=count, effective_sample_size=count)
+    when = " up to the latest label" if dataset.earlier_labels else ""
+    if (dataset.graph.labels[peers] != UNLABELLED).mean() > _NEARLY_ALL:
+        report.how_chosen = f"All or nearly all nodes{when} are labelled, so none were chosen."
     if labelled.all():
-        report.summary = "Every node is a training node, so there are none to compare them with."
+        report.summary = (
+            f"Every node{when} is a training node, so there are none to compare them with."
+        )
         return report
 
     (degree,) = _contrasts(np.log1p(degrees)[:, None], ["degree"], labelled)

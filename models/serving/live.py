@@ -100,6 +100,7 @@ class _Part(NamedTuple):
     features: Features
     table: Floats | None
     explanations: list[Explanation]
+    times: Reals | None
 
 
 class LiveModel:
@@ -154,7 +155,9 @@ class LiveModel:
         risks = [
             None if risk != risk else risk
             for part in parts
-            for risk in self._alerts.risks(part.logits, categories_of(part.types)).tolist()
+            for risk in self._alerts.risks(
+                part.logits, categories_of(part.types), part.times
+            ).tolist()
         ]
         sums = [watched_sums(part.features, part.table, self._watched) for part in parts]
         return Scored(
@@ -246,7 +249,7 @@ class LiveModel:
         logits, table = self._past.score(edit, ids)
         features = required(edit.features)
         features = features if count == len(edit.nodes) else take(features, np.arange(count))
-        return _Part(ids, types, logits, features, table, [])
+        return _Part(ids, types, logits, features, table, [], times)
 
     def _add_edges(self, events: Events, ends: list[str], edges: SentEdges, explain: bool) -> _Part:
         state, graph = self._state, self._state.graph
@@ -284,7 +287,8 @@ class LiveModel:
         types, logits = [types[at] for at in places], tail.estimate.logits[places]
         tail.keep()
         self._note(np.arange(first, len(state.index)), labels, times)
-        return _Part(names, types, logits, features, None if table is None else table[places], [])
+        table = None if table is None else table[places]
+        return _Part(names, types, logits, features, table, [], times if self.of_events else None)
 
     def _note(self, new: Positions, labels: list[str | None], times: Reals) -> None:
         self.now = float(np.fmax.reduce(times, initial=self.now))

@@ -204,7 +204,8 @@ class OnlineModel:
         else:
             tail, types = self.tail(request, nodes, ends, edges)
         change, features = tail.change, required(tail.edit.features)
-        scores = self.model.judge(tail.estimate, tail.evidence(), categories_of(types))[0]
+        kinds, times = categories_of(types), tail.edit.times
+        scores = self.model.judge(tail.estimate, tail.evidence(), kinds, times)[0]
 
         split = np.where(stored < 0, NO_SPLIT, self.model.origin.split[stored]).astype(np.int8)
         labels = np.where(stored < 0, UNLABELLED, graph.labels[stored])

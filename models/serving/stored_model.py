@@ -98,16 +98,17 @@ class StoredModel:
         evidence = evidence_of(
             self.classifier, estimate, features, batch.adjacency, graph.ids, batch.guarded
         )
-        return self.judge(estimate, evidence, graph.node_types, contamination)
+        return self.judge(estimate, evidence, graph.node_types, graph.node_times, contamination)
 
     def judge(
         self,
         estimate: Prediction,
         evidence: Evidence,
         types: Categories | None,
+        times: NDArray[np.float64] | None = None,
         contamination: float | None = None,
     ) -> tuple[NodeScores, AnomalySummary]:
-        """The rows of the nodes that `evidence` is about, whose types are `types`."""
+        """The rows of the nodes that `evidence` is about, with their `types` and `times`."""
         findings = self.scorer.score(evidence, contamination)
 
         def theirs(values: Any) -> Any:
@@ -115,7 +116,7 @@ class StoredModel:
 
         logits, risk, alert = theirs(estimate.logits), None, None
         if self.alerts is not None:
-            risk = self.alerts.risks(logits, types)
+            risk = self.alerts.risks(logits, types, times)
             alert = risk >= self.alerts.threshold
         scores = NodeScores(
             classes=self.classes,

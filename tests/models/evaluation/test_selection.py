@@ -7,10 +7,16 @@ import polars as pl
 import pytest
 from scipy.special import expit
 
+from benchmarks.biased.payments import payments
 from steadygraph.graphs.graph import UNLABELLED, Attributes
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.models.evaluation.propensity import Observed, Propensity
 from steadygraph.models.review.expectation import expect
+from steadygraph.models.serving.online_model import OnlineModel
+from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.tasks.examples import Examples
+from tests.support.changes import ask
 from tests.support.transfers import trained_on
 
 COUNT = 6000
@@ -96,6 +102,56 @@ def test_a_drawn_batch_narrows_what_the_labels_cannot_tell():
     assert_true_of_the_queue(after, queue)
     wide, narrow = before.expected.positives_left, after.result.expected.positives_left
     assert narrow.high / narrow.low < wide.high / wide.low
+
+
+def test_nodes_unlike_any_that_has_a_label_widen_the_interval():
+    graph, queue = labelled_by(np.where(FLAGGED, 0.8, 0))
+    result = trained(graph).result
+    count = result.expected.positives_left
+    assert 2 * count.low < FRAUD[queue].sum() < count.high / 1.5
+    assert "'amount'" in result.bias_report.blind_spot
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_choice_that_no_few_rules_explain_says_nothing_of_the_class(seed):
+    random = np.random.default_rng(seed)
+    table = random.normal(size=(COUNT, 30)).astype(np.float32)
+    margins = table[:, :15].sum(axis=1) / 2 - 2
+    fraud = random.random(COUNT) < expit(margins)
+    kept = random.random(COUNT) < expit(table[:, 8:].sum(axis=1) * 0.7)
+    order, labels = np.argsort(~kept), fraud[kept].astype(float)
+    observed = Observed(table[order], margins[order], labels, labels < 0, np.ones(3))
+    model = Propensity.fit(observed, sought=True)
+    assert np.median(model.shares(200, random)) == pytest.approx(fraud[~kept].mean(), rel=0.4)
+
+
+def payments_labelled_by(chances):
+    """Up to day 70. The later ones are new."""
+    truth = payments(8000)[0]
+    fraud, times = Examples(truth).of_class("fraud"), truth.node_times
+    kept = (np.random.default_rng(0).random(len(times)) < np.where(fraud, *chances)) & (times < 70)
+    graph = replace(truth, labels=np.where(kept, truth.labels, UNLABELLED).astype(np.int32))
+    return graph, fraud, ~kept & (times < 70), times >= 70
+
+
+def test_a_new_event_is_likelier_a_case_than_one_that_was_passed_over(tmp_path):
+    graph, fraud, old, new = payments_labelled_by((0.8, 0.2))
+    outcome = trained(graph)
+    for rows in (old, new):
+        assert 0.5 < outcome.nodes.risk[rows].sum() / fraud[rows].sum() < 2
+    outcome.model.save(tmp_path)
+    model, some = (
+        StoredModel.load(tmp_path),
+        np.r_[np.flatnonzero(old)[:9], np.flatnonzero(new)[:9]],
+    )
+    online = ask(OnlineModel(model, graph), {"nodes": [{"id": f"p{n}"} for n in some]})
+    np.testing.assert_allclose(online.scores.risk, outcome.nodes.risk[some], atol=1e-6)
+
+
+def test_events_after_the_last_label_were_not_passed_over():
+    outcome = trained_on(payments_labelled_by((1, 1))[0], model="auto", effort="fast")
+    assert not outcome.result.bias_report.biased
+    assert "none were chosen" in outcome.result.bias_report.how_chosen
 
 
 def test_known_positives_alone_give_a_count_with_an_interval():

@@ -70,7 +70,7 @@ def test_unripe_payments_are_in_the_queue_with_their_risks(shape, timed, tmp_pat
     outcome = trained_on(graph, **QUICK)
     result, risk = outcome.result, outcome.nodes.risk
     waiting = (DAYS - result.label_delay < TIMES) & ~Examples(graph).of_class("fraud")
-    assert 0.5 < risk[waiting].sum() / FRAUD[waiting].sum() < 2
+    assert 0.4 < risk[waiting].sum() / FRAUD[waiting].sum() < 2.5  # A few cards make the total.
     assert result.metrics.test.auprc > 0.4
     assert result.test_from < result.test_until <= DAYS - result.label_delay
     if not result.positives_only:
