@@ -1,9 +1,10 @@
 """The API's side of the predictor processes: bounded queues before them, and keeping one alive.
 
-Large requests have a process of their own, and the other loads models in the background, so a
-small request on a loaded model waits only for other small ones.
+Large requests have a process of their own, and so have explanations. The third loads models in the
+background, so a small request on a loaded model waits only for other small ones.
 """
 
+import re
 import signal
 import threading
 import time
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 import orjson
 from anyio import CapacityLimiter, from_thread, to_thread
 
-from steadygraph.errors import ConflictError, SteadygraphError, UnavailableError
+from steadygraph.errors import ConflictError, NotFoundError, SteadygraphError, UnavailableError
 from steadygraph.processes import Child, ChildDiedError
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
@@ -27,8 +28,8 @@ _LOAD_SECONDS = 900.0
 _LOAD_POLL_SECONDS = 0.02
 _SMALL_CHARACTERS = 2**18
 _SMALL_ENTRIES = 250
-_SMALL_EXPLAINED_ENTRIES = 25
-_EXPLAINED_AT_ONCE = 4
+_EXPLAINED_AT_ONCE = 25
+_EXPLAINS = re.compile(r'"explain"\s*:(?!\s*false)')
 
 _Answer = TypeVar("_Answer")
 
@@ -37,23 +38,27 @@ class Predictor:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._stopping = threading.Event()
-        self._small = _Lane(settings, self._stopping, loads_in_background=True)
-        self._large = _Lane(settings, self._stopping, loads_in_background=False)
+        self._small = _Lane("predictor", settings, self._stopping, loads_in_background=True)
+        self._large = _Lane("predictor", settings, self._stopping, loads_in_background=False)
+        self._explaining = _Lane("explainer", settings, self._stopping, loads_in_background=True)
+        self._lanes = self._small, self._large, self._explaining
 
     def start(self) -> None:
         threading.Thread(target=self._keep_warm, name="predictor-keeper", daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._small.stop()
-        self._large.stop()
+        for lane in self._lanes:
+            lane.stop()
 
     async def score(self, key: str, body: str) -> str:
         """The answer as JSON. `key` is a model's id or name."""
-        return await self._answer(self._small if _is_small(body) else self._large, key, body, None)
+        lane = self._small if _is_small(body) else self._large
+        lane = self._explaining if _EXPLAINS.search(body) else lane
+        return await self._answer(lane, key, {"body": body}, None)
 
-    async def explain(self, job: Job, ids: list[str]) -> list[Any]:
-        """Explanations of a job's nodes, a few at a time so that online requests get their turn."""
+    async def explain(self, job: Job, ids: list[str], neighbours: bool) -> list[Any]:
+        """Of a job's nodes, a few at a time, so that others get a turn and it can be given up."""
         if job.model_id is None:
             has_none = job.config.kind == "detect"
             raise ConflictError(
@@ -65,13 +70,13 @@ class Predictor:
             )
         explanations = []
         for start in range(0, len(ids), _EXPLAINED_AT_ONCE):
-            some = ids[start : start + _EXPLAINED_AT_ONCE]
-            explanations += orjson.loads(await self._answer(self._small, job.model_id, some, job))
+            asked = {"explain": ids[start : start + _EXPLAINED_AT_ONCE], "neighbours": neighbours}
+            explanations += orjson.loads(
+                await self._answer(self._explaining, job.model_id, asked, job)
+            )
         return explanations
 
-    async def _answer(
-        self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None
-    ) -> str:
+    async def _answer(self, lane: "_Lane", key: str, asked: dict[str, Any], job: Job | None) -> str:
         model, message, answer = await lane.scoring.run(self._ask, lane, key, asked, job)
         try:
             return answer or await lane.loading.run(self._load_and_ask, lane, model, message, job)
@@ -81,14 +86,14 @@ class Predictor:
             raise
 
     def _ask(
-        self, lane: "_Lane", key: str, asked: str | list[str], job: Job | None
+        self, lane: "_Lane", key: str, asked: dict[str, Any], job: Job | None
     ) -> tuple[ModelInfo, dict[str, Any], str | None]:
         model = self._store.models.get(key)
-        message: dict[str, Any] = {"model_id": model.id, "explain" if job else "body": asked}
+        message: dict[str, Any] = {"model_id": model.id} | asked
         graph_id = job.graph_id if job else model.graph_id
         if job and _sees_other_labels(job, model):
             message["model_id"] = job.id  # The model on this job's graph is kept apart.
-        if graph_id and (job or '"explain"' in asked):
+        if graph_id and lane is self._explaining:
             message["verdicts"] = dict(self._store.verdicts.current(graph_id))
         return model, message, lane.ask(message, _ANSWER_SECONDS)
 
@@ -104,7 +109,7 @@ class Predictor:
         if job and _sees_other_labels(job, model):
             used = self._store.verdicts.current(job.graph_id, job.config.verdicts or 0)
             message["job_verdicts"] = dict(used)
-        starts = lane.starts
+        starts, lane.loaded[message["model_id"]] = lane.starts, model.id
         deadline = time.monotonic() + _LOAD_SECONDS
         while (answer := lane.ask(message, _LOAD_SECONDS)) is None:
             if lane.starts > starts + 1:
@@ -124,7 +129,23 @@ class Predictor:
         while not self._stopping.is_set():
             with suppress(SteadygraphError, OSError):  # The next round retries.
                 self._small.start_if(lambda: bool(self._store.models.list(limit=1).items))
+                for lane in self._lanes:
+                    lane.forget(
+                        [
+                            key
+                            for key, model in list(lane.loaded.items())
+                            if self._is_gone(key, model)
+                        ]
+                    )
             self._stopping.wait(_CHECK_SECONDS)
+
+    def _is_gone(self, key: str, model_id: str) -> bool:
+        """Asked of the store, since another API process may have deleted it."""
+        try:
+            self._store.models.get(model_id)
+        except NotFoundError:
+            return True
+        return key != model_id and not self._store.jobs.get_many([key])
 
 
 def _sees_other_labels(job: Job, model: ModelInfo) -> bool:
@@ -133,10 +154,7 @@ def _sees_other_labels(job: Job, model: ModelInfo) -> bool:
 
 def _is_small(body: str) -> bool:
     """Told without parsing: each node and edge opens a bracket."""
-    if len(body) > _SMALL_CHARACTERS:
-        return False
-    most = _SMALL_EXPLAINED_ENTRIES if '"explain"' in body else _SMALL_ENTRIES
-    return body.count("{") + body.count("[") <= most
+    return len(body) <= _SMALL_CHARACTERS and body.count("{") + body.count("[") <= _SMALL_ENTRIES
 
 
 class _Queue:
@@ -165,13 +183,15 @@ class _Lane:
     """One predictor process. It starts when it is first needed."""
 
     def __init__(
-        self, settings: Settings, stopping: threading.Event, loads_in_background: bool
+        self, module: str, settings: Settings, stopping: threading.Event, loads_in_background: bool
     ) -> None:
         self.scoring, self.loading = _Queue(settings.online_queue), _Queue(settings.online_queue)
         self.loads_in_background = loads_in_background
         self.starts = 0
+        self.loaded: dict[str, str] = {}
+        """The models that it may hold, by their ids, or by that of a job on another graph."""
         one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-        self._child = Child("steadygraph.workers.predictor", settings.environment() | one_thread)
+        self._child = Child(f"steadygraph.workers.{module}", settings.environment() | one_thread)
         self._using_child = threading.Lock()
         self._stopping = stopping
 
@@ -182,6 +202,12 @@ class _Lane:
                 return self._call(message, timeout)
             except ChildDiedError:
                 return self._call(message, timeout)  # Scoring changes nothing, so it may repeat.
+
+    def forget(self, keys: list[str]) -> None:
+        if keys and self._child.alive:
+            self.ask({"forget": keys}, _ANSWER_SECONDS)
+        for key in keys:
+            del self.loaded[key]
 
     def start_if(self, is_needed: Callable[[], bool]) -> None:
         with self._using_child:

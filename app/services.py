@@ -3,11 +3,11 @@
 import shutil
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Annotated
 
-from anyio import CancelScope, CapacityLimiter, to_thread
+from anyio import CancelScope, to_thread
 from fastapi import Depends, Request
 
 from steadygraph.app.job_reader import JobReader
@@ -15,6 +15,7 @@ from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
 from steadygraph.app.review_service import ReviewService
+from steadygraph.app.stored_reasons import StoredReasons
 from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
@@ -44,12 +45,11 @@ class Services:
         self.parsers = Parsers(settings, self.store)
         self.importer = ModelImporter(self.store, settings)
         self.predictor = Predictor(self.store, settings)
-        # Threads that wait for the predictor, apart from those that all other requests share.
-        self.explaining = CapacityLimiter(2 * (settings.online_queue + 2))
         self.job_reader = JobReader(self.store.jobs.get_many)
         self.review = ReviewService(self)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(_LatestTable)
+        self._open_reasons = lru_cache(_OPEN_GRAPHS)(self._read_reasons)
         self._open_graph = lru_cache(_OPEN_GRAPHS)(load_graph)
         self._states: dict[Path, Hashable] = {}
         self._graph_of = lru_cache(_OPEN_TABLES)(lambda job: self.store.jobs.get(job).graph_id)
@@ -94,6 +94,9 @@ class Services:
             latest.table = table = table.with_verdicts(verdicts, table.verdict_count + len(added))
         return table
 
+    def reasons(self, job_id: str) -> StoredReasons:
+        return self._open_reasons(self.store.jobs.result_folder(job_id), self._graph_of(job_id))
+
     def name_of(self, job_id: str) -> str:
         """What a download of a job is called."""
         job = self.store.jobs.get(job_id)
@@ -102,6 +105,9 @@ class Services:
     def delete_job(self, job_id: str) -> None:
         self.store.jobs.delete(job_id)
         self._close_files()
+
+    def _read_reasons(self, folder: Path, graph_id: str) -> StoredReasons:
+        return StoredReasons(folder, partial(self.graph, graph_id))
 
     def _checked(self, *folders: Path) -> Path:
         """The last folder. If a file of any has changed, all are opened anew: reading a mapped
@@ -114,7 +120,7 @@ class Services:
 
     def _close_files(self) -> None:
         """A deleted file keeps its disk space for as long as it is mapped."""
-        for opened in (self._open_graph, self._open_table):
+        for opened in (self._open_graph, self._open_table, self._open_reasons):
             opened.cache_clear()
         self.review.forget()
         self._states.clear()

@@ -13,6 +13,7 @@ from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.models.experiments.summary import summarise
 from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.experiment import execute
+from steadygraph.models.jobs.head import explain_head
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
@@ -22,6 +23,7 @@ from steadygraph.schemas.common import Message, Resource
 from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
 from steadygraph.store.node_table import write_node_table
+from steadygraph.store.reasons import write_reasons
 from steadygraph.workers.assignment import Assignment
 
 # The runs of an experiment get the same object, which lets them share their preparation.
@@ -61,6 +63,7 @@ def _predict(assignment: Assignment, runtime: Runtime) -> Any:
         graph,
         predict(model, graph, config.params, runtime, assignment.fingerprint),
         runtime,
+        model,
     )
 
 
@@ -107,10 +110,19 @@ def _inputs(assignment: Assignment) -> tuple[JobConfig, Graph]:
     return JobConfig.model_validate_json(assignment.config), graph
 
 
-def _write(assignment: Assignment, graph: Graph, outcome: Outcome, runtime: Runtime) -> Any:
+def _write(
+    assignment: Assignment,
+    graph: Graph,
+    outcome: Outcome,
+    runtime: Runtime,
+    model: StoredModel | None = None,
+) -> Any:
     runtime.on_step(Step(1.0, "storing"))
     assignment.nodes_output.mkdir()
     write_node_table(graph, outcome.nodes, assignment.nodes_output, assignment.earlier_alerts)
+    if (model := model or outcome.model) and outcome.inputs:
+        head = explain_head(model, graph, outcome.nodes, outcome.inputs)
+        write_reasons(assignment.nodes_output, head, model.classifier.reads_only_the_past)
     if outcome.model is not None:
         assignment.model_output.mkdir()
         outcome.model.save(assignment.model_output)

@@ -35,6 +35,9 @@ class ModelCache:
             self._models.move_to_end(model_id)
         return self._models.get(model_id)
 
+    def forget(self, model_id: str) -> None:
+        self._models.pop(model_id, None)
+
     def add(self, model_id: str, model: OnlineModel) -> None:
         models = self._models
         models[model_id] = model
@@ -54,6 +57,12 @@ class Handler:
 
     def __call__(self, message: dict[str, Any], _: Emit) -> str | None:
         """The answer as JSON, or None while the model is not loaded. Its folders start the load."""
+        if "forget" in message:
+            for model_id in message["forget"]:
+                self._cache.forget(model_id)
+                self._loading.pop(model_id, None)
+            gc.collect()  # A model's parts refer to each other, and keep its files mapped.
+            return None
         settings, model = self._settings, self._cache.get(message["model_id"])
         if model is None or not model.is_ready("explain" in message):
             if "model_folder" not in message:
@@ -63,7 +72,8 @@ class Handler:
         if "explain" in message:
             if model is None:
                 return None
-            explained = model.explainer.of_stored(message["explain"], message["verdicts"])
+            asked = message["explain"], message["verdicts"], message["neighbours"]
+            explained = model.explainer.of_stored(*asked)
             return json.dumps([each.model_dump() for each in explained])
         request = read_request(
             message["body"], settings.online_max_nodes, settings.online_max_edges

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
+from pydantic import Field
 
 from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
@@ -80,6 +81,9 @@ class UploadedNodeQuery(Paging):
 class UploadedEdgeQuery(Paging):
     node: str | None = documented("Only rows with this node at either end.", "acct-7", None)
     type: str | None = documented("Only rows of this kind.", "transfer", None)
+    row: list[Annotated[int, Field(ge=0, lt=2**31)]] | None = documented(
+        "Only these rows, counted from 0 in the order sent, as findings cite them.", [17], None
+    )
     sort: Literal["-time"] | None = documented(
         "The latest first; without times, the last that were sent.", "-time", None
     )
@@ -179,7 +183,13 @@ def list_uploaded_edges(
     """The edge rows in the order sent. With many columns, a page may be shorter than `limit`."""
     graph = services.graph(graph_id)
     rows, total = uploaded_edges(
-        graph, query.node, query.type, query.offset(), query.limit, query.sort is not None
+        graph,
+        query.node,
+        query.type,
+        query.offset(),
+        query.limit,
+        query.sort is not None,
+        query.row,
     )
     return query.page_with(rows, total)
 

@@ -18,7 +18,7 @@ from steadygraph.graphs.wording import quote
 from steadygraph.schemas.common import EXAMPLE_MODEL_ID, Page
 from steadygraph.schemas.models import ModelInfo, ModelInput, ModelPatch
 from steadygraph.schemas.nodes import Predictions
-from steadygraph.schemas.review import MOST_EXPLAINED
+from steadygraph.schemas.reasons import MOST_EXPLAINED
 from steadygraph.store.model_bundle import pack
 from steadygraph.store.model_inputs import read_inputs
 

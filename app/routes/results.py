@@ -5,19 +5,21 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import orjson
-from anyio import from_thread, to_thread
-from fastapi import APIRouter, Path, Query, Response
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import field_validator, model_validator
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from steadygraph.app.downloads import attachment
+from steadygraph.app.leaving import while_connected
 from steadygraph.app.paging import Paging
 from steadygraph.app.problems import problems
 from steadygraph.app.routes.jobs import JobId
 from steadygraph.app.services import Services, Uses
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import Page
+from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.nodes import (
     BY_PROBABILITY,
     NUMERIC_FIELDS,
@@ -30,8 +32,8 @@ from steadygraph.schemas.nodes import (
     NodeDetail,
     NodeFilter,
 )
+from steadygraph.schemas.reasons import MOST_EXPLAINED
 from steadygraph.schemas.results import JobResult
-from steadygraph.schemas.review import MOST_EXPLAINED
 from steadygraph.store.curve import MOST_POINTS, curve
 from steadygraph.store.export import MEDIA_TYPES, ExportFormat, export, json_items, write
 from steadygraph.store.node_table import NodeTable, Positions
@@ -111,23 +113,24 @@ def get_result(job_id: JobId, services: Uses) -> JobResult:
 
 @router.get("/nodes", response_model=Page[ExplainedRow])
 async def list_nodes(
-    job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses
+    job_id: JobId, query: Annotated[NodeQuery, Query()], services: Uses, request: Request
 ) -> Response:
     """One row for each node, filtered, sorted and paged.
 
     Of a table of events it lists the events, unless `type`, `id` or `neighbours_of` is given.
     """
 
-    def answer() -> Response:
+    def page() -> tuple[dict[str, Any], NodeTable, Positions]:
         table = services.node_table(job_id)
         positions, total = table.select(query, query.sort, query.offset(), query.limit)
         head = {"total": total, "next_cursor": query.next_cursor(len(positions), total)}
-        if not query.explain:
-            return _with_rows(head, "items", table, positions)
-        rows = _explained(services, job_id, node_records(table, positions))
-        return Response(orjson.dumps(head | {"items": rows}), media_type="application/json")
+        return head, table, positions
 
-    return await to_thread.run_sync(answer, limiter=services.explaining if query.explain else None)
+    if not query.explain:
+        return await to_thread.run_sync(lambda: _with_rows("items", *page()))
+    head, table, positions = await to_thread.run_sync(page)
+    rows = await _explained(request, services, job_id, table, positions, neighbours=False)
+    return Response(orjson.dumps(head | {"items": rows}), media_type="application/json")
 
 
 @router.get("/nodes/{node_id:any_text}", response_model=NodeDetail)
@@ -135,6 +138,7 @@ async def get_node(
     job_id: JobId,
     node_id: Annotated[str, Path(description="The node's id, URL-encoded.", examples=["acct-7"])],
     services: Uses,
+    request: Request,
     limit: Annotated[
         int, Query(description="The most neighbours to list.", examples=[50], ge=0, le=10_000)
     ] = 1000,
@@ -142,14 +146,17 @@ async def get_node(
 ) -> Response:
     """One node's row, with the rows of its neighbours."""
 
-    def answer() -> Response:
+    def find() -> tuple[NodeTable, Positions, dict[str, Any]]:
         table = services.node_table(job_id)
-        position = table.find(node_id)
-        rows = node_records(table, np.array([position]))
-        [row] = _explained(services, job_id, rows) if explain else rows
-        return _with_rows(row, "neighbours", table, table.neighbours(position, limit))
+        position = np.array([table.find(node_id)])
+        return table, position, node_records(table, position)[0]
 
-    return await to_thread.run_sync(answer, limiter=services.explaining if explain else None)
+    table, position, row = await to_thread.run_sync(find)
+    if explain:
+        [row] = await _explained(request, services, job_id, table, position, neighbours=True)
+    return await to_thread.run_sync(
+        lambda: _with_rows("neighbours", row, table, table.neighbours(int(position[0]), limit))
+    )
 
 
 @router.get(
@@ -197,9 +204,10 @@ def export_nodes(job_id: JobId, query: Annotated[ExportQuery, Query()], services
     table = services.node_table(job_id)
     positions, _ = table.select(query, query.sort, 0, len(table))
     graph = services.graph(services.store.jobs.get(job_id).graph_id)
+    why = {node: each["why"] for node, each in services.reasons(job_id).of(table).items()}
     content = "alerts" if query.alert else "queue" if query.labelled is False else "results"
     return StreamingResponse(
-        export(table, positions, query.format, graph),
+        export(table, positions, query.format, graph, why),
         media_type=MEDIA_TYPES[query.format],
         headers=attachment(f"{services.name_of(job_id)} {content}", query.format),
     )
@@ -209,13 +217,33 @@ def node_records(table: NodeTable, positions: Positions) -> list[dict[str, Any]]
     return list(orjson.loads(b"".join([b"[", *json_items(table, positions), b"]"])))
 
 
-def _explained(services: Services, job_id: str, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    job, ids = services.store.jobs.get(job_id), [row["id"] for row in rows]
-    explanations = from_thread.run(services.predictor.explain, job, ids)
-    return [row | {"explanation": each} for row, each in zip(rows, explanations, strict=True)]
+async def _explained(
+    request: Request,
+    services: Services,
+    job_id: str,
+    table: NodeTable,
+    positions: Positions,
+    *,
+    neighbours: bool,
+) -> list[dict[str, Any]]:
+    """The model is asked for what is not stored, and so for the `neighbours`' effects."""
+
+    def read() -> tuple[Job, list[dict[str, Any]], dict[str, Any]]:
+        job, rows = services.store.jobs.get(job_id), node_records(table, positions)
+        ids = [] if neighbours and job.model_id else [row["id"] for row in rows]
+        return job, rows, services.reasons(job_id).of(table, ids)
+
+    job, rows, found = await to_thread.run_sync(read)
+    # Without the model, a page that begins with stored reasons still gives those.
+    if (rest := [row["id"] for row in rows if row["id"] not in found]) and (
+        job.model_id or not found
+    ):
+        async with while_connected(request):
+            found |= zip(rest, await services.predictor.explain(job, rest, neighbours), strict=True)
+    return [row | {"explanation": found.get(row["id"])} for row in rows]
 
 
-def _with_rows(head: dict[str, Any], key: str, table: NodeTable, positions: Positions) -> Response:
+def _with_rows(key: str, head: dict[str, Any], table: NodeTable, positions: Positions) -> Response:
     """`head` with rows under `key`. They skip pydantic, which takes longer than the query."""
     opening = orjson.dumps(head | {key: []}).removesuffix(b"]}")
     pieces = chain([opening], json_items(table, positions), [b"]}"])

@@ -45,6 +45,12 @@ class Calibration:
     def probabilities(self, logits: Logits) -> NDArray[np.float32]:
         return np.asarray(softmax(self.logits(logits), axis=1), np.float32)
 
+    def logits_of(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Undoes `probabilities`, but for a constant in each row."""
+        scaled = np.log(np.maximum(probabilities, np.finfo(np.float32).tiny))
+        scaled[:, self.shifted] -= self.shift
+        return np.asarray(scaled * self.temperature, np.float32)
+
     def log_odds(self, logits: Logits, positive: int) -> NDArray[np.float64]:
         scaled = self.logits(logits)
         others = np.logaddexp.reduce(np.delete(scaled, positive, axis=1), axis=1)

@@ -65,14 +65,11 @@ class Motifs:
         shapes = SHAPES + DIRECTED_SHAPES if layout.directed else SHAPES
         names = [(name, "") for name in shapes if self._has_shapes]
         names += [(name, kind) for kind in self._trails for name in TRAILS]
-        topics = {True: Topic("loops"), False: Topic("shared")}
+        topics = dict.fromkeys((*_ROUND_TRIPS, *TRAILS), Topic("loops")) | {
+            TRAILS[-1]: Topic("passes")
+        }
         self.columns = [
-            Column(
-                name.format(kind),
-                "activity",
-                stretched(),
-                topics[bool(kind) or name in _ROUND_TRIPS],
-            )
+            Column(name.format(kind), "activity", stretched(), topics.get(name, Topic("shared")))
             for name, kind in (names if layout.detailed else ())
         ]
 

@@ -1,4 +1,4 @@
-"""Which finding each series of the table belongs to. See `models/review/facts.py`."""
+"""Which finding each series of the table belongs to. See `models/review/findings.py`."""
 
 import numpy as np
 
@@ -26,6 +26,8 @@ def of_edges(layout: Layout, relation: int, series: str, statistic: str) -> Topi
     name = series.rstrip("0123456789 ")
     topic = of_relation(layout, relation, _KINDS.get(f"{name} {statistic}") or _KINDS[name])
     match series.split():
+        case ["burst" | "crowd", window] if layout.clock:
+            return topic._replace(window=layout.clock.windows[int(window)] * layout.clock.tick)
         case ["number", place]:
             return topic._replace(other=layout.numbers[int(place)].column)
         case ["category", place, code]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from steadygraph.graphs.node_scores import NodeScores
+from steadygraph.models.jobs.head import Inputs
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.results import JobResult
 
@@ -12,3 +13,5 @@ class Outcome:
     result: JobResult
     nodes: NodeScores
     model: StoredModel | None = None
+    inputs: Inputs | None = None
+    """For `explain_head`."""

@@ -15,6 +15,7 @@ from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
 from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.evaluation.metrics import evaluate
+from steadygraph.models.jobs.head import Inputs
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.queue import with_queue_figures
 from steadygraph.models.jobs.scoring import with_predictions
@@ -53,7 +54,7 @@ def predict(
     runtime.on_step(Step(0, "preparing"))
     uploaded, features = graph, classifier.transform.apply(graph)
     batch, before = model.batch(graph, features, runtime.device), model.origin.moments
-    scoring = runtime.within(0.1, 0.9).stage("scoring")
+    scoring, inputs = runtime.within(0.1, 0.9).stage("scoring"), Inputs.of(features, batch)
     scoring(0)
     with device_errors():
         now = classifier.finish_with_table(batch, features, scoring)
@@ -102,7 +103,7 @@ def predict(
         drift=drift,
         warnings=warnings,
     )
-    return Outcome(with_queue_figures(result, model, nodes, graph), nodes)
+    return Outcome(with_queue_figures(result, model, nodes, graph), nodes, inputs=inputs)
 
 
 def _without_news(

@@ -6,12 +6,14 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from steadygraph.config.model import ModelConfig
+from steadygraph.config.params import required
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.evaluation.alerts import Alerts
 from steadygraph.models.evaluation.calibration import Calibration, Logits
 from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.jobs.fitting import Fit
+from steadygraph.models.jobs.head import Inputs
 from steadygraph.models.serving.stored_model import Origin, StoredModel, evidence_of
 from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.memory import device_errors
@@ -29,6 +31,7 @@ class Scored(NamedTuple):
     anomalies: AnomalySummary
     tested: NodeScores
     """As `nodes`, but after a backtest's fit with the risks of the day on which the test began."""
+    inputs: Inputs
 
 
 def finish_and_score(
@@ -52,6 +55,7 @@ def finish_and_score(
     with device_errors():
         reader, read = (classifier, whole) if saw_all else (fit.classifier, graph)
         batch = reader.batch(read, features, dataset.guarded, runtime.device, table)
+        inputs = Inputs.of(features, batch) if saw_all else None
         del table
         on_progress = runtime.within(0, middle).stage("scoring")
         moments = classifier.finish_with_table(batch, features, on_progress)
@@ -83,6 +87,7 @@ def finish_and_score(
         features = classifier.transform.apply(whole)
         with device_errors():
             batch = model.batch(whole, features, runtime.device)
+            inputs = Inputs.of(features, batch)
             on_progress = runtime.within(middle, 1).stage("scoring")
             classifier.finish_with_table(batch, features, on_progress)
             nodes, anomalies = model.score(whole, features, batch, contamination)
@@ -92,7 +97,7 @@ def finish_and_score(
     if task.backtest is not None and not saw_all:
         then = model.judge(prediction, evidence, graph.node_types)[0]
         tested = with_predictions(nodes, dataset.positions, then, slice(None))
-    return Scored(model, nodes, anomalies, tested)
+    return Scored(model, nodes, anomalies, tested, required(inputs))
 
 
 def with_predictions(nodes: NodeScores, rows: Any, other: NodeScores, theirs: Any) -> NodeScores:

@@ -62,7 +62,7 @@ def train(
     calibrating = partial(
         calibrate, fit.dataset.without_table(), fit.val_logits, task, chosen, config
     )
-    model, nodes, anomalies, tested = finish_and_score(
+    model, nodes, anomalies, tested, inputs = finish_and_score(
         fit, calibrating, task, config, scoring, digest
     )
     metrics = _metrics(required(tested.probabilities), model, task, tested.risk)
@@ -72,12 +72,13 @@ def train(
     if task.refit:
         fitting, scoring = _stages(runtime.within(tested_at, _LAST_STEP), graph)
         refit_started = time.perf_counter()
+        del inputs
         calibrating = partial(recalibrate, model, tested.risk, task, config)
         dataset = dataset_of(task, task.with_all_labels(model.classes), config, fitting)
         fit = fit_model(dataset, config, fitting, again=fit.members)
         fit_seconds += time.perf_counter() - refit_started
         del dataset
-        model, nodes, anomalies, _ = finish_and_score(
+        model, nodes, anomalies, _, inputs = finish_and_score(
             fit, calibrating, task, config, scoring, digest
         )
     # Labelled validation and test rows keep the predictions that the metrics are about.
@@ -142,7 +143,7 @@ def train(
         *dataset.features.warnings,
         *cautions(result, model, dataset),
     ]
-    return Outcome(result, nodes, model)
+    return Outcome(result, nodes, model, inputs)
 
 
 def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:

@@ -77,22 +77,28 @@ def paths_to(
     Of equally short ways, the one through the quietest node wins, as it says the most. A step
     that would follow too many links leaves its busiest nodes out.
     """
-    parent = np.full(max(len(known), start + 1), -1, np.int32)
+    # Positions count from 1 here, as zeros cost nothing until they are written.
+    parent = np.zeros(max(len(known), start + 1), np.int32)
     frontier = neighbours[neighbours < len(known)]
-    parent[frontier] = parent[start] = start
+    parent[frontier] = parent[start] = start + 1
     for _ in range(_LONGEST_PATH - 1):
         if known[frontier].any():
             break
-        degrees = adjacency.indptr[frontier + 1] - adjacency.indptr[frontier]
+        starts = adjacency.indptr[frontier]
+        degrees = adjacency.indptr[frontier + 1] - starts
         order = np.argsort(degrees, kind="stable")
-        frontier = frontier[order[np.cumsum(degrees[order]) <= _LINKS_IN_A_STEP]]
-        links = adjacency[frontier].tocoo()
-        new = np.flatnonzero(parent[links.col] < 0)
-        first = np.sort(new[np.unique(links.col[new], return_index=True)[1]])
-        parent[links.col[first]] = frontier[links.row[first]]
-        frontier = links.col[first]
+        order = order[np.cumsum(degrees[order]) <= _LINKS_IN_A_STEP]
+        owners = np.repeat(order, degrees[order])
+        skipped = np.repeat(np.cumsum(degrees[order]) - degrees[order], degrees[order])
+        reached = adjacency.indices[starts[owners] + np.arange(len(owners)) - skipped]
+        new = np.flatnonzero(parent[reached] == 0)
+        if (ends := new[known[reached[new]]]).size:
+            new = ends
+        first = np.sort(new[np.unique(reached[new], return_index=True)[1]])
+        parent[reached[first]] = frontier[owners[first]] + 1
+        frontier = reached[first]
     paths = [[int(end)] for end in frontier[known[frontier]][:_MOST_PATHS]]
     for path in paths:
         while path[0] != start:
-            path.insert(0, int(parent[path[0]]))
+            path.insert(0, int(parent[path[0]]) - 1)
     return paths

@@ -11,7 +11,7 @@ from steadygraph.graphs.graph import SPLIT_NAMES
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.nodes import NodeRow
-from steadygraph.schemas.review import Explanation
+from steadygraph.schemas.reasons import Explanation
 
 _EMPTY_ROW = dict.fromkeys(NodeRow.model_fields)
 _PLAIN_COLUMNS = ("beta", "residual", "anomaly_score", "flagged", "guarded", "risk", "alert")

@@ -67,6 +67,11 @@ class Classifier:
         return not self.hears_later and (of_table or any(each.as_of for each in networks))
 
     @property
+    def reads_only_the_past(self) -> bool:
+        """Of a node that has a time, in its table at least."""
+        return self.as_of or (self.featurizer is not None and self.featurizer.plan.as_of)
+
+    @property
     def hops(self) -> int:
         return max(self.estimator.hops, self.added_steps)
 

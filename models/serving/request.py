@@ -9,7 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.values import id_of
 from steadygraph.graphs.wording import listed, quote
-from steadygraph.schemas.review import MOST_EXPLAINED
+from steadygraph.schemas.reasons import MOST_EXPLAINED
 
 Record = dict[str, Any]
 

@@ -60,14 +60,14 @@ class Setting:
         if state.table is not None:
             table = state.table.rows(np.array([node]), edit)[0]
         if edit.features is not None and node in edit.nodes:
-            return Row.of(edit.features, int(np.argmax(edit.nodes == node)), table)
-        return Row.of(state.features, node, table)
+            return Row.of(edit.features, np.flatnonzero(edit.nodes == node), table[None])[0]
+        return Row.of(state.features, np.array([node]), table[None])[0]
 
     def is_guarded(self, node: int) -> bool:
         if self.edit.features is not None and node in self.edit.nodes:
             guarded = self.state.model.guarded(self.edit.features)
             return guarded is not None and bool(guarded[self.edit.nodes == node][0])
-        guarded = self.state.recording().batch.guarded
+        guarded = self.state.recording().batch.guarded if self.state.is_recorded else None
         return guarded is not None and bool(guarded[node])
 
 

@@ -169,7 +169,7 @@ def show_explained(node: NodeDetail) -> None:
         say(f"{node.id} is of class {why.toward!r} with probability {chance:.3f}.")
     if why.note:
         say(f"{why.note.capitalize()}.")
-    show_table(("effect", "reason"), ((part.effect, part.text) for part in why.contributions))
+    show_table(("effect", "reason"), ((part.effect, part.text) for part in why.findings))
     if why.neighbours:
         show_table(("effect", "neighbour"), ((other.effect, other.id) for other in why.neighbours))
     for path in why.paths:

@@ -12,14 +12,12 @@ from steadygraph.schemas.jobs import Job, JobFailure, JobStatus, Progress, Worke
 from steadygraph.schemas.metrics import ClassMetrics, Metrics, SplitMetrics
 from steadygraph.schemas.models import ModelInfo, ModelInput
 from steadygraph.schemas.nodes import EntityRow, NodeDetail, NodeRow
+from steadygraph.schemas.reasons import Contribution, Explanation, Finding, NeighbourEffect
 from steadygraph.schemas.results import DebiasSummary, JobResult, Mixture, OperatingPoint, Timing
 from steadygraph.schemas.review import (
-    Contribution,
     Estimates,
-    Explanation,
     Group,
     Interval,
-    NeighbourEffect,
     Subgraph,
     SubgraphEdge,
     SubgraphNode,
@@ -32,9 +30,9 @@ from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 __all__ = [
     "AddedVerdicts", "AnomalySummary", "BiasReport", "Claim", "ClassMetrics", "Client",
     "Contribution", "DebiasSummary", "EntityRow", "Estimates", "ExperimentResult", "Explanation",
-    "FeatureDrift", "GraphInfo", "Group", "Interval", "Job", "JobConfig", "JobFailure", "JobResult",
-    "JobStatus", "Message", "Metrics", "Mixture", "ModelInfo", "ModelInput", "NeighbourEffect",
-    "NodeDetail", "NodeRow", "OperatingPoint", "Profile", "Progress", "Selection", "SplitMetrics",
-    "Subgraph", "SubgraphEdge", "SubgraphNode", "Suggestion", "Suggestions", "Timing", "Verdict",
-    "Worker",
+    "FeatureDrift", "Finding", "GraphInfo", "Group", "Interval", "Job", "JobConfig", "JobFailure",
+    "JobResult", "JobStatus", "Message", "Metrics", "Mixture", "ModelInfo", "ModelInput",
+    "NeighbourEffect", "NodeDetail", "NodeRow", "OperatingPoint", "Profile", "Progress",
+    "Selection", "SplitMetrics", "Subgraph", "SubgraphEdge", "SubgraphNode", "Suggestion",
+    "Suggestions", "Timing", "Verdict", "Worker",
 ]  # fmt: skip

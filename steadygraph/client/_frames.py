@@ -75,9 +75,14 @@ def _explanation_type() -> "pl.Struct":
 
     # A column has one type, and values are numbers, flags and categories.
     contribution = {"name": pl.String, "value": pl.String, "effect": pl.Float64, "text": pl.String}
+    finding: dict[str, Any] = dict.fromkeys(("kind", "about", "title", "text"), pl.String)
+    finding |= dict.fromkeys(("effect", "value", "typical"), pl.Float64)
+    finding |= {"rows": pl.List(pl.Int64), "row_count": pl.Int64, "nodes": pl.List(pl.String)}
     return pl.Struct(
         {
             "toward": pl.String,
+            "baseline": pl.Float64,
+            "findings": pl.List(pl.Struct(finding)),
             "contributions": pl.List(pl.Struct(contribution)),
             "neighbours": pl.List(pl.Struct({"id": pl.String, "effect": pl.Float64})),
             "paths": pl.List(pl.List(pl.String)),

@@ -76,7 +76,7 @@ class GraphMethods(Connected):
         self._transport.call("DELETE", path_of("graphs", graph), query=query)
 
     def edges(self, graph: GraphInfo | str, *, limit: int | None = None, **filters: Any) -> Table:
-        """Edge rows as they were sent. `filters` are the API's: `node` and `type`."""
+        """Edge rows as they were sent. `filters` are the API's: `node`, `type` and `row`."""
         rows = self._transport.items(path_of("graphs", graph, "edges"), filters, limit)
         return frame(rows, ("source", "target", "type", "time", "attributes"))
 

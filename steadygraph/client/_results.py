@@ -12,15 +12,9 @@ from steadygraph.client._transport import segment
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.nodes import EntityRow, NodeDetail
+from steadygraph.schemas.reasons import MOST_EXPLAINED, Explanation
 from steadygraph.schemas.results import JobResult
-from steadygraph.schemas.review import (
-    MOST_EXPLAINED,
-    Estimates,
-    Explanation,
-    Group,
-    Subgraph,
-    Suggestions,
-)
+from steadygraph.schemas.review import Estimates, Group, Subgraph, Suggestions
 
 # Proxies commonly refuse a request line over 8 KiB.
 _MOST_ID_CHARACTERS = 7_000
@@ -77,7 +71,10 @@ class ResultMethods(Connected):
         # A lowest risk leaves out the nodes that have none.
         query = {"sort": "-risk", "labelled": False, "min_risk": 0, "explain": explain or None}
         rows = self._rows(job, query | filters, limit)
-        return node_frame((row | {"why": _main_reason(row)} for row in rows), texts=["why"])
+        return node_frame(
+            (row | {"why": (row.get("explanation") or {}).get("why")} for row in rows),
+            texts=["why"],
+        )
 
     def entities(
         self, job: Job | str, by: Any = None, *, limit: int | None = 20, **options: Any
@@ -96,7 +93,7 @@ class ResultMethods(Connected):
         return self._get(NodeDetail, path, explain=explain or None)
 
     def explain(self, job: Job | str, node_id: str) -> Explanation:
-        """The columns and neighbours that moved a prediction, and paths to known positives."""
+        """What moved a prediction: findings, columns and neighbours; and paths to known cases."""
         return cast(Explanation, self.node(job, node_id, explain=True).explanation)
 
     def groups(self, job: Job | str, *, limit: int | None = 20, **options: Any) -> list[Group]:
@@ -131,8 +128,3 @@ class ResultMethods(Connected):
     def _rows(self, job: Job | str, query: dict[str, Any], limit: int | None) -> Iterator[Row]:
         page_size = MOST_EXPLAINED if query.get("explain") else None
         return self._transport.items(path_of("jobs", job, "nodes"), query, limit, page_size)
-
-
-def _main_reason(row: Row) -> str | None:
-    contributions = (row.get("explanation") or {}).get("contributions", ())
-    return next((part["text"] for part in contributions if part["effect"] > 0), None)

@@ -19,10 +19,17 @@ def edge_page(
     node: int | None = None,
     type_name: str | None = None,
     latest_first: bool = False,
+    numbers: list[int] | None = None,
 ) -> tuple[list[dict[str, Any]], int]:
-    """A page of the rows of this type that touch the node at this position, and their number."""
+    """A page of the rows of this type that touch the node at this position, and their number.
+
+    `numbers` narrows them to those positions, in that order.
+    """
     edges, types = graph.edges, graph.edges.types
     rows: NDArray[np.integer] | None = None if node is None else edges.touching(node)
+    if numbers is not None:
+        wanted = np.array(numbers, np.intp)
+        rows = wanted[wanted < len(edges) if rows is None else np.isin(wanted, rows)]
     if type_name is not None:
         if types is None or type_name not in types.names:
             return [], 0

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from steadygraph.config.base import documented
 from steadygraph.schemas.common import EXAMPLE_TIME, Message, Resource
-from steadygraph.schemas.review import Explanation
+from steadygraph.schemas.reasons import Explanation
 
 SplitName = Literal["train", "val", "test"]
 

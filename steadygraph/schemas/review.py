@@ -10,51 +10,6 @@ from steadygraph.schemas.common import Message, Resource
 Cell = bool | int | float | str | None
 SuggestionReason = Literal["high_risk", "uncertain", "unlike_labelled", "random"]
 
-MOST_EXPLAINED = 100
-"""Nodes in one request."""
-
-
-class Contribution(Resource):
-    """One column's part in a prediction."""
-
-    name: str = documented("The column, the node's own or made from its edges.", "senders")
-    value: Cell = documented("The node's value, in the upload's units; null if missing.", 41)
-    effect: float = documented(
-        "Its push in log-odds: toward `toward` if positive, away if negative.", 2.31
-    )
-    text: str = documented("The same in words.", "received from 41 accounts; typical is 2")
-
-
-class NeighbourEffect(Resource):
-    """One neighbour's part in a prediction."""
-
-    id: str = documented("The neighbour's id.", "acct-7")
-    effect: float = documented("How far the log-odds fall without the edges to it.", 0.84)
-
-
-class Explanation(Resource):
-    """Why the model scored a node as it did."""
-
-    toward: str = documented(
-        "The class explained: the positive one, or without one the predicted.", "fraud"
-    )
-    note: str | None = documented(
-        "Said where the model leaned more on the node's contacts than on its own columns.",
-        "its profile does not fit its contacts, so it was judged by them",
-        None,
-    )
-    contributions: list[Contribution] = documented(
-        "The columns that moved it most, the largest effect first.",
-        [{"name": "senders", "value": 41, "effect": 2.31, "text": "received from 41 accounts"}],
-    )
-    neighbours: list[NeighbourEffect] = documented(
-        "The neighbours that mattered, the largest effect first.", [{"id": "acct-7", "effect": 0.8}]
-    )
-    paths: list[list[str]] = documented(
-        "Shortest paths from the node to the nearest nodes known to be of that class.",
-        [["acct-1041", "acct-7", "acct-90"]],
-    )
-
 
 class Group(Resource):
     """A ring: risky nodes that are linked, directly or through nodes that they share."""

@@ -15,7 +15,8 @@ from steadygraph.schemas.common import (
     Resource,
 )
 from steadygraph.schemas.drift import FeatureDrift
-from steadygraph.schemas.review import MOST_EXPLAINED, Explanation, Interval
+from steadygraph.schemas.reasons import MOST_EXPLAINED, Explanation
+from steadygraph.schemas.review import Interval
 from steadygraph.schemas.verdicts import MAX_NOTE_LENGTH, MAX_REVIEWER_LENGTH
 
 MAX_EVENTS = 10_000

@@ -1,7 +1,7 @@
 """Streams node rows or verdicts as a file, a few megabytes at a time."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import polars as pl
@@ -33,9 +33,13 @@ _PARQUET_CELL_BYTES = 2
 
 
 def export(
-    table: NodeTable, positions: Positions, file_format: ExportFormat, graph: Graph | None = None
+    table: NodeTable,
+    positions: Positions,
+    file_format: ExportFormat,
+    graph: Graph | None = None,
+    why: Mapping[str, str | None] | None = None,
 ) -> Iterator[bytes]:
-    """What a reviewer looks at comes first, then the user's own columns from `graph`."""
+    """What a reviewer looks at comes first, with `why` by id, then the user's own columns."""
     own = pl.DataFrame() if graph is None else _beside(own_columns(graph, positions), table, graph)
     is_parquet = file_format == "parquet"
     row_bytes = _PARQUET_CELL_BYTES * len(table.classes) if is_parquet else _class_bytes(table)
@@ -44,14 +48,23 @@ def export(
     def joined(part: slice) -> pl.DataFrame:
         rows = as_frame(table.rows(positions[part]))
         rows = rows.drop("type") if "type" in own.columns else rows
-        return pl.DataFrame([*rows.select(_FIRST), *own[part], *rows.drop(_FIRST)])
+        reasons = (
+            [rows["id"].replace_strict(why, default=None, return_dtype=pl.String).alias("why")]
+            if why
+            else []
+        )
+        return pl.DataFrame([*rows.select(_FIRST), *reasons, *own[part], *rows.drop(_FIRST)])
 
     return write(map(joined, _parts(len(positions), row_bytes)), file_format)
 
 
 def _beside(own: pl.DataFrame, table: NodeTable, graph: Graph) -> pl.DataFrame:
     """Under names that the fields of a node row do not have."""
-    taken = {*NodeRow.model_fields, *(f"probability_{name}".lower() for name in table.classes)}
+    taken = {
+        *NodeRow.model_fields,
+        "why",
+        *(f"probability_{name}".lower() for name in table.classes),
+    }
     repeats: dict[str, str | None] = {"type": graph.type_column}
     if table.of_events:
         taken.remove("type")  # That of the rows is always the same.

@@ -39,6 +39,7 @@ def uploaded_edges(
     offset: int,
     limit: int,
     latest_first: bool = False,
+    numbers: list[int] | None = None,
 ) -> tuple[list[UploadedEdge], int]:
     """One page of the rows of this type that touch this node, and how many there are."""
     edges, node = graph.edges, None
@@ -46,7 +47,7 @@ def uploaded_edges(
         raise NotFoundError(f"This graph has no node with the id {quote(node_id)}.")
     width = len(edges.numbers) + len(edges.categories) + edges.unused.width
     rows, total = edge_page(
-        graph, offset, _page_length(limit, width), node, type_name, latest_first
+        graph, offset, _page_length(limit, width), node, type_name, latest_first, numbers
     )
     return [UploadedEdge(**row) for row in rows], total
 

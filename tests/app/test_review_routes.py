@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
@@ -223,7 +224,9 @@ def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
     judge(service, job, {"a1": "good", "a3": "fraud"})
     why["paths"] = [["a2", "a3"]]
     queue = get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=60)
-    assert {row["id"]: row["explanation"] for row in queue["items"]}["a2"] == why
+    assert {row["id"]: row["explanation"] for row in queue["items"]}["a2"] == why | {
+        "neighbours": []
+    }
     body = {"nodes": [{"id": "a2"}], "explain": True}
     online = service.http.post(f"/v1/models/{job['model_id']}/predict", json=body).json()
     assert online["items"][0]["explanation"] == why
@@ -237,5 +240,38 @@ def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
 
     assert service.http.delete(f"/v1/models/{job['model_id']}").status_code == 204
     for each in (job, predicted):
-        path = f"/v1/jobs/{each['id']}/nodes/a2?explain=true"
+        assert get(service, each, "nodes/a2", explain=True)["explanation"]["why"] == why["why"]
+        path = f"/v1/jobs/{each['id']}/nodes/a4?explain=true"  # It has a label, so is in no queue.
         assert refusal(service, path) == (409, "model_deleted")
+
+
+def test_stored_reasons_cite_rows_go_into_exports_and_follow_verdicts(service):
+    sent = payments()
+    for node in sent["nodes"]:
+        del node["age"]
+    params = {"epochs": 30, "edge_activity": False}
+    job = service.run(service.upload(sent), model="trees", params=params)
+    assert service.http.delete(f"/v1/models/{job['model_id']}").status_code == 204
+
+    def head():
+        page = get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=40)
+        return {row["id"]: row["explanation"] for row in page["items"]}
+
+    before = head()
+    export = service.http.get(f"/v1/jobs/{job['id']}/export?labelled=false&sort=-risk")
+    exported = dict(pl.read_csv(export.content).select("id", "why")[:40].iter_rows())
+    assert exported == {node: why["why"] for node, why in before.items()}
+    node, known = next(
+        (node, each)
+        for node, why in before.items()
+        for each in why["findings"]
+        if each["text"] == "deals with 1 known fraud account"
+    )
+    rows = service.get(f"/v1/graphs/{job['graph_id']}/edges", row=known["rows"])["items"]
+    assert [{row["source"], row["target"]} for row in rows] == [{node, *known["nodes"]}]
+
+    judge(service, job, {known["nodes"][0]: "good"})
+    after = head()[node]
+    assert [node, *known["nodes"]] not in after["paths"]
+    [restated] = [each for each in after["findings"] if each["kind"] == "known"]
+    assert (restated["effect"], known["nodes"][0] in restated["nodes"]) == (known["effect"], False)

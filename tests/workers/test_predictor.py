@@ -32,6 +32,8 @@ def test_the_cache_keeps_the_models_used_last_within_its_bytes(tmp_path, room, k
     for model_id in "abac":
         assert json.loads(ask(model_id, **folders))["items"][0]["id"] == "n1"
     assert "".join(model_id for model_id in "abc" if ask(model_id)) == kept
+    handle({"forget": ["c"]}, None)
+    assert ask("c") is None
 
 
 def test_trees_explain_before_the_pass_that_scoring_needs_and_say_the_same_after_it(
@@ -42,7 +44,7 @@ def test_trees_explain_before_the_pass_that_scoring_needs_and_say_the_same_after
     train(graph, config.resolved()).model.save(tmp_path / "model")
     save_graph(graph, tmp_path / "graph")
     folders = {"model_folder": str(tmp_path / "model"), "graph_folder": str(tmp_path / "graph")}
-    explain = {"model_id": "a", "explain": ["n1", "n2", "n3"], "verdicts": {}}
+    explain = {"model_id": "a", "explain": ["n1", "n2", "n3"], "verdicts": {}, "neighbours": True}
     score = {
         "model_id": "a",
         "body": json.dumps({"nodes": [{"id": "n1"}], "edges": [["n1", "n9"]]}),

@@ -14,9 +14,13 @@ from steadygraph.errors import TooLargeError
 from steadygraph.graphs.storage import load_graph
 from steadygraph.models.estimators.batch import Batch, Nodes
 from steadygraph.models.estimators.ensemble import Ensemble
+from steadygraph.models.evaluation.alerts import Alerts
+from steadygraph.models.evaluation.calibration import Calibration
+from steadygraph.models.jobs.head import explain_head
+from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
 from steadygraph.models.review.fields import dense
-from steadygraph.models.serving import copies
+from steadygraph.models.serving import copies, reasons
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.store.model_bundle import unpack
@@ -73,6 +77,9 @@ def test_removing_the_top_columns_lowers_the_odds_far_more_than_removing_others(
         assert toward == anchor.recording().logits[node].argmax()
         sizes = [abs(part.effect) for part in why.contributions]
         assert sizes == sorted(sizes, reverse=True)
+        logits = classifier.calibration.logits(anchor.recording().logits[[node]])[0]
+        total = why.baseline + sum(each.effect for each in why.findings)
+        assert total == pytest.approx(log_odds(logits, toward), abs=2e-3)
         top = [part.name for part in why.contributions if part.effect > 0][:2]
         names = np.array(classifier.transform.names)[dense(anchor.features.x[[node]])[0] != 0]
         if classifier.featurizer:
@@ -119,6 +126,32 @@ def test_online_nodes_are_explained_like_stored_ones(kind):
     assert ask(model, alone).explanations[0].paths == [["new", "newer"]]
     with pytest.raises(TooLargeError, match="at most 100"):
         ask(model, {"nodes": [{"id": f"n{node}"} for node in range(101)], "explain": True})
+
+
+@pytest.mark.parametrize("kind", ["trees", "ensemble"])
+def test_the_head_of_a_queue_is_explained_in_its_job_as_by_the_model_later(kind):
+    graph, model = online(kind).state.graph, online(kind).model
+    graph = replace(graph, labels=np.where(np.arange(300) % 10, graph.labels, -1).astype(np.int32))
+    model = replace(model, alerts=Alerts(1, Calibration(1.5, 0.3), 0.5, ()))
+    outcome = predict(model, graph)
+    head = explain_head(model, graph, outcome.nodes, outcome.inputs)
+    later = OnlineModel(model, graph).explainer.of_stored(list(head), {}, neighbours=False)
+    assert len(head) == (graph.labels < 0).sum()
+    for stored, again in zip(head.values(), later, strict=True):
+        assert [each.text for each in stored.findings] == [each.text for each in again.findings]
+        effects = [[each.effect for each in why.findings] for why in (stored, again)]
+        assert effects[0] == pytest.approx(effects[1], abs=1e-3)
+
+
+def test_the_findings_of_trees_are_sums_of_their_shapley_values(monkeypatch):
+    monkeypatch.setattr(
+        reasons, "largest", lambda effects, most=None: np.flatnonzero(effects).tolist()
+    )
+    for why in online("trees").explainer.of_stored(IDS, {}, neighbours=False):
+        for place, finding in enumerate(why.findings):
+            place = None if finding.kind == "other" else place
+            columns = sum(each.effect for each in why.contributions if each.finding == place)
+            assert finding.effect == pytest.approx(columns, abs=2e-3)
 
 
 def test_a_model_of_format_1_speaks_in_the_units_of_the_upload(tmp_path):
