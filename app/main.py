@@ -15,7 +15,7 @@ from steadygraph.app.access import AccessControl
 from steadygraph.app.head import HeadAsGet
 from steadygraph.app.observe import Observe
 from steadygraph.app.problems import handle_errors, problems
-from steadygraph.app.routes import graphs, jobs, models, results, review, service, verdicts
+from steadygraph.app.routes import graphs, jobs, models, results, review, service, streams, verdicts
 from steadygraph.app.routes.dashboard import serve_dashboard
 from steadygraph.app.services import Services
 from steadygraph.app.strictness import BodyLimit, refuse_unknown_options
@@ -47,7 +47,12 @@ def create_app(settings: Settings) -> FastAPI:
         redirect_slashes=False,
     )
     app.include_router(service.probes)
-    for routes in (jobs, results, review, graphs, verdicts, models, service):
+    app.include_router(
+        streams.intake,
+        dependencies=[Depends(refuse_unknown_options)],
+        responses=problems(401, 403, 422, 503),
+    )
+    for routes in (jobs, results, review, graphs, verdicts, models, streams, service):
         app.include_router(
             routes.router,
             dependencies=[Depends(refuse_unknown_options), Depends(vanished_is_not_found)],

@@ -76,8 +76,9 @@ class Observe:
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
         self._requests.labels(method, route, status).inc()
         self._seconds.labels(method, route).observe(seconds)
-        # Polls would drown everything else.
-        level = logging.DEBUG if method == "GET" and status < 400 else logging.INFO
+        # Polls and events would drown everything else.
+        is_routine = method == "GET" or route.endswith("/events")
+        level = logging.DEBUG if is_routine and status < 400 else logging.INFO
         if log.isEnabledFor(level):
             fields = {
                 "method": method,

@@ -52,7 +52,12 @@ class Parsers:
         self._pool.stop()
 
     async def add_graph(
-        self, files: list[File], options: UploadOptions, scratch: Path, parent_id: str | None = None
+        self,
+        files: list[File],
+        options: UploadOptions,
+        scratch: Path,
+        parent_id: str | None = None,
+        **of_a_stream: Any,
     ) -> GraphInfo:
         """Read `files`, or the example if there are none, and store the graph.
 
@@ -63,6 +68,7 @@ class Parsers:
             "files": [(field, str(path), name) for field, path, name in files],
             "options": options.model_dump(exclude_unset=True),
             "folder": str(folder),
+            "is_a_tail": bool(of_a_stream),
         }
         stored_bytes, version = 0, 1
         if parent_id is not None:
@@ -81,7 +87,9 @@ class Parsers:
         parsed["parent_id"] = parent_id
         if options.dry_run:
             return GraphInfo(id=None, version=version, created_at=datetime.now(UTC), **parsed)
-        add = partial(self._store.graphs.add, folder, **parsed, branch=options.branch)
+        add = partial(
+            self._store.graphs.add, folder, **parsed, **of_a_stream, branch=options.branch
+        )
         return await to_thread.run_sync(add)
 
     async def call(

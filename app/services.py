@@ -1,5 +1,6 @@
 """The long-lived parts that routes work with."""
 
+import asyncio
 import shutil
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
@@ -15,6 +16,8 @@ from steadygraph.app.model_import import ModelImporter
 from steadygraph.app.parsers import Parsers
 from steadygraph.app.predictor import Predictor
 from steadygraph.app.review_service import ReviewService
+from steadygraph.app.scorer import Scorer
+from steadygraph.app.snapshots import Snapshots
 from steadygraph.app.stored_reasons import StoredReasons
 from steadygraph.broker import Broker
 from steadygraph.graphs.graph import Graph
@@ -47,6 +50,8 @@ class Services:
         self.predictor = Predictor(self.store, settings)
         self.job_reader = JobReader(self.store.jobs.get_many)
         self.review = ReviewService(self)
+        self.scorer = Scorer(self.store, settings)
+        self.snapshots = Snapshots(self)
         self._reconciler = Reconciler(self.store, self.broker)
         self._open_table = lru_cache(_OPEN_TABLES)(_LatestTable)
         self._open_reasons = lru_cache(_OPEN_GRAPHS)(self._read_reasons)
@@ -57,10 +62,14 @@ class Services:
     def start(self) -> None:
         self.parsers.start()
         self.predictor.start()
+        self.scorer.start()
         self._reconciler.start()
+        self._snapshotting = asyncio.create_task(self.snapshots.keep_tails_short())
 
     def stop(self) -> None:
+        self._snapshotting.cancel()
         self._reconciler.stop()
+        self.scorer.stop()
         self.parsers.stop()
         self.predictor.stop()
         self.store.close()

@@ -12,7 +12,8 @@ from steadygraph.errors import InvalidInputError, TooLargeError
 _MAX_BODY_BYTES = 2**20
 # These routes take files or nodes, and state their own limits.
 _OWN_LIMIT = re.compile(
-    r".*/v1/(graphs|graphs/[^/]+/(append|verdicts)|models|models/[^/]+/predict)"
+    r".*/v1/(graphs|graphs/[^/]+/(append|verdicts)|models|models/[^/]+/predict"
+    r"|streams/[^/]+/(events|verdicts))"
 )
 
 

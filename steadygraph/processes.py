@@ -124,8 +124,7 @@ class Child:
             raise
         if "error" not in reply:
             return reply["result"]
-        kind, code, detail, fields = reply["error"]
-        raise getattr(errors, kind, SteadygraphError)(detail, code=code, fields=fields)
+        raise error_from(*reply["error"])
 
     def send_signal(self, number: int) -> None:
         if running := self._running:
@@ -187,23 +186,30 @@ def serve_requests(handler: Callable[[Any, Emit], Any]) -> None:
             try:
                 reply = _frame({"result": handler(json.loads(line), emit)})
             except Exception as error:
-                reply = _frame({"error": _describe(error)})
+                reply = _frame({"error": describe_error(error)})
             channel.sendall(reply)
 
 
-def _describe(error: Exception) -> tuple[str, str, str, dict[str, Any]]:
+def describe_error(error: BaseException) -> tuple[str, str, str, dict[str, Any]]:
     """What may be shown of `error`. The text of an unforeseen one stays in the log."""
     if isinstance(error, SteadygraphError):
         known = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
         return known.__name__, error.code, error.detail, error.fields
     if is_disk_full(error):
-        return _describe(disk_full_error())
+        return describe_error(disk_full_error())
     log.error("Unexpected error", exc_info=error)
     if isinstance(error, MemoryError):
         detail = "The machine ran out of memory. Use a smaller graph or give it more memory."
         return errors.TooLargeError.__name__, "out_of_memory", detail, {}
     detail = f"An unexpected {type(error).__name__} occurred; the service's log has the details."
     return SteadygraphError.__name__, SteadygraphError.code, detail, {}
+
+
+def error_from(kind: str, code: str, detail: str, fields: dict[str, Any]) -> SteadygraphError:
+    error: SteadygraphError = getattr(errors, kind, SteadygraphError)(
+        detail, code=code, fields=fields
+    )
+    return error
 
 
 def _frame(message: Any) -> bytes:

@@ -70,6 +70,8 @@ class Settings(BaseSettings, Limits):
     online_max_nodes: int = Field(1_000, gt=0)
     online_max_edges: int = Field(100_000, gt=0)
     online_queue: int = Field(32, ge=0)
+    stream_queue: int = Field(256, gt=0)
+    stream_snapshot_events: int = Field(50_000, gt=0)
     predictor_cache_bytes: int = Field(2 * 2**30, gt=0)
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"

@@ -32,6 +32,10 @@ class Assignment(BaseModel):
     """For the nodes among `verdicts` that were suggested, their chance to have been drawn."""
     earlier_alerts: list[str] = []
     """The ids of the alerts of the job before, which are not new."""
+    verdict_times: dict[str, float] = {}
+    """For those that were given on a stream, from when they count."""
+    silent_class: str | None = None
+    """For a retraining, as in its stream's `Facts`."""
     model_folder: Path | None = None
     run: str | None = None
     """JSON: the one `Run` of an experiment to execute."""
@@ -43,6 +47,11 @@ class Assignment(BaseModel):
     @property
     def checkpoint_folder(self) -> Path:
         return self.scratch / "checkpoints"
+
+    @property
+    def recorded_decisions(self) -> Path:
+        """There only for a stream's retraining."""
+        return self.scratch / "decisions.parquet"
 
     @property
     def nodes_output(self) -> Path:

@@ -148,6 +148,7 @@ class Execution:
             fingerprint=store.graphs.fingerprint(graph_id),
             verdicts=standing(entries),
             inclusion=store.suggestions.inclusion(graph_id, entries),
+            verdict_times=store.verdicts.times(graph_id, attempt.config.verdicts),
             model_folder=store.models.folder(attempt.model_id) if attempt.model_id else None,
             run=attempt.run,
             runs=attempt.runs() if kind == "experiment" else [],
@@ -155,6 +156,8 @@ class Execution:
         )
         if kind in ("train", "predict"):
             assignment.earlier_alerts = list(store.jobs.earlier_alerts(attempt.job_id))
+        if facts := store.retrainings.save_recorded(attempt.id, assignment.recorded_decisions):
+            assignment.silent_class = facts.silent_class
         if attempt.claim > 1:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.

@@ -4,18 +4,21 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+import polars as pl
+
 from steadygraph.config.experiment import Run
 from steadygraph.config.job import JobConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.storage import load_graph
-from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.graphs.verdicts import with_label_times, with_verdicts
 from steadygraph.models.experiments.summary import summarise
 from steadygraph.models.jobs.detect import detect
 from steadygraph.models.jobs.experiment import execute
 from steadygraph.models.jobs.head import explain_head
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
+from steadygraph.models.jobs.retrain import retrain
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime, Step
@@ -41,7 +44,11 @@ def forget() -> None:
 
 def _train(assignment: Assignment, runtime: Runtime) -> Any:
     config, graph = _inputs(assignment)
-    outcome = train(graph, config, runtime, assignment.fingerprint)
+    if assignment.recorded_decisions.exists():
+        recorded = pl.read_parquet(assignment.recorded_decisions), assignment.silent_class
+        outcome = retrain(graph, config, *recorded, runtime, assignment.fingerprint)
+    else:
+        outcome = train(graph, config, runtime, assignment.fingerprint)
     return (
         None
         if assignment.replica and assignment.replica.rank
@@ -107,6 +114,7 @@ def _inputs(assignment: Assignment) -> tuple[JobConfig, Graph]:
     graph = with_verdicts(
         load_graph(assignment.graph_folder), assignment.verdicts, assignment.inclusion
     )
+    graph = with_label_times(graph, assignment.verdict_times)
     return JobConfig.model_validate_json(assignment.config), graph
 
 

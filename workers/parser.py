@@ -1,13 +1,17 @@
 """The process that reads uploads for the API, so that a parser's crash costs one upload."""
 
+import json
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.graph import Graph
+from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.storage import load_log, shared_segments, store_log
+from steadygraph.ingest.columns.converter import spellings_of
 from steadygraph.ingest.columns.readings import MOST_COLUMNS
+from steadygraph.ingest.events import plain_rows
 from steadygraph.ingest.example import generate_example
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
@@ -31,6 +35,8 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
         sent.setdefault(field, []).append(UploadedFile(Path(path), name))
     if parent := request.get("parent"):
         log, info = load_log(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
+        if request.get("is_a_tail"):
+            _spell_alike(Path(request["files"][0][1]), Schema.of(log.segments[-1].graph))
         upload = read_append(log, info, sent, options, settings.limits, folder.parent)
     else:
         files = sent or generate_example().write(folder.parent)
@@ -41,6 +47,16 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
         return answer | {"sample": _sample(upload.graph).model_dump(mode="json")}
     fingerprint = store_log(upload.log, folder, parent["fingerprint"] if parent else "")
     return answer | {"fingerprint": fingerprint, "shared": shared_segments(folder)}
+
+
+def _spell_alike(tail: Path, schema: Schema) -> None:
+    """A stream's rows came in many requests, each with its own way to write a time or a sum."""
+    rows = list(map(json.loads, tail.read_bytes().splitlines()))
+    # An id that the upload had no column for only tells a row that is sent twice.
+    is_column = spellings_of(schema.events.columns) if schema.events else "id".__ne__
+    rows = [{name: cell for name, cell in row.items() if is_column(name)} for row in rows]
+    rows = plain_rows(schema, rows) if schema.events else rows
+    tail.write_text("\n".join(map(json.dumps, rows)))
 
 
 def _sample(graph: Graph) -> Sample:

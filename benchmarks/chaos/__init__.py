@@ -1,1 +1,1 @@
-"""Jobs, appends, verdicts and webhooks while processes are killed at random."""
+"""Jobs, appends, events, verdicts and webhooks while processes are killed at random."""

@@ -1,8 +1,8 @@
-"""Jobs on three workers while processes are killed at random, and how soon a cancel stops one.
+"""Jobs on three workers and a stream on two APIs, while processes are killed at random.
 
 python -m benchmarks.chaos [--jobs 200] [--database-url URL] [--redis | --broker-url URL]
 
-It starts its own API and workers on loopback, and signals only those. Without URLs they use the
+It starts its own APIs and workers on loopback, and signals only those. Without URLs they use the
 embedded stores; a database that is given must be empty. --redis starts a Redis, and kills it too.
 """
 
@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from benchmarks.chaos.cluster import WORKERS, Cluster, running, wait_for_workers
+from benchmarks.chaos.streaming import Sender
 from benchmarks.chaos.traffic import Receiver, Reviewer
 from benchmarks.report import hardware, table
 from steadygraph.client import Client
@@ -43,7 +44,12 @@ WAVE = 2 * len(MIX)
 
 
 def wreak_havoc(
-    cluster: Cluster, client: Client, reviewer: Reviewer, count: int, webhook_url: str
+    cluster: Cluster,
+    client: Client,
+    reviewer: Reviewer,
+    sender: Sender,
+    count: int,
+    webhook_url: str,
 ) -> tuple[Counter[str], list[Job]]:
     """Strike until every job is final. Returns the faults, and each job as it was last seen.
 
@@ -57,6 +63,7 @@ def wreak_havoc(
         time.sleep(rng.uniform(0.1, 0.6))
         cluster.heal()
         reviewer.act(rng)
+        sender.act(rng)
         with suppress(UnavailableError):
             while (number := len(final) + len(wave)) < count and (number % WAVE or not wave):
                 # With its key, a submission whose answer was lost can be repeated.
@@ -83,6 +90,11 @@ def _state(job: Job) -> Job:
     return job.model_copy(update={"webhook": None})  # Delivery comes afterwards.
 
 
+def _with_webhooks(client: Client) -> list[Job]:
+    """All but those of the stream."""
+    return [job for job in client.jobs() if job.config.webhook_url]
+
+
 def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict[str, int]:
     jobs = [client.job(job) for job in submitted]
     succeeded = [job for job in jobs if job.status == "succeeded"]
@@ -99,7 +111,7 @@ def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict
         outcomes[job.config.model_dump_json()][content] += 1
     return {
         "Lost (never final)": sum(job.status not in FINAL_STATUSES for job in jobs),
-        "Submitted twice": len(client.jobs()) - len(jobs),
+        "Submitted twice": len(_with_webhooks(client)) - len(jobs),
         "Final state changed": sum(
             seen.status in FINAL_STATUSES and _state(seen) != _state(job)
             for seen, job in zip(submitted, jobs, strict=True)
@@ -114,7 +126,7 @@ def count_wrongs(cluster: Cluster, client: Client, submitted: list[Job]) -> dict
 def await_webhooks(client: Client) -> list[Job]:
     deadline = time.monotonic() + 120
     while True:
-        jobs = client.jobs()
+        jobs = _with_webhooks(client)
         is_pending = any(job.webhook and job.webhook.status == "pending" for job in jobs)
         if not is_pending or time.monotonic() > deadline:
             return jobs
@@ -148,18 +160,20 @@ def main() -> None:
         database_url=arguments.database_url,
         broker_url=arguments.broker_url,
         webhook_hosts=receiver.host,
-    ) as (cluster, client):
-        example = generate_example()
+    ) as (cluster, clients):
+        client, example = clients[0], generate_example()
         graph = client.upload(example.nodes, example.edges)
         cancels = [cancel_seconds(cluster, client, graph) for _ in range(5)]
         for job in client.jobs():
             client.delete_job(job)
         reviewer, url = Reviewer(client, graph, example.new_edges), f"http://{receiver.host}"
-        faults, submitted = wreak_havoc(cluster, client, reviewer, arguments.jobs, url)
-        wait_for_workers(cluster, client)
+        sender = Sender(clients)
+        faults, submitted = wreak_havoc(cluster, client, reviewer, sender, arguments.jobs, url)
+        wait_for_workers(cluster, clients)
         wrongs = count_wrongs(cluster, client, submitted)
         jobs = await_webhooks(client)
-        wrongs |= reviewer.wrongs() | receiver.wrongs(jobs)
+        wrongs |= reviewer.wrongs() | receiver.wrongs(jobs) | sender.wrongs()
+        streamed = sender.summary()
     causes = Counter(job.error.code for job in jobs if job.error)
     rows = {
         "Faults": ", ".join(f"{fault} {count}" for fault, count in faults.items()),
@@ -167,6 +181,7 @@ def main() -> None:
         "Failed": ", ".join(f"{code} {count}" for code, count in causes.items()) or 0,
         "Needed more than one attempt": sum(job.attempt > 1 for job in jobs),
         "Verdicts and appends accepted": f"{len(reviewer.accepted)}, {len(reviewer.versions) - 1}",
+        "Events, verdicts and promotions of the stream": streamed,
         **wrongs,
         "Cancel to idle trainer, slowest of 5": f"{max(cancels):.2f} s",
     }

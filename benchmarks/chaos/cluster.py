@@ -1,4 +1,4 @@
-"""An API and its workers on loopback, and the faults that strike them."""
+"""Two APIs and their workers on loopback, and the faults that strike them."""
 
 import json
 import os
@@ -22,18 +22,27 @@ from steadygraph.settings import Settings
 
 WORKERS = 3
 LEASE_SECONDS = 4
-FAULTS = ("kill trainer", "kill worker", "terminate worker", "pause worker", "kill API")
+FAULTS = (
+    "kill trainer",
+    "kill worker",
+    "terminate worker",
+    "pause worker",
+    "kill API",
+    "kill scorer",
+)
 
 
 class Cluster:
     """Restarts whatever has died, as an orchestrator would."""
 
     def __init__(self, settings: Settings, own_redis: bool) -> None:
-        port = _free_port()
-        self.url = f"http://127.0.0.1:{port}"
+        ports = [_free_port(), _free_port()]
+        self.urls = [f"http://127.0.0.1:{port}" for port in ports]
         self.log_file = settings.data_dir / "chaos.log"
         self.faults: tuple[str, ...] = (*["kill broker"] * own_redis, *FAULTS)
-        ours = [["api", "--port", port]] + [["worker", "--device", "cpu"]] * WORKERS
+        ours = [["worker", "--device", "cpu"]] * WORKERS + [
+            ["api", "--port", port] for port in ports
+        ]
         self._commands = [[sys.executable, "-m", "steadygraph", *command] for command in ours]
         if own_redis:  # It keeps nothing, so a kill loses every message.
             port = _free_port()
@@ -53,9 +62,15 @@ class Cluster:
                 del self._wake_at[process]
 
     def strike(self, fault: str, rng: random.Random) -> None:
-        worker = rng.choice(self._processes[1 : 1 + WORKERS])
+        worker = rng.choice(self._processes[:WORKERS])
+        api = rng.choice(self._processes[WORKERS : WORKERS + len(self.urls)])
         if fault == "kill API":
-            self._processes[0].kill()
+            api.kill()
+        elif fault == "kill scorer":
+            with suppress(psutil.NoSuchProcess):
+                for child in psutil.Process(api.pid).children():
+                    if "steadygraph.workers.scorer" in child.cmdline():
+                        child.kill()
         elif fault == "kill broker":
             self._processes[-1].kill()
         elif fault == "kill worker":
@@ -75,7 +90,7 @@ class Cluster:
         return [json.loads(line) for line in lines if line.startswith("{")]
 
     def trainer_cpu_seconds(self) -> float:
-        workers = (psutil.Process(worker.pid) for worker in self._processes[1 : 1 + WORKERS])
+        workers = (psutil.Process(worker.pid) for worker in self._processes[:WORKERS])
         return float(sum(sum(t.cpu_times()[:2]) for worker in workers for t in worker.children()))
 
     def stop(self) -> None:
@@ -94,7 +109,7 @@ def _free_port() -> str:
 
 
 @contextmanager
-def running(own_redis: bool, **more: Any) -> Iterator[tuple[Cluster, Client]]:
+def running(own_redis: bool, **more: Any) -> Iterator[tuple[Cluster, list[Client]]]:
     for name in [name for name in os.environ if name.startswith("STEADYGRAPH_")]:
         del os.environ[name]
     with tempfile.TemporaryDirectory() as folder:
@@ -102,6 +117,7 @@ def running(own_redis: bool, **more: Any) -> Iterator[tuple[Cluster, Client]]:
             data_dir=folder,
             lease_seconds=LEASE_SECONDS,
             checkpoint_seconds=0.1,
+            stream_snapshot_events=1000,
             threads=1,
             replica_host="127.0.0.1",
             webhook_secret=f"whsec_{secrets.token_hex(16)}",
@@ -109,19 +125,19 @@ def running(own_redis: bool, **more: Any) -> Iterator[tuple[Cluster, Client]]:
         )
         cluster = Cluster(settings, own_redis)
         try:
-            with Client(cluster.url, timeout_seconds=600, retries=0) as client:
-                wait_for_workers(cluster, client)
-                yield cluster, client
+            clients = [Client(url, timeout_seconds=600, retries=0) for url in cluster.urls]
+            wait_for_workers(cluster, clients)
+            yield cluster, clients
         finally:
             cluster.stop()
 
 
-def wait_for_workers(cluster: Cluster, client: Client) -> None:
+def wait_for_workers(cluster: Cluster, clients: list[Client]) -> None:
     deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
         cluster.heal()
         with suppress(UnavailableError):
-            if len(client.workers()) == WORKERS:
+            if all(len(client.workers()) == WORKERS for client in clients):
                 return
         time.sleep(0.5)
     raise SystemExit(f"The workers did not start:\n{cluster.log_file.read_text()[-2000:]}")

@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 from steadygraph import errors
-from steadygraph.cli import example, files, graphs, jobs, models, results, review, service, verdicts
+from steadygraph.cli import (
+    example,
+    files,
+    graphs,
+    jobs,
+    models,
+    results,
+    review,
+    service,
+    streams,
+    verdicts,
+)
 from steadygraph.cli.display import complain
 from steadygraph.cli.doctor import doctor
 from steadygraph.cli.outputs import careful
@@ -77,6 +88,10 @@ def main() -> None:
     for panel, commands in _PANELS.items():
         for command in commands:
             cli.command(rich_help_panel=panel)(careful(with_shared_flags(command)))
+    stream = typer.Typer(no_args_is_help=True, help="Score events as they come, and retrain.")
+    for command in streams.COMMANDS:
+        stream.command()(with_shared_flags(command))
+    cli.add_typer(stream, name="stream", rich_help_panel="Streams")
     try:
         cli(prog_name="steadygraph")
     except errors.SteadygraphError as error:

@@ -25,14 +25,15 @@ from steadygraph.schemas.review import (
     Suggestions,
 )
 from steadygraph.schemas.selection import BiasReport, Selection
+from steadygraph.schemas.streams import Comparison, Stream, StreamChange, StreamDay
 from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
 __all__ = [
     "AddedVerdicts", "AnomalySummary", "BiasReport", "Claim", "ClassMetrics", "Client",
-    "Contribution", "DebiasSummary", "EntityRow", "Estimates", "ExperimentResult", "Explanation",
-    "FeatureDrift", "Finding", "GraphInfo", "Group", "Interval", "Job", "JobConfig", "JobFailure",
-    "JobResult", "JobStatus", "Message", "Metrics", "Mixture", "ModelInfo", "ModelInput",
-    "NeighbourEffect", "NodeDetail", "NodeRow", "OperatingPoint", "Profile", "Progress",
-    "Selection", "SplitMetrics", "Subgraph", "SubgraphEdge", "SubgraphNode", "Suggestion",
-    "Suggestions", "Timing", "Verdict", "Worker",
+    "Comparison", "Contribution", "DebiasSummary", "EntityRow", "Estimates", "ExperimentResult",
+    "Explanation", "FeatureDrift", "Finding", "GraphInfo", "Group", "Interval", "Job", "JobConfig",
+    "JobFailure", "JobResult", "JobStatus", "Message", "Metrics", "Mixture", "ModelInfo",
+    "ModelInput", "NeighbourEffect", "NodeDetail", "NodeRow", "OperatingPoint", "Profile",
+    "Progress", "Selection", "SplitMetrics", "Stream", "StreamChange", "StreamDay", "Subgraph",
+    "SubgraphEdge", "SubgraphNode", "Suggestion", "Suggestions", "Timing", "Verdict", "Worker",
 ]  # fmt: skip

@@ -10,6 +10,7 @@ from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
+from steadygraph.schemas.streams import Stream
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -32,7 +33,9 @@ def parse(schema: type[Parsed], answer: Any) -> Parsed:
     return schema.model_validate(answer, extra="ignore")
 
 
-def id_of(resource: GraphInfo | Job | ModelInfo | str) -> str:
+def id_of(resource: GraphInfo | Job | ModelInfo | Stream | str) -> str:
+    if isinstance(resource, Stream):
+        return resource.name
     identifier = resource if isinstance(resource, str) else getattr(resource, "id", None)
     if not identifier:
         raise InvalidInputError(
@@ -41,5 +44,8 @@ def id_of(resource: GraphInfo | Job | ModelInfo | str) -> str:
     return identifier
 
 
-def path_of(collection: str, resource: GraphInfo | Job | ModelInfo | str, *rest: str) -> str:
+def path_of(
+    collection: str, resource: GraphInfo | Job | ModelInfo | Stream | str, *rest: str
+) -> str:
+    collection = "streams" if isinstance(resource, Stream) and rest else collection
     return "/".join(["/v1", collection, *map(segment, (id_of(resource), *rest))])

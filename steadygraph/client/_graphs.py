@@ -13,6 +13,7 @@ from steadygraph.client._frames import Table, frame
 from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.claims import Claim
 from steadygraph.schemas.graphs import GraphInfo
+from steadygraph.schemas.streams import Stream
 from steadygraph.schemas.verdicts import AddedVerdicts, Verdict
 
 
@@ -82,7 +83,7 @@ class GraphMethods(Connected):
 
     def add_verdicts(
         self,
-        graph: GraphInfo | str,
+        graph: GraphInfo | Stream | str,
         verdicts: Any,
         *,
         label: str | None = None,
@@ -126,7 +127,7 @@ class GraphMethods(Connected):
 
     def withdraw_verdicts(
         self,
-        graph: GraphInfo | str,
+        graph: GraphInfo | Stream | str,
         ids: Any,
         *,
         note: str | None = None,
@@ -138,25 +139,29 @@ class GraphMethods(Connected):
         return self.add_verdicts(graph, withdrawals, note=note, by=by, replaces=replaces)
 
     def add_note(
-        self, graph: GraphInfo | str, ids: Any, note: str, *, by: str | None = None
+        self, graph: GraphInfo | Stream | str, ids: Any, note: str, *, by: str | None = None
     ) -> AddedVerdicts:
         """Save a note on one node or several, and leave their verdicts as they are."""
         return self.add_verdicts(graph, [{"id": node} for node in as_ids(ids)], note=note, by=by)
 
-    def verdicts(self, graph: GraphInfo | str, *, ids: Any = None, **filters: Any) -> list[Verdict]:
+    def verdicts(
+        self, graph: GraphInfo | Stream | str, *, ids: Any = None, **filters: Any
+    ) -> list[Verdict]:
         """The log, oldest first. `filters` are the API's, such as `search`, `by` and `since`."""
         wanted = None if ids is None else as_ids(ids)
         path = path_of("graphs", graph, "verdicts")
         return [] if wanted == [] else self._list(Verdict, path, id=wanted, **filters)
 
     def export_verdicts(
-        self, graph: GraphInfo | str, path: FilePath, *, ids: Any = None, **filters: Any
+        self, graph: GraphInfo | Stream | str, path: FilePath, *, ids: Any = None, **filters: Any
     ) -> Path:
         """Save the log as CSV, which `add_verdicts` reads."""
         query = {"format": "csv", "id": None if ids is None else as_ids(ids), **filters}
         return self._transport.download(path_of("graphs", graph, "verdicts"), query, Path(path))
 
-    def claim(self, graph: GraphInfo | str, ids: Any, session: str, **fields: Any) -> Claim:
+    def claim(
+        self, graph: GraphInfo | Stream | str, ids: Any, session: str, **fields: Any
+    ) -> Claim:
         """Take the first of these cases that no other session has open, and give up your last.
 
         `fields` are `by` and `seconds`.

@@ -14,6 +14,7 @@ from steadygraph.client._frames import Table, node_frame
 from steadygraph.client._graphs import GraphMethods
 from steadygraph.client._progress import progress_bar
 from steadygraph.client._results import ResultMethods
+from steadygraph.client._streams import StreamMethods
 from steadygraph.client._transport import Transport
 from steadygraph.errors import JobError, UnavailableError
 from steadygraph.schemas.graphs import GraphInfo
@@ -23,7 +24,7 @@ from steadygraph.schemas.models import ModelInfo, ModelInput
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-class Client(GraphMethods, ResultMethods):
+class Client(GraphMethods, ResultMethods, StreamMethods):
     """A connection to one service. Its methods raise only `steadygraph.errors`.
 
     `url` and `api_key` default to `STEADYGRAPH_URL` and `STEADYGRAPH_API_KEY`. Wherever a method

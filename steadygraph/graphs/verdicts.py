@@ -157,6 +157,17 @@ def with_verdicts(
     )
 
 
+def with_label_times(graph: Graph, times: Mapping[str, float]) -> Graph:
+    """With the times, in the graph's unit, from which a stream counted its verdicts."""
+    if not times or (graph.label_times is not None and graph.labels_dated != graph.dated):
+        return graph
+    positions = positions_of(graph, list(times))
+    known_at = np.full(graph.node_count, np.nan)
+    known_at[:] = np.nan if graph.label_times is None else graph.label_times
+    known_at[list(positions.values())] = [times[node] for node in positions]
+    return replace(graph, label_times=known_at, labels_dated=graph.dated)
+
+
 def _later_names(words: set[str], graph: Graph) -> dict[str, str]:
     """For verdicts that were given before an append brought the graph's own name for a class."""
     first = graph.labels if graph.first_labels is None else graph.first_labels

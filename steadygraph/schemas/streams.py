@@ -1,9 +1,9 @@
 """Streams: a model at work on a graph that grows, with a log of every decision."""
 
 from datetime import date, datetime
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BaseModel, model_validator
 
 from steadygraph.config.base import Strict, documented
 from steadygraph.schemas.common import (
@@ -121,6 +121,22 @@ class RecordedDecision(Decision):
     time: str | float | None = documented("The event's own time.", EXAMPLE_TIME, None)
     label: str | None = documented("The verdict on it, else the label in its row.", "fraud", None)
     row: dict[str, Any] = documented("The event as it was sent.", _ROW)
+
+
+class DecisionFilter(BaseModel):
+    """Which decisions to list. One must meet every condition given."""
+
+    id: list[str] | None = documented(
+        "Only those on these ids; repeat it for several.", ["pay-9001"], None, max_length=1000
+    )
+    alert: bool | None = documented("Only the alerts, or only the others.", True, None)
+    labelled: bool | None = documented("Only those with a label, or without.", False, None)
+    since: datetime | None = documented(
+        "Only those given from this time on; UTC by default.", EXAMPLE_TIME, None
+    )
+    sort: Literal["created_at", "-created_at", "risk", "-risk"] = documented(
+        "With `-`, the newest or riskiest come first.", "-risk", "created_at"
+    )
 
 
 class Figures(Resource):

@@ -21,6 +21,7 @@ from steadygraph.store.checksums import sealed
 from steadygraph.store.database import NOW, Database
 from steadygraph.store.folders import Folders, model_key
 from steadygraph.store.models import insert_model
+from steadygraph.store.retraining import promote
 from steadygraph.store.rows import new_id, storable, to_json
 from steadygraph.store.tables import checkpoints, epochs, jobs, seats
 
@@ -114,6 +115,7 @@ class Attempt:
             if model:
                 job = {"job_id": self.id, "job_name": self.config.name}
                 insert_model(connection, model_id, model[1], graph_id=self.config.graph_id, **job)
+                result = promote(connection, self.id, model_id, result)
             transitions.finish(
                 connection,
                 self.id,

@@ -1,4 +1,4 @@
-"""Webhooks that wait to be sent. Each is written in the transaction that ends its job."""
+"""Webhooks that wait to be sent. Each is written in the transaction that it reports."""
 
 import random
 from collections.abc import Sequence
@@ -7,14 +7,15 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from steadygraph.store.database import NOW, Database
+from steadygraph.store.database import NOW, AnyRow, Database
 from steadygraph.store.job_view import ONE_JOB, to_job
-from steadygraph.store.rows import storable, to_json
+from steadygraph.store.rows import new_id, storable, to_json, to_time
 from steadygraph.store.tables import jobs, webhooks
 
 MAX_ATTEMPTS = 26
 """About three days."""
 LONGEST_PAUSE_SECONDS = 6 * 3600
+_ALERTS_IN_A_LETTER = 100
 _SENT_FIELDS = {
     "id", "name", "kind", "graph_id", "status", "error", "model_id", "created_at", "started_at",
     "finished_at",
@@ -37,6 +38,15 @@ def announce_end(connection: Connection, job_id: str) -> None:
         connection.execute(
             insert(webhooks).values(job_id=job_id, url=url, body=to_json(event), due_at=NOW)
         )
+
+
+def announce_alerts(connection: Connection, stream: AnyRow, alerts: Sequence[Any]) -> None:
+    timestamp = to_time(stream.now).isoformat().replace("+00:00", "Z")
+    for start in range(0, len(alerts), _ALERTS_IN_A_LETTER):
+        data = {"stream": stream.name, "items": alerts[start : start + _ALERTS_IN_A_LETTER]}
+        body = to_json({"type": "stream.alerts", "timestamp": timestamp, "data": data})
+        letter = {"job_id": new_id("a"), "url": stream.webhook_url, "body": body, "due_at": NOW}
+        connection.execute(insert(webhooks).values(letter))
 
 
 class Outbox:

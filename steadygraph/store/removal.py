@@ -9,7 +9,15 @@ from steadygraph.store.figures import keep_times
 from steadygraph.store.folders import graph_key, model_key
 from steadygraph.store.job_view import parse_config
 from steadygraph.store.lineage import count_unshared_verdicts, forget
-from steadygraph.store.tables import graphs, jobs, models, shared_segments, webhooks
+from steadygraph.store.tables import (
+    graphs,
+    jobs,
+    models,
+    shared_segments,
+    stream_changes,
+    streams,
+    webhooks,
+)
 
 _MOST_NAMED = 5
 _UNFINISHED = jobs.c.status.not_in(FINAL_STATUSES)
@@ -27,9 +35,18 @@ def remove_job(connection: Connection, job_id: str) -> list[str]:
     return [folder] if folder else []
 
 
+def holds(model_id: str | ColumnElement[str]) -> ColumnElement[bool]:
+    """Which rows of `stream_changes` keep this model from being deleted."""
+    return (stream_changes.c.model_id == model_id) & stream_changes.c.holds_model
+
+
 def remove_model(connection: Connection, model_id: str, force: bool = False) -> list[str]:
     if users := _jobs(connection, (jobs.c.model_id == model_id) & _UNFINISHED):
         raise _in_use(_models(connection, models.c.id == model_id), users, _WAIT)
+    holders = select(stream_changes.c.stream).where(holds(model_id))
+    if users := _streams(connection, streams.c.seq.in_(holders)):
+        advice = "A stream keeps its model, and its earlier ones until their retention is over."
+        raise _in_use(_models(connection, models.c.id == model_id), users, advice)
     name = connection.scalar(select(models.c.name).where(models.c.id == model_id))
     if name is not None and not force:
         raise ConflictError(
@@ -57,6 +74,8 @@ def empty_graph(connection: Connection, graph_id: str, force: bool) -> list[str]
 
 def remove_graph(connection: Connection, graph_id: str, with_verdicts: bool = False) -> list[str]:
     graph = _graph(connection, graph_id)
+    if users := _streams(connection, streams.c.base_id == graph_id):
+        raise _in_use(graph, users, "It goes with the stream.")
     users = _jobs(connection, jobs.c.graph_id == graph_id)
     users += _models(connection, models.c.graph_id == graph_id)
     lost = count_unshared_verdicts(connection, graph_id)
@@ -96,6 +115,11 @@ def _jobs(connection: Connection, which: ColumnElement[bool]) -> list[str]:
 def _models(connection: Connection, which: ColumnElement[bool]) -> list[str]:
     rows = connection.execute(select(models).where(which).order_by(models.c.seq))
     return _named("model", [(row.id, row.name) for row in rows])
+
+
+def _streams(connection: Connection, which: ColumnElement[bool]) -> list[str]:
+    names = connection.scalars(select(streams.c.name).where(which).limit(_MOST_NAMED))
+    return [f"stream {name!r}" for name in names]
 
 
 def _named(kind: str, things: list[tuple[str, str | None]]) -> list[str]:

@@ -24,8 +24,11 @@ from steadygraph.store.outbox import Outbox
 from steadygraph.store.permissions import make_private
 from steadygraph.store.queue import JobQueue
 from steadygraph.store.retention import expire
+from steadygraph.store.retraining import Retrainings
 from steadygraph.store.scratch import ScratchSpace
 from steadygraph.store.seats import SeatGroups
+from steadygraph.store.stream_view import StreamView
+from steadygraph.store.streams import Streams
 from steadygraph.store.suggestions import Draws
 from steadygraph.store.tables import graphs
 from steadygraph.store.verdicts import Verdicts
@@ -52,6 +55,9 @@ class Store:
         self.suggestions = Draws(database)
         self.models = Models(database, self.folders)
         self.jobs = Jobs(database, self.folders, settings)
+        self.streams = Streams(database, self.folders, self.graphs, self.verdicts, settings)
+        self.stream_view = StreamView(database, self.streams)
+        self.retrainings = Retrainings(database, self.jobs, self.models)
         self.outbox = Outbox(database)
         self.queue = JobQueue(database, self.folders, settings.lease_seconds)
         self.groups = SeatGroups(database)

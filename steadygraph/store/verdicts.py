@@ -121,6 +121,11 @@ class Verdicts:
         """Each node's class after `count` entries, or all. Withdrawn verdicts are left out."""
         return self._cached(graph_id, self.count(graph_id) if count is None else count)
 
+    def times(self, graph_id: str, count: int | None = None) -> dict[str, float]:
+        """Of the verdicts that stand after `count` entries and were given on a stream."""
+        last = {row.node_id: row for row in self._database.read(timed_log(graph_id).limit(count))}
+        return {node: at for node, label, at in last.values() if None not in (label, at)}
+
     def _entries(self, graph_id: str) -> Sequence[Entry]:
         with self._database.reading() as connection:
             return self.follow(connection, graph_id).entries
