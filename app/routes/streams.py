@@ -21,7 +21,7 @@ from steadygraph.graphs.verdicts import check_events, check_nodes
 from steadygraph.schemas.common import Page
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import Job
-from steadygraph.schemas.review import MOST_EXPLAINED
+from steadygraph.schemas.reasons import MOST_EXPLAINED
 from steadygraph.schemas.streams import (
     MAX_EVENT_BYTES,
     MAX_EVENTS,

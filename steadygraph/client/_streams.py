@@ -11,7 +11,7 @@ from steadygraph.errors import SteadygraphError
 from steadygraph.schemas.graphs import GraphInfo
 from steadygraph.schemas.jobs import Job
 from steadygraph.schemas.models import ModelInfo
-from steadygraph.schemas.review import MOST_EXPLAINED
+from steadygraph.schemas.reasons import MOST_EXPLAINED
 from steadygraph.schemas.streams import Decision, RecordedDecision, Stream, StreamChange
 
 _EVENTS_IN_A_REQUEST = 5000
