@@ -32,6 +32,7 @@ _WINDOWS = {
     259_200: "3 days", 604_800: "a week", 2_592_000: "30 days",
 }  # fmt: skip
 _CLASSES_WITHOUT_A_NAME = ("1", "true", "yes", "y", "t", "positive")
+_MOST_SCANNED = 20_000
 _KEPT_LISTS = 8192
 
 
@@ -181,7 +182,11 @@ class Ledger:
         rows, sent = self._stored(node) if node < self.graph.node_count else NO_ROWS, self._sent
         if len(gone := self._removed[(self._removed == node).any(axis=1)]):
             rows = rows[~np.isin(rows["other"], gone)]
-        if not len(theirs := np.flatnonzero((sent.source == node) | (sent.target == node))):
+        if len(sent) > _MOST_SCANNED:  # A stream's rows are many enough to be worth an index.
+            theirs: Positions = sent.touching(node)
+        else:
+            theirs = np.flatnonzero((sent.source == node) | (sent.target == node))
+        if not len(theirs):
             return rows
         added = self._read(sent, theirs, node)
         added["row"] += len(self.edges)
@@ -223,7 +228,9 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph, nodes: NDArray[np.bool_], name: str) -> Self:
-        return cls(nodes, name, nodes.sum() / max(graph.of_their_types(nodes).sum(), 1))
+        return cls(
+            nodes, name, nodes.sum() / max(graph.of_their_types(nodes[: graph.node_count]).sum(), 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -264,7 +271,9 @@ class Case:
         return Case(ledger, node, ledger.type_of(node), self.known, self.as_of)
 
     def paths(self) -> list[list[str]]:
-        paths = paths_to(self.ledger.graph.adjacency, self.known.nodes, self.node, self.neighbours)
+        graph = self.ledger.graph
+        known = self.known.nodes[: graph.node_count]
+        paths = paths_to(graph.adjacency, known, self.node, self.neighbours)
         return [self.ledger.names(np.array(path)) for path in paths]
 
     def are_known(self, nodes: Positions) -> NDArray[np.bool_]:

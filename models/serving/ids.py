@@ -20,21 +20,21 @@ class IdIndex:
     def __init__(self, ids: pl.Series) -> None:
         self._exact, loose = _HashedIds(ids), loosely(ids)
         self._loose = self._exact if loose.equals(ids) else _HashedIds(loose)
-        self._stored, self._added = ids, list[str]()
+        self._stored, self.added = ids, list[str]()
         self._places: dict[str, int] = {}
 
     def __len__(self) -> int:
-        return len(self._stored) + len(self._added)
+        return len(self._stored) + len(self.added)
 
     def __getitem__(self, node: int) -> str:
         stored = len(self._stored)
-        return str(self._stored[node] if node < stored else self._added[node - stored])
+        return str(self._stored[node] if node < stored else self.added[node - stored])
 
     def add(self, ids: list[str], exact: int = 0) -> None:
         """New nodes, which take the next positions. The first `exact` have no other spelling."""
         self._places.update(zip(_keys(*ids[exact:]), count(len(self) + exact)))
         self._places.update(zip(ids, count(len(self))))
-        self._added += ids
+        self.added += ids
 
     def find(self, ids: list[str], exact: bool = False) -> Positions:
         """The position of each id, or -1."""

@@ -18,10 +18,15 @@ from steadygraph.graphs.meaning import label_column
 from steadygraph.graphs.values import categories_of
 from steadygraph.graphs.verdicts import own_spellings
 from steadygraph.graphs.wording import listed
+from steadygraph.ingest.events import EventRows
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.estimators.batch import Floats
 from steadygraph.models.evaluation.drift import Moments, find_drift, watched_sums
+from steadygraph.models.features.edit import Edit
+from steadygraph.models.review.fields import Row
+from steadygraph.models.serving import effects
 from steadygraph.models.serving.live_labels import LiveLabels
+from steadygraph.models.serving.live_reasons import LiveReasons
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.past import Past
 from steadygraph.models.serving.request import Record, Request
@@ -29,13 +34,20 @@ from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.models.serving.sent_edges import EdgeTable, SentEdges
 from steadygraph.models.serving.sent_events import with_times
 from steadygraph.models.serving.stored_model import StoredModel
-from steadygraph.models.serving.tail import Tail
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.drift import FeatureDrift
-from steadygraph.schemas.review import Explanation
+from steadygraph.schemas.reasons import Explanation
 
 _ROWS_AT_ONCE = 4096
 _COMPARED_ROWS = 5000
+_OF_TIMED_NODES = (
+    "This model scores a node as of its own time, so a later edge would change nothing. For a "
+    "stream, upload the payments as a table of events, and train on that."
+)
+_OF_ENTITIES = (
+    "This model did not learn from labelled events, so it cannot score them. For a stream of "
+    "accounts, upload the table as edges, and train on that."
+)
 
 
 @dataclass(frozen=True)
@@ -92,15 +104,15 @@ class Scored:
 
 
 class _Part(NamedTuple):
-    """Some scored nodes."""
+    """Some nodes of an edit, as the model read and scored them."""
 
+    edit: Edit
+    places: Positions
     names: list[str]
     types: list[str | None]
     logits: Floats
     features: Features
     table: Floats | None
-    explanations: list[Explanation]
-    times: Reals | None
 
 
 class LiveModel:
@@ -118,22 +130,19 @@ class LiveModel:
         self._online = OnlineModel(self._model, graph, foreign=True)
         self._state, self._events = required(self._online.state), self._online.events
         self.of_events, self.threshold = self._events is not None, model.alerts.threshold
-        as_of = classifier.as_of and graph.node_times is not None
-        if as_of and not self.of_events:
-            raise InvalidInputError(
-                "This model scores a node as of its own time, so a later edge would change "
-                "nothing. For a stream, upload the payments as a table of events, and train on it.",
-                code="unsupported_model",
-            )
+        if self.of_events != (classifier.as_of and graph.node_times is not None):
+            cause = _OF_ENTITIES if self.of_events else _OF_TIMED_NODES
+            raise InvalidInputError(cause, code="unsupported_model")
         self._edges = EdgeTable(graph)
-        self._past = Past(self._state) if as_of else None
-        if not as_of:
+        self._past = Past(self._state) if self.of_events else None
+        if not self.of_events:
             self._state.recording()
         known = classifier.known
         self._labels = LiveLabels(self._state) if known and known.withheld is not None else None
         times = graph.node_times if self.of_events else graph.edges.times
         self.now = np.nan if times is None else float(np.fmax.reduce(times, initial=np.nan))
         """The latest time of a row, in the graph's unit."""
+        self._reasons = LiveReasons(self._state)
         self._class_of = lru_cache(64)(self._own_spelling)
         self._watched = list(classifier.activity_columns)
         self._usual = _moments(self._sums_in_training())
@@ -151,33 +160,28 @@ class LiveModel:
 
     def add(self, events: Events, explain: bool = False) -> Scored:
         """Where nodes hear later rows too, each row is scored before the next is added."""
-        parts = list(self._add(events, _ROWS_AT_ONCE if self._past else 1, explain))
-        risks = [
-            None if risk != risk else risk
-            for part in parts
-            for risk in self._alerts.risks(
-                part.logits, categories_of(part.types), part.times
-            ).tolist()
-        ]
-        sums = [watched_sums(part.features, part.table, self._watched) for part in parts]
-        return Scored(
-            [name for part in parts for name in part.names],
-            risks,
-            [each for part in parts for each in part.explanations],
-            sum(sums, np.zeros((5, len(self._usual.mean)))),
-        )
+        names, risks, explanations, sums = [], [], [], np.zeros((5, len(self._usual.mean)))
+        for part in self._add(events, _ROWS_AT_ONCE if self._past else 1, scored=True):
+            names += part.names
+            times = None if part.edit.times is None else part.edit.times[part.places]
+            risks += self._alerts.risks(part.logits, categories_of(part.types), times).tolist()
+            explanations += self._explain(part) if explain else []
+            sums += watched_sums(part.features, part.table, self._watched)
+        return Scored(names, [None if risk != risk else risk for risk in risks], explanations, sums)
 
     def catch_up(self, events: Events) -> None:
         """As `add`, without answers."""
-        for _ in self._add(events, _ROWS_AT_ONCE, False):
+        for _ in self._add(events, _ROWS_AT_ONCE, scored=False):
             pass
 
     def label(
         self, ids: list[str], labels: list[str | None], times: list[float] | None = None
     ) -> None:
         """Verdicts, of which None withdraws one, and from when they count. NaN is no time."""
+        nodes = self._state.index.find(ids)
+        self._reasons.review(nodes, labels)
         if self._labels is not None:
-            self._labels.review(ids, labels, [np.nan] * len(ids) if times is None else times)
+            self._labels.review(nodes, labels, [np.nan] * len(ids) if times is None else times)
 
     def drift(self, sums: Reals) -> list[FeatureDrift]:
         """From any sum of this model's `Scored.sums`."""
@@ -193,9 +197,10 @@ class LiveModel:
         converted: Any
         blank = [None] * len(rows)
         if self._events is None:
-            converted = ids, ends, edges = self._edges.read(rows)
+            converted = rows, _, edges = self._edges.read(rows)
+            ids: list[str | None] = [row.get("id") for row in rows]
             times, warnings, labels = required(edges.rows.times), edges.warnings, list(blank)
-            values: list[Any] = [ends[::2], ends[1::2], edges.cells()]
+            values: list[Any] = [[row | {"id": None} for row in rows]]
             fields = "id", self._edges.time_field
         else:
             converted, ids = self._events.read(rows)
@@ -216,7 +221,7 @@ class LiveModel:
         events = Events(ids, times.tolist(), labels, digests, rows, warnings, fields[0], converted)
         return events, fields[1]
 
-    def _add(self, events: Events, step: int, explain: bool) -> Iterator[_Part]:
+    def _add(self, events: Events, step: int, scored: bool) -> Iterator[_Part]:
         if self.of_events:
             ids = [required(name) for name in events.ids]
             taken = [name for name, known in zip(ids, self.knows(ids), strict=True) if known]
@@ -228,30 +233,30 @@ class LiveModel:
         for start in range(0, len(events.ids), step):
             some = events.take(range(start, min(start + step, len(events.ids))))
             converted = some.converted or self._read(some.rows)[0].converted
-            if self.of_events:
-                yield self._add_events(some, converted, explain)
-            else:
-                yield self._add_edges(some, *converted[1:], explain)
+            if not self.of_events:
+                yield self._add_edges(some, *converted[1:])
+            elif (part := self._add_events(some, converted, scored)) is not None:
+                yield part
 
-    def _add_events(self, events: Events, converted: Any, explain: bool) -> _Part:
+    def _add_events(self, events: Events, converted: EventRows, scored: bool) -> _Part | None:
         state, reader, count = self._state, required(self._events), len(events.ids)
-        ids, nodes = [required(name) for name in events.ids], len(state.index) + np.arange(count)
+        ids, places = [required(name) for name in events.ids], np.arange(count)
         # In a table without times, rows are timed by their numbers.
-        times = np.array(events.times) if reader.columns.time else self.now + 1 + np.arange(count)
-        edit, new_ids = reader.edit(converted, nodes, times, ids)
-        types: list[str | None] = [reader.columns.noun] * count
-        if self._past is None:
-            tail = Tail.of(state, edit, new_ids, len(edit.nodes))
-            return self._keep(tail, np.arange(count), types, events.labels, times, explain)
-        self._past.add(edit)
+        times = np.array(events.times) if reader.columns.time else self.now + 1 + places
+        edit, new_ids = reader.edit(converted, len(state.index) + places, times, ids)
+        past = required(self._past)
+        past.add(edit)
         state.index.add(new_ids, exact=count)
-        self._note(edit.nodes, events.labels, times)
-        logits, table = self._past.score(edit, ids)
+        self._note(edit, edit.nodes, events.labels, times)
+        if not scored:
+            past.pass_messages(edit.nodes[:count])
+            return None
         features = required(edit.features)
-        features = features if count == len(edit.nodes) else take(features, np.arange(count))
-        return _Part(ids, types, logits, features, table, [], times)
+        features = features if count == len(edit.nodes) else take(features, places)
+        logits, table = past.score(edit.nodes[:count], ids, features.x)
+        return _Part(edit, places, ids, [reader.columns.noun] * count, logits, features, table)
 
-    def _add_edges(self, events: Events, ends: list[str], edges: SentEdges, explain: bool) -> _Part:
+    def _add_edges(self, events: Events, ends: list[str], edges: SentEdges) -> _Part:
         state, graph = self._state, self._state.graph
         positions, new_ids = state.index.place(ends, len(state.index))
         nodes, places = np.unique(positions, return_inverse=True)
@@ -269,28 +274,31 @@ class LiveModel:
         request = Request(state.names(nodes, new_ids), records, [], [])
         # Sorted, so that a payment and its return add up, and are not taken for one edge.
         tail, types = self._online.tail(request, nodes, np.sort(places.reshape(-1, 2)), edges)
-        return self._keep(tail, places, types, [], np.array(events.times), explain)
-
-    def _keep(
-        self,
-        tail: Tail,
-        places: Positions,
-        types: list[str | None],
-        labels: list[str | None],
-        times: Reals,
-        explain: bool,
-    ) -> _Part:
-        """`places` are those of the scored nodes among the tail's."""
-        state, first = self._state, len(self._state.index)
-        names = state.names(tail.change.nodes[places], tail.new_ids)
-        features, table = take(required(tail.edit.features), places), tail.inputs.table
-        types, logits = [types[at] for at in places], tail.estimate.logits[places]
+        edit, first = tail.edit, len(state.index)
+        names, types = state.names(edit.nodes[places], tail.new_ids), [types[at] for at in places]
+        features, table = take(required(edit.features), places), tail.inputs.table
+        table, logits = None if table is None else table[places], tail.estimate.logits[places]
         tail.keep()
-        self._note(np.arange(first, len(state.index)), labels, times)
-        table = None if table is None else table[places]
-        return _Part(names, types, logits, features, table, [], times if self.of_events else None)
+        new = np.arange(first, len(state.index))
+        self._note(edit, new, [], np.array(events.times))
+        return _Part(edit, places, names, types, logits, features, table)
 
-    def _note(self, new: Positions, labels: list[str | None], times: Reals) -> None:
+    def _explain(self, part: _Part) -> list[Explanation]:
+        count, guarded = len(part.names), self._model.guarded(part.features)
+        table = np.empty((count, 0), np.float32) if part.table is None else part.table
+        rows, nodes = Row.of(part.features, np.arange(count), table), part.edit.nodes[part.places]
+        scored = [
+            effects.Scored(
+                node, name, kind, row, logits, nodes[:0], guarded is not None and guarded[at]
+            )
+            for at, (node, name, kind, row, logits) in enumerate(
+                zip(nodes.tolist(), part.names, part.types, rows, part.logits, strict=True)
+            )
+        ]
+        return self._reasons.explain(scored, part.edit)
+
+    def _note(self, edit: Edit, new: Positions, labels: list[str | None], times: Reals) -> None:
+        self._reasons.add(edit, labels)
         self.now = float(np.fmax.reduce(times, initial=self.now))
         if self._labels is not None:
             self._labels.arrive(new, labels, times)

@@ -65,11 +65,9 @@ class LiveLabels:
         shown = np.array([node for _, node, _ in ready if node not in self._reviewed], np.int64)
         self._show(shown, self._classes[shown] - 1, self._since[shown])
 
-    def review(self, ids: list[str], labels: list[str | None], times: list[float]) -> None:
+    def review(self, nodes: Positions, labels: list[str | None], times: list[float]) -> None:
         last = {}
-        for node, label, time in zip(
-            self._state.index.find(ids).tolist(), labels, times, strict=True
-        ):
+        for node, label, time in zip(nodes.tolist(), labels, times, strict=True):
             if node < 0:
                 continue
             code = self._codes.get(label or "", UNLABELLED)

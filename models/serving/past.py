@@ -5,53 +5,59 @@ a late event changes whom others hear. Those after it are marked stale, and are 
 a new event comes to hear them.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
 from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.graph import UNLABELLED
+from steadygraph.graphs.chunks import chunks
+from steadygraph.graphs.graph import UNLABELLED, Matrix
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes
+from steadygraph.models.estimators.ensemble import weighted_sum
+from steadygraph.models.estimators.trees import Trees
 from steadygraph.models.features.edit import Edit, put
 from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.features.history import History
 from steadygraph.models.serving.region import Region
-from steadygraph.models.serving.replay import ReplayBatch
-from steadygraph.models.serving.rows import (
-    PatchedRows,
-    Positions,
-    SparseRows,
-    with_rows,
-    written,
-)
+from steadygraph.models.serving.replay import RecordingBatch, ReplayBatch
+from steadygraph.models.serving.rows import PatchedRows, Positions, SparseRows, with_rows, written
 from steadygraph.models.serving.state import ServingState
 from steadygraph.models.training.dataset import event_times
 
+_EVENTS_AT_ONCE = 8192
 _MOST_REFRESHED = 4096
 """Beyond its second hop, a deep network computes no more stale events than this at once."""
+_NO_EDGES = SparseRows.empty(0).as_matrix(0)
 
 
 class Past:
     def __init__(self, state: ServingState) -> None:
-        self._state, classifier, graph = state, state.model.classifier, state.graph
-        self._classifier, self._hops = classifier, classifier.hops
-        if not self._hops:
+        self._state, classifier, count = state, state.model.classifier, state.graph.node_count
+        self._estimator, self._hops = classifier.estimator, classifier.estimator.hops
+        self._networks = [each for each in self._estimator.members if not isinstance(each, Trees)]
+        if not self._networks:
             return
-        self._recorded = state.recording().batch
-        self._recorded.computed.clear()  # A stale event's inputs are made again, to save memory.
         self._history = state.table if isinstance(state.table, History) else _history_of(state)
         x = state.features.x
-        self._x = x if isinstance(x, np.ndarray) else PatchedRows(x)
-        self._times = event_times(required(graph.node_times), classifier.featurizer)
+        self._x, self._no_x = x if isinstance(x, np.ndarray) else PatchedRows(x), x[:0]
+        self._recorded = RecordingBatch(Nodes(pl.Series(), self._no_x), _NO_EDGES)
+        self._recorded.guarded = state.model.guarded(state.features)
+        self._times = event_times(required(state.graph.node_times), classifier.featurizer)
         self._latest = np.maximum.accumulate(self._times)
         """For each node, the latest time up to its position."""
-        self._stale = np.zeros(graph.node_count, bool)
+        self._stale = np.zeros(count, bool)
+        events = np.flatnonzero(self._times > -np.inf)
+        events = events[np.argsort(self._times[events], kind="stable")]
+        for chunk in chunks(len(events), _EVENTS_AT_ONCE):
+            self.pass_messages(events[chunk])
 
     def add(self, edit: Edit) -> None:
-        """The nodes of the edit are all new."""
+        """The nodes of the edit are all new. Then its events must be scored or pass messages."""
         if (table := self._state.table) is not None:
             table.apply(edit)
-        if not self._hops:
+        if not self._networks:
             return
         if self._history is not table:
             self._history.apply(edit)
@@ -61,33 +67,37 @@ class Past:
             self._stale[later] |= self._times[later] > earliest
         latest = np.fmax(np.fmax.accumulate(times), self._latest[count - 1])
         self._times, self._latest = put(self._times, nodes, times), put(self._latest, nodes, latest)
-        self._stale = put(self._stale, nodes, False)
-        if self._classifier.estimator.reads_features:
-            self._x = written(self._x, nodes, required(edit.features).x)
+        self._stale, features = put(self._stale, nodes, False), required(edit.features)
+        if (guarded := self._state.model.guarded(features)) is not None:
+            self._recorded.guarded = put(required(self._recorded.guarded), nodes, guarded)
+        if self._estimator.reads_features:
+            self._x = written(self._x, nodes, features.x)
 
-    def score(self, edit: Edit, ids: list[str]) -> tuple[Floats, Floats | None]:
-        """The logits and the table's rows of the first nodes of the edit that was added last."""
-        state, features, count = self._state, required(edit.features), len(ids)
-        events, guarded = edit.nodes[:count], state.model.guarded(features)
+    def score(self, events: Positions, ids: list[str], x: Matrix) -> tuple[Floats, Floats | None]:
+        """Their logits, and their rows of the table."""
+        state, estimator = self._state, self._estimator
         rows = None if state.table is None else state.table.rows(events)
-        x = features.x if count == len(edit.nodes) else features.x[:count]
-        nodes = Nodes(pl.Series(ids), x, rows, None if guarded is None else guarded[:count])
-        if not self._hops:
-            alone = Batch(nodes, SparseRows.empty(count).as_matrix(count))
-            return self._logits(alone, count), rows
-        region, is_whole = self._around(events)
-        if len(stale := region.inner[count:]):
-            nodes = self._followed_by(nodes, stale)
-        batch = ReplayBatch(nodes, region, self._recorded)
-        logits = self._logits(batch, count)
-        batch.keep(len(region.inner) if is_whole else count)
-        self._stale[stale] = not is_whole
-        return logits, rows
+        alone = Batch(Nodes(pl.Series(ids, dtype=pl.String), x, rows), _NO_EDGES)
+        alone.with_own_logits = False
+        of_networks = iter(self.pass_messages(events, alone.nodes))
+        logits = [
+            next(of_networks) if each in self._networks else each.estimate(alone).logits
+            for each in estimator.members
+        ]
+        blend = weighted_sum(estimator.weights, logits)
+        return blend if rows is None else state.model.classifier.leaning(blend, rows), rows
 
-    def _logits(self, batch: Batch, count: int) -> Floats:
-        batch.with_own_logits, table = False, batch.nodes.table
-        logits = self._classifier.estimator.estimate(batch).logits[:count]
-        return logits if table is None else self._classifier.leaning(logits, table[:count])
+    def pass_messages(self, events: Positions, given: Nodes | None = None) -> list[Floats]:
+        """The logits of each network. Without the `given` inputs, only the messages are right."""
+        if not self._networks:
+            return []
+        (region, is_whole), count = self._around(events), len(events)
+        batch = ReplayBatch(self._inputs(region.inner, given), region, self._recorded)
+        batch.with_own_logits = False
+        logits = [network.estimate(batch).logits[:count] for network in self._networks]
+        batch.keep(len(region.inner) if is_whole else count)
+        self._stale[region.inner[count:]] = not is_whole
+        return logits
 
     def _around(self, events: Positions) -> tuple[Region, bool]:
         """The events and the stale ones that they depend on; and whether those hear no others."""
@@ -105,18 +115,21 @@ class Past:
         rows = SparseRows.counting(np.concatenate(places), np.concatenate(senders), len(inner))
         return Region.of(inner, rows, self._recorded.degrees), not len(ring)
 
-    def _followed_by(self, new: Nodes, stale: Positions) -> Nodes:
-        """Messages are made from the table's local columns, so the others stay zero."""
-        state, x, table, guarded = self._state, new.x, new.table, new.guarded
-        if self._classifier.estimator.reads_features:
-            x = with_rows(x, self._x, stale)
+    def _inputs(self, nodes: Positions, first: Nodes | None) -> Nodes:
+        """Messages are made from the table's local columns, so the others may stay zero."""
+        state, guarded = self._state, self._recorded.guarded
+        guarded = None if guarded is None else guarded[nodes]
+        if first is not None and len(first.ids) == len(nodes):
+            return replace(first, guarded=guarded)
+        x, table = self._no_x, None
+        if self._estimator.reads_features:
+            x = with_rows(x, self._x, nodes)
         if state.table is not None:
-            local = state.table.local_rows(stale)
-            table = np.pad(required(table)[:], ((0, len(stale)), (0, 0)))
-            table[-len(stale) :, : local.shape[1]] = local
-        if guarded is not None:
-            guarded = np.append(guarded, required(self._recorded.guarded)[stale])
-        return Nodes(new.ids.extend_constant("", len(stale)), x, table, guarded)
+            local, width = state.table.local_rows(nodes), required(state.stored_table).shape[1]
+            table = np.pad(local, ((0, 0), (0, width - local.shape[1])))
+            if first is not None:
+                table[: len(first.ids)] = first.table
+        return Nodes(pl.Series().clear(len(nodes)), x, table, guarded)
 
 
 def _history_of(state: ServingState) -> History:

@@ -56,8 +56,10 @@ class ReplayBatch(Batch):
 
     def with_boundary(self, sent: Floats) -> Floats:
         """What the inner nodes send in the next hop, and below it what the boundary does."""
-        recorded = self._recorded.record[len(self._sent)].take(self.region.boundary, axis=0)
-        self._sent.append(np.concatenate([sent, recorded]))
+        record, hop = self._recorded.record, len(self._sent)
+        if hop == len(record):  # The first events of all hear nobody else.
+            record.append(sent[:0].copy())
+        self._sent.append(np.concatenate([sent, record[hop].take(self.region.boundary, axis=0)]))
         return self._sent[-1]
 
     def keep(self, count: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -62,51 +63,70 @@ class SentEdges:
             weights[first] += (stored * detailed)[first]
         return rows.take(np.flatnonzero(added)), ends[replacing & (stored > 0)], weights
 
-    def cells(self) -> list[Record]:
-        """The values of each row that are not blank, but for its ends and its time."""
-        rows, every = self.rows, np.arange(len(self.rows))
-        columns: dict[str, list[Any]] = {name: own.tolist() for name, own in rows.numbers.items()}
-        for name, coded in (rows.categories | {"": required(rows.types)}).items():
-            columns[name] = coded.at(every)
-        return [
-            {name: own[at] for name, own in columns.items() if text_of(own[at])} for at in every
-        ]
-
 
 class EdgeTable:
     """Reads rows as the graph's table of edges had them. Each is one more row, as in an append."""
 
     def __init__(self, graph: Graph) -> None:
-        schema = Schema.of(graph)
+        self._schema = schema = Schema.of(graph)
         if graph.edge_rows is None:
             schema.note_edges(graph.edges)
         self._reader = EdgeReader(schema, graph.edges, reads_rows=True, active=True)
         named = schema.edges.named
-        self.time_field = schema.period and next(iter(named("time")), "time")
+        self.time_field = self._name_of("time") if schema.period else None
+        kinds = schema.edges.kinds
+        self._unused = spellings_of([name for name in kinds if kinds[name] == "ignored"])
         self._ends = {end: spellings_of([*named(end), end]) for end in ("source", "target")}
         notes = graph.provenance
         self._spaces = {
-            end: notes.get("spaces", {}).get(roles.thing(next(iter(named(end)), end)))
+            end: notes.get("spaces", {}).get(roles.thing(self._name_of(end)))
             or notes.get("options", {}).get(f"{end}_type")
             for end in self._ends
         }
 
-    def read(self, rows: list[Record]) -> tuple[list[str | None], list[str], SentEdges]:
-        """The rows' own ids, the source and the target of each in turn, and their other fields."""
-        ids, ends, records = list[str | None](), [], [dict(row) for row in rows]
+    def read(self, rows: list[Record]) -> tuple[list[Record], list[str], SentEdges]:
+        """The rows in one spelling, the source and the target of each in turn, and the edges."""
+        plain, ends, records = list[Record](), list[str](), [dict(row) for row in rows]
         for number, record in enumerate(records, 1):
-            own = record.pop("id", None)
-            ids.append(None if own is None else id_of(own, f"The id of row {number}"))
+            own = {name: record[key] for key in record if (name := self._unused(key))}
+            if record.get("id") is not None:
+                own["id"] = id_of(record["id"], f"The id of row {number}")
+            record.pop("id", None)
             for end, find in self._ends.items():
-                field = next(filter(find, record), end)
-                name = id_of(record.pop(field, None), f"The {end} of row {number}")
-                space = self._spaces[end]
+                cell, space = record.pop(next(filter(find, record), end), None), self._spaces[end]
+                name = id_of(cell, f"The {end} of row {number}")
                 ends.append(f"{space}:{name.removeprefix(f'{space}:')}" if space else name)
+                own[self._name_of(end)] = ends[-1]
+            plain.append(own)
         edges = self._reader.read(records, np.zeros((len(rows), 2), np.int64), 0)
-        as_rows = replace(
-            edges, weights=np.full(len(rows), np.nan), detailed=np.ones(len(rows), bool)
-        )
-        return ids, ends, as_rows
+        for name, cells in self._columns(edges.rows).items():
+            for own, cell in zip(plain, cells, strict=True):
+                if text_of(cell):
+                    own[name] = cell
+        weights, detailed = np.full(len(rows), np.nan), np.ones(len(rows), bool)
+        return plain, ends, replace(edges, weights=weights, detailed=detailed)
+
+    def _name_of(self, role: str) -> str:
+        return next(iter(self._schema.edges.named(role)), role)
+
+    def _columns(self, rows: EdgeRows) -> Fields:
+        """As JSON values that an append reads as these rows."""
+        every, numbers = np.arange(len(rows)), dict(rows.numbers)
+        amount, marks = rows.amount_column, self._schema.edges.named("sign")
+        if amount in numbers and marks:  # Those columns will give debits their sign again.
+            ones = replace(rows, numbers={amount: np.ones(len(rows))})
+            numbers[amount] = numbers[amount] * signed(ones, amount, marks)[0].numbers[amount]
+        columns: Fields = {name: values.tolist() for name, values in numbers.items()}
+        coded = rows.categories | {self._name_of("type"): required(rows.types)}
+        columns |= {name: own.at(every) for name, own in coded.items()}
+        if self.time_field:
+            columns[self.time_field] = [
+                datetime.fromtimestamp(at, UTC).isoformat()
+                if self._schema.dated and at == at
+                else at
+                for at in required(rows.times).tolist()
+            ]
+        return columns
 
 
 class EdgeReader:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -86,7 +87,7 @@ def replay(seed):
     rows = [rows[at] for at in np.argsort(np.arange(len(rows)) + delays, kind="stable")]
     cuts = [0, 1, *np.sort(random.choice(np.arange(2, len(rows)), 6, replace=False)), len(rows)]
     steps, standing = [], {}
-    for start, end in zip(cuts, cuts[1:], strict=False):
+    for start, end in pairwise(cuts):
         seen = [row["payment_id"] for row in ROWS[STORED - 40 : STORED] + rows[:start]]
         verdicts = dict.fromkeys(list(standing)[:2])
         for name in random.choice(seen[:-1], 6).tolist():
@@ -222,7 +223,7 @@ def test_both_ends_of_an_edge_get_the_risks_of_a_job_on_the_rows_so_far(kind):
         (live.catch_up if start == 30 else live.add)(live.read(rows[start : end - 2]))
         verdicts |= {rows[start]["source"]: "fraud"}
         live.label(list(verdicts), list(verdicts.values()))
-        scored = live.add(live.read(rows[end - 2 : end]))
+        scored = live.add(live.read(rows[end - 2 : end]), explain=end == 90)
         grown = upload(
             None,
             ("b.csv", pl.DataFrame(rows[:end]).write_csv()),
@@ -232,9 +233,22 @@ def test_both_ends_of_an_edge_get_the_risks_of_a_job_on_the_rows_so_far(kind):
         expected = risks_in_a_job(model, with_verdicts(grown.graph, verdicts), scored.nodes[-2:])
         assert scored.nodes[-2:] == [rows[end - 1]["source"], rows[end - 1]["target"]]
         np.testing.assert_allclose(scored.risks[-2:], expected, atol=TOLERANCE)
+    assert len(scored.explanations) == 4
 
 
 def test_timed_nodes_that_are_no_table_of_events_are_refused():
     graph = graph_of(events())
     with pytest.raises(InvalidInputError, match="table of events"):
         LiveModel(trained_on(graph, params={"epochs": 2}).model, graph)
+
+
+def test_reasons_count_the_rows_and_verdicts_of_the_stream():
+    live = LiveModel(model_of("blend"), FIRST.graph)
+    burst = [ROWS[-1] | {"payment_id": f"b{n}", "card": "new", "label": None} for n in range(6)]
+    live.add(live.read(burst[:5]))
+    live.label([f"b{n}" for n in range(5)], ["fraud"] * 5)
+    scored = live.add(live.read(burst[5:]), explain=True)
+    [why], [risk] = scored.explanations, scored.risks
+    assert any("5 known fraud" in each.text for each in why.findings), why.findings
+    total = why.baseline + sum(each.effect for each in why.findings)
+    assert total == pytest.approx(np.log(risk / (1 - risk)), abs=0.01)
