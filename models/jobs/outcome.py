@@ -15,3 +15,5 @@ class Outcome:
     model: StoredModel | None = None
     inputs: Inputs | None = None
     """For `explain_head`."""
+    tested: tuple[StoredModel, NodeScores] | None = None
+    """The model before any refit, and the scores that the metrics are about."""

@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import TEST, UNLABELLED, Graph
+from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.train import train
+from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.tasks.examples import Examples, Mask
 from steadygraph.models.tasks.periods import HELD_OUT_SHARE
 from steadygraph.models.tasks.ripening import Ripening
+from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.review import Interval
 from steadygraph.schemas.streams import Comparison
@@ -23,6 +26,7 @@ Risks = NDArray[np.float64]
 
 FEWEST_OF_A_CLASS = 10
 _RESAMPLES = 200
+_TRAINING_SHARE = 0.9
 
 
 def retrain(
@@ -40,15 +44,19 @@ def retrain(
     last = recorded.unique("id", keep="last")
     champion = graph.ids.to_frame("id").join(last, "id", "left", maintain_order="left")["risk"]
     decided = champion.is_not_null().to_numpy()
+    sent, runtime = graph, runtime or Runtime()
     if silent_class is not None:
         silent = decided & (graph.labels == UNLABELLED)
         labels = np.where(silent, graph.classes.index(silent_class), graph.labels)
         graph = replace(graph, labels=labels.astype(np.int32))
     if (start := _start_of_test(Examples(graph), config, decided)) is not None:
         config = config.model_copy(update={"split_by": "time", "test_from": start})
-    outcome = train(graph, config, runtime, digest)
+    outcome = train(graph, config, runtime.within(0, _TRAINING_SHARE), digest)
 
-    nodes, risks = outcome.nodes, required(outcome.nodes.risk)
+    nodes, (model, scores) = outcome.nodes, required(outcome.tested)
+    if model.classifier.as_of and model.classifier.known is not None:
+        scores = _replayed(model, sent, decided, runtime.within(_TRAINING_SHARE, 1))
+    risks = required(scores.risk)
     judged = (graph.labels != UNLABELLED) & ~required(nodes.unripe)
     judged |= False if nodes.mixture is None else nodes.mixture
     rows = (nodes.split == TEST) & judged & decided & ~np.isnan(risks)
@@ -87,6 +95,22 @@ def compare(champion: Risks, challenger: Risks, truth: Mask, seed: int = 0) -> C
         reason=f"The new model is {'no worse' if new >= old else 'worse'}: its AUPRC on "
         f"{len(truth):,} ripe rows is {new:.3f}, and that of the recorded decisions {old:.3f}.",
     )
+
+
+def _replayed(model: StoredModel, graph: Graph, decided: Mask, runtime: Runtime) -> NodeScores:
+    """The scores that it would have given in the stream, where each event saw the verdicts before
+    it. A job's own test hides those, and would favour the recorded decisions."""
+    examples, known = Examples(graph), required(model.classifier.known)
+    known_at = np.nan if examples.known_at is None else examples.known_at
+    untimed = decided & examples.reviewed & np.isnan(known_at)  # It is not known who saw these.
+    graph = replace(graph, labels=np.where(untimed, UNLABELLED, graph.labels).astype(np.int32))
+    known = replace(known, withheld=required(known.withheld).clear())
+    model = replace(model, classifier=replace(model.classifier, known=known))
+    features = model.classifier.transform.apply(graph)
+    with device_errors():
+        batch = model.batch(graph, features, runtime.device)
+        model.classifier.finish_with_table(batch, features, runtime.stage("comparing"))
+        return model.score(graph, features, batch)[0]
 
 
 def _start_of_test(examples: Examples, config: ModelConfig, decided: Mask) -> float | None:

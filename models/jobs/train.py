@@ -66,6 +66,7 @@ def train(
         fit, calibrating, task, config, scoring, digest
     )
     metrics = _metrics(required(tested.probabilities), model, task, tested.risk)
+    before_refit = model, tested
     if search is not None and fit.baseline is not None:
         search.baseline_metrics = _baseline_metrics(fit, model, task, runtime)
 
@@ -143,7 +144,7 @@ def train(
         *dataset.features.warnings,
         *cautions(result, model, dataset),
     ]
-    return Outcome(result, nodes, model, inputs)
+    return Outcome(result, nodes, model, inputs, before_refit)
 
 
 def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:

@@ -1,5 +1,6 @@
 """The commands of `steadygraph stream`."""
 
+import re
 import tempfile
 from datetime import datetime
 from importlib.util import find_spec
@@ -29,7 +30,7 @@ _SHOWN_ALERTS = 10
 def create(
     client: Client,
     name: Name,
-    model_id: options.ModelId,
+    model: Annotated[str, Argument(help="A model's id or name, or the job that trained it.")],
     graph: Annotated[
         str | None, Option(help="The history to start with.", show_default="the model's graph")
     ] = None,
@@ -40,7 +41,9 @@ def create(
 ) -> None:
     """Put a model to work on events as they come."""
     fields = options.given(threshold=threshold, webhook_url=webhook_url, by=by)
-    display.show(client.create_stream(name, model_id, graph, **fields), _show_stream, as_json)
+    if re.fullmatch("j_[0-9a-f]{16}", model):
+        model = client.wait(model).model_id or model
+    display.show(client.create_stream(name, model, graph, **fields), _show_stream, as_json)
 
 
 def send(

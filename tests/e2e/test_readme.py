@@ -1,4 +1,4 @@
-"""Runs the examples of the README and of docs/week.md as they stand, with only the port changed."""
+"""Runs the examples of the README and of the walkthroughs as they stand, with only the port changed."""
 
 import os
 import re
@@ -70,6 +70,19 @@ def test_a_week_of_review(service, client, tmp_path):
     assert {"acct-1139", "acct-0363", "acct-0103"} & waiting == {"acct-0103"}
     before, after = (set(client.nodes(job, split="test")["id"]) for job in (monday, friday))
     assert after == before != set()
+
+
+def test_a_stream_from_a_table_to_a_promoted_model(service, client, tmp_path):
+    script = blocks("bash", service.url, "docs/streams.md")
+    printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
+    burst = client.decisions("cards", limit=8)
+    assert burst["id"].to_list() == [f"test-{number}" for number in range(1, 9)]
+    assert burst["alert"].to_list()[-4:] == [True] * 4
+    assert not burst["alert"][0]
+    assert "Promoted. The new model is no worse" in printed
+    first, promoted = client.stream_history("cards")
+    assert first.model_id != promoted.model_id == client.stream("cards").model_id
+    client.delete_stream("cards", cascade=True)
 
 
 def test_serving_the_example_as_make_run_does(tmp_path):
