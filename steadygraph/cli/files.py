@@ -63,8 +63,8 @@ def run(
         if outputs.digest(output) not in (before, None):
             kept = outputs.copy_aside(output)
             display.complain("note", f"{output} changed meanwhile, and is kept as {kept}.")
-        events = graph.profile.events
-        client.export(job, output, sort=events and "-risk")
+        table = graph.profile.events
+        client.export(job, output, sort=table and "-risk")
         result = client.result(job)
         estimates = estimates_of(client, job.id, result)
         anomalies = display.rows_of(client.anomalies(job, limit=top))
@@ -83,8 +83,8 @@ def run(
         findings.show_anomalies(anomalies)
     else:
         findings.show_queue(queue, result)
-    noun = events.noun if events else "node"
-    count = graph.profile.node_types[noun] if events else graph.profile.nodes
+    noun = table.noun if table else "node"
+    count = graph.profile.node_types[noun] if table else graph.profile.nodes
     display.say(f"Wrote all {count:,} {noun}s to {output}")
 
 

@@ -88,13 +88,15 @@ def read_verdicts(
 
 def _without_own_columns(table: Table, schema: Schema, options: VerdictOptions) -> Table:
     """In an export, a payment's own `note` or `outcome` is not the reviewer's."""
-    if not {"id", "risk", "verdict"} <= {*table.names}:
+    keys = [roles.key(name) for name in unguarded(pl.Series(table.names, dtype=pl.String))]
+    if not {"id", "risk", "verdict"} <= {*keys}:
         return table
-    own = {*schema.nodes.kinds, *(schema.events.columns if schema.events else ())}
-    own -= {*NodeRow.model_fields, schema.events and schema.events.label}
-    own -= {options.id_column, options.label_column, options.note_column}
-    names = zip(table.names, unguarded(pl.Series(table.names)), strict=True)
-    return replace(table, frame=table.frame[[name for name, plain in names if plain not in own]])
+    own = [*schema.nodes.kinds, *(schema.events.columns if schema.events else ())]
+    needed = [*NodeRow.model_fields, schema.events.label if schema.events else None]
+    needed += [options.id_column, options.label_column, options.note_column]
+    dropped = {*map(roles.key, own)} - {roles.key(name) for name in needed if name}
+    kept = [name for name, key in zip(table.names, keys, strict=True) if key not in dropped]
+    return replace(table, frame=table.frame[kept])
 
 
 def _text(table: Table, name: str) -> pl.Series:

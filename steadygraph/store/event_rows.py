@@ -83,7 +83,7 @@ class EventRows:
     def before(self, event: int) -> NDArray[np.bool_]:
         """By time, and then by arrival."""
         times = self._stored["_time"].to_numpy(zero_copy_only=False)
-        return np.r_[times[:event] <= times[event], times[event:] < times[event]].astype(bool)
+        return np.append(times[:event] <= times[event], times[event:] < times[event])
 
     def currencies(self) -> Categories:
         column = self._stored["_currency"]

@@ -47,7 +47,7 @@ def export(
 
     def joined(part: slice) -> pl.DataFrame:
         rows = as_frame(table.rows(positions[part]))
-        rows = rows.drop("type") if "type" in own.columns else rows
+        rows = rows.drop("type") if "type" in map(str.lower, own.columns) else rows
         reasons = (
             [rows["id"].replace_strict(why, default=None, return_dtype=pl.String).alias("why")]
             if why

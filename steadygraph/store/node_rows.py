@@ -100,11 +100,12 @@ def with_verdicts(
 ) -> pa.RecordBatch:
     """With these verdicts, or withdrawals, laid over those that the rows have."""
     before = rows["verdict"]
-    names = dict.fromkeys([None, *before.dictionary.tolist(), *labels])
-    code_of = {name: code for code, name in enumerate(names, -1)}
+    given = (label for label in labels if label is not None)
+    names = list(dict.fromkeys([*before.dictionary.tolist(), *given]))
+    code_of = {name: code for code, name in enumerate([None, *names], -1)}
     codes = np.array(before.indices.fill_null(-1))
     codes[list(positions)] = [code_of[label] for label in labels]
-    column = as_names(codes, list(names)[1:])
+    column = as_names(codes, names)
     return rows.set_column(rows.schema.get_field_index("verdict"), "verdict", column)
 
 

@@ -165,7 +165,7 @@ def test_an_export_has_the_own_columns_and_its_verdicts_reach_the_next_version(
     between = service.run(later, kind="detect")
     newer = service.run(later, kind="predict", model_id=job["model_id"])
     for column, row in (("verdict", rows[0]), ("is_fraud", rows[1])):
-        filled = pl.DataFrame([row | {column: "1"}, rows[2]]).write_csv()
+        filled = pl.DataFrame([row | {column: "1"}, rows[2]]).rename(str.upper).write_csv()
         path = f"/v1/graphs/{job['graph_id']}/verdicts"
         added = service.http.post(path, files={"file": ("queue.csv", filled)}).json()
         assert [(one["id"], one["note"]) for one in added["items"]] == [(row["id"][1:], None)]
