@@ -42,6 +42,8 @@ class Message(Resource):
 class Problem(Resource):
     """An error, as RFC 9457 describes it."""
 
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     type: str = documented("Always `about:blank`; `code` tells errors apart.", "about:blank")
     title: str = documented("The HTTP status in words.", "Not Found")
     status: int = documented("The HTTP status.", 404)
