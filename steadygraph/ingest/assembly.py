@@ -15,7 +15,7 @@ from steadygraph.graphs.schema import Habits
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.attributes import read_attributes
-from steadygraph.ingest.columns.beside_ids import read_chances
+from steadygraph.ingest.columns.beside_ids import own_label_times, read_chances, read_label_times
 from steadygraph.ingest.columns.choices import Choices, EdgeChoices, find_columns
 from steadygraph.ingest.columns.edge_attributes import read_edge_rows
 from steadygraph.ingest.columns.label_copies import leave_out_copies
@@ -31,8 +31,8 @@ from steadygraph.ingest.linking.link import Linked, link
 from steadygraph.ingest.readers.stacking import Stacked, each_file
 from steadygraph.ingest.table import Table, Tables
 
-OwnLabels = tuple[str, pl.Series, NDArray[np.float64] | None]
-"""A node table's title, each row's class, and its chance of a review."""
+OwnLabels = tuple[str, pl.Series, NDArray[np.float64] | None, NDArray[np.float64] | None]
+"""A node table's title, each row's class, when that became known, and its chance of a review."""
 
 
 @dataclass(frozen=True)
@@ -73,15 +73,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     for table, id_columns in zip(linked.nodes, linked.id_columns, strict=True):
         for name in id_columns:
             choices.take(table, name, "id")
-    for option in ("label_column", "split_column", "selection_column"):
+    for option in ("label_column", "split_column", "selection_column", "label_time_column"):
         find_columns([*linked.nodes, *tables.labels], option, intake, others=tables.edges)
-    if intake.options.label_time_column and not (tables.labels or intake.appending):
-        raise InvalidInputError(
-            "label_time_column names a column of a `labels` part, and this upload has none. Send "
-            "the ids, their classes and that column as `labels`.",
-            code="unknown_column",
-        )
-    find_columns(tables.labels, "label_time_column", intake)
     split = np.zeros(len(linked.ids), np.int8)
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
@@ -89,6 +82,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     ids, files = linked.ids.gather(linked.described), each_file(tables.labels)
     own = own_labels(linked.nodes, ids, choices, earlier, intake, bool(files))
     labels = all_labels(own, files, split, linked, choices, with_edges, intake)
+    if own is None:
+        _require_beside_labels(linked.nodes, files, intake)
     copies = [] if intake.appending else leave_out_copies(labels["label"], linked.nodes, choices)
     attributes = read_attributes(linked.nodes, [t for _, t in linked.types], choices, intake)
 
@@ -200,7 +195,27 @@ def own_labels(
             choices.take(table, name, "selection")
             chances = read_chances(table, name, intake)
     found = read_labels(nodes, ids, choices, earlier.classes, intake, sure_only)
-    return found and (found[0].title, found[1], chances)
+    if found is None:
+        return None
+    (table, labels), times = found, None
+    names = own_label_times(table, labels, choices)
+    if dates := names and read_label_times(table, names, earlier.notes.labels_dated, intake):
+        name, times, earlier.notes.labels_dated = dates
+        choices.take(table, name, "label_time")
+        intake.columns.pop()  # Its reading has described it already.
+    return table.title, labels, times, chances
+
+
+def _require_beside_labels(nodes: list[Table], files: list[Table], intake: Intake) -> None:
+    for option in ("selection_column", "label_time_column"):
+        name = getattr(intake.options, option)
+        holders = [table for table in (*files, *nodes) if name and table.find(name)]
+        if files and holders and not any(holders[0] is file for file in files):
+            raise InvalidInputError(
+                f"{option} names a column of {holders[0].title}, but the labels are in "
+                f"{files[0].title}. Move it beside them.",
+                code="unknown_column",
+            )
 
 
 def all_labels(
@@ -215,8 +230,8 @@ def all_labels(
     """File by file, as appends would bring them. A split beside the labels joins `split`."""
     labelling = Labelling(linked.ids, earlier, intake)
     if own is not None:
-        title, text, chances = own
-        rows = label_rows(*labelling.named(text, title), chances=chances)
+        title, text, times, chances = own
+        rows = label_rows(*labelling.named(text, title), times, chances)
         labelling.add(linked.described, rows, title)
     labelling.add_waiting()
     for file in files:

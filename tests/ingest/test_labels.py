@@ -190,6 +190,23 @@ def test_a_label_time_that_cannot_be_read_is_named():
     assert refusal(label_time_column="found_at").code == "unknown_column"
 
 
+@pytest.mark.parametrize(
+    ("column", "options"), [("chargeback_date", {}), ("cb", {"label_time_column": "cb"})]
+)
+def test_a_table_of_events_may_date_its_own_labels(column, options):
+    head = f"id,card,amount,time,is_fraud,{column}\n"
+    rows = "p1,c1,5,1970-01-02,1,1970-01-09\np2,c1,6,1970-01-03,0,\np3,c2,7,1970-01-04,0,\n"
+    first = upload(events=head + rows, entity_columns=["card"], **options)
+    graph = upload(events=head + "p4,c2,8,1970-01-05,0,\n", onto=first).graph
+    np.testing.assert_array_equal(graph.label_times[:3], [8 * 86_400, np.nan, np.nan])
+    assert column not in graph.attributes.others.columns
+
+
+def test_chances_that_are_not_beside_the_labels_are_refused():
+    nodes = "id,p\nn1,0.1\nn2,0.2\nn3,1\nn4,1\n"
+    assert "beside" in refusal(nodes, labels="n1", selection_column="p").detail
+
+
 def test_payments_and_a_bad_list_draw_no_warning_and_have_no_features():
     result = upload(None, "source,target,amount\na,b,1\nb,a,2\na,a,3\n", labels="id\na\n")
     assert (result.warnings, result.profile["features"]) == ([], 0)

@@ -15,6 +15,7 @@ from steadygraph.graphs.meaning import answer, meaning, words_of
 from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
+from steadygraph.ingest.columns.choices import Choices
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import measure_of
 from steadygraph.ingest.columns.numbers import parse_amounts
@@ -41,6 +42,7 @@ _STAGE = _any_word(
 )
 _LIST = _any_word("known|\\w*list|case|bad")
 _WHEN_FOUND = _any_word("found|reported|report|detected|confirmed|flagged|labell?ed|label|known")
+_WHEN_A_CASE = _any_word("found|reported|detected|labell?ed|label|fraud|chargeback|disputed?")
 _WHEN = _any_word("(at|on)$|when|since|date|time|timestamp|ts|day|week|month|step|period")
 _NOT_WHEN_FOUND = _any_word("birth|dob|opened|opening|expiry|expires|per|count")
 _FEW = 10
@@ -221,6 +223,26 @@ def read_label_times(
             f"not a {kind}. Such labels ({faults.count():,}) count, without a time.",
         )
     return times.column, times.read.values, times.dated
+
+
+def own_label_times(table: Table, labels: pl.Series, choices: Choices) -> list[str]:
+    """The columns of a table of nodes or events that may say when its labels became known: the one
+    that is named, or a date such as `chargeback_date` that only one class has."""
+    intake = choices.intake
+    given = intake.options.label_time_column
+    if named := [given] if given else intake.schema.nodes.named("label_time"):
+        return [name for name in map(table.find, named) if name]
+    titles = {
+        name: " ".join(words_of(name)) for name in table.names if choices.is_free(table, name)
+    }
+    return [
+        name
+        for name, title in titles.items()
+        if _WHEN.search(title) and _WHEN_A_CASE.search(title) and not intake.appending
+        if is_plain(table.frame[name]) and measure_of(table.frame[name], table, intake) == "date"
+        if (dated := labels.filter(clean(table.frame[name]).is_not_null())).n_unique() == 1
+        if 0 < dated.count() < len(labels)
+    ]
 
 
 def read_chances(table: Table, name: str, intake: Intake) -> NDArray[np.float64]:

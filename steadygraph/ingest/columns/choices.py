@@ -106,6 +106,7 @@ class Choices:
         self.kinds = intake.schema.nodes.kinds
         self.intake = intake
         self.ignored = find_columns(shared.tables, "ignore_columns", intake, "nodes")
+        self.ignored |= {*intake.schema.nodes.named("label_time")}  # Also where it is left blank.
         self.categorical = find_columns(shared.tables, "categorical_columns", intake, "nodes")
         self.only = self.texts = None
         if intake.options.feature_columns is not None:

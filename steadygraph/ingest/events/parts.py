@@ -16,6 +16,7 @@ from steadygraph.graphs.schema import EventColumns
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.assembly import Parts, all_labels, note_columns
+from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.events.about import read_about
@@ -38,6 +39,8 @@ def assemble_events(
 ) -> Parts:
     """The new events come first, in the order of their rows, and then the new entities."""
     events, choices = read_events(tables, earlier, intake)
+    for option in ("selection_column", "label_time_column"):
+        find_columns([events.table, *tables.labels], option, intake)
     columns, known = events.columns, len(earlier.ids)
     nodes = earlier_nodes(parent, events, intake)
     fresh = np.flatnonzero(nodes < 0)
