@@ -28,7 +28,7 @@ def cells_of(graph: Graph, nodes: NDArray[np.integer]) -> pl.DataFrame:
     import pyarrow as pa  # It is slow to import, and most processes never need it.
     import pyarrow.parquet as pq
 
-    frames, places = [], pl.Series(dtype=pl.Int64).clear(len(nodes))
+    frames, places = list[pl.DataFrame](), pl.Series(dtype=pl.Int64).clear(len(nodes))
     try:
         for first, data in sorted(graph.cells.items()):
             file = pq.ParquetFile(pa.BufferReader(pa.py_buffer(data)))

@@ -5,6 +5,7 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 _FIRST_DAY = datetime(2026, 1, 5)
 _DAYS, _LABELLED_DAYS = 70, 63
@@ -25,12 +26,12 @@ def card_payments(random: np.random.Generator) -> pl.DataFrame:
         [np.broadcast_arrays(*map(np.asarray, draw)) for draw in draws]
     )
 
-    def named(prefix: str, numbers: object) -> pl.Expr:
-        digits = pl.lit(pl.Series(values=numbers)).cast(pl.Int64)
+    def named(prefix: str, numbers: NDArray[np.number]) -> pl.Expr:
+        digits = pl.lit(pl.Series(numbers)).cast(pl.Int64)
         return pl.when(digits >= 0).then(f"{prefix}-" + digits.cast(pl.String).str.zfill(4))
 
     rows = pl.select(
-        time=pl.lit(_FIRST_DAY) + pl.duration(seconds=pl.Series(day * 86_400).cast(pl.Int64)),
+        time=pl.lit(_FIRST_DAY) + pl.duration(seconds=pl.lit(day * 86_400).cast(pl.Int64)),
         card=named("card", card),
         merchant=named("shop", merchant),
         device=named("dev", device),

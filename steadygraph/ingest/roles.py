@@ -74,8 +74,8 @@ _KIN = re.compile(
     re.I,
 )
 
-_THINGS = re.compile(
-    "card|cc|pan|bin|account|acct?|iban|wallet|customer|cust|client|user|member|holder|merchant|"
+_THINGS = (
+    "card|cc|pan|bin|account|acct?|iban|wallet|customer|cust|client|user|member|holder|merch(ant)?|"
     "shop|store|seller|buyer|vendor|supplier|terminal|atm|device|fingerprint|cookie|session|ip|"
     "e?mail|(email)?domain|phone|msisdn|imei|ssn|addr(ess)?|zip(code)?|post(al)?code|bank|branch|"
     "office|agent|broker|provider|doctor|patient|policy|employee|driver|app|os|channel|publisher|"
@@ -84,6 +84,7 @@ _THINGS = re.compile(
     "author|reviewer|subscriber|affiliate|referrer|calle[er]|hospital|pharmacy|physician|vehicle|"
     "kunde|konto|karte|händler|cliente?|cuenta|tarjeta|compte|carte"
 )
+_THING = re.compile(f"({_THINGS})(id|no|nr|num|number|name|address)?")
 _IDS = {"id", "uuid", "guid", "key", "hash", "token", "code", "ref", "reference"}
 NUMBERS = {"number", "num", "no", "nr"}
 SIDES = {"from", "to", "orig", "ori", "dest", "src", "dst", "source", "target"}
@@ -117,7 +118,7 @@ def names_a_thing(name: str) -> bool:
     """As `card`, `cc_num` and `zipMerchant` do, and `card_age` does not."""
     words = [word for word in words_of(name) if word not in {"name"} | SIDES | _IDS | NUMBERS]
     counts = words_of(name)[:1] in (["num"], ["number"], ["n"], ["is"], ["has"], ["same"])
-    return bool(words and _THINGS.fullmatch(words[-1])) and not counts and "per" not in words
+    return bool(words and _THING.fullmatch(words[-1])) and not counts and "per" not in words
 
 
 def names_an_id(name: str) -> bool:

@@ -11,6 +11,7 @@ from steadygraph.cli import embedded
 from steadygraph.cli.findings import show_result
 from steadygraph.cli.main import main
 from steadygraph.client import Client
+from steadygraph.errors import InvalidInputError
 from steadygraph.schemas.results import JobResult
 from steadygraph.schemas.review import Estimates
 from tests.support.http import two_rings
@@ -169,6 +170,19 @@ def test_the_summary_says_what_is_sought_and_left_out_without_a_warning(capsys):
         assert part in printed.out
     assert printed.out.endswith("By amount.\n  Not the small ones.\n  Draw a batch.\n")
     assert not printed.err
+
+
+def test_a_table_of_payments_is_uploaded_and_appended(command, client, tmp_path):
+    rows = [f"p{n},c{n % 5},m{n % 3},{n}.50,{int(n == 3)},{int(n == 4)}\n" for n in range(12)]
+    for name, part in (("a.csv", rows[:9]), ("b.csv", rows[7:])):
+        (tmp_path / name).write_text("id,card,shop,amount,fraud,chargeback\n" + "".join(part))
+    with pytest.raises(InvalidInputError) as refused:
+        client.upload(pl.read_csv("a.csv"))
+    assert refused.value.fields["candidates"] == ["fraud", "chargeback"]
+    printed = command("upload", "a.csv", "--label-column", "fraud")
+    assert "9 payments" in printed
+    assert "entities  card (5), shop (3)" in printed
+    assert "12 payments" in command("append", printed.split()[1].rstrip(":"), "b.csv")
 
 
 def test_run_scores_a_graph_without_labels(command, tmp_path):

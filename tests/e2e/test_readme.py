@@ -1,4 +1,4 @@
-"""Runs the examples of the README and of the walkthroughs as they stand, with only the port changed."""
+"""Runs the examples of the README and the walkthroughs as they stand, but for the port."""
 
 import os
 import re
@@ -37,12 +37,14 @@ def test_the_shell_examples(service, tmp_path):
     script = blocks("bash", service.url)
     printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
     assert '"contributions":' in printed
-    assert printed.index("of class 'positive' are left to find") < printed.index("AUPRC")
-    rows = pl.read_csv(tmp_path / "results.csv")
-    assert rows.height == 1500
-    queue = rows.filter(pl.col("label").is_null()).sort("risk", descending=True)["id"]
-    assert queue.head(20).is_in(EXAMPLE.mules).sum() >= 16
-    assert re.search(rf"{queue[0]} +[\d.]+ +yes +\w", printed)
+    assert "entities  card (1,500), merchant (200), device" in printed
+    assert printed.index("of class '1' are left to find") < printed.index("AUPRC")
+    rows, payments = pl.read_csv(tmp_path / "results.csv"), EXAMPLE.payments
+    assert rows.height == payments.height
+    queue = rows.filter(pl.col("label").is_null()).sort("risk", descending=True).head(20)
+    # The generator numbers the devices of fraudsters from 3000.
+    assert (queue["device"] >= "dev-3000").sum() >= 16
+    assert re.search(r"pay-\d+ .* yes +\w", printed)
 
 
 def test_the_python_example(service, tmp_path, monkeypatch, capsys):

@@ -145,6 +145,17 @@ FIELD = {
         ("TRANSACTION_ID", "TX_DATETIME", "TX_AMOUNT", "TX_FRAUD", None, None),
         ["CUSTOMER_ID", "TERMINAL_ID"],
     ),
+    "TabFormer": (
+        "User={a}|Year=2020|Month=1|Day=1{k}|Time=1{m}:30|Amount=${x:.2f}|Merchant Name=-7{b}123|"
+        "Zip=9{c:04}.0|MCC=5{d:03}|Is Fraud?={f}",
+        (None, "Year", "Amount", "Is Fraud?", None, None),
+        ["User", "Merchant Name", "Zip", "MCC"],
+    ),
+    "a source that is no end": (
+        "date={t}|userid={a}|source=s{g}|target={f}",
+        (None, "date", None, "target", None, None),
+        ["userid"],
+    ),
     "ratings": (
         "rater={a}|rated={b}|when={t}|negative={f}",
         (None, "when", None, "negative", "rater", "rated"),
@@ -202,6 +213,14 @@ def test_codes_are_categories_and_so_is_a_column_of_two_values():
     assert result.profile["time_range"] is None
 
 
+def test_an_order_that_gives_the_label_away_is_not_taken_for_time():
+    table = pl.read_csv(drawn("card={a}|fraud={f}").encode()).sort("fraud")
+    result = upload(events=table.write_csv())
+    times, labels = result.graph.node_times, result.graph.labels
+    assert "sorted_by_label" in codes(result)
+    assert times[labels == 1].min() < np.median(times[labels == 0]) < times[labels == 1].max()
+
+
 def test_entity_columns_replace_the_guess():
     result = upload(
         file=drawn("card={a}|shop={b}|lane={c}|fraud={f}"), entity_columns=["lane,card"]
@@ -247,7 +266,7 @@ def test_edge_lists_stay_edge_lists(layout, arguments):
 
 
 def test_a_table_of_nodes_alone_is_still_refused():
-    assert refusal(file=drawn("id=n{i}|f1={x}|label={f}")).code == "no_entity_columns"
+    assert refusal(file=drawn("id=n{i}|f1={x}|f2={x}|f3={a}|label={f}")).code == "no_entity_columns"
 
 
 CHARGEBACKS = ("chargebacks.csv", "id,payment_id,reported_at\n1,p2,2026-02-01\n2,p5,2026-02-03\n")
@@ -285,6 +304,8 @@ def test_overlapping_appends_give_what_one_upload_does(dropped):
         assert codes(result) == {"repeated_rows"}
     whole = upload(events=part(0, 6), **options)
     assert content_of(load_graph(stored(result))) == content_of(whole.graph)
+    files = upload(events=[("a.csv", part(0, 4)), ("b.csv", part(2, 6))], **options)
+    assert content_of(files.graph) == content_of(whole.graph)
     assert refusal(events=part(1, 5), onto=result).code == "duplicate_append"
 
 

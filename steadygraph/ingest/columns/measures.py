@@ -59,7 +59,8 @@ def measure_of(column: pl.Series, table: Table, intake: Intake) -> Measure | Non
     if column.dtype in (pl.Datetime, pl.Date):
         return "date"
     sample = without_missing_words(clean(sample_of(column))).drop_nulls()
-    if not len(sample) or (are_codes(sample) and not holds_money(column.name, table, intake)):
+    are_ids = are_codes(sample) or sample.str.contains(r"^\p{L}+[_-]?\d+$").all()
+    if not len(sample) or (are_ids and not holds_money(column.name, table, intake)):
         return None
     if are_booleans(sample):
         return "boolean"

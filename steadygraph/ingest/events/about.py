@@ -68,7 +68,7 @@ def _key(
     """The space that a table is about, the column of its ids, and that of their banks.
 
     `used` are the values of each space. Small numbers fit any, so names count for more."""
-    scores = {}
+    scores: dict[tuple[str, str], float] = {}
     for name in table.names[:20]:
         column = table.frame[name]
         if not is_plain(column) or column.n_unique() < 0.9 * len(column):

@@ -1,6 +1,10 @@
 """What each column of a table of events stands for."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 
 from steadygraph.config.money import find_amount, find_currency, words_of
 from steadygraph.errors import InvalidInputError
@@ -10,9 +14,10 @@ from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.columns.edge_attributes import has_digits, likely_times
+from steadygraph.ingest.columns.kinds import FEW_VALUES
 from steadygraph.ingest.columns.measures import aside, measure_of
 from steadygraph.ingest.columns.time_parts import is_date_name
-from steadygraph.ingest.edge_columns import likely_ends
+from steadygraph.ingest.edge_columns import find_ends, likely_ends
 from steadygraph.ingest.events.entities import (
     find_entities,
     find_spaces,
@@ -24,7 +29,7 @@ from steadygraph.ingest.table import Table
 
 _NOUNS = re.compile(
     "(payment|transaction|transfer|order|purchase|click|claim|declaration|login|rating|review|call|"
-    "invoice|booking|trade|application|withdrawal|message|shipment|event)s?"
+    "invoice|booking|trade|application|withdrawal|message|shipment)s?"
 )
 _OTHER_TIMES = re.compile(
     "birth|dob|sign|regist|open|join|since|expir|first|last|prev|account|report|chargeback|fraud|"
@@ -45,21 +50,29 @@ def free_columns(table: Table, intake: Intake) -> list[str]:
     ]
 
 
+def parties(table: Table, intake: Intake) -> list[str]:
+    """The sender and the receiver, by their names. A `source` may also be just web or app."""
+    ends = likely_ends(table, intake)
+    columns = (table.frame[name].gather_every(1 + table.height // 10_000) for name in ends)
+    are_kinds = table.height > FEW_VALUES and any(column.n_unique() <= 2 for column in columns)
+    return [] if are_kinds and intake.options.source_column is None else ends
+
+
 def _given(table: Table, option: str, intake: Intake) -> str | None:
     return next(iter(find_columns([table], option, intake)), None)
 
 
-def time_guesses(table: Table, intake: Intake) -> list[str]:
+def time_guesses(table: Table, intake: Intake) -> Iterator[str]:
     """The likeliest first. A date of birth or of a chargeback is no time of the event."""
-    free = free_columns(table, intake)
-    numbered = [name for name in free if is_date_name(name) or words_of(name)[-1:] == ["time"]]
-    names = [*table.aliases(roles.TIME), *likely_times(table, free, intake), *numbered]
-    return [
+    free = [
         name
-        for name in dict.fromkeys(names)
-        if name in free and not _OTHER_TIMES.search(roles.key(name))
-        if 2 * table.frame[name].count() > table.height
+        for name in free_columns(table, intake)
+        if not _OTHER_TIMES.search(roles.key(name)) and 2 * table.frame[name].count() > table.height
     ]
+    numbered = [name for name in free if is_date_name(name) or words_of(name)[-1:] == ["time"]]
+    others = [name for name in free if not roles.names_a_thing(name)]
+    names = chain(table.aliases(roles.TIME), likely_times(table, others, intake), numbered)
+    return filter(free.__contains__, names)
 
 
 def find_label(table: Table, taken: list[str], has_labels: bool, intake: Intake) -> str | None:
@@ -84,7 +97,7 @@ def find_event_columns(
     table: Table, times: list[str], has_labels: bool, intake: Intake
 ) -> tuple[EventColumns, list[str]]:
     """Also the columns whose numbers are codes. `times` are the time's column and its parts."""
-    ends = likely_ends(table, intake)
+    ends = parties(table, intake)
     for option in ("source_column", "target_column"):
         _given(table, option, intake)
     given = find_columns([table], "entity_columns", intake)
@@ -100,6 +113,9 @@ def find_event_columns(
         entities = [name for name in table.names if name in given]
     elif ends and not {*ends} & {label, key, *find_columns([table], "ignore_columns", intake)}:
         entities = [name for name in table.names if name in (*entities, *ends)]
+    if not (entities or key) and len(free) == 2 and intake.options.entity_columns is None:
+        with suppress(InvalidInputError):  # Bare numbers, under names that say nothing.
+            entities = list(find_ends(replace(table, frame=table.frame[free]), [], intake))
     if not entities:
         raise InvalidInputError(
             f"No column of {table.title} names something that recurs, such as a card or a "

@@ -20,6 +20,7 @@ from steadygraph.ingest.table import Table
 _KINDS = re.compile("type|category|kind|mode|method|status|use|class|group|region|state|country")
 _PLACES = re.compile("zip|post|city|country|state|addr|domain|bank|branch|port$|location|ip$")
 _PERSONAL = {"first", "last", "firstname", "lastname", "surname"}
+_NUMBER_OR_DATE = r"^[-+]?\d*[.,]?\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( |T|$)"
 _SAMPLE = 100_000
 _MANY = 100
 """With more values than this, even plain words name things rather than kinds."""
@@ -40,7 +41,10 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
         if not is_plain(column) or column.dtype.is_temporal() or is_money(name, surely=True):
             continue
         top = whole(without_missing_words(clean(column.drop_nulls().head(500))).drop_nulls())
-        digits = top.str.contains(r"^\d+$").all()
+        digits = top.str.contains(r"^-?\d+$").all()
+        # Trying every reading is slow, and most columns of text show that they are none.
+        is_text = top.str.contains(r"^\p{L}[\w-]*$").all() and len(top) > 0
+        is_measure = not digits and top.str.contains(_NUMBER_OR_DATE).all()
         is_kind = any(map(_KINDS.fullmatch, words_of(name)))
         is_long = digits and len(top) > 0 and _are_long_codes(top)
         counts = not roles.NUMBERS.isdisjoint(words_of(name)[-1:])  # attempt_no
@@ -52,7 +56,7 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
         named = named or not keys.isdisjoint(_other_parts(roles.key(name)))
         if digits and is_kind and not named:
             codes += [name] if FEW_VALUES * 2 >= column.n_unique() > 2 else []
-        elif (named and digits) or measure_of(column, table, intake) is None:
+        elif is_text or (named and not is_measure) or measure_of(column, table, intake) is None:
             rank = _rank(column, named, digits)
             if rank is not None:
                 ranks[name] = rank
@@ -98,6 +102,7 @@ def _describes(table: Table, name: str, other: str, named: bool) -> bool:
     pairs = table.frame.select(name, other).head(_SAMPLE).drop_nulls()
     own, theirs = (column.n_unique() for column in pairs)
     is_alias = own == theirs and roles.key(name)[:4] == roles.key(other)[:4]
+    is_alias = is_alias or pairs[name].equals(pairs[other])
     return 2 * theirs < len(pairs) and pairs.n_unique() == theirs and (is_alias or not named)
 
 

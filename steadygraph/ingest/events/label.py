@@ -17,7 +17,7 @@ _MOST_CLASSES = 10
 _LABELS = (*roles.LABEL, *roles.MAYBE_LABEL, "labeled", "groundtruth", "outcome")
 _OPINION = re.compile(
     "flagged|predict|score|rule|alert|alarm|model|suspect|suspicious|risky|blocked|approved|"
-    "authori[sz]ed|valid|trusted|listed|prev|prior|past|histor|scenario|type|reason"
+    "authori[sz]ed|valid|trusted|listed|prev|prior|past|histor|scenario|type|reason|^(is)?pos$"
 )
 """What some system thought of the row, or what is said beside the label."""
 _TRAIT = re.compile(
@@ -35,11 +35,12 @@ def label_candidates(table: Table, free: list[str]) -> tuple[list[str], bool]:
     named = [
         name
         for name, own in values.items()
-        if (meaning(name) is not None and (name in flags or not own))
+        if (meaning(name) is not None and answer(name) is None and (name in flags or not own))
         or (roles.key(name) in _LABELS and (name in flags or _are_outcomes(name, own)))
         or (name in flags and None in map(answer, own) and True in map(meaning, own))
     ]
-    if sure := [name for name in named if not _OPINION.search(roles.key(name))]:
+    sure = [name for name in named if not _OPINION.search(roles.key(name))]
+    if sure := sure or [name for name in named if "suspicious" in roles.key(name)]:
         return [name for name in sure if values[name]] or sure, True
     return [name for name in flags if not _TRAIT.search(roles.key(name))], False
 

@@ -33,6 +33,8 @@ from steadygraph.ingest.linking.spaces import Spaces
 from steadygraph.ingest.readers.stacking import each_file
 from steadygraph.ingest.table import Table, Tables
 
+_FEWEST_TO_BE_SORTED = 10
+
 
 def assemble_events(
     tables: Tables, earlier: Earlier, intake: Intake, parent: Graph | None = None
@@ -113,10 +115,31 @@ def _new_rows(
         )
     numbers = before + np.arange(len(fresh))
     if events.rows.times is None:
-        events = replace(events, rows=replace(events.rows, times=numbers.astype(np.float64)))
+        times = np.full(len(fresh), np.nan) if events.columns.time else numbers.astype(np.float64)
+        if events.labels and not intake.appending:
+            _shuffle_if_sorted(times, events.labels[1], intake)
+        events = replace(events, rows=replace(events.rows, times=times))
     if events.ids is None:
         return events, pl.Series(numbers + (intake.options.first_row or 0)).cast(pl.String)
     return events, events.ids
+
+
+def _shuffle_if_sorted(order: NDArray[np.float64], labels: pl.Series, intake: Intake) -> None:
+    """In a table that is sorted by its label, the rows before an event would give it away."""
+    known = labels.drop_nulls()
+    sizes = known.unique_counts().to_numpy()
+    if (
+        len(sizes) > 1
+        and sizes.min() >= _FEWEST_TO_BE_SORTED
+        and len(known.rle()) <= 2 * len(sizes)
+    ):
+        rows = labels.is_not_null().to_numpy()
+        order[rows] = np.random.default_rng(0).permutation(order[rows])
+        intake.warn(
+            "sorted_by_label",
+            f"The rows have no time and are sorted by {quote(labels.name)}, so the labelled ones "
+            "are taken in a random order. Add a time, or send them in the order of their arrival.",
+        )
 
 
 def _joined_ids(known: pl.Series, events: pl.Series, entities: list[pl.Series]) -> pl.Series:

@@ -11,7 +11,7 @@ from steadygraph.graphs.cells import clean
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import Attributes
 from steadygraph.graphs.money import from_cells
-from steadygraph.graphs.schema import EventColumns
+from steadygraph.graphs.schema import EventColumns, Kind
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.assembly import OwnLabels, own_labels
@@ -23,15 +23,22 @@ from steadygraph.ingest.columns.known import as_before, with_known_amount
 from steadygraph.ingest.columns.label_copies import leave_out_copies
 from steadygraph.ingest.columns.measures import categories_of, measured
 from steadygraph.ingest.columns.split import read_split
+from steadygraph.ingest.columns.time_parts import is_clock
 from steadygraph.ingest.columns.type_and_time import Times, in_one_unit, read_times
 from steadygraph.ingest.earlier import Earlier
-from steadygraph.ingest.events.columns import find_event_columns, find_label, time_guesses
+from steadygraph.ingest.events.columns import (
+    find_event_columns,
+    find_label,
+    free_columns,
+    time_guesses,
+)
 from steadygraph.ingest.events.links import (
     Named,
     named_in,
 )
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.node_ids import distinct_ids
+from steadygraph.ingest.readers.stacking import Stacked
 from steadygraph.ingest.readers.tidying import without_total
 from steadygraph.ingest.table import Table, Tables, numbered
 
@@ -58,22 +65,18 @@ class Events:
 def read_events(tables: Tables, earlier: Earlier, intake: Intake) -> tuple[Events, Choices]:
     """An append that brings only labels or entities has a table without rows."""
     sent, times, columns, codes = _with_columns(tables, intake)
-    ids = None
-    if columns.id:
-        height = sent.height
-        sent, ids = distinct_ids(sent, columns.id, intake)
-        if repeats := height - sent.height:
-            times = times and _times(sent, columns.time, intake)
-            message = f"Left out {counted(repeats, 'row')} of {sent.title} repeating another."
-            intake.warn("repeated_rows", message)
+    height = sent.height
+    sent, ids = _without_repeats(sent, columns, intake)
+    if repeats := height - sent.height:
+        times = times and _times(sent, columns.time, intake)
+        message = f"Left out {counted(repeats, 'row')} of {sent.title} repeating an earlier one."
+        intake.warn("repeated_rows", message)
     table, rows = _with_amounts(sent, columns, times, intake)
     shared = EdgeChoices([table, *tables.nodes, *tables.labels], [], intake)
     choices = Choices([table, *tables.nodes], shared, intake)
-    money = {
-        name: kind
-        for name, kind in ((columns.amount, "number"), (columns.currency, "category"))
-        if name
-    }
+    money: dict[str, Kind] = {columns.amount: "number"} if columns.amount else {}
+    if columns.currency:
+        money[columns.currency] = "category"
     choices.categorical |= set(codes)
     if columns.id:
         choices.take(table, columns.id, "id")
@@ -122,13 +125,27 @@ def _with_columns(
         table = with_known_amount(table, schema.nodes, intake)
         table = _with_all(table, known, needed, intake)
         times = _times(table, known.time, intake) if known.time and table.height else None
-        label = known.label if known.label in table.frame else None
+        label = known.label if known.label in table.names else None
         label = label or find_label(table, known.columns, True, intake)
         names = list(dict.fromkeys([*known.columns, *table.names]))
         columns = known.model_copy(update={"label": label or known.label, "columns": names})
     if columns.label:
         intake.options = intake.options.model_copy(update={"label_column": columns.label})
     return table, times, columns, codes
+
+
+def _without_repeats(
+    table: Table, columns: EventColumns, intake: Intake
+) -> tuple[Table, pl.Series | None]:
+    """With its ids. Lacking those, equal rows of one file happened twice; of two, they overlap."""
+    if columns.id:
+        return distinct_ids(replace(table, typed_by_hand=True), columns.id, intake)
+    if not (isinstance(table, Stacked) and columns.time) or intake.options.allow_repeat:
+        return table, None
+    files = np.searchsorted(table.starts, np.arange(table.height), side="right")
+    rows = pl.DataFrame({"cells": table.frame.hash_rows(), "file": files})
+    turns = pl.struct("cells", pl.int_range(pl.len()).over("cells", "file"))
+    return table.keep(rows.select(turns.is_first_distinct()).to_series()), None
 
 
 def _renamed(table: Table, known: EventColumns, intake: Intake) -> Table:
@@ -159,11 +176,14 @@ def _with_all(table: Table, known: EventColumns, needed: list[str], intake: Inta
 
 def _times(table: Table, name: str | None, intake: Intake) -> Times | None:
     guesses = [name] if name else time_guesses(table, intake)
-    times = read_times(table, "time_column", guesses, guesses, intake)
-    if times is None:
-        sure = [own for own in guesses if own == name or roles.key(own) in roles.TIME[:4]]
-        if sure and table.frame[sure[0]].count():
-            raise unreadable(table.frame[sure[0]], _A_TIME, "invalid_time", table)
+    if (times := read_times(table, "time_column", guesses, table.names, intake)) is None:
+        free = free_columns(table, intake)
+        sure = [name] if name else [n for n in table.aliases(roles.TIME[:4]) if n in free]
+        if not sure or not (column := table.frame[sure[0]]).count():
+            return None
+        if name or not is_clock(column):
+            raise unreadable(column, _A_TIME, "invalid_time", table)
+        intake.warn("time_unused", f"{quote(column.name)} has times of day, but no dates.")
         return None
     if (faults := times.read.faults) is not None:
         raise unreadable(faults, _A_TIME, "invalid_time", table)
@@ -184,7 +204,7 @@ def _with_amounts(
     read, units = measured(table.frame[amount], "number", table, intake), {}
     if read.faults is not None:
         raise unreadable(read.faults, "amount such as 1234.50", "invalid_number", table)
-    if (name := columns.currency) in table.frame and name:
+    if (name := columns.currency) and name in table.frame:
         intake.options = intake.options.model_copy(update={"currency_column": name})
         column = table.frame[name]
         units[name] = categories_of(column, len(column)) or Categories.of(clean(column))

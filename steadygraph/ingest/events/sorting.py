@@ -8,8 +8,8 @@ from steadygraph.graphs.wording import listed
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import aside
-from steadygraph.ingest.edge_columns import find_ends, likely_ends
-from steadygraph.ingest.events.columns import free_columns, id_column
+from steadygraph.ingest.edge_columns import find_ends, named_ends
+from steadygraph.ingest.events.columns import free_columns, id_column, parties
 from steadygraph.ingest.events.entities import (
     find_entities,
 )
@@ -81,7 +81,7 @@ def _holds_events(tables: Tables, sent_as_file: bool, intake: Intake) -> bool:
         return False
     if options.label_column:
         return table.find(options.label_column) is not None
-    free, ends = free_columns(table, intake), likely_ends(table, intake)
+    free, ends = free_columns(table, intake), parties(table, intake)
     candidates, named = label_candidates(table, [name for name in free if name not in ends])
     if options.label_column is not None or not table.headed:
         candidates, named = [], False
@@ -91,7 +91,7 @@ def _holds_events(tables: Tables, sent_as_file: bool, intake: Intake) -> bool:
         find_ends(table, [], aside(intake))
     except InvalidInputError:
         return table.headed and bool(find_entities(table, free, aside(intake))[0])
-    return table.frame.width > 2 and is_evident(table, candidates)
+    return table.frame.width > 2 and not named_ends(table, intake) and is_evident(table, candidates)
 
 
 def _has_labels(table: Table, intake: Intake) -> bool:

@@ -97,7 +97,7 @@ def _with_events(files: Files, intake: Intake) -> Tables:
     for table in _read_field(files.get("file", ()), intake, "nodes"):
         parts["labels" if part_of(table.title, table, intake) == "labels" else "nodes"] += [table]
     events = _read_field(files["events"], intake, "nodes")
-    return replace(_combine(parts, intake), events=events)
+    return replace(_combine(parts, intake), events=stack_alike(events, intake))
 
 
 def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Intake) -> Tables:

@@ -99,7 +99,8 @@ def _known_names(row: Row, below: list[Row], known: frozenset[str]) -> int:
         return 0
     if tuple(map(roles.key, row[:2])) == roles.ENDS[0]:  # even if nodes have these names too
         return len(names)
-    values = {_shape(cell) for other in below[:200] if other != row for cell in other[:20]}
+    cells = {cell for other in below[:200] if other != row for cell in other[:20]}
+    values = set(_shape("\0".join(cells)).split("\0"))
     return sum(_shape(name) not in values and not _NUMBER.fullmatch(name) for name in names)
 
 

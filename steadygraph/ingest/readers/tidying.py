@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from steadygraph.graphs.cells import as_text, clean, is_plain
-from steadygraph.graphs.values import PADDING
+from steadygraph.graphs.cells import as_text, is_plain
+from steadygraph.graphs.values import PADDING, text_of
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.database_exports import with_import_headers
@@ -96,7 +96,7 @@ def without_total(edges: Table) -> Table:
     """A last row that says "Total" is no edge, if no other row names such a node."""
     if not edges.typed_by_hand or edges.height < 2:
         return edges
-    last = [clean(cell)[0] for cell in edges.frame.tail(1) if is_plain(cell)]
+    last = [text_of(cell[0]) for cell in edges.frame.tail(1) if is_plain(cell)]
     word = next(filter(None, last), "")
     is_gappy_or_square = None in last or edges.height <= edges.frame.width
     if not is_total(word) or not is_gappy_or_square or edges.frame.width < 3:
