@@ -47,7 +47,7 @@ class StoredReasons:
         then, verdicts = _are(table.column("label"), name), table.column("verdict")
         now = np.where(verdicts.is_valid(), _are(verdicts, name), then)
         if not np.array_equal(now, then if self._known is None else self._known.nodes):
-            self._known, self._restated = Known.of(self._findings.ledger.graph, now, name), {}
+            self._known, self._restated = Known(self._findings.ledger.graph, now, name), {}
         self._verdicts = table.verdict_count
 
     def _restate(self, name: str, node: int, known: Known) -> dict[str, Any]:

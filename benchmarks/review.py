@@ -1,11 +1,10 @@
-"""The review loop: what ten rounds of labelling find and teach, rings, and the time to explain.
+"""The review loop: what ten rounds of labelling find and teach, and rings.
 
 python -m benchmarks.review rounds --data DIR [--seeds 5] [--replays 200] [--on test]
 python -m benchmarks.review service --data DIR [--model auto]
 """
 
 import argparse
-import statistics
 import tempfile
 import time
 from collections import defaultdict
@@ -33,7 +32,6 @@ from steadygraph.models.features.featurizer import Featurizer
 
 FIELD = ("amlsim", "weibo", "telecom")
 FIRST_LABELS = {"fraud": 10, "good": 50}
-EXPLAINED = 100
 
 Start = Callable[[np.random.Generator], Mask]
 
@@ -141,15 +139,6 @@ def service(data: Path, model: str) -> None:
                     return answer.get("items"), 1000 * (time.perf_counter() - started)
 
                 rings, ring_ms = get("/groups", limit=10)
-                queue, _ = get("/nodes", sort="-risk", labelled="false", limit=EXPLAINED)
-                times = [get(f"/nodes/{row['id']}", explain="true")[1] for row in queue]
-                page: dict[str, str | int] = {
-                    "sort": "-risk",
-                    "labelled": "false",
-                    "limit": 50,
-                    "explain": "true",
-                }
-                page_ms = get("/nodes", **page)[1]
     members = [member for ring in rings for member in ring["members"]]
     for whom, some in (
         ("members", members),
@@ -157,11 +146,7 @@ def service(data: Path, model: str) -> None:
     ):
         frauds = sum(truth[member] == "fraud" for member in some)
         print(f"Top ten rings: {frauds} of {len(some)} {whom} are fraud.")
-    print(f"First /groups: {ring_ms:.0f} ms. First explanation: {times[0]:.0f} ms.")
-    print(
-        f"Later ones: median {statistics.median(times[1:]):.0f} ms, most {max(times[1:]):.0f} ms."
-    )
-    print(f"A page of 50, explained: {page_ms:.0f} ms.")
+    print(f"First /groups: {ring_ms:.0f} ms.")
 
 
 def main() -> None:

@@ -158,7 +158,10 @@ class Findings:
     def _sample_of(self, type: str | None) -> list[Case]:
         nodes, nobody = self.ledger.of_type(type), np.zeros(1, np.bool_)
         some = np.random.default_rng(0).choice(nodes, min(len(nodes), _SAMPLE), replace=False)
-        return [Case(self.ledger, at, type, Known(nobody, ""), self._as_of) for at in some.tolist()]
+        return [
+            Case(self.ledger, at, type, Known(self.ledger.graph, nobody, ""), self._as_of)
+            for at in some.tolist()
+        ]
 
 
 def main_reason(findings: list[Finding]) -> str | None:

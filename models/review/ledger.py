@@ -219,18 +219,18 @@ class Ledger:
         return rows[np.argsort(rows["time"], kind="stable")]
 
 
-class Known(NamedTuple):
+@dataclass(frozen=True)
+class Known:
+    graph: Graph
     nodes: NDArray[np.bool_]
-    """The stored nodes that are known to have the class."""
+    """Those that are known to have the class. It may go on past the graph's, to sent nodes."""
     name: str
-    share: float = 0.0
-    """Of all the nodes of their types."""
 
-    @classmethod
-    def of(cls, graph: Graph, nodes: NDArray[np.bool_], name: str) -> Self:
-        return cls(
-            nodes, name, nodes.sum() / max(graph.of_their_types(nodes[: graph.node_count]).sum(), 1)
-        )
+    @cached_property
+    def share(self) -> float:
+        """Of all the graph's nodes of their types."""
+        stored = self.nodes[: self.graph.node_count]
+        return float(stored.sum() / max(self.graph.of_their_types(stored).sum(), 1))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ class Reasons:
         """Without the neighbours' effects. `ledger` and `labels` replace the graph's own."""
         ledger, labels = ledger or self.ledger, self.labels if labels is None else labels
         classes, explanations = self._model.classes, []
-        known = lru_cache(4)(lambda at: Known.of(ledger.graph, labels == at, classes[at]))
+        known = lru_cache(4)(lambda at: Known(ledger.graph, labels == at, classes[at]))
         cells = (self.fields.count + 1) * max(MOST_VARIANTS, len(classes))
         for chunk in chunks(len(nodes), max(_CELLS_AT_ONCE // cells, 1)):
             some = nodes[chunk]

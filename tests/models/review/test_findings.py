@@ -73,7 +73,7 @@ class Cited:
 
 def stated(graph, known, nodes, topics):
     findings = Findings(graph, as_of=graph.node_times is not None)
-    cases = Known.of(graph, np.isin(graph.ids.to_numpy(), list(known)), "mule")
+    cases = Known(graph, np.isin(graph.ids.to_numpy(), list(known)), "mule")
     for name, topic, effect in product(nodes, topics, (1, -1)):
         node = graph.ids.index_of(name)
         case = Case(
@@ -292,7 +292,7 @@ def test_rows_of_a_request_are_read_with_the_stored_ones_and_currencies_stay_apa
     )
     texts = []
     for ledger in (findings.ledger, findings.ledger.after(sent, np.array([[a, d]]), ["new"], {})):
-        case = Case(ledger, a, None, Known(np.zeros(4, bool), "mule"))
+        case = Case(ledger, a, None, Known(graph, np.zeros(4, bool), "mule"))
         found = findings.finding(case, "amounts", [(Topic("amounts", outgoing=True), 0)], -1)
         texts.append((found.text.partition(";")[0], found.rows))
     assert texts == [
