@@ -1,5 +1,6 @@
 """What the trainer does for each kind of task. Each returns its result as JSON values."""
 
+import logging
 import time
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +29,8 @@ from steadygraph.schemas.results import JobResult, Timing
 from steadygraph.store.node_table import write_node_table
 from steadygraph.store.reasons import write_reasons
 from steadygraph.workers.assignment import Assignment
+
+log = logging.getLogger(__name__)
 
 # The runs of an experiment get the same object, which lets them share their preparation.
 _experiment_graph: dict[str, Graph] = {}
@@ -129,8 +132,12 @@ def _write(
     assignment.nodes_output.mkdir()
     write_node_table(graph, outcome.nodes, assignment.nodes_output, assignment.earlier_alerts)
     if (model := model or outcome.model) and outcome.inputs:
-        head = explain_head(model, graph, outcome.nodes, outcome.inputs)
-        write_reasons(assignment.nodes_output, head, model.classifier.reads_only_the_past)
+        try:
+            head = explain_head(model, graph, outcome.nodes, outcome.inputs)
+        except Exception:  # The model and its scores are worth far more than their reasons.
+            log.exception("The head of the queue could not be explained")
+        else:
+            write_reasons(assignment.nodes_output, head, model.classifier.reads_only_the_past)
     if outcome.model is not None:
         assignment.model_output.mkdir()
         outcome.model.save(assignment.model_output)

@@ -5,6 +5,7 @@ subject, so that it can also be said of a contact.
 """
 
 from collections import deque
+from typing import Any
 
 import numpy as np
 
@@ -100,7 +101,9 @@ def share_sent(case: Case, topic: Topic) -> Fact | None:
 def loop(case: Case, topic: Topic) -> Fact | None:
     """The shortest way back, in order of time and with each amount like the one before."""
     ledger, seen = case.ledger, set[int]()
-    trails = deque((row,) for row in case.rows[case.rows["out"]][-_MOST_VISITED // 2 :].tolist())
+    trails = deque[tuple[Any, ...]](
+        (row,) for row in case.rows[case.rows["out"]][-_MOST_VISITED // 2 :].tolist()
+    )
     while trails and ledger.edges.directed and len(seen) < _MOST_VISITED:
         row, node, _, _, time, amount, currency = (trail := trails.popleft())[-1]
         if node == case.node and len(trail) > 2:
@@ -212,16 +215,15 @@ def known_contacts(case: Case, topic: Topic) -> Fact | None:
 
 def known_beyond(case: Case, topic: Topic) -> Fact | None:
     """The known nodes that share a contact with it, by way of its quietest contacts."""
-    own, starts = first_with_each(case.rows), case.ledger.graph.adjacency.indptr
-    own = own[own["other"] < len(starts) - 1]
-    degrees = starts[own["other"] + 1] - starts[own["other"]]
-    order = np.argsort(degrees, kind="stable")[:_MOST_VISITED]
-    found = []
-    for row in own[order[np.cumsum(degrees[order]) <= _MOST_LINKS]]:
-        links = case.ledger.neighbours(row["other"])
-        if case.are_known(links).any():
-            theirs = case.ledger.of(int(row["other"]))
-            found.append((row, first_with_each(theirs[case.are_known(theirs["other"])])))
+    own, links = first_with_each(case.rows), case.ledger.graph.adjacency
+    own = own[own["other"] < links.shape[0]]
+    degrees = links.indptr[own["other"] + 1] - links.indptr[own["other"]]
+    order = np.argsort(degrees, kind="stable")
+    own, found = own[order[np.cumsum(degrees[order]) <= _MOST_LINKS]], []
+    around = links[own["other"]].tocoo()
+    for row in own[np.unique(around.row[case.are_known(around.col)])[:_MOST_VISITED]]:
+        theirs = case.ledger.of(int(row["other"]))
+        found.append((row, first_with_each(theirs[case.are_known(theirs["other"])])))
     if not found:
         return None
     rows = joined(*(theirs for _, theirs in found))
@@ -269,7 +271,7 @@ def of_group(case: Case, topic: Topic, rows: Rows, place: str, noun: str) -> Fac
         text = f"the median {topic.other} of {who} is {shown(middle := median(theirs))}"
         return Fact(text, middle, rows, rows["other"], shown)
     counts = np.bincount(theirs.astype(int))
-    text = f"{topic.other} is {shown(counts.argmax())} for {counts.max():,} of {who}"
+    text = f"{topic.other} is {shown(int(counts.argmax()))} for {counts.max():,} of {who}"
     return Fact(text, None, rows, rows["other"])
 
 
@@ -280,8 +282,11 @@ def _of_amounts(case: Case, topic: Topic, which: str) -> Fact | None:
         rows["amount"], rows["currency"] = ledger.cells(rows, name or ""), -1
     if not len(rows := in_one_currency(rows)):
         return None
-    measure = {"median": median, "highest": np.max, "total": np.sum}[which]
-    value, currency = float(measure(rows["amount"])), int(rows["currency"][0])
+    sizes = rows["amount"]
+    value = (
+        median(sizes) if which == "median" else sizes.max() if which == "highest" else sizes.sum()
+    )
+    currency = int(rows["currency"][0])
     what = f"a {which} {name} of" if len(rows) > 1 else name
     text = f"{_did(case, topic, rows)} with {what} {ledger.money(value, currency)}"
     return Fact(text, value, rows, shown=number, currency=currency)
@@ -303,7 +308,7 @@ def first_with_each(rows: Rows) -> Rows:
 def _busiest(rows: Rows, window: float) -> Rows:
     if len(rows := _timed(rows)) < 2:
         return rows
-    starts = rows["time"].searchsorted(rows["time"] - window)
+    starts = rows["time"].searchsorted(rows["time"] - window, "right")
     last = int((np.arange(len(rows)) - starts).argmax())
     return rows[starts[last] : last + 1]
 
@@ -318,7 +323,7 @@ def _noun(case: Case, topic: Topic, rows: Rows) -> str:
     ledger = case.ledger
     pays = ledger.pays and (len(ledger.types) < 2 or np.isfinite(rows["amount"]).any())
     noun = ledger.events.noun if ledger.events else "payment" if pays else "link"
-    return noun if topic.edge_type in (None, noun) else f"{topic.edge_type} {noun}"
+    return noun if topic.edge_type in (None, noun) else f'"{topic.edge_type}" {noun}'
 
 
 def _contact(case: Case, rows: Rows, otherwise: str = "contact") -> str:

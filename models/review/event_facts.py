@@ -10,7 +10,15 @@ import numpy as np
 from steadygraph.graphs.wording import counted
 from steadygraph.models.features.columns import Topic, number
 from steadygraph.models.review.account_facts import alike, beside_own, of_group
-from steadygraph.models.review.ledger import Case, Fact, Rows, joined, median, percent
+from steadygraph.models.review.ledger import (
+    Case,
+    Fact,
+    Rows,
+    in_one_currency,
+    joined,
+    median,
+    percent,
+)
 
 _LATEST = 1000
 """So many of a busy entity's events are summed up. The sentence gives their number."""
@@ -44,7 +52,12 @@ def past_of(case: Case, topic: Topic) -> Past | None:
     acts = name.casefold().startswith(_ACTORS) or (events and name == events.sender)
     way = "to" if events and name == events.receiver else "by" if acts else "with"
     noun = events.noun if events else case.type or "event"
-    return Past(rows[at : at + 1], rows[:at], noun, f"{way} this {name}")
+    return Past(
+        rows[at : at + 1],
+        rows[:at],
+        noun,
+        f"{way} this {name if events else ledger.type_of(link['other']) or name}",
+    )
 
 
 def count(case: Case, topic: Topic, past: Past) -> Fact:
@@ -81,6 +94,15 @@ def amount(case: Case, topic: Topic, past: Past) -> Fact | None:
     those = f"{counted(len(rows), f'earlier {past.noun}')} {past.whose}"
     text = f"{case.ledger.amount} {own} is {_times(size / usual)} the median of {theirs} in {those}"
     return _fact(text, size / usual, joined(rows, past.own))._replace(shown=_times)
+
+
+def usual_amount(case: Case, topic: Topic, past: Past) -> Fact | None:
+    if not len(rows := in_one_currency(past.latest)):
+        return None
+    usual, currency = median(rows["amount"]), int(rows["currency"][0])
+    text = f"{counted(len(rows), f'earlier {past.noun}')} {past.whose} had a median"
+    text += f" {case.ledger.amount} of {case.ledger.money(usual, currency)}"
+    return _fact(text, usual, rows)._replace(currency=currency)
 
 
 def pairing(case: Case, topic: Topic, past: Past) -> Fact | None:
@@ -192,7 +214,7 @@ def _fact(text: str, value: float, rows: Rows) -> Fact:
 def _recent(case: Case, topic: Topic, past: Past) -> tuple[Rows, str] | None:
     """With the event itself."""
     (window, name), time = case.ledger.window(topic.window, 1 / 100), past.own["time"][0]
-    rows = past.earlier[past.earlier["time"].searchsorted(time - window) :]
+    rows = past.earlier[past.earlier["time"].searchsorted(time - window, "right") :]
     return (joined(rows, past.own), name) if time > -np.inf else None
 
 
@@ -212,8 +234,8 @@ def _values(case: Case, topic: Topic, rows: Rows) -> np.ndarray | None:
 def _other_side(case: Case, topic: Topic, past: Past) -> Rows | None:
     """What a sender had received before, or what a receiver had sent."""
     events, types, name = case.ledger.events, case.ledger.types, topic.edge_type
-    sides = (events.sender, events.receiver) if events else ()
-    if name not in sides or (other := sides[name == sides[0]]) not in types:
+    sides = {events.sender: events.receiver, events.receiver: events.sender} if events else {}
+    if (other := sides.get(name)) is None or other not in types:
         return None
     link = case.entities[name or ""]
     rows = case.ledger.typed(int(link["other"]), types.index(other))

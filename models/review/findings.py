@@ -46,7 +46,7 @@ KINDS: dict[FindingKind, Kind] = {
     "amounts": Kind(
         "Amounts",
         (account.usual_amount, account.highest_amount, account.total_amount),
-        (event.amount,),
+        (event.amount, event.usual_amount),
     ),
     "timing": Kind("Timing", (account.shortest_gap, account.period), (event.gap, event.count)),
     "mix": Kind("Kinds of activity", (account.mix,)),

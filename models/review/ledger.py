@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.edges import Categories, EdgeRows
+from steadygraph.graphs.edges import Categories, EdgeRows, are_midnights
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.money import amount_of, as_currencies, size_of, unit_of
 from steadygraph.graphs.schema import Schema
@@ -18,7 +18,7 @@ from steadygraph.graphs.wording import counted
 from steadygraph.models.features.columns import number, span
 from steadygraph.models.review.neighbourhood import paths_to
 
-Positions = NDArray[np.integer]
+Positions = NDArray[np.int64]
 Rows = NDArray[np.void]
 """Edge rows as one of their ends sees them. A row without a time has minus infinity."""
 
@@ -62,6 +62,7 @@ class Ledger:
         self.typed, self._ends = lru_cache(_KEPT_LISTS)(self._typed), lru_cache(16)(self._ends_of)
         self.column, self.window = lru_cache(64)(self._column), lru_cache(64)(self._window)
         self._sent, self._removed = edges.take(_NO_NODES), _NO_NODES.reshape(0, 2)
+        self.lasting = lru_cache(64)(self._lasting)
         self._name = lru_cache(_KEPT_LISTS)(graph.ids.item)
         self._new_ids, self._times = list[str](), dict[int, float]()
 
@@ -94,8 +95,10 @@ class Ledger:
     def of_type(self, name: str | None) -> Positions:
         """All nodes, if none has this type."""
         types = self.graph.node_types
-        theirs = types and name in types.names and types.codes == types.names.index(name)
-        return np.flatnonzero(theirs) if np.any(theirs) else np.arange(self.graph.node_count)
+        if types is None or name not in types.names:
+            return np.arange(self.graph.node_count)
+        nodes = np.flatnonzero(types.codes == types.names.index(name))
+        return nodes if len(nodes) else self.of_type(None)
 
     def entities(self, events: Positions, edge_type: int) -> Positions:
         """The entity that each event names in this column, or -1."""
@@ -121,12 +124,20 @@ class Ledger:
                 found[own] = theirs.recoded(self.edges.categories[name].names)
         return found
 
-    def lasting(self, time: float) -> str:
-        return span(time / self._second) if self._second else f"{number(time)} time units"
+    def _lasting(self, time: float) -> str:
+        if not self._second:
+            return f"{number(time)} time unit{'' if time == 1 else 's'}"
+        return "under a day" if time < self._shortest else span(time / self._second)
 
     def money(self, amount: float, currency: int) -> str:
         unit = f" {self._currencies.names[currency]}" if self._currencies and currency >= 0 else ""
         return number(amount) + unit
+
+    @cached_property
+    def _shortest(self) -> float:
+        """The shortest time that can be told, which is a day for dates without a time of day."""
+        times = self.graph.node_times if self.edges.times is None else self.edges.times
+        return 86_400 * (self.graph.dated and times is not None and are_midnights(times))
 
     @cached_property
     def period(self) -> float:
@@ -138,7 +149,7 @@ class Ledger:
 
     def _window(self, length: float | None, share: float) -> tuple[float, str]:
         """One that a person would name, nearest to `length` or else to that share of the period."""
-        length = length or self.period * share or 1
+        length = max(length or self.period * share or 1, self._shortest)
         if not (second := self._second):
             return float(f"{length:.1g}"), self.lasting(float(f"{length:.1g}"))
         nearest = min(_WINDOWS, key=lambda seconds: abs(np.log(seconds * second / length)))
@@ -160,7 +171,7 @@ class Ledger:
         return np.where(coded.codes < 0, np.nan, coded.codes), lambda at: coded.names[int(at)], True
 
     def _ends_of(self, edge_type: int) -> Positions:
-        edges, ends = self.edges, np.full(self.graph.node_count, -1, np.int32)
+        edges, ends = self.edges, np.full(self.graph.node_count, -1)
         rows = np.flatnonzero(edges.types.codes == edge_type) if edges.types else _NO_NODES
         ends[edges.source[rows]], ends[edges.target[rows]] = edges.target[rows], edges.source[rows]
         return ends
@@ -183,7 +194,7 @@ class Ledger:
         if len(gone := self._removed[(self._removed == node).any(axis=1)]):
             rows = rows[~np.isin(rows["other"], gone)]
         if len(sent) > _MOST_SCANNED:  # A stream's rows are many enough to be worth an index.
-            theirs: Positions = sent.touching(node)
+            theirs: NDArray[np.integer] = sent.touching(node)
         else:
             theirs = np.flatnonzero((sent.source == node) | (sent.target == node))
         if not len(theirs):
@@ -192,7 +203,7 @@ class Ledger:
         added["row"] += len(self.edges)
         return np.insert(rows, np.searchsorted(rows["time"], added["time"], "right"), added)
 
-    def _read(self, edges: EdgeRows, numbers: Positions, node: int) -> Rows:
+    def _read(self, edges: EdgeRows, numbers: NDArray[np.integer], node: int) -> Rows:
         rows, sources = np.empty(len(numbers), _ROW), edges.source[numbers]
         rows["row"], rows["out"] = numbers, sources == node
         rows["other"] = np.where(rows["out"], edges.target[numbers], sources)
@@ -298,8 +309,8 @@ def in_one_currency(rows: Rows) -> Rows:
     """Those that have an amount, in their commonest currency."""
     rows = rows[np.isfinite(rows["amount"])]
     if len(rows) and (codes := rows["currency"] + 1).any():
-        return rows[codes == np.bincount(codes).argmax()]
-    return rows
+        rows = rows[codes == np.bincount(codes).argmax()]
+    return np.asarray(rows)
 
 
 def median(values: NDArray[Any]) -> float:

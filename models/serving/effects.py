@@ -90,7 +90,7 @@ def effects_of(
         )
         bundles = [_bundles(fields, own) for own in gaps]
         batch, starts = _variants(fields, nodes, typical, bundles)
-        logits = sum(weight * member.estimate(batch).logits for member, weight in networks)
+        logits = np.sum([weight * each.estimate(batch).logits for each, weight in networks], axis=0)
         for at, (start, own) in enumerate(zip(starts, bundles, strict=True)):
             odds, moved = (
                 logits[start : start + own.max() + 3] @ slopes[at],
@@ -149,7 +149,7 @@ def _variants(
     ends, count = np.cumsum(sizes), int(sizes.sum())
     senders = np.repeat(ends - 1, sizes)
     senders[ends - 1] = ends - sizes + 1
-    weights = np.repeat(np.float32([len(each.neighbours) for each in nodes]), sizes)
+    weights = np.repeat(np.array([len(each.neighbours) for each in nodes], np.float32), sizes)
     adjacency = sparse.csr_array((weights, (np.arange(count), senders)), shape=(count, count))
     adjacency.eliminate_zeros()
     guarded = np.repeat([each.guarded for each in nodes], sizes)

@@ -11,7 +11,7 @@ from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.models.features.lazy_table import Table
-from steadygraph.models.review.fields import Fields, Row
+from steadygraph.models.review.fields import Fields, Floats, Row
 from steadygraph.models.review.findings import KINDS, Findings, main_reason, rounded
 from steadygraph.models.review.ledger import Case, Known, Ledger
 from steadygraph.models.serving.effects import MOST_VARIANTS, Scored, effects_of
@@ -45,7 +45,7 @@ class Reasons:
         """The graph's, as positions in the model's classes."""
 
     def stored(
-        self, nodes: Positions, logits: Reals, guarded: NDArray[np.bool_] | None
+        self, nodes: Positions, logits: Floats, guarded: NDArray[np.bool_] | None
     ) -> list[Scored]:
         """Nodes of the graph, with their logits. `guarded` is for all nodes."""
         rows = Row.of(self._features, nodes, self._table[nodes])
@@ -64,7 +64,7 @@ class Reasons:
             )
         ]
 
-    def slopes(self, logits: Reals) -> tuple[Positions, Reals, Reals]:
+    def slopes(self, logits: Floats) -> tuple[Positions, Reals, Reals]:
         """The class that is explained, its log-odds against all others, and their slope in the
         logits, which with two classes is constant."""
         alerts = self._model.alerts
@@ -150,6 +150,6 @@ class Reasons:
         return Row.typical(self._features, self._table, self.ledger.of_type(type))
 
 
-def largest(effects: Reals, most: int = _MOST_LISTED) -> list[int]:
+def largest(effects: NDArray[np.number], most: int = _MOST_LISTED) -> list[int]:
     order = np.argsort(-np.abs(effects), kind="stable")[:most]
     return list(order[np.abs(effects[order]) >= _NO_EFFECT].tolist())

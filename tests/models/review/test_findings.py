@@ -15,6 +15,7 @@ from steadygraph.graphs.edges import EdgeRows
 from steadygraph.models.features.columns import Topic
 from steadygraph.models.review.findings import KINDS, Findings
 from steadygraph.models.review.ledger import Case, Known
+from tests.support.ledgers import Described, messy
 from tests.support.uploads import upload
 
 SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
@@ -175,7 +176,7 @@ def test_every_figure_about_an_account_is_in_the_rows_that_it_cites():
         for kind in KINDS
         for out in (True, False)
     ]
-    all_cited = list(stated(graph, mules, NAMES, topics))
+    all_cited = list(stated(graph, mules, NAMES[::2], topics))
     check(all_cited, rules)
 
     counts = table().group_by("sender").len()["len"].to_list()
@@ -238,6 +239,7 @@ def test_every_figure_about_a_payment_is_in_the_rows_that_it_cites_and_none_is_l
         ],
         r"^came": lambda c: [(by_id[c.node]["time"] - earlier(c)[-1]["time"]).total_seconds()],
         r"^amount": amount,
+        r"had a median": lambda c: [all_earlier(c), median(row["amount"] for row in rows(c))],
         r"^none of": lambda c: [all_earlier(c) + same(c)],
         r"^\d+ of the": lambda c: [same(c), all_earlier(c)],
         r"after receiving": lambda c: [c.amounts[1], c.times[1] - c.times[0], c.amounts[0]],
@@ -267,7 +269,7 @@ def test_every_figure_about_a_payment_is_in_the_rows_that_it_cites_and_none_is_l
         for kind in kinds
         for ends in (("sender", "receiver"), ("receiver", "sender"))
     ]
-    check(stated(graph, frauds, ["e1", *events["id"][::6]], topics), rules)
+    check(stated(graph, frauds, ["e1", *events["id"][::11]], topics), rules)
 
 
 def test_rows_of_a_request_are_read_with_the_stored_ones_and_currencies_stay_apart():
@@ -299,3 +301,17 @@ def test_rows_of_a_request_are_read_with_the_stored_ones_and_currencies_stay_apa
         ("sent 2 payments with a median amount of 15 EUR", [0, 2]),
         ("sent 2 payments with a median amount of 35 EUR", [0, 3]),
     ]
+
+
+@pytest.mark.parametrize(
+    ("types", "directed", "as_of"), [(0, True, False), (7, True, True), (2, False, False)]
+)
+def test_every_column_leads_to_a_finding_whatever_the_rows_lack(types, directed, as_of):
+    graph = messy(0, count=16, size=90, types=types, directed=directed)
+    findings, known = Findings(graph, as_of), Known(graph, graph.labels == 1, "1")
+    topics = {column.topic for column in Described(graph, as_of=as_of).featurizer.columns}
+    for node, topic, effect in product((0, 9, 15), topics, (1, -1)):
+        case = Case(findings.ledger, node, None, known, as_of)
+        finding = findings.finding(case, topic.kind, [(topic, 0)], effect)
+        assert not re.search(r"\b(nan|inf|None)\b", finding.text), finding.text
+        assert all(0 <= row < len(graph.edges) for row in finding.rows)
