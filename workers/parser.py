@@ -37,14 +37,16 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
         log, info = load_log(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
         if request.get("is_a_tail"):
             _spell_alike(Path(request["files"][0][1]), Schema.of(log.segments[-1].graph))
+        stored = info.profile.nodes, log.row_count
         upload = read_append(log, info, sent, options, settings.limits, folder.parent)
     else:
+        stored = 0, 0
         files = sent or generate_example().write(folder.parent)
         upload = read_upload(files, options, settings.limits, folder.parent)
     warnings = [warning.model_dump() for warning in upload.warnings]
     answer = {"name": upload.name, "profile": upload.profile, "warnings": warnings}
     if options.dry_run:
-        return answer | {"sample": _sample(upload.graph).model_dump(mode="json")}
+        return answer | {"sample": _sample(upload.graph, *stored).model_dump(mode="json")}
     fingerprint = store_log(upload.log, folder, parent["fingerprint"] if parent else "")
     return answer | {"fingerprint": fingerprint, "shared": shared_segments(folder)}
 
@@ -59,9 +61,10 @@ def _spell_alike(tail: Path, schema: Schema) -> None:
     tail.write_text("\n".join(map(json.dumps, rows)))
 
 
-def _sample(graph: Graph) -> Sample:
-    nodes, _ = uploaded_nodes(graph, None, 0, _SAMPLE_ROWS)
-    edges, _ = uploaded_edges(graph, None, None, 0, _SAMPLE_ROWS)
+def _sample(graph: Graph, first_node: int, first_row: int) -> Sample:
+    """Of an append, the first of what it adds."""
+    nodes, _ = uploaded_nodes(graph, None, first_node, _SAMPLE_ROWS)
+    edges, _ = uploaded_edges(graph, None, None, first_row, _SAMPLE_ROWS)
     for node in nodes:
         node.attributes = dict(islice(node.attributes.items(), MOST_COLUMNS))
     return Sample(nodes=nodes, edges=edges)

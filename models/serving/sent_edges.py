@@ -40,6 +40,8 @@ class SentEdges:
     """The field `weight`, with NaN where there is none."""
     detailed: NDArray[np.bool_]
     """Which edges have a type, a time or attributes."""
+    adding: NDArray[np.bool_]
+    """Which of those count as detailed because they say `add`."""
     warnings: list[Message]
 
     def over(self, links: PatchedRows) -> tuple[EdgeRows, Positions, Reals]:
@@ -58,9 +60,11 @@ class SentEdges:
         added = detailed | (weights > 0) | (~replacing & (stored == 0))
         if rows.weights is not None:
             weights = np.where(detailed, rows.weights, weights)
+        if (joins := self.adding if rows.weights is None else detailed).any():
             # Repeats are added up later, so the stored weight joins the first alone.
             first = np.unique(np.sort(ends, axis=1), axis=0, return_index=True)[1]
-            weights[first] += (stored * detailed)[first]
+            weights = weights.copy()
+            weights[first] += (stored * joins)[first]
         return rows.take(np.flatnonzero(added)), ends[replacing & (stored > 0)], weights
 
 
@@ -157,7 +161,10 @@ class EdgeReader:
         is_attribute = self._active and "weight" in self._kinds and self._weight != "weight"
         if "weight" in fields and not is_attribute:
             weights = _weights(fields.pop("weight"), converter)
-        detailed = np.zeros(len(records), bool)
+        adding = np.zeros(len(records), bool)
+        if "add" in fields and not self._find("add"):
+            adding |= [cell is True for cell in fields.pop("add")]
+        detailed = adding.copy()
         for cells in fields.values():
             detailed |= [cell is not None for cell in cells]
         source, target = ends.T.astype(np.int32, order="C")
@@ -169,7 +176,7 @@ class EdgeReader:
             converter.warnings += self._doubts(rows, fields)
         elif sent and not self._active:
             converter.warnings.append(_unused(sent, ["weight"]))
-        return SentEdges(rows, weights, detailed, converter.warnings)
+        return SentEdges(rows, weights, detailed, adding, converter.warnings)
 
     def _fields(self, records: list[Record]) -> Fields:
         """Under the schema's names, where it has any."""

@@ -26,6 +26,12 @@ class UploadOptions(BaseModel):
         ["card", "merchant"],
         None,
     )
+    sheets: list[str] | None = documented(
+        "What sheets of a workbook hold, each as `NAME:PART`; repeated. A part is `events`, "
+        "`nodes`, `edges`, `labels`, `features` or `ignored`.",
+        ["Chargebacks:labels"],
+        None,
+    )
     source_column: str | None = documented("The column of one end of an edge.", "payer", None)
     target_column: str | None = documented("The column of the other end.", "payee", None)
     weight_column: str | None = documented("The column of edge weights.", "amount", None)

@@ -16,7 +16,7 @@ from steadygraph.ingest.earlier import Notes
 from steadygraph.ingest.intake import Intake
 from steadygraph.schemas.common import Message
 
-_FOR_ONE_REQUEST = {"name", "dry_run", "allow_repeat", "branch"}
+_FOR_ONE_REQUEST = {"name", "dry_run", "allow_repeat", "branch", "sheets"}
 
 
 def build_graph(parts: Parts, notes: Notes, intake: Intake) -> Graph:

@@ -37,6 +37,8 @@ class Intake:
     warnings: list[Message] = field(default_factory=list)
     columns: list[dict[str, Any]] = field(default_factory=list)
     """How each column was read, for the profile."""
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By its title, each table that was found, for a preview or a refusal to show."""
     name: str = ""
     """What the file calls the graph, if anything."""
     appending: bool = False

@@ -43,6 +43,9 @@ def report(log: Log, intake: Intake) -> dict[str, Any]:
     return profile | {
         "columns": _columns(intake.columns, transform),
         "column_count": len(intake.columns),
+        "type_column": graph.type_column,
+        "sheets": [one["sheet"] for one in intake.tables.values() if one["sheet"] is not None],
+        "options": graph.provenance.get("options", {}),
     }
 
 

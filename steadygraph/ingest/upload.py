@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from steadygraph.config.upload import Limits, UploadOptions
-from steadygraph.errors import TooLargeError
+from steadygraph.errors import InvalidInputError, TooLargeError
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.log import Log
 from steadygraph.ingest.append.version import append_tables
@@ -132,8 +132,12 @@ def _printable(text: str) -> str:
 @contextmanager
 def _intake(options: UploadOptions, limits: Limits, scratch: Path | None) -> Iterator[Intake]:
     with tempfile.TemporaryDirectory(prefix="steadygraph-", dir=scratch) as folder:
+        intake = Intake(options, limits, Path(folder))
         try:
-            yield Intake(options, limits, Path(folder))
+            yield intake
+        except InvalidInputError as error:
+            error.fields["tables"] = list(intake.tables.values())
+            raise
         except MemoryError as error:
             raise TooLargeError(
                 "The graph does not fit in this service's memory. Send it as Parquet or NPZ, which "

@@ -1,7 +1,7 @@
 """Stored graphs and their profiles."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -81,6 +81,7 @@ class Profile(Resource):
     )
     directed: bool = documented("Whether source and target differ in meaning.", True, False)
     node_types: dict[str, int] = documented("Nodes of each type.", {"account": 2708}, {})
+    type_column: str | None = documented("The column that gives a node's type.", "kind", None)
     edge_types: dict[str, int] = documented("Edge rows of each type.", {"transfer": 5429}, {})
     time_range: tuple[float, float] | tuple[str, str] | None = documented(
         "The first and last time of any node or edge: numbers, or ISO 8601 in UTC.",
@@ -109,6 +110,10 @@ class Profile(Resource):
     largest_component: int | None = documented("Nodes in the largest one.", 2485, None)
     columns: list[ColumnReading] = documented(
         "How columns were read: the first 200, with features last.", [], []
+    )
+    sheets: list[str] = documented("The sheets of the workbooks last sent.", ["Payments"], [])
+    options: dict[str, Any] = documented(
+        "The upload options that an append inherits.", {"decimal": "comma"}, {}
     )
     column_count: int = documented("Number of columns, listed or not.", 8, 0)
 

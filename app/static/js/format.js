@@ -74,6 +74,9 @@ export const moment = orDash((time) => {
   return date.toLocaleString("en-GB", parts);
 });
 
+/** An edge's or event's own time: a date in UTC, or a number. */
+export const clock = (time) => (typeof time === "string" ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : time);
+
 /** `learning_rate` as "Learning rate". */
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 

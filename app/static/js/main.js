@@ -1,7 +1,8 @@
-import { askForKey } from "./api/key.js";
+import { askForKey, onKeyForgotten } from "./api/key.js";
 import { iconButton } from "./components/buttons.js";
 import { fill } from "./dom.js";
 import { reload, startRouter } from "./router.js";
+import { onShortcut } from "./shortcuts.js";
 import { toggleTheme } from "./theme.js";
 import { graphView } from "./views/graphs/graph.js";
 import { graphsView } from "./views/graphs/list.js";
@@ -14,6 +15,8 @@ import { newJobView } from "./views/jobs/new.js";
 import { modelsView } from "./views/models/list.js";
 import { modelView } from "./views/models/model.js";
 import { nodeView } from "./views/node/node.js";
+import { streamsView } from "./views/streams/list.js";
+import { streamView } from "./views/streams/stream.js";
 
 fill(
   document.querySelector("#tools"),
@@ -21,21 +24,13 @@ fill(
   iconButton("theme", "Switch between light and dark", toggleTheme),
 );
 
+onKeyForgotten(reload);
+
 document
   .querySelector("#skip")
   .addEventListener("click", () => document.querySelector("main").focus());
 
-// An element offers a one-key shortcut by naming it in aria-keyshortcuts.
-addEventListener("keydown", (event) => {
-  const typing = event.target.closest("input, select, textarea, dialog");
-  if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-  const target = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
-  // A key that is held down must not give verdicts on cases that nobody has seen.
-  if (!target || (event.repeat && target.matches("button"))) return;
-  event.preventDefault();
-  target.focus();
-  target.click();
-});
+addEventListener("keydown", onShortcut);
 
 // A file dropped beside a drop zone would replace the dashboard.
 for (const type of ["dragover", "drop"]) {
@@ -55,6 +50,8 @@ startRouter([
   ["jobs/:id/node", nodeView],
   ["jobs/:id/:tab", jobView],
   ["jobs/:id", jobView],
+  ["streams", streamsView],
+  ["streams/:name/:tab", streamView],
   ["models", modelsView],
   ["models/:id", modelView],
 ]);

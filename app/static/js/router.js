@@ -2,6 +2,7 @@
 
 import { failure } from "./components/states.js";
 import { fill } from "./dom.js";
+import { speakOf } from "./vocabulary.js";
 
 const main = document.querySelector("main");
 let routes = [];
@@ -17,6 +18,8 @@ export function startRouter(table) {
 }
 
 export function navigate(address) {
+  if (address === location.hash) return void reload();
+  main.ariaBusy = "true";
   location.hash = address;
 }
 
@@ -37,6 +40,7 @@ async function show(arriving) {
   const { signal } = visit;
   const fail = (error) => signal.aborted || present(failure(error, reload), false);
   main.ariaBusy = "true";
+  speakOf(null);
   try {
     const [, address, search] = /^#?\/?([^?]*?)\/?(?:\?(.*))?$/s.exec(location.hash);
     markSection(address.split("/")[0] || "graphs");
@@ -70,9 +74,11 @@ function present(content, arriving) {
   const fromTab = document.activeElement?.closest(".tabs");
   fill(main, content).ariaBusy = null;
   document.title = `${main.querySelector("h1")?.textContent ?? "Dashboard"} · steadygraph`;
-  if (!arriving) return;
+  // Where a page has one thing to start with, Enter does it.
+  const start = main.querySelector("[data-start]");
+  if (!arriving) return void (document.activeElement === document.body && start?.focus({ preventScroll: true }));
   const tab = fromTab && main.querySelector(".tabs [aria-current]");
-  (tab || main).focus({ preventScroll: true });
+  (tab || start || main).focus({ preventScroll: true });
   if (!tab) scrollTo(0, history.state?.scrollY ?? 0);
 }
 

@@ -24,6 +24,8 @@ export const to = {
   job: (id, tab, query) => withQuery(tab ? path`#/jobs/${id}/${tab}` : path`#/jobs/${id}`, query),
   // A node's id goes in the query, where "." and ".." are not special.
   node: (jobId, id, query) => withQuery(path`#/jobs/${jobId}/node`, { id, ...query }),
+  streams: (query) => withQuery("#/streams", query),
+  stream: (name, tab = "alerts") => path`#/streams/${name}/${tab}`,
   models: (query) => withQuery("#/models", query),
   model: (id, query) => withQuery(path`#/models/${id}`, query),
 };

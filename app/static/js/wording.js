@@ -3,13 +3,15 @@
 import { words } from "./format.js";
 
 const OF_UPLOADS = {
-  id_column: "Node id",
+  id_column: "Id",
+  entity_columns: "Entities, such as a card",
+  sheets: "What sheets hold",
   label_column: "Label",
   label_time_column: "Time of the label",
   selection_column: "Chance of review",
   split_column: "Split",
   type_column: "Node type",
-  time_column: "Node time",
+  time_column: "Time",
   source_column: "Edge source",
   target_column: "Edge target",
   weight_column: "Edge weight",
@@ -46,7 +48,7 @@ const TITLES = {
   alert_budget: "Number of alerts",
   target_precision: "Right alerts, in %",
   refit: "After testing, train again on all labels",
-  positives_only: "Positives only",
+  positives_only: "Only cases are labelled",
   text_model: "Sentence model",
   time_limit_seconds: "Time limit, in seconds",
   time_budget_seconds: "Time budget, in seconds",
@@ -99,8 +101,19 @@ function mentionText(whole, _, name, assigned, quoted) {
 const NAME_AS_FEATURE = /\b([Nn])ame (it|them) in feature_columns/;
 const asRole = (_, initial, whom) => `${initial === "N" ? "Give" : "give"} ${whom} the role Feature`;
 
+// A field's path, then the validator's own words.
+const EMPTY_LIST = /(?:\w+\.)*(\w+): \w+ should have at least 1 item[^.]*\./g;
+const OUT_OF_RANGE = /(?:params\.|experiment\.)?(\w+): (?:Input|String) should /g;
+const FOR_PROGRAMS = / (GET \/v1\/\S+ lists|To decide otherwise, send) [^.]*\./;
+
 export const reworded = (message) =>
-  message.replace(AS_CODE, "$1").replace(NAME_AS_FEATURE, asRole).replace(MENTION, mentionText);
+  message
+    .replace(EMPTY_LIST, (_, name) => `Choose at least one of the ${name}.`)
+    .replace(OUT_OF_RANGE, (_, name) => `“${optionTitle(name)}” should `)
+    .replace(FOR_PROGRAMS, "")
+    .replace(AS_CODE, "$1")
+    .replace(NAME_AS_FEATURE, asRole)
+    .replace(MENTION, mentionText);
 
 /** The ways out that a refused upload names, as {label, name, value}. The user gives a lacking value. */
 export function remediesIn(message) {

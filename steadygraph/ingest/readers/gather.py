@@ -34,6 +34,8 @@ from steadygraph.ingest.readers.tidying import as_list_of_ids, unquoted, without
 from steadygraph.ingest.readers.vectors import with_spark_vectors
 from steadygraph.ingest.table import PARTS, Part, Table, Tables, numbered
 
+_SHOWN_COLUMNS = 200
+
 Files = Mapping[str, Sequence[Member]]
 Named = list[tuple[str, Table]]
 
@@ -48,6 +50,8 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
             f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
+    if intake.options.sheets:
+        return _by_sheet(files, intake.options.sheets, intake)
     if "events" in fields:
         return _with_events(files, intake)
     # Parquet files say how many rows they hold, so too many are refused before any is read.
@@ -98,6 +102,32 @@ def _with_events(files: Files, intake: Intake) -> Tables:
         parts["labels" if part_of(table.title, table, intake) == "labels" else "nodes"] += [table]
     events = _read_field(files["events"], intake, "nodes")
     return replace(_combine(parts, intake), events=stack_alike(events, intake))
+
+
+def _by_sheet(files: Files, sheets: list[str], intake: Intake) -> Tables:
+    """The sheets that the user has placed go there, and the rest of `file` sort themselves."""
+    chosen = dict(sheet.rpartition(":")[::2] for sheet in sheets)
+    allowed = ("events", *PARTS, "ignored")
+    if not set(chosen.values()) <= set(allowed):
+        message = f"Give each of sheets as NAME:PART, with one of {listed(allowed, 6)}."
+        raise InvalidInputError(message, code="invalid_request")
+    found = _read_all(files["file"], intake, None)[1] if "file" in files else []
+    if unknown := chosen.keys() - dict(found).keys():
+        raise InvalidInputError(
+            f"No workbook sent as `file` has the sheet {listed(unknown)}.", code="wrong_files"
+        )
+
+    def placed(part: str) -> list[Table]:
+        return [table for name, table in found if chosen.get(name) == part]
+
+    parts = {part: _read_field(files.get(part, ()), intake, part) + placed(part) for part in PARTS}
+    events = _read_field(files.get("events", ()), intake, "nodes") + placed("events")
+    rest = [(name, table) for name, table in found if name not in chosen]
+    if not events:
+        return _combine(sort_tables(rest, parts, intake), intake)
+    for name, table in rest:
+        parts["labels" if part_of(name, table, intake) == "labels" else "nodes"] += [table]
+    return replace(_combine(parts, intake), events=events)
 
 
 def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Intake) -> Tables:
@@ -153,7 +183,11 @@ def _read_all(
             found = apoc_tables(found) or found
         if not isinstance(found, Tables):
             sheets = {name: replace(found, name=_stem(name))} if isinstance(found, Table) else found
-            tables += [(key, _checked(table, intake)) for key, table in sheets.items()]
+            for key, table in sheets.items():
+                sheet = None if isinstance(found, Table) else key
+                entry = {"file": name, "sheet": sheet, "columns": table.names[:_SHOWN_COLUMNS]}
+                intake.tables[table.title] = entry | {"title": table.title}
+                tables.append((key, _checked(table, intake)))
         elif own := _own_tables(found, part):
             tables += [(name, _checked(replace(table, name=_stem(name)), intake)) for table in own]
         else:

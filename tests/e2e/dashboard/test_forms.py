@@ -167,7 +167,7 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     field(page, "Time, in UTC").fill("2026-03-29T09:30")
     request = scored("n1")
     payment = {"source": "n1", "target": "n2", "amount": 950, "time": "2026-03-29T09:30:00Z"}
-    assert request["edges"] == [payment]
+    assert request["edges"] == [payment | {"add": True}]
     expect_risk("With your changes", model, request)
     field(page, "Node").fill(" n3 ")
     expect(page.get_by_role("region", name="As stored")).to_have_count(0)

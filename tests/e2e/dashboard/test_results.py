@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -212,6 +213,50 @@ def test_a_named_model_gets_a_baseline_and_jobs_are_compared(page, service):
     expect(rows(page, "Settings").first.get_by_role("cell")).to_have_text(["Model", "mlp", "gcn"])
     expect(rows(page, "Settings").filter(has_text="Epochs")).to_have_count(0)
     expect(expect_plot(page, "loss by epoch").locator(".trace")).to_have_count(2)
+
+
+def test_the_baseline_has_the_class_and_test_of_its_job_and_is_not_the_front_page(page, service):
+    graph = service.upload(small_graph(seed=8))
+    service.run(graph, model="gcn", positive_class="a", params={"edge_activity": False})
+    job = service.run(graph, model="mlp", positive_class="b", name="Mine", params={"epochs": 5})
+    page.goto(f"{service.url}/#/jobs/{job['id']}/quality")
+    button(page, "Train plain GCN to compare").click()
+    expect(page.get_by_role("columnheader", name="Plain GCN")).to_be_visible()
+    baseline = service.get("/v1/jobs", graph_id=graph["id"])["items"][0]
+    assert service.result(baseline)["positive_class"] == "b"
+    tests = [[node["id"] for node in service.nodes(one, tested=True)] for one in (job, baseline)]
+    assert tests[0] == tests[1]
+    link(page, "steadygraph").click()
+    expect(page).to_have_url(f"{service.url}/#/jobs/{job['id']}")
+    link(page, "Model").click()
+    expect_title(page, "Mine")
+
+
+def test_a_payment_adds_to_a_weight_and_may_go_to_a_new_node(page, service):
+    weighted = small_graph(seed=9)
+    for number, node in enumerate(weighted["nodes"]):
+        node["type"] = "account" if number else "shop"
+    weighted["edges"] = [
+        {"source": one["id"], "target": other["id"], "weight": 3}
+        for one, other in pairwise(weighted["nodes"])
+    ]
+    model = service.run(service.upload(weighted), **QUICK)["model_id"]
+    one, other = (node["id"] for node in weighted["nodes"][1:3])
+
+    def pay(party):
+        page.get_by_label("Other party").fill(party)
+        with page.expect_response(lambda got: '"edges"' in (got.request.post_data or "")) as got:
+            button(page, f"Score {one}").click()
+        expect(page.get_by_role("region", name="With your changes")).not_to_contain_text("%")
+        return got.value.request.post_data_json, got.value.json()["items"]
+
+    page.goto(f"{service.url}/#/models/{model}?node={one}")
+    page.get_by_label("weight", exact=True).fill("50")
+    whole = {"nodes": [{"id": one}], "edges": [[one, other, 53]]}
+    [expected] = service.http.post(f"/v1/models/{model}/predict", json=whole).json()["items"]
+    assert pay(other)[1][0]["risk"] == pytest.approx(expected["risk"], abs=1e-6)
+    request, answers = pay("stranger")
+    assert (request["nodes"][1]["type"], answers[1]["id"]) == ("account", "stranger")
 
 
 def test_a_failed_job_says_why_and_can_be_edited(page, service):

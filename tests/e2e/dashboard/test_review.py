@@ -141,7 +141,7 @@ def move_the_threshold(week):
     def expect_point(point):
         waiting = week.queue(min_risk=point["threshold"])
         expect(page.locator(".pager")).to_contain_text(f"of {len(waiting):,} node")
-        expect(week.card("Threshold")).to_contain_text(f"Nodes to review{len(waiting):,}")
+        expect(page.get_by_label("Number to review")).to_have_value(str(len(waiting)))
         return [node["id"] for node in waiting]
 
     slider.scroll_into_view_if_needed()
@@ -200,7 +200,12 @@ def give_verdicts(week):
     page.keyboard.up("2")
     page.keyboard.press("u")
     expect_title(page, f"Node {second}")
-    assert week.log() == [(first, BAD, NOTE), (second, "negative", None), (second, None, None)]
+    assert week.log() == [
+        (first, None, NOTE),
+        (first, BAD, None),
+        (second, "negative", None),
+        (second, None, None),
+    ]
 
     link(page.get_by_role("main"), "Anomaly and diagnostics").click()
     expect(page.get_by_text("β (diagnostic)")).to_be_visible()
@@ -230,7 +235,7 @@ def meet_a_colleague(week):
     page.reload()
     page.get_by_label("Your name").fill("Ana")
     page.get_by_label("Note").fill("Looks fine")
-    page.keyboard.press("Enter")
+    page.keyboard.press("Escape")
     colleague_decides(BAD)
     page.keyboard.press("2")
     refusal = page.get_by_role("main").get_by_role("alert")
@@ -241,7 +246,7 @@ def meet_a_colleague(week):
     expect(page.locator(".log li").first).to_contain_text("by AnaLooks fine")
     colleague_decides("negative")
     page.keyboard.press("u")
-    expect(refusal).to_contain_text("decided firstIt is negative")
+    expect(refusal).to_contain_text(f"decided firstIt is not {BAD}")
     assert decided() == [(BAD, NOTE), ("negative", "Ana"), ("negative", NOTE)]
 
     for key, entries in (("1", 4), ("2", 5), ("u", 6), ("u", 7)):
@@ -255,11 +260,11 @@ def meet_a_colleague(week):
 def visit_the_hub(week):
     page = week.page
     week.visit(f"/node?id={HUB}")
-    expect(week.card("Transactions")).to_contain_text("1,001–1,200 of 1,200 rows")
+    expect(week.card("Transactions")).to_contain_text("1–200 of 1,200 payments")
     expect(page.get_by_label("Drawing of the neighbourhood").get_by_role("link")).to_have_count(24)
     expect(week.card("Why this risk")).to_contain_text("No node of its type has a label")
-    button(page, "Previous").click()
-    expect(week.card("Transactions")).to_contain_text("801–1,000 of 1,200 rows")
+    button(page, "Next").click()
+    expect(week.card("Transactions")).to_contain_text("201–400 of 1,200 payments")
     known = week.service.nodes(week.job, split="train", limit=1)[0]["id"]
     week.visit(f"/node?side=anomaly&id={quote(known)}")
     expect(page.get_by_text("Sample weight (diagnostic)")).to_be_visible()
@@ -277,6 +282,21 @@ def export_a_ring(week):
     assert {node["id"] for node in saved["nodes"]} == {*ring["members"], *ring["via"]}
     assert len(saved["edges"]) == ring["edge_rows"]
 
+    colours = [
+        locator.first.evaluate("(mark, name) => getComputedStyle(mark)[name]", name)
+        for locator, name in (
+            (page.locator("circle.known"), "fill"),
+            (
+                rows(page, "Members").locator(".chip", has_text=re.compile(f"^{BAD}")).locator("i"),
+                "backgroundColor",
+            ),
+        )
+    ]
+    assert colours[0] == colours[1]
+    rows(page, "Members").first.get_by_role("link").click()
+    link(page.get_by_role("navigation", name="Breadcrumbs"), "Ring 2").click()
+    expect(drawn.first).to_be_visible()
+
 
 def review_a_batch(week):
     page = week.page
@@ -287,11 +307,19 @@ def review_a_batch(week):
     *most, one, last = (item["id"] for item in week.get("suggestions", limit=25)["items"])
     items = [{"id": name, "label": BAD if name in week.mules else "negative"} for name in most]
     week.service.http.post(f"/v1/graphs/{week.graph['id']}/verdicts", json={"items": items})
+    open_tab(page, "Queue")
+    open_tab(page, "Improve")
+    expect(week.card("Review a batch")).to_contain_text("23 of 25 reviewed")
     link(rows(page, "Batch"), one).click()
     for name in (one, last):
         expect_title(page, f"Node {name}")
         page.keyboard.press("1" if name in week.mules else "2")
     expect(button(page, "Suggest a batch")).to_be_visible()
+    page.go_back()
+    expect_title(page, f"Node {last}")
+    page.go_forward()
+    expect(button(page, "Suggest a batch")).to_be_visible()
+    assert week.get("suggestions", draw=False)["total"] == 0
     rate = week.get("estimates")["base_rate"]
     expect(week.card("What to expect")).to_contain_text(
         f"{rate['estimate']:.1%}{rate['low']:.1%} to {rate['high']:.1%}"
@@ -305,13 +333,13 @@ def train_again(week):
     button(page, "Add only").click()
     expect(page).to_have_url(re.compile("#/graphs/g_"))
     week.visit("/loop")
-    expect(week.card("Train again")).to_contain_text(f"{len(week.new_edges):,} edge rows")
+    expect(week.card("Train again")).to_contain_text(f"{len(week.new_edges):,} payments")
     button(page, "Train again").click()
     ranking = rows(page, "Before and after").first.get_by_role("cell")
     expect(ranking).to_have_count(4)
     again = service.job(job_in_address(page))
     assert service.get(f"/v1/graphs/{again['graph_id']}")["parent_id"] == week.graph["id"]
-    assert again["config"]["verdicts"] == len(week.log())
+    assert again["config"]["verdicts"] == len(week.log()) - 1  # One is only a note.
 
     tests = [{n["id"]: n for n in service.nodes(job, tested=True)} for job in (week.job, again)]
     shared = sorted(tests[0].keys() & tests[1].keys())
@@ -339,6 +367,7 @@ def refuse_a_fork(week):
 
     page.goto(f"{week.service.url}/#/graphs/{latest}")
     button(page, "Delete").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"version 2 of “{week.graph['name']}”")
     with downloaded(page, button(page, "Save the verdicts as CSV")).open() as log:
         assert len(list(csv.DictReader(log))) == len(week.log())
     expect(

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import zipfile
 
 import polars as pl
 from playwright.sync_api import expect
@@ -72,7 +73,7 @@ def test_corrections_reach_the_stored_graph_and_a_refused_one_is_undone(
     button(page, "Store and find suspect nodes").click()
     (route,) = held
     route.continue_()
-    expect_title(page, re.compile("Graph of "))
+    expect(button(page, "Rename")).to_be_visible()
     graphs = idle.get("/v1/graphs")
     assert graphs["total"] == before + 1
     columns = graphs["items"][0]["profile"]["columns"]
@@ -94,6 +95,7 @@ def test_a_refused_upload_says_why_and_offers_a_way_out(page, idle, expected_err
     choose_files(page, nodes=NODES + "n0,a,1000,1\n", edges=EDGES + "n0;id_column;1;13.02.2026\n")
     expect(page.get_by_role("alert")).to_contain_text("'n0'")
     choose_files(page, nodes=NODES)
+    button(page, "Replace").click()
     expect(page.get_by_role("alert")).to_contain_text("The end 'id_column'")
     expect(page.get_by_role("alert")).not_to_contain_text("unknown_nodes")
     button(page, "Leave out the edges to unknown nodes").click()
@@ -133,7 +135,69 @@ def test_a_third_sheet_is_used(page, idle):
         pl.DataFrame({"id": ["n1", "n5"]}).write_excel(book, "Known fraud")
     page.goto(f"{idle.url}/#/graphs/new")
     choose(page, {"bank.xlsx": file.getvalue()})
+    expect(page.get_by_role("region", name="Classes")).to_contain_text("bad2")
+    choose_and_wait(page, "What the sheet Known fraud holds", "Left out")
+    expect(page.get_by_text("No labels were found")).to_be_visible()
+    choose_and_wait(page, "What the sheet Known fraud holds", "Labels or known bad ids")
     assert stored_graph(page, idle)["profile"]["classes"] == {"positive": 2}
+
+
+def test_two_files_of_one_name_can_both_stay(page, idle):
+    page.goto(f"{idle.url}/#/graphs/new")
+    choose_files(page, export=HEADER + "".join(PAYMENTS[:20]))
+    choose_files(page, export=HEADER + "".join(PAYMENTS[20:]))
+    button(page, "Keep both").click()
+    expect(page.get_by_label("What export (2).csv holds")).to_be_visible()
+    assert stored_graph(page, idle)["profile"]["edge_rows"] == 30
+
+
+def test_corrections_do_not_outlive_their_files(page, idle, expected_errors):
+    expected_errors.append("status of 422")
+    page.goto(f"{idle.url}/#/graphs/new")
+    choose_files(page, edges=EDGES, nodes=NODES)
+    choose_and_wait(page, "Role of kind in the nodes", "label")
+    button(page, "Remove nodes.csv").click()
+    expect(page.get_by_text("No labels were found")).to_be_visible()
+    choose_and_wait(page, "Role of payee in the edges", "source")
+    button(page, "Remove edges.csv").click()
+    choose_files(page, others=EDGES)
+    expect(page.get_by_label("Role of payee in the edges")).to_have_value("target")
+
+
+def test_an_addition_shows_its_rows_and_the_options_that_it_inherits(page, idle):
+    files = {"file": ("paid.csv", EDGES)}
+    graph = idle.http.post("/v1/graphs?day_first=true", files=files).json()
+    page.goto(f"{idle.url}/#/graphs/new?onto={graph['id']}")
+    choose_files(page, later="payer;payee;value;paid\nn1;n9;5,25;01.03.2026\n")
+    expect(rows(page, "New edges").get_by_role("cell")).to_have_text(
+        ["n1", "n9", "2026-03-01", "5.25"]
+    )
+    expect(page.get_by_text("“Day before month”: yes")).to_be_visible()
+    expect(page.get_by_text("is read as the graph's 'amount'")).to_be_visible()
+    grown = stored_graph(page, idle, "Add only")
+    assert grown["profile"]["edge_types"] == {}
+
+    link(page.get_by_role("banner"), "Graphs").click()
+    expect(rows(page, "Graphs").filter(has_text=graph["id"])).to_have_count(0)
+    line = rows(page, "Graphs").filter(has_text=grown["id"])
+    expect(line).to_contain_text("2, newest")
+    link(line, "Version 1").click()
+    link(page, "Go to version 2, the newest").click()
+    expect(page.get_by_text("Newest", exact=True)).to_be_visible()
+
+
+def test_a_file_over_200_mb_is_sent_only_once(page, service, tmp_path):
+    path, sent = tmp_path / "large.zip", []
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("edges.csv", EDGES)
+        archive.writestr("scan.png", bytes(201_000_000))
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+    page.goto(f"{service.url}/#/graphs/new")
+    page.locator("input[type=file]").set_input_files(path)
+    expect(button(page, "Preview")).to_be_visible()
+    graph = stored_graph(page, service)
+    assert (graph["name"], graph["profile"]["edge_rows"], len(sent)) == ("large", 30, 1)
+    path.unlink()
 
 
 def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page, idle):
@@ -149,7 +213,7 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
 
     page.goto(f"{idle.url}/#/graphs/new?onto={job['graph_id']}&job={job['id']}")
     choose_files(page, later=HEADER + "n1;new;5,25;23.02.2026\n")
-    expect(page.get_by_text("This adds 1 node, 1 edge row and 0 labels")).to_be_visible()
+    expect(page.get_by_text("This adds 1 node, 1 payment and 0 labels")).to_be_visible()
     button(page, "Add and retrain").click()
     link(page, "payments").click()
     expect(page.get_by_role("region", name="What the edges say")).to_contain_text(

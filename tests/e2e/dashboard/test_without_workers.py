@@ -58,6 +58,7 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
     with Service(tmp_path, workers=0, api_keys=KEY, read_keys=READ_KEY) as guarded:
         page.goto(guarded.url)
         button(page, "Cancel").click()
+        expect(page.get_by_role("alert")).to_contain_text("This service needs a key.")
         button(page, "Enter a key").click()
         enter("wrong")
         expect(page.get_by_text("does not know that key")).to_be_visible()
@@ -83,6 +84,19 @@ def test_a_key_is_asked_for_and_an_empty_service_offers_the_example(
         assert KEY not in page.evaluate("JSON.stringify(localStorage)")
 
         button(page, "API key").click()
+        page.get_by_label("Remember it").check()
+        button(page, "Save").click()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        expect(rows(page, "Columns").first).to_be_visible()
+        other = page.context.new_page()
+        other.goto(f"{guarded.url}/#/jobs")
+        expect_title(other, "Jobs")
+        button(other, "API key").click()
+        other.get_by_label("Forget it").check()
+        button(other, "Save").click()
+        expect(page.get_by_text("This service needs a key.")).to_be_visible()
+        other.close()
+
         enter(READ_KEY)
         expect(page.get_by_text("Nothing can be uploaded")).to_be_visible()
         page.goto(f"{guarded.url}/#/jobs/new")

@@ -36,16 +36,16 @@ const brokenUpload = () =>
       "since choosing it, choose it again.",
   });
 
-export async function download(route, query, filename) {
-  let href = withQuery(`v1/${route}`, query);
-  // A link streams to disk but cannot carry a key.
-  if (currentKey()) {
-    const { body } = await request(href, { read: (response) => response.blob() });
-    href = URL.createObjectURL(body);
-    setTimeout(URL.revokeObjectURL, KEEP_BLOB_MS, href);
-  } else {
-    // A link would fail in silence, so see first that the answer begins well.
-    await request(href, { read: (response) => response.body.cancel() });
-  }
-  h("a", { href, download: filename }).click();
+/** The service names the file, unless it sends no name. */
+export async function download(route, query, fallback) {
+  const address = withQuery(`v1/${route}`, query);
+  // A link streams to disk but cannot carry a key. It would also fail in silence, so ask first.
+  const read = (response) => (currentKey() ? response.blob() : response.body.cancel());
+  const { body, headers } = await request(address, { read });
+  const href = body ? URL.createObjectURL(body) : address;
+  if (body) setTimeout(URL.revokeObjectURL, KEEP_BLOB_MS, href);
+  const disposition = headers.get("Content-Disposition") ?? "";
+  const [, encoded] = /filename\*=utf-8''([^;]+)/i.exec(disposition) ?? [];
+  const [, plain] = /filename="([^"]+)"/.exec(disposition) ?? [];
+  h("a", { href, download: encoded ? decodeURIComponent(encoded) : (plain ?? fallback) }).click();
 }

@@ -10,9 +10,9 @@ const OUTAGES = [0, 502, 503, 504];
 const outage = document.querySelector("#outage");
 
 export class ApiError extends Error {
-  constructor(status, code, detail) {
+  constructor(status, code, detail, tables = []) {
     super(detail);
-    Object.assign(this, { status, code });
+    Object.assign(this, { status, code, tables });
   }
 }
 
@@ -21,8 +21,8 @@ export const unreachable = () => new ApiError(0, "unreachable", "The service doe
 /** From a problem document, or from whatever a proxy sent in its place. */
 export function refusal(status, body) {
   try {
-    const { code, detail } = JSON.parse(body);
-    if (typeof detail === "string") return new ApiError(status, code, detail);
+    const { code, detail, tables } = JSON.parse(body);
+    if (typeof detail === "string") return new ApiError(status, code, detail, tables);
   } catch {
     // Not JSON.
   }
@@ -38,7 +38,9 @@ export async function withKey(attempt) {
     } catch (error) {
       if (error.status !== 401) throw error;
       const reason = sent ? "The service does not know that key." : "This service needs a key.";
-      if (sent === currentKey() && !(await askForKey(reason))) throw error;
+      if (sent === currentKey() && !(await askForKey(reason))) {
+        throw new ApiError(401, error.code, reason);
+      }
     }
   }
 }

@@ -9,6 +9,17 @@ let asking = null;
 
 export const currentKey = () => key;
 
+const otherTabs = new BroadcastChannel("steadygraph.key");
+
+function keep(given, lasts) {
+  key = given;
+  remember("sessionStorage", "key", lasts ? null : key);
+  remember("localStorage", "key", lasts ? key : null);
+}
+
+/** A key that is forgotten in one tab is forgotten in all. */
+export const onKeyForgotten = (then) => (otherTabs.onmessage = () => key && (keep(null), then()));
+
 const readOnlyMark = document.querySelector("#read-only");
 
 /** Known from the first answer on, since every answer to a read-only key says so. */
@@ -22,7 +33,7 @@ export function authorization() {
   return key ? { Authorization: `Bearer ${bytes}` } : {};
 }
 
-/** Resolves to whether the user saved. Requests that are refused together share one dialog. */
+/** Resolves to whether the key changed. Requests that are refused together share one dialog. */
 export function askForKey(reason) {
   asking ??= showDialog(reason).finally(() => (asking = null));
   return asking;
@@ -31,18 +42,19 @@ export function askForKey(reason) {
 async function showDialog(reason) {
   const input = h("input", { type: "password", autocomplete: "off", autofocus: true });
   const lasting = h("input", { type: "checkbox", checked: Boolean(recall("localStorage", "key")) });
+  const forget = h("input", { type: "checkbox" });
   const state = key
-    ? "A key is in use. Enter another, or leave this empty to forget it."
-    : "One is needed only if the service was started with STEADYGRAPH_API_KEYS.";
+    ? "A key is in use. Leave this empty to keep it."
+    : "One is needed only if the service was started with keys.";
   const saved = await ask("API key", "Save", [
     h("p.muted", reason ?? state),
     h("label.field", h("span", "Key"), input),
     h("label.check", lasting, "Remember it after this tab closes"),
+    key && h("label.check", forget, "Forget it, in every tab"),
   ]);
-  if (saved) {
-    key = input.value.trim() || null;
-    remember("sessionStorage", "key", lasting.checked ? null : key);
-    remember("localStorage", "key", lasting.checked ? key : null);
-  }
-  return saved;
+  if (!saved) return false;
+  const before = key;
+  keep(forget.checked ? null : input.value.trim() || key, lasting.checked);
+  if (forget.checked) otherTabs.postMessage("forget");
+  return key !== before;
 }

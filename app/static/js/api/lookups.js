@@ -19,6 +19,18 @@ export async function namesOfGraphs(ids, signal) {
   return (id) => graphs.get(id)?.name ?? id;
 }
 
+const SEARCHED_GRAPHS = 100;
+
+/** Of `all`, which lists the newest first: the last that was appended to this graph, or itself. */
+function newestOf(graph, all) {
+  const versions = new Map([[graph.id, graph]]);
+  for (const one of all.toReversed()) if (versions.has(one.parent_id)) versions.set(one.id, one);
+  return [...versions.values()].at(-1);
+}
+
+export const latestVersion = async (graph, signal) =>
+  newestOf(graph, (await get("graphs", signal, { limit: SEARCHED_GRAPHS })).items);
+
 /** A job's result. One that predicts no classes gets those of its graph, for filters and colours. */
 export async function resultOf(job, signal) {
   const result = await get(path`jobs/${job.id}/result`, signal);

@@ -8,6 +8,12 @@ const TOAST_MS = 12_000;
 export const button = (label, action, look = "") =>
   h("button.button", { type: "button", class: look, onclick: guarded(action) }, label);
 
+/** A button that a key presses too. */
+export function keyed(key, label, action, look) {
+  const control = button([label, key && h("kbd", { "aria-hidden": "true" }, key)], action, look);
+  return Object.assign(control, { ariaKeyShortcuts: key || null });
+}
+
 export const iconButton = (name, label, onclick) =>
   h(
     "button.button.quiet.square",
@@ -50,7 +56,7 @@ function guarded(action, onError = toast, controlOf = (event) => event.currentTa
   };
 }
 
-function toast(error) {
+export function toast(error) {
   const dismiss = () => message.remove();
   const message = h(
     "div.toast",

@@ -1,7 +1,7 @@
 import { h } from "../dom.js";
 
 /** A modal form. Resolves to whether it was accepted. */
-export function ask(title, acceptLabel, content, look = "primary") {
+export function ask(title, acceptLabel, content, look = "primary", refusal = "Cancel") {
   const dialog = h(
     "dialog",
     { "aria-label": title },
@@ -12,7 +12,7 @@ export function ask(title, acceptLabel, content, look = "primary") {
       content,
       h(
         "div.row.end",
-        h("button.button", { type: "button", onclick: () => dialog.close() }, "Cancel"),
+        h("button.button", { type: "button", onclick: () => dialog.close() }, refusal),
         h("button.button", { class: look, value: "accept" }, acceptLabel),
       ),
     ),
@@ -30,4 +30,4 @@ export function ask(title, acceptLabel, content, look = "primary") {
 }
 
 export const confirmDeletion = (thing, consequence) =>
-  ask(`Delete this ${thing}?`, "Delete", h("p.muted", consequence), "danger");
+  ask(`Delete ${thing}?`, "Delete", h("p.muted", consequence), "danger");

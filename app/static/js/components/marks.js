@@ -2,7 +2,7 @@
 
 import { h } from "../dom.js";
 import { decimalsFor, fixed } from "../format.js";
-import { seriesColour } from "../theme.js";
+import { classColour, classTitle } from "../vocabulary.js";
 
 export const badge = (text, tone, title) => h("span.badge", { class: tone, title }, text);
 
@@ -14,8 +14,8 @@ export const classChip = (name, classes) =>
     ? null
     : h(
         "span.chip",
-        h("i", { style: { background: seriesColour(classes.indexOf(name)) } }),
-        named(name),
+        h("i", { style: { background: classColour(name, classes) } }),
+        named(classTitle(name)),
       );
 
 const bar = (fraction, colour) =>

@@ -44,7 +44,7 @@ export function failure(error, retry) {
       ? linkButton("Back to the start", "#/")
       : button(error.status === 401 ? "Enter a key" : "Try again", retry, "primary");
   const title = FAILURES[error.status] ?? "This page could not be shown";
-  return h("div.card.empty", { role: "alert" }, h("h1", title), h("p", error.message), action);
+  return h("div.card.empty", { role: "alert" }, h("h1", title), h("p", prose(error.message)), action);
 }
 
 /** A text of the API, in the words of the page. It marks names with backticks. */

@@ -2,11 +2,15 @@ import { h } from "../dom.js";
 import { DASH } from "../format.js";
 
 /**
- * A column is {title, cell(row, index), look, hint, sort}; a falsy one is left out.
+ * A column is {title, cell(row, index), look, hint, sort}; a falsy or an empty one is left out.
  * `sorting` is {by, onSort}, with `by` as the API spells it: "-degree" is descending.
  */
 export function table(label, allColumns, rows, { sorting, keyOf, look } = {}) {
-  const columns = allColumns.filter(Boolean);
+  const isEmpty = (cell) => cell == null || cell === DASH;
+  const columns = allColumns
+    .filter(Boolean)
+    .map((column) => ({ ...column, cells: rows.map((row, index) => column.cell(row, index)) }))
+    .filter(({ cells, sort }) => !cells.every(isEmpty) || (sort && sort === sorting?.by));
   const line = (row, index) =>
     h(
       "tr",
@@ -15,7 +19,7 @@ export function table(label, allColumns, rows, { sorting, keyOf, look } = {}) {
         h(
           "td",
           { class: column.look, "data-title": typeof column.title === "string" && column.title },
-          column.cell(row, index) ?? h("span.faint", DASH),
+          column.cells[index] ?? h("span.faint", DASH),
         ),
       ),
     );

@@ -3,6 +3,7 @@
 
 import { h, present, svg } from "../dom.js";
 import { decimalsFor, fixed, plural, shorten, sums } from "../format.js";
+import { classTitle } from "../vocabulary.js";
 import { legend } from "./plot.js";
 
 const [WIDTH, RADIUS] = [560, 170];
@@ -173,7 +174,7 @@ function standingOf({ label, alert }, positive) {
 /** Colours nodes by what is known of them, or else by whether they are alerts. */
 export function riskMarks({ nodes }, positive) {
   const names = {
-    known: `Known ${positive}`,
+    known: `Known ${classTitle(positive)}`,
     alert: "Alert",
     cleared: "Known otherwise",
     quiet: "No alert",
@@ -188,7 +189,7 @@ export function riskMarks({ nodes }, positive) {
 const describeRisk = ({ id, type, label, risk, alert }) =>
   present([
     id,
-    label != null && `labelled ${label}`,
+    label != null && `labelled ${classTitle(label)}`,
     type,
     risk != null && `risk ${fixed(risk, decimalsFor([risk]))}`,
     label == null && alert && "alert",

@@ -4,11 +4,13 @@ import { find, get } from "../api/http.js";
 import { redirect } from "../router.js";
 import { path, to } from "../urls.js";
 import { isActive } from "./jobs/parts.js";
+import { isBaseline } from "./result/baseline.js";
 
 const SEARCHED_JOBS = 20;
 
 export async function homeView({ signal }) {
-  const { items } = await get("jobs", signal, { limit: SEARCHED_JOBS });
+  const found = await get("jobs", signal, { limit: SEARCHED_JOBS });
+  const items = found.items.filter((job) => !isBaseline(job));
   const done = items.find(({ kind, status }) => kind === "train" && status === "succeeded");
   const result = done && (await find(path`jobs/${done.id}/result`, signal));
   const coming = items.find((job) => isActive(job) && job.config.positive_class != null);

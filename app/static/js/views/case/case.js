@@ -8,7 +8,9 @@ import { count } from "../../format.js";
 import { network, riskMarks } from "../../plots/network.js";
 import { to } from "../../urls.js";
 import { featuresCard } from "../node/features.js";
+import { holding } from "./claims.js";
 import { amountOf } from "./edges.js";
+import { eventCard, historyCards } from "./events.js";
 import { explanationCards } from "./reasons.js";
 import { transactionsCard } from "./transactions.js";
 import { undoNotice, verdictCard } from "./verdicts.js";
@@ -19,20 +21,23 @@ export async function caseCards(subject, node, onward) {
   const { page, job, ask } = subject;
   const { reasons, links } = explanationCards(subject, node);
   const nearby = ask("subgraph", { id: node.id, limit: DRAWN + 1 });
-  const neighbours = ({ nodes }) => nodes.filter(({ id }) => id !== node.id);
-  const [verdict, subgraph, transactions, features] = await Promise.all([
+  const neighbours = ({ nodes }) =>
+    node.event === undefined ? nodes.filter(({ id }) => id !== node.id) : [];
+  const [held, verdict, subgraph, transactions, features] = await Promise.all([
+    holding(subject, node),
     verdictCard(subject, node, onward),
     nearby,
-    transactionsCard(subject, node),
+    node.event === undefined ? transactionsCard(subject, node) : historyCards(subject, node),
     nearby.then((found) => featuresCard(job.graph_id, node, neighbours(found), page.signal)),
   ]);
+  if (node.event === null) return [transactions, features];
   return [
     undoNotice(job),
+    held,
     verdict,
-    columns(reasons, neighbourhoodCard(subject, node, subgraph)),
-    links,
-    transactions,
-    features,
+    node.event
+      ? [eventCard(subject, node), columns(reasons, features), transactions, links]
+      : [columns(reasons, neighbourhoodCard(subject, node, subgraph)), links, transactions, features],
   ];
 }
 

@@ -3,12 +3,13 @@
 import { get } from "../../api/http.js";
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
+import { paged } from "../../components/paged.js";
 import { table } from "../../components/table.js";
-import { fill, h, keepingFocus } from "../../dom.js";
-import { exact, plural } from "../../format.js";
+import { h } from "../../dom.js";
+import { clock, exact, plural } from "../../format.js";
 import { timeline } from "../../plots/timeline.js";
 import { path, to } from "../../urls.js";
-import { pager } from "../result/pager.js";
+import { nouns } from "../../vocabulary.js";
 import { amountOf, cellOf, columnsOf, isNumeric } from "./edges.js";
 
 const PAGE = 200;
@@ -16,29 +17,17 @@ const MOST_COLUMNS = 12;
 const MOST_TIMELINES = 4;
 
 export async function transactionsCard({ page, job, graph }, node) {
-  const load = (cursor) =>
-    get(path`graphs/${graph.id}/edges`, page.signal, { node: node.id, limit: PAGE, cursor });
-  const body = h("div.stack");
-  function show(found, cursor) {
-    const turn = async (next) => show(await load(next), next);
-    const place = { offset: Number(cursor ?? 0), size: PAGE, noun: "row" };
-    const rows = found.items.map((row) => seenFrom(node, row, graph.profile.directed));
-    const content = [
-      overTime(rows, amountOf(rows, graph), graph.profile.directed),
-      rowTable(rows, graph.profile.directed, (id) => to.node(job.id, id)),
-      found.total > rows.length && pager(found, place, turn),
-    ];
-    keepingFocus(body, () => fill(body, content));
+  const { directed } = graph.profile;
+  function draw(items) {
+    const rows = items.map((row) => seenFrom(node, row, directed));
+    const linkTo = (id) => to.node(job.id, id);
+    return [overTime(rows, amountOf(rows, graph), directed), rowTable(rows, directed, linkTo)];
   }
-  const first = await load(null);
-  if (!first.total) return null;
-  // Files tend to run forward in time, so the last rows are the recent ones.
-  const last = Math.max(first.total - PAGE, 0) || null;
-  show(last ? await load(last) : first, last);
-  const hint = last
-    ? `${plural(first.total, "row")}, in pages of ${PAGE} as they were uploaded.`
-    : `${plural(first.total, "row")}.`;
-  return card({ title: "Transactions", hint }, body);
+  const load = (query) => get(path`graphs/${graph.id}/edges`, page.signal, query);
+  const start = { noun: nouns.edge, node: node.id, limit: PAGE, sort: "-time" };
+  const { element, total } = await paged(load, draw, start);
+  const hint = `${plural(total, nouns.edge)}, the latest first.`;
+  return total > 0 && card({ title: "Transactions", hint }, element);
 }
 
 function seenFrom({ id }, row, directed) {
@@ -60,9 +49,6 @@ function overTime(rows, amount, directed) {
   });
 }
 
-const ordinal = (time) => (typeof time === "string" ? Date.parse(time) : (time ?? 0));
-const clock = (time) => (typeof time === "string" ? time.replace("T", " ").slice(0, 19) : time);
-
 function rowTable(rows, directed, linkTo) {
   const has = (field) => rows.some((row) => row[field] != null);
   const attribute = (name) => ({
@@ -83,11 +69,11 @@ function rowTable(rows, directed, linkTo) {
         cell: ({ time }) => clock(time),
       },
       directed && { title: "Direction", cell: ({ sign }) => (sign > 0 ? "← from" : "→ to") },
-      { title: "Other node", cell: ({ other }) => h("a", { href: linkTo(other) }, named(other)) },
+      { title: `Other ${nouns.node}`, cell: ({ other }) => h("a", { href: linkTo(other) }, named(other)) },
       has("type") && { title: "Type", cell: ({ type }) => type && named(type) },
       ...columnsOf(rows).slice(0, MOST_COLUMNS).map(attribute),
     ],
-    rows.toSorted((one, other) => ordinal(other.time) - ordinal(one.time)),
+    rows,
     { look: "capped" },
   );
 }

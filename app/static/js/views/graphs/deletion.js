@@ -1,6 +1,5 @@
 // Deleting a graph, together with what needs it.
 
-import { download } from "../../api/files.js";
 import { get, send } from "../../api/http.js";
 import { button } from "../../components/buttons.js";
 import { ask, confirmDeletion } from "../../components/dialog.js";
@@ -8,17 +7,15 @@ import { named } from "../../components/marks.js";
 import { h, present } from "../../dom.js";
 import { count, moment, plural } from "../../format.js";
 import { path, to } from "../../urls.js";
-import { isActive, jobTitle, modelTitle } from "../jobs/parts.js";
+import { saveVerdicts } from "../case/log.js";
+import { isActive, jobTitle, modelName } from "../jobs/parts.js";
 
 const ALL = { limit: 10_000 };
 const MOST_NAMED = 5;
 const WAIT_SECONDS = 30;
 
-export const saveVerdicts = (id) =>
-  download(path`graphs/${id}/verdicts`, { format: "csv" }, `${id}-verdicts.csv`);
-
 /** Resolves to whether it was deleted. */
-export async function deleteGraph(id, signal) {
+export async function deleteGraph({ id, name, version }, signal) {
   const [{ items: jobs }, { items }, { total: verdicts }] = await Promise.all([
     get("jobs", signal, { graph_id: id, ...ALL }),
     get("models", signal, ALL),
@@ -27,9 +24,10 @@ export async function deleteGraph(id, signal) {
   const models = items.filter((model) => model.graph_id === id);
   const cascade = jobs.length + models.length + verdicts > 0;
   const force = models.some(({ name }) => name != null);
+  const what = version > 1 ? `version ${version} of “${name}”` : `“${name}”`;
   const agreed = cascade
-    ? await confirmCascade(id, jobs, models, verdicts)
-    : await confirmDeletion("graph", "No job or model needs it.");
+    ? await confirmCascade(id, what, jobs, models, verdicts)
+    : await confirmDeletion(what, "It has no job, model or verdict.");
   if (!agreed) return false;
   for (const job of jobs.filter(isActive)) {
     // A conflict means that it has ended meanwhile.
@@ -42,7 +40,7 @@ export async function deleteGraph(id, signal) {
   return true;
 }
 
-function confirmCascade(id, jobs, models, verdicts) {
+function confirmCascade(id, what, jobs, models, verdicts) {
   const amounts = present([
     jobs.length > 0 && plural(jobs.length, "job"),
     models.length > 0 && plural(models.length, "model"),
@@ -50,11 +48,11 @@ function confirmCascade(id, jobs, models, verdicts) {
   ]);
   const active = jobs.filter(isActive).length;
   return ask(
-    "Delete this graph, and what needs it?",
+    `Delete ${what}, and what needs it?`,
     `Delete it with ${new Intl.ListFormat("en-GB").format(amounts)}`,
     [
       namedList(jobs, "Job", jobTitle, to.job),
-      namedList(models, "Model", ({ name, config }) => name ?? modelTitle(config), to.model),
+      namedList(models, "Model", modelName, to.model),
       active > 0 && h("p", `${plural(active, "unfinished job")} will be cancelled.`),
       models.some(({ name }) => name != null) && h("p", "Requests that name its models will fail."),
       verdicts > 0 && [

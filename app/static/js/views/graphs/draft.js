@@ -1,18 +1,19 @@
 // An upload: the files are read in a dry run, corrected until the preview is right, then stored.
 
 import { upload } from "../../api/files.js";
-import { button, linkButton, unfold } from "../../components/buttons.js";
+import { button, linkButton, toast, unfold } from "../../components/buttons.js";
 import { labelled } from "../../components/fields.js";
 import { card, disclosure } from "../../components/layout.js";
 import { errorNotice, notice, progressBar } from "../../components/states.js";
 import { fill, h, keepingFocus, present, refresh } from "../../dom.js";
 import { percent } from "../../format.js";
 import { path, to, withQuery } from "../../urls.js";
+import { speakOf } from "../../vocabulary.js";
 import { remediesIn } from "../../wording.js";
 import { dropZone } from "./drop-zone.js";
-import { fileList, suggestedName, withFiles } from "./files.js";
-import { isList, optionsForm, roleChoice } from "./options.js";
-import { previewOf, previewOfAddition } from "./preview.js";
+import { fileList, sheetList, withFiles } from "./files.js";
+import { blindChoice, isList, optionsForm, roleChoice } from "./options.js";
+import { previewOf, previewOfAddition, previewOfRefusal } from "./preview.js";
 
 // A preview sends the files in full, so larger ones are previewed only on request.
 const PREVIEW_BYTES = 200e6;
@@ -23,34 +24,42 @@ export class Draft {
   #options = {};
   /** The last preview of these files that succeeded, as {graph, options}. */
   #accepted = null;
+  #mayBeStale = false;
   #sending = new AbortController();
   #name = h("input", { maxlength: 200, autocomplete: "off" });
   #parts = {
-    list: h("div"),
+    list: h("div.stack"),
     files: h("div.stack"),
     options: h("div"),
     state: h("div.stack", { "aria-live": "polite" }),
     preview: h("div.stack"),
   };
 
-  /** `endings` are the buttons that store it, as [label, what then to do with the graph, look]. */
+  /** `endings()` gives the buttons that store it, as [label, what then to do with the graph, look]. */
   constructor(page, properties, parent, endings) {
-    Object.assign(this, { page, properties, parent });
+    Object.assign(this, { page, properties, parent, endings, actions: h("div.row") });
     const { files, options, state, preview } = this.#parts;
-    this.actions = h(
-      "div.row",
-      endings.map(([label, then, look]) => button(label, () => this.#store(then), look)),
-    );
+    this.#drawActions();
     const settings = disclosure("Reading options", false, options);
     this.content = h("fieldset.stack.plain", card({}, files, settings), state, preview);
     this.#setOptions({});
   }
 
-  add(files) {
-    if (!this.content.disabled) this.#setFiles(withFiles(this.#entries, files));
+  #drawActions() {
+    const control = ([label, then, look]) => button(label, () => this.#store(then), look);
+    refresh(this.actions, this.endings().map(control));
+  }
+
+  async add(files) {
+    if (!this.content.disabled) this.#setFiles(await withFiles(this.#entries, files));
   }
 
   #setFiles(entries) {
+    const isKept = ({ file }) => entries.some((entry) => entry.file === file);
+    const isNamesake = ({ file }) => entries.some((entry) => entry.file.name === file.name);
+    // Corrections go with their files, or else if they do not fit what has replaced those.
+    if (!this.#entries.some(isNamesake)) this.#setOptions({});
+    this.#mayBeStale = !this.#entries.every(isKept) && present(Object.values(this.#options)).length > 0;
     [this.#entries, this.#accepted] = [entries, null];
     const { files, list, preview } = this.#parts;
     const add = (added) => this.add(added);
@@ -68,12 +77,17 @@ export class Draft {
     this.#changed();
   }
 
-  #drawFiles(graph) {
+  #drawFiles(graph, sheets = graph?.profile.sheets ?? []) {
     const { list } = this.#parts;
     const profile = this.parent ? null : graph?.profile;
     const onChange = (entries) => this.#setFiles(entries);
-    keepingFocus(list, () => fill(list, fileList(this.#entries, profile, onChange)));
-    this.#name.placeholder = this.parent?.name ?? suggestedName(this.#entries, graph?.name);
+    const onSheets = (chosen) => this.#correct({ ...this.#options, sheets: chosen });
+    const content = [
+      fileList(this.#entries, profile, onChange),
+      sheetList(sheets, this.#options.sheets, onSheets),
+    ];
+    keepingFocus(list, () => fill(list, content));
+    this.#name.placeholder = this.parent?.name ?? graph?.name ?? "After the files";
   }
 
   #setOptions(options) {
@@ -82,7 +96,8 @@ export class Draft {
       this.#options = { ...this.#options, ...changes };
       this.#changed();
     };
-    fill(this.#parts.options, optionsForm(this.properties, options, onChange));
+    const inherited = this.parent?.profile.options;
+    fill(this.#parts.options, optionsForm(this.properties, options, onChange, inherited));
   }
 
   #correct(options, undoIfRefused) {
@@ -106,6 +121,7 @@ export class Draft {
     const options = this.#options;
     const graph = await this.#send({ dry_run: true }, undoIfRefused);
     if (!graph) return;
+    this.#mayBeStale = false;
     this.#accepted = { graph, options };
     this.#drawFiles(graph);
     this.#drawPreview();
@@ -114,6 +130,8 @@ export class Draft {
   #drawPreview() {
     const { graph, options } = this.#accepted;
     const onRole = (change) => this.#correct(change(this.#options), true);
+    speakOf(graph.profile);
+    this.#drawActions();
     const content = this.parent
       ? previewOfAddition(graph, this.parent)
       : previewOf(graph, (column) => roleChoice(column, graph.profile, options, onRole));
@@ -124,7 +142,7 @@ export class Draft {
     // The service may finish a request that is broken off, so nothing may change or repeat this one.
     if (this.content.disabled) return;
     this.content.disabled = true;
-    const graph = await this.#send({ name: this.#name.value.trim() || this.#name.placeholder });
+    const graph = await this.#send({ name: this.#name.value.trim() || this.parent?.name });
     if (graph) await then(graph);
     else this.content.disabled = false;
   }
@@ -155,6 +173,11 @@ export class Draft {
   #refused(error, undo) {
     if (error.code === "not_latest") return fill(this.#parts.state, this.#laterVersion(error));
     const [tried, before] = [this.#options, this.#accepted?.options];
+    if (this.#mayBeStale && error.status === 422) {
+      this.#mayBeStale = false;
+      toast(new Error(`Your corrections were dropped, as they did not fit. ${error.message}`));
+      return this.#correct({});
+    }
     const remedies = remediesIn(error.message).map((remedy) => this.#remedyButton(remedy, tried));
     if (undo) {
       this.#setOptions(before);
@@ -164,6 +187,7 @@ export class Draft {
     } else if (present(Object.values(tried)).length) {
       remedies.push(button("Forget all corrections", () => this.#correct({})));
     }
+    if (!undo) this.#drawRefused(error.tables ?? []);
     const inDoubt = !undo && this.#entries.length > 1 && ABOUT_PARTS.includes(error.code);
     fill(
       this.#parts.state,
@@ -175,6 +199,14 @@ export class Draft {
       ),
     );
     return this.#parts.state.scrollIntoView({ block: "nearest" });
+  }
+
+  #drawRefused(tables) {
+    const { preview } = this.#parts;
+    const onRole = (change) => this.#correct(change(this.#options));
+    const role = (name, title) => blindChoice(name, title, this.#options, onRole);
+    this.#drawFiles(null, present(tables.map(({ sheet }) => sheet)));
+    keepingFocus(preview, () => fill(preview, previewOfRefusal(tables, role)));
   }
 
   #laterVersion({ message }) {

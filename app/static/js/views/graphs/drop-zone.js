@@ -25,7 +25,7 @@ export function dropZone(onFiles, look, prompt = "Drop your files here") {
       h("strong", `${prompt}, or `, h("span.link", "choose files")),
       h(
         "small",
-        "Edges or transactions, and if you have them, nodes and a list of known bad ids. ",
+        "A table of payments, or edges with any nodes and a list of known bad ids. ",
         "CSV, Parquet, Excel, JSON, NPZ, GraphML, GEXF or GML, or an archive of them.",
       ),
     ),

@@ -1,41 +1,35 @@
 // The files of an upload, each with the form field that it is sent as. The service sorts `file`.
 
 import { iconButton } from "../../components/buttons.js";
+import { ask } from "../../components/dialog.js";
 import { select } from "../../components/fields.js";
 import { icon } from "../../components/icons.js";
 import { named } from "../../components/marks.js";
-import { h } from "../../dom.js";
-import { bytes, moment } from "../../format.js";
+import { h, present } from "../../dom.js";
+import { bytes } from "../../format.js";
 
 const PARTS = [
+  ["events", "Payments or other events"],
   ["nodes", "Nodes"],
-  ["edges", "Edges or transactions"],
+  ["edges", "Edges between accounts"],
   ["labels", "Labels or known bad ids"],
   ["features", "Features"],
 ];
-const SUFFIXES = /(\.[a-z][a-z\d]{0,6})+$/i;
-const COMMON_WORD = /^(nodes?|edges?|links?|vertices|features?|labels?|targets?|graph|data|\d{1,2})$/i;
 
-/** Entries of {file, field}. A new file takes the place of one of the same name. */
-export function withFiles(entries, added) {
+/** Entries of {file, field}. Where a name is taken, the user says whether both files stay. */
+export async function withFiles(entries, added) {
   const byName = new Map(entries.map((entry) => [entry.file.name, entry]));
-  for (const file of added) {
+  for (let file of added) {
+    const { name } = file;
+    const question = h("p", "A file called ", named(name), " is already here.");
+    if (byName.has(name) && !(await ask("Replace it?", "Replace", question, "primary", "Keep both"))) {
+      for (let copy = 2; byName.has(file.name); copy += 1) {
+        file = new File([file], name.replace(/(?=\.|$)/, ` (${copy})`));
+      }
+    }
     byName.set(file.name, { file, field: byName.get(file.name)?.field ?? "file" });
   }
   return [...byName.values()];
-}
-
-/** `read` is the service's name for the graph: the one in the file, or else the first file's. */
-export function suggestedName(entries, read) {
-  const files = entries.map(({ file }) => file).sort((one, other) => other.size - one.size);
-  if (read && !files.some(({ name }) => name.startsWith(read))) return read;
-  const telling = ({ name }) =>
-    name
-      .replace(SUFFIXES, "")
-      .split(/[\s_.]+|-(?!\d)/)
-      .filter((word) => word && !COMMON_WORD.test(word))
-      .join(" ");
-  return files.map(telling).find(Boolean)?.slice(0, 200) ?? `Graph of ${moment(Date.now())}`;
 }
 
 /** `onChange` gets the entries after a file is removed or given another part. */
@@ -63,11 +57,27 @@ export function fileList(entries, profile, onChange) {
   return h("ul.files", entries.map(item));
 }
 
+/** A choice for each sheet. `chosen` and what `onChange` gets are the option `sheets`. */
+export function sheetList(sheets, chosen = [], onChange) {
+  function item(name) {
+    const own = chosen.find((entry) => entry.slice(0, entry.lastIndexOf(":")) === name);
+    const onchange = ({ target }) =>
+      onChange(present([chosen.filter((entry) => entry !== own), target.value]));
+    const parts = [...PARTS, ["ignored", "Left out"]].map(([part, text]) => [`${name}:${part}`, text]);
+    const choice = select({ "aria-label": `What the sheet ${name} holds`, onchange }, [["", "Automatic"], ...parts], own);
+    return h("li", h("span.muted", "Sheet"), h("strong", named(name)), choice);
+  }
+  return sheets.length > 1 && h("ul.files", sheets.map(item));
+}
+
 const LABEL_ROLES = ["id", "label", "label_time", "selection", "remark"];
 
 function automatic({ file, field }, profile) {
   const own = (profile?.columns ?? []).filter((column) => column.file.includes(file.name));
   const onlyLabels = profile?.labelled && own.every(({ role }) => LABEL_ROLES.includes(role));
+  if (field === "file" && own.some(({ role }) => role === "entity")) {
+    return `Automatic: ${profile.events.noun}s`;
+  }
   const parts = onlyLabels ? ["labels"] : [...new Set(own.map(({ table }) => table))];
   return own.length && field === "file" ? `Automatic: ${parts.join(" and ")}` : "Automatic";
 }

@@ -1,19 +1,21 @@
 import { get, send } from "../../api/http.js";
-import { forgetGraph, namesOfGraphs } from "../../api/lookups.js";
+import { forgetGraph, latestVersion, namesOfGraphs } from "../../api/lookups.js";
 import { watch } from "../../api/poll.js";
 import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { ask } from "../../components/dialog.js";
 import { labelled } from "../../components/fields.js";
 import { card, columns, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
+import { badge, named } from "../../components/marks.js";
 import { warnings } from "../../components/states.js";
 import { h, refresh } from "../../dom.js";
 import { count, moment } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to, withQuery } from "../../urls.js";
+import { nouns, speakOf } from "../../vocabulary.js";
+import { saveVerdicts } from "../case/log.js";
 import { jobsTable, submitJob } from "../jobs/parts.js";
-import { deleteGraph, saveVerdicts } from "./deletion.js";
+import { deleteGraph } from "./deletion.js";
 import {
   classesCard,
   columnsCard,
@@ -31,6 +33,7 @@ export async function graphView(page) {
   const route = path`graphs/${page.params.id}`;
   const graph = await get(route, page.signal);
   const { id, profile, parent_id: parentId } = graph;
+  speakOf(profile);
   const jobs = h("div.contents");
   // A graph whose files are damaged must keep its page, from which it is deleted.
   const rowsOf = (part) =>
@@ -38,10 +41,11 @@ export async function graphView(page) {
       ({ items }) => items,
       () => [],
     );
-  const [nodes, edges, log, graphName] = await Promise.all([
+  const [nodes, edges, log, latest, graphName] = await Promise.all([
     rowsOf("nodes"),
     rowsOf("edges"),
     get(`${route}/verdicts`, page.signal, { limit: 1 }),
+    latestVersion(graph, page.signal),
     namesOfGraphs([parentId], page.signal),
     watch(page, "jobs", { graph_id: id, limit: RECENT_JOBS }, ({ items, total }) => {
       const all = linkButton(`All ${count(total)}`, to.jobs({ graph_id: id }), "small");
@@ -54,6 +58,10 @@ export async function graphView(page) {
     pageHeader({
       trail: [["Graphs", to.graphs()]],
       title: named(graph.name),
+      badges:
+        latest === graph
+          ? graph.version > 1 && badge("Newest", "good")
+          : linkButton(`Go to version ${latest.version}, the newest`, to.graph(latest.id), "small"),
       facts: [
         graph.version > 1 && `Version ${graph.version}`,
         parent && h("span", "Extends ", parent),
@@ -69,13 +77,14 @@ export async function graphView(page) {
     warnings(graph.warnings),
     jobs,
     columns(classesCard(profile), edgesCard(profile)),
-    sampleCards({ nodes, edges }),
-    degreesCard(profile),
+    sampleCards({ nodes, edges }, profile),
+    !profile.events && degreesCard(profile),
     columnsCard(profile),
   ];
 }
 
-function actions({ id, name, profile }, signal) {
+function actions(graph, signal) {
+  const { id, name, profile } = graph;
   async function rename() {
     const input = h("input", { value: name, maxlength: 200, required: true, pattern: ".*\\S.*" });
     if (!(await ask("Rename this graph", "Save", labelled("Name", input)))) return;
@@ -85,10 +94,10 @@ function actions({ id, name, profile }, signal) {
   }
   const run = () => submitJob({ graph_id: id, kind: defaultKind(profile) });
   return [
-    button("Delete", async () => (await deleteGraph(id, signal)) && navigate(to.graphs()), "quiet"),
+    button("Delete", async () => (await deleteGraph(graph, signal)) && navigate(to.graphs()), "quiet"),
     button("Rename", rename),
     linkButton("Add data", withQuery(to.upload(), { onto: id })),
     linkButton("Custom job", to.newJob({ graph: id })),
-    button("Find suspect nodes", run, "primary"),
+    button(`Find suspect ${nouns.node}s`, run, "primary"),
   ];
 }

@@ -4,7 +4,7 @@ import { get, send } from "../../api/http.js";
 import { writing } from "../../components/access.js";
 import { button } from "../../components/buttons.js";
 import { card, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
+import { badge, named } from "../../components/marks.js";
 import { pageLimit, showMore } from "../../components/more.js";
 import { table, twoLines } from "../../components/table.js";
 import { h } from "../../dom.js";
@@ -17,7 +17,7 @@ import { startUpload } from "./upload.js";
 const STEPS = [
   [
     "Upload",
-    "Transactions and a list of known bad ids will do. You see how each column was read, and can correct it.",
+    "One table of payments will do. You see how each column was read, and can correct it.",
   ],
   [
     "Run",
@@ -37,12 +37,13 @@ export async function graphsView(page) {
     look: "number",
     cell: ({ profile }) => count(pick(profile)),
   });
+  const newest = found.items.filter(({ id }) => !found.items.some((one) => one.parent_id === id));
   const columns = [
     {
       title: "Graph",
       cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id),
     },
-    { title: "Version", look: "number", cell: ({ version }) => count(version) },
+    { title: "Versions", cell: (graph) => versionLinks(graph, found.items) },
     figure("Nodes", (profile) => profile.nodes),
     figure("Edges", (profile) => profile.edge_rows),
     figure("Features", (profile) => profile.features),
@@ -55,10 +56,20 @@ export async function graphsView(page) {
     dropZone(startUpload, "slim"),
     card(
       {},
-      table("Graphs", columns, found.items, { look: "linked" }),
+      table("Graphs", columns, newest),
       showMore(found, (limit) => to.graphs({ limit })),
     ),
   ];
+}
+
+/** The newest version, then those that it extends. */
+function versionLinks(graph, all) {
+  const line = [];
+  for (let one = graph; one; one = all.find(({ id }) => id === one.parent_id)) line.push(one);
+  if (graph.version === 1) return null;
+  const earlier = ({ id, version, created_at: time }) =>
+    h("a", { href: to.graph(id), title: moment(time), "aria-label": `Version ${version}` }, version);
+  return h("div.row.tight", badge(`${graph.version}, newest`, "good"), line.slice(1).map(earlier));
 }
 
 const example = (look) => writing(button("Try the example graph", addExample, look));
@@ -71,7 +82,7 @@ async function addExample() {
 const welcome = () =>
   h(
     "div.welcome",
-    h("h1", "Find the suspect nodes in your graph"),
+    h("h1", "Find the suspect payments or accounts"),
     h(
       "p.muted",
       "And see why they stand out, even when the labels are biased and some features are wrong.",

@@ -4,9 +4,9 @@ import { card, facts, stat, stats } from "../../components/layout.js";
 import { badge, barList, named } from "../../components/marks.js";
 import { numeric, table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
-import { count, number, percent, plural, share } from "../../format.js";
+import { count, number, percent, plural, share, words } from "../../format.js";
 import { binnedCounts } from "../../plots/histogram.js";
-import { seriesColour } from "../../theme.js";
+import { classColour, classTitle } from "../../vocabulary.js";
 import { roleTitle } from "./options.js";
 
 const MOST_CLASSES = 12;
@@ -16,7 +16,20 @@ const ROLE_TONES = { feature: "", attribute: "", ignored: "warn" };
 export const defaultKind = ({ classes, labelled, nodes }) =>
   Object.keys(classes).length > 1 || (labelled > 0 && labelled < nodes) ? "train" : "detect";
 
-export const profileStats = (profile) =>
+function eventStats({ events, node_types: types, labelled }) {
+  const spaces = Map.groupBy(Object.keys(events.entities), (name) => events.entities[name]);
+  const rows = types[events.noun];
+  return stats(
+    stat({ label: `${words(events.noun)}s`, value: count(rows), note: `${count(labelled)} with a label` }),
+    [...spaces].map(([space, names]) =>
+      stat({ label: named(names.join(" and ")), value: count(types[space]), note: "different ones" }),
+    ),
+  );
+}
+
+export const profileStats = (profile) => (profile.events ? eventStats : graphStats)(profile);
+
+const graphStats = (profile) =>
   stats(
     stat({
       label: "Nodes",
@@ -43,7 +56,7 @@ export const profileStats = (profile) =>
 export function classesCard({ classes, labelled, homophily, split }) {
   if (!labelled) return null;
   const names = Object.keys(classes);
-  const [bars, cut] = largestBars(classes, (name) => seriesColour(names.indexOf(name)));
+  const [bars, cut] = largestBars(classes, (name) => classColour(name, names), classTitle);
   const parts = split && Object.entries(split).map(([part, nodes]) => `${count(nodes)} ${part}`);
   return card(
     { title: "Classes", hint: cut && `The ${cut}.` },
@@ -61,6 +74,7 @@ export function classesCard({ classes, labelled, homophily, split }) {
 }
 
 export function edgesCard(profile) {
+  if (profile.events) return null;
   const { directed, time_range: times, edge_types: edgeTypes, node_types: nodeTypes } = profile;
   const namesOf = (...roles) => [
     ...new Set(
@@ -89,9 +103,9 @@ export function edgesCard(profile) {
 const timeText = (time) => (typeof time === "string" ? time.slice(0, 10) : String(time));
 
 /** Bars for the largest of these counts by name, and words for the cut if any are left out. */
-function largestBars(counts, colourOf) {
+function largestBars(counts, colourOf, titleOf = String) {
   const all = Object.entries(counts).sort(([, one], [, other]) => other - one);
-  const bar = ([label, amount]) => [label, amount / all[0][1], count(amount), colourOf?.(label)];
+  const bar = ([label, amount]) => [titleOf(label), amount / all[0][1], count(amount), colourOf?.(label)];
   const cut = all.length > MOST_CLASSES && `${MOST_CLASSES} largest of ${count(all.length)}`;
   return [all.length > 0 && barList(all.slice(0, MOST_CLASSES).map(bar)), cut];
 }

@@ -7,10 +7,18 @@ import { table } from "../../components/table.js";
 const MOST_COLUMNS = 12;
 const HINT = "After reading: numbers have a decimal point, and dates are year-month-day, in UTC.";
 
-export const sampleCards = ({ nodes, edges }) => [
-  sampleCard("First nodes", nodes, { id: "Id", label: "Label", split: "Split" }),
-  sampleCard("First edges", edges, { source: "From", target: "To" }),
-];
+/** The edges of a table of events only repeat its rows. */
+export const sampleCards = ({ nodes, edges }, { events }, which = "First") =>
+  events
+    ? sampleCard(
+        `${which} ${events.noun}s`,
+        nodes.filter(({ type }) => type === events.noun).map((row) => ({ ...row, type: null })),
+        { id: events.id ?? "Row", label: events.label ?? "Label" },
+      )
+    : [
+        sampleCard(`${which} nodes`, nodes, { id: "Id", label: "Label", split: "Split" }),
+        sampleCard(`${which} edges`, edges, { source: "From", target: "To" }),
+      ];
 
 function sampleCard(title, rows, leading) {
   if (!rows.length) return null;

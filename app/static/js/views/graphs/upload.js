@@ -9,6 +9,7 @@ import { named } from "../../components/marks.js";
 import { emptyCard } from "../../components/states.js";
 import { navigate } from "../../router.js";
 import { path, to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 import { runAgain, submitJob } from "../jobs/parts.js";
 import { Draft } from "./draft.js";
 import { defaultKind } from "./profile.js";
@@ -46,10 +47,10 @@ export async function uploadView(page) {
     }
   }
   const verb = parent ? "Add" : "Store";
-  const draft = new Draft(page, schema.upload, parent, [
+  const draft = new Draft(page, schema.upload, parent, () => [
     [`${verb} only`, open],
-    [`${verb} and ${job ? "retrain" : "find suspect nodes"}`, run, "primary"],
+    [`${verb} and ${job ? "retrain" : `find suspect ${nouns.node}s`}`, run, "primary"],
   ]);
-  draft.add(handedOver.splice(0));
+  await draft.add(handedOver.splice(0));
   return [header(draft.actions), draft.content];
 }

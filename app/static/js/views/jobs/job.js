@@ -56,8 +56,8 @@ const header = (job, graphName) =>
 
 function finishedActions(job) {
   async function remove() {
-    if (!(await confirmDeletion("job", "Its result goes with it. A model that it trained stays.")))
-      return;
+    const consequence = "Its result goes with it. A model that it trained stays.";
+    if (!(await confirmDeletion(`the job “${jobTitle(job)}”`, consequence))) return;
     await send("DELETE", path`jobs/${job.id}`);
     navigate(to.jobs());
   }
@@ -65,7 +65,7 @@ function finishedActions(job) {
   return [
     writing(button("Delete", remove, "quiet")),
     writing(linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary")),
-    succeeded && job.kind !== "experiment" && exportMenu(job, ["Export", "All nodes as"], job.id),
+    succeeded && job.kind !== "experiment" && exportMenu(job, ["Export", "All nodes as"]),
   ];
 }
 

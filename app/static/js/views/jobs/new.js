@@ -15,7 +15,7 @@ import { defaultKind } from "../graphs/profile.js";
 import { experimentForm } from "./experiment.js";
 import { settingsForm } from "./form.js";
 import { goalForm } from "./goal.js";
-import { modelTitle, submitJob } from "./parts.js";
+import { modelName, submitJob } from "./parts.js";
 
 const KINDS = [
   ["train", "Train", "Learn from the labels, predict every node and rank the suspect ones."],
@@ -64,10 +64,7 @@ const graphOption = ({ id, name, profile, created_at: time }) => [
   `${name} (${plural(profile.nodes, "node")}, ${moment(time)})`,
 ];
 
-const modelOption = ({ id, name, config, created_at: time }) => [
-  id,
-  `${name ?? id} (${modelTitle(config)}, ${moment(time)})`,
-];
+export const modelOption = (model) => [model.id, `${modelName(model)} (${moment(model.created_at)})`];
 
 function jobForm(start, graphs, models, { settings, kinds, ownFields, open }) {
   const graphChoice = select({}, graphs.map(graphOption), start.graph_id);

@@ -21,10 +21,12 @@ export const graphLink = (id, name) => h("a", { href: to.graph(id) }, named(name
 
 export const statusBadge = (job) => badge(words(job.status), TONES[job.status]);
 
-export function modelTitle({ model, debias }) {
+function modelTitle({ model, debias }) {
   const plain = model === "dgnn" || !debias || debias === "none";
   return plain ? model : `${model} + ${debias}`;
 }
+
+export const modelName = (model) => model.name ?? model.job_name ?? `Model ${modelTitle(model.config)}`;
 
 export const jobTitle = (job) => job.name ?? TITLES[job.kind] ?? `Train ${modelTitle(job.config)}`;
 

@@ -1,15 +1,17 @@
 // A batch that is drawn for review, so that its verdicts speak for all unlabelled nodes.
 
+import { writing } from "../../components/access.js";
 import { button, linkButton } from "../../components/buttons.js";
 import { labelled, select } from "../../components/fields.js";
 import { card } from "../../components/layout.js";
 import { meter, named } from "../../components/marks.js";
-import { notice, progressBar } from "../../components/states.js";
+import { progressBar } from "../../components/states.js";
 import { table } from "../../components/table.js";
 import { h } from "../../dom.js";
-import { count, decimalsFor } from "../../format.js";
-import { navigate } from "../../router.js";
+import { count, decimalsFor, plural, words } from "../../format.js";
+import { reload } from "../../router.js";
 import { to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 
 const SIZES = ["10", "25", "50", "100", "200"];
 const USUAL_SIZE = "50";
@@ -20,7 +22,7 @@ const REASONS = {
   random: "At random",
 };
 
-export async function batchCard({ page, job, ask }) {
+export async function batchCard({ job, ask }) {
   const heading = {
     title: "Review a batch",
     hint:
@@ -28,15 +30,13 @@ export async function batchCard({ page, job, ask }) {
       "random nodes, so its verdicts show what the queue misses, and teach the model more.",
   };
   // The service records a draw, so none is made until the user asks.
-  const size = SIZES.find((one) => one === page.query.get("size"));
-  if (!size) return card(heading, offer(page, job));
-  const { items, total, drawn, recorded } = await ask("suggestions", { limit: size });
-  if (!total) return card(heading, h("p.muted", "No unlabelled node is left to review."));
-  const linkTo = ({ id }, cursor) => to.node(job.id, id, { list: "batch", size, cursor });
+  const { items, total, drawn } = await ask("suggestions", { limit: SIZES.at(-1), draw: false });
+  if (!total) return card(heading, offer(ask));
+  const linkTo = ({ id }, cursor) => to.node(job.id, id, { list: "batch", cursor });
   const decimals = decimalsFor(items.map(({ risk }) => risk));
   const columns = [
     {
-      title: "Node",
+      title: words(nouns.node),
       cell: (item, index) => h("a.strong", { href: linkTo(item, index) }, named(item.id)),
     },
     { title: "Drawn as", look: "muted", cell: ({ reason }) => REASONS[reason] },
@@ -44,7 +44,6 @@ export async function batchCard({ page, job, ask }) {
   ];
   return card(
     heading,
-    !recorded && notice("info", null, h("p", "With a read-only key this draw is not recorded.")),
     h(
       "div.row.spread",
       h("span", `${count(drawn - total)} of ${count(drawn)} reviewed. Go in order, and skip none.`),
@@ -55,16 +54,17 @@ export async function batchCard({ page, job, ask }) {
   );
 }
 
-function offer(page, job) {
+function offer(ask) {
   const sizes = select(
     {},
-    SIZES.map((size) => [size, `${size} nodes`]),
+    SIZES.map((size) => [size, plural(Number(size), nouns.node)]),
     USUAL_SIZE,
   );
-  const draw = () =>
-    navigate(to.job(job.id, "loop", { ...Object.fromEntries(page.query), size: sizes.value }));
-  return [
-    h("div.row.bottom", labelled("Size", sizes), button("Suggest a batch", draw, "primary")),
-    h("small", "An unfinished batch is continued, unless you ask for a larger one."),
-  ];
+  async function draw() {
+    const { total } = await ask("suggestions", { limit: sizes.value });
+    if (!total) throw new Error(`No unlabelled ${nouns.node} is left to review.`);
+    await reload();
+  }
+  const start = writing(button("Suggest a batch", draw, "primary"));
+  return h("div.row.bottom", labelled("Size", sizes), start);
 }

@@ -12,7 +12,7 @@ import { h } from "../../dom.js";
 import { count, fixed, moment, percent } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
-import { graphLink, modelTitle } from "../jobs/parts.js";
+import { graphLink, modelName } from "../jobs/parts.js";
 
 export async function modelsView(page) {
   const found = await get("models", page.signal, { limit: pageLimit(page) });
@@ -23,8 +23,8 @@ export async function modelsView(page) {
   const columns = [
     {
       title: "Model",
-      cell: ({ id, name, config }) =>
-        twoLines(h("a.strong", { href: to.model(id) }, named(name ?? modelTitle(config))), id),
+      cell: (model) =>
+        twoLines(h("a.strong", { href: to.model(model.id) }, named(modelName(model))), model.id),
     },
     { title: "Trained on", cell: ({ graph_id: id }) => id && graphLink(id, graphName(id)) },
     { title: "Test quality", look: "number", cell: ({ metrics }) => quality(metrics?.test) },

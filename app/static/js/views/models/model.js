@@ -11,9 +11,10 @@ import { h } from "../../dom.js";
 import { moment, plural } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { graphLink, modelTitle } from "../jobs/parts.js";
+import { graphLink, modelName } from "../jobs/parts.js";
 import { settingsCard } from "../jobs/settings.js";
 import { metricsTable } from "../result/quality.js";
+import { streamStarter } from "../streams/list.js";
 import { whatIf } from "./what-if.js";
 
 export async function modelView(page) {
@@ -23,7 +24,7 @@ export async function modelView(page) {
   return [
     pageHeader({
       trail: [["Models", to.models()]],
-      title: named(model.name ?? `Model ${modelTitle(model.config)}`),
+      title: named(modelName(model)),
       facts: [
         graphId && h("span", "Trained on ", graphLink(graphId, graphName(graphId))),
         model.job_id && h("a", { href: to.job(model.job_id) }, "Its job"),
@@ -32,7 +33,7 @@ export async function modelView(page) {
         moment(model.created_at),
         model.id,
       ],
-      actions: actions(model),
+      actions: [graphId && streamStarter(model), actions(model)],
     }),
     await whatIf(page, model),
     columns(
@@ -47,7 +48,7 @@ function actions({ id, name, graph_id: graphId }) {
   const route = path`models/${id}`;
   async function remove() {
     const callers = ["Requests that name it", name != null && [" as ", named(name)], " will fail."];
-    if (!(await confirmDeletion("model", [callers, " Its job's result stays."]))) return;
+    if (!(await confirmDeletion("this model", [callers, " Its job's result stays."]))) return;
     await send("DELETE", `${route}?force=${name != null}`);
     navigate(to.models());
   }
@@ -59,8 +60,7 @@ function actions({ id, name, graph_id: graphId }) {
     await send("PATCH", route, { name: input.value.trim() || null });
     await reload();
   }
-  const save = (whole) => () =>
-    download(`${route}/download`, { include_graph: whole }, `${name ?? id}.zip`);
+  const save = (whole) => () => download(`${route}/download`, { include_graph: whole });
   const withGraph = graphId ? [["With its training graph", save(true)]] : [];
   return [
     writing(button("Delete", remove, "quiet")),

@@ -1,80 +1,70 @@
 // Fields for one node's features and edges, which read as the body of an online prediction.
 
-import { labelled } from "../../components/fields.js";
+import { labelled, select } from "../../components/fields.js";
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
+import { nouns } from "../../vocabulary.js";
 import { worthShowing } from "../node/features.js";
 import { featureField } from "./feature-field.js";
 
 const MOST_BLANK_FIELDS = 100;
 const EMPTY = { number: NaN, tags: [] };
 
-/** For a model without its graph: one node, with a field for each of the model's `inputs`. */
-export function blankEditor(inputs) {
-  const fields = inputs
-    .slice(0, MOST_BLANK_FIELDS)
-    .map(({ name, kind, values }) => featureField(name, EMPTY[kind], values));
-  const read = () => {
-    const unset = inputs.map(({ name }) => [name, null]);
-    const given = fields.map((field) => [field.name, field.read()]);
-    return { nodes: [{ ...Object.fromEntries([...unset, ...given]), id: "new" }], edges: [] };
-  };
-  const note = inputs.length
-    ? ["An empty field counts as missing. ", shownOf(fields.length, inputs.length)]
-    : "It learnt from edges alone, so give it nodes and edges in the JSON request.";
-  const element = h("div.stack", h("p.muted", note), fieldsOf(fields));
-  return { id: "a new node", element, read };
-}
-
-const shownOf = (shown, all) =>
-  shown < all &&
-  `Shown are ${count(shown)} of ${count(all)} features; set others in the JSON request.`;
-
-const fieldsOf = (fields) =>
-  fields.length > 0 &&
-  h(
-    "div.fields.dense",
-    fields.map((field) => field.element),
-  );
-
-/** `stored` holds the values of a known node. A new one starts from those of `sample`. */
-export function nodeEditor(id, stored, sample, payment) {
-  const values = stored ?? new Map(Object.entries(sample.attributes));
-  const fields = worthShowing(values).map(([name, value]) => featureField(name, value));
-  const ids = (label, help) => {
-    const input = h("textarea", { rows: 2, spellcheck: "false" });
-    return {
-      element: labelled(label, input, help),
-      read: () => input.value.split("\n").map((line) => line.trim()).filter(Boolean),
-    };
-  };
-  const linked = ids("Add edges to", "One id a line.");
-  const unlinked = stored && ids("Remove edges to", "One id a line.");
+/**
+ * `stored` holds the values of a known node; a new one gets an empty field for each of the model's
+ * `inputs`. Without the graph's `profile` it has no edges. `blank()` is a node that nothing is known of.
+ */
+export function nodeEditor(id, { stored, inputs, profile, payment }) {
+  const type = typeChoice(profile);
+  const own = inputs.filter(({ name }) => name !== type?.name);
+  const fields = stored
+    ? worthShowing(stored).map(([name, value]) => featureField(name, value))
+    : own.slice(0, MOST_BLANK_FIELDS).map((one) => featureField(one.name, EMPTY[one.kind], one.values));
+  const linked = profile && !profile.events && idsField("Add edges to");
+  const unlinked = stored && linked && idsField("Remove edges to");
+  const blank = () => ({ ...Object.fromEntries(own.map(({ name }) => [name, null])), ...type?.read() });
 
   function read() {
-    const changes = fields
-      .filter((field) => field.changed())
-      .map((field) => [field.name, field.read()]);
+    const changes = fields.filter((one) => one.changed()).map((one) => [one.name, one.read()]);
     const edges = [
-      ...linked.read().map((target) => ({ source: id, target })),
+      ...(linked?.read() ?? []).map((target) => ({ source: id, target })),
       ...(unlinked?.read() ?? []).map((target) => ({ source: id, target, weight: 0 })),
       ...(payment?.read(id) ?? []),
     ];
-    return {
-      nodes: [{ ...Object.fromEntries([...(stored ? [] : values), ...changes]), id }],
-      edges,
-    };
+    return { nodes: [{ ...(!stored && blank()), ...Object.fromEntries(changes), id }], edges };
   }
+  const all = stored?.size ?? own.length;
   const notes = [
-    !stored && ["This is a new node. Its values start as those of ", h("bdi", sample.id), ". "],
-    shownOf(fields.length, values.size),
+    !stored && `This is a new ${nouns.node}. An empty field counts as missing. `,
+    !profile && !all && "The model learnt from edges alone, so give it some in the JSON request.",
+    fields.length < all &&
+      `Shown are ${count(fields.length)} of ${count(all)} features; set others in the JSON request.`,
   ];
+  const grid = (parts) => parts.some(Boolean) && h("div.fields.dense", parts.map((one) => one?.element));
   const element = h(
     "div.stack",
     notes.some(Boolean) && h("p.muted", notes),
-    fieldsOf(fields),
-    h("div.fields.dense", linked.element, unlinked?.element),
+    grid(fields),
+    grid([linked, unlinked, type]),
     payment?.element,
   );
-  return { id, element, read, unchanged: stored && { nodes: [{ id }] } };
+  return { id, element, read, blank, unchanged: stored && { nodes: [{ id }] } };
+}
+
+function idsField(label) {
+  const input = h("textarea", { rows: 2, spellcheck: "false" });
+  return {
+    element: labelled(label, input, "One id a line."),
+    read: () => input.value.split("\n").map((line) => line.trim()).filter(Boolean),
+  };
+}
+
+/** The commonest type comes first. */
+function typeChoice(profile) {
+  const types = Object.entries(profile?.node_types ?? {}).sort(([, one], [, other]) => other - one);
+  if (!types.length || profile.events) return null;
+  const choice = select({}, types.map(([name]) => [name, name]));
+  const name = profile.type_column ?? "type";
+  const element = types.length > 1 && labelled("Type of new nodes", choice);
+  return { name, element, read: () => ({ [name]: choice.value }) };
 }

@@ -10,8 +10,10 @@ const DIRECTIONS = [
   ["in", "To this node"],
 ];
 
-/** Null for a graph whose edges say no more than who is linked. `read(id)` gives the rows. */
-export function paymentEditor({ columns, edge_types: types, time_range: times }, sample) {
+/** Null for a graph whose edges say no more than who is linked, as those of events do.
+ * `read(id)` gives the rows. */
+export function paymentEditor({ columns, edge_types: types, time_range: times, events }, sample) {
+  if (events) return null;
   const details = new Map(
     columns
       .filter(({ table, role }) => table === "edges" && ["weight", "attribute"].includes(role))
@@ -37,14 +39,14 @@ export function paymentEditor({ columns, edge_types: types, time_range: times },
     if (!party) return [];
     const [source, target] = direction.value === "out" ? [id, party] : [party, id];
     const rest = { ...(type && { type: type.value }), ...(time && { time: time.read() }) };
-    return [{ ...Object.fromEntries(given), source, target, ...rest }];
+    return [{ ...Object.fromEntries(given), source, target, ...rest, add: true }];
   }
   const element = h(
     "fieldset.field",
     h("legend", "Add a payment or other transaction"),
     h(
       "div.fields.dense",
-      labelled("Other party", other),
+      labelled("Other party", other, "A stored id, or a new one."),
       labelled("Direction", direction),
       type && labelled("Type of transaction", type),
       fields.map((field) => field.element),

@@ -9,12 +9,14 @@ import { errorNotice, warnings } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
+import { speakOf } from "../../vocabulary.js";
 import { loadAttributes } from "../node/features.js";
 import { probabilityBars, reasonList } from "../node/verdict.js";
-import { blankEditor, nodeEditor } from "./node-editor.js";
+import { nodeEditor } from "./node-editor.js";
 import { paymentEditor } from "./payment-editor.js";
 
 export async function whatIf(page, model) {
+  const { items: inputs } = await get(path`models/${model.id}/inputs`, page.signal, { limit: 10_000 });
   const answer = h("div.stack", { "aria-live": "polite" });
   const predict = (body) => send("POST", path`models/${model.id}/predict`, body);
   const showError = (error) => fill(answer, errorNotice("The node could not be scored", error));
@@ -25,10 +27,22 @@ export async function whatIf(page, model) {
     fill(answer, h("p.placeholder", "The prediction will appear here."));
   }
 
-  /** `before` asks for the same node unchanged. */
-  async function score(request, before) {
-    const asked = changes;
-    const [now, then] = await Promise.all([predict(request), before && predict(before)]);
+  /** An edge may lead to a node that is not stored, about which nothing is known yet. */
+  async function withNewEnds(request, { blank }) {
+    const { nodes = [], edges = [] } = request;
+    const added = edges.filter(({ weight }) => weight !== 0);
+    const ends = new Set(added.flatMap(({ source, target }) => [source, target]));
+    const others = [...ends].filter((id) => id != null && !nodes.some((node) => node.id === id));
+    if (!model.graph_id || !others.length) return request;
+    const stored = await loadAttributes(model.graph_id, others, page.signal);
+    const unknown = others.filter((id) => !stored.has(String(id)));
+    return { ...request, nodes: [...nodes, ...unknown.map((id) => ({ ...blank(), id }))] };
+  }
+
+  async function score(request, editor) {
+    const [asked, before] = [changes, editor.unchanged];
+    const whole = await withNewEnds(request, editor);
+    const [now, then] = await Promise.all([predict(whole), before && predict(before)]);
     if (asked !== changes) return;
     const verdicts = now.items.map((node) =>
       node.id === then?.items[0].id
@@ -44,7 +58,7 @@ export async function whatIf(page, model) {
     update();
     const help = `What is sent to \`POST /v1/models/${model.id}/predict\`.`;
     return form(
-      () => score(parseJson(request.value), editor.unchanged),
+      () => score(parseJson(request.value), editor),
       showError,
       h("div", { oninput: update }, editor.element),
       disclosure("Request as JSON", false, labelled("Request", request, help)),
@@ -59,8 +73,9 @@ export async function whatIf(page, model) {
       get(`${route}/nodes`, page.signal, { limit: 1 }),
       get(`${route}/edges`, page.signal, { limit: 1 }),
     ]);
-    const [sample] = nodes.items;
-    const value = page.query.get("node") ?? sample.id;
+    speakOf(graph.profile, model.metrics?.test?.positive_class ?? model.config.positive_class);
+    const { profile } = graph;
+    const value = page.query.get("node") ?? nodes.items[0].id;
     const input = h("input", { value, required: true, pattern: ".*\\S.*", autocomplete: "off" });
     const editing = h("div");
     let loads = 0;
@@ -70,8 +85,8 @@ export async function whatIf(page, model) {
       const found = await loadAttributes(model.graph_id, [typed, typed.trim()], page.signal);
       if (turn !== loads) return;
       const id = found.has(typed) ? typed : typed.trim();
-      const payment = paymentEditor(graph.profile, edges.items[0]);
-      fill(editing, scoringForm(nodeEditor(id, found.get(id), sample, payment)));
+      const payment = paymentEditor(profile, edges.items[0]);
+      fill(editing, scoringForm(nodeEditor(id, { stored: found.get(id), inputs, profile, payment })));
       forget();
     }
     async function pick() {
@@ -83,17 +98,16 @@ export async function whatIf(page, model) {
     return [form(pick, showError, picker), editing];
   }
 
-  async function onItsOwn() {
-    const { items } = await get(path`models/${model.id}/inputs`, page.signal, { limit: 10_000 });
-    return scoringForm(blankEditor(items));
-  }
-
   forget();
-  const inputs = h("div.stack", { oninput: forget }, await (model.graph_id ? ofStoredGraph() : onItsOwn()));
+  const controls = h(
+    "div.stack",
+    { oninput: forget },
+    model.graph_id ? await ofStoredGraph() : scoringForm({ ...nodeEditor("new", { inputs }), id: "a new node" }),
+  );
   const hint = model.graph_id
     ? "Change a node of the training graph, or enter a new id, and see what the model says. Nothing is stored."
     : "This model came without its training graph, so it scores a node that has no edges. Nothing is stored.";
-  return card({ title: "What if", hint }, h("div.columns.roomy", inputs, answer));
+  return card({ title: "What if", hint }, h("div.columns.roomy", controls, answer));
 }
 
 const verdict = (title, node, { classes }) =>
@@ -103,7 +117,7 @@ const verdict = (title, node, { classes }) =>
     h(
       "div.row.spread",
       h("h3", title),
-      h("div.row", "Predicted", h("strong", classChip(node.prediction, classes))),
+      node.risk == null && h("div.row", "Predicted", h("strong", classChip(node.prediction, classes))),
     ),
     node.risk != null &&
       h(

@@ -7,6 +7,7 @@ import { numeric, table } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, exact } from "../../format.js";
 import { path } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 
 const MOST_FEATURES = 100;
 const MOST_ADDRESS_CHARACTERS = 4000;
@@ -45,11 +46,11 @@ export async function featuresCard(graphId, node, neighbours, signal) {
     "As uploaded, before scaling.",
     rows.length < own.size &&
       ` Shown are ${count(rows.length)} of ${count(own.size)}; zeros are left out.`,
-    others.length < node.degree && ` Compared with ${others.length} of its neighbours.`,
+    others.length > 0 && others.length < node.degree && ` Compared with ${others.length} of its neighbours.`,
   ];
   const columns = [
     { title: "Feature", cell: ([name]) => named(name) },
-    numeric("This node", ([name, own]) => h("strong", { class: cited(name) && "worse" }, show(own))),
+    numeric(`This ${nouns.node}`, ([name, own]) => h("strong", { class: cited(name) && "worse" }, show(own))),
     others.length > 0 &&
       numeric("Typical neighbour", ([name]) => typical(around(name)), TYPICAL),
     others.length > 0 && {

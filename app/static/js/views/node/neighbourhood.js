@@ -5,7 +5,7 @@ import { empty } from "../../components/states.js";
 import { present, svg } from "../../dom.js";
 import { count, fixed } from "../../format.js";
 import { network } from "../../plots/network.js";
-import { seriesColour } from "../../theme.js";
+import { classColour, classTitle } from "../../vocabulary.js";
 
 export function neighbourhood(node, neighbours, result, linkTo) {
   const title = "Neighbourhood";
@@ -15,7 +15,7 @@ export function neighbourhood(node, neighbours, result, linkTo) {
     .filter((name) => name != null)
     .sort();
   const classes = [...new Set([...result.classes, ...names])];
-  const colourOf = (name) => seriesColour(classes.indexOf(name));
+  const colourOf = (name) => classColour(name, classes);
   const ordered = neighbours.toSorted(
     (one, other) => classes.indexOf(one[field]) - classes.indexOf(other[field]),
   );
@@ -23,7 +23,7 @@ export function neighbourhood(node, neighbours, result, linkTo) {
   const marks = {
     disc: (one, radius) => disc(one, radius, colourOf(one[field])),
     describe,
-    key: names.map((name) => [name, colourOf(name)]),
+    key: names.map((name) => [classTitle(name), colourOf(name)]),
   };
   const hint = present([
     names.length > 0 && `Colour is the ${field}.`,
@@ -50,8 +50,8 @@ function disc({ anomaly_score: score, flagged }, radius, colour) {
 const describe = ({ id, label, prediction, anomaly_score: score, flagged }) =>
   present([
     id,
-    label != null && `labelled ${label}`,
-    prediction != null && `predicted ${prediction}`,
+    label != null && `labelled ${classTitle(label)}`,
+    prediction != null && `predicted ${classTitle(prediction)}`,
     `score ${fixed(score, 3)}`,
     flagged && "flagged",
   ]).join(", ");

@@ -5,10 +5,13 @@ import { linkButton } from "../../components/buttons.js";
 import { pageHeader, tabs } from "../../components/layout.js";
 import { badge, named } from "../../components/marks.js";
 import { h } from "../../dom.js";
-import { plural } from "../../format.js";
+import { plural, words } from "../../format.js";
 import { path, to } from "../../urls.js";
+import { classTitle, nouns } from "../../vocabulary.js";
 import { caseCards } from "../case/case.js";
 import { jobTitle } from "../jobs/parts.js";
+import { isAlert } from "../result/lists.js";
+import { entityValue } from "../result/node-columns.js";
 import { subjectOf } from "../result/subject.js";
 import { anomalyCards } from "./anomaly.js";
 import { placeInList } from "./place.js";
@@ -32,6 +35,7 @@ export async function nodeView(page) {
     placeInList(subject, node),
     job.kind === "train" && job.model_id && find(path`models/${job.model_id}`, signal),
   ]);
+  const isEntity = node.event === null;
   const hasRisk = subject.result.positive_class != null;
   const usual = ANOMALY_LISTS.includes(query.get("list")) ? "anomaly" : "case";
   const isCase = hasRisk && (query.get("side") ?? usual) === "case";
@@ -47,12 +51,12 @@ export async function nodeView(page) {
         [named(jobTitle(job)), to.job(job.id)],
         ...(place ? [place.crumb] : []),
       ],
-      title: [h("span.muted", "Node "), named(node.id)],
-      badges: isCase ? caseBadges(node, subject.result) : anomalyBadges(node),
+      title: [h("span.muted", `${words(isEntity ? node.type : nouns.node)} `), named(isEntity ? entityValue(node.id) : node.id)],
+      badges: isCase ? caseBadges(node, subject) : anomalyBadges(node),
       facts: [
-        node.type && named(node.type),
+        node.event === undefined && node.type && node.type !== nouns.node && named(node.type),
         (!isCase || node.label != null) && SPLITS[node.split],
-        plural(node.degree, "neighbour"),
+        !node.event && plural(node.degree, isEntity ? nouns.node : "neighbour"),
       ],
       actions: [
         hasRisk && tabs("Side of the node", sides, "pills"),
@@ -64,11 +68,12 @@ export async function nodeView(page) {
   ];
 }
 
-function caseBadges({ alert, label, verdict }, { positive_class: positive }) {
+function caseBadges(node, { job, result: { positive_class: positive } }) {
+  const { label, verdict } = node;
   const known = verdict ?? label;
-  if (known == null) return alert && badge("Alert", "bad");
+  if (known == null) return isAlert(job, node) && badge("Alert", "bad");
   const source = verdict == null ? "Label: " : "Verdict: ";
-  return badge([source, named(known)], known === positive ? "bad" : "good");
+  return badge([source, named(classTitle(known))], known === positive ? "bad" : "good");
 }
 
 const anomalyBadges = ({ flagged, guarded }) => [

@@ -4,7 +4,7 @@ import { card, facts } from "../../components/layout.js";
 import { barList, classChip, meter } from "../../components/marks.js";
 import { h } from "../../dom.js";
 import { decimalsFor, fixed, number, percent } from "../../format.js";
-import { seriesColour } from "../../theme.js";
+import { classColour, classTitle } from "../../vocabulary.js";
 import { meaningOf, titleOf } from "../result/meanings.js";
 import { looksMislabelled } from "../result/node-columns.js";
 
@@ -56,6 +56,7 @@ export function predictionCard(node, result) {
     { title: "Prediction" },
     probabilityBars(node, result.classes),
     facts([
+      row("risk", "Risk", (risk) => meter(risk, node.alert)),
       ["Label", chip(node.label) ?? h("span.muted", "None")],
       row("label_suspicion", "Label suspicion", (value) => meter(value, looksMislabelled(node))),
       row("suggested_label", "Suggested label", chip),
@@ -64,10 +65,12 @@ export function predictionCard(node, result) {
   );
 }
 
-export const probabilityBars = ({ probabilities }, classes) =>
+/** Of two classes the risk says it all, and unlike these it allows for how labels were chosen. */
+export const probabilityBars = ({ probabilities, risk }, classes) =>
+  (risk == null || classes.length > 2) &&
   barList(
     Object.entries(probabilities)
       .sort(([, one], [, other]) => other - one)
       .slice(0, MOST_CLASSES)
-      .map(([name, chance]) => [name, chance, percent(chance), seriesColour(classes.indexOf(name))]),
+      .map(([name, chance]) => [classTitle(name), chance, percent(chance), classColour(name, classes)]),
   );

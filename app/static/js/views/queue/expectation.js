@@ -5,17 +5,33 @@ import { warnings } from "../../components/states.js";
 import { h } from "../../dom.js";
 import { count, percent, plural, share } from "../../format.js";
 import { to } from "../../urls.js";
+import { classTitle, nouns } from "../../vocabulary.js";
 
-export const className = (name) => h("bdi.class-name", name);
+export const className = (name) => h("bdi.class-name", classTitle(name));
 
 export const whole = (value) => percent(value, 0);
 export const range = ({ low, high }, show) => `${show(low)} to ${show(high)}`;
+
+/** Weights and β are told of only where they shaped the risks. */
+function corrections(job, { debias, beta_applied: usedBeta }) {
+  const line = (text, label, href) => h("p.muted.small", text, h("a", { href }, label));
+  return [
+    (debias?.applied || debias?.selection) &&
+      line("Labels were weighted to undo how they were chosen. ", "The weights", to.job(job.id, "bias")),
+    usedBeta &&
+      line(
+        "Where own values do not fit the contacts (a high β), the contacts count for more. ",
+        "Where",
+        to.job(job.id, "nodes", { sort: "-beta" }),
+      ),
+  ];
+}
 
 /** `offersBatch` adds the way to a batch, for a page that does not show one. */
 export function expectationCard({ job, result, estimates }, offersBatch) {
   const title = "What to expect";
   if (!estimates.population) {
-    return card({ title }, h("p.muted", "Every node has a label, so none is left to estimate."));
+    return card({ title }, h("p.muted", `Every ${nouns.node} has a label, so none is left to estimate.`));
   }
   const { basis, from_model: modelled, population, reviewed } = estimates;
   const row = (key, name, show, hint) =>
@@ -25,7 +41,7 @@ export function expectationCard({ job, result, estimates }, offersBatch) {
       basis === "sample" && modelled.includes(key) ? `${hint}, by the risks` : hint,
     ];
   const source = basis === "sample" ? plural(reviewed, "drawn verdict") : "the model's risks";
-  const hint = `Among the ${plural(population, "unlabelled node")}, by ${source}, with 90% intervals.`;
+  const hint = `Among the ${plural(population, `unlabelled ${nouns.node}`)}, by ${source}, with 90% intervals.`;
   const { how_chosen: chosen, blind_spot: unseen } = result.bias_report ?? {};
   const assumed =
     result.positives_only &&
@@ -40,6 +56,7 @@ export function expectationCard({ job, result, estimates }, offersBatch) {
       row("recall", "Cases that are alerts", whole, "Recall"),
     ]),
     [assumed, chosen, unseen].map((text) => text && h("p.muted.small", text)),
+    corrections(job, result),
     warnings(estimates.warnings),
     offersBatch && h("p.small", h("a", { href: to.job(job.id, "loop") }, "Review a drawn batch")),
   );

@@ -1,12 +1,19 @@
 // The nodes to review, the riskiest first, beside what to expect of them.
 
+import { keyed } from "../../components/buttons.js";
+import { columns } from "../../components/layout.js";
 import { notice } from "../../components/states.js";
 import { twoLines } from "../../components/table.js";
 import { fill, h } from "../../dom.js";
+import { navigate } from "../../router.js";
+import { entitiesOf } from "../../vocabulary.js";
+import { claim } from "../case/claims.js";
 import { undoNotice } from "../case/verdicts.js";
-import { listQuery } from "../result/lists.js";
+import { firstFree } from "../node/place.js";
+import { chooseThreshold, chosenThreshold, listQuery } from "../result/lists.js";
 import { nodeList } from "../result/nodes.js";
 import { expectationCard } from "./expectation.js";
+import { rollUp, rollUpTabs } from "./roll-up.js";
 import { thresholdCard } from "./threshold.js";
 
 export async function queueTab(subject) {
@@ -32,15 +39,37 @@ export async function queueTab(subject) {
     }
   }
 
-  const waiting = await subject.ask("nodes", listQuery("queue", { limit: 1 }));
-  const hasTest = Boolean(subject.result.metrics?.test);
-  const list = await nodeList(subject, waiting.total || !hasTest ? "queue" : "ranking", addReasons);
+  const { page, job, graph } = subject;
+  if (page.query.has("min_risk")) chooseThreshold(job, page.query.get("min_risk"));
+  const [waiting, old, { others }] = await Promise.all([
+    subject.ask("nodes", listQuery("queue", { limit: 1 })),
+    subject.ask("nodes", { alert: true, new_alert: false, limit: 1 }),
+    claim(job, []),
+  ]);
+  // In a graph's first job every alert is new, and marks would say nothing.
+  Object.assign(subject, { open: others, hasOldAlerts: old.total > 0 });
+  const tab = waiting.total || !subject.result.metrics?.test ? "queue" : "ranking";
+  const by = entitiesOf(graph.profile).find((name) => name === page.query.get("by"));
+  const views = rollUpTabs(subject, by);
+  if (by) return [views, await rollUp(subject, by, tab === "ranking")];
+  const list = await nodeList(subject, tab, addReasons, { min_risk: chosenThreshold(job) });
   const threshold = await thresholdCard(subject, (risk) => list.change({ min_risk: risk }));
+  async function begin() {
+    const address = await firstFree(subject, tab, list.options());
+    if (!address) throw new Error("This list has no case that nobody else has open.");
+    navigate(address);
+  }
+  const start = keyed("j", "Review the next case", begin, "primary small");
+  start.dataset.start = "";
+  list.element.querySelector(".filters").prepend(start);
   const expectation = expectationCard(subject, true);
   return [
     undoNotice(subject.job),
     trouble,
-    h("div.with-aside", list.element, h("div.stack", expectation, threshold)),
+    // A table of events needs the page's width for its own columns.
+    views
+      ? [views, list.element, columns(expectation, threshold)]
+      : h("div.with-aside", list.element, h("div.stack", expectation, threshold)),
   ];
 }
 

@@ -1,15 +1,17 @@
 // The threshold on the risk, as a handle on the curve of precision and recall in the queue.
 
 import { button } from "../../components/buttons.js";
+import { labelled } from "../../components/fields.js";
 import { card, facts } from "../../components/layout.js";
 import { fill, h } from "../../dom.js";
-import { count, decimalsFor, fixed, percent } from "../../format.js";
+import { decimalsFor, fixed, percent } from "../../format.js";
 import { tradeOff } from "../../plots/trade-off.js";
+import { chooseThreshold, chosenThreshold, listQuery } from "../result/lists.js";
 
 const RESTING_MS = 200;
 
 /** `onChange` gets the lowest risk to list, or null for the whole queue. */
-export async function thresholdCard({ page, result, ask }, onChange) {
+export async function thresholdCard({ page, job, result, ask }, onChange) {
   const own = result.operating_point;
   if (!own) return null;
   // Where no node is left to review, the list beside this card ranks the test nodes.
@@ -19,11 +21,17 @@ export async function thresholdCard({ page, result, ask }, onChange) {
   const points = isTest ? (await ask("curve")).items : queued;
   const placeOf = (risk) => points.findLastIndex(({ threshold }) => threshold >= risk);
   const bound = isTest && result.positives_only ? "at least " : "";
-  const [figures, waiting] = [h("div"), h("span")];
+  const figures = h("div");
+  const field = (range, then) => {
+    const onchange = () => input.value && input.reportValidity() && then(input.valueAsNumber);
+    const input = h("input", { type: "number", ...range, onchange });
+    return input;
+  };
+  const typedRisk = field({ min: 0, max: 1, step: "any" }, (risk) => move(risk));
+  const waiting = field({ min: 1 }, (nodes) => moveToCount(nodes).catch(page.fail));
   const reset = button("Reset", () => (move(null), curve.element.focus()), "small");
   let timer = null;
-  let chosen = Number(page.query.get("min_risk") || NaN);
-  if (!(chosen >= 0 && chosen <= 1)) chosen = null;
+  let chosen = chosenThreshold(job);
 
   function show() {
     const risk = chosen ?? own.threshold;
@@ -31,12 +39,11 @@ export async function thresholdCard({ page, result, ask }, onChange) {
     const right = precision == null ? "no alerts" : `${bound}${percent(precision, 0)}`;
     const shown = fixed(risk, decimalsFor([risk]));
     curve.show(placeOf(risk), `Risk from ${shown}: ${right} right, ${percent(recall, 0)} found`);
+    typedRisk.value = chosen != null && chosen === typedRisk.valueAsNumber ? chosen : shown;
     reset.hidden = chosen == null;
     fill(
       figures,
       facts([
-        ["Risk from", shown, chosen == null ? "The job's own threshold" : "For this list only"],
-        !isTest && ["Nodes to review", waiting],
         ["Those that are cases", right, "Precision"],
         ["Cases that they hold", percent(recall, 0), "Recall"],
       ]),
@@ -47,12 +54,18 @@ export async function thresholdCard({ page, result, ask }, onChange) {
     const asked = chosen;
     const query = { labelled: false, min_risk: chosen ?? own.threshold, limit: 1 };
     const { total } = await ask("nodes", query);
-    if (asked === chosen) fill(waiting, count(total));
+    if (asked === chosen) waiting.value = total;
+  }
+
+  // The curve is thinned, so the risk at a rank comes from the list itself.
+  async function moveToCount(nodes) {
+    const { items } = await ask("nodes", listQuery("queue", { cursor: nodes - 1, limit: 1 }));
+    move(items[0]?.risk ?? points.at(-1).threshold);
   }
 
   function move(risk) {
     chosen = risk;
-    fill(waiting, "…");
+    chooseThreshold(job, risk);
     show();
     clearTimeout(timer);
     const settle = () => Promise.all([onChange(chosen), countWaiting()]).catch(page.fail);
@@ -67,9 +80,10 @@ export async function thresholdCard({ page, result, ask }, onChange) {
   return card(
     {
       title: "Threshold",
-      hint: `${among}. Drag the dot, or use the arrow keys, to find more or raise fewer false alerts.`,
+      hint: `${among}. Drag the dot or type a figure. It holds in this browser; the model keeps its own.`,
     },
     curve.element,
+    h("div.fields.dense", labelled("Risk from", typedRisk), !isTest && labelled("Number to review", waiting)),
     figures,
     reset,
   );

@@ -9,6 +9,12 @@ import { isActive } from "../jobs/parts.js";
 
 const SEARCHED_JOBS = 200;
 const WAIT_SECONDS = 20;
+const NAME = "Plain GCN beside ";
+// What decides which nodes are learned from and tested.
+const OF_THE_TEST = "seed inductive split_by test_from label_delay positives_only verdicts".split(" ");
+
+/** A job that was trained only to be compared with. */
+export const isBaseline = ({ name }) => Boolean(name?.startsWith(NAME));
 
 /** Resolves to {metrics}, to {offer} with a button that trains the baseline, or to neither. */
 export async function baselineOf(job, result, signal) {
@@ -18,18 +24,21 @@ export async function baselineOf(job, result, signal) {
     get("defaults", signal),
     get("jobs", signal, { graph_id: job.graph_id, status: "succeeded", limit: SEARCHED_JOBS }),
   ]);
-  // The seed draws the split, so another seed may mean other test nodes.
-  const { seed, inductive } = job.config;
-  const wanted = { kind: "train", model: "gcn", debias: "none", seed, inductive };
+  const test = Object.fromEntries(OF_THE_TEST.map((name) => [name, job.config[name]]));
+  const wanted = { kind: "train", model: "gcn", debias: "none", ...test };
   // Left open, this would follow the graph, and plain GCN never reads edge activity.
   const params = { ...models.gcn.params, edge_activity: false };
   const holds = (actual, expected) =>
     Object.entries(expected).every(([name, value]) => actual[name] === value);
-  const isBaseline = ({ config }) => holds(config, wanted) && holds(config.params, params);
-  if (isBaseline(job)) return {};
-  const other = items.find(isBaseline);
-  if (other) return { metrics: (await get(path`jobs/${other.id}/result`, signal)).metrics };
-  const train = () => run({ ...wanted, params, graph_id: job.graph_id }, signal);
+  const isPlain = ({ config }) => holds(config, wanted) && holds(config.params, params);
+  if (isPlain(job)) return {};
+  const { positive_class } = result;
+  for (const { id } of items.filter(isPlain)) {
+    const other = await get(path`jobs/${id}/result`, signal);
+    if (other.positive_class === positive_class) return { metrics: other.metrics };
+  }
+  const own = { name: NAME + job.id, graph_id: job.graph_id, positive_class };
+  const train = () => run({ ...wanted, params, ...own }, signal);
   return { offer: writing(button("Train plain GCN to compare", train, "small")) };
 }
 

@@ -95,9 +95,10 @@ function weightsCard(debias, labels) {
       figure(
         "Correlation before",
         debias.correlation_before,
-        "Between the embedding's dimensions, unweighted",
+        "How much the traits that the model learned go together among the labelled nodes. " +
+          "A sum over pairs of traits, so only the change matters",
       ),
-      figure("Correlation after", debias.correlation_after, "The same with the weights"),
+      figure("Correlation after", debias.correlation_after, "With the weights; lower means less room for chance patterns"),
       figure("Mean weight as learned", debias.raw_mean_weight, "Before scaling to 1"),
     ]),
   );

@@ -3,6 +3,7 @@ import { classChip, named } from "../../components/marks.js";
 import { table } from "../../components/table.js";
 import { h } from "../../dom.js";
 import { count, percent } from "../../format.js";
+import { classTitle } from "../../vocabulary.js";
 
 const MOST_CLASSES = 20;
 const MOST_PAIRS = 20;
@@ -44,7 +45,7 @@ const grid = (rows, classes) =>
         h(
           "tr",
           h("td"),
-          classes.map((name) => h("th", { scope: "col" }, named(name))),
+          classes.map((name) => h("th", { scope: "col" }, named(classTitle(name)))),
         ),
       ),
       h(
@@ -58,7 +59,7 @@ const grid = (rows, classes) =>
 
 function cell({ label, prediction, nodes, share, href }) {
   if (!nodes) return h("td.faint", "0");
-  const title = `${percent(share)} of ${label} predicted as ${prediction}`;
+  const title = `${percent(share)} of ${classTitle(label)} predicted as ${classTitle(prediction)}`;
   const look = { class: label === prediction ? "right" : "wrong", style: { "--share": share } };
   return h("td", look, h(href ? "a" : "span", { href, title }, count(nodes)));
 }

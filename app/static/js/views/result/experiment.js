@@ -1,7 +1,7 @@
 // An experiment: its findings, then models by conditions as a plot and a table.
 
 import { labelled, select } from "../../components/fields.js";
-import { card } from "../../components/layout.js";
+import { card, facts } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { prose } from "../../components/states.js";
 import { numeric, table, twoLines } from "../../components/table.js";
@@ -32,6 +32,22 @@ const FIGURES = new Map([
   ["train_seconds", { title: "Seconds of training", ...AMOUNT }],
 ]);
 
+const CONDITIONS = {
+  clean: "The graph as it is",
+  bias: "Training labels are redrawn to favour nodes that disagree with their neighbours",
+  noise: "Some nodes' features are replaced by random values",
+  missing: "Some nodes' features are emptied",
+  swap: "Some nodes get the features of a node of another class",
+  adversarial: "Some nodes' features are changed to fool a model",
+};
+
+function conditionsKey(rows) {
+  const meaning = (name) =>
+    Object.keys(CONDITIONS).flatMap((word) => (name.includes(word) ? CONDITIONS[word] : []));
+  const names = [...new Set(rows.map(({ condition }) => condition))];
+  return facts(names.map((name) => meaning(name).length > 0 && [named(name), meaning(name).join(". ")]));
+}
+
 export function experimentTab({ page, job, result: { experiment } }) {
   const { rows, findings, failures } = experiment;
   const offered = [...FIGURES]
@@ -56,6 +72,7 @@ export function experimentTab({ page, job, result: { experiment } }) {
         aside: labelled("Figure", select({ onchange }, offered, first)),
       },
       body,
+      conditionsKey(rows),
     ),
     findings.length > 0 &&
       card(

@@ -5,30 +5,32 @@ import { named } from "../../components/marks.js";
 import { count, duration, fixed, plural, share } from "../../format.js";
 import { METRICS, gapText } from "../../measures.js";
 import { to } from "../../urls.js";
+import { classTitle, nouns } from "../../vocabulary.js";
 import { range, whole } from "../queue/expectation.js";
+import { chosenThreshold, listQuery } from "./lists.js";
 
 export async function headline({ job, result, graph, estimates, ask }) {
   const { anomalies, bias_report: bias, drift, experiment, timing } = result;
   const link = (tab) => to.job(job.id, tab);
   const waiting =
     result.positive_class != null &&
-    (await ask("nodes", { labelled: false, alert: true, limit: 1 }));
+    (await ask("nodes", listQuery("queue", { alert: true, min_risk: chosenThreshold(job), limit: 1 })));
   const { positives_left: left, precision, population } = estimates ?? {};
   return stats(
     population > 0 &&
       stat({
         label: "Cases left to find",
         value: `about ${count(left.estimate)}`,
-        note: `${range(left, count)}, among ${plural(population, "unlabelled node")}`,
+        note: `${range(left, count)}, among ${plural(population, `unlabelled ${nouns.node}`)}`,
         href: link("queue"),
       }),
     waiting &&
       stat({
         label: "Alerts to review",
         value: count(waiting.total),
-        note: precision
+        note: precision && chosenThreshold(job) == null
           ? `${whole(precision.estimate)} of all alerts should be right (${range(precision, whole)})`
-          : ["looking for ", named(result.positive_class)],
+          : ["looking for ", named(classTitle(result.positive_class))],
         tone: waiting.total > 0 && "bad",
         href: to.job(job.id, "queue", { alert: true }),
       }),

@@ -1,12 +1,16 @@
 // The lists of a job's nodes: what each asks of the API, and what it shows.
 
 import { fixed } from "../../format.js";
+import { recall, remember } from "../../storage.js";
 import { to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 
 export const PAGE = 25;
 // Leaves out the types without labels, whose risk is null, or 0 in a result of an earlier release.
 const BY_RISK = { sort: "-risk", min_risk: Number.MIN_VALUE };
+const OF_EVENTS = ["time", "entities", "amount", "risk", "expected_loss"];
 const OPTIONS = [
+  "entity",
   "search",
   "type",
   "alert",
@@ -25,16 +29,16 @@ export const LISTS = {
   queue: {
     title: "Queue",
     base: { ...BY_RISK, labelled: false },
-    fields: ["id", "type", "risk", "main_reason"],
+    fields: ["id", "type", ...OF_EVENTS, "main_reason"],
     filters: ["type", "alert"],
     look: "linked stacking",
-    hint: () => "Nodes without a label or verdict, the riskiest first. Alerts are red.",
+    hint: () => `Each ${nouns.node} without a label or verdict, the riskiest first. Alerts are red.`,
   },
   ranking: {
     title: "Test nodes",
     tab: "queue",
     base: { ...BY_RISK, split: "test" },
-    fields: ["id", "type", "risk", "label", "main_reason"],
+    fields: ["id", "type", ...OF_EVENTS, "label", "main_reason"],
     filters: ["type", "alert", "label"],
     look: "linked stacking",
     hint: () => "No unlabelled node is left to review, so these are the test nodes, by risk.",
@@ -90,9 +94,23 @@ export const listOptions = (query) =>
     OPTIONS.filter((name) => query.get(name)).map((name) => [name, query.get(name)]),
   );
 
-export const listQuery = (name, options) => ({
-  ...LISTS[name].base,
-  ...Object.fromEntries(Object.entries(options).filter(([, value]) => value != null)),
-});
+/** A threshold that the user chose replaces the job's own in saying what an alert is. */
+export function listQuery(name, { alert, ...options }) {
+  const own = alert === "new" ? { new_alert: true } : { alert: options.min_risk == null ? alert : null };
+  const given = Object.entries({ ...options, ...own }).filter(([, value]) => value != null);
+  return { ...LISTS[name].base, ...Object.fromEntries(given) };
+}
+
+/** This browser's threshold for a job; null while it is the job's own. */
+export function chosenThreshold({ id }) {
+  const risk = Number(recall("localStorage", `threshold.${id}`) ?? NaN);
+  return risk >= 0 && risk <= 1 ? risk : null;
+}
+
+export const chooseThreshold = ({ id }, risk) =>
+  remember("localStorage", `threshold.${id}`, risk?.toString());
+
+export const isAlert = (job, { risk, alert }) =>
+  chosenThreshold(job) == null ? alert : risk >= chosenThreshold(job);
 
 export const listAddress = (job, name, options) => to.job(job.id, LISTS[name].tab ?? name, options);

@@ -2,6 +2,7 @@
 
 const MEANINGS = {
   risk: "The chance, from 0 to 1, that the node has the class that is looked for. Review by this.",
+  expected_loss: "The risk times the amount. Sort by it to save the most money first.",
   anomaly_score:
     "From 0 to 1: how abnormal the node's values look. Good for finding wrong data; " +
     "it does not say which class a node has.",
@@ -10,7 +11,7 @@ const MEANINGS = {
   beta:
     "From 0 (its own values can be trusted) to 1 (its neighbours' are a better guide). " +
     "Good for finding nodes that do not fit their surroundings.",
-  residual: "The unclipped norm behind AMP's β.",
+  residual: "How far its own values pull against what its neighbours suggest. A small one gives β = 0.",
   sample_weight:
     "Above 1, a label makes up for kinds of node that are seldom labelled. " +
     "Good for seeing where more labels are needed.",

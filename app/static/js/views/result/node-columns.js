@@ -1,13 +1,16 @@
 // The columns that tables of nodes choose from.
 
-import { classChip, meter, named } from "../../components/marks.js";
+import { badge, classChip, meter, named } from "../../components/marks.js";
 import { h } from "../../dom.js";
-import { count, decimalsFor, fixed, percent } from "../../format.js";
+import { clock, count, decimalsFor, fixed, percent, sums, words } from "../../format.js";
+import { to } from "../../urls.js";
+import { entitiesOf, nouns } from "../../vocabulary.js";
 import { typesOf } from "./filters.js";
+import { isAlert } from "./lists.js";
 import { meaningOf, titleOf } from "./meanings.js";
 
 /** The columns for these `nodes`. `linkTo(node, index)` gives the address of a row's node. */
-export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
+export function nodeColumns({ job, result, graph, open = new Map(), hasOldAlerts }, fields, nodes, linkTo) {
   const numeric = (field, title, show) => ({
     title,
     look: "number",
@@ -28,15 +31,33 @@ export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
     title,
     cell: (node) => classChip(node[field], result.classes),
   });
+  const money = (field, title, pick) => ({
+    ...numeric(field, title),
+    cell: (node) => (pick(node) == null ? null : sums([[node.event?.currency ?? "", pick(node)]])),
+  });
+  const entity = (name) => ({
+    title: named(name),
+    cell({ event }) {
+      const id = event?.entities[name];
+      return id && h("a.beside", { href: to.node(job.id, id) }, named(entityValue(id)));
+    },
+  });
   const columns = {
     id: {
-      title: "Node",
+      title: words(nouns.node),
       sort: "id",
       look: "lead",
-      cell: (node, index) => h("a.strong", { href: linkTo(node, index) }, named(node.id)),
+      cell: (node, index) => [
+        h("a.strong", { href: linkTo(node, index) }, named(node.id)),
+        hasOldAlerts && node.new_alert && badge("New", "warn", "It was no alert in the job before"),
+        open.has(node.id) && badge(["Open: ", named(open.get(node.id) ?? "a colleague")], "info"),
+      ],
     },
+    time: { title: "Time", look: "muted", sort: "-time", cell: ({ event }) => clock(event?.time) },
+    amount: money("amount", named(graph.profile.amount_column ?? ""), ({ event }) => event?.amount),
+    expected_loss: money("expected_loss", "Expected loss", (node) => node.expected_loss),
     type: { title: "Type", look: "muted", cell: ({ type }) => type && named(type) },
-    risk: score("risk", "Risk", (node) => node.alert),
+    risk: score("risk", "Risk", (node) => isAlert(job, node)),
     main_reason: { title: "Main reasons", look: "text reason", cell: () => h("span.faint", "…") },
     anomaly_score: score("anomaly_score", "Anomaly score", (node) => node.flagged),
     reasons: { title: "Why", look: "text", cell: reasons },
@@ -52,15 +73,20 @@ export function nodeColumns({ result, graph }, fields, nodes, linkTo) {
     beta: decimal("beta", "β"),
     residual: decimal("residual", "Residual"),
   };
-  const absent = absentFields(result, graph);
+  const column = (field) => ({
+    ...columns[field],
+    title: titleOf(field, columns[field].title, result),
+    hint: meaningOf(field, result),
+  });
+  const entities = entitiesOf(graph.profile);
+  const isShown = (field) => field !== "type" || typesOf(graph).length > 0;
   return fields
-    .filter((field) => !absent.includes(field))
-    .map((field) => ({
-      ...columns[field],
-      title: titleOf(field, columns[field].title, result),
-      hint: meaningOf(field, result),
-    }));
+    .filter(isShown)
+    .flatMap((field) => (field === "entities" ? entities.map(entity) : column(field)));
 }
+
+/** An entity's id is its column, a colon, and the cell. */
+export const entityValue = (id) => id.slice(id.indexOf(":") + 1);
 
 export const looksMislabelled = (node) => node.suggested_label != null;
 
@@ -68,11 +94,3 @@ function reasons({ reasons: all, flagged }) {
   if (!all?.length) return null;
   return h("span.clamped", { class: !flagged && "muted" }, all[0]);
 }
-
-/** The columns that this job leaves empty. */
-const absentFields = ({ kind, positive_class: positive }, graph) => [
-  ...(kind === "train" ? [] : ["sample_weight", "label_suspicion", "suggested_label"]),
-  ...(kind === "detect" ? ["prediction", "confidence"] : []),
-  ...(positive == null ? ["risk", "verdict"] : []),
-  ...(typesOf(graph).length ? [] : ["type"]),
-];

@@ -9,19 +9,21 @@ import { fill, h, keepingFocus } from "../../dom.js";
 import { count } from "../../format.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 import { exportMenu, filters } from "./filters.js";
 import { LISTS, PAGE, listAddress, listOptions, listQuery } from "./lists.js";
 import { nodeColumns } from "./node-columns.js";
-import { pager } from "./pager.js";
+import { pager } from "../../components/pager.js";
 
 export const nodesTab = (tab) => async (subject) => (await nodeList(subject, tab)).element;
 
-/** `onRows(body, query, signal)` may add what is slow to a page that is already shown. */
-export async function nodeList(subject, tab, onRows) {
+/** `onRows(body, query, signal)` may add what is slow to a page that is already shown.
+ * `start` overrides options of the address. */
+export async function nodeList(subject, tab, onRows, start) {
   const { page, job, result } = subject;
   const list = LISTS[tab];
   const body = h("div");
-  let options = listOptions(page.query);
+  let options = { ...listOptions(page.query), ...start };
   let latest = null;
 
   async function change(changes) {
@@ -58,7 +60,7 @@ export async function nodeList(subject, tab, onRows) {
     const sorting = { by: listQuery(tab, options).sort, onSort: (sort) => change({ sort }) };
     return [
       table(list.title, columns, found.items, { sorting, look: list.look, keyOf: ({ id }) => id }),
-      pager(found, { offset, size: PAGE, noun: "node" }, turn),
+      pager(found, { offset, size: PAGE, noun: nouns.node }, turn),
     ];
   }
 
@@ -71,18 +73,13 @@ export async function nodeList(subject, tab, onRows) {
   const controls = h(
     "div.row.filters",
     filters(subject, list.filters, options, change),
-    exportMenu(job, ["Export this list", "As"], `${job.id}-${tab}`, () => listQuery(tab, options)),
+    exportMenu(job, ["Export this list", "As"], () => listQuery(tab, options)),
   );
-  const hint =
-    options.neighbours_of == null
-      ? list.hint(result)
-      : [
-          "Only the neighbours of ",
-          named(options.neighbours_of),
-          ". ",
-          h("a", { href: listAddress(job, tab) }, "Show all nodes"),
-        ];
-  return { element: card({}, h("div.row.spread", h("p.muted", hint), controls), body), change };
+  const only = options.neighbours_of ?? options.entity;
+  const showAll = h("a", { href: listAddress(job, tab) }, "Show all");
+  const hint = only == null ? list.hint(result) : ["Only those tied to ", named(only), ". ", showAll];
+  const element = card({}, h("div.row.spread", h("p.muted", hint), controls), body);
+  return { element, change, options: () => options };
 }
 
-const nothingFound = () => empty("No node matches", "Change the search or the filters.");
+const nothingFound = () => empty(`No ${nouns.node} matches`, "Change the search or the filters.");

@@ -8,6 +8,7 @@ import { h } from "../../dom.js";
 import { count, percent, plural } from "../../format.js";
 import { METRICS, SCORE, difference } from "../../measures.js";
 import { to } from "../../urls.js";
+import { classTitle } from "../../vocabulary.js";
 import { baselineOf } from "./baseline.js";
 import { confusion } from "./confusion.js";
 
@@ -56,9 +57,9 @@ export function metricsTable(own, baseline) {
 
 function rareClass({ positive_class: name, base_rate: rate, precision_at_k: tops }) {
   if (name == null) return null;
-  const hint = ["How many nodes are labelled ", h("strong", h("bdi", name)), "."];
+  const hint = ["How many nodes are labelled ", h("strong", h("bdi", classTitle(name))), "."];
   return card(
-    { title: "Finding the positive class", hint },
+    { title: `Finding ${classTitle(name)}`, hint },
     facts([
       ["Among all", percent(rate), "The AUPRC of guessing"],
       ...Object.entries(tops ?? {}).map(([k, precision]) => [

@@ -4,9 +4,14 @@ import { tabs } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { notice, warnings } from "../../components/states.js";
 import { h, present } from "../../dom.js";
+import { count, plural } from "../../format.js";
+import { SCORE } from "../../measures.js";
 import { to } from "../../urls.js";
+import { classTitle } from "../../vocabulary.js";
+import { logCard } from "../case/log.js";
 import { settingsCard } from "../jobs/settings.js";
 import { loopTab } from "../loop/loop.js";
+import { range } from "../queue/expectation.js";
 import { noQueueTab } from "../queue/no-queue.js";
 import { queueTab } from "../queue/queue.js";
 import { ringsTab } from "../rings/rings.js";
@@ -29,13 +34,26 @@ export async function resultView(page, job) {
   const links = offered.map((tab) => [tab.title, to.job(job.id, tab.name), tab === current]);
   // This one qualifies the metrics, so it stands beside them: on Queue and on Quality.
   const cautions = warnings(result.warnings.filter(({ code }) => code !== "positives_only"));
-  return [figures, framing(result), cautions, tabs("Result", links), content];
+  return [comparison(result), figures, framing(result), cautions, tabs("Result", links), content];
+}
+
+/** A stream's retrained model beside the one that it was using. */
+function comparison({ comparison: found }) {
+  if (!found) return null;
+  const { champion, challenger, difference: gap, rows, positives, promoted, reason } = found;
+  const figures =
+    gap &&
+    `On the latest ${count(rows)} settled rows, with ${plural(positives, "case")}, the AUPRC is ` +
+      `${SCORE.show(challenger)} for this model and ${SCORE.show(champion)} for the one in use ` +
+      `before: ${SCORE.gap(gap.estimate)} (${range(gap, SCORE.gap)}).`;
+  const title = promoted ? "The stream went over to this model" : "The stream kept its model";
+  return notice(promoted ? "good" : "warn", title, h("p", reason), figures && h("p", figures));
 }
 
 /** Which class is looked for and why, and what the model was not allowed to learn from. */
 function framing({ positive_class: name, positive_class_reason: why, left_out: columns }) {
   const lines = present([
-    why && h("li", "Looking for ", named(name), ". ", why),
+    why && h("li", "Looking for ", named(classTitle(name)), ". ", why),
     columns.map(({ table, name: column, reason }) =>
       h("li", "Left out ", named(column), ` of the ${table}. `, reason),
     ),
@@ -52,6 +70,7 @@ function tabsOf(result) {
     hasRisk && [
       tab("queue", "Queue", queueTab),
       tab("rings", "Rings", ringsTab),
+      tab("verdicts", "Verdicts", logCard),
       tab("loop", "Improve", loopTab),
     ],
     experiment

@@ -14,7 +14,7 @@ import { path, to } from "../../urls.js";
 import { arrowsHint } from "../case/case.js";
 import { amountOf } from "../case/edges.js";
 import { nodeColumns } from "../result/node-columns.js";
-import { pager } from "../result/pager.js";
+import { pager } from "../../components/pager.js";
 
 const PAGE = 12;
 const MOST_DRAWN_VIA = 12;
@@ -25,26 +25,28 @@ export async function ringsTab(subject) {
   const [list, detail] = [h("div"), h("div.stack")];
   let asked = 0;
 
-  async function open(cursor, ringId, known) {
-    const turn = ++asked;
+  /** `rank` counts the rings before the one to draw. */
+  async function open(rank, known) {
+    const [turn, cursor] = [++asked, rank - (rank % PAGE)];
     const found = known ?? (await ask("groups", { limit: PAGE, cursor }));
-    if (!found.items.length) return cursor ? open(null) : null;
-    const ring = found.items.find(({ id }) => id === ringId) ?? found.items[0];
-    const drawing = await ringCard(subject, ring);
+    const ring = found.items[rank - cursor];
+    if (!ring) return rank ? open(0) : null;
+    const drawing = await ringCard(subject, ring, rank);
     if (turn !== asked) return ring;
-    rewriteAddress(to.job(job.id, "rings", { cursor, ring: ring.id }));
-    const place = { offset: Number(cursor ?? 0), size: PAGE, noun: "ring" };
-    const rows = ringTable(found.items, ring, ({ id }) => open(cursor, id, found));
-    keepingFocus(list, () => fill(list, rows, pager(found, place, open)));
+    rewriteAddress(to.job(job.id, "rings", { rank }));
+    const place = { offset: cursor, size: PAGE, noun: "ring" };
+    const choose = (other) => open(cursor + found.items.indexOf(other), found);
+    const pages = pager(found, place, (next) => open(Number(next)));
+    keepingFocus(list, () => fill(list, ringTable(found.items, ring, choose), pages));
     fill(detail, drawing);
     return ring;
   }
 
-  if (!(await open(page.query.get("cursor"), page.query.get("ring")))) {
+  if (!(await open(Math.max(parseInt(page.query.get("rank")) || 0, 0)))) {
     return emptyCard("No rings", "No two alerts or known cases are linked.");
   }
   const saveAll = () =>
-    download(path`jobs/${job.id}/groups`, { limit: MOST_EXPORTED }, `${job.id}-rings.json`);
+    download(path`jobs/${job.id}/groups`, { limit: MOST_EXPORTED }, `${subject.graph.name} rings.json`);
   const hint =
     "Alerts and known cases that are linked, the riskiest first. Verdicts can change the rings.";
   const aside = button("Save the list as JSON", saveAll, "small");
@@ -77,7 +79,7 @@ function ringTable(rings, current, choose) {
   );
 }
 
-async function ringCard(subject, ring) {
+async function ringCard(subject, ring, rank) {
   const { job, result, graph, ask } = subject;
   const subgraphOf = (ids) => ({ id: ids, hops: 0, limit: ids.length });
   const drawn = [...ring.members, ...ring.via.slice(0, MOST_DRAWN_VIA)];
@@ -87,7 +89,7 @@ async function ringCard(subject, ring) {
     download(
       `${path`jobs/${job.id}`}/${route}`,
       { ...query, format },
-      `${job.id}-${ring.id}.${format}`,
+      `${graph.name} ${ring.id}.${format}`,
     );
   const whole = subgraphOf([...ring.members, ...ring.via]);
   const aside = menu("Export this ring", [
@@ -102,7 +104,7 @@ async function ringCard(subject, ring) {
     ring.flow_column != null && `; ${ring.flow_column} ${flowOf(ring, exact)} in all`,
     `. ${arrowsHint(subgraph, amount)}`,
   ];
-  const linkTo = ({ id }) => to.node(job.id, id);
+  const linkTo = ({ id }) => to.node(job.id, id, { list: "ring", rank });
   const marks = riskMarks(subgraph, result.positive_class);
   const members = subgraph.nodes
     .filter(({ id }) => ring.members.includes(id))

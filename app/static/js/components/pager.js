@@ -1,7 +1,7 @@
-import { button } from "../../components/buttons.js";
-import { icon } from "../../components/icons.js";
-import { h } from "../../dom.js";
-import { count, plural } from "../../format.js";
+import { button } from "./buttons.js";
+import { icon } from "./icons.js";
+import { h } from "../dom.js";
+import { count, plural } from "../format.js";
 
 /** For lists whose cursor is the number of entries before the page. */
 export function pager({ items, total, next_cursor: next }, { offset, size, noun }, turn) {

@@ -1,0 +1,52 @@
+// The queue of events, summed up for each card, merchant or other entity.
+
+import { card, tabs } from "../../components/layout.js";
+import { meter, named } from "../../components/marks.js";
+import { paged } from "../../components/paged.js";
+import { numeric, table } from "../../components/table.js";
+import { h } from "../../dom.js";
+import { count, sums, words } from "../../format.js";
+import { to } from "../../urls.js";
+import { entitiesOf, nouns } from "../../vocabulary.js";
+import { exportMenu, searchField } from "../result/filters.js";
+import { PAGE } from "../result/lists.js";
+
+export function rollUpTabs({ job, graph }, current) {
+  const tab = (by) => [["By ", named(by)], to.job(job.id, "queue", { by }), by === current];
+  const entities = entitiesOf(graph.profile).map(tab);
+  const each = [`Each ${nouns.node}`, to.job(job.id, "queue"), !current];
+  return entities.length > 0 && tabs("Roll up", [each, ...entities], "pills");
+}
+
+/** With `tested`, over the test events, for a job that has none left to review. */
+export async function rollUp({ page, job, ask }, by, tested) {
+  const figure = (title, field, cell = (row) => count(row[field])) => ({
+    ...numeric(title, cell),
+    sort: `-${field}`,
+  });
+  const loss = (row) =>
+    sums(Object.entries(row.expected_losses)) || (row.expected_loss && sums([["", row.expected_loss]]));
+  const opener = ({ id, value }) =>
+    h("a.strong", { href: to.job(job.id, "queue", { entity: id }) }, named(value));
+  const columns = [
+    { title: named(by), look: "lead", cell: opener },
+    figure("Highest risk", "risk", (row) => meter(row.risk, row.alerts > 0)),
+    figure("Expected loss", "expected_loss", loss),
+    figure("Alerts", "alerts"),
+    figure(tested ? "Tested" : "To review", "open"),
+    figure("Known cases", "known_cases"),
+    figure(`${words(nouns.node)}s in all`, "events"),
+  ];
+  const draw = (rows, query, change) => {
+    const sorting = { by: query.sort, onSort: (sort) => change({ sort }).catch(page.fail) };
+    return table("Entities", columns, rows, { sorting, look: "linked" });
+  };
+  const start = { noun: "row", by, tested: tested || null, sort: "-risk", limit: PAGE };
+  const list = await paged((query) => ask("entities", query), draw, start);
+  const aside = h(
+    "div.row.filters",
+    searchField(page, "Search", null, (search) => list.change({ search }).catch(page.fail)),
+    exportMenu(job, ["Export this list", "As"], () => ({ ...list.query(), limit: null }), "entities"),
+  );
+  return card({ title: `By ${by}`, hint: `Open one for its ${nouns.node}s.`, aside }, list.element);
+}
