@@ -5,7 +5,6 @@ import { toast } from "./components/buttons.js";
 import { navigate } from "./router.js";
 
 const CHECK_MS = 20;
-const FIELDS = "input, select, textarea, dialog";
 const outage = document.querySelector("#outage");
 let [turn, waiting, previous] = [Promise.resolve(), 0, ""];
 
@@ -35,7 +34,7 @@ async function pressInTurn(key, isDoubled) {
 
 export function onShortcut(event) {
   const { key } = event;
-  if (event.target.closest(FIELDS) && !waiting) return;
+  if (event.target.closest(waiting ? "dialog" : "dialog, input, select, textarea")) return;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const mustWait = waiting > 0 || isBusy();
   if (mustWait ? key.length > 1 && !(waiting && key === "Enter") : !targetOf(key)) return;
