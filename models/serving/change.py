@@ -25,6 +25,9 @@ class Change:
     warnings: list[Message]
 
 
+NO_CHANGE = Change(np.empty(0, np.int64), SparseRows.empty(0), np.empty(0), [])
+
+
 def apply_edges(
     stored: PatchedRows, nodes: Positions, sent: int, ends: Positions, weights: Reals
 ) -> Change:

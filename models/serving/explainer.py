@@ -15,7 +15,8 @@ from steadygraph.models.serving.effects import Scored
 from steadygraph.models.serving.reasons import Reasons, largest
 from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.models.serving.state import ServingState
-from steadygraph.models.serving.subject import Setting, Subject
+from steadygraph.models.serving.subject import Subject
+from steadygraph.models.serving.tail import Tail
 from steadygraph.schemas.reasons import Explanation, NeighbourEffect
 
 _MOST_NEIGHBOURS = 20
@@ -38,7 +39,7 @@ class Explainer:
         state, nodes = self._state, self._state.index.find(ids)
         logits, types = self._stored_logits(nodes), list(map(self.reasons.ledger.type_of, nodes))
         if neighbours:
-            return self.explain(Setting(state), nodes, logits, types, verdicts)
+            return self.explain(Tail(state), nodes, logits, types, verdicts)
         guarded = state.recording().batch.guarded if self.needs_recording else None
         scored = self.reasons.stored(nodes, logits, guarded)
         return self.reasons.explain(scored, labels=self._labels(verdicts))
@@ -59,15 +60,15 @@ class Explainer:
 
     def explain(
         self,
-        setting: Setting,
+        tail: Tail,
         nodes: Positions,
         logits: Floats,
         types: Sequence[str | None],
         verdicts: Mapping[str, str],
     ) -> list[Explanation]:
         """`logits` and `types` are those of `nodes`; `verdicts` are classes by id."""
-        edit, labels = setting.edit, self._labels(verdicts)
-        subjects = [Subject(setting, node) for node in nodes.tolist()]
+        edit, labels = tail.edit, self._labels(verdicts)
+        subjects = [Subject(tail, node) for node in nodes.tolist()]
         scored = [
             Scored(
                 each.node,
@@ -76,14 +77,14 @@ class Explainer:
                 each.row,
                 own,
                 each.neighbours,
-                setting.is_guarded(each.node),
+                tail.is_guarded(each.node),
             )
             for each, kind, own in zip(subjects, types, logits, strict=True)
         ]
         times = (
             {} if edit.times is None else dict(zip(edit.nodes.tolist(), edit.times, strict=True))
         )
-        ledger = self.reasons.ledger.after(edit.added, edit.removed, setting.new_ids, times)
+        ledger = self.reasons.ledger.after(edit.added, edit.removed, tail.new_ids, times)
         explanations = self.reasons.explain(scored, ledger, labels)
         toward, _, slopes = self.reasons.slopes(logits)
         for at, subject in enumerate(subjects):
@@ -115,7 +116,7 @@ class Explainer:
         if (trust := self._state.model.classifier.trust) is not None:
             opinions = trust.opinions(tables)
             odds += opinions[:, 0] * (opinions[:, 1:] @ slope - odds)
-        falls, names = odds[0] - odds[1:], subject.setting.names(neighbours)
+        falls, names = odds[0] - odds[1:], subject.tail.names(neighbours)
         return [
             NeighbourEffect(id=names[at], effect=float(f"{falls[at]:.4g}")) for at in largest(falls)
         ]

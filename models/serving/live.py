@@ -1,6 +1,7 @@
 """A model at work on a stream: each row is scored, and then counts in the history of the next."""
 
 import hashlib
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -23,6 +24,7 @@ from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.estimators.batch import Floats
 from steadygraph.models.evaluation.drift import Moments, find_drift, watched_sums
 from steadygraph.models.features.edit import Edit
+from steadygraph.models.features.layout import DAY
 from steadygraph.models.review.fields import Row
 from steadygraph.models.serving import effects
 from steadygraph.models.serving.live_labels import LiveLabels
@@ -60,7 +62,7 @@ class Events:
     digests: list[str]
     """Of the values as they were read, without a time that was filled in."""
     rows: list[Record]
-    """As they were sent, but each with its time. Any later model reads them as the same events."""
+    """Each with its time. Any later model reads them as the same events."""
     warnings: list[Message]
     id_field: str
     converted: Any = field(default=None, repr=False, compare=False)
@@ -140,8 +142,9 @@ class LiveModel:
         known = classifier.known
         self._labels = LiveLabels(self._state) if known and known.withheld is not None else None
         times = graph.node_times if self.of_events else graph.edges.times
-        self.now = np.nan if times is None else float(np.fmax.reduce(times, initial=np.nan))
+        self.now = np.nan
         """The latest time of a row, in the graph's unit."""
+        self._advance(np.empty(0) if times is None else times)
         self._reasons = LiveReasons(self._state)
         self._class_of = lru_cache(64)(self._own_spelling)
         self._watched = list(classifier.activity_columns)
@@ -149,6 +152,11 @@ class LiveModel:
 
     def read(self, rows: list[Record]) -> Events:
         """Changes nothing. A row that cannot be read raises `InvalidInputError`."""
+        for number, row in enumerate(rows, 1):
+            try:
+                orjson.dumps(row)
+            except orjson.JSONEncodeError as error:
+                raise InvalidInputError(f"Row {number} cannot be stored: {error}.") from None
         events, time_field = self._read(rows)
         if time_field is None or not np.isnan(times := np.array(events.times)).any():
             return events
@@ -160,7 +168,8 @@ class LiveModel:
 
     def add(self, events: Events, explain: bool = False) -> Scored:
         """Where nodes hear later rows too, each row is scored before the next is added."""
-        names, risks, explanations, sums = [], [], [], np.zeros((5, len(self._usual.mean)))
+        names, risks, explanations = list[str](), list[float](), list[Explanation]()
+        sums = np.zeros((5, len(self._usual.mean)))
         for part in self._add(events, _ROWS_AT_ONCE if self._past else 1, scored=True):
             names += part.names
             times = None if part.edit.times is None else part.edit.times[part.places]
@@ -299,9 +308,15 @@ class LiveModel:
 
     def _note(self, edit: Edit, new: Positions, labels: list[str | None], times: Reals) -> None:
         self._reasons.add(edit, labels)
-        self.now = float(np.fmax.reduce(times, initial=self.now))
+        self._advance(times)
         if self._labels is not None:
             self._labels.arrive(new, labels, times)
+
+    def _advance(self, times: Reals) -> None:
+        """Verdicts count from `now`, so one mistyped year must not move it."""
+        if self._state.graph.dated:
+            times = times[times < time.time() + DAY]
+        self.now = float(np.fmax.reduce(times, initial=self.now))
 
     def _own_spelling(self, word: str | None) -> str | None:
         classes = self._model.classes

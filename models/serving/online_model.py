@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -28,11 +28,10 @@ from steadygraph.models.serving.explainer import Explainer
 from steadygraph.models.serving.request import Request
 from steadygraph.models.serving.rows import PatchedRows, Positions, Reals
 from steadygraph.models.serving.sent_edges import EdgeReader, SentEdges
-from steadygraph.models.serving.sent_events import EventReader, with_times
+from steadygraph.models.serving.sent_events import EventReader
 from steadygraph.models.serving.sent_nodes import NodeReader
 from steadygraph.models.serving.state import ServingState
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
-from steadygraph.models.serving.subject import Setting
 from steadygraph.models.serving.tail import Tail
 from steadygraph.schemas.common import Message
 
@@ -54,7 +53,7 @@ _AFTER_ITS_TIME = Message(
 
 class OnlineModel:
     """`graph` is the model's training graph, if that is at hand. A `foreign` one, such as a predict
-    job's, serves only `explainer`."""
+    job's or a stream's, does not serve `score`."""
 
     def __init__(self, model: StoredModel, graph: Graph | None, foreign: bool = False) -> None:
         if graph is not None and not foreign and graph.node_count != len(model.origin.split):
@@ -159,36 +158,6 @@ class OnlineModel:
         edit = Edit(changed, features, times, added, removed)
         return Tail(state, change, edit, new_ids, sent), types
 
-    def _are_rows(self, request: Request, stored: Positions) -> bool:
-        """Whether the nodes are events, given by columns of their table and not by edges."""
-        reader, types = required(self.events), required(required(self.state).graph.node_types)
-        of_entities = {*types.at(stored[stored >= 0])} - {reader.columns.noun}
-        fields = {field for record in request.records for field in record}
-        return not (request.edges or of_entities) and any(map(reader.column, fields - {"label"}))
-
-    def _tail_of_rows(
-        self, request: Request, nodes: Positions, reader: EventReader
-    ) -> tuple[Tail, list[str | None]]:
-        state = required(self.state)
-        graph, known = state.graph, required(state.graph.node_times)
-        records = [{key: own[key] for key in own if key != "label"} for own in request.records]
-        rows, is_new = reader.over_stored(records, nodes), nodes >= graph.node_count
-        events, latest = reader.read(rows)[0], self._latest
-        if events.times is None:
-            times = np.where(is_new, latest + is_new.cumsum(), known.take(nodes, mode="clip"))
-        else:
-            rows = with_times(
-                rows, events.times, required(reader.columns.time), graph.dated, latest
-            )
-            times = required(reader.read(rows)[0].times)
-        edit, new_ids = reader.edit(events, nodes, times, list(compress(request.ids, is_new)))
-        required(edit.features).warnings.extend(events.warnings)
-        return Tail.of(state, edit, new_ids, len(nodes)), [reader.columns.noun] * len(nodes)
-
-    @cached_property
-    def _latest(self) -> float:
-        return float(np.fmax.reduce(required(required(self.state).graph.node_times)))
-
     def _score_attached(
         self, request: Request, state: ServingState, verdicts: Mapping[str, str]
     ) -> Answer:
@@ -199,8 +168,9 @@ class OnlineModel:
         edges = self._edges.read(request.edges, nodes[ends], count)
         if not self._reads_rows:  # Then an edge is only a pair, whatever fields it has.
             edges = replace(edges, detailed=np.zeros_like(edges.detailed))
-        if self.events and self._are_rows(request, stored):
-            tail, types = self._tail_of_rows(request, nodes, self.events)
+        types: list[str | None]
+        if self.events and self.events.are_rows(request, stored):
+            tail, types = self.events.what_if(request, nodes), [self.events.columns.noun] * sent
         else:
             tail, types = self.tail(request, nodes, ends, edges)
         change, features = tail.change, required(tail.edit.features)
@@ -217,8 +187,8 @@ class OnlineModel:
         )
         if not request.explain:
             return answer
-        setting, logits = Setting(state, change, tail.edit, tail.new_ids), tail.estimate.logits
-        found = self.explainer.explain(setting, nodes[:sent], logits[:sent], types, verdicts)
+        logits = tail.estimate.logits[:sent]
+        found = self.explainer.explain(tail, nodes[:sent], logits, types, verdicts)
         return replace(answer, explanations=found)
 
     def _features(

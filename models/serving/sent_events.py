@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from steadygraph.config.params import required
+from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.event_cells import cells_of
 from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.values import categories_of
+from steadygraph.graphs.wording import quote
 from steadygraph.ingest.columns.converter import spellings_of
 from steadygraph.ingest.events import EventRows, convert
 from steadygraph.models.features.edit import Edit
-from steadygraph.models.serving.request import Record
+from steadygraph.models.serving.request import Record, Request
 from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.models.serving.sent_nodes import NodeReader
 from steadygraph.models.serving.state import ServingState
+from steadygraph.models.serving.tail import Tail
 
 _CHECKED_BY_CONVERT = {"number", "category", "ignored"}
 
@@ -32,6 +37,7 @@ class EventReader:
             schema.model_copy(update={"events": with_ids}),
             spellings_of(names),
         )
+        self._spaces = tuple(f"{space}:" for space in self.columns.entities.values())
         self._currency = next(iter(schema.edges.named("currency")), None)
         self._has_more_to_check = not _CHECKED_BY_CONVERT.issuperset(schema.nodes.kinds.values())
 
@@ -47,16 +53,46 @@ class EventReader:
         events = convert(self._schema, rows)
         if self._has_more_to_check and not self._state.model.classifier.transform.structural:
             self._nodes.of_rows(events.attributes, np.full(len(rows), np.nan), None)
+        for row, name in enumerate(events.ids or (), 1):
+            if name.startswith(self._spaces):
+                raise InvalidInputError(
+                    f"The id of row {row} is {quote(name)}, which begins as those of entities do. "
+                    "Give the event another.",
+                    code="invalid_id",
+                )
         pairs = zip(events.ids or (), named, strict=True)
         return events, [name if has else None for name, has in pairs]
 
-    def over_stored(self, records: list[Record], nodes: Positions) -> list[Record]:
+    def are_rows(self, request: Request, stored: Positions) -> bool:
+        """Whether the nodes are events, given by columns of their table and not by edges."""
+        types = required(self._state.graph.node_types).at(stored[stored >= 0])
+        fields = {field for record in request.records for field in record} - {"label"}
+        return not (request.edges or {*types} - {self.columns.noun}) and any(
+            map(self.column, fields)
+        )
+
+    def what_if(self, request: Request, nodes: Positions) -> Tail:
         """The row of a stored event keeps the cells that were not sent."""
-        graph, rows = self._state.graph, list(records)
-        if len(places := np.flatnonzero(nodes < graph.node_count)):
+        graph = self._state.graph
+        rows = [{key: own[key] for key in own if key != "label"} for own in request.records]
+        is_new = nodes >= graph.node_count
+        if len(places := np.flatnonzero(~is_new)):
             for at, row in zip(places, cells_of(graph, nodes[places]).to_dicts(), strict=True):
                 rows[at] = row | {self.column(key) or key: cell for key, cell in rows[at].items()}
-        return rows
+        events, stored = self.read(rows)[0], required(graph.node_times).take(nodes, mode="clip")
+        times = np.where(is_new, self._latest + is_new.cumsum(), stored)
+        if events.times is not None:
+            rows = with_times(
+                rows, events.times, required(self.columns.time), graph.dated, self._latest
+            )
+            times = required(self.read(rows)[0].times)
+        edit, new_ids = self.edit(events, nodes, times, list(compress(request.ids, is_new)))
+        required(edit.features).warnings.extend(events.warnings)
+        return Tail.of(self._state, edit, new_ids, len(nodes))
+
+    @cached_property
+    def _latest(self) -> float:
+        return float(np.fmax.reduce(required(self._state.graph.node_times)))
 
     def edit(
         self, events: EventRows, nodes: Positions, times: Reals, new_ids: list[str]

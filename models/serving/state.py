@@ -7,20 +7,16 @@ import numpy as np
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph, Matrix
 from steadygraph.models.estimators.batch import Floats
-from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.events import editable_table
 from steadygraph.models.features.history import History
 from steadygraph.models.features.lazy_table import Table
-from steadygraph.models.serving import earlier
-from steadygraph.models.serving.change import Change
 from steadygraph.models.serving.ids import IdIndex
 from steadygraph.models.serving.region import Spread
 from steadygraph.models.serving.replay import RecordingBatch
 from steadygraph.models.serving.rows import PatchedRows, Positions
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.tasks.timeline import Timeline
-from steadygraph.models.training.dataset import event_times
 
 TOLERANCE = 1e-3
 """How far probabilities and β may be from those of a pass over the whole changed graph."""
@@ -28,7 +24,7 @@ TOLERANCE = 1e-3
 _INDEX_BYTES_FOR_A_NODE = 64
 
 
-@dataclass
+@dataclass(frozen=True)
 class Recording:
     """What one pass of the model over the whole graph leaves."""
 
@@ -88,15 +84,6 @@ class ServingState:
     def names(self, nodes: Positions, new_ids: list[str]) -> list[str]:
         index, count = self.index, len(self.index)
         return [index[node] if node < count else new_ids[node - count] for node in nodes.tolist()]
-
-    def timeline_after(self, change: Change | None, edit: Edit) -> Timeline | None:
-        """None unless nodes hear only from earlier ones."""
-        if (stored := self.recording().timeline) is None or change is None:
-            return stored
-        times = np.where(edit.nodes < self.graph.node_count, stored.times_of(edit.nodes), -np.inf)
-        if edit.times is not None:
-            times = event_times(edit.times, self.model.classifier.featurizer)
-        return earlier.revised(stored, self.graph.adjacency, change, edit, times)
 
 
 def _bytes_of(matrix: Matrix) -> int:

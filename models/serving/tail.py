@@ -3,7 +3,7 @@
 A network runs again only on a region around them, whose boundary sends what it did before.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,15 +15,19 @@ from steadygraph.graphs.features.transform import Features
 from steadygraph.models.anomaly.evidence import Evidence
 from steadygraph.models.estimators.batch import Floats, Nodes
 from steadygraph.models.estimators.estimator import Prediction
-from steadygraph.models.features.edit import Edit, put
+from steadygraph.models.features.edit import Edit
+from steadygraph.models.review.fields import Row
 from steadygraph.models.serving import earlier
-from steadygraph.models.serving.change import Change, apply_edges
+from steadygraph.models.serving.change import NO_CHANGE, Change, apply_edges
+from steadygraph.models.serving.classifier import weights_in
+from steadygraph.models.serving.copies import Messages
 from steadygraph.models.serving.region import Region
 from steadygraph.models.serving.replay import ReplayBatch
-from steadygraph.models.serving.rows import Positions, with_rows
+from steadygraph.models.serving.rows import Positions, Reals, with_rows
 from steadygraph.models.serving.state import TOLERANCE, ServingState
 from steadygraph.models.serving.stored_model import evidence_of
-from steadygraph.models.tasks.timeline import pair_keys
+from steadygraph.models.tasks.timeline import Timeline, pair_keys
+from steadygraph.models.training.dataset import event_times
 
 # With these, the worst error in random changes to Cora and to generated graphs is about 1e-4.
 _FIRST_LEAK = 6e-3
@@ -36,10 +40,10 @@ class Tail:
     """The first `sent` nodes of `change` are scored. Those of `edit` are its first, too."""
 
     state: ServingState
-    change: Change
-    edit: Edit
-    new_ids: list[str]
-    sent: int
+    change: Change = NO_CHANGE
+    edit: Edit = field(default_factory=Edit)
+    new_ids: list[str] = field(default_factory=list)
+    sent: int = 0
 
     @classmethod
     def of(cls, state: ServingState, edit: Edit, new_ids: list[str], sent: int) -> Self:
@@ -54,6 +58,38 @@ class Tail:
         change = apply_edges(state.links, nodes, sent, places, weights)
         return cls(state, replace(change, warnings=[]), edit, new_ids, sent)
 
+    def names(self, nodes: Positions) -> list[str]:
+        return self.state.names(nodes, self.new_ids)
+
+    def links(self, node: int) -> tuple[Positions, Reals]:
+        """A node's neighbours, and the weights of the edges to them."""
+        place = np.flatnonzero(self.change.nodes == node)
+        row = self.change.rows.take(place) if len(place) else self.state.links[np.array([node])]
+        weights = weights_in(row.weights, self.state.model.classifier.weight_unit)
+        return row.columns, weights.astype(np.float64)
+
+    def heard_by(self, node: int) -> Messages:
+        if self._timeline is None:
+            neighbours, weights = self.links(node)
+            return neighbours, neighbours, weights
+        _, senders, through = self._timeline.heard(np.array([node]))
+        return senders, through, np.ones(len(senders))
+
+    def row(self, node: int) -> Row:
+        state, nodes, table = self.state, np.array([node]), np.empty((1, 0), np.float32)
+        if state.table is not None:
+            table = state.table.rows(nodes, self.edit)
+        if len(place := np.flatnonzero(self.edit.nodes == node)):
+            return Row.of(required(self.edit.features), place, table)[0]
+        return Row.of(state.features, nodes, table)[0]
+
+    def is_guarded(self, node: int) -> bool:
+        if len(place := np.flatnonzero(self.edit.nodes == node)):
+            guarded, node = self.inputs.guarded, place[0]
+        else:
+            guarded = self.state.recording().batch.guarded if self.state.is_recorded else None
+        return guarded is not None and bool(guarded[node])
+
     @property
     def estimate(self) -> Prediction:
         return self._pass[0]
@@ -65,27 +101,36 @@ class Tail:
         )
         edges, guarded = core.edges_of_first(self.sent), self._pass[1].guarded
         guarded = None if guarded is None else guarded[: len(core.inner)]
-        ids = pl.Series(state.names(core.inner, self.new_ids), dtype=pl.String)
+        ids = pl.Series(self.names(core.inner), dtype=pl.String)
         return evidence_of(state.model.classifier, self.estimate, features, edges, ids, guarded)
 
     def keep(self) -> None:
         """Makes it part of the state, for a model whose nodes hear all their neighbours."""
-        (estimate, batch), state = self._pass, self.state
-        recording, inner = state.recording(), batch.region.inner
-        batch.keep(len(inner))
-        recording.logits = put(recording.logits, inner, estimate.logits)
-        recording.spread.degrees = recording.batch.degrees
+        batch, state = self._pass[1], self.state
+        batch.keep(len(batch.region.inner))
+        state.recording().spread.degrees = state.recording().batch.degrees
         state.links.replace(self.change.nodes, self.change.rows)
         state.index.add(self.new_ids)
         if state.table is not None:
             state.table.apply(self.edit)
 
     @cached_property
+    def _timeline(self) -> Timeline | None:
+        """None unless nodes hear only from earlier ones."""
+        state, edit = self.state, self.edit
+        if (stored := state.recording().timeline) is None or not len(self.change.nodes):
+            return stored
+        times = np.where(edit.nodes < state.graph.node_count, stored.times_of(edit.nodes), -np.inf)
+        if edit.times is not None:
+            times = event_times(edit.times, state.model.classifier.featurizer)
+        return earlier.revised(stored, state.graph.adjacency, self.change, edit, times)
+
+    @cached_property
     def _core(self) -> tuple[Region, int]:
         """The changed nodes with all that the sent ones hear, and how many have new inputs."""
         state, change = self.state, self.change
         spread = state.recording().spread
-        if (timeline := state.timeline_after(change, self.edit)) is not None:
+        if (timeline := self._timeline) is not None:
             core, changed = earlier.around(timeline, change.nodes, self.sent, spread)
         else:
             core, changed = spread.around(change, self.sent), len(change.nodes)
@@ -99,7 +144,7 @@ class Tail:
         unedited, guarded = nodes[len(self.edit.nodes) :], state.model.guarded(edited)
         if guarded is not None:
             guarded = np.append(guarded, required(state.recording().batch.guarded)[unedited])
-        ids = pl.Series(state.names(nodes, self.new_ids), dtype=pl.String)
+        ids = pl.Series(self.names(nodes), dtype=pl.String)
         x = with_rows(edited.x, state.features.x, unedited)
         return Nodes(ids, x, self._table_rows(nodes), guarded)
 

@@ -34,6 +34,7 @@ Cells = Sequence[Any]
 """A JSON value for each row, with None where a row has none."""
 
 _MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799
 _WITH_ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d:?\d\d)$")
 
 
@@ -112,7 +113,11 @@ class Converter:
         if (unit := 1 if dated else self._schema.time_unit) is None:
             return times
         units = np.nan_to_num(unix_units(times), nan=unit)
-        return np.where(units > unit, times / (units / unit), times * (unit / units))
+        times = np.where(units > unit, times / (units / unit), times * (unit / units))
+        if dated and (beyond := (times < _FIRST_SECOND) | (times > _LAST_SECOND)).any():
+            refusal = self.refusal(name, cells, "a date in the years 1 to 9999", "invalid_time")
+            raise refusal(int(beyond.argmax()))
+        return times
 
     def words(self, name: str, kind: str, cells: Cells) -> list[list[str] | None]:
         """Each row's one category or text, or its tags. None where it has no value."""

@@ -146,8 +146,14 @@ def test_rows_are_read_without_a_trace_and_a_resend_is_recognised():
     assert read.digests[3] == live.read([bare]).digests[0]
     assert read.ids[2:] == [row["payment_id"], None]
     assert read.times[3] == pytest.approx(datetime.now(UTC).timestamp(), abs=600)
-    with pytest.raises(InvalidInputError, match="'amount' of row 2"):
-        live.read([row, row | {"amount": "much"}])
+    for fault in (
+        {"amount": "much"},
+        {"time": 1e38},
+        {"payment_id": "card:c99"},
+        {"card": "\ud800"},
+    ):
+        with pytest.raises(InvalidInputError, match=r"[Rr]ow 2"):
+            live.read([row, row | fault])
     with pytest.raises(ConflictError):
         live.add(read.take([0, 1]))
     assert live.knows(["p0", row["payment_id"]]) == [True, False]
@@ -157,6 +163,8 @@ def test_rows_are_read_without_a_trace_and_a_resend_is_recognised():
     assert (again.ids, again.times) == (both.ids, both.times)
     assert live.add(both).nodes == again.ids
     assert live.knows(again.ids) == [True, True]
+    live.add(live.read([row | {"payment_id": "mistyped", "time": "9026-03-01"}]))
+    assert live.now == both.times[1]
 
 
 def test_drift_is_told_from_sums_that_add_up():
@@ -234,6 +242,25 @@ def test_both_ends_of_an_edge_get_the_risks_of_a_job_on_the_rows_so_far(kind):
         assert scored.nodes[-2:] == [rows[end - 1]["source"], rows[end - 1]["target"]]
         np.testing.assert_allclose(scored.risks[-2:], expected, atol=TOLERANCE)
     assert len(scored.explanations) == 4
+
+
+def test_edge_rows_are_stored_in_one_spelling_that_an_append_reads_alike():
+    header = "Payer,Payee,amount,Dr/Cr,time,memo"
+    lines = [
+        f"{row['source']},{row['target']},{row['amount']},{'DR' if n % 3 else 'CR'},"
+        f"{13 + n % 15}/01/2026 10:00,m{n}"
+        for n, row in enumerate(ACCOUNTS["edges"])
+    ]
+    labels = "id,label\n" + "".join(f"{n['id']},{n['label']}\n" for n in ACCOUNTS["nodes"][1:])
+    first = upload(None, "\n".join([header, *lines]), labels=labels)
+    live = LiveModel(trained_on(first.graph, params={"epochs": 2}).model, first.graph)
+    row = {"source": "a1", "payee": "new", "Amount": "1,234.50", "dr/cr": "DR", "memo": "rent"}
+    read = live.read([row | {"time": "02/03/2026 09:30"}])
+    assert live.read(read.rows).digests == read.digests
+    assert read.rows[0]["memo"] == "rent"
+    stored = upload(None, pl.DataFrame(read.rows).write_csv(), onto=first).graph.edges
+    assert (stored.numbers["amount"][-1], stored.times[-1]) == (-1234.5, read.times[0])
+    assert read.times[0] == datetime(2026, 3, 2, 9, 30, tzinfo=UTC).timestamp()
 
 
 def test_timed_nodes_that_are_no_table_of_events_are_refused():
