@@ -53,6 +53,10 @@ class HistoryColumns:
                 (f"time since the {which} {plan.noun} of {whose}", kind or "timing", self._time),
                 topic,
             )
+        yield _column((f"longest gap in {latest}", kind or "timing", self._time), topic)
+        yield _column(
+            (f"mean gap between {events} of {whose}", kind or "timing", self._time), topic
+        )
         for window in plan.windows:
             then, burst = f"of {whose} in {self._length(window)}", topic._replace(window=window)
             yield _column((f"{events} {then}", kind or "burst", _rooted()), burst)
@@ -97,6 +101,11 @@ class HistoryColumns:
                 (f"time since one of {whose} was {labelled}", "known", self._time),
             ]
             yield from (_column(spec, topic, "labels") for spec in specs)
+        for place, label in enumerate(plan.classes):
+            name = f"labelled {label} of the {events} of {whose} with the same amount"
+            for what, useful in (("number", True), ("share", self._has_share(place))):
+                spec: Spec = (f"{what} {name}", "known", _rooted())
+                yield _column(spec if useful and self._amount else None, topic, "labels")
         for place, label in enumerate(plan.classes if column < 2 else ()):
             theirs = names[min(column if among == 1 - column else 1 - column, len(names) - 1)]
             name = (

@@ -35,7 +35,7 @@ class Lists(NamedTuple):
     times: Reals
     events: Ints
     totals: Reals
-    """Of the amounts up to and with each entry."""
+    """Of the amounts up to and with each entry. A label has that of its own event."""
     sides: int
     kinds: int
 
@@ -195,9 +195,9 @@ def _write(
             times[at], members[at] = times[at - 1], members[at - 1]
         times[place], members[place], end = time, event, end + 1
     lists.spans[key, 1] = end
-    for at in range(place, place if labels else end):
+    for at in range(place, end):
         amount, before = events.amounts[members[at]], totals[at - 1] if at > start else 0.0
-        totals[at] = before if np.isnan(amount) else before + abs(amount)
+        totals[at] = amount if labels else before if np.isnan(amount) else before + abs(amount)
 
 
 @unlocked
@@ -251,7 +251,13 @@ def _activity(
     for back in (1, 4, end - start):
         has = 0 < back <= end - start
         at = _put(row, at, _root((time - lists.times[end - back]) / unit) if has else np.nan)
-    first = end
+    longest = np.nan
+    for entry in range(max(end - LATEST, start), end):
+        gap = (lists.times[entry + 1] if entry + 1 < end else time) - lists.times[entry]
+        longest = longest if longest > gap else gap
+    at = _put(row, at, _root(longest / unit))
+    usual = (time - lists.times[start]) / (end - start) if end > start else np.nan
+    at, first = _put(row, at, _root(usual / unit)), end
     for window in reading.windows:
         first = _place(lists, start, first, time - window, 2**31)
         total = lists.totals[end - 1] if end > start else 0.0
@@ -371,6 +377,31 @@ def _labels(
         )
         row[at + 2] = row[at + 2] / lately if lately else np.nan
         at += 4
+    return at
+
+
+@inlined
+def _labels_of_amount(
+    lists: Lists,
+    reading: Reading,
+    key: int,
+    until: float,
+    event: int,
+    amount: Any,
+    row: Floats,
+    at: int,
+) -> int:
+    """For each class: its count and smoothed share among the labels of this very amount."""
+    total = 0
+    for label in range(lists.kinds - 1):
+        start, end = _before(lists, key + 1 + label, until, event)
+        same = 0
+        for entry in range(max(end - _PAIRED, start), end):
+            same += lists.totals[entry] == amount
+        row[at + 2 * label], total = same, total + same
+    for prior in reading.priors:
+        same = row[at]
+        at = _put(row, _put(row, at, _root(same)), _root((same + prior) / (total + 1)))
     return at
 
 
@@ -529,6 +560,9 @@ def describe(
             for own in reading.compared:
                 at = _compared(lists, events, event, own, start, end, row, at)
             at = _labels(lists, reading, key, until, event, row, at)
+            at = _labels_of_amount(
+                lists, reading, key, until, event, events.amounts[event], row, at
+            )
             if column < 2:
                 theirs = column if among == 1 - column else 1 - column
                 theirs = min(theirs, len(reading.sides) - 1)
