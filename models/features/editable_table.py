@@ -22,7 +22,7 @@ from steadygraph.models.features.edge_lists import (
     rows_at,
 )
 from steadygraph.models.features.edit import Edit, put
-from steadygraph.models.features.featurizer import Featurizer, GraphIndex, Known
+from steadygraph.models.features.featurizer import Featurizer, Known
 from steadygraph.models.features.labels import VisibleLabels, visible_labels
 from steadygraph.models.features.layout import Coded, Times
 from steadygraph.models.features.lazy_table import Table, table_of
@@ -203,7 +203,7 @@ class EditableTable:
             # `since` may be the very array `times`, and should stay so.
             grown = {id(each): _grown(each, size, 0) for each in edges[2:]}
             edges = EdgeLists(edges.starts, edges.ends, *(grown[id(each)] for each in edges[2:]))
-        self._index = GraphIndex(edges, times, shared, seen, self._index.timed_labels)
+        self._index = self._index._replace(edges=edges, times=times, shared=shared, seen=seen)
 
 
 def _inside(nodes: NDArray[np.integer], count: int) -> Positions:

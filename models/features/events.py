@@ -23,13 +23,14 @@ from steadygraph.models.features.history_plan import (
     entities_of,
     windows_of,
 )
+from steadygraph.models.features.hubs import commonest
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.features.own import Own
 from steadygraph.models.features.plan import MOST_COMPARED, Unlike, layout_of, redundant, some_of
 from steadygraph.models.tasks.examples import Examples
 from steadygraph.schemas.common import Message
 
-_SAMPLE = 2000
+_SAMPLE, _HUB_SAMPLE = 2000, 500_000
 _MOST_JOINED = 48
 
 
@@ -57,6 +58,10 @@ class EventFeaturizer:
                     theirs, name=f"{theirs.name} of its {entity}", group="neighbours", topic=topic
                 )
             )
+        for column, name in plan.hubs:
+            entity = plan.entities[column].name
+            topic = Topic("identity", entity, value=name)
+            joined.append(Column(f"its {entity} is {name}", "neighbours", topic=topic))
         self.local_width = len(local)
         self.columns = distinct_names(
             [*(replace(each, local=True) for each in local), *joined, *kept]
@@ -125,7 +130,16 @@ class EventFeaturizer:
         plan = plan.model_copy(
             update={"kept": tuple(at for place, at in enumerate(plan.kept) if place not in dropped)}
         )
+        drawn = some_of(labelled, _HUB_SAMPLE)
+        cells, is_rare = history.entities(drawn), np.isin(drawn, rare)
+        hubs = [
+            (column, graph.ids[node])
+            for column, named in enumerate(cells.T.astype(np.int64))
+            for node in commonest(named[named >= 0], len(drawn), named[is_rare], int(is_rare.sum()))
+        ]
+        plan = plan.model_copy(update={"hubs": tuple(hubs)})
         history.read_as(plan)
+        history.name(graph.ids)
         return cls(own, plan), history
 
     def editable(self, graph: Graph, features: Features, known: Known) -> History:
@@ -135,6 +149,7 @@ class EventFeaturizer:
         history.load(
             Edit(np.arange(count), features, times, graph.edges), known, Examples(graph).known_at
         )
+        history.name(graph.ids)
         return history
 
     def table(self, graph: Graph, features: Features, known: Known) -> Table:

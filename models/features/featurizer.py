@@ -23,6 +23,7 @@ from steadygraph.models.features.edge_lists import (
     excerpt_of,
     lengths_at,
 )
+from steadygraph.models.features.hubs import Hubs, positions_of
 from steadygraph.models.features.labels import Labels, VisibleLabels, to_labelled, visible_labels
 from steadygraph.models.features.layout import Layout, Times
 from steadygraph.models.features.lazy_table import Table, table_of
@@ -56,6 +57,7 @@ class GraphIndex(NamedTuple):
     """What a node's partners read of it: its own columns, then some columns of its activity."""
     seen: VisibleLabels
     timed_labels: bool = False
+    hubs: Positions = _NO_NODES
     means: Floats | None = None
     labelled: EdgeLists | None = None
     """These two save work in a pass over many nodes. See `Featurizer.for_all_nodes`."""
@@ -91,6 +93,7 @@ class Featurizer:
         self._peers = Peers(layout, plan.described if with_peers else (), compared)
         self._motifs = Motifs(layout, plan.left_out)
         self._neighbours = Neighbours(layout, [local[at] for at in shared], pools)
+        self._hubs = Hubs(plan.hubs)
         self._labels = Labels(
             layout, plan.classes, plan.described, plan.direct, with_peers=with_peers
         )
@@ -99,7 +102,14 @@ class Featurizer:
                 name, topic = f"time since its {which} edge", Topic("timing")
                 local.append(Column(name, "activity", layout.clock.plain, topic, local=True))
         self.local_width = len(local)
-        parts = (self._standing, self._peers, self._motifs, self._neighbours, self._labels)
+        parts = (
+            self._standing,
+            self._peers,
+            self._motifs,
+            self._neighbours,
+            self._hubs,
+            self._labels,
+        )
         self.columns = distinct_names(
             [*local, *(column for part in parts for column in part.columns)]
         )
@@ -149,11 +159,12 @@ class Featurizer:
         known_at = Examples(graph).known_at if self.plan.earlier_labels else None
         since, timed = self.plan.layout.ticks(known_at, len(known)), known_at is not None
         seen = visible_labels(graph.ids, known, len(self.plan.classes), since)
+        hubs = positions_of([hub.id for hub in self.plan.hubs], graph.ids)
         if built is not None:
-            return GraphIndex(built.edges, built.times, built.shared, seen, timed)
+            return GraphIndex(built.edges, built.times, built.shared, seen, timed, hubs)
         edges, times = _edge_lists(graph, self.plan.layout, self.plan.as_of)
         shared = self.shared(edges, np.arange(len(times)), times, self.own.table(features))
-        return GraphIndex(edges, times, shared, seen, timed)
+        return GraphIndex(edges, times, shared, seen, timed, hubs)
 
     def for_all_nodes(self, index: GraphIndex) -> GraphIndex:
         """The index with what every chunk of a large graph would otherwise work out anew."""
@@ -215,6 +226,7 @@ class Featurizer:
                 self._peers.table(edges, excerpt, cutoffs[chunk], index.shared),
                 self._motifs.table(edges, excerpt.nodes, cutoffs[chunk]),
                 self._neighbours.table(edges, excerpt, index.shared[excerpt.nodes], partners),
+                self._hubs.table(edges, excerpt, cutoffs[chunk], index.hubs),
             ]
             np.concatenate(blocks, axis=1, out=table[chunk, : self.label_columns.start])
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.config.params import required
@@ -17,6 +18,7 @@ from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.history_columns import HistoryColumns
 from steadygraph.models.features.history_kernels import Events, Lists, Reading, Reals
 from steadygraph.models.features.history_plan import HistoryPlan
+from steadygraph.models.features.hubs import NOWHERE, positions_of
 from steadygraph.models.features.labels import STALEST
 from steadygraph.models.features.layout import DAY, HOUR
 from steadygraph.models.features.lazy_table import Table, table_of
@@ -37,7 +39,7 @@ class History:
 
     def __init__(self, own: Own, plan: HistoryPlan, count: int) -> None:
         """`count` nodes without values. `EventFeaturizer.editable` gives those of a graph."""
-        self.count, self._own, self._plan, self._lock = count, own, plan, threading.RLock()
+        self.count, self._own, self._lock = count, own, threading.RLock()
         self.read_as(plan)
         sides = self._reading.sides
         self._money = plan.layout.model_copy(update={"clock": None, "types": ()})
@@ -54,6 +56,7 @@ class History:
     def read_as(self, plan: HistoryPlan) -> None:
         """Rows get the columns of this plan, which differs from the first in those alone."""
         own, sides = self._own, np.array([each.side for each in plan.entities], np.int64)
+        self._plan = plan
         self._reading = Reading(
             sides,
             np.array(plan.views, np.int64),
@@ -66,9 +69,11 @@ class History:
         )
         self._made = sum(1 for _ in HistoryColumns(plan, own.columns))
         self._joined = np.array(plan.joined, np.int64).reshape(-1, 2).T
+        self._hub_columns = np.array([column for column, _ in plan.hubs], np.int64)
+        self._hubs = np.full(len(plan.hubs), NOWHERE)
         self._cycles = cycles_of(plan)
         self._local_width = len(own.columns) + len(self._cycles)
-        self._width = self._local_width + len(plan.joined) + len(plan.kept)
+        self._width = self._local_width + len(plan.joined) + len(plan.hubs) + len(plan.kept)
 
     @property
     def size_bytes(self) -> int:
@@ -134,12 +139,19 @@ class History:
             )
             self._enter(distinct, labels=True)
 
+    def name(self, ids: pl.Series, first: int = 0) -> None:
+        """Tells the ids of the nodes from `first` on, among which may be hubs that the model knows."""
+        if (self._hubs < 0).any():
+            found = positions_of([name for _, name in self._plan.hubs], ids)
+            self._hubs = np.where(found < 0, self._hubs, found + first)
+
     def truncate(self, count: int) -> None:
         """Forgets the nodes from this position on, which no earlier one may name."""
         with self._lock:
             with self._out_of_lists(np.arange(count, self.count)):
                 for array, fill in zip(self._events, _BLANK, strict=True):
                     array[count : self.count] = fill
+            self._hubs[self._hubs >= count] = NOWHERE
             if count < self.count:
                 self.count, self._latest = count, None
 
@@ -160,15 +172,17 @@ class History:
                 clock = required(self._plan.layout.clock)
                 delays = _spread(horizons) * (STALEST * clock.span * clock.tick)
                 horizons = horizons - delays * (events.classes[nodes] >= 0)
-            first = self._local_width + self._joined.shape[1]
+            named = self._local_width + self._joined.shape[1]
+            first = named + len(self._hubs)
 
             def fill(chunk: slice) -> None:
                 some, rows = nodes[chunk], table[chunk]
                 rows[:, : self._local_width] = self._local(some)
-                if first > self._local_width:
+                if named > self._local_width:
                     entities = events.cells[some][:, self._joined[0]]
                     theirs = events.own[entities, self._joined[1]]
-                    rows[:, self._local_width : first] = np.where(entities < 0, np.nan, theirs)
+                    rows[:, self._local_width : named] = np.where(entities < 0, np.nan, theirs)
+                rows[:, named:first] = events.cells[some][:, self._hub_columns] == self._hubs
                 row = np.empty(self._made + len(self._plan.classes), np.float32)
                 scratch = np.empty(kernels.SCRATCH, np.int32)
                 reading = self._lists, events, self._reading

@@ -76,6 +76,8 @@ class HistoryPlan(StoredPart):
     """The own columns in which an event is compared with the earlier ones."""
     joined: tuple[tuple[Place, Place], ...] = Field(max_length=1024)
     """Pairs of an entity column and an own column of its entities."""
+    hubs: tuple[tuple[Place, str], ...] = Field((), max_length=1024)
+    """Pairs of an entity column and the id of an entity that is common there."""
     kept: tuple[Place, ...] = Field((), max_length=4096)
     """Those of the kernel's columns that vary."""
 
@@ -85,7 +87,7 @@ class HistoryPlan(StoredPart):
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         """Kernels check no index."""
-        columns = [column for column, _ in self.joined] + [int(self.flows)]
+        columns = [column for column, _ in (*self.joined, *self.hubs)] + [int(self.flows)]
         if max(columns) >= len(self.entities) or len(self.priors) != len(self.classes):
             raise ValueError("no such entity or class")
         if self.layout.clock is None or sorted(self.windows) != list(self.windows):

@@ -21,6 +21,7 @@ from steadygraph.models.features.edge_lists import (
     excerpt_of,
     rows_at,
 )
+from steadygraph.models.features.hubs import Hub, choose_hubs
 from steadygraph.models.features.labels import MOST_CLASSES
 from steadygraph.models.features.layout import MOST_RELATIONS, Family, Layout, StoredPart
 from steadygraph.models.features.neighbours import Pool
@@ -73,6 +74,7 @@ class Plan(StoredPart):
     compared: tuple[int, ...] = Field(max_length=MOST_COMPARED)
     """The own columns in which an event is compared with the events around it."""
     left_out: tuple[Family, ...] = ()
+    hubs: tuple[Hub, ...] = Field((), max_length=100)
 
     @classmethod
     def fit(
@@ -116,6 +118,9 @@ class Plan(StoredPart):
             pools=tuple(pool for pool in choice.pools(reached, excerpt.nodes) if pool.columns),
             compared=choice.varied(excerpt.nodes, own.comparable, MOST_COMPARED) if events else (),
             left_out=get_args(Family) if large else (),
+            hubs=choose_hubs(graph.ids, edges, excerpt, ~subjects, rare)
+            if layout.detailed and not large
+            else (),
         )
 
     def check(self, own_width: int, local_width: int) -> None:
