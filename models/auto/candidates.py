@@ -52,7 +52,10 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
         return _first(plain, 1) if job.effort == "fast" else plain
 
     trees: Candidates = {}
-    for name, settings in _TREES[job.effort].items():
+    kinds = _TREES[job.effort]
+    if traits.as_of and job.effort == "fast":  # Random cuts hold up better in a later period.
+        kinds = {"trees-random": kinds["trees"] | {"random_cuts": True}}
+    for name, settings in kinds.items():
         trees |= _candidate(name, settings, job, debias)
     if job.effort == "fast":
         return trees

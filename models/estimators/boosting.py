@@ -29,6 +29,8 @@ class Settings:
     patience: int = 40
     random_cuts: bool = False
     """Extremely randomised trees: smoother, and wrong in other places than the greedy ones."""
+    shrinkage: float = 1.0
+    """The L2 penalty on a leaf's value."""
 
 
 DEFAULTS = Settings()
@@ -162,7 +164,7 @@ def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[
         "min_data_in_leaf": int(np.clip(rows // (5 * classes), 1, 20)),
         "min_data_in_bin": 1 if rows < 200 else 3,
         "bin_construct_sample_cnt": _BINNED_ROWS,
-        "lambda_l2": 1.0,
+        "lambda_l2": settings.shrinkage,
         "feature_pre_filter": False,
         "seed": seed % 2**31,
         "deterministic": True,

@@ -33,6 +33,8 @@ from steadygraph.schemas.jobs import Epoch
 from steadygraph.schemas.results import DebiasSummary
 
 _FOLDS = 4
+_SHRINKAGE_IN_TIME = 10.0
+"""Events come in bursts, so the few cases in a leaf are often one case."""
 _COPIED_ROWS = 2**12
 _DECORRELATED_COLUMNS = 24
 
@@ -131,6 +133,7 @@ def fit_trees(
         most_rounds=required(params.epochs),
         patience=params.patience or required(params.epochs),
         random_cuts=bool(params.random_cuts),
+        shrinkage=_SHRINKAGE_IN_TIME if dataset.as_of else 1.0,
     )
     rounds = 0
 

@@ -140,7 +140,7 @@ class History:
             self._enter(distinct, labels=True)
 
     def name(self, ids: pl.Series, first: int = 0) -> None:
-        """Tells the ids of the nodes from `first` on, among which may be hubs that the model knows."""
+        """Tells the ids of the nodes from `first` on, some of which may be hubs of the model."""
         if (self._hubs < 0).any():
             found = positions_of([name for _, name in self._plan.hubs], ids)
             self._hubs = np.where(found < 0, self._hubs, found + first)

@@ -48,6 +48,8 @@ class Fit:
     """Fitted even if it is off, as anomaly scores use its ranges."""
     weights: Weights | None
     chances: LabelChances | None
+    provisional: bool
+    """Whether a refit follows, so that only its predictions will be kept."""
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
@@ -79,7 +81,11 @@ def dataset_of(task: Task, seen: Seen, config: ModelConfig, runtime: Runtime) ->
 
 
 def fit_model(
-    dataset: Dataset, config: ModelConfig, runtime: Runtime, again: list[Fitted] | None = None
+    dataset: Dataset,
+    config: ModelConfig,
+    runtime: Runtime,
+    again: list[Fitted] | None = None,
+    provisional: bool = False,
 ) -> Fit:
     """With `again`, those members are trained anew, for as long as they did best."""
     graph, guard = dataset.graph, _fit_guard(dataset)
@@ -124,12 +130,20 @@ def fit_model(
     )
     weighted = (each for each in members if each.sample_weights is not None)
     weights = next(((required(fit.sample_weights), fit.debias) for fit in weighted), None)
-    if weights is None and config.model == "auto":
+    if weights is None and config.model == "auto" and not provisional:
         runtime.on_step(Step(1.0, "learning sample weights"))
         weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     dataset = replace(dataset, graph=graph)
     return Fit(
-        classifier, dataset, members, search.selection, search.baseline, guard, weights, chances
+        classifier,
+        dataset,
+        members,
+        search.selection,
+        search.baseline,
+        guard,
+        weights,
+        chances,
+        provisional,
     )
 
 

@@ -76,6 +76,7 @@ def finish_and_score(
         features=dataset.sizes.features,
     )
     scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, fit.guard)
+    scorer = replace(scorer, explains=not fit.provisional)
     origin = Origin(digest, task.split, moments, graph.weighted, task.mixture is not None)
     model = StoredModel(card, classifier, alerts, scorer, origin)
     contamination = config.params.contamination

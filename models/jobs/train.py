@@ -54,7 +54,9 @@ def train(
 
     # Fit on what comes before the test, and find out how its labels were chosen.
     fitting, scoring = _stages(runtime.within(0, tested_at), graph)
-    fit = fit_model(dataset_of(task, task.before_the_test(), config, fitting), config, fitting)
+    seen = dataset_of(task, task.before_the_test(), config, fitting)
+    fit = fit_model(seen, config, fitting, provisional=task.refit)
+    del seen
     fit_seconds, search, leader = time.perf_counter() - started, fit.selection, fit.members[0]
     chosen, of_the_split = estimate_selection(fit.dataset, task), fit.dataset.warnings
 

@@ -29,7 +29,7 @@ from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
 from steadygraph.models.serving.known_labels import KnownLabels
 from steadygraph.models.tasks.ripening import Ripening
 from steadygraph.models.tasks.timeline import Timeline
-from steadygraph.models.training.dataset import timeline_of
+from steadygraph.models.training.dataset import heard_as_of, timeline_of
 
 _ADDED_LAMBDA = 0.5
 _MOST_ADDED_STEPS = 128
@@ -114,8 +114,8 @@ class Classifier:
             known = self.known_on(graph)[0]
             table = self.featurizer.table(self.dated(graph, known), features, known)
         nodes = Nodes(graph.ids, features.x, table, guarded, device)
-        if (timeline := self.timeline(graph)) is not None:
-            return Batch(nodes, timeline.adjacency())
+        if self.as_of and (heard := heard_as_of(graph, self.featurizer)) is not None:
+            return Batch(nodes, heard)
         return Batch(nodes, in_units(graph.adjacency, self.weight_unit))
 
     def timeline(self, graph: Graph) -> Timeline | None:

@@ -16,6 +16,7 @@ from scipy import sparse
 
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import EdgeRows
+from steadygraph.models.kernels.jit import allocating
 
 Positions = NDArray[np.int64]
 Times = NDArray[np.float64]
@@ -182,6 +183,40 @@ class Timeline:
         asked, others = asked[order], others[order]
         is_late = asked.searchsorted(asked, "right") - np.arange(len(asked)) <= most
         return asked[is_late], others[is_late]
+
+
+def heard_along(rows: EdgeRows, adjacency: sparse.csr_array, times: Times) -> sparse.csr_array:
+    """`Timeline.adjacency`. Where edges only tie events to entities, it takes no index."""
+    timed, degrees = times > -np.inf, np.diff(adjacency.indptr)
+    is_plain = rows.weights is None and degrees[timed].max(initial=0) <= MOST_NEIGHBOURS
+    for chunk in chunks(len(rows) * is_plain):
+        ends = times[rows.source[chunk]], times[rows.target[chunk]]
+        is_plain &= ((ends[0] > -np.inf) != (ends[1] > -np.inf)).all()
+        is_plain &= rows.times is None or not (rows.times[chunk] > np.maximum(*ends)).any()
+    if not is_plain:
+        return Timeline.of(rows, times).adjacency()
+    room = np.where(timed, MOST_THROUGH_ONE * degrees, np.minimum(degrees, MOST_NEIGHBOURS))
+    starts = np.append(0, room.cumsum()).astype(np.int32 if room.sum() < 2**31 else np.int64)
+    senders, counts = np.zeros(starts[-1], starts.dtype), np.zeros(starts[-1], np.float32)
+    _hear(adjacency.indptr, adjacency.indices, times, starts[:-1].copy(), senders, counts)
+    heard = sparse.csr_array((counts, senders, starts), adjacency.shape)
+    heard.sum_duplicates()
+    heard.eliminate_zeros()
+    return heard
+
+
+@allocating
+def _hear(starts: Any, others: Any, times: Times, free: Any, senders: Any, counts: Any) -> None:
+    for entity in np.flatnonzero(np.isinf(times)):
+        events = others[starts[entity] : starts[entity + 1]]
+        events, earlier = events[np.argsort(times[events], kind="mergesort")], 0
+        for rank, event in enumerate(events):
+            earlier = rank if times[event] > times[events[earlier]] else earlier
+            for sender in events[max(earlier - MOST_THROUGH_ONE, 0) : earlier]:
+                senders[free[event]], counts[free[event]] = sender, 1
+                free[event] += 1
+        for rank, event in enumerate(events[-MOST_NEIGHBOURS:]):
+            senders[free[entity] + rank], counts[free[entity] + rank] = event, 1
 
 
 def _moments(lists: Positions, times: Times | float) -> NDArray[np.complex128]:

@@ -17,7 +17,7 @@ from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.backbones.network import Sizes
 from steadygraph.models.nn.ops.view import Nodes, View
 from steadygraph.models.tasks.split import choose_split, untrained_classes
-from steadygraph.models.tasks.timeline import Timeline, Times
+from steadygraph.models.tasks.timeline import Timeline, Times, heard_along
 from steadygraph.schemas.common import Message
 
 Role = Literal["train", "visible", "val"]
@@ -96,8 +96,8 @@ class Dataset:
         return self._heard(self.graph)
 
     def _heard(self, graph: Graph) -> sparse.csr_array:
-        timeline = timeline_of(graph, self.featurizer) if self.as_of else None
-        return graph.adjacency if timeline is None else timeline.adjacency()
+        heard = heard_as_of(graph, self.featurizer) if self.as_of else None
+        return graph.adjacency if heard is None else heard
 
     def view(self, role: Role, hops: int, device: str = "cpu") -> View:
         """Around the training nodes, all visible nodes (training ones first) or validation nodes.
@@ -189,6 +189,14 @@ def timeline_of(graph: Graph, featurizer: AnyFeaturizer | None) -> Timeline | No
         return None
     times = event_times(graph.node_times, featurizer)
     return Timeline.of(graph.edges, times) if np.isfinite(times).any() else None
+
+
+def heard_as_of(graph: Graph, featurizer: AnyFeaturizer | None) -> sparse.csr_array | None:
+    """The adjacency of `timeline_of`."""
+    if graph.node_times is None:
+        return None
+    times = event_times(graph.node_times, featurizer)
+    return heard_along(graph.edges, graph.adjacency, times) if np.isfinite(times).any() else None
 
 
 def event_times(times: NDArray[np.float64], featurizer: AnyFeaturizer | None) -> Times:
