@@ -164,13 +164,14 @@ class History:
     ) -> Floats:
         """As they would be after `edit`. With `stale`, labelled events see labels late: those
         that a model will score come long after its last label, and training should resemble that.
+        Short delays are the commonest, so that a fresh verdict counts too.
         """
         with self._lock, self._edited(edit):
             nodes, events = _require_inside(nodes, self.count), self._events
             table, horizons = np.empty((len(nodes), self._width), np.float32), events.times[nodes]
             if stale:
                 clock = required(self._plan.layout.clock)
-                delays = _spread(horizons) * (STALEST * clock.span * clock.tick)
+                delays = _spread(horizons) ** 2 * (STALEST * clock.span * clock.tick)
                 horizons = horizons - delays * (events.classes[nodes] >= 0)
             named = self._local_width + self._joined.shape[1]
             first = named + len(self._hubs)
