@@ -265,6 +265,18 @@ def test_edge_lists_stay_edge_lists(layout, arguments):
     assert "events" not in upload(file=drawn(layout), **arguments).profile
 
 
+def test_a_copy_of_the_label_leaves_no_doubt():
+    result = upload(file=drawn("card={a}|is_fraud={f}|fraud_flag={f}"))
+    assert result.profile["events"]["label"] == "is_fraud"
+    assert "it is a copy of the label" in messages(result)
+
+
+def test_files_that_come_together_are_told_apart():
+    shops = ("shops.csv", "merchant,city\n1,Oslo\n2,Rome\n3,Oslo\n")
+    graph = upload(file=[shops, ("payments.csv", TABLE.replace("payment_id", "id"))]).graph
+    assert record_of(graph.attributes, graph.ids.index_of("merchant:2"))["city"] == "Rome"
+
+
 def test_a_table_of_nodes_alone_is_still_refused():
     assert refusal(file=drawn("id=n{i}|f1={x}|f2={x}|f3={a}|label={f}")).code == "no_entity_columns"
 

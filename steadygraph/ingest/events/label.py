@@ -41,7 +41,8 @@ def label_candidates(table: Table, free: list[str]) -> tuple[list[str], bool]:
     ]
     sure = [name for name in named if not _OPINION.search(roles.key(name))]
     if sure := sure or [name for name in named if "suspicious" in roles.key(name)]:
-        return [name for name in sure if values[name]] or sure, True
+        first, *others = [name for name in sure if values[name]] or sure
+        return [first, *(name for name in others if not _agree(table, first, name))], True
     return [name for name in flags if not _TRAIT.search(roles.key(name))], False
 
 
@@ -62,6 +63,12 @@ def unclear_label(table: Table, candidates: list[str]) -> InvalidInputError:
         code="unclear_label",
         fields={"candidates": candidates, "columns": table.names},
     )
+
+
+def _agree(table: Table, first: str, second: str) -> bool:
+    """Whether one column only repeats the other, so that either will do."""
+    pairs = table.frame.select(first, second).drop_nulls().unique()
+    return len(pairs) > 1 and all(column.is_unique().all() for column in pairs)
 
 
 def _few_values(column: pl.Series) -> list[str] | None:

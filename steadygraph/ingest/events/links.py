@@ -25,8 +25,8 @@ def named_in(table: Table, name: str, bank: str | None = None) -> Named:
         return pl.Series(name, [], pl.String), codes
     filled = slice(None) if not column.has_nulls() else column.is_not_null().to_numpy()
     present = column.drop_nulls()
-    if column.dtype.is_float() and (present.abs() < 2**24).all() and (present % 1 == 0).all():
-        present = present.cast(pl.Int32)
+    if column.dtype == pl.Float64 and ((present.abs() < 2**53) & (present % 1 == 0)).all():
+        present = present.cast(pl.Int64)  # As pandas holds whole numbers with gaps.
     values, codes[filled] = encoded(present)
     kept = without_missing_words(clean(values)).is_not_null() if is_plain(values) else None
     if kept is not None and not kept.all():

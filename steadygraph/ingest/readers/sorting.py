@@ -123,11 +123,13 @@ def _likely_edges(unplaced: list[Table], parts: Sorted, intake: Intake) -> list[
     """Failing names, an edge list is a table of dealings, or the one whose first column repeats."""
     if dealings := [table for table in unplaced if _DEALINGS.search(table.name.lower())]:
         return dealings
+    # A table of payments often numbers them in a column named id.
+    dealings = [table for table in parts["nodes"] if _DEALINGS.search(table.name.lower())]
+    named = {roles.key(name) for table in dealings for name in table.names[1:]}
+    unplaced = [t for t in unplaced if not (roles.key(t.names[0]) in named and _is_keyed(t))]
     if candidates := [table for table in unplaced if not _is_keyed(table)] or unplaced:
         are_one_table = all(t.headed and t.names == candidates[0].names for t in candidates)
         return candidates if are_one_table or len(candidates) == 1 else []
-    # A table of payments often numbers them in a column named id.
-    dealings = [table for table in parts["nodes"] if _DEALINGS.search(table.name.lower())]
     parts["nodes"] = _others(parts["nodes"], dealings)
     return dealings
 
