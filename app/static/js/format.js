@@ -50,8 +50,10 @@ export function signed(value, digits) {
   return Number(size) === 0 ? `±${size}` : `${value < 0 ? "−" : "+"}${size}`;
 }
 
-export const plural = (amount, one, many = `${one}s`) =>
-  `${count(amount)} ${amount === 1 ? one : many}`;
+export const several = (noun) =>
+  `${noun.replace(/([^aeiou])y$/, "$1ie").replace(/(s|x|ch|sh)$/, "$1e")}s`;
+
+export const plural = (amount, noun) => `${count(amount)} ${amount === 1 ? noun : several(noun)}`;
 
 export const duration = orDash((seconds, digits = 1) => {
   if (seconds < 10) return `${Math.max(seconds, 0).toFixed(digits)} s`;

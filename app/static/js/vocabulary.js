@@ -1,11 +1,12 @@
 // What the page calls the nodes, edges and classes of the graph that it shows.
 
+import { several } from "./format.js";
 import { seriesColour } from "./theme.js";
 
 const YES_OR_NO = /^(0|1|true|false|yes|no|y|n)$/i;
 const SAYS_NOTHING = /^(label|class|target|y|flag|outcome|status)s?$/i;
 
-/** Singular nouns: `node` for what is ranked, and `edge` for a row between two of them. */
+/** `node` and `nodes` for what is ranked, and `edge` for a row between two of them. */
 export const nouns = {};
 let [wanted, column, isUnnamed] = [];
 
@@ -16,6 +17,7 @@ export const entitiesOf = (profile) => Object.keys(profile?.events?.entities ?? 
 export function speakOf(profile, positive) {
   const types = Object.keys(profile?.node_types ?? {});
   nouns.node = profile?.events?.noun ?? (types.length === 1 ? types[0] : "node");
+  nouns.nodes = several(nouns.node);
   nouns.edge = profile?.amount_column && !profile.events ? "payment" : "edge";
   column = profile?.columns.find(({ role }) => role === "label")?.name;
   // A bare list of ids names no class, so the service calls it "positive".

@@ -77,7 +77,7 @@ def test_one_table_leads_to_a_queue_of_payments(page, service):
         ]
     )
     job = job_in_address(page)
-    button(page, "Expected loss").click()
+    page.get_by_role("button", name="Expected loss").click()
     costly = service.nodes(job, labelled=False, sort="-expected_loss", limit=25)
     expect(rows(page, "Queue").locator(".lead")).to_have_text([one["id"] for one in costly])
     expect(page.locator("main i:not(:empty)")).to_have_count(0)

@@ -16,11 +16,11 @@ const eventTable = (subject, title, rows) =>
 export const eventCard = (subject, node) => card({}, eventTable(subject, words(nouns.node), [node]));
 
 export function historyCards(subject, { id, event }) {
-  if (!event) return historyCard(subject, `Its ${nouns.node}s`, { entity: id, limit: 25 });
+  if (!event) return historyCard(subject, `Its ${nouns.nodes}`, { entity: id, limit: 25 });
   const cards = Object.entries(event.entities)
     .filter(([, entity]) => entity != null)
     .map(([name, entity]) => {
-      const title = `Earlier ${nouns.node}s of ${name} ${entityValue(entity)}`;
+      const title = `Earlier ${nouns.nodes} of ${name} ${entityValue(entity)}`;
       return historyCard(subject, title, { entity, before: id, limit: 5 });
     });
   return Promise.all(cards);

@@ -35,7 +35,7 @@ export async function logCard({ page, job, result }) {
   const list = await paged(
     (query) => loadLog(job.graph_id, page.signal, query),
     (entries) => table("Verdicts", columns, entries),
-    { noun: "record", limit: PAGE, search: page.query.get("search") },
+    { noun: "entry", limit: PAGE, search: page.query.get("search") },
   );
   function onSearch(search) {
     rewriteAddress(to.job(job.id, "verdicts", { search }));

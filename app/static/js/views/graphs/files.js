@@ -6,7 +6,7 @@ import { select } from "../../components/fields.js";
 import { icon } from "../../components/icons.js";
 import { named } from "../../components/marks.js";
 import { h, present } from "../../dom.js";
-import { bytes } from "../../format.js";
+import { bytes, several } from "../../format.js";
 
 const PARTS = [
   ["events", "Payments or other events"],
@@ -76,7 +76,7 @@ function automatic({ file, field }, profile) {
   const own = (profile?.columns ?? []).filter((column) => column.file.includes(file.name));
   const onlyLabels = profile?.labelled && own.every(({ role }) => LABEL_ROLES.includes(role));
   if (field === "file" && own.some(({ role }) => role === "entity")) {
-    return `Automatic: ${profile.events.noun}s`;
+    return `Automatic: ${several(profile.events.noun)}`;
   }
   const parts = onlyLabels ? ["labels"] : [...new Set(own.map(({ table }) => table))];
   return own.length && field === "file" ? `Automatic: ${parts.join(" and ")}` : "Automatic";

@@ -98,6 +98,6 @@ function actions(graph, signal) {
     button("Rename", rename),
     linkButton("Add data", withQuery(to.upload(), { onto: id })),
     linkButton("Custom job", to.newJob({ graph: id })),
-    button(`Find suspect ${nouns.node}s`, run, "primary"),
+    button(`Find suspect ${nouns.nodes}`, run, "primary"),
   ];
 }

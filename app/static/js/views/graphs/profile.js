@@ -6,7 +6,7 @@ import { numeric, table, twoLines } from "../../components/table.js";
 import { h, present } from "../../dom.js";
 import { count, number, percent, plural, share, words } from "../../format.js";
 import { binnedCounts } from "../../plots/histogram.js";
-import { classColour, classTitle } from "../../vocabulary.js";
+import { classColour, classTitle, nouns } from "../../vocabulary.js";
 import { roleTitle } from "./options.js";
 
 const MOST_CLASSES = 12;
@@ -20,7 +20,7 @@ function eventStats({ events, node_types: types, labelled }) {
   const spaces = Map.groupBy(Object.keys(events.entities), (name) => events.entities[name]);
   const rows = types[events.noun];
   return stats(
-    stat({ label: `${words(events.noun)}s`, value: count(rows), note: `${count(labelled)} with a label` }),
+    stat({ label: words(nouns.nodes), value: count(rows), note: `${count(labelled)} with a label` }),
     [...spaces].map(([space, names]) =>
       stat({ label: named(names.join(" and ")), value: count(types[space]), note: "different ones" }),
     ),
@@ -49,7 +49,7 @@ const graphStats = (profile) =>
     stat({
       label: "Labelled",
       value: count(profile.labelled),
-      note: `${share(profile.labelled / profile.nodes)}, in ${plural(Object.keys(profile.classes).length, "class", "classes")}`,
+      note: `${share(profile.labelled / profile.nodes)}, in ${plural(Object.keys(profile.classes).length, "class")}`,
     }),
   );
 

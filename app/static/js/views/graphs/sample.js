@@ -3,6 +3,7 @@
 import { card } from "../../components/layout.js";
 import { named } from "../../components/marks.js";
 import { table } from "../../components/table.js";
+import { several } from "../../format.js";
 
 const MOST_COLUMNS = 12;
 const HINT = "After reading: numbers have a decimal point, and dates are year-month-day, in UTC.";
@@ -11,7 +12,7 @@ const HINT = "After reading: numbers have a decimal point, and dates are year-mo
 export const sampleCards = ({ nodes, edges }, { events }, which = "First") =>
   events
     ? sampleCard(
-        `${which} ${events.noun}s`,
+        `${which} ${several(events.noun)}`,
         nodes.filter(({ type }) => type === events.noun).map((row) => ({ ...row, type: null })),
         { id: events.id ?? "Row", label: events.label ?? "Label" },
       )

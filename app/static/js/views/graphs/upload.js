@@ -49,7 +49,7 @@ export async function uploadView(page) {
   const verb = parent ? "Add" : "Store";
   const draft = new Draft(page, schema.upload, parent, () => [
     [`${verb} only`, open],
-    [`${verb} and ${job ? "retrain" : `find suspect ${nouns.node}s`}`, run, "primary"],
+    [`${verb} and ${job ? "retrain" : `find suspect ${nouns.nodes}`}`, run, "primary"],
   ]);
   await draft.add(handedOver.splice(0));
   return [header(draft.actions), draft.content];

@@ -28,7 +28,7 @@ export async function modelView(page) {
       facts: [
         graphId && h("span", "Trained on ", graphLink(graphId, graphName(graphId))),
         model.job_id && h("a", { href: to.job(model.job_id) }, "Its job"),
-        plural(model.classes.length, "class", "classes"),
+        plural(model.classes.length, "class"),
         plural(model.features, "feature"),
         moment(model.created_at),
         model.id,

@@ -15,7 +15,7 @@ export function rollUpTabs({ job, graph }, current) {
   const tab = (by) => [["By ", named(by)], to.job(job.id, "queue", { by }), by === current];
   const entities = entitiesOf(graph.profile).map(tab);
   const each = [`Each ${nouns.node}`, to.job(job.id, "queue"), !current];
-  return entities.length > 0 && tabs("Roll up", [each, ...entities], "pills");
+  return entities.length > 0 && h("div.row", tabs("Roll up", [each, ...entities], "pills"));
 }
 
 /** With `tested`, over the test events, for a job that has none left to review. */
@@ -35,7 +35,7 @@ export async function rollUp({ page, job, ask }, by, tested) {
     figure("Alerts", "alerts"),
     figure(tested ? "Tested" : "To review", "open"),
     figure("Known cases", "known_cases"),
-    figure(`${words(nouns.node)}s in all`, "events"),
+    figure(`${words(nouns.nodes)} in all`, "events"),
   ];
   const draw = (rows, query, change) => {
     const sorting = { by: query.sort, onSort: (sort) => change({ sort }).catch(page.fail) };
@@ -48,5 +48,5 @@ export async function rollUp({ page, job, ask }, by, tested) {
     searchField(page, "Search", null, (search) => list.change({ search }).catch(page.fail)),
     exportMenu(job, ["Export this list", "As"], () => ({ ...list.query(), limit: null }), "entities"),
   );
-  return card({ title: `By ${by}`, hint: `Open one for its ${nouns.node}s.`, aside }, list.element);
+  return card({ title: `By ${by}`, hint: `Open one for its ${nouns.nodes}.`, aside }, list.element);
 }

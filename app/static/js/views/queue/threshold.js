@@ -76,7 +76,7 @@ export async function thresholdCard({ page, job, result, ask }, onChange) {
   const curve = tradeOff(points, baseRate, (place) => move(points[place].threshold));
   show();
   await countWaiting();
-  const among = isTest ? "On the test nodes" : "Among the nodes left to review, by their risks";
+  const among = isTest ? "On the test nodes" : "Among those left to review, by their risks";
   return card(
     {
       title: "Threshold",

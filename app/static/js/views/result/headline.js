@@ -9,7 +9,7 @@ import { classTitle, nouns } from "../../vocabulary.js";
 import { range, whole } from "../queue/expectation.js";
 import { chosenThreshold, listQuery } from "./lists.js";
 
-export async function headline({ job, result, graph, estimates, ask }) {
+export async function headline({ job, result, estimates, ask }) {
   const { anomalies, bias_report: bias, drift, experiment, timing } = result;
   const link = (tab) => to.job(job.id, tab);
   const waiting =
@@ -37,9 +37,9 @@ export async function headline({ job, result, graph, estimates, ask }) {
     quality(result, link("quality")),
     anomalies &&
       stat({
-        label: "Flagged nodes",
+        label: `Flagged ${nouns.nodes}`,
         value: count(anomalies.flagged),
-        note: `${share(anomalies.flagged_share)} of ${count(graph.profile.nodes)} have abnormal values`,
+        note: `${share(anomalies.flagged_share)} have abnormal values`,
         tone: anomalies.flagged > 0 && !waiting && "bad",
         href: link("suspects"),
       }),

@@ -41,10 +41,12 @@ export const LISTS = {
     fields: ["id", "type", ...OF_EVENTS, "label", "main_reason"],
     filters: ["type", "alert", "label"],
     look: "linked stacking",
-    hint: () => "No unlabelled node is left to review, so these are the test nodes, by risk.",
+    hint: () => `Every ${nouns.node} has a label, so these are the tested ones, by risk.`,
   },
   suspects: {
-    title: "Suspect nodes",
+    get title() {
+      return `Suspect ${nouns.nodes}`;
+    },
     base: { sort: "-anomaly_score" },
     fields: ["id", "anomaly_score", "reasons", "label", "prediction"],
     filters: ["type", "flagged", "label", "prediction"],
@@ -65,7 +67,9 @@ export const LISTS = {
     hint: () => "Training nodes whose label fits their features and neighbours least come first.",
   },
   nodes: {
-    title: "All nodes",
+    get title() {
+      return `All ${nouns.nodes}`;
+    },
     base: {},
     fields: [
       "id",

@@ -18,6 +18,7 @@ import { ringsTab } from "../rings/rings.js";
 import { biasTab } from "./bias.js";
 import { experimentTab } from "./experiment.js";
 import { headline } from "./headline.js";
+import { LISTS } from "./lists.js";
 import { nodesTab } from "./nodes.js";
 import { qualityTab } from "./quality.js";
 import { driftTab, scoresTab } from "./scores.js";
@@ -75,12 +76,12 @@ function tabsOf(result) {
     ],
     experiment
       ? tab("table", "Findings", experimentTab)
-      : tab("suspects", "Suspect nodes", nodesTab("suspects")),
+      : tab("suspects", LISTS.suspects.title, nodesTab("suspects")),
     kind === "train" && !hasRisk && tab("queue", "Queue", noQueueTab),
     kind === "train" &&
       !result.positives_only &&
       tab("labels", "Doubtful labels", nodesTab("labels")),
-    !experiment && tab("nodes", "All nodes", nodesTab("nodes")),
+    !experiment && tab("nodes", LISTS.nodes.title, nodesTab("nodes")),
     labelled && tab("quality", "Quality", qualityTab),
     !experiment && tab("scores", "Scores", scoresTab),
     (bias || debias) && tab("bias", "Label bias", biasTab),
