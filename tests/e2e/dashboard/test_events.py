@@ -101,3 +101,12 @@ def test_one_table_leads_to_a_queue_of_payments(page, service):
     page.goto(f"{service.url}/#/jobs/{job}/node?id={top['id']}")
     expect_title(page, f"Card {top['value']}")
     expect(page.get_by_role("region", name="Its payments")).to_contain_text(f"{len(own)} payments")
+
+    page.goto(f"{service.url}/#/jobs/{job}/node?id={case}")
+    link(page, "What if…").click()
+    page.get_by_label("amount", exact=True).fill("2")
+    button(page, f"Score {case}").click()
+    expect(page.get_by_role("region", name="With your changes")).to_contain_text("Risk")
+    for tab in ("rings", "loop", "suspects", "quality"):
+        page.goto(f"{service.url}/#/jobs/{job}/{tab}")
+        expect(page.locator(f"nav a[href$={tab}]")).to_have_attribute("aria-current", "page")

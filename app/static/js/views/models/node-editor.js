@@ -20,7 +20,7 @@ export function nodeEditor(id, { stored, inputs, profile, payment }) {
   const fields = stored
     ? worthShowing(stored).map(([name, value]) => featureField(name, value))
     : own.slice(0, MOST_BLANK_FIELDS).map((one) => featureField(one.name, EMPTY[one.kind], one.values));
-  const linked = profile && !profile.events && idsField("Add edges to");
+  const linked = profile && !profile.events ? idsField("Add edges to") : null;
   const unlinked = stored && linked && idsField("Remove edges to");
   const blank = () => ({ ...Object.fromEntries(own.map(({ name }) => [name, null])), ...type?.read() });
 
