@@ -55,7 +55,7 @@ class Alerts:
 
     def risks(self, logits: Logits, types: Categories | None, times: Risks | None) -> Risks:
         until, shift = self.passed_over or (-np.inf, 0)
-        shifts = 0 if times is None else shift * (times[: len(logits)] <= until)
+        shifts = 0.0 if times is None else np.where(times[: len(logits)] <= until, shift, 0.0)
         risks = self.calibration.risks(logits, self.positive, shifts)
         if types is not None and self.other_types:
             other = [code for code, name in enumerate(types.names) if name in self.other_types]

@@ -129,10 +129,8 @@ class _Candidate:
     def residuals(self, at: int) -> Floats:
         """Nodes x (error, spread): the two derivatives of the likelihood."""
         chances = expit(self.terms @ self.fit(at).mode + self._offset(at))
-        return (
-            np.column_stack([self._targets - chances, chances * (1 - chances)])
-            * self._weights[:, None]
-        )
+        parts = np.column_stack([self._targets - chances, chances * (1 - chances)])
+        return np.asarray(parts * self._weights[:, None])
 
     def _offset(self, at: int) -> Floats:
         """The terms of the sample's log odds of being labelled that are not g."""
@@ -214,7 +212,7 @@ class Propensity:
             return shares
         order = shares.argsort()
         mass = np.cumsum((1 - shares[order]) ** _RARITY + 1e-9)
-        return shares[order][mass.searchsorted((np.arange(draws) + 0.5) / draws * mass[-1])]
+        return np.interp((np.arange(draws) + 0.5) / draws * mass[-1], mass, shares[order])
 
 
 class _Search:
@@ -260,7 +258,7 @@ class _Search:
             # A review queue's threshold lies anywhere, not at the end of a bin.
             values, groups = np.unique(_filled(self._table[:, column]), return_inverse=True)
             sums = np.column_stack([np.bincount(groups, each) for each in residuals.T[at : at + 2]])
-            exact = _split_gains(sums[None])[0]
+            exact = _split_gains(sums[None].astype(float))[0]
             rule = Rule(column, values[[exact.argmax()]], within)
             yield exact.max() - _price(rule), rule
 

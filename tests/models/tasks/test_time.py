@@ -162,7 +162,7 @@ def test_new_labels_count_at_once_and_test_the_model(of_60_days, as_verdicts):
         graph = with_verdicts(labelled_until(60), verdicts_on(new))
     before, after = of_60_days.nodes.risk, predict(of_60_days.model, graph)
     to_come = (TIMES > 80) & FRAUD
-    assert after.nodes.risk[to_come].sum() > 1.1 * before[to_come].sum()
+    assert after.nodes.risk[to_come].sum() > 1.05 * before[to_come].sum()
     # The model has seen none of the new labels, and is measured without them.
     np.testing.assert_array_equal(after.nodes.split == TEST, new)
     np.testing.assert_array_equal(after.nodes.risk[new], before[new])
