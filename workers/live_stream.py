@@ -1,6 +1,7 @@
 """A stream's model in memory: it follows the log, and scores what is to be added to it."""
 
 import json
+import time
 from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 from typing import Any
@@ -13,7 +14,7 @@ from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import allowed_classes
-from steadygraph.graphs.wording import quote
+from steadygraph.graphs.wording import listed, quote
 from steadygraph.models.serving.live import Events, LiveModel
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.store.database import AnyRow
@@ -25,7 +26,8 @@ _MOST_ID_CHARACTERS = 500
 _LAST_DAY = 2_932_896
 """The last of the year 9999, counted from 1970."""
 _NEARLY_ALL = 0.99
-_EVENTS_BETWEEN_DRIFT_NOTES = 500
+_EVENTS_FOR_A_NOTE, _SECONDS_BETWEEN_NOTES = 100, 3.0
+"""Drift is noted with a commit of so many events, and otherwise after so long."""
 _EVENTS_FOR_DRIFT, _DAYS_FOR_DRIFT = 1000, 7
 
 
@@ -63,6 +65,7 @@ class LiveStream:
         self._last_verdict = 0
         self._verdicts: dict[str, str | None] = {}
         self._drift: dict[int, tuple[int, NDArray[np.float64]]] = {}
+        self._noted_at = 0.0
 
     def follow(self) -> None:
         """Take in what others have written. Most of it is read without holding up the stream."""
@@ -72,7 +75,8 @@ class LiveStream:
             self._note_drift(turn)
 
     def is_behind(self, stream: AnyRow) -> bool:
-        return stream.head > self._position or bool(self._drift)
+        is_due = time.monotonic() > self._noted_at + _SECONDS_BETWEEN_NOTES
+        return stream.head > self._position or (is_due and bool(self._drift))
 
     def answer(self, requests: list[Sent], even_if_replaced: bool) -> None:
         """Score and store them in one commit. Each is taken or refused as a whole."""
@@ -90,7 +94,7 @@ class LiveStream:
                 records += own
             if records:
                 turn.append(records)
-                if sum(count for count, _ in self._drift.values()) >= _EVENTS_BETWEEN_DRIFT_NOTES:
+                if len(records) >= _EVENTS_FOR_A_NOTE:
                     self._note_drift(turn)
         self.is_sound = True
 
@@ -179,7 +183,7 @@ class LiveStream:
         """The records of each row, the places of the new rows, and those rows' records by key."""
         records, fresh, named = [], [], dict[str, list[Record]]()
         for place, (key, digest) in enumerate(zip(keys, events.digests, strict=True)):
-            self._check_id(events.ids[place], place)
+            self._check(events.ids[place], events.labels[place], place)
             if not (own := key and (answered.get(key) or named.get(key))):
                 blank = {"key": key if column == "key" else None, "digest": digest}
                 own = [dict(blank) for _ in range(self._facts.decisions_per_row)]
@@ -203,8 +207,14 @@ class LiveStream:
             )
         return records, fresh, named
 
-    def _check_id(self, own: str | None, place: int) -> None:
+    def _check(self, own: str | None, label: str | None, place: int) -> None:
         facts = self._facts
+        if label is not None and label not in facts.classes:
+            raise InvalidInputError(
+                f"Row {place + 1} has the label {quote(label)}, but the classes are "
+                f"{listed(facts.classes, 20)}. Nothing was stored.",
+                code="unknown_class",
+            )
         if own is None and facts.id_column:
             fault = f"has no {quote(facts.id_column)}, by which an event sent twice is told"
         elif own is not None and (len(own) > _MOST_ID_CHARACTERS or storable(own) != own):
@@ -235,12 +245,12 @@ class LiveStream:
             self._drift[day] = count + len(places), sums + scored.sums
             for at, (node, risk) in enumerate(zip(scored.nodes, scored.risks, strict=True)):
                 place, self._position = places[at // width], self._position + 1
-                time = float(times[place])
+                moment = float(times[place])
                 records[places.start * width + at].update(
                     shared,
                     position=self._position,
                     node_id=storable(node),
-                    time=time if time == time else None,
+                    time=moment if moment == moment else None,
                     day=days[place],
                     risk=risk,
                     alert=risk is not None and risk >= threshold,
@@ -253,7 +263,7 @@ class LiveStream:
 
     def _note_drift(self, turn: Turn) -> None:
         """Not for each event, as the sums are long. What a crash loses only thins the sample."""
-        waiting, self._drift = self._drift, {}
+        waiting, self._drift, self._noted_at = self._drift, {}, time.monotonic()
         if turn.stream.model_id != self.model_id:
             return
         for day, (count, sums) in sorted(waiting.items()):

@@ -50,7 +50,10 @@ def _expired(days: float) -> list[tuple[Remove, AnySelect]]:
         select(verdicts.c.seq).where(verdicts.c.graph_id == ancestors.c.ancestor_id).exists()
     )
     has_verdicts = graphs.c.id.in_(heirs.union(select(verdicts.c.graph_id)))
-    is_superseded = graphs.c.id.in_(select(ancestors.c.ancestor_id))
+    listed = select(graphs.c.id).where(~graphs.c.hidden).correlate(None)
+    is_superseded = graphs.c.id.in_(
+        select(ancestors.c.ancestor_id).where(ancestors.c.graph_id.in_(listed))
+    )
     old_graphs = select(graphs.c.id).where(
         graphs.c.created_at < cutoff,
         ~graphs.c.hidden,

@@ -70,6 +70,7 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
         (409, "event_changed", ROWS[0] | {"amount": 1}),
         (409, "duplicate_ids", unlabelled(HISTORY.head(1))[0]),
         (422, "invalid_number", ROWS[4] | {"amount": "a lot"}),
+        (422, "unknown_class", ROWS[4] | {"is_fraud": "frod"}),
         (422, "invalid_id", ROWS[4] | {"payment_id": None}),
         (422, "invalid_id", ROWS[4] | {"payment_id": "x" * 5000}),
     ):
