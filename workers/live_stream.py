@@ -25,6 +25,7 @@ from steadygraph.store.stream_log import Facts, Record, Turn, facts_of
 _MOST_ID_CHARACTERS = 500
 _LAST_DAY = 2_932_896
 """The last of the year 9999, counted from 1970."""
+_YEAR = 366 * 86_400
 _NEARLY_ALL = 0.99
 _EVENTS_FOR_A_NOTE, _SECONDS_BETWEEN_NOTES = 100, 3.0
 """Drift is noted with a commit of so many events, and otherwise after so long."""
@@ -183,7 +184,7 @@ class LiveStream:
         """The records of each row, the places of the new rows, and those rows' records by key."""
         records, fresh, named = [], [], dict[str, list[Record]]()
         for place, (key, digest) in enumerate(zip(keys, events.digests, strict=True)):
-            self._check(events.ids[place], events.labels[place], place)
+            self._check(events, place)
             if not (own := key and (answered.get(key) or named.get(key))):
                 blank = {"key": key if column == "key" else None, "digest": digest}
                 own = [dict(blank) for _ in range(self._facts.decisions_per_row)]
@@ -207,21 +208,24 @@ class LiveStream:
             )
         return records, fresh, named
 
-    def _check(self, own: str | None, label: str | None, place: int) -> None:
-        facts = self._facts
-        if label is not None and label not in facts.classes:
-            raise InvalidInputError(
-                f"Row {place + 1} has the label {quote(label)}, but the classes are "
-                f"{listed(facts.classes, 20)}. Nothing was stored.",
-                code="unknown_class",
-            )
+    def _check(self, events: Events, place: int) -> None:
+        """Refuses what would spoil every later snapshot, as a stored row is never taken out."""
+        facts, own, label = self._facts, events.ids[place], events.labels[place]
+        code = "invalid_id"
         if own is None and facts.id_column:
             fault = f"has no {quote(facts.id_column)}, by which an event sent twice is told"
         elif own is not None and (len(own) > _MOST_ID_CHARACTERS or storable(own) != own):
             fault = f"has an id that is not text of up to {_MOST_ID_CHARACTERS} characters"
+        elif own is not None and facts.id_column and own.startswith(facts.entity_prefixes):
+            fault = f"has the id {quote(own)}, which has the form of an entity's"
+        elif label is not None and label not in facts.classes:
+            code = "unknown_class"
+            fault = f"has the label {quote(label)}, but the classes are {listed(facts.classes)}"
+        elif facts.dated and events.times[place] > max(time.time(), self.model.now) + _YEAR:
+            code, fault = "invalid_time", "is dated more than a year ahead"
         else:
             return
-        raise InvalidInputError(f"Row {place + 1} {fault}. Nothing was stored.", code="invalid_id")
+        raise InvalidInputError(f"Row {place + 1} {fault}. Nothing was stored.", code=code)
 
     def _decide(self, turn: Turn, events: Events, records: list[Record], explain: bool) -> None:
         stream, width = turn.stream, self._facts.decisions_per_row
@@ -302,6 +306,9 @@ def _facts(model: StoredModel, graph: Graph, of_events: bool) -> Facts:
     return Facts(
         of_events=of_events,
         id_column=columns.id if columns and of_events else None,
+        entity_prefixes=tuple(f"{space}:" for space in columns.entities.values())
+        if columns
+        else (),
         first_number=int(events.sum()),
         dated=graph.dated,
         clock=None if np.isnan(clock) else clock,

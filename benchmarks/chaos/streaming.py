@@ -12,8 +12,8 @@ from steadygraph.errors import ConflictError, UnavailableError
 from steadygraph.ingest.example import generate_example
 
 _UPLOADED = 2000
-_EVENTS_BETWEEN_RETRAININGS = 3000
-_MOST_IN_A_REQUEST = 60
+_EVENTS_BETWEEN_RETRAININGS = 1000
+_MOST_IN_A_REQUEST = 30
 _TOLERANCE = 0.001
 _ANSWER = ("id", "risk", "alert", "threshold", "model_id")
 

@@ -71,6 +71,8 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
         (409, "duplicate_ids", unlabelled(HISTORY.head(1))[0]),
         (422, "invalid_number", ROWS[4] | {"amount": "a lot"}),
         (422, "unknown_class", ROWS[4] | {"is_fraud": "frod"}),
+        (422, "invalid_time", ROWS[4] | {"time": "2926-03-01T00:00:00Z"}),
+        (422, "invalid_id", ROWS[4] | {"payment_id": "card:new", "card": "new"}),
         (422, "invalid_id", ROWS[4] | {"payment_id": None}),
         (422, "invalid_id", ROWS[4] | {"payment_id": "x" * 5000}),
     ):
