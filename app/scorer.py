@@ -70,7 +70,7 @@ class Scorer:
     def _feed(self) -> None:
         numbers, unanswered, pause = count(), dict[int, Future[Any]](), 0.0
         while not self._stopping.is_set():
-            new = []
+            new: list[tuple[int, dict[str, Any]]] = []
             with suppress(queue.Empty):
                 while True:
                     asked, future = self._inbox.get(timeout=0 if new else pause)

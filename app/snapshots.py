@@ -30,19 +30,19 @@ class Snapshots:
 
     async def take(self, name: str) -> GraphInfo:
         """A graph of the user's own. The stream goes on from a hidden copy of it."""
-        stream, graph = await self._whole(name, hidden=False)
-        copy = await to_thread.run_sync(self._streams.copy_graph, graph.id, name, stream.id, True)
-        await to_thread.run_sync(self._streams.rebase, stream, copy.id)
-        return await to_thread.run_sync(self._services.store.graphs.get, graph.id)
+        stream, graph_id = await self._whole(name, hidden=False)
+        copy = await to_thread.run_sync(self._streams.copy_graph, graph_id, name, stream.id, True)
+        await to_thread.run_sync(self._streams.rebase, stream, str(copy.id))
+        return await to_thread.run_sync(self._services.store.graphs.get, graph_id)
 
     async def advance(self, name: str) -> str:
         """The id of the stream's base, once that has all of its events so far."""
         stream = await to_thread.run_sync(self._streams.find, name)
-        if stream.head > stream.base_position:
-            taken, graph = await self._whole(name, hidden=True)
-            if not await to_thread.run_sync(self._streams.rebase, taken, graph.id):
-                return await self.advance(name)
-            return str(graph.id)
+        head = stream.head
+        while stream.base_position < head:
+            await self._rebase(name)
+            stream = await to_thread.run_sync(self._streams.find, name)
+            head = min(head, stream.head)  # It may be a new stream of that name.
         return str(stream.base_id)
 
     async def keep_tails_short(self) -> None:
@@ -61,19 +61,21 @@ class Snapshots:
                     >= most * facts_of(stream.facts).decisions_per_row
                 ):
                     try:
-                        taken, graph = await self._whole(stream.name, hidden=True)
-                        await to_thread.run_sync(self._streams.rebase, taken, graph.id)
+                        await self._rebase(stream.name)
                     except Exception:
                         log.exception("A snapshot failed", extra={"stream": stream.name})
                         pause = _RETRY_SECONDS
             await asyncio.sleep(pause)
 
-    async def _whole(self, name: str, hidden: bool) -> tuple[AnyRow, GraphInfo]:
-        """The stream as it stood at some moment from now on, and a new graph of all that it had."""
+    async def _rebase(self, name: str) -> None:
+        await to_thread.run_sync(self._streams.rebase, *await self._whole(name, hidden=True))
+
+    async def _whole(self, name: str, hidden: bool) -> tuple[AnyRow, str]:
+        """The stream as it stood at some moment, and the id of a new graph of all that it had."""
         while True:
             stream = await to_thread.run_sync(self._streams.find, name)
             try:
-                return stream, await self._append_tail(stream, hidden)
+                return stream, str((await self._append_tail(stream, hidden)).id)
             except SteadygraphError:
                 now = await to_thread.run_sync(self._streams.find, name)
                 if now.base_id == stream.base_id:  # Otherwise another snapshot replaced the base.

@@ -186,7 +186,9 @@ async def add_stream_verdicts(
         if undecided := streams.undecided(stream, ids):
             test(streams.of_base(name, services.graph), undecided)
 
-    exist = partial(to_thread.run_sync, check, partial(check_nodes, graph_name=name))
+    async def exist(ids: list[str]) -> None:
+        await to_thread.run_sync(check, partial(check_nodes, graph_name=name), ids)
+
     whole_graph = partial(services.snapshots.advance, name)
     items, warnings = await receive_verdicts(request, services, exist, whole_graph)
     await to_thread.run_sync(
@@ -235,7 +237,7 @@ async def retrain_stream(
     stream = await to_thread.run_sync(store.streams.find, name)
     if (job := await to_thread.run_sync(store.retrainings.unfinished, stream)) is None:
         graph = await services.snapshots.take(name)
-        submission = stream, graph.id, _signed(asked, request)
+        submission = stream, str(graph.id), _signed(asked, request)
         job = await to_thread.run_sync(store.retrainings.submit, *submission)
         await to_thread.run_sync(services.broker.wake, job.id, job.config.device)
     response.headers["Location"] = f"/v1/jobs/{job.id}"

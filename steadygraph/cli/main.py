@@ -89,8 +89,8 @@ def main() -> None:
         for command in commands:
             cli.command(rich_help_panel=panel)(careful(with_shared_flags(command)))
     stream = typer.Typer(no_args_is_help=True, help="Score events as they come, and retrain.")
-    for command in streams.COMMANDS:
-        stream.command()(with_shared_flags(command))
+    for subcommand in streams.COMMANDS:
+        stream.command()(with_shared_flags(subcommand))
     cli.add_typer(stream, name="stream", rich_help_panel="Streams")
     try:
         cli(prog_name="steadygraph")

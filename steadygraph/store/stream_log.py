@@ -1,6 +1,7 @@
 """Writing a stream's log. Whoever has the stream's turn sees all of it, and alone adds to it."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -184,12 +185,12 @@ class Turn:
         latest: dict[int, float] = {}
         for sign, records in ((1, added), (-1, removed)):
             for record in records:
-                day, time = record["day"], record["time"]
+                day = record["day"]
                 sums = days[day]
                 for place, counts in enumerate(_counts(record, self.facts)):
                     sums[place] += sign * counts
-                if time is not None:
-                    latest[day] = max(time, latest.get(day, time))
+                if record["time"] is not None:
+                    latest[day] = max(record["time"], latest.get(day, -math.inf))
         for day, sums in days.items():
             more = {f"more_{name}": count for name, count in zip(TALLIES, sums, strict=True)}
             more |= {"which": self.stream.seq, "on": day}

@@ -153,17 +153,16 @@ class Streams:
         names = [folder.name for folder in shared]
         return self._graphs.add(*content, graph_id, True, names, stream_id=stream_id, hidden=hidden)
 
-    def rebase(self, stream: AnyRow, graph_id: str) -> bool:
+    def rebase(self, stream: AnyRow, graph_id: str) -> None:
         """Make this hidden graph, which has all up to `stream.head`, the base, and drop the old.
 
-        If another snapshot was quicker, this one is dropped, and the answer is False.
+        If another snapshot was quicker, this one is dropped instead.
         """
         unmoved = (streams.c.id == stream.id) & (streams.c.base_id == stream.base_id)
         move = update(streams).where(unmoved).values(base_id=graph_id, base_position=stream.head)
         with self.turn(stream), self._database.write() as connection:
             moved = connection.execute(move).rowcount
         self._drop_graphs(graphs.c.id == (stream.base_id if moved else graph_id))
-        return bool(moved)
 
     def delete(self, name: str, cascade: bool) -> None:
         """Its snapshots, jobs and models stay."""
