@@ -20,6 +20,9 @@ class SearchPlan:
     """The likeliest winner first, so that it has the whole budget, and the baseline last."""
     blends: bool
     blends_baseline: bool
+    favours_trees: bool
+    """Whether networks join the blend only if they rank better than all trees by a standard error.
+    On events they keep less of their validation score, after a refit and in a later period."""
     tries_dvd: bool
 
     @classmethod
@@ -36,5 +39,6 @@ class SearchPlan:
             blends=blends,
             # Where no plain network is a candidate, it could only gain a share by chance.
             blends_baseline=not (traits.edges_say_more and job.params.edge_activity),
+            favours_trees=traits.as_of,
             tries_dvd=can_compare and job.debias is None and wants_dvd,
         )

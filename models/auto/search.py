@@ -113,6 +113,10 @@ def _leader(eligible: list[Trial], judge: Judge) -> Trial:
 def _blended(eligible: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
     among = [each for each in eligible if plan.blends_baseline or each.name != BASELINE]
     among = among or eligible
+    if plan.favours_trees:
+        marks = [judge.marks(required(each.fitted).val_logits) for each in among]
+        if any(among[place].config.model == "trees" for place in level_with_best(marks)):
+            among = [each for each in among if each.config.model == "trees"]
     shares, weights = blend([required(each.fitted).val_logits for each in among], judge.labels)
     order = (place for place in np.argsort(-shares, kind="stable") if shares[place])
     return [(among[place], float(shares[place]), float(weights[place])) for place in order]

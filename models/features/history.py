@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from steadygraph.config.params import required
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import EdgeRows
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.features import history_kernels as kernels
 from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.edit import Edit
@@ -343,9 +344,8 @@ def cycles_of(plan: HistoryPlan) -> dict[str, tuple[int, int]]:
 
 def _lists(nodes: int, entries: int, sides: int, kinds: int) -> Lists:
     spans = np.zeros((nodes * sides * kinds, 3), np.int32)
-    return Lists(
-        spans, np.empty(entries), np.empty(entries, np.int32), np.empty(entries), sides, kinds
-    )
+    times, totals = (scratch_array(entries, np.float64) for _ in range(2))
+    return Lists(spans, times, scratch_array(entries, np.int32), totals, sides, kinds)
 
 
 def _spread(times: Reals) -> Reals:
