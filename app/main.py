@@ -29,7 +29,6 @@ def create_app(settings: Settings) -> FastAPI:
         services = Services(settings)
         services.start()
         try:
-            app.openapi()  # Now, or the first request that needs it holds up all others.
             yield {"services": services}
         finally:
             services.stop()

@@ -1,9 +1,14 @@
 """Jobs as a client waits for them, from submission to result, beside a stock PyG fit.
 
 python -m benchmarks.whole_job [--data DIR] [--graphs pubmed] [--detect [--keep DIR]]
+python -m benchmarks.whole_job --run [--cold]
 """
 
 import argparse
+import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -45,6 +50,31 @@ def against_stock(client: Client, name: str, data: Path | None) -> list[str]:
     return [name, *seconds, f"{accuracy:.3f}", f"{theirs:.1f}", f"{theirs / waited:.0f}"]
 
 
+def run_on_the_example(cold: bool) -> str:
+    """`steadygraph run` from its start to its end. `cold` adds a run without compiled kernels."""
+    command, rows = [sys.executable, "-m", "steadygraph"], []
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([*command, "example", folder], check=True, capture_output=True)
+
+        def run(*arguments: str, **variables: str) -> tuple[float, float]:
+            started, asked = time.perf_counter(), [*command, "run", *arguments, "--json"]
+            printed = subprocess.check_output(asked, cwd=folder, env=os.environ | variables)
+            whole = time.perf_counter() - started
+            return whole, json.loads(printed)["result"]["timing"]["train_seconds"]
+
+        for arguments in ("payments.csv", "payments.csv --effort fast", "nodes.csv edges.csv"):
+            runs = [run(*arguments.split()) for _ in range(4)]  # The first may compile.
+            rows.append((f"`{arguments}`", *np.median(runs[1:], axis=0)))
+        if cold:
+            rows.append(
+                ("`payments.csv`, first ever", *run("payments.csv", NUMBA_CACHE_DIR=folder))
+            )
+    return table(
+        ("`steadygraph run`", "Whole process", "`train_seconds`", "Ratio"),
+        [(name, f"{whole:.1f}", f"{own:.1f}", f"{whole / own:.1f}") for name, whole, own in rows],
+    )
+
+
 def detect_seconds(client: Client) -> float:
     graph_id = large_result(client).graph_id
     started = time.perf_counter()
@@ -58,7 +88,12 @@ def main() -> None:
     parser.add_argument("--graphs", nargs="*", default=PLANETOID)
     parser.add_argument("--detect", action="store_true", help="also `detect` at a million nodes")
     parser.add_argument("--keep", type=Path, help="a data folder in which the large graph is kept")
+    parser.add_argument("--run", action="store_true", help="only `steadygraph run` on the example")
+    parser.add_argument("--cold", action="store_true", help="also without compiled kernels")
     options = parser.parse_args()
+    if options.run:
+        print(run_on_the_example(options.cold), hardware(), sep="\n")
+        return
     with (
         tempfile.TemporaryDirectory() as folder,
         embedded_service(options.keep or Path(folder)) as url,

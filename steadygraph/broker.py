@@ -14,6 +14,7 @@ import time
 import zlib
 from contextlib import closing, suppress
 from pathlib import Path
+from queue import Empty
 from typing import Any
 
 from celery import Celery
@@ -29,6 +30,7 @@ TASK = "steadygraph.run_job"
 GENERAL_QUEUE, GPU_QUEUE = "steadygraph.general", "steadygraph.gpu"
 
 _REST_SECONDS = 2.0
+_WATCH_SECONDS, _LOOK_SECONDS = 0.01, 0.25
 _PUBLISHER = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
 _CONSUMER = {
     "socket_timeout": 10,
@@ -131,10 +133,33 @@ def _celery_app(settings: Settings, redis_options: dict[str, Any]) -> Any:
     return app
 
 
+class _WatchingTransport(Transport):  # type: ignore[misc]
+    """Looks for messages when the database's log changes, which is cheap to ask often."""
+
+    file: Path
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        log_file = Path(f"{self.file}-wal")
+        before, until = _changed_at(log_file), time.monotonic() + _LOOK_SECONDS
+        try:
+            self.cycle.get(self._deliver)
+        except Empty:
+            while _changed_at(log_file) == before and time.monotonic() < until:
+                time.sleep(_WATCH_SECONDS)
+            raise TimeoutError from None
+
+
+def _changed_at(file: Path) -> int:
+    try:
+        return file.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
 def _use_sqlite(app: Any, file: Path) -> None:
-    Transport.polling_interval = 0.1  # It is read from the class, not from transport options.
     # The URL is only the key of kombu's engine cache: a real path may not survive URL parsing.
-    app.conf.broker_url = f"sqla+sqlite:///{zlib.crc32(bytes(file))}"
+    app.conf.broker_url = f"sqlite:///{zlib.crc32(bytes(file))}"
+    app.conf.broker_transport = type("Transport", (_WatchingTransport,), {"file": file})
     app.conf.broker_transport_options = {"creator": lambda: _connect(file)}
     file.parent.mkdir(parents=True, exist_ok=True)
     # kombu creates its tables and queues on first use, which fails if two processes do so at once.

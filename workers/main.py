@@ -10,33 +10,36 @@ import signal
 import threading
 import time
 from contextlib import closing
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from steadygraph.broker import GENERAL_QUEUE, GPU_QUEUE, TASK, consumer_app
 from steadygraph.errors import InvalidInputError, SteadygraphError
+from steadygraph.launch import importing
 from steadygraph.logs import configure_logging
 from steadygraph.processes import ChildDiedError, when_parent_ends
 from steadygraph.settings import Settings
 from steadygraph.store.permissions import PRIVATE_UMASK
-from steadygraph.store.store import Store
-from steadygraph.workers.execution import StoppingError
 from steadygraph.workers.supervisor import BAD_SETTING_EXIT
 from steadygraph.workers.warm_trainer import WarmTrainer
-from steadygraph.workers.worker import WorkerLoop
+
+if TYPE_CHECKING:
+    from steadygraph.workers.worker import WorkerLoop
 
 log = logging.getLogger(__name__)
 
 _HAND_BACK_SECONDS = 5
 
 
-def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
-    """Work until SIGTERM or Ctrl-C, and return the exit status. `slot` picks among GPUs."""
+def run_worker(settings: Settings, trainer: WarmTrainer) -> int:
+    """Work until SIGTERM or Ctrl-C, and return the exit status."""
     os.umask(PRIVATE_UMASK)
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
-    trainer = WarmTrainer(settings, device, slot)
-    trainer.start()  # Its imports take longest.
+    trainer.start()  # Before this process's imports, as its own take longest.
+    with importing():
+        from steadygraph.store.store import Store
+        from steadygraph.workers.execution import StoppingError
+        from steadygraph.workers.worker import WorkerLoop
     try:
         with closing(Store.open_when_available(settings, stopping.is_set)) as store:
             return _work(WorkerLoop(store, trainer, stopping), trainer, settings, stopping)
@@ -50,7 +53,7 @@ def run_worker(settings: Settings, device: str, slot: int = 0) -> int:
 
 
 def _work(
-    worker: WorkerLoop, trainer: WarmTrainer, settings: Settings, stopping: threading.Event
+    worker: "WorkerLoop", trainer: WarmTrainer, settings: Settings, stopping: threading.Event
 ) -> int:
     worker.warm_up()
     consumer = threading.Thread(target=_celery(settings, worker).start, name="celery", daemon=True)
@@ -73,7 +76,9 @@ def _work(
     return int(celery_died)
 
 
-def _celery(settings: Settings, worker: WorkerLoop) -> Any:
+def _celery(settings: Settings, worker: "WorkerLoop") -> Any:
+    from steadygraph.broker import GENERAL_QUEUE, GPU_QUEUE, TASK, consumer_app
+
     app = consumer_app(settings)
 
     def run_job(job_id: str) -> None:
@@ -98,8 +103,13 @@ def main(device: str, slot: str) -> int:
     when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
     settings = Settings.load()
     configure_logging(settings, "worker")
+    return exit_status_of_worker(settings, WarmTrainer(settings, device, int(slot)))
+
+
+def exit_status_of_worker(settings: Settings, trainer: WarmTrainer) -> int:
+    """`run_worker`, with its errors in the log."""
     try:
-        return run_worker(settings, device, int(slot))
+        return run_worker(settings, trainer)
     except SteadygraphError as error:
         log.error(error.detail)
         return BAD_SETTING_EXIT if isinstance(error, InvalidInputError) else 1

@@ -49,7 +49,7 @@ class _Trainer:
             self._transcript.abandoned = True
 
 
-def _start(device: str, slot: int, threads: int) -> str:
+def _start(device: str, slot: int, threads: int, preload: bool) -> str:
     """Settle on a device and load the kernels."""
     os.nice(5)  # Requests and online scoring come before training. Later threads inherit this.
     torch.set_num_threads(threads)
@@ -57,7 +57,8 @@ def _start(device: str, slot: int, threads: int) -> str:
     if device != "cpu":
         torch.cuda.set_device(device)
     try:
-        warm_up(device)
+        if preload:
+            warm_up(device)
     except Exception:  # A job that meets the same fault will report it to its user.
         log.exception("Warming up failed")
     return device

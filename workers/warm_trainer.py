@@ -20,10 +20,11 @@ _THREAD_VARIABLES = (
 
 
 class WarmTrainer:
-    def __init__(self, settings: Settings, device: str, slot: int) -> None:
+    def __init__(self, settings: Settings, device: str, slot: int, preload: bool = True) -> None:
+        """Without `preload`, a job loads or compiles just the kernels that it needs."""
         self.device = device
         self.threads = settings.threads or available_threads()
-        self._slot = slot
+        self._options = {"slot": slot, "threads": self.threads, "preload": preload}
         self._start_seconds = max(settings.stall_seconds, 600)
         limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
         # By default OpenMP spins for milliseconds at a barrier, which is dear on shared cores.
@@ -43,7 +44,7 @@ class WarmTrainer:
         """Wait until the process can take a job."""
         self.start()
         if not self._is_warm:
-            start = {"device": self.device, "slot": self._slot, "threads": self.threads}
+            start = {"device": self.device, **self._options}
             self.device = self._child.call(
                 {"start": start}, timeout=self._start_seconds, on_tick=on_tick
             )

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.features.words import normalise_rows, sample_rows
@@ -186,5 +185,7 @@ def _main_directions(adjacency: sparse.csr_array, bag: sparse.csr_array) -> Tabl
     count = min(MOST_DIRECTIONS, *bag.shape)
     if not count or not bag.nnz:
         return np.empty((bag.shape[1], 0), np.float32)
+    from sklearn.utils.extmath import randomized_svd  # It is slow to import.
+
     directions = randomized_svd(bag, count, n_iter=4, random_state=0)[2].T
     return np.ascontiguousarray(directions, dtype=np.float32)

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.stats import rankdata
 
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.activity import Activity
@@ -208,7 +207,10 @@ class Unlike:
     """
 
     def __init__(self, table: Floats, offset: int) -> None:
-        ranks = rankdata(np.nan_to_num(table, nan=-np.inf), axis=0) - (len(table) + 1) / 2
+        ranks = np.empty(table.shape, order="F")
+        for at, column in enumerate(np.nan_to_num(table, nan=-np.inf).T):
+            _, places, ties = np.unique(column, return_inverse=True, return_counts=True)
+            ranks[:, at] = (ties.cumsum() - (ties + len(table)) / 2)[places]  # Centred on zero.
         norms = np.linalg.norm(ranks, axis=0)
         varied = np.flatnonzero(norms > 0)
         ranks = ranks[:, varied] / norms[varied]

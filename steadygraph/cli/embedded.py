@@ -2,21 +2,20 @@
 
 import os
 import secrets
-import signal
 import socket
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import httpx
-
-from steadygraph.cli.server import run_server, url_of
+from steadygraph.cli.server import url_of
+from steadygraph.client import Client
 from steadygraph.errors import UnavailableError
-from steadygraph.processes import spawn, when_parent_ends
+from steadygraph.processes import spawn
 from steadygraph.settings import Settings
 
+_SERVER = "steadygraph.cli.server"
 _START_SECONDS = 180
 _STOP_SECONDS = 30
 _KEY_VARIABLE = "STEADYGRAPH_API_KEY"
@@ -25,12 +24,17 @@ _OWN_STORES = {"database_url": None, "broker_url": None, "storage_url": None}
 
 @contextmanager
 def embedded_service(
-    data_dir: Path, workers: int = 1, device: str = "auto", keyless: bool = False, **settings: Any
+    data_dir: Path,
+    workers: int | None = 1,
+    device: str = "auto",
+    keyless: bool = False,
+    **settings: Any,
 ) -> Iterator[str]:
     """Yields the URL. Stores and keys in the environment are ignored; logs go to service.log.
 
     Any local user can reach the port, so it takes a key that is made for this one block. Clients
-    in this process find that in the environment.
+    in this process find that in the environment. With `workers=None` the one worker is a part of
+    the API's process, which starts sooner and suits a single client.
     """
     key = secrets.token_hex(24)
     keys = {"api_keys": () if keyless else (key,), "read_keys": ()}
@@ -39,16 +43,24 @@ def embedded_service(
     log_file = chosen.data_dir / "service.log"
     with socket.create_server(("127.0.0.1", 0)) as listener, log_file.open("ab") as output:
         url = url_of(listener)
-        arguments = [str(listener.fileno()), str(workers), device]
+        arguments = [str(listener.fileno()), device, *([] if workers is None else [str(workers)])]
         process = spawn(
-            __name__, arguments, chosen.environment(), [listener.fileno()], output=output
+            _SERVER, arguments, chosen.environment(), [listener.fileno()], output=output
         )
     with process:
         earlier_key = os.environ.get(_KEY_VARIABLE, "")
         try:
             os.environ[_KEY_VARIABLE] = key
-            _wait_until_ready(url, log_file)
+            # The port is open already, so this one request waits until the API answers or dies.
+            with Client(url, timeout_seconds=_START_SECONDS, retries=0) as client:
+                client.workers()
             yield url
+        except UnavailableError:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(1)
+                last_lines = log_file.read_text(errors="replace").splitlines()[-3:]
+                raise UnavailableError(f"The service stopped. {' '.join(last_lines)}") from None
+            raise
         finally:
             os.environ[_KEY_VARIABLE] = earlier_key
             process.terminate()
@@ -56,18 +68,3 @@ def embedded_service(
                 process.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
-
-
-def _wait_until_ready(url: str, log_file: Path) -> None:
-    # The port is open already, so this one request waits until the API answers or dies.
-    try:
-        httpx.get(f"{url}/readyz", timeout=_START_SECONDS, trust_env=False).raise_for_status()
-    except httpx.HTTPError:
-        last_lines = log_file.read_text(errors="replace").splitlines()[-3:]
-        raise UnavailableError(f"The service did not start. {' '.join(last_lines)}") from None
-
-
-def main(descriptor: str, workers: str, device: str) -> int:
-    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
-    inherited = socket.socket(fileno=int(descriptor))
-    return run_server(Settings.load(), inherited, int(workers), device)

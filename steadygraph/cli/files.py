@@ -1,6 +1,8 @@
 """The `run` command: from files to a ranked table, on a service that lasts just as long."""
 
 import tempfile
+import threading
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -49,12 +51,14 @@ def run(
     offered = [training.text_model] if training.text_model else None
     with (
         tempfile.TemporaryDirectory(prefix="steadygraph-") as folder,
-        embedded_service(Path(folder), device=checked_device(device), text_models=offered) as url,
+        embedded_service(Path(folder), None, checked_device(device), text_models=offered) as url,
         options.connect(url) as client,
     ):
         graph = uploaded(client, files, tables | chosen)
         if not as_json:
             display.show_graph(graph)
+        # The client's tables need it, and a core is free while the job prepares.
+        threading.Thread(target=import_module, args=("polars",)).start()
         is_partly_labelled = 0 < graph.profile.labelled < graph.profile.nodes
         if is_partly_labelled or len(graph.profile.classes) > 1 or training != options.Training():
             job = client.train(graph, **config)

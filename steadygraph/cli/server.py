@@ -7,16 +7,25 @@ import signal
 import socket
 import threading
 import time
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
+
+import psutil
 
 from steadygraph.errors import InvalidInputError, SteadygraphError
+from steadygraph.launch import importing
 from steadygraph.logs import configure_logging
+from steadygraph.processes import when_parent_ends
 from steadygraph.settings import Settings
 from steadygraph.store.permissions import PRIVATE_UMASK
+from steadygraph.workers.main import exit_status_of_worker
 from steadygraph.workers.supervisor import BAD_SETTING_EXIT, Supervisor
+from steadygraph.workers.warm_trainer import WarmTrainer
 
 if TYPE_CHECKING:
     import uvicorn
+    from fastapi import FastAPI
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +72,54 @@ def run_server(
         supervisor.stop()
 
 
+def main(descriptor: str, device: str, workers: str | None = None) -> int:
+    """The process of `embedded_service`."""
+    when_parent_ends(lambda: os.kill(os.getpid(), signal.SIGTERM))
+    settings, listener = Settings.load(), socket.socket(fileno=int(descriptor))
+    if workers is not None:
+        return run_server(settings, listener, int(workers), device)
+    os.umask(PRIVATE_UMASK)
+    configure_logging(settings, "api")
+    trainer = WarmTrainer(settings, device, 0, preload=False)
+    trainer.start()  # First, so that all else overlaps with its imports.
+    server = _api_server(settings, lambda: False)
+    serving = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    serving.start()
+    while not server.started and serving.is_alive():
+        time.sleep(0.01)
+    status = exit_status_of_worker(settings, trainer) if server.started else 1
+    # The only client has left, so there is nothing to finish. No child may write to the folder.
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+            child.wait()
+    os._exit(status)
+
+
+def _api_server(settings: Settings, give_up: Callable[[], bool]) -> "uvicorn.Server":
+    with importing():
+        import uvicorn
+
+        from steadygraph.app.main import create_app
+        from steadygraph.store.store import Store
+
+        app = create_app(settings)
+    # Opened once here, so that a bad setting is one clear line and not uvicorn's traceback.
+    Store.open_when_available(settings, give_up).close()
+    config = uvicorn.Config(
+        app,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        # Longer than clients and proxies keep idle connections, or requests race a close.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+    )
+    return uvicorn.Server(config)
+
+
 class _Server:
     def __init__(self, settings: Settings, listener: socket.socket, example: bool) -> None:
         self._settings = settings
@@ -77,24 +134,9 @@ class _Server:
             self._uvicorn.should_exit = True
 
     def run(self) -> int:
-        import uvicorn
-
-        from steadygraph.app.main import create_app
-        from steadygraph.store.store import Store
-
-        # Opened once here, so that a bad setting is one clear line and not uvicorn's traceback.
-        Store.open_when_available(self._settings, lambda: self._status is not None).close()
-        config = uvicorn.Config(
-            create_app(self._settings),
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            backlog=_BACKLOG,
-            # Longer than clients and proxies keep idle connections, or requests race a close.
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=3,
-        )
-        self._uvicorn = server = uvicorn.Server(config)
+        self._uvicorn = server = _api_server(self._settings, lambda: self._status is not None)
+        # Now, or the first request that needs it holds up all others.
+        cast("FastAPI", server.config.app).openapi()
         if self._status is None:
             threading.Thread(target=self._announce, args=(server,), daemon=True).start()
             server.run([self._listener])

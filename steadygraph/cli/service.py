@@ -53,11 +53,12 @@ def worker(
     from steadygraph.logs import configure_logging
     from steadygraph.settings import Settings
     from steadygraph.workers.main import run_worker
+    from steadygraph.workers.warm_trainer import WarmTrainer
 
     device = checked_device(device)
     settings = Settings.load(data_dir=data_dir, threads=threads)
     configure_logging(settings, "worker")
-    raise Exit(run_worker(settings, device))
+    raise Exit(run_worker(settings, WarmTrainer(settings, device, 0)))
 
 
 def backup(

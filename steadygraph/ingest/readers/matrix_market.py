@@ -6,7 +6,6 @@ from io import BytesIO
 from pathlib import Path
 
 import polars as pl
-from scipy import io
 
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.adjacency_matrices import with_values
@@ -18,6 +17,8 @@ _REAL = rb"[-+]?(?:(?:\d++\.?\d*+|\.\d+)(?:e[-+]?\d+)?|nan|inf)"
 
 
 def read_matrix_market(path: Path, title: str, intake: Intake, part: Part | None) -> Table:
+    from scipy import io  # It is slow to import, and few uploads need it.
+
     is_features = part in ("features", "nodes")
     content = path.read_bytes() + b"\n"  # SciPy crashes on a last line without a line break.
     try:
