@@ -254,7 +254,7 @@ class LiveModel:
         times = np.array(events.times) if reader.columns.time else self.now + 1 + places
         edit, new_ids = reader.edit(converted, len(state.index) + places, times, ids)
         past = required(self._past)
-        past.add(edit)
+        past.add(edit, new_ids[count:])
         state.index.add(new_ids, exact=count)
         self._note(edit, edit.nodes, events.labels, times)
         if not scored:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+import torch
 
 from steadygraph.config.params import required
 from steadygraph.errors import InvalidInputError
@@ -53,10 +54,12 @@ class Past:
         for chunk in chunks(len(events), _EVENTS_AT_ONCE):
             self.pass_messages(events[chunk])
 
-    def add(self, edit: Edit) -> None:
-        """The nodes of the edit are all new. Then its events must be scored or pass messages."""
+    def add(self, edit: Edit, entities: list[str]) -> None:
+        """New events, and then new entities with these ids. The events must pass messages next."""
         if (table := self._state.table) is not None:
             table.apply(edit)
+        if entities and isinstance(table, History):
+            table.name(pl.Series(entities), int(edit.nodes[-len(entities)]))
         if not self._networks:
             return
         if self._history is not table:
@@ -94,7 +97,8 @@ class Past:
         (region, is_whole), count = self._around(events), len(events)
         batch = ReplayBatch(self._inputs(region.inner, given), region, self._recorded)
         batch.with_own_logits = False
-        logits = [network.estimate(batch).logits[:count] for network in self._networks]
+        with torch.inference_mode():
+            logits = [network.estimate(batch).logits[:count] for network in self._networks]
         batch.keep(len(region.inner) if is_whole else count)
         self._stale[region.inner[count:]] = not is_whole
         return logits

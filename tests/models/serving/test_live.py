@@ -124,6 +124,16 @@ def test_events_get_the_risks_of_a_job_whatever_comes_late(kind):
         assert behind.add(behind.read(rows[-1:])).risks == pytest.approx(expected[-1:], abs=1e-5)
 
 
+def test_a_stream_may_start_from_a_graph_that_lacks_the_models_entities():
+    rows = [row | {"label": None} for row in ROWS[STORED:]]
+    others = [row | {"shop": f"other {row['shop']}"} for row in ROWS[STORED - 60 : STORED]]
+    first, model = as_table(others, entity_columns=["card", "shop"]), model_of("blend")
+    live = LiveModel(model, first.graph)
+    scored = live.add(live.read(rows))
+    expected = risks_in_a_job(model, as_table(rows, onto=first).graph, scored.nodes)
+    np.testing.assert_allclose(scored.risks, expected, atol=1e-5)
+
+
 def test_a_verdict_counts_at_once_and_can_be_withdrawn():
     def risk_after(*labels):
         live = LiveModel(model_of("trees"), FIRST.graph)
