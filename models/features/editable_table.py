@@ -95,7 +95,8 @@ class EditableTable:
         plan = self._featurizer.plan
         ticks = plan.layout.ticks(since if plan.earlier_labels else None, len(nodes))
         news = visible_labels(ids, classes, len(plan.classes), ticks)
-        for array, values in zip(self._index.seen, news, strict=True):
+        pairs: Iterator[Any] = zip(self._index.seen, news, strict=True)
+        for array, values in pairs:
             array[nodes] = values
         if np.isfinite(ticks).any():
             self._index = self._index._replace(timed_labels=True)

@@ -46,7 +46,8 @@ class IdIndex:
     def place(self, ids: list[str], first: int) -> tuple[Positions, list[str]]:
         """As `find`, but unknown ids are numbered from `first`. Also gives those."""
         distinct = list(dict.fromkeys(ids))
-        nodes, new = dict(zip(distinct, self.find(distinct).tolist(), strict=True)), {}
+        nodes = dict(zip(distinct, self.find(distinct).tolist(), strict=True))
+        new: dict[str, tuple[int, str]] = {}
         unknown = [name for name in distinct if nodes[name] < 0]
         for name, key in zip(unknown, _keys(*unknown), strict=True):
             nodes[name] = new.setdefault(key, (first + len(new), name))[0]

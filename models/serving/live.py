@@ -13,6 +13,7 @@ from scipy import sparse
 
 from steadygraph.config.params import required
 from steadygraph.errors import ConflictError, InvalidInputError
+from steadygraph.graphs.features.ages import in_days
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.meaning import label_column
@@ -142,9 +143,8 @@ class LiveModel:
         known = classifier.known
         self._labels = LiveLabels(self._state) if known and known.withheld is not None else None
         times = graph.node_times if self.of_events else graph.edges.times
-        self.now = np.nan
+        self.now = self._latest(np.empty(0) if times is None else times, np.nan)
         """The latest time of a row, in the graph's unit."""
-        self._advance(np.empty(0) if times is None else times)
         self._reasons = LiveReasons(self._state)
         self._class_of = lru_cache(64)(self._own_spelling)
         self._watched = list(classifier.activity_columns)
@@ -204,7 +204,7 @@ class LiveModel:
     def _read(self, rows: list[Record]) -> tuple[Events, str | None]:
         """Also the field that holds a row's time, if the graph has any."""
         converted: Any
-        blank = [None] * len(rows)
+        blank: list[str | None] = [None] * len(rows)
         if self._events is None:
             converted = rows, _, edges = self._edges.read(rows)
             ids: list[str | None] = [row.get("id") for row in rows]
@@ -251,7 +251,7 @@ class LiveModel:
         state, reader, count = self._state, required(self._events), len(events.ids)
         ids, places = [required(name) for name in events.ids], np.arange(count)
         # In a table without times, rows are timed by their numbers.
-        times = np.array(events.times) if reader.columns.time else self.now + 1 + places
+        times = np.array(events.times if reader.columns.time else self.now + 1 + places, np.float64)
         edit, new_ids = reader.edit(converted, len(state.index) + places, times, ids)
         past = required(self._past)
         past.add(edit, new_ids[count:])
@@ -308,15 +308,18 @@ class LiveModel:
 
     def _note(self, edit: Edit, new: Positions, labels: list[str | None], times: Reals) -> None:
         self._reasons.add(edit, labels)
-        self._advance(times)
+        self.now, features = self._latest(times, self.now), self._state.features
+        if features.today is not None and self._state.graph.dated:  # Ages count to the last day.
+            today = np.fmax(features.today, in_days(np.array(self.now)))
+            self._state.features = replace(features, today=float(today))
         if self._labels is not None:
             self._labels.arrive(new, labels, times)
 
-    def _advance(self, times: Reals) -> None:
+    def _latest(self, times: Reals, so_far: float) -> float:
         """Verdicts count from `now`, so one mistyped year must not move it."""
         if self._state.graph.dated:
             times = times[times < time.time() + DAY]
-        self.now = float(np.fmax.reduce(times, initial=self.now))
+        return float(np.fmax.reduce(times, initial=so_far))
 
     def _own_spelling(self, word: str | None) -> str | None:
         classes = self._model.classes

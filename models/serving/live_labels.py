@@ -9,6 +9,7 @@ import polars as pl
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED
 from steadygraph.models.features.edit import put
+from steadygraph.models.features.featurizer import Known
 from steadygraph.models.features.history import History
 from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.models.serving.state import ServingState
@@ -82,7 +83,7 @@ class LiveLabels:
         codes, since = np.array([*last.values()], np.float64).reshape(-1, 2).T
         self._show(np.array([*last], np.int64), codes.astype(np.int64), since)
 
-    def _show(self, nodes: Positions, classes: Positions, since: Reals) -> None:
+    def _show(self, nodes: Positions, classes: Known, since: Reals) -> None:
         if not len(nodes):
             return
         if isinstance(table := required(self._state.table), History):

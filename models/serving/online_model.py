@@ -68,7 +68,9 @@ class OnlineModel:
             schema.note_edges(rows)  # A graph of format 1 has only the weights of its pairs.
         self._nodes = NodeReader(self._transform, schema, graph, self._reads_rows)
         self._edges = EdgeReader(schema, rows, self._reads_rows, self._active)
-        self.events = self.state and schema.events and EventReader(self.state, schema, self._nodes)
+        self.events: EventReader | None = None
+        if self.state and schema.events:
+            self.events = EventReader(self.state, schema, self._nodes)
         description, arrays = model.classifier.estimator.to_state()
         self._own_bytes = len(str(description)) + sum(array.nbytes for array in arrays.values())
 

@@ -132,7 +132,7 @@ class Past:
             local, width = state.table.local_rows(nodes), required(state.stored_table).shape[1]
             table = np.pad(local, ((0, 0), (0, width - local.shape[1])))
             if first is not None:
-                table[: len(first.ids)] = first.table
+                table[: len(first.ids)] = required(first.table)[:]
         return Nodes(pl.Series().clear(len(nodes)), x, table, guarded)
 
 

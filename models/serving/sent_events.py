@@ -109,7 +109,7 @@ class EventReader:
         back = np.array([name == columns.receiver for name in events.entities])[kinds]
         ends = np.where(back, [nodes[rows], entities], [entities, nodes[rows]]).astype(np.int32)
         types = Categories(kinds.astype(np.int32), tuple(events.entities))
-        added = EdgeRows(first + len(created), *ends, True, types, times[rows])
+        added = EdgeRows(first + len(created), ends[0], ends[1], True, types, times[rows])
         if columns.amount:
             added.numbers[columns.amount] = required(events.amounts)[rows]
             if self._currency and events.currencies:
