@@ -156,9 +156,14 @@ def _rarer_class(
 ) -> Sought:
     labelled = dataset.graph.labels != UNLABELLED
     rest = logits[~labelled & dataset.graph.of_their_types(labelled)]
+    counts = np.bincount(dataset.labels[dataset.labels != UNLABELLED], minlength=2)
+    # Events are labelled in bulk, by account or by kind, so the others' scores say little. They
+    # do not overrule a 1 that is also the rarer label.
+    if dataset.as_of and presumed and presumed.name == dataset.classes[counts.argmin()]:
+        return presumed
     return by_rarity(
         dataset.classes,
-        np.bincount(dataset.labels[dataset.labels != UNLABELLED], minlength=2),
+        counts,
         (val_logits[:, 1] - val_logits[:, 0], dataset.labels[dataset.val]),
         rest[:, 1] - rest[:, 0],
         presumed,

@@ -148,6 +148,11 @@ def test_a_new_event_is_likelier_a_case_than_one_that_was_passed_over(tmp_path):
     np.testing.assert_allclose(online.scores.risk, outcome.nodes.risk[some], atol=1e-6)
 
 
+def test_a_rare_1_is_looked_for_although_the_unlabelled_events_resemble_it():
+    graph = payments_labelled_by((0.1, 1))[0]
+    assert trained(replace(graph, classes=("1", "0"))).result.positive_class == "1"
+
+
 def test_events_after_the_last_label_were_not_passed_over():
     outcome = trained_on(payments_labelled_by((1, 1))[0], model="auto", effort="fast")
     assert not outcome.result.bias_report.biased
