@@ -328,7 +328,7 @@ def _noun(case: Case, topic: Topic, rows: Rows) -> str:
 
 def _contact(case: Case, rows: Rows, otherwise: str = "contact") -> str:
     if case.ledger.graph.node_types is not None:
-        types = {case.ledger.type_of(at) for at in rows["other"][:_LATEST].tolist()}
+        types = {case.ledger.type_of(at) for at in rows["other"][:: len(rows) // 16 + 1].tolist()}
         return (types.pop() if len(types) == 1 else None) or otherwise
     return "account" if case.ledger.pays else otherwise
 

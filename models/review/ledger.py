@@ -1,6 +1,7 @@
 """A node's edge rows as an analyst reads them: in order of time, and in the user's own words."""
 
 import copy
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
@@ -31,7 +32,10 @@ _WINDOWS = {
     60: "a minute", 600: "10 minutes", 3_600: "an hour", 21_600: "6 hours", 86_400: "a day",
     259_200: "3 days", 604_800: "a week", 2_592_000: "30 days",
 }  # fmt: skip
-_CLASSES_WITHOUT_A_NAME = ("1", "true", "yes", "y", "t", "positive")
+_YES = ("1", "true", "yes", "y", "t")
+"""Such a class goes by the name of its column: `is_fraud` gives "fraud"."""
+_QUALITY = re.compile(r"^([Ii]s|[Hh]as)([ _-]|(?=[A-Z]))")
+_NAMELESS = ("", "positive", "label", "labels", "class", "target", "y", "flag", "outcome", "status")
 _MOST_SCANNED = 20_000
 _KEPT_LISTS = 8192
 
@@ -53,6 +57,8 @@ class Ledger:
     def __init__(self, graph: Graph) -> None:
         edges, schema = graph.edges, Schema.of(graph)
         self.graph, self.edges, self.events = graph, edges, schema.events
+        labels = [schema.events and schema.events.label, *schema.nodes.named("label")]
+        self.label_column = next(filter(None, labels), "")
         self._second = 1 if graph.dated else schema.time_unit
         self.amount, self.pays = size_of(edges), bool(edges.directed and amount_of(edges))
         self.types = edges.types.names if edges.types else ()
@@ -216,16 +222,14 @@ class Ledger:
             rows["currency"] = self._currencies.codes[numbers]
         elif self._currencies and (units := edges.categories.get(self._unit or "")):
             rows["currency"] = as_currencies(units.take(numbers)).recoded(self._currencies.names)
-        if edges is self.edges and edges.times is not None:
-            times = edges.times[numbers]
-        elif self.edges.times is not None:
-            times = np.full(len(rows), np.nan) if edges.times is None else edges.times[numbers]
-        elif edges is self.edges and (of_nodes := self.graph.node_times) is not None:
-            times = np.fmax(
-                of_nodes[node], of_nodes[rows["other"]]
-            )  # A row is as old as its event.
-        else:
+        # Without times of their own, rows are as old as their events.
+        times: Any = np.nan
+        if self.edges.times is not None:
+            times = np.nan if edges.times is None else edges.times[numbers]
+        elif edges is not self.edges:
             times = np.fmax(self.time_of(node), [self.time_of(at) for at in rows["other"].tolist()])
+        elif (of_nodes := self.graph.node_times) is not None:
+            times = np.fmax(of_nodes[node], of_nodes[rows["other"]])
         rows["time"] = np.fmax(times, -np.inf)
         return rows[np.argsort(rows["time"], kind="stable")]
 
@@ -293,11 +297,14 @@ class Case:
 
     def cases(self, count: int, noun: str) -> str:
         """Such as "3 known mule accounts"."""
-        if self.known.name.casefold() in _CLASSES_WITHOUT_A_NAME:
+        name = self.known.name
+        if name.casefold() in _YES:
+            name = _QUALITY.sub("", self.ledger.label_column).replace("_", " ")
+        if name.casefold() in _NAMELESS:
             return counted(count, "known case")
-        if self.known.name[:1].isalpha():
-            return counted(count, f"known {self.known.name} {noun}")
-        return f"{counted(count, noun)} labelled {self.known.name}"
+        if name[0].isalpha():
+            return counted(count, f"known {name} {noun}")
+        return f"{counted(count, noun)} labelled {name}"
 
 
 def joined(*parts: Rows) -> Rows:
