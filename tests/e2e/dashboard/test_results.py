@@ -164,6 +164,7 @@ def test_a_what_if_shows_what_the_model_answers(page, service, trained):
         json={"nodes": [{"id": node, "night_payments": 90000}]},
     ).json()["items"][0]
     changed = page.get_by_role("region", name="With your changes")
+    expect(changed.get_by_role("list", name="Reasons", exact=True)).to_be_visible()
     expect(changed).to_contain_text(answer["reasons"][0])
     expect(changed).to_contain_text("Flagged")
     expect(page.get_by_role("region", name="As stored")).not_to_contain_text("Flagged")

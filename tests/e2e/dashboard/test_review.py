@@ -109,8 +109,7 @@ def read_the_queue(week):
     page.goto(week.service.url)
     listed = rows(page, "Queue")
     expect(listed.get_by_role("link")).to_have_text([node["id"] for node in top])
-    reasons = top[0]["explanation"]["contributions"]
-    expect(listed.first).to_contain_text(next(one["text"] for one in reasons if one["effect"] > 0))
+    expect(listed.first).to_contain_text(top[0]["explanation"]["why"])
     shown = listed.locator(".meter b").all_inner_texts()
     assert len(set(shown)) == len({node["risk"] for node in top})
 
@@ -167,8 +166,16 @@ def study_a_case(week):
     page, [node] = week.page, week.queue(limit=1, explain=True)
     link(page, node["id"]).press("Enter")
     why = node["explanation"]
-    bars = page.get_by_role("list", name="Reasons").get_by_role("listitem")
-    expect(bars).to_contain_text([one["text"] for one in why["contributions"][:6]])
+    bars = page.get_by_role("list", name="Reasons", exact=True).get_by_role("listitem")
+    expect(bars).to_contain_text([one["text"] for one in why["findings"]])
+    cited = next(
+        one
+        for one in why["findings"]
+        if one["kind"] in ("passes", "amounts", "known") and one["rows"]
+    )
+    bars.get_by_text(cited["text"], exact=True).click()
+    expect(rows(page, "Rows behind it")).to_have_count(len(cited["rows"]))
+    expect(week.card("Transactions").locator("tr.cited")).to_have_count(len(cited["rows"]))
     paths = week.card("Paths to known cases").get_by_role("listitem")
     expect(paths).to_have_text(["".join(path) for path in why["paths"]])
 
@@ -381,10 +388,12 @@ def lose_the_model(week):
     page = week.page
     assert week.service.http.delete(f"/v1/models/{week.job['model_id']}").status_code == 204
     page.set_viewport_size(PHONE)
-    for step in (lambda: open_tab(page, "Queue"), rows(page, "Queue").first.click):
-        step()
-        expect(page.get_by_text("This job's model was deleted")).to_be_visible()
-        expect_to_fit_a_phone(page)
+    why = week.queue(limit=1, explain=True)[0]["explanation"]["why"]  # It is stored with the job.
+    open_tab(page, "Queue")
+    expect(rows(page, "Queue").first).to_contain_text(why)
+    expect_to_fit_a_phone(page)
+    rows(page, "Queue").first.click()
+    expect(week.card("Why this risk")).to_contain_text(why)
     expect(page.get_by_role("group", name="Verdict")).to_be_visible()
     expect_to_fit_a_phone(page)
 
@@ -392,7 +401,7 @@ def lose_the_model(week):
 def lose_the_job(week):
     page = week.page
     page.go_back()
-    expect(page.get_by_text("This job's model was deleted")).to_be_visible()
+    expect(rows(page, "Queue").first.locator(".reason .clamped").first).to_be_visible()
     page.get_by_text("Export this list").click()
     week.service.http.delete(f"/v1/jobs/{week.job['id']}")
     button(page, "As CSV").click()

@@ -74,7 +74,9 @@ class Cited:
 
 def stated(graph, known, nodes, topics):
     findings = Findings(graph, as_of=graph.node_times is not None)
-    cases = Known(graph, np.isin(graph.ids.to_numpy(), list(known)), "1" if graph.classes else "mule")
+    cases = Known(
+        graph, np.isin(graph.ids.to_numpy(), list(known)), "1" if graph.classes else "mule"
+    )
     for name, topic, effect in product(nodes, topics, (1, -1)):
         node = graph.ids.index_of(name)
         case = Case(
@@ -254,7 +256,10 @@ def test_every_figure_about_a_payment_is_in_the_rows_that_it_cites_and_none_is_l
         r"^no known fraud payment": lambda c: [
             all_earlier(c) + sum(row["id"] in frauds for row in rows(c))
         ],
-        r"^\d+ known fraud": lambda c: [sum(row["id"] in frauds for row in rows(c)), all_earlier(c)],
+        r"^\d+ known fraud": lambda c: [
+            sum(row["id"] in frauds for row in rows(c)),
+            all_earlier(c),
+        ],
         r"lately dealt": lambda c: [
             len({row[other(c)] for row in rows(c)}),
             sum(row["id"] in frauds for row in rows(c)),

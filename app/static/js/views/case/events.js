@@ -11,7 +11,9 @@ import { entityValue, nodeColumns } from "../result/node-columns.js";
 const FIELDS = ["id", "time", "entities", "amount", "risk", "label", "verdict"];
 
 const eventTable = (subject, title, rows) =>
-  table(title, nodeColumns(subject, FIELDS, rows, ({ id }) => to.node(subject.job.id, id)), rows);
+  table(title, nodeColumns(subject, FIELDS, rows, ({ id }) => to.node(subject.job.id, id)), rows, {
+    keyOf: ({ id }) => id,
+  });
 
 export const eventCard = (subject, node) => card({}, eventTable(subject, words(nouns.node), [node]));
 

@@ -1,53 +1,83 @@
-// Why the model gave a node its risk: its columns, its neighbours, and the known cases near it.
+// Why the model gave a node its risk: the findings, its neighbours, and the known cases near it.
 
+import { get } from "../../api/http.js";
 import { card } from "../../components/layout.js";
 import { meter, named } from "../../components/marks.js";
+import { errorNotice } from "../../components/states.js";
 import { fill, h } from "../../dom.js";
-import { decimalsFor, fixed, signed } from "../../format.js";
-import { to } from "../../urls.js";
+import { count, decimalsFor, fixed, signed } from "../../format.js";
+import { path, to } from "../../urls.js";
 import { className } from "../queue/expectation.js";
 import { noReasons } from "../queue/queue.js";
+import { citedTable, keyOfRow } from "./transactions.js";
 
-const MOST_COLUMNS = 6;
 const MOST_NEIGHBOURS = 5;
+const DOTS = /^\.\.?$/; // A browser takes such an id out of a path.
 const NOT_SCORED = "No node of its type has a label, so the model does not judge it.";
 
 /** Two cards that are filled when the model has answered. */
-export function explanationCards({ page, job, result, ask }, node) {
-  const [why, links] = [h("div.stack", h("p.placeholder", "Finding reasons…")), h("div.contents")];
+export function explanationCards(subject, node) {
+  const { page, job, result, ask } = subject;
+  const [why, links] = [h("div.stack", h("p.placeholder", "Finding reasons…")), h("div.columns")];
   const isScored = node.risk > 0;
   const linked = (id) => h("a", { href: to.node(job.id, id) }, named(id));
   function show({ items: [{ explanation }] }) {
-    const { note, contributions, neighbours, paths } = explanation;
-    const columns = contributions.slice(0, MOST_COLUMNS);
+    const behind = (finding) => citedRows(subject, finding);
+    fill(why, isScored ? findingList(explanation, behind) : h("p.muted", NOT_SCORED));
+    fill(links, pathsCard(explanation.paths, result.positive_class, linked));
+    // These take the model, and so come later than the reasons, which are often stored.
+    if (!isScored || DOTS.test(node.id)) return;
+    ask(path`nodes/${node.id}`, { explain: true, limit: 0 }).then(addNeighbours, () => {});
+  }
+  function addNeighbours({ explanation: { neighbours } }) {
+    const title = "Neighbours that matter";
     const people = neighbours
       .slice(0, MOST_NEIGHBOURS)
       .map(({ id, effect }) => ({ text: linked(id), effect }));
-    const bars = isScored && effectBars("Reasons", columns);
-    fill(
-      why,
-      isScored && note && h("p", `Note: ${note}.`),
-      bars || h("p.muted", isScored ? "No column moves its risk." : NOT_SCORED),
-    );
-    fill(
-      links,
-      h(
-        "div.columns",
-        pathsCard(paths, result.positive_class, linked),
-        isScored &&
-          people.length > 0 &&
-          card(
-            { title: "Neighbours that matter", hint: "What its edges to each add to its risk." },
-            effectBars("Neighbours that matter", people),
-          ),
-      ),
-    );
+    const hint = "What its ties to each add to its risk.";
+    if (people.length) links.append(card({ title, hint }, effectBars(title, people)));
   }
   ask("nodes", { id: node.id, explain: true, limit: 1 })
     .then(show)
     .catch((error) => page.signal.aborted || fill(why, noReasons(error)));
-  const hint = "Red bars raise the risk and blue ones lower it. +0.7 doubles the odds.";
+  const hint = "Red bars raise the risk and blue ones lower it. +0.7 doubles the odds. Open a reason for the rows behind it.";
   return { reasons: card({ title: "Why this risk", hint }, gauge(node, result), why), links };
+}
+
+/** Each opens to its columns, and to what `behind` gives for it. */
+export function findingList({ note, findings, contributions }, behind) {
+  function opening(finding, place) {
+    const columns = contributions.filter((column) => column.finding === place);
+    const hasRows = Boolean(behind) && finding.rows.length > 0;
+    if (!hasRows && !columns.length) return finding;
+    const rows = h("div.contents");
+    const more = [rows, effectBars(`Columns of: ${finding.text}`, columns)];
+    let loading;
+    async function onToggle(details) {
+      const { element, keys } = hasRows ? await (loading ??= behind(finding)) : {};
+      fill(rows, element);
+      // Another finding may have opened meanwhile, whose marks must stay.
+      if (!details.open && details.closest("ul").querySelector("details[open]")) return;
+      for (const row of document.querySelectorAll("tbody tr[data-key]")) {
+        row.classList.toggle("cited", details.open && Boolean(keys?.has(row.dataset.key)));
+      }
+    }
+    return { ...finding, more, onToggle };
+  }
+  const bars = effectBars("Reasons", findings.map(opening));
+  return [note && h("p", `Note: ${note}.`), bars || h("p.muted", "No column moves its risk.")];
+}
+
+async function citedRows({ page, job, graph }, { rows, row_count: total, nodes }) {
+  try {
+    const query = { row: rows, limit: rows.length, sort: "-time" };
+    const { items } = await get(path`graphs/${graph.id}/edges`, page.signal, query);
+    const cut = total > items.length && h("small", `The latest ${items.length} of ${count(total)}.`);
+    const element = [citedTable(items, (id) => to.node(job.id, id)), cut];
+    return { element, keys: new Set([...items.map(keyOfRow), ...nodes]) };
+  } catch (error) {
+    return { element: errorNotice("Its rows could not be loaded", error), keys: new Set() };
+  }
 }
 
 function gauge({ risk, alert }, { positive_class: name, operating_point: point }) {
@@ -63,14 +93,16 @@ function gauge({ risk, alert }, { positive_class: name, operating_point: point }
 
 function effectBars(label, rows) {
   const largest = Math.max(...rows.map(({ effect }) => Math.abs(effect))) || 1;
-  const item = ({ text, effect }) =>
-    h(
-      "li",
-      { class: effect > 0 ? "raises" : "lowers" },
+  function item({ text, effect, more, onToggle }) {
+    const parts = [
       h("span", text),
       h("span.bar", h("i", { style: { width: `${(100 * Math.abs(effect)) / largest}%` } })),
       h("span.number", signed(effect, 2)),
-    );
+    ];
+    const line = h(more ? "summary.effect" : "div.effect", { class: effect > 0 ? "raises" : "lowers" }, parts);
+    const ontoggle = ({ target }) => onToggle(target);
+    return h("li", more ? h("details", { name: "finding", ontoggle }, line, h("div.stack", more)) : line);
+  }
   return rows.length > 0 && h("ul.effects", { "aria-label": label }, rows.map(item));
 }
 

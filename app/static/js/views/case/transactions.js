@@ -20,8 +20,11 @@ export async function transactionsCard({ page, job, graph }, node) {
   const { directed } = graph.profile;
   function draw(items) {
     const rows = items.map((row) => seenFrom(node, row, directed));
-    const linkTo = (id) => to.node(job.id, id);
-    return [overTime(rows, amountOf(rows, graph), directed), rowTable(rows, directed, linkTo)];
+    const ends = [
+      directed && { title: "Direction", cell: ({ sign }) => (sign > 0 ? "← from" : "→ to") },
+      endColumn(`Other ${nouns.node}`, "other", (id) => to.node(job.id, id)),
+    ];
+    return [overTime(rows, amountOf(rows, graph), directed), rowTable("Transactions", rows, ends)];
   }
   const load = (query) => get(path`graphs/${graph.id}/edges`, page.signal, query);
   const start = { noun: nouns.edge, node: node.id, limit: PAGE, sort: "-time" };
@@ -49,7 +52,20 @@ function overTime(rows, amount, directed) {
   });
 }
 
-function rowTable(rows, directed, linkTo) {
+const endColumn = (title, end, linkTo) => ({
+  title,
+  cell: (row) => h("a", { href: linkTo(row[end]) }, named(row[end])),
+});
+
+/** Rows that are alike in every cell cannot be told apart, and need not be. */
+export const keyOfRow = ({ source, target, type, time, attributes }) =>
+  JSON.stringify([source, target, type, time, attributes]);
+
+/** The rows behind a reason may be those of other nodes, so both ends are shown. */
+export const citedTable = (rows, linkTo) =>
+  rowTable("Rows behind it", rows, [endColumn("From", "source", linkTo), endColumn("To", "target", linkTo)], null);
+
+function rowTable(label, rows, ends, keyOf = keyOfRow) {
   const has = (field) => rows.some((row) => row[field] != null);
   const attribute = (name) => ({
     title: named(name),
@@ -61,19 +77,18 @@ function rowTable(rows, directed, linkTo) {
   });
   const isDated = rows.some(({ time }) => typeof time === "string");
   return table(
-    "Transactions",
+    label,
     [
       has("time") && {
         title: isDated ? "Time (UTC)" : "Time",
         look: "muted",
         cell: ({ time }) => clock(time),
       },
-      directed && { title: "Direction", cell: ({ sign }) => (sign > 0 ? "← from" : "→ to") },
-      { title: `Other ${nouns.node}`, cell: ({ other }) => h("a", { href: linkTo(other) }, named(other)) },
+      ...ends,
       has("type") && { title: "Type", cell: ({ type }) => type && named(type) },
       ...columnsOf(rows).slice(0, MOST_COLUMNS).map(attribute),
     ],
     rows,
-    { look: "capped" },
+    { look: "capped", keyOf },
   );
 }

@@ -10,10 +10,15 @@ import { fill, h } from "../../dom.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { speakOf } from "../../vocabulary.js";
+import { findingList } from "../case/reasons.js";
 import { loadAttributes } from "../node/features.js";
 import { probabilityBars, reasonList } from "../node/verdict.js";
 import { nodeEditor } from "./node-editor.js";
 import { paymentEditor } from "./payment-editor.js";
+
+const MOST_EXPLAINED = 100;
+
+const explained = (request) => ({ explain: !(request.nodes?.length > MOST_EXPLAINED), ...request });
 
 export async function whatIf(page, model) {
   const { items: inputs } = await get(path`models/${model.id}/inputs`, page.signal, { limit: 10_000 });
@@ -42,7 +47,7 @@ export async function whatIf(page, model) {
   async function score(request, editor) {
     const [asked, before] = [changes, editor.unchanged];
     const whole = await withNewEnds(request, editor);
-    const [now, then] = await Promise.all([predict(whole), before && predict(before)]);
+    const [now, then] = await Promise.all([predict(explained(whole)), before && predict(explained(before))]);
     if (asked !== changes) return;
     const verdicts = now.items.map((node) =>
       node.id === then?.items[0].id
@@ -127,11 +132,12 @@ const verdict = (title, node, { classes }) =>
         node.alert && badge("Alert", "bad"),
       ),
     probabilityBars(node, classes),
+    node.explanation && findingList(node.explanation),
     h(
       "div.row",
       h("span.muted", "Anomaly score"),
       meter(node.anomaly_score, node.flagged),
       node.flagged && badge("Flagged", "bad"),
     ),
-    reasonList(node),
+    node.reasons?.length > 0 && reasonList(node),
   );

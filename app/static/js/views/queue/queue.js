@@ -4,7 +4,7 @@ import { keyed } from "../../components/buttons.js";
 import { columns } from "../../components/layout.js";
 import { notice } from "../../components/states.js";
 import { twoLines } from "../../components/table.js";
-import { fill, h } from "../../dom.js";
+import { fill, h, present } from "../../dom.js";
 import { navigate } from "../../router.js";
 import { entitiesOf } from "../../vocabulary.js";
 import { claim } from "../case/claims.js";
@@ -24,7 +24,7 @@ export async function queueTab(subject) {
     const reasons = new Map();
     try {
       const { items } = await subject.ask("nodes", { ...query, explain: true }, signal);
-      for (const { id, explanation } of items) reasons.set(id, mainReasons(explanation));
+      for (const { id, explanation } of items) explanation && reasons.set(id, mainReasons(explanation));
       fill(trouble);
     } catch (error) {
       if (signal.aborted) return;
@@ -35,7 +35,7 @@ export async function queueTab(subject) {
       const shown = first
         ? twoLines(clamped(first), second && clamped(second))
         : h("span.muted", "Nothing raises its risk.");
-      fill(row.querySelector(".reason"), reasons.size > 0 && shown);
+      fill(row.querySelector(".reason"), reasons.has(row.dataset.key) && shown);
     }
   }
 
@@ -75,10 +75,10 @@ export async function queueTab(subject) {
 
 const clamped = (text) => h("span.clamped", { title: text }, text);
 
-const mainReasons = ({ note, contributions }) => [
-  ...(note ? [note] : []),
-  ...contributions.filter(({ effect }) => effect > 0).map(({ text }) => text),
-];
+function mainReasons({ note, why, findings }) {
+  const raising = findings.filter(({ kind, effect }) => effect > 0 && kind !== "other");
+  return present([note, ...new Set([why, ...raising.map(({ text }) => text)])]);
+}
 
 export const noReasons = ({ code, message }) =>
   notice(
