@@ -1,6 +1,7 @@
 """The paths of large graphs, on small ones with the bounds lowered."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -148,7 +149,8 @@ def test_a_few_values_in_a_sample_are_no_evidence_of_drift(monkeypatch):
         rare = random.random((20_000, 40)) > 0.02
         cells[:, :20][rare[:, :20]], cells[:, 20:40][rare[:, 20:]] = 0, np.nan
         cells[:, 40] += shift
-        return drift._of_table(cells, list(range(41)))
+        own = SimpleNamespace(raw=cells[:, :0], values=cells[:, :0])
+        return drift.watched_moments(own, cells, list(range(41)))
 
     compared = moments(0, 0), moments(1, 1), list(map(str, range(41)))
     assert len(drift.find_drift(*compared)) > 10
