@@ -192,10 +192,11 @@ def _read(file: Path) -> list[dict[str, Any]]:
     from steadygraph.config.upload import Limits, UploadOptions
     from steadygraph.ingest.intake import Intake
     from steadygraph.ingest.readers.gather import read_part
+    from steadygraph.ingest.readers.tidying import without_total
 
     with tempfile.TemporaryDirectory() as scratch:
         intake = Intake(UploadOptions(), Limits(), Path(scratch))
-        tables = read_part(file, file.name, intake, "nodes")
+        tables = map(without_total, read_part(file, file.name, intake, "nodes"))
         display.show_warnings(intake.warnings)
         if not (rows := [row for table in tables for row in table.frame.to_dicts()]):
             raise InvalidInputError(f"{file} has no rows.", code="empty_file")
