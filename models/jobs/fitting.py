@@ -168,6 +168,9 @@ def _fit_guard(dataset: Dataset) -> Guard:
     features, labels = dataset.features, dataset.known
     if dataset.mixture is not None:
         labels[dataset.mixture] = UNLABELLED
+    if dataset.as_of and (graph := dataset.graph).node_types is not None:
+        # Entities lack the columns of events, which is no fault: they count as a class.
+        labels[~graph.of_their_types(dataset.labels != UNLABELLED)] = len(dataset.classes)
     if not dataset.visible.all():
         visible = np.flatnonzero(dataset.visible)
         features, labels = take(features, visible), labels[visible]
