@@ -100,12 +100,15 @@ class Scorer:
     def with_threshold(self, threshold: float) -> Self:
         return replace(self, threshold=threshold)
 
-    def score(self, evidence: Evidence, contamination: float | None = None) -> Findings:
-        """With `contamination`, that share of the scored nodes is flagged."""
+    def score(
+        self, evidence: Evidence, contamination: float | None = None, exempt: Mask | None = None
+    ) -> Findings:
+        """With `contamination`, that share of the scored nodes is flagged. The `exempt` score 0."""
         measurements = self.signals.read(evidence)
         surprises = in_blocks(lambda rows: _surprises(measurements.scores[rows]), evidence.count)
         faulty = ~measurements.sound[: evidence.count]
         totals = surprises.sum(axis=1, dtype=np.float64) + _FAULT * faulty
+        totals = totals if exempt is None else np.where(exempt, 0, totals)
         scores = (totals / (totals + self.bar)).astype(np.float32)
         if contamination is None:
             threshold, flagged = self.threshold, scores >= self.threshold

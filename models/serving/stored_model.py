@@ -21,6 +21,7 @@ from steadygraph.models.estimators.estimator import Prediction
 from steadygraph.models.estimators.files import ModelFiles, as_damage, parse
 from steadygraph.models.evaluation.alerts import Alerts
 from steadygraph.models.evaluation.drift import Moments
+from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.features.text.encoder import SentenceEncoder
 from steadygraph.models.nn.backbones.network import Builder
 from steadygraph.models.serving.classifier import Classifier
@@ -109,7 +110,11 @@ class StoredModel:
         contamination: float | None = None,
     ) -> tuple[NodeScores, AnomalySummary]:
         """The rows of the nodes that `evidence` is about, with their `types` and `times`."""
-        findings = self.scorer.score(evidence, contamination)
+        bare = None
+        if isinstance(self.classifier.featurizer, EventFeaturizer) and times is not None:
+            # An entity that no table describes has no value that could be wrong.
+            bare = np.isnan(times[: evidence.count]) & evidence.features.blank[: evidence.count]
+        findings = self.scorer.score(evidence, contamination, bare)
 
         def theirs(values: Any) -> Any:
             return None if values is None else values[: evidence.count]

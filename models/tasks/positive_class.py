@@ -9,7 +9,7 @@ from scipy.special import expit
 from steadygraph.config.model import ModelConfig
 from steadygraph.errors import JobError
 from steadygraph.graphs.graph import Graph
-from steadygraph.graphs.meaning import answer, label_column, meaning, sought_among
+from steadygraph.graphs.meaning import answer, label_column, meaning, sought_among, sought_class
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.models.tasks.examples import Examples, Mask
 
@@ -28,6 +28,13 @@ def choose_class(examples: Examples, learned: Mask, config: ModelConfig) -> Soug
     """By the labels of the `learned` nodes. None also for two classes whose names do not tell."""
     classes = examples.classes_among(examples.labels[learned])
     sought = _by_name(examples.graph, classes, config.positive_class)
+    if sought is None and len(classes) == 2 and (named := sought_class(examples.graph)):
+        sought = Sought(*named, sure=False)
+    if sought and not sought.sure and examples.are_events:
+        # Unlabelled events are often of another kind or period, so their scores cannot overrule
+        # a name that the labels bear out.
+        share = examples.of_class(sought.name)[learned & examples.labelled].mean()
+        sought = sought._replace(sure=bool(share < _CLEARLY_RARE))
     if sought is None and (alone := examples.only_uploaded_class):
         return Sought(alone, "It is the only class that was uploaded.")
     if sought is None and len(classes) != 2 and (config.alert_budget or config.target_precision):

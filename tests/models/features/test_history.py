@@ -12,6 +12,7 @@ from steadygraph.graphs.features.transform import FeatureTransform
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.events import EventFeaturizer, featurizer_from
 from steadygraph.models.tasks.timeline import Timeline, heard_along
+from tests.support.transfers import trained_on
 from tests.support.uploads import upload
 
 ROWS, HOUR = 300, 3600
@@ -62,13 +63,13 @@ def test_columns_count_what_came_before_in_the_tables_words():
     values, now = last_row(pl.concat([table, again], how="vertical_relaxed")), again["time"][0]
     sent = table.filter(sender="a0")
     week = sent.filter(pl.col("time") > now - 7 * 24 * HOUR)
-    assert values["earlier events of this sender"] == len(sent)
-    assert values["events of this sender in 7 days"] == len(week) > 0
+    assert values["earlier payments of this sender"] == len(sent)
+    assert values["payments of this sender in 7 days"] == len(week) > 0
     assert values["amount of this sender in 7 days"] == pytest.approx(week["amount"].sum())
-    assert values["earlier events of this sender as receiver"] == len(table.filter(receiver="a0"))
-    assert values["earlier events of this sender and receiver"] == len(sent.filter(receiver="a1"))
-    assert values["events of this sender labelled 1"] == sent["is_fraud"].sum()
-    assert values["earlier events of this device"] is None
+    assert values["earlier payments of this sender as receiver"] == len(table.filter(receiver="a0"))
+    assert values["earlier payments of this sender and receiver"] == len(sent.filter(receiver="a1"))
+    assert values["payments of this sender labelled 1"] == sent["is_fraud"].sum()
+    assert values["earlier payments of this device"] is None
     assert (
         values[
             "its sender is "
@@ -90,7 +91,7 @@ def test_money_is_followed_round_a_loop():
     assert values["steps of the loop of similar amounts that it closes"] == 3
     assert values["time that the shortest loop took"] == "2 hours"
     backwards = loop.with_columns(time=loop["time"].gather([1, 0, 2]))
-    assert last_row(pl.concat([table, backwards]))["loops of events that it closes"] == 0
+    assert last_row(pl.concat([table, backwards]))["loops of payments that it closes"] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -162,3 +163,26 @@ def test_a_stored_plan_that_would_read_out_of_bounds_is_refused(damage):
     assert featurizer_from(stored, arrays, fitted().own.transform).columns == fitted().columns
     with pytest.raises(InvalidInputError, match="damaged"):
         featurizer_from(stored | damage, arrays, fitted().own.transform)
+
+
+def test_a_job_looks_for_1_learns_which_entity_is_risky_and_flags_no_bare_entity():
+    """Most unlabelled rows are of the risky app, which must not make 0 the rare class."""
+    random, rows = np.random.default_rng(0), 1500
+    app, unlabelled = random.integers(0, 12, rows), random.random(rows) < 0.3
+    app[unlabelled & (random.random(rows) < 0.85)] = 3
+    labels = pl.Series((app == 3).astype(int)).set(pl.Series(unlabelled), None)
+    table = pl.DataFrame(
+        {
+            "time": np.arange(rows),
+            "app": [f"a{n}" for n in app],
+            "amount": random.lognormal(3, 1, rows).round(2),
+            "label": labels,
+        }
+    )
+    outcome = trained_on(
+        upload(events=table.write_csv(), entity_columns=["app"]).graph, model="auto", effort="fast"
+    )
+    risk = outcome.nodes.risk[:rows]
+    assert outcome.result.positive_class == "1"
+    assert risk[unlabelled & (app == 3)].min() > risk[unlabelled & (app != 3)].max()
+    assert not outcome.nodes.flagged[rows:].any()
