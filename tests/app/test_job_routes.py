@@ -215,7 +215,10 @@ def test_a_reviewed_case_leaves_the_queue_and_its_export(service):
     review("a")
     assert service.nodes(job, **wanted) == rest
     exported = service.http.get(f"{path}/export", params=wanted | {"format": "jsonl"})
-    assert [json.loads(line) for line in exported.text.splitlines()] == rest
+    lines = [json.loads(line) for line in exported.text.splitlines()]
+    reasons = [line.pop("why") for line in lines]
+    assert reasons[0]
+    assert lines == rest
     assert service.get(f"{path}/nodes/{first['id']}")["verdict"] == "a"
     review(None)
     assert service.nodes(job, **wanted) == [first, *rest]

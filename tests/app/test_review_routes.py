@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from steadygraph.app.main import create_app
 from steadygraph.settings import Settings
 from steadygraph.store.store import Store
+from tests.support.service import until
 
 ODD_ID = 'a0 <b>&"é\n\x01'
 RINGS = [range(start, start + 6) for start in range(0, 60, 6)]
@@ -232,13 +233,30 @@ def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
     assert online["items"][0]["explanation"] == why
     assert refusal(service, f"/v1/jobs/{job['id']}/nodes?explain=true&limit=101")[0] == 422
 
+    (explainer,) = service.descendants("steadygraph.workers.explainer")
+    explainer.suspend()
+    try:  # Neither scoring nor the head of the queue waits for it.
+        url = f"/v1/models/{job['model_id']}/predict"
+        assert service.http.post(url, json={"nodes": body["nodes"]}).status_code == 200
+        assert get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=50)[
+            "items"
+        ]
+    finally:
+        explainer.resume()
+
     later = payments()
     later["nodes"] = [{"id": "z", "type": "account", "age": 0.5}, *later["nodes"]]
     later["edges"].append({"source": "z", "target": "a7", "amount": 3.0, "time": "2026-02-01"})
     predicted = service.run(service.upload(later), kind="predict", model_id=job["model_id"])
     assert get(service, predicted, "nodes/z", explain=True)["explanation"]["paths"] == [["z", "a7"]]
 
+    def holds_the_graphs():
+        graphs = job["graph_id"], predicted["graph_id"]
+        return any(graph in file.path for file in explainer.memory_maps() for graph in graphs)
+
+    assert holds_the_graphs()
     assert service.http.delete(f"/v1/models/{job['model_id']}").status_code == 204
+    until(lambda: not holds_the_graphs(), "the deleted model to be let go")
     for each in (job, predicted):
         assert get(service, each, "nodes/a2", explain=True)["explanation"]["why"] == why["why"]
         path = f"/v1/jobs/{each['id']}/nodes/a4?explain=true"  # It has a label, so is in no queue.
