@@ -57,7 +57,7 @@ class Ledger:
     def __init__(self, graph: Graph) -> None:
         edges, schema = graph.edges, Schema.of(graph)
         self.graph, self.edges, self.events = graph, edges, schema.events
-        labels = [schema.events and schema.events.label, *schema.nodes.named("label")]
+        labels = [schema.events.label if schema.events else None, *schema.nodes.named("label")]
         self.label_column = next(filter(None, labels), "")
         self._second = 1 if graph.dated else schema.time_unit
         self.amount, self.pays = size_of(edges), bool(edges.directed and amount_of(edges))
