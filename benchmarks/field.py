@@ -28,16 +28,17 @@ from steadygraph.ingest.example import generate_example
 from steadygraph.ingest.upload import read_graph
 
 ACTIVE = {"params": {"edge_activity": True}}
+PLAIN = {"params": {"edge_activity": False}}
 RUNS: dict[str, dict[str, Any]] = {
     "auto": {},
     "fast": {"effort": "fast"},
     "best": {"effort": "best"},
     "trees": {"model": "trees"},
-    "trees, no activity": {"model": "trees", "params": {"edge_activity": False}},
+    "trees, no activity": {"model": "trees"} | PLAIN,
     "trees, dvd": {"model": "trees", "debias": "dvd"},
-    "dgnn": {"model": "dgnn"},
+    "dgnn": {"model": "dgnn"} | PLAIN,
     "dgnn, activity": {"model": "dgnn"} | ACTIVE,
-    "airgnn": {"model": "airgnn"},
+    "airgnn": {"model": "airgnn"} | PLAIN,
     "airgnn, activity": {"model": "airgnn"} | ACTIVE,
 }
 PARTS = ("nodes", "edges")
