@@ -97,6 +97,7 @@ def fit_model(
         in_unit = replace(graph, edge_rows=graph.edges, adjacency=in_units(graph.adjacency, unit))
         dataset = replace(dataset, graph=in_unit)
 
+    # Only on request: beside consistency training, the chances added nothing on citation graphs.
     chances = estimate_chances(dataset) if config.debias == "ipw-dvd" else None
     if chances is not None:
         dataset = with_chances(dataset, chances)

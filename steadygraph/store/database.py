@@ -228,7 +228,7 @@ def _postgresql_engine(url: URL) -> Engine:
         )
     except ImportError:
         raise InvalidInputError(
-            "PostgreSQL needs a driver: pip install 'steadygraph[postgres]'.",
+            "PostgreSQL needs a driver: pip install '/path/to/clone[postgres]'.",
             code="invalid_setting",
         ) from None
 

@@ -210,7 +210,7 @@ def _connect(settings: Settings) -> Any:
         )
     except ImportError:
         raise InvalidInputError(
-            "S3 needs a driver: pip install 'steadygraph[s3]'.", code="invalid_setting"
+            "S3 needs a driver: pip install '/path/to/clone[s3]'.", code="invalid_setting"
         ) from None
     s3.retries = 3
     return s3

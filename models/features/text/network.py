@@ -125,7 +125,7 @@ def _require_extra() -> None:
     if not find_spec("transformers"):
         raise InvalidInputError(
             "A sentence-embedding model needs an extra. Install it on the API and the workers: "
-            "pip install 'steadygraph[text]'",
+            "pip install '/path/to/clone[text]'",
             code="missing_extra",
         )
 
