@@ -2,7 +2,14 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browsing import button, expect_title, expect_to_fit_a_phone, link, rows
+from tests.support.browsing import (
+    button,
+    expect_title,
+    expect_to_fit_a_phone,
+    job_in_address,
+    link,
+    rows,
+)
 from tests.support.payments import payments, train_on_payments, unlabelled
 
 
@@ -32,7 +39,7 @@ def test_alerts_appear_and_take_verdicts_and_a_retraining_can_be_undone(page, se
     expect(
         page.get_by_text("The stream went over").or_(page.get_by_text("The stream kept"))
     ).to_be_visible()
-    job = service.job(page.url.rpartition("/")[2])
+    job = service.job(job_in_address(page))
     expect(page.get_by_text(service.result(job)["comparison"]["reason"])).to_be_visible()
 
     link(page, "Streams").click()

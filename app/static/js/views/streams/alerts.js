@@ -37,6 +37,7 @@ export async function alertsCard(page, stream) {
       { title: "Risk", cell: ({ risk }) => meter(risk, true) },
       { title: "Verdict", cell: (decision) => verdictCell(route, stream, decision) },
       ...names.slice(0, MOST_COLUMNS).map(own),
+      { title: "Main reason", look: "text", cell: ({ explanation }) => explanation?.why },
     ];
     return table("Alerts", columns, decisions);
   }

@@ -12,7 +12,7 @@ import { paged } from "../../components/paged.js";
 import { notice, warnings } from "../../components/states.js";
 import { numeric, table } from "../../components/table.js";
 import { h, refresh } from "../../dom.js";
-import { count, moment, number, words } from "../../format.js";
+import { moment, number, words } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { speakOf } from "../../vocabulary.js";
@@ -51,7 +51,7 @@ export async function streamView(page) {
       facts: [
         h("a", { href: to.model(stream.model_id) }, "Model"),
         `Alerts from a risk of ${number(stream.threshold)}`,
-        `${count(stream.events)} events since ${moment(stream.created_at)}`,
+        `Started ${moment(stream.created_at)}`,
       ],
       actions: actions(page, stream).map(writing),
     }),
