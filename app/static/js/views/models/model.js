@@ -33,7 +33,7 @@ export async function modelView(page) {
         moment(model.created_at),
         model.id,
       ],
-      actions: [graphId && streamStarter(model), actions(model)],
+      actions: [actions(model), graphId && streamStarter(model)],
     }),
     await whatIf(page, model),
     columns(

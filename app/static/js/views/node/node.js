@@ -60,7 +60,7 @@ export async function nodeView(page) {
       ],
       actions: [
         hasRisk && tabs("Side of the node", sides, "pills"),
-        model && linkButton("What if…", to.model(model.id, { node: id })),
+        model && !isEntity && linkButton("What if…", to.model(model.id, { node: id })),
         place?.steps,
       ],
     }),
