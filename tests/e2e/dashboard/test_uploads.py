@@ -215,6 +215,7 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
     choose_files(page, later=HEADER + "n1;new;5,25;23.02.2026\n")
     expect(page.get_by_text("This adds 1 node, 1 payment and 0 labels")).to_be_visible()
     button(page, "Add and retrain").click()
+    expect(page.get_by_text("Waiting to start")).to_be_visible()
     link(page, "payments").click()
     expect(page.get_by_role("region", name="What the edges say")).to_contain_text(
         "2026-02-13 to 2026-02-23"
