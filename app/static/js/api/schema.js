@@ -1,8 +1,10 @@
 // The API's own description of its inputs, from which the forms are made.
 
-import { read } from "./http.js";
+import { get, read } from "./http.js";
 
 export async function loadSchema(signal) {
+  // Without a key, the schema would bring up the browser's own prompt instead of the page's.
+  await get("defaults", signal);
   const { body: document } = await read("openapi.json", signal);
   const { schemas } = document.components;
   const named = (reference) => schemas[reference.split("/").pop()];
