@@ -1,6 +1,7 @@
 """From Parquet files to a ranked queue, stage by stage, as a client of a real service sees it.
 
     python -m benchmarks.large [--edges 1000000 10000000 100000000] [--effort fast] [--predict]
+    python -m benchmarks.large --edges 10000000 --spread
 
 The files are generated once and kept in --folder. Stages are those that the job reports, asked for
 ten times a second. Memory is the sum over this process and all of the service's, sampled as often:
@@ -15,6 +16,7 @@ import threading
 import time
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -129,11 +131,39 @@ def measure(folder: Path, predict: bool, **fields: Any) -> str:
     )
 
 
+def one_worker_against_two(folder: Path, **fields: Any) -> str:
+    """Each worker has one thread, so that two cores stand for two machines."""
+    rows, risks = [], []
+    for count in (1, 2):
+        with (
+            tempfile.TemporaryDirectory(dir=folder) as scratch,
+            embedded_service(Path(scratch), count, threads=1) as url,
+            Client(url, timeout_seconds=3600) as client,
+        ):
+            graph = client.upload(folder / "nodes.parquet", folder / "edges.parquet")
+            while len(client.workers()) < count:
+                time.sleep(_PAUSE)
+            config, row = fields, [str(count)]
+            for _ in ("train", "predict"):
+                with Meter() as meter:
+                    job = follow(client, client.submit(graph, **config), meter)
+                row += [f"{each.seconds:.1f}" for each in (meter.total(), meter.costs["scoring"])]
+                config = {"kind": "predict", "model_id": job.model_id}
+                risks.append(
+                    pl.read_parquet(client.export(job, Path(scratch) / "x.parquet"))["risk"]
+                )
+            rows.append(row)
+    header = "Workers", "Train job", "Its scoring", "Predict job", "Its scoring"
+    are_equal = all(map(pl.Series.equals, risks[:2], risks[2:]))
+    return f"{table(header, rows)}\n\nAll risks are equal: {are_equal}."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edges", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--effort", choices=["fast", "balanced", "best"], default="fast")
     parser.add_argument("--predict", action="store_true", help="then run the model as a job")
+    parser.add_argument("--spread", action="store_true", help="compare one worker with two")
     parser.add_argument("--folder", type=Path, default=OUT)
     parser.add_argument("--generate-only", action="store_true")
     options = parser.parse_args()
@@ -143,7 +173,12 @@ def main() -> None:
         if not (folder / "fraud.parquet").exists():
             in_fresh_process(write_files, folder, rows)
         if not options.generate_only:
-            report = measure(folder, options.predict, effort=options.effort)
+            run = (
+                one_worker_against_two
+                if options.spread
+                else partial(measure, predict=options.predict)
+            )
+            report = run(folder, effort=options.effort)
             print(f"\n{rows:,} edge rows, effort {options.effort}\n\n{report}", flush=True)
 
 

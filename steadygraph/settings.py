@@ -66,6 +66,7 @@ class Settings(BaseSettings, Limits):
     replica_host: str | None = None
     upload_idle_seconds: Seconds = 60.0
     threads: int | None = Field(None, gt=0)
+    block_cells: int = Field(2**25, gt=0)
 
     online_max_nodes: int = Field(1_000, gt=0)
     online_max_edges: int = Field(100_000, gt=0)

@@ -15,6 +15,9 @@ from steadygraph.processes import Emit
 
 log = logging.getLogger(__name__)
 
+PLAN = "plan"
+"""The checkpoint that tells helpers what to score."""
+
 _BATCH_SECONDS = 0.05
 
 
@@ -42,6 +45,10 @@ class Assignment(BaseModel):
     runs: list[tuple[str | None, str | None]] = []
     """JSON: the record or the error of each run of an experiment to sum up."""
     replica: Replica | None = None
+    has_team: bool = False
+    """Whether there are other workers, who might help."""
+    turn: tuple[int, int] = (0, 1)
+    """For a helper, its place among how many."""
     scratch: Path
 
     @property
@@ -78,7 +85,8 @@ class Transcript:
         self._send_at = 0.0
 
     def runtime(self, assignment: Assignment) -> Runtime:
-        return Runtime(assignment.device, self._on_step, self, replica=assignment.replica)
+        team = self if assignment.has_team else None
+        return Runtime(assignment.device, self._on_step, self, None, assignment.replica, team)
 
     def due(self) -> bool:
         # The worker removes a folder once it is stored, so slow storage makes saves rarer.
@@ -95,16 +103,27 @@ class Transcript:
             log.warning("A checkpoint could not be written", extra={"cause": str(error)})
             shutil.rmtree(folder, ignore_errors=True)
         else:
-            self._emit({"checkpoint": _file_name(key), "folder": str(folder)})
+            self._emit({"checkpoint": file_name(key), "folder": str(folder)})
         self._checkpoint_at = time.monotonic() + self._checkpoint_seconds
 
     def load(self, key: str) -> bytes | None:
         """What an earlier attempt saved."""
-        file = self._folder / _file_name(key) / "state"
-        if not file.exists():
+        if (state := self.received(key)) is not None:
+            log.info("Resuming from a checkpoint")
+        return state
+
+    def call(self, plan: bytes) -> None:
+        self.save(PLAN, plan)
+        self._emit({"wants_help": True})
+
+    def received(self, key: str) -> bytes | None:
+        try:
+            return (self._folder / file_name(key) / "state").read_bytes()
+        except FileNotFoundError:
             return None
-        log.info("Resuming from a checkpoint")
-        return file.read_bytes()
+
+    def dismiss(self) -> None:
+        self._emit({"wants_help": False})
 
     def flush(self) -> None:
         if step := self._unsent:
@@ -128,5 +147,5 @@ class Transcript:
             self.flush()
 
 
-def _file_name(key: str) -> str:
+def file_name(key: str) -> str:
     return hashlib.sha256(key.encode()).hexdigest()[:32]

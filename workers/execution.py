@@ -15,8 +15,9 @@ from steadygraph.graphs.verdicts import standing
 from steadygraph.processes import ChildDiedError
 from steadygraph.schemas.models import ModelCard
 from steadygraph.store.attempts import Attempt, AttemptLostError
+from steadygraph.store.seats import Helper
 from steadygraph.store.store import Store
-from steadygraph.workers.assignment import Assignment
+from steadygraph.workers.assignment import PLAN, Assignment, file_name
 from steadygraph.workers.group import gather
 from steadygraph.workers.progress import ProgressLog
 from steadygraph.workers.warm_trainer import WarmTrainer
@@ -56,6 +57,8 @@ class Execution:
         # A limit that the user gave to an experiment is for all of its runs together.
         self._shares_limit = attempt.run is not None and bool(attempt.config.time_limit_seconds)
         self._abandoned: tuple[float, type[Exception]] | None = None
+        self._wants_help = False
+        self._own_checkpoints: set[str] = set()
 
     def run(self) -> str:
         """Returns how the attempt ended, for the log."""
@@ -101,7 +104,7 @@ class Execution:
         return "succeeded"
 
     def _compute_and_store(self, scratch: Path) -> None:
-        attempt = self._attempt
+        attempt, self._checkpoints = self._attempt, scratch / "checkpoints"
         assignment = self._patiently(lambda: self._prepare(scratch))
         is_retry = attempt.claim > 1 and attempt.run is None
         stored = self._patiently(lambda: self._store.jobs.history(attempt.id)) if is_retry else []
@@ -158,17 +161,34 @@ class Execution:
             assignment.earlier_alerts = list(store.jobs.earlier_alerts(attempt.job_id))
         if facts := store.retrainings.save_recorded(attempt.id, assignment.recorded_decisions):
             assignment.silent_class = facts.silent_class
+        if kind in ("train", "predict") and attempt.config.replicas == 1:
+            assignment.has_team = len(store.workers.list()) > 1
+        if isinstance(attempt, Helper):
+            assignment.kind, assignment.turn = "help", (attempt.rank - 1, attempt.helpers)
+            self._fetch(lambda name: name == file_name(PLAN))
+            return assignment
         if attempt.claim > 1:
             for name, folder in attempt.checkpoints().items():
                 # Copied, because a newer checkpoint makes the stored one disappear.
                 shutil.copytree(folder, assignment.checkpoint_folder / name, dirs_exist_ok=True)
         return assignment
 
+    def _fetch(self, is_wanted: Callable[[str], bool]) -> None:
+        """Show the trainer checkpoints that other workers have stored."""
+        self._checkpoints.mkdir(exist_ok=True)
+        for name, folder in self._attempt.checkpoints(is_wanted).items():
+            (self._checkpoints / name).symlink_to(folder)
+
     def _on_event(self, event: dict[str, Any]) -> None:
-        if "checkpoint" not in event:
+        if "wants_help" in event:
+            self._wants_help = event["wants_help"]
+            with suppress(SteadygraphError, AttemptLostError):  # The job can do without.
+                self._store.groups.seat_helpers(self._attempt, self._wants_help)
+        elif "checkpoint" not in event:
             self._progress.add(**event)
         else:
             folder = Path(event["folder"])
+            self._own_checkpoints.add(event["checkpoint"])
             # A checkpoint that cannot be stored costs only time, and only after a crash.
             with suppress(UnavailableError, StorageFullError, AttemptLostError):
                 self._progress.save()
@@ -201,9 +221,12 @@ class Execution:
         """Save progress, and learn whether the job is still ours."""
         try:
             is_ours = self._progress.save() or self._attempt.is_held()
+            if is_ours and self._wants_help:
+                seen = self._own_checkpoints | {each.name for each in self._checkpoints.iterdir()}
+                self._fetch(lambda name: name not in seen)
         except AttemptLostError:
             is_ours = False
-        except SteadygraphError:  # Computing goes on through an outage.
+        except (SteadygraphError, OSError):  # Computing goes on through an outage.
             return
         if not is_ours:
             self._abandon(AttemptLostError)

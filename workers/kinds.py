@@ -20,6 +20,7 @@ from steadygraph.models.jobs.head import explain_head
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.retrain import retrain
+from steadygraph.models.jobs.spread import help_with
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.training.runtime import Runtime, Step
@@ -28,7 +29,7 @@ from steadygraph.schemas.experiments import RunRecord
 from steadygraph.schemas.results import JobResult, Timing
 from steadygraph.store.node_table import write_node_table
 from steadygraph.store.reasons import write_reasons
-from steadygraph.workers.assignment import Assignment
+from steadygraph.workers.assignment import PLAN, Assignment
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,12 @@ def _predict(assignment: Assignment, runtime: Runtime) -> Any:
         runtime,
         model,
     )
+
+
+def _help(assignment: Assignment, runtime: Runtime) -> None:
+    forget()
+    if runtime.team and (plan := runtime.team.received(PLAN)):  # The job may have just ended.
+        help_with(plan, load_graph(assignment.graph_folder), *assignment.turn, runtime)
 
 
 def _run(assignment: Assignment, runtime: Runtime) -> Any:
@@ -148,6 +155,7 @@ KINDS: dict[str, Callable[[Assignment, Runtime], Any]] = {
     "train": _train,
     "detect": _detect,
     "predict": _predict,
+    "help": _help,
     "run": _run,
     "experiment": _sum_up,
 }

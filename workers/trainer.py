@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from steadygraph.logs import configure_logging, log_context
+from steadygraph.models.features import lazy_table
 from steadygraph.models.jobs.warm_up import warm_up
 from steadygraph.models.training.memory import device_errors
 from steadygraph.processes import Emit, serve_requests
@@ -67,6 +68,7 @@ def _start(device: str, slot: int, threads: int, preload: bool) -> str:
 def main() -> None:
     settings = Settings.load()
     configure_logging(settings, "trainer")
+    lazy_table.MOST_CELLS = settings.block_cells
     trainer = _Trainer(settings)
     signal.signal(signal.SIGUSR1, trainer.abandon)
     serve_requests(trainer)

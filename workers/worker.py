@@ -64,7 +64,8 @@ class WorkerLoop:
 
     def _execute(self, attempt: Attempt) -> None:
         run = {} if attempt.run is None else {"run": attempt.id.rpartition(".")[2]}
-        which = {"replica": attempt.rank} if attempt.rank else run
+        role = "replica" if attempt.config.replicas > 1 else "helper"
+        which = {role: attempt.rank} if attempt.rank else run
         started = time.monotonic()
         with log_context(job_id=attempt.job_id, worker=self.name, attempt=attempt.number, **which):
             # An experiment has up to a thousand runs.

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
+from steadygraph.config.params import required
 from steadygraph.graphs.graph import Matrix
 from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.features.lazy_table import LazyTable, OnProgress, Table, blocks
@@ -45,7 +46,10 @@ class Nodes:
         return cast(PerNode, self._computed[compute])
 
     def read_table(
-        self, readers: Sequence["Reader"], on_progress: OnProgress = lambda share: None
+        self,
+        readers: Sequence["Reader"],
+        on_progress: OnProgress = lambda share: None,
+        delivered: "Delivered" = lambda block: None,
     ) -> None:
         """Computes these for `each`, in one pass if the table's rows must be made to be read."""
         readers = [each for each in readers if each not in self._computed]
@@ -55,18 +59,24 @@ class Nodes:
             return
         found: dict[Reader, Floats] = {}
         for block in blocks(self.table, len(self.table)):
-            some = Nodes(self.ids[block], self.x[block], self.table[block], device=self.device)
-            for reader in readers:
-                rows = some.each(reader)
+            read = delivered(block) or self.read_block(readers, block)
+            for reader, rows in zip(readers, read, strict=True):
                 if reader not in found:
                     found[reader] = scratch_array((len(self.table), rows.shape[1]), np.float32)
                 found[reader][block] = rows
             on_progress(block.stop / len(self.table))
         self._computed |= found
 
+    def read_block(self, readers: Sequence["Reader"], block: slice) -> list[Floats]:
+        table = required(self.table)[block]
+        some = Nodes(self.ids[block], self.x[block], table, device=self.device)
+        return [some.each(reader) for reader in readers]
+
 
 Reader = Callable[[Nodes], Any]
 """Gives each node a row of floats from its row of the table."""
+Delivered = Callable[[slice], list[Floats] | None]
+"""What each reader gives for a block of nodes, if another worker has computed that."""
 
 
 class Batch:

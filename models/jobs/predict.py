@@ -15,10 +15,10 @@ from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
 from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.evaluation.metrics import evaluate
-from steadygraph.models.jobs.head import Inputs
 from steadygraph.models.jobs.outcome import Outcome
 from steadygraph.models.jobs.queue import with_queue_figures
 from steadygraph.models.jobs.scoring import with_predictions
+from steadygraph.models.jobs.spread import read_all_nodes
 from steadygraph.models.serving.stored_model import MISSING_WEIGHTS, StoredModel
 from steadygraph.models.tasks.examples import Examples, Mask
 from steadygraph.models.tasks.task import with_mixture
@@ -53,11 +53,10 @@ def predict(
     started, runtime, classifier = time.perf_counter(), runtime or Runtime(), model.classifier
     runtime.on_step(Step(0, "preparing"))
     uploaded, features = graph, classifier.transform.apply(graph)
-    batch, before = model.batch(graph, features, runtime.device), model.origin.moments
-    scoring, inputs = runtime.within(0.1, 0.9).stage("scoring"), Inputs.of(features, batch)
-    scoring(0)
+    before, guarded = model.origin.moments, model.guarded(features)
     with device_errors():
-        now = classifier.finish_with_table(batch, features, scoring)
+        scoring = runtime.within(0.1, 0.9)
+        batch, inputs, now = read_all_nodes(classifier, graph, features, guarded, scoring)
         contamination = params.contamination if params else None
         nodes, anomalies = model.score(graph, features, batch, contamination)
     now = Moments.of(features.raw) if before.present is None else now
@@ -113,9 +112,9 @@ def _without_news(
     no label of theirs, or of the case that was reported with theirs, can come back to them."""
     known = replace(required(model.classifier.known), withheld=None)
     model = replace(model, classifier=replace(model.classifier, known=known))
+    reading = model.classifier, graph, features, model.guarded(features)
     with device_errors():
-        batch = model.batch(graph, features, runtime.device)
-        model.classifier.finish_with_table(batch, features, runtime.within(0.9, 1).stage("testing"))
+        batch = read_all_nodes(*reading, runtime.within(0.9, 1), stage="testing")[0]
         return model.score(graph, features, batch)[0]
 
 

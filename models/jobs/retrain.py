@@ -12,6 +12,7 @@ from steadygraph.graphs.graph import TEST, UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.jobs.outcome import Outcome
+from steadygraph.models.jobs.spread import read_all_nodes
 from steadygraph.models.jobs.train import train
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.tasks.examples import Examples, Mask
@@ -107,9 +108,9 @@ def _replayed(model: StoredModel, graph: Graph, decided: Mask, runtime: Runtime)
     known = replace(known, withheld=required(known.withheld).clear())
     model = replace(model, classifier=replace(model.classifier, known=known))
     features = model.classifier.transform.apply(graph)
+    reading = model.classifier, graph, features, model.guarded(features)
     with device_errors():
-        batch = model.batch(graph, features, runtime.device)
-        model.classifier.finish_with_table(batch, features, runtime.stage("comparing"))
+        batch = read_all_nodes(*reading, runtime, stage="comparing")[0]
         return model.score(graph, features, batch)[0]
 
 

@@ -14,6 +14,7 @@ from steadygraph.models.evaluation.calibration import Calibration, Logits
 from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.jobs.fitting import Fit
 from steadygraph.models.jobs.head import Inputs
+from steadygraph.models.jobs.spread import read_all_nodes
 from steadygraph.models.serving.stored_model import Origin, StoredModel, evidence_of
 from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.memory import device_errors
@@ -54,11 +55,12 @@ def finish_and_score(
     runtime.on_step(Step(0, "scoring"))
     with device_errors():
         reader, read = (classifier, whole) if saw_all else (fit.classifier, graph)
-        batch = reader.batch(read, features, dataset.guarded, runtime.device, table)
-        inputs = Inputs.of(features, batch) if saw_all else None
-        del table
-        on_progress = runtime.within(0, middle).stage("scoring")
-        moments = classifier.finish_with_table(batch, features, on_progress)
+        first = replace(runtime.within(0, middle), team=runtime.team if saw_all else None)
+        inputs: Inputs | None
+        batch, inputs, moments = read_all_nodes(
+            reader, read, features, dataset.guarded, first, table
+        )
+        inputs, table = inputs if saw_all else None, None
         prediction = classifier.estimate(batch)
     calibration, alerts = calibrate(prediction.logits)
     classifier = replace(classifier, calibration=calibration)
@@ -87,10 +89,9 @@ def finish_and_score(
     else:
         features = classifier.transform.apply(whole)
         with device_errors():
-            batch = model.batch(whole, features, runtime.device)
-            inputs = Inputs.of(features, batch)
-            on_progress = runtime.within(middle, 1).stage("scoring")
-            classifier.finish_with_table(batch, features, on_progress)
+            batch, inputs, _ = read_all_nodes(
+                classifier, whole, features, model.guarded(features), runtime.within(middle, 1)
+            )
             nodes, anomalies = model.score(whole, features, batch, contamination)
     if contamination is not None:
         model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))

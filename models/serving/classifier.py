@@ -14,7 +14,7 @@ from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
+from steadygraph.models.estimators.batch import Batch, Delivered, Floats, Nodes, Reader
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.estimators.estimator import Prediction, Shape, State, nested, unnested
 from steadygraph.models.estimators.network import NetworkEstimator
@@ -80,7 +80,7 @@ class Classifier:
         return self.trust is not None or self.estimator.has_amp
 
     @property
-    def _readers(self) -> tuple[Reader, ...]:
+    def readers(self) -> tuple[Reader, ...]:
         return self.estimator.readers + ((self.trust.read,) if self.trust else ())
 
     @property
@@ -123,15 +123,15 @@ class Classifier:
         return timeline_of(graph, self.featurizer) if self.as_of else None
 
     def finish_with_table(
-        self, batch: Batch, features: Features, on_progress: OnProgress
+        self, batch: Batch, features: Features, on_progress: OnProgress, delivered: Delivered
     ) -> Moments:
         """Reads what `estimate` needs of the table and lets it go. Gives the moments for drift."""
-        batch.nodes.read_table(self._readers, on_progress)
+        batch.nodes.read_table(self.readers, on_progress, delivered)
         table, batch.nodes.table = batch.nodes.table, None
         return watched_moments(features, table, list(self.activity_columns))
 
     def estimate(self, batch: Batch) -> Prediction:
-        batch.nodes.read_table(self._readers)
+        batch.nodes.read_table(self.readers)
         estimate = self.estimator.estimate(batch)
         logits, own = estimate.logits, estimate.own_logits
         if not (np.isfinite(logits).all() and np.isfinite(own).all()):

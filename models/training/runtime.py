@@ -32,6 +32,17 @@ class Checkpoints(Protocol):
     def load(self, key: str) -> bytes | None: ...
 
 
+class Team(Protocol):
+    """Idle workers, who may take over blocks of a large job's scoring."""
+
+    def call(self, plan: bytes) -> None: ...
+
+    def received(self, key: str) -> bytes | None:
+        """What another worker of the job has saved under this key."""
+
+    def dismiss(self) -> None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Replica:
     """One of `size` workers that make the same fits together. Rank 0 listens at `host`."""
@@ -54,6 +65,7 @@ class Runtime:
     backbone: "Builder | None" = None
     """Makes the network in place of the one that the config names."""
     replica: Replica | None = None
+    team: Team | None = None
 
     def stage(self, name: str) -> Callable[[float], None]:
         """Reports the share that is done, under this name."""

@@ -4,7 +4,7 @@ A worker that wakes after its lease ran out, or whose job was cancelled, can cha
 """
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,10 +87,10 @@ class Attempt:
             transitions.drop_checkpoints(connection, earlier)
             connection.execute(insert(checkpoints).values(job_id=self.id, name=name, folder=key))
 
-    def checkpoints(self) -> dict[str, Path]:
+    def checkpoints(self, is_wanted: Callable[[str], bool] = bool) -> dict[str, Path]:
         query = select(checkpoints).where(checkpoints.c.job_id == self.id)
         found = {}
-        for row in self._database.read(query):
+        for row in (row for row in self._database.read(query) if is_wanted(row.name)):
             # A restored backup may lack one, and then the job merely starts over.
             with suppress(ConflictError):
                 found[row.name] = self._folders.local(row.folder)

@@ -1,6 +1,7 @@
 """The queue, which lives in SQL. The broker's messages only wake workers to look at it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
@@ -8,7 +9,7 @@ from steadygraph.store.attempts import Attempt
 from steadygraph.store.database import NOW, AnyRow, AnySelect, Database
 from steadygraph.store.folders import Folders
 from steadygraph.store.job_view import parse_config
-from steadygraph.store.seats import Seat, deserted, first_seat, open_seats, take_seat
+from steadygraph.store.seats import Helper, Seat, deserted, first_seat, open_seats, take_seat
 from steadygraph.store.tables import jobs, seats
 from steadygraph.store.transitions import retry_or_fail, start_run
 from steadygraph.store.workers import able_workers
@@ -44,12 +45,18 @@ class JobQueue:
         return Waiting(*rows[0]) if rows else None
 
     def claim(self, worker: str, has_gpu: bool) -> Attempt | None:
-        """Take a replica's seat, else the first job that this worker can run."""
+        """Take a seat, else the first job that this worker can run."""
         if not self.first(has_gpu):  # Spares a stale message the write lock.
             return None
         with self._database.write() as connection:
             if seat := connection.execute(first_seat(has_gpu)).first():
-                return self._hold(Seat, connection, take_seat(connection, seat, worker), seat.rank)
+                job = take_seat(connection, seat, worker)
+                if job.replicas > 1:
+                    return self._hold(Seat, connection, job, rank=seat.rank)
+                # Seats are taken in order, so the last one is still there.
+                last = select(func.max(seats.c.rank)).where(seats.c.job_id == job.id)
+                own = {"rank": seat.rank, "worker": worker, "helpers": connection.scalar(last)}
+                return self._hold(Helper, connection, job, **own)
             row = connection.execute(_front(has_gpu)).first()
             if row is None:
                 return None
@@ -82,7 +89,7 @@ class JobQueue:
         return [row.id for row in rows]
 
     def _hold(
-        self, kind: type[Attempt], connection: Connection, row: AnyRow, rank: int = 0
+        self, kind: type[Attempt], connection: Connection, row: AnyRow, **own: Any
     ) -> Attempt:
         job_id = row.parent_id or row.id
         config, age = connection.execute(
@@ -100,7 +107,7 @@ class JobQueue:
             run=row.config if row.parent_id else None,
             model_id=row.model_id,
             job_age_seconds=age,
-            rank=rank,
+            **own,
         )
 
 

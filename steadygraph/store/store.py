@@ -60,8 +60,8 @@ class Store:
         self.retrainings = Retrainings(database, self.jobs, self.models)
         self.outbox = Outbox(database)
         self.queue = JobQueue(database, self.folders, settings.lease_seconds)
-        self.groups = SeatGroups(database)
         self.workers = Workers(database, settings.lease_seconds)
+        self.groups = SeatGroups(database, self.workers)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
