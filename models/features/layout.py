@@ -143,7 +143,7 @@ class Clock(StoredPart):
         """In ticks."""
         ticks = self.span * np.array(WINDOWS)
         if not self.named:
-            return np.floor(ticks)
+            return np.asarray(np.floor(ticks))
         spans = self.spans((1, 2, 5), _NAMED_SPANS)
         named = np.rint(spans * (1024 / self.tick)) / 1024
         nearest = np.abs(np.log(spans / self.tick / ticks.clip(1e-9)[:, None])).argmin(axis=1)
