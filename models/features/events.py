@@ -40,7 +40,7 @@ class EventFeaturizer:
     def __init__(self, own: Own, plan: HistoryPlan) -> None:
         self.own, self.plan = own, plan
         made = list(HistoryColumns(plan, own.columns))
-        kept = [column for at in plan.kept if (column := made[at])]
+        kept = [each for at in plan.kept if (each := made[at])]
         if len(kept) < len(plan.kept) or (
             plan.amount and plan.amount.place >= len(own.transform.scaled_names)
         ):
@@ -81,7 +81,7 @@ class EventFeaturizer:
             return None
         (entities, flows), rare = found, of_rare_classes(known)
         layout = layout_of(graph, rare[:0], detailed=True)
-        if layout.clock is None:
+        if (clock := layout.clock) is None:
             return None
         layout = layout.model_copy(
             update={"numbers": layout.numbers[: layout.has_amount], "categories": ()}
@@ -96,7 +96,7 @@ class EventFeaturizer:
             noun=next(filter(None, kinds), "event"),
             entities=entities,
             flows=flows,
-            windows=windows_of(layout.clock),
+            windows=windows_of(clock),
             amount=None if layout.amount else Amount.of(transform.scaled_names, features),
             classes=tuple(classes) if counts.any() else (),
             priors=tuple(counts / counts.sum()) if counts.any() else (),

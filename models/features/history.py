@@ -51,8 +51,7 @@ class History:
             for name, fill, kind in zip(Events._fields, _BLANK, kinds, strict=True)
         )
         self._lists = _lists(count, 0, int(sides.max()) + 1, len(plan.classes) + 1)
-        self._used = 0
-        self._latest: float | None = -np.inf
+        self._used, self._latest = 0, -np.inf
 
     def read_as(self, plan: HistoryPlan) -> None:
         """Rows get the columns of this plan, which differs from the first in those alone."""
@@ -106,29 +105,6 @@ class History:
             with self._out_of_lists(nodes):
                 self._write(edit)
 
-    def put(
-        self,
-        nodes: Positions,
-        times: Reals,
-        amounts: Floats,
-        currencies: Any,
-        cells: Any,
-        own: Floats,
-    ) -> None:
-        """`apply` for nodes whose edges are coded already. `times` is NaN for an entity."""
-        with self._lock:
-            self._make_room(nodes)
-            _require_inside(cells[cells != -1], self.count)
-            with self._out_of_lists(nodes):
-                events = self._events
-                self._set_times(nodes, times)
-                events.amounts[nodes] = np.clip(amounts, -_LARGEST, _LARGEST)
-                events.currencies[nodes], events.cells[nodes], events.own[nodes] = (
-                    currencies,
-                    cells,
-                    own,
-                )
-
     def label(self, nodes: Positions, classes: NDArray[np.integer], since: Reals) -> None:
         """Class -1 takes a label back. Where `since` is NaN, it counts from the event's time."""
         with self._lock:
@@ -145,16 +121,6 @@ class History:
         if (self._hubs < 0).any():
             found = positions_of([name for _, name in self._plan.hubs], ids)
             self._hubs = np.where(found < 0, self._hubs, found + first)
-
-    def truncate(self, count: int) -> None:
-        """Forgets the nodes from this position on, which no earlier one may name."""
-        with self._lock:
-            with self._out_of_lists(np.arange(count, self.count)):
-                for array, fill in zip(self._events, _BLANK, strict=True):
-                    array[count : self.count] = fill
-            self._hubs[self._hubs >= count] = NOWHERE
-            if count < self.count:
-                self.count, self._latest = count, None
 
     def table(self, stale: bool = False) -> Table:
         """Of all nodes. A large one makes its rows when they are asked for."""
@@ -235,7 +201,8 @@ class History:
                 yield
             finally:
                 with self._out_of_lists(nodes):
-                    for array, values in zip(self._events, before, strict=True):
+                    pairs: Iterator[Any] = zip(self._events, before, strict=True)
+                    for array, values in pairs:
                         array[nodes] = values
         finally:
             self.count, self._latest = count, latest
@@ -267,9 +234,8 @@ class History:
             )
             if len(nodes := nodes[done:]):
                 size = len(lists.times) * 5 // 4 + 4096
-                self._lists = lists._replace(
-                    **{name: _grown(getattr(lists, name), size, 0) for name in Lists._fields[1:4]}
-                )
+                times, events, totals = (_grown(each, size, 0) for each in lists[1:4])
+                self._lists = lists._replace(times=times, events=events, totals=totals)
 
     def _make_room(self, nodes: Positions) -> None:
         self.count += int((nodes >= self.count).sum())
@@ -305,8 +271,6 @@ class History:
     def _set_times(self, nodes: Positions, times: Reals) -> None:
         """A node without a time comes right after the latest of those that arrived before it."""
         events = self._events
-        if self._latest is None:
-            self._latest = events.times[: self.count].max(initial=-np.inf)
         timed = self._plan.layout.ticks(times, len(times)) > -np.inf
         order = np.argsort(nodes, kind="stable")
         latest = np.empty(len(nodes))

@@ -60,11 +60,8 @@ class HistoryColumns:
         for window in plan.windows:
             then, burst = f"of {whose} in {self._length(window)}", topic._replace(window=window)
             yield _column((f"{events} {then}", kind or "burst", _rooted()), burst)
-            total = self._amount and (
-                f"{self._amount.name} {then}",
-                kind or "burst",
-                _rooted(self._amount.unit),
-            )
+            size = self._amount
+            total = (f"{size.name} {then}", kind or "burst", _rooted(size.unit)) if size else None
             yield _column(total, burst)
         for spec in self._of_amounts(whose, latest, kind or "amounts"):
             yield _column(spec, topic)
@@ -104,7 +101,7 @@ class HistoryColumns:
         for place, label in enumerate(plan.classes):
             name = f"labelled {label} of the {events} of {whose} with the same amount"
             for what, useful in (("number", True), ("share", self._has_share(place))):
-                spec: Spec = (f"{what} {name}", "known", _rooted())
+                spec = (f"{what} {name}", "known", _rooted())
                 yield _column(spec if useful and self._amount else None, topic, "labels")
         for place, label in enumerate(plan.classes if column < 2 else ()):
             theirs = names[min(column if among == 1 - column else 1 - column, len(names) - 1)]

@@ -147,7 +147,7 @@ class Clock(StoredPart):
         spans = self.spans((1, 2, 5), _NAMED_SPANS)
         named = np.rint(spans * (1024 / self.tick)) / 1024
         nearest = np.abs(np.log(spans / self.tick / ticks.clip(1e-9)[:, None])).argmin(axis=1)
-        return np.where(ticks < 1, 0, named[nearest])
+        return np.asarray(np.where(ticks < 1, 0, named[nearest]))
 
     def spans(self, digits: tuple[int, ...], seconds: tuple[int, ...]) -> Times:
         """These `seconds` in the unit of the times, or else round numbers of that unit."""

@@ -123,10 +123,6 @@ def test_events_and_labels_that_come_one_by_one_give_the_rows_of_the_whole(seed)
     later = random.permutation(np.arange(first, graph.node_count))
     history.label(later, graph.labels[later], since[later])
     np.testing.assert_array_equal(history.table(), history_of(graph).table())
-    history.truncate(first)
-    np.testing.assert_array_equal(
-        history.table(), history_of(graph.subgraph(np.arange(first))).table()
-    )
 
 
 def test_a_label_counts_from_when_it_became_known():
