@@ -87,7 +87,7 @@ class Snapshots:
             return await to_thread.run_sync(copy, stream.base_id, stream.name, stream.id, hidden)
         async with self._services.scratch() as scratch:
             part = "events" if facts_of(stream.facts).of_events else "edges"
-            file = File(part, scratch / "tail.jsonl", f"{part}.jsonl")
+            file = File(part, scratch / "tail.jsonl", f"{part}.json")
             await to_thread.run_sync(self._write_tail, stream, file.path)
             options = UploadOptions(
                 name=stream.name, allow_repeat=True, branch=True, unknown_nodes="create"

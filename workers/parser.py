@@ -57,8 +57,9 @@ def _spell_alike(tail: Path, schema: Schema) -> None:
     # An id that the upload had no column for only tells a row that is sent twice.
     is_column = spellings_of(schema.events.columns) if schema.events else "id".__ne__
     rows = [{name: cell for name, cell in row.items() if is_column(name)} for row in rows]
-    rows = plain_rows(schema, rows) if schema.events else rows
-    tail.write_text("\n".join(map(json.dumps, rows)))
+    if schema.events:  # An append wants every column, even one that is blank in all its rows.
+        rows = [dict.fromkeys(schema.events.columns) | row for row in plain_rows(schema, rows)]
+    tail.write_text(json.dumps(rows))  # As a list: a lone line would not be taken for a table.
 
 
 def _sample(graph: Graph, first_node: int, first_row: int) -> Sample:

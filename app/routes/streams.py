@@ -97,6 +97,8 @@ async def send_events(
             raise TooLargeError(f"Events come in at most {MAX_EVENT_BYTES:,} bytes; send parts.")
     is_short = len(body) <= _PARSED_ON_THE_LOOP_BYTES
     sent = _parse(body) if is_short else await to_thread.run_sync(_parse, body)
+    if {} in sent.items:
+        raise InvalidInputError(f"Row {sent.items.index({}) + 1} is empty.", code="empty_row")
     if (explain := explain or sent.explain) and len(sent.items) > MOST_EXPLAINED:
         raise TooLargeError(f"explain takes at most {MOST_EXPLAINED} rows; send parts.")
     answer = await scorer.ask(name, items=sent.items, explain=explain, key=idempotency_key or None)

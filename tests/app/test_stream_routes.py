@@ -69,6 +69,7 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
     for status, code, row in (
         (409, "event_changed", ROWS[0] | {"amount": 1}),
         (409, "duplicate_ids", unlabelled(HISTORY.head(1))[0]),
+        (422, "empty_row", {}),
         (422, "invalid_number", ROWS[4] | {"amount": "a lot"}),
         (422, "unknown_class", ROWS[4] | {"is_fraud": "frod"}),
         (422, "invalid_time", ROWS[4] | {"time": "2926-03-01T00:00:00Z"}),
@@ -81,6 +82,11 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
     assert post(service, stream).status_code == 422
     assert post(service, stream, *[{}] * 10_001).status_code == 413
     assert client.stream(stream).events == 3
+
+    # A tail in which no row has some column still makes a snapshot.
+    before = client.snapshot(stream).profile.nodes
+    assert post(service, stream, {"payment_id": "bare"}).status_code == 200
+    assert client.snapshot(stream).profile.nodes == before + 1
 
 
 def test_requests_that_share_a_commit_are_answered_apart(service, client, stream):
