@@ -13,7 +13,8 @@ _SOUGHT = re.compile(
     r"|illicit|illegal|illegitimate|suspicious|suspect(ed)?|bad|chargeback|banned|blocked"
     r"|(black|block)list(ed)?|sanctioned|sar|malicious|abus(e|er|ive)|attack(er)?|fake|bot|sybil"
     r"|anomal(y|ous|ies)|abnormal|outlier|ponzi|theft|stolen|takeover|ato|compromised|criminal"
-    r"|risky|flagged|alarm|dishonest|unsafe|unauthori[sz]ed|pos(itive)?)s?"
+    r"|risky|flagged|alarm|dishonest|unsafe|unauthori[sz]ed|pos(itive)?"
+    r"|cbk|distrust(ed)?|defaulted|fraude|frode|betrug|fraudulent[oa])s?"
 )
 _OPPOSITE = re.compile(
     r"(legit(imate)?|good|clean|clear(ed)?|normal|genuine|benign|licit|legal|lawful|honest|safe"
@@ -73,7 +74,10 @@ def sought_class(graph: Graph) -> tuple[str, str] | None:
     """Of a graph's two classes, the one that is looked for and why, if their names tell."""
     column = label_column(graph)
     # An event's label marks what is looked for, whatever the column is called.
-    is_plain = "events" in graph.provenance.get("columns", {}) and meaning(column) is None
+    # Under `negative`, a 1 is a bad rating rather than a test's all-clear.
+    is_plain = "events" in graph.provenance.get("columns", {}) and (
+        meaning(column) is None or "negative" in words_of(column)
+    )
     return sought_among(graph.classes, "" if is_plain else column)
 
 

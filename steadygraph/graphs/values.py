@@ -17,8 +17,8 @@ MISSING_WORDS = frozenset(
     | {"\\n", "?", "-", "--", "–", "—", ".", "missing", "unknown", "(blank)", "(null)"}
 )
 """In a column of numbers, booleans or dates these mean "no value"; elsewhere they are text."""
-TRUE_WORDS = frozenset({"true", "yes", "y", "t", "wahr", "ja", "vrai", "oui"})
-FALSE_WORDS = frozenset({"false", "no", "n", "f", "falsch", "nein", "faux", "non"})
+TRUE_WORDS = frozenset({"true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "sí", "sim"})
+FALSE_WORDS = frozenset({"false", "no", "n", "f", "falsch", "nein", "faux", "non", "não"})
 PADDING = " \t\r\n\0\xa0\u200b\u202f\u3000\ufeff"
 LARGEST_NUMBER = 3.4e38
 LARGEST_EXACT_FLOAT = 2**53

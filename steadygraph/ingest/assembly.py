@@ -69,6 +69,8 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     linked = link(tables, earlier, intake)
     edges = _read_edges(linked, shared, earlier, intake)
 
+    if edges.times is not None:
+        schema.dated = intake.dated
     choices = Choices(linked.nodes, shared, intake)
     for table, id_columns in zip(linked.nodes, linked.id_columns, strict=True):
         for name in id_columns:
@@ -102,7 +104,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
         times.note_roles(schema.nodes)
     names = (*attributes.number_names, *attributes.others.columns)
     note_columns(attributes, intake)
-    if edges.times is not None or (times and not had_columns):
+    if times and not had_columns:
         schema.dated = intake.dated
     return Parts(
         ids=linked.ids,

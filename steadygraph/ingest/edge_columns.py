@@ -19,7 +19,7 @@ _RARER_OPPOSITES = (
     *(("payer", "payee"), ("sender", "recipient"), ("sender", "beneficiary"), ("source", "dest")),
     *(("source", "destination"), ("origin", "destination"), ("originator", "beneficiary")),
     *(("debtor", "creditor"), ("debit", "credit"), ("buyer", "seller"), ("caller", "callee")),
-    *(("input", "output"), ("parent", "child"), ("orig", "bene")),
+    *(("input", "output"), ("parent", "child"), ("orig", "bene"), ("lender", "borrower")),
 )
 _NOT_AN_END = re.compile(
     "date|time|valid|year|type|label|amount|balance|bank(?!acc)|branch|sort.*code|routing|bic$|"

@@ -46,7 +46,6 @@ EDGE_TYPE = (
     *("relationshiptype", "transactiontype", "txtype", "txntype", "paymenttype"),
 )
 TIME = ("time", "timestamp", "datetime", "date", "ts", "step", "timestep", "createdat", "created")
-TIME_OF_DAY = ("time", "timeofday", "clock", "zeit", "uhrzeit")
 LABEL = ("label", "class", "labels", "classlabel", "nodelabel", "nodeclass", "classname")
 MAYBE_LABEL = ("target", "y")
 """These name a label only where the values are few; `y` is often a coordinate."""
@@ -82,11 +81,12 @@ _THINGS = (
     "campaign|site|product|sku|mcc|sender|receiver|recipient|paye[er]|beneficiary|counterparty|"
     "location|(im|ex)porter|declarant|courier|carrier|issuer|acquirer|company|business|host|ad|"
     "author|reviewer|subscriber|affiliate|referrer|calle[er]|hospital|pharmacy|physician|vehicle|"
-    "kunde|konto|karte|händler|cliente?|cuenta|tarjeta|compte|carte"
+    "[mt]id|kunden?|konto|karten?|händler|filiale|cliente?|cuenta|tarjeta|comercio|usuario|cart[aã]o|"
+    "loja|compte|carte|commerçant"
 )
-_THING = re.compile(f"({_THINGS})(id|no|nr|num|number|name|address)?")
+_THING = re.compile(f"({_THINGS})(id|no|nr|num|number|nummer|name|address)?")
 _IDS = {"id", "uuid", "guid", "key", "hash", "token", "code", "ref", "reference"}
-NUMBERS = {"number", "num", "no", "nr"}
+NUMBERS = {"number", "num", "no", "nr", "numero", "número", "numéro"}
 SIDES = {"from", "to", "orig", "ori", "dest", "src", "dst", "source", "target"}
 
 
@@ -116,6 +116,8 @@ def may_name_nodes(name: str) -> bool:
 
 def names_a_thing(name: str) -> bool:
     """As `card`, `cc_num` and `zipMerchant` do, and `card_age` does not."""
+    if (bare := name.partition(" (")[0]) != name and names_a_thing(bare):  # Card Number (hashed)
+        return True
     words = [word for word in words_of(name) if word not in {"name"} | SIDES | _IDS | NUMBERS]
     counts = words_of(name)[:1] in (["num"], ["number"], ["n"], ["is"], ["has"], ["same"])
     return bool(words and _THING.fullmatch(words[-1])) and not counts and "per" not in words
@@ -123,6 +125,8 @@ def names_a_thing(name: str) -> bool:
 
 def names_an_id(name: str) -> bool:
     last = re.sub(r"\d$", "x", name)  # id_01 is only the first of some anonymous columns.
+    if re.search(r"(?i)^id[_ ]\D|nummer$|号$", name):
+        return True
     return is_id_like(name) or not _IDS.union(NUMBERS).isdisjoint(words_of(last)[-1:])
 
 

@@ -18,7 +18,7 @@ OPPOSITE = (
     "fraud-free|no evidence of fraud|unsuspicious|is_good"
 )
 NEITHER = (
-    "a|2|F|n|Betrug|badminton|goodwill|Neural_Networks|not reviewed|fraud not proven|good fraud|"
+    "a|2|F|n|Schwindel|badminton|goodwill|Neural_Networks|not reviewed|fraud not proven|good fraud|"
 )
 
 

@@ -161,6 +161,26 @@ FIELD = {
         (None, "when", None, "negative", "rater", "rated"),
         {"rater": "rater", "rated": "rater"},
     ),
+    "German": (
+        "Buchungsnummer={i}|Zeitpunkt={t}|Kartennummer=4{a}|Filiale={b}|Betrug={f}|Betrag={x:.2f}",
+        ("Buchungsnummer", "Zeitpunkt", "Betrag", "Betrug", None, None),
+        ["Kartennummer", "Filiale"],
+    ),
+    "Spanish": (
+        "id_pago={i}|fecha={t}|id_cliente={a}|id_cajero={b}|es_fraude={f}|monto={x:.2f}",
+        ("id_pago", "fecha", "monto", "es_fraude", None, None),
+        ["id_cliente", "id_cajero"],
+    ),
+    "names that say nothing": (
+        "t={unix:.0f}|c1={a}|c2={b}|c3={k}|z={f}",
+        (None, "t", None, "z", None, None),
+        ["c1", "c2"],
+    ),
+    "a code among quantities": (
+        "time=46000.{i:04}|card={a}|acceptor=77{b:03}|age={c}|has_cbk={f}|amount={x:.2f}",
+        (None, "time", "amount", "has_cbk", None, None),
+        ["card", "acceptor"],
+    ),
     "a market": (
         "order=o{i}|signup_time=2019-01-1{k}|purchase_time={t}|account=u{a}|counterparty=u{b}|"
         "HS6 Code=8{c:05}|purchase_value={d}|card_age={c}|is_online={g}|class={f}",
@@ -182,6 +202,7 @@ def test_layouts_from_the_field_need_no_options(name):
     assert not set(entities) & set(result.graph.attributes.number_names)
     for leak in {"attributed_time", "TX_FRAUD_SCENARIO"}.intersection(events["columns"]):
         assert f"'{leak}'" in messages(result)
+    assert "attributed_time" not in result.graph.attributes.others
 
     graph, rows = result.graph, np.arange(20)
     live = convert(Schema.of(graph), cells_of(graph, rows).to_dicts())
@@ -227,6 +248,28 @@ def test_entity_columns_replace_the_guess():
     )
     assert list(result.profile["events"]["entities"]) == ["card", "lane"]
     assert result.graph.attributes.others.columns == ["shop"]
+
+
+def test_a_few_repeats_do_not_make_the_id_an_entity():
+    table = drawn("payment_id=p{i}|card={a}|fraud={f}").replace("p7,", "p6,")
+    assert list(upload(file=table).profile["events"]["entities"]) == ["card"]
+
+
+def test_a_negative_rating_is_what_is_looked_for():
+    assert sought_class(upload(file=drawn(FIELD["ratings"][0])).graph)[0] == "1"
+
+
+def test_a_status_that_may_be_fraud_is_no_feature():
+    table = drawn("card={a}|status={word}|amount={x:.2f}").replace("fuel", "fraud")
+    assert refusal(file=table).fields["candidates"] == ["status"]
+
+
+def test_a_spreadsheets_days_are_dates_in_times_and_in_label_times():
+    table = drawn("id=p{i}|time=46000.{i:04}|card={a}")
+    first = upload(events=table, labels="id,found_at\np0,46002\n")
+    graph = upload(edges=None, labels="id,found_at\np1,46003\n", onto=first).graph
+    assert (graph.dated, graph.labels_dated) == (True, True)
+    assert (graph.label_times[:2] - graph.node_times[0]).tolist() == [2 * 86_400, 3 * 86_400]
 
 
 def test_an_id_that_only_known_cases_have_links_nothing():

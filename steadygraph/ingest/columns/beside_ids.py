@@ -19,6 +19,7 @@ from steadygraph.ingest.columns.choices import Choices
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import measure_of
 from steadygraph.ingest.columns.numbers import parse_amounts
+from steadygraph.ingest.columns.time_parts import TimeParts
 from steadygraph.ingest.columns.type_and_time import read_times
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.table import Table
@@ -239,7 +240,7 @@ def own_label_times(table: Table, labels: pl.Series, choices: Choices) -> list[s
         name
         for name, title in titles.items()
         if _WHEN.search(title) and _WHEN_A_CASE.search(title) and not intake.appending
-        if is_plain(table.frame[name]) and measure_of(table.frame[name], table, intake) == "date"
+        if TimeParts(table, intake).dates(name) is not None
         if (dated := labels.filter(clean(table.frame[name]).is_not_null())).n_unique() == 1
         if 0 < dated.count() < len(labels)
     ]

@@ -71,7 +71,7 @@ class TimeParts:
             year, month, day = (clean(self._table.frame[part]) for part in (name, *rest))
             spelt = [year + "-" + month + "-" + day]
         else:
-            spelt = list(_spelt_out(column))
+            spelt = list(_spelt_out(column, self._may_count_days(column)))
         return next((own for own in spelt if measure_of(own, self._table, self._intake)), None)
 
     def may_be_the_time(self, name: str) -> bool:
@@ -102,6 +102,18 @@ class TimeParts:
             whole = pl.select(pl.concat_str(shown, separator=" ", ignore_nulls=True)).to_series()
             faults = without(whole, ~bad) if faults is None else whole.zip_with(bad, faults)
         return Measured(local.dt.epoch("us").to_numpy() / 1e6, faults), parts
+
+    def _may_count_days(self, column: pl.Series) -> bool:
+        """Whether 46105.5 under `time` or `found_at` is a spreadsheet's date. Beside a column of
+        dates, a `time` counts seconds."""
+        if _kind(column.name) == "clock":
+            if clean(sample_of(column)).str.contains(r"\.\d{4}").any():
+                return True
+            if any(map(is_date_name, self._names)):
+                return False
+        elif words_of(column.name)[-1:] not in (["at"], ["on"]):
+            return False
+        return bool(self._intake.dated or self._intake.schema.dated)
 
     def _beside(self, name: str, kind: str) -> list[str]:
         stem = _stem(name)
@@ -217,7 +229,7 @@ def _counted_clock(column: pl.Series) -> pl.Series | None:
     return moments.dt.strftime("%T").fill_null(text)
 
 
-def _spelt_out(column: pl.Series) -> Iterator[pl.Series]:
+def _spelt_out(column: pl.Series, may_count_days: bool) -> Iterator[pl.Series]:
     """Ways to read digits as dates. But for 20260301, the column's name must say so."""
     sample = clean(sample_of(column))
 
@@ -226,7 +238,8 @@ def _spelt_out(column: pl.Series) -> Iterator[pl.Series]:
 
     if mostly(sample.str.contains(_PACKED)):
         yield clean(column).str.replace(_PACKED, "${1}T${2}").str.replace(r"(\d{8})T$", "${1}T00")
-    if not (is_date_name(column.name) or roles.key(column.name) in ("datetime", "timestamp")):
+    is_named = is_date_name(column.name) or roles.key(column.name) in ("datetime", "timestamp")
+    if not (is_named or may_count_days):
         return
     if mostly(sample.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS)):
         text = clean(column)
@@ -234,7 +247,7 @@ def _spelt_out(column: pl.Series) -> Iterator[pl.Series]:
         days = without(days, ~days.is_between(1, 2_958_465)) - _SPREADSHEET_1970
         moments = ((days * 86_400).round() * 10**6).cast(pl.Int64).cast(DATETIME)
         yield as_text(moments).fill_null(text)
-    for width in (6, 8):
+    for width in (6, 8) if is_named else ():
         if mostly(sample.str.contains(rf"^\d{{{width - 1},{width}}}$")):
             yield clean(column).str.zfill(width).str.replace(r"^(\d\d)(\d\d)(\d+)$", "$1/$2/$3")
 

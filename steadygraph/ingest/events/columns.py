@@ -2,26 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
+
+import polars as pl
 
 from steadygraph.config.money import find_amount, find_currency, words_of
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.schema import EventColumns
+from steadygraph.graphs.times import unix_unit
 from steadygraph.graphs.wording import listed, quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.columns.edge_attributes import has_digits, likely_times
 from steadygraph.ingest.columns.kinds import FEW_VALUES
-from steadygraph.ingest.columns.measures import aside, measure_of
+from steadygraph.ingest.columns.measures import aside, measure_of, sample_of
 from steadygraph.ingest.columns.time_parts import is_date_name
-from steadygraph.ingest.edge_columns import find_ends, likely_ends
-from steadygraph.ingest.events.entities import (
-    find_entities,
-    find_spaces,
-)
+from steadygraph.ingest.edge_columns import likely_ends
+from steadygraph.ingest.events.entities import MOST_ENTITIES, find_entities, find_spaces, recurs
 from steadygraph.ingest.events.label import is_evident, label_candidates, unclear_label
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.banks import banks_of_ends
@@ -71,8 +69,24 @@ def time_guesses(table: Table, intake: Intake) -> Iterator[str]:
     ]
     numbered = [name for name in free if is_date_name(name) or words_of(name)[-1:] == ["time"]]
     others = [name for name in free if not roles.names_a_thing(name)]
-    names = chain(table.aliases(roles.TIME), likely_times(table, others, intake), numbered)
+    rising = (name for name in others[:50] if _counts_time(table.frame[name]))
+    names = chain(table.aliases(roles.TIME), likely_times(table, others, intake), numbered, rising)
     return filter(free.__contains__, names)
+
+
+def _counts_time(column: pl.Series) -> bool:
+    """Unix times under a name such as `paid_at`; or those, or days, that the rows are sorted by."""
+    if not is_plain(column) or roles.names_an_id(column.name):
+        return False
+    numbers, last = (
+        clean(sample_of(column)).cast(pl.Float64, strict=False),
+        words_of(column.name)[-1:],
+    )
+    is_unix = unix_unit(numbers.to_numpy()) is not None
+    if is_unix and last in (["at"], ["on"], ["when"]):
+        return True
+    is_sorted = numbers.n_unique() > 1 and (numbers.is_sorted() or numbers.reverse().is_sorted())
+    return is_sorted and (is_unix or roles.key(column.name) in ("day", "week", "period"))
 
 
 def find_label(table: Table, taken: list[str], has_labels: bool, intake: Intake) -> str | None:
@@ -113,9 +127,12 @@ def find_event_columns(
         entities = [name for name in table.names if name in given]
     elif ends and not {*ends} & {label, key, *find_columns([table], "ignore_columns", intake)}:
         entities = [name for name in table.names if name in (*entities, *ends)]
-    if not (entities or key) and len(free) == 2 and intake.options.entity_columns is None:
-        with suppress(InvalidInputError):  # Bare numbers, under names that say nothing.
-            entities = list(find_ends(replace(table, frame=table.frame[free]), [], intake))
+    if not entities and intake.options.entity_columns is None:
+        # Bare numbers, under names that say nothing. Without a time they may describe nodes.
+        bare = [name for name in free if times and recurs(table.frame[name])][:MOST_ENTITIES]
+        if entities := free if len(free) == 2 and not (key or bare) else bare:
+            message = f"{listed(entities)} of {table.title} are taken to name things that recur."
+            intake.warn("columns_guessed", f"{message} Set entity_columns to change that.")
     if not entities:
         raise InvalidInputError(
             f"No column of {table.title} names something that recurs, such as a card or a "

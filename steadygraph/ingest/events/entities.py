@@ -24,7 +24,7 @@ _NUMBER_OR_DATE = r"^[-+]?\d*[.,]?\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( |T|$)"
 _SAMPLE = 100_000
 _MANY = 100
 """With more values than this, even plain words name things rather than kinds."""
-_MOST_ENTITIES = 8
+MOST_ENTITIES = 8
 
 
 def sample_text(column: pl.Series) -> pl.Series:
@@ -46,7 +46,7 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
         is_text = top.str.contains(r"^\p{L}[\w-]*$").all() and len(top) > 0
         is_measure = not digits and top.str.contains(_NUMBER_OR_DATE).all()
         is_kind = any(map(_KINDS.fullmatch, words_of(name)))
-        is_long = digits and len(top) > 0 and _are_long_codes(top)
+        is_long = digits and len(top) > 0 and _are_codes(top, column)
         counts = not roles.NUMBERS.isdisjoint(words_of(name)[-1:])  # attempt_no
         named = (
             roles.names_a_thing(name)
@@ -64,18 +64,25 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
                 codes.append(name)
     chosen: list[str] = []
     for name in sorted(ranks, key=ranks.__getitem__):
-        if len(chosen) < _MOST_ENTITIES and not any(
+        if len(chosen) < MOST_ENTITIES and not any(
             _describes(table, name, other, named=not ranks[name][0]) for other in chosen
         ):
             chosen.append(name)
     return [name for name in free if name in chosen], codes
 
 
-def _are_long_codes(digits: pl.Series) -> bool:
-    """Quantities vary in length, unless they are Unix times."""
-    lengths = digits.str.len_bytes()
-    is_even = lengths.n_unique() == 1 and lengths[0] >= 8 and len(digits) > FEW_VALUES
-    return is_even and not unix_unit(digits.cast(pl.Float64).to_numpy())
+def _are_codes(digits: pl.Series, column: pl.Series) -> bool:
+    """Quantities vary in length, unless they are Unix times. Short codes must also recur."""
+    lengths, numbers = digits.str.len_bytes(), digits.cast(pl.Float64).to_numpy()
+    if lengths.n_unique() > 1 or len(digits) <= FEW_VALUES or unix_unit(numbers):
+        return False
+    return lengths[0] >= 8 or (lengths[0] >= 5 and recurs(column, _MANY))
+
+
+def recurs(column: pl.Series, fewest: int = FEW_VALUES) -> bool:
+    """Whether it holds many whole numbers, each of which comes again and again."""
+    values = sample_text(column) if is_plain(column) else pl.Series([], dtype=pl.String)
+    return fewest < len(values) < min(column.count(), _SAMPLE) / 2 and are_integers(values)
 
 
 def _rank(column: pl.Series, named: bool, digits: bool) -> tuple[bool, int] | None:
@@ -88,7 +95,9 @@ def _rank(column: pl.Series, named: bool, digits: bool) -> tuple[bool, int] | No
         return None
     if named:
         is_thing = count > FEW_VALUES or coded or roles.is_id_like(name)
-        return (False, -count) if is_thing and (count < rows or roles.names_a_thing(name)) else None
+        # The rows' own id has a few repeats at most, which a sample would miss.
+        repeats = count < (rows if len(column) >= _SAMPLE else 0.98 * rows)
+        return (False, -count) if is_thing and (repeats or roles.names_a_thing(name)) else None
     wordy = top.str.count_matches(" ").sum() >= 3 * len(top) or top.str.starts_with("[").any()
     many = count > _MANY or (coded and not top.str.contains(r"^[<>\d]").all())
     few_kinds = count <= FEW_VALUES and (rows > 10 * count or not coded)

@@ -35,7 +35,11 @@ def label_candidates(table: Table, free: list[str]) -> tuple[list[str], bool]:
     named = [
         name
         for name, own in values.items()
-        if (meaning(name) is not None and answer(name) is None and (name in flags or not own))
+        if (
+            meaning(name) is not None
+            and answer(name) is None
+            and (name in flags or own in ([], ["x"]))
+        )
         or (roles.key(name) in _LABELS and (name in flags or _are_outcomes(name, own)))
         or (name in flags and None in map(answer, own) and True in map(meaning, own))
     ]
@@ -43,7 +47,9 @@ def label_candidates(table: Table, free: list[str]) -> tuple[list[str], bool]:
     if sure := sure or [name for name in named if "suspicious" in roles.key(name)]:
         first, *others = [name for name in sure if values[name]] or sure
         return [first, *(name for name in others if not _agree(table, first, name))], True
-    return [name for name in flags if not _TRAIT.search(roles.key(name))], False
+    # A status that may be `fraud` must not pass for a feature, whatever else it may be.
+    mixed = [name for name, own in values.items() if {"fraud", "chargeback"} & {*own}]
+    return [name for name in flags if not _TRAIT.search(roles.key(name))] or mixed, False
 
 
 def is_evident(table: Table, candidates: list[str]) -> bool:

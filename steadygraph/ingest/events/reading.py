@@ -227,17 +227,27 @@ def _leave_out_cases(
     columns: EventColumns,
     choices: Choices,
 ) -> None:
-    """An id that only the known cases have, such as a dispute's, would give them away."""
+    """What only the known cases have, such as a dispute's id or time, would give them away."""
     counts = labels.drop_nulls().rename("label").value_counts().sort("count")
-    if len(counts) < 2 or choices.intake.options.entity_columns is not None:
+    if len(counts) < 2:
         return
     cases = (labels == counts["label"][0]).fill_null(False).to_numpy()
-    for name, (_, codes) in list(named.items()):
-        marked = int((cases & (codes >= 0)).sum())
-        others = int((labels.is_not_null().to_numpy() & (codes >= 0)).sum()) - marked
-        if marked >= max(_FEWEST_CASES, 9 * others) and named.keys() - {name}:
+    rest, are_guessed = (
+        labels.is_not_null().to_numpy() & ~cases,
+        not choices.intake.options.entity_columns,
+    )
+    for column in table.frame:
+        name = column.name
+        if name in named and are_guessed and len(named) > 1:
+            filled = named[name][1] >= 0
+        elif name not in (*named, columns.amount) and choices.is_free(table, name):
+            filled = column.is_not_null().to_numpy()
+        else:
+            continue
+        if (cases & filled).sum() >= max(_FEWEST_CASES, 9 * (rest & filled).sum()):
             choices.leave_out(table, name, "only the known cases have one")
-            del named[name], columns.entities[name]
+            named.pop(name, None)
+            columns.entities.pop(name, None)
 
 
 def _take_entity(

@@ -90,7 +90,9 @@ def _holds_events(tables: Tables, sent_as_file: bool, intake: Intake) -> bool:
     try:
         find_ends(table, [], aside(intake))
     except InvalidInputError:
-        return table.headed and bool(find_entities(table, free, aside(intake))[0])
+        return table.headed and bool(
+            is_evident(table, candidates) or find_entities(table, free, aside(intake))[0]
+        )
     return table.frame.width > 2 and not named_ends(table, intake) and is_evident(table, candidates)
 
 
