@@ -97,7 +97,7 @@ def test_a_bad_list_is_one_class_whatever_stands_beside_its_ids(labels, name, re
         (beside("reported_as_fraud,analyst", "1,ann", "0,bo"), "0 1", "1", False),
         (beside("case_outcome", "a", "b"), "a b", None, False),
         (beside("status", "Schwindel", "echt"), "Schwindel echt", None, True),
-        (beside("betrug,analyst", "1,ann", "0,bo"), "0 1", None, True),
+        (beside("schwindel,analyst", "1,ann", "0,bo"), "0 1", None, True),
         (beside("topic", "Theory", "Rules", "Nets"), "Nets Rules Theory", None, True),
         (beside("status", "open", "cleared"), "positive", None, True),
         (beside("zone,analyst", "a,ann", "b,bo"), "positive", None, True),
