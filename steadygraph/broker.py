@@ -133,12 +133,13 @@ def _celery_app(settings: Settings, redis_options: dict[str, Any]) -> Any:
     return app
 
 
-class _WatchingTransport(Transport):  # type: ignore[misc]
+class _WatchingTransport(Transport):
     """Looks for messages when the database's log changes, which is cheap to ask often."""
 
     file: Path
+    cycle: Any
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, **_: Any) -> None:
         log_file = Path(f"{self.file}-wal")
         before, until = _changed_at(log_file), time.monotonic() + _LOOK_SECONDS
         try:

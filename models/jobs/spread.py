@@ -29,7 +29,7 @@ from steadygraph.models.training.runtime import Runtime, Team
 log = logging.getLogger(__name__)
 
 _FEWEST_BLOCKS = 4
-"""With fewer, the job is through before a helper has indexed the graph."""
+"""With fewer, hardly a block arrives in time to be of use."""
 _CHECKED_ROWS = 8
 
 

@@ -1,5 +1,6 @@
 """A private service for the length of a `with` block, on a free loopback port."""
 
+import json
 import os
 import secrets
 import socket
@@ -58,8 +59,7 @@ def embedded_service(
         except UnavailableError:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(1)
-                last_lines = log_file.read_text(errors="replace").splitlines()[-3:]
-                raise UnavailableError(f"The service stopped. {' '.join(last_lines)}") from None
+                raise UnavailableError(f"The service stopped. {_last_words(log_file)}") from None
             raise
         finally:
             os.environ[_KEY_VARIABLE] = earlier_key
@@ -68,3 +68,10 @@ def embedded_service(
                 process.wait(_STOP_SECONDS)
             except subprocess.TimeoutExpired:
                 process.kill()
+
+
+def _last_words(log_file: Path) -> str:
+    line = log_file.read_text(errors="replace").rstrip().rpartition("\n")[2]
+    with suppress(ValueError, TypeError, KeyError):
+        return str(json.loads(line)["message"])
+    return line
