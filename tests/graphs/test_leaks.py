@@ -25,7 +25,7 @@ CLOSED = KNOWN & (LOT < 0.9)
 LABELS = {
     "a bad list": np.where(KNOWN, "fraud", ""),
     "both classes": np.where(KNOWN, "fraud", np.where(CLEARED, "good", "")),
-    "unknown words": np.where(KNOWN, "betrug", np.where(CLEARED, "sauber", "")),
+    "unknown words": np.where(KNOWN, "schwindel", np.where(CLEARED, "sauber", "")),
 }
 
 

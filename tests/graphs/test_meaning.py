@@ -42,7 +42,7 @@ def test_what_names_mean(names, sense):
         ("fraud legit", "is_legit", "fraud"),
         ("negative positive", "is_legit", "positive"),
         ("mule other", "", "mule"),
-        ("Betrug ok", "", "Betrug"),
+        ("Schwindel ok", "", "Schwindel"),
         ("0 1", "seriös", None),
         ("1 2", "label", None),
         ("a b", "is_fraud", None),

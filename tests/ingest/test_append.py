@@ -293,7 +293,7 @@ def test_rows_in_another_format_are_no_new_type():
         ("id,y\nn1,1", "id,y\nn2,0", "1 0 - -", False),
         ("id,y\nn1,1", "id,is_good\nn2,1", "1 0 - -", False),
         ("id,y\nn1,fraud", "id,y\nn2,mule\nn3,scam", "fraud fraud fraud -", False),
-        ("id,y\nn1,Betrug", "n2", "Betrug Betrug - -", False),
+        ("id,y\nn1,Schwindel", "n2", "Schwindel Schwindel - -", False),
         ("id,y\nn1,good", "id,y\nn2,mule\nn3,scam", "good positive positive -", False),
         ("id,y\nn1,fraud\nn2,ok", "id,y\nn3,mule\nn4,cleared", "fraud ok fraud ok", False),
         ("id,y\nn1,good\nn2,mule\nn3,scam", "id,fraud_type\nn4,Scam", "good mule scam scam", False),
@@ -310,7 +310,7 @@ def test_later_labels_join_the_graph_s_classes(first, later, labels, warns):
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [("fraud", "review"), ("Betrug", "echt"), ("1", "2"), ("a", "fraud")]
+    ("first", "second"), [("fraud", "review"), ("Schwindel", "echt"), ("1", "2"), ("a", "fraud")]
 )
 def test_an_unclear_second_class_is_refused_until_it_is_confirmed(first, second):
     listed, later = upload(labels=f"id,label\nn1,{first}"), f"id,label\nn2,{second}"
