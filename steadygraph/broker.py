@@ -139,7 +139,7 @@ class _WatchingTransport(Transport):
     file: Path
     cycle: Any
 
-    def drain_events(self, connection: Any, **_: Any) -> None:
+    def drain_events(self, connection: Any, timeout: Any = None, **_: Any) -> None:
         log_file = Path(f"{self.file}-wal")
         before, until = _changed_at(log_file), time.monotonic() + _LOOK_SECONDS
         try:
