@@ -132,7 +132,7 @@ async def append_to_graph(
     _: Annotated[UploadOptions, Query()],
     services: Uses,
 ) -> GraphInfo:
-    """Store a new version of a graph, with more events, nodes, edges or labels, sent as in an upload.
+    """Store a new version of a graph, with more events, nodes, edges or labels, as in an upload.
 
     The new graph's `parent_id` is this one, which stays as it is, with its results. If it has a
     later version already, the answer is a 409 that names it, unless `branch` is set.

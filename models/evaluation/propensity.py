@@ -212,7 +212,8 @@ class Propensity:
             return shares
         order = shares.argsort()
         mass = np.cumsum((1 - shares[order]) ** _RARITY + 1e-9)
-        return np.interp((np.arange(draws) + 0.5) / draws * mass[-1], mass, shares[order])
+        quantiles = (np.arange(draws) + 0.5) / draws * mass[-1]
+        return np.asarray(np.interp(quantiles, mass, shares[order]))
 
 
 class _Search:
