@@ -163,6 +163,13 @@ class EdgeRows:
         named = {str(at): column[rows] for at, column in enumerate(columns) if column is not None}
         return pl.DataFrame(named).hash_rows().to_numpy()
 
+    @property
+    def period(self) -> tuple[float, float] | None:
+        """The first and the last time."""
+        if self.times is None or np.isnan(first := np.fmin.reduce(self.times, initial=np.nan)):
+            return None
+        return float(first), float(np.fmax.reduce(self.times))
+
     @cached_property
     def on_whole_days(self) -> bool:
         return self.times is not None and are_midnights(self.times)

@@ -22,7 +22,7 @@ from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED, Changes, Graph
 from steadygraph.graphs.history import blank_rows, merged_changes, with_changes
 from steadygraph.graphs.joining import joined_rows, padded
 from steadygraph.graphs.lookup import Lookup
-from steadygraph.graphs.segment import Segment, Totals, agreement_of, drift_of, period_of
+from steadygraph.graphs.segment import Segment, Totals, agreement_of, drift_of
 
 _MERGED_AT_ONCE = 4
 """So many segments of one size become one, so n appends leave about 1.5 log4(n) segments, and
@@ -67,9 +67,7 @@ class Log:
         if len(self.segments) == 1:
             return self.segments[0].graph
         rows = joined_rows(self.rows)
-        # Whether weights are mirrored depends on all the rows, so those are added up afresh.
-        adjacency = adjacency_of(rows) if rows.weight_column else self._pairs()
-        return replace(self.nodes, edge_rows=rows, adjacency=adjacency)
+        return replace(self.nodes, edge_rows=rows, adjacency=adjacency_of(rows))
 
     @cached_property
     def nodes(self) -> Graph:
@@ -103,7 +101,10 @@ class Log:
     def degrees(self) -> NDArray[np.int32]:
         degrees = np.zeros(self.segments[-1].graph.edges.node_count, np.int32)
         for segment in self.segments:
-            segment.neighbours.add_counts(degrees)
+            own = segment.neighbours
+            degrees[slice(len(own.starts) - 1) if own.nodes is None else own.nodes] += np.diff(
+                own.starts
+            )
         return degrees
 
     @cached_property
@@ -183,7 +184,7 @@ class Log:
             components=components[positions],
             neighbours=Lookup.of(source, target),
             sent=Lookup.of(rows.source, np.arange(len(rows))),
-            period=period_of(rows),
+            period=rows.period,
             totals=totals,
             appends=appends,
         )
@@ -198,18 +199,6 @@ class Log:
     def _links(self, first: NDArray[np.int32], second: NDArray[np.int32]) -> NDArray[np.bool_]:
         """Whether each pair of nodes are neighbours."""
         return reduce(np.logical_or, (own.neighbours.has(first, second) for own in self.segments))
-
-    def _pairs(self) -> sparse.csr_array:
-        """No pair is in two segments, so they are summed. The small ones go first."""
-        count = self.nodes.node_count
-        pairs = _no_pairs(count)
-        for segment in reversed(self.segments):
-            values = segment.neighbours.values
-            starts = np.zeros(count + 1, sparse.get_index_dtype(maxval=len(values)))
-            segment.neighbours.add_counts(starts[1:])
-            ones = np.ones(len(values), np.int8)
-            pairs += sparse.csr_array((ones, values, starts.cumsum(out=starts)), pairs.shape)
-        return pairs
 
     def _patched(self, parts: Sequence[NDArray[Any] | None], blank: Any) -> NDArray[Any]:
         """Each node's entry in the last segment that has the node."""

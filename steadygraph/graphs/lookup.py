@@ -1,7 +1,7 @@
 """Sorted numbers for each node, which are read without going through those of other nodes."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +24,6 @@ class Lookup:
         owners = (keys >> 32).astype(np.int32)
         firsts = np.flatnonzero(np.diff(owners, prepend=-1))
         return cls(np.r_[firsts, len(keys)], keys.astype(np.int32), owners[firsts])
-
-    def add_counts(self, counts: NDArray[Any]) -> None:
-        """Add each node's number of values to its place in `counts`."""
-        places = slice(len(self.starts) - 1) if self.nodes is None else self.nodes
-        counts[places] += np.diff(self.starts)
 
     def at(self, nodes: Positions) -> tuple[Positions, NDArray[np.int32]]:
         """All the values of these nodes, each after its node."""

@@ -6,7 +6,6 @@ Appends and online requests are read by it, so that a cell means there what it m
 from collections.abc import Iterable
 from typing import Literal, Self
 
-import numpy as np
 import polars as pl
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
@@ -147,9 +146,9 @@ class Schema(BaseModel):
         if currency := unit_of(rows, amount):
             self.edges.note_role("currency", currency)
             self.currencies = sorted({*self.currencies, *rows.categories[currency].names})
-        if rows.times is None or np.isnan(first := np.fmin.reduce(rows.times, initial=np.nan)):
+        if rows.times is None or (period := rows.period) is None:
             return
         if self.period is None:
             self.time_unit = unix_unit(rows.times)
-        ends = [float(first), float(np.fmax.reduce(rows.times)), *(self.period or ())]
+        ends = [*period, *(self.period or ())]
         self.period = min(ends), max(ends)

@@ -60,19 +60,13 @@ class Segment:
                 drift=drift_of(rows),
                 agreement=_agreement(graph) if graph.classes else (0, 0),
             )
-        return cls(graph, None, components.result(), *lookups_of(graph), period_of(rows), totals)
+        return cls(graph, None, components.result(), *lookups_of(graph), rows.period, totals)
 
 
 def lookups_of(graph: Graph) -> tuple[Lookup, Lookup]:
     """An upload's `neighbours` and `sent`, which are indexes that it has anyway."""
     pairs, leaving = graph.adjacency, graph.edges.leaving
     return Lookup(pairs.indptr, pairs.indices), Lookup(leaving.starts, leaving.rows)
-
-
-def period_of(rows: EdgeRows) -> tuple[float, float] | None:
-    if rows.times is None or np.isnan(first := np.fmin.reduce(rows.times, initial=np.nan)):
-        return None
-    return float(first), float(np.fmax.reduce(rows.times))
 
 
 def drift_of(rows: EdgeRows) -> int:

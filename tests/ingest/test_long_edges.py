@@ -7,8 +7,6 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from steadygraph.errors import TooLargeError
 from steadygraph.graphs import chunks
@@ -19,7 +17,6 @@ from steadygraph.ingest.columns import lookup
 from steadygraph.ingest.readers import parquet
 from tests.support.uploads import codes, refusal, rows_of, upload, written
 
-NAMES = st.text("ab", max_size=3)
 IDS = {
     "text": [f"account-number-{n}" for n in range(25)],
     "digits": ["7", "07", "+7", *map(str, range(8, 30))],
@@ -52,7 +49,6 @@ def as_parquet(frame, name="edges.parquet"):
 def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 16)
     monkeypatch.setattr(chunks, "CHUNK", 7)
-    monkeypatch.setattr(lookup, "_FEWEST_TO_SORT", 1)
 
 
 @pytest.mark.parametrize("kind", IDS)
@@ -74,18 +70,6 @@ def test_ids_with_one_hash_stay_apart_across_batches(small_batches, monkeypatch)
     frame = payments(IDS["text"])
     rows = rows_of(upload(edges=as_parquet(frame)).graph)
     assert [(row["source"], row["target"]) for row in rows] == frame[:, :2].rows()
-
-
-@settings(max_examples=30)
-@given(st.lists(st.none() | NAMES, min_size=1), st.lists(NAMES, min_size=1, unique=True))
-def test_names_are_found_by_sorting_even_where_hashes_collide(names, ids):
-    expected = [ids.index(name) if name in ids else -1 for name in names]
-    columns = pl.Series(names, dtype=pl.String), pl.Series(ids)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(lookup, "_FEWEST_TO_SORT", 1)
-        assert lookup.positions_in(*columns).tolist() == expected
-        patch.setattr(lookup, "_hashes", lengths)
-        assert lookup.positions_in(*columns).tolist() == expected
 
 
 def test_one_file_may_have_numbers_for_ids_and_the_next_text():

@@ -23,7 +23,6 @@ _LEFT_OUT = {
     "empty": "it has no values",
     "other": "its values are not numbers, text, dates or lists of those",
 }
-_BLOCK_CELLS = 2**18
 _NO_ROWS = np.empty(0, np.intp)
 
 
@@ -199,14 +198,4 @@ def _side_by_side(blocks: list[Matrix], height: int) -> Matrix:
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
     if len(blocks) == 1:
         return np.require(blocks[0], requirements=["C", "W"])
-    return _dense_side_by_side(blocks, height)
-
-
-def _dense_side_by_side(blocks: list[NDArray[np.float32]], height: int) -> NDArray[np.float32]:
-    """A chunk of rows at a time, as writing whole columns would miss the cache on every value."""
-    matrix = np.empty((height, sum(block.shape[1] for block in blocks)), np.float32)
-    step = max(1024, _BLOCK_CELLS // max(1, matrix.shape[1]))
-    for start in range(0, height if blocks else 0, step):
-        chunk = slice(start, start + step)
-        matrix[chunk] = np.concatenate([block[chunk].T for block in blocks]).T
-    return matrix
+    return np.ascontiguousarray(np.hstack([np.empty((height, 0), np.float32), *blocks]))

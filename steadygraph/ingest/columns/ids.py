@@ -5,14 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import (
-    are_integers,
-    as_text,
-    clean,
-    is_plain,
-    without,
-    without_point,
-)
+from steadygraph.graphs.cells import are_integers, as_text, clean, is_plain, without, without_point
 from steadygraph.graphs.values import LARGEST_EXACT_FLOAT, PADDING
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.columns.lookup import positions_in
@@ -111,39 +104,18 @@ def shapes_of(text: pl.Series) -> pl.Series:
     return text.str.replace_all(r"\d+", "0")
 
 
-def locate_noting_floats(
-    columns: list[pl.Series], ids: pl.Series, table: Table, intake: Intake
-) -> list[NDArray[np.int32]]:
-    """As `locate`, with a warning if a name such as "1e+05" is taken for the id "100000".
-
-    The columns are looked up together, as most of the time goes into going through `ids`."""
-    names = pl.concat([column.rename("id") for column in columns])
-    positions = positions_in(names, ids)
-    loose = positions < 0
-    if len(ids) and len(unmatched := np.flatnonzero(loose)):
-        positions[unmatched] = _loose_positions(names.gather(unmatched), ids)
-    cuts = np.cumsum([len(column) for column in columns[:-1]], dtype=int)
-    for column, own in zip(columns, np.split(loose & (positions >= 0), cuts), strict=True):
-        without_float_points(column.filter(own), table, intake)
-    return np.split(positions, cuts)
-
-
 def locate(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
     positions = positions_in(names, ids)
-    if len(ids) and len(unmatched := np.flatnonzero(positions < 0)):
-        positions[unmatched] = _loose_positions(names.gather(unmatched), ids)
+    if not (len(ids) and len(unmatched := np.flatnonzero(positions < 0))):
+        return positions
+    rest = names.gather(unmatched)
+    loose_names, loose_ids = loosely(rest), loosely(ids)
+    if loose_names is not rest or loose_ids is not ids:
+        # Nodes that differ only in spelling, as 1 and 1.0 do, must be named exactly.
+        clear = np.flatnonzero(loose_ids.is_unique())
+        positions[unmatched] = np.append(clear, -1)[positions_in(loose_names, loose_ids[clear])]
     return positions
-
-
-def _loose_positions(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
-    """Of names that are not among the ids as they are written."""
-    loose_names, loose_ids = loosely(names), loosely(ids)
-    if loose_names is names and loose_ids is ids:
-        return np.full(len(names), -1, np.int32)
-    # Nodes that differ only in spelling, as 1 and 1.0 do, must be named exactly.
-    clear = np.flatnonzero(loose_ids.is_unique())
-    return np.append(clear, -1).astype(np.int32)[positions_in(loose_names, loose_ids.gather(clear))]
 
 
 def share_found(names: pl.Series, ids: pl.Series) -> float:

@@ -15,7 +15,7 @@ from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.ids import (
     id_text,
     in_one_spelling,
-    locate_noting_floats,
+    locate,
     shapes_of,
     without_float_points,
 )
@@ -132,7 +132,12 @@ def _look_up(
 ) -> tuple[Ends, list[Positions], list[tuple[NDArray[np.intp], pl.Series]]]:
     """Where each of the names is among `ids`; and for each end, which to create, and as what."""
     table, policy = ends.table, intake.options.unknown_nodes
-    positions = locate_noting_floats(ends.names, ids, table, intake)
+    # Both ends at once, as most of the time goes into going through `ids`.
+    both = pl.concat([names.rename("id") for names in ends.names])
+    positions = np.split(locate(both, ids), [len(ends.names[0])])
+    for names, places in zip(ends.names, positions, strict=True):
+        short = names.str.contains("e+", literal=True).to_numpy() & (places >= 0)
+        without_float_points(names.filter(short), table, intake)  # It warns of 1e+05 for 100000.
     unknown = [places < 0 for places in positions]
     no_value = _NULL_WORDS if policy == "drop" else ()
     strange = [
