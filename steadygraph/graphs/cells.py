@@ -8,6 +8,7 @@ from steadygraph.graphs.values import (
     MISSING_WORDS,
     PADDING,
     TRUE_WORDS,
+    text_of,
 )
 
 _BOOLEANS = dict.fromkeys(TRUE_WORDS | {"1"}, 1.0) | dict.fromkeys(FALSE_WORDS | {"0"}, 0.0)
@@ -27,6 +28,8 @@ def is_text(column: pl.Series) -> bool:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Exactly as written; a typed 12.0 is "12", and bytes that are not UTF-8 are hexadecimal."""
+    if not is_plain(column):
+        return pl.Series(column.name, map(text_of, column.to_list()), pl.String)
     if column.dtype == pl.Binary:
         try:
             return column.cast(pl.String)

@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from steadygraph.graphs.cells import as_text, is_plain
+from steadygraph.graphs.cells import as_text
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.soundness import damaged
-from steadygraph.graphs.values import text_of
 
 _GROUP_ROWS = 2**13
 
@@ -49,8 +48,5 @@ def cells_of(graph: Graph, nodes: NDArray[np.integer]) -> pl.DataFrame:
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Datetime:
-        return as_text(column).str.strip_suffix(".000000")
-    if is_plain(column):
-        return as_text(column)
-    return pl.Series(column.name, map(text_of, column.to_list()), pl.String)
+    text = as_text(column)
+    return text.str.strip_suffix(".000000") if column.dtype == pl.Datetime else text

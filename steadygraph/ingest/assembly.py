@@ -28,7 +28,7 @@ from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.label_part import read_label_table
 from steadygraph.ingest.linking.labelling import Labelling, label_rows
 from steadygraph.ingest.linking.link import Linked, link
-from steadygraph.ingest.readers.stacking import Stacked, each_file
+from steadygraph.ingest.readers.stacking import Stacked
 from steadygraph.ingest.table import Table, Tables
 
 OwnLabels = tuple[str, pl.Series, NDArray[np.float64] | None, NDArray[np.float64] | None]
@@ -81,7 +81,7 @@ def assemble(tables: Tables, earlier: Earlier, intake: Intake) -> Parts:
     if (own_split := read_split(linked.nodes, choices, intake)) is not None:
         split[linked.described] = own_split
     with_edges = replace(earlier, rows=lambda: [*earlier.rows(), edges])
-    ids, files = linked.ids.gather(linked.described), each_file(tables.labels)
+    ids, files = linked.ids.gather(linked.described), tables.labels
     own = own_labels(linked.nodes, ids, choices, earlier, intake, bool(files))
     labels = all_labels(own, files, split, linked, choices, with_edges, intake)
     if own is None:

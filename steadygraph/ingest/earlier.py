@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from steadygraph.config.upload import UploadOptions
@@ -14,6 +12,7 @@ from steadygraph.graphs.schema import Schema
 from steadygraph.ingest import roles
 from steadygraph.ingest.table import Table
 
+LABEL_ROWS = {"label": pl.String, "remark": pl.String, "time": pl.Float64, "chance": pl.Float64}
 AS_OF = (
     *("asof", "asofdate", "asoftime", "snapshotdate", "validfrom", "effectivedate"),
     *("updated", "updatedat", "lastupdated", "modifiedat", "lastmodified", "changedat"),
@@ -81,16 +80,13 @@ def _own_keys(table: Table) -> set[str]:
 @dataclass(frozen=True)
 class Earlier:
     ids: pl.Series = field(default_factory=lambda: pl.Series("id", [], pl.String))
-    labels: pl.Series = field(default_factory=lambda: pl.Series("label", [], pl.String))
+    labels: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=LABEL_ROWS))
     classes: tuple[str, ...] = ()
     edge_count: int = 0
     rows: Callable[[], list[EdgeRows]] = list
     """Fetches the graph's edge rows. Only rare columns need them, such as the banks of accounts."""
     notes: Notes = field(default_factory=lambda: Notes(listed=0))
     """Brought up to date as the files are read."""
-    label_times: NDArray[np.float64] | None = None
-    label_chances: NDArray[np.float64] | None = None
-    label_remarks: pl.Series | None = None
     classes_confirmed: bool = False
     """Whether this very request names its label_column, and so vouches for the classes in it."""
 

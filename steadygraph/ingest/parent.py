@@ -18,9 +18,10 @@ from steadygraph.ingest.columns.readings import MOST_COLUMNS
 from steadygraph.ingest.columns.type_and_time import read_types
 from steadygraph.ingest.earlier import Earlier, Notes
 from steadygraph.ingest.intake import Intake
+from steadygraph.ingest.linking.labelling import label_rows
 from steadygraph.ingest.linking.spaces import prefixed
 from steadygraph.ingest.table import Table, Tables, numbered
-from steadygraph.schemas.graphs import ColumnReading, Profile
+from steadygraph.schemas.graphs import Profile
 
 
 def options_for(earlier: Earlier, given: UploadOptions) -> UploadOptions:
@@ -52,16 +53,14 @@ def earlier_of(log: Log, profile: Profile, given: UploadOptions) -> Earlier:
     notes.columns = Schema.of(parent, [(c.table, c.name, c.role) for c in profile.columns])
     if parent.classes and not notes.label_column:  # Older releases did not note it.
         notes.label_column = next(iter(notes.columns.nodes.named("label")), "")
+    labels = Categories(parent.labels, parent.classes).as_text()
     return Earlier(
         ids=parent.ids.rename("id"),
-        labels=Categories(parent.labels, parent.classes).as_text().rename("label"),
+        labels=label_rows(labels, parent.label_remarks, parent.label_times, parent.label_chances),
         classes=parent.classes,
         edge_count=log.row_count,
         rows=lambda: log.rows,
         notes=notes,
-        label_times=parent.label_times,
-        label_chances=parent.label_chances,
-        label_remarks=parent.label_remarks,
         classes_confirmed=given.label_column is not None,
     )
 
@@ -90,26 +89,18 @@ def with_earlier_roles(
 def with_earlier_columns(new: dict[str, Any], profile: Profile) -> dict[str, Any]:
     """The profile lists the earlier columns still, also those that these files lack."""
     columns = {(column.table, column.name): column.model_dump() for column in profile.columns}
-    added = [
-        column for column in new["columns"] if (column["table"], column["name"]) not in columns
-    ]
-    columns |= {
-        (column["table"], column["name"]): column
-        for column in new["columns"]
-        if _is_promoted(column, profile.columns)
-    }
-    listed = [*columns.values(), *added]
+    known = len(columns)
+    for column in new["columns"]:
+        # A column that was left out, such as for being empty, may now be used.
+        old = columns.setdefault(key := (column["table"], column["name"]), column)
+        if old["role"] == "ignored" != column["role"]:
+            columns[key] = column
+    listed = list(columns.values())
     listed.sort(key=lambda column: column["role"] == "feature")
     return new | {
         "columns": listed[:MOST_COLUMNS],
-        "column_count": profile.column_count + len(added),
+        "column_count": profile.column_count + len(listed) - known,
     }
-
-
-def _is_promoted(column: dict[str, Any], earlier: list[ColumnReading]) -> bool:
-    """Whether a column that was left out, such as for being empty, is now used."""
-    same = (old for old in earlier if (old.table, old.name) == (column["table"], column["name"]))
-    return column["role"] != "ignored" and any(old.role == "ignored" for old in same)
 
 
 def _notes(parent: Graph) -> Notes:

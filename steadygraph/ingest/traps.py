@@ -1,15 +1,16 @@
 """What would make a model's results mislead: misspelt classes, and columns that tell too much."""
 
 import re
-import unicodedata
 from difflib import get_close_matches
 
 import numpy as np
+import polars as pl
 
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.graph import Attributes, Graph
 from steadygraph.graphs.leaks import find_leaks
 from steadygraph.graphs.meaning import sought_class
+from steadygraph.graphs.verdicts import spelling
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.intake import Intake
 
@@ -17,10 +18,13 @@ from steadygraph.ingest.intake import Intake
 def warn_of_traps(graph: Graph, intake: Intake) -> None:
     _warn_of_spellings(graph, intake)
     for types in filter(None, (graph.node_types, graph.edges.types)):
-        for names in _by_spelling(types.names).values():
-            if names[1:]:
-                message = f"{listed(names)} are separate types. If they are one, spell them alike."
-                intake.warn("similar_types", message)
+        if len(
+            names := pl.Series(types.names, dtype=pl.String).filter(
+                spelling(types.names).is_duplicated()
+            )
+        ):
+            message = f"{listed(names)} are separate types. If they are one, spell them alike."
+            intake.warn("similar_types", message)
     sought = sought_class(graph)
     for leak in find_leaks(graph, sought and sought[0]):
         option = "feature_columns" if leak.table == "nodes" else "edge_columns"
@@ -49,30 +53,17 @@ def _are_constant(attributes: Attributes) -> bool:
     )
 
 
-def _by_spelling(names: tuple[str, ...]) -> dict[str, list[str]]:
-    spellings: dict[str, list[str]] = {}
-    for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
-        spellings.setdefault(" ".join(plain.split()), []).append(name)
-    return spellings
-
-
 def _warn_of_spellings(graph: Graph, intake: Intake) -> None:
     sizes = Categories(graph.labels, graph.classes).counts()
-    spellings = _by_spelling(graph.classes)
-    totals = {plain: sum(sizes[name] for name in names) for plain, names in spellings.items()}
-    for plain, names in spellings.items():
-        size = totals[plain]
-        common = [
-            other for other, total in totals.items() if total >= (4 if size < 4 else 20) * size
-        ]
-        if meant := _meant(plain, common):
-            usual = max(spellings[meant], key=sizes.__getitem__)
+    for name, size in sizes.items():
+        least = (4 if size < 4 else 20) * size
+        common = {other.casefold(): other for other in sizes if sizes[other] >= least > 0}
+        if meant := _meant(name.casefold(), list(common)):
             intake.warn(
                 "similar_labels",
-                f"The class {listed(names)} has only {counted(size, 'node')}, and looks like a "
-                f"misspelling of {quote(usual)}. As a class of its own it changes the metrics: "
-                "correct it, or name it in unlabelled.",
+                f"The class {quote(name)} has only {counted(size, 'node')}, and looks like a "
+                f"misspelling of {quote(common[meant])}. As a class of its own it changes the "
+                "metrics: correct it, or name it in unlabelled.",
             )
 
 

@@ -22,7 +22,6 @@ from steadygraph.ingest.build import label_fields, warn_of_pairs
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.events.parts import assemble_events
 from steadygraph.ingest.intake import Intake
-from steadygraph.ingest.linking.labelling import label_rows
 from steadygraph.ingest.table import Tables
 
 _FEWEST_FOR_A_REPEAT = 10
@@ -62,11 +61,8 @@ def append_tables(log: Log, tables: Tables, earlier: Earlier, intake: Intake) ->
     before = padded(parent.split, count, np.int8(NO_SPLIT))
     # A node keeps its part, so that the test nodes of earlier jobs stay test nodes.
     split = np.where(before == NO_SPLIT, parts.split, before)
-    labelled = label_rows(
-        earlier.labels, parent.label_remarks, parent.label_times, parent.label_chances
-    )
     news = len(rows) or count > known or len(changes.nodes) or (split != before).any()
-    news = news or notes.waiting != waiting or not parts.labels.head(known).equals(labelled)
+    news = news or notes.waiting != waiting or not parts.labels.head(known).equals(earlier.labels)
     if not (news or options.allow_repeat):
         raise _repeat("The graph already has every node, edge row and label of these files.")
 

@@ -16,7 +16,6 @@ from steadygraph.graphs.cells import as_text, clean, is_plain, without, without_
 from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import vector_names
 from steadygraph.graphs.money import from_cells
-from steadygraph.graphs.values import text_of
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest import roles
 from steadygraph.ingest.columns.amounts import with_money
@@ -291,6 +290,4 @@ def _storable(column: pl.Series) -> pl.Series:
         typed = column.cast(pl.Int64 if dtype.is_integer() else pl.Float64, strict=False)
         if typed.count() == column.count():
             return typed
-    if is_plain(column):
-        return as_text(column)
-    return pl.Series(column.name, map(text_of, column.to_list()), pl.String)
+    return as_text(column)

@@ -8,13 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.graphs.cells import (
-    are_integers,
-    clean,
-    is_plain,
-    without,
-    without_point,
-)
+from steadygraph.graphs.cells import are_integers, clean, is_plain, without, without_point
 from steadygraph.graphs.edges import Categories
 from steadygraph.graphs.values import FALSE_WORDS, MISSING_WORDS, TRUE_WORDS
 from steadygraph.graphs.verdicts import NEGATIVE, POSITIVE

@@ -17,10 +17,7 @@ from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.known import as_before
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.events.entities import find_entities
-from steadygraph.ingest.events.links import (
-    Named,
-    named_in,
-)
+from steadygraph.ingest.events.links import Named, named_in
 from steadygraph.ingest.events.reading import Events
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.banks import banks_among

@@ -20,17 +20,13 @@ from steadygraph.ingest.columns.choices import find_columns
 from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.earlier import Earlier
 from steadygraph.ingest.events.about import read_about
-from steadygraph.ingest.events.links import (
-    edge_rows,
-    place_entities,
-)
+from steadygraph.ingest.events.links import edge_rows, place_entities
 from steadygraph.ingest.events.reading import Events, read_events
 from steadygraph.ingest.events.repeats import earlier_nodes
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.ends import Positions
 from steadygraph.ingest.linking.link import Linked
 from steadygraph.ingest.linking.spaces import Spaces
-from steadygraph.ingest.readers.stacking import each_file
 from steadygraph.ingest.table import Table, Tables
 
 _FEWEST_TO_BE_SORTED = 10
@@ -65,7 +61,7 @@ def assemble_events(
     split[nodes] = 0 if events.split is None else events.split
     spaces, entities = Spaces([], [], earlier, intake), len(ids) - before - len(fresh)
     every = Linked(ids, nodes, len(nodes), [], [], [], [], spaces, entities)
-    files = [_with_id(file, columns, ids) for file in each_file(tables.labels)]
+    files = [_with_id(file, columns, ids) for file in tables.labels]
     earlier.notes.open_prefixes = [""]  # A chargeback may come before its payment does.
     labels = all_labels(events.labels, files, split, every, choices, earlier, intake)
 

@@ -32,10 +32,7 @@ from steadygraph.ingest.events.columns import (
     free_columns,
     time_guesses,
 )
-from steadygraph.ingest.events.links import (
-    Named,
-    named_in,
-)
+from steadygraph.ingest.events.links import Named, named_in
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.linking.node_ids import distinct_ids
 from steadygraph.ingest.readers.stacking import Stacked

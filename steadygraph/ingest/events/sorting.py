@@ -10,9 +10,7 @@ from steadygraph.ingest.columns.ids import share_found
 from steadygraph.ingest.columns.measures import aside
 from steadygraph.ingest.edge_columns import find_ends, named_ends
 from steadygraph.ingest.events.columns import free_columns, id_column, parties
-from steadygraph.ingest.events.entities import (
-    find_entities,
-)
+from steadygraph.ingest.events.entities import find_entities
 from steadygraph.ingest.events.label import is_evident, label_candidates
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.stacking import each_file
@@ -53,7 +51,8 @@ def with_events(tables: Tables, sent_as_file: bool, intake: Intake) -> Tables:
     if given:
         raise _wrong(f"{listed(given)} is for an edge list, and this is a table of events.")
     events = [stacked(tables.events)] if tables.events[1:] else tables.events
-    return replace(tables, events=events, nodes=each_file(tables.nodes + tables.features))
+    nodes = [file for table in tables.nodes + tables.features for file in each_file(table)]
+    return replace(tables, events=events, nodes=nodes)
 
 
 def _wrong(detail: str) -> InvalidInputError:

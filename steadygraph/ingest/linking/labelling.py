@@ -21,10 +21,9 @@ from steadygraph.graphs.verdicts import (
 from steadygraph.graphs.wording import counted, listed, quote
 from steadygraph.ingest.columns.ids import locate
 from steadygraph.ingest.columns.labels import note_on_label
-from steadygraph.ingest.earlier import Earlier
+from steadygraph.ingest.earlier import LABEL_ROWS, Earlier
 from steadygraph.ingest.intake import Intake
 
-_SCHEMA = {"label": pl.String, "remark": pl.String, "time": pl.Float64, "chance": pl.Float64}
 _NO_DETAILS = (None, None, None)
 _MOST_WAITING = 100_000
 # In a file's name, words such as "clean" and "valid" are as often about the file itself.
@@ -37,10 +36,7 @@ class Labelling:
     def __init__(self, ids: pl.Series, earlier: Earlier, intake: Intake) -> None:
         self.ids, self.notes, self.intake = ids, earlier.notes, intake
         self.confirmed = earlier.classes_confirmed
-        own = label_rows(
-            earlier.labels, earlier.label_remarks, earlier.label_times, earlier.label_chances
-        )
-        self.rows = pl.concat([own, own.clear(len(ids) - len(own))])
+        self.rows = pl.concat([earlier.labels, earlier.labels.clear(len(ids) - len(earlier.ids))])
         """Each node's label, with its remark and time."""
 
     @property
@@ -124,7 +120,7 @@ class Labelling:
     def add(self, nodes: NDArray[np.int32], given: pl.DataFrame, title: str) -> None:
         """A later word on a node replaces an earlier one. One that agrees keeps the first time."""
         present = given["label"].is_not_null()
-        nodes, given = nodes[present.to_numpy()], given.select(*_SCHEMA).filter(present)
+        nodes, given = nodes[present.to_numpy()], given.select(*LABEL_ROWS).filter(present)
         before = self.rows[nodes]
         same = before["label"] == given["label"]
         if len(changed := (~same).arg_true()):
@@ -147,7 +143,7 @@ class Labelling:
     def keep_waiting(self, rows: pl.DataFrame) -> None:
         """The labels of ids that are not nodes yet."""
         notes, rows = self.notes, rows.drop_nulls("label").head(_MOST_WAITING)
-        for name, label, remark, time, chance in rows.select("id", *_SCHEMA).iter_rows():
+        for name, label, remark, time, chance in rows.select("id", *LABEL_ROWS).iter_rows():
             was = notes.waiting_details.pop(name, None)
             if was and notes.waiting[name] == label:
                 remark = remark or was[0]
@@ -164,7 +160,9 @@ class Labelling:
                 (self.notes.waiting.pop(name), *self.notes.waiting_details.pop(name, _NO_DETAILS))
                 for name in names.filter(arrived)
             ]
-            self.add(nodes[arrived], pl.DataFrame(rows, _SCHEMA, orient="row"), "An earlier file")
+            self.add(
+                nodes[arrived], pl.DataFrame(rows, LABEL_ROWS, orient="row"), "An earlier file"
+            )
 
 
 def label_rows(
@@ -177,7 +175,7 @@ def label_rows(
         None if own is None else pl.Series(own).fill_nan(None) for own in (times, chances)
     )
     rows = labels.to_frame("label").with_columns(remark=remarks, time=time, chance=chance)
-    return rows.cast(pl.Schema(_SCHEMA))
+    return rows.cast(pl.Schema(LABEL_ROWS))
 
 
 def _one_spelling(text: pl.Series) -> dict[str, str]:

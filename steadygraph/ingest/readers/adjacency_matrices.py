@@ -30,7 +30,6 @@ def matrix_edges(table: Table, intake: Intake) -> Table | None:
         return _bare_matrix(table.vector, table, intake)
     if not all(map(is_plain, table.frame.head(0))) or not (told or table.height <= 2 * width):
         return None
-    table = table if table.headed else _with_top_as_names(table)
     side = _side(table) if table.headed else None
     if side is not None or (table.headed and told and width != table.height):
         return _named_matrix(table, side or table.names[0], told, intake)
@@ -92,15 +91,6 @@ def _square_matrix(table: Table, told: bool, intake: Intake) -> Table | None:
             )
         return _bare_matrix(matrix, table, intake)
     return _entries(matrix, pl.Series(table.names), pl.Series(table.names), table, intake)
-
-
-def _with_top_as_names(table: Table) -> Table:
-    """Numbers across the top are not seen as a header, but an empty corner shows that they are."""
-    top = [clean(cell)[0] for cell in table.frame.head(1)] if table.height > 2 else [""]
-    if top[0] is not None or len(set(top)) < len(top):
-        return table
-    frame = table.frame.rename(dict(zip(table.names, ["Unnamed: 0", *top[1:]], strict=True)))
-    return replace(table, frame=frame, headed=True).take(np.arange(1, table.height))
 
 
 def _bare_matrix(matrix: Matrix, table: Table, intake: Intake) -> Table:

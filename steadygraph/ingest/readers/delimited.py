@@ -13,6 +13,7 @@ from pathlib import Path
 
 import polars as pl
 
+from steadygraph.config.money import is_money
 from steadygraph.graphs.wording import counted
 from steadygraph.ingest import roles
 from steadygraph.ingest.intake import Intake
@@ -193,7 +194,8 @@ def _warn_of_short_rows(
 def _number_columns(names: Row, rows: list[Row], separator: str, intake: Intake) -> list[str]:
     """Those that are surely plain numbers, which Polars parses far quicker as it reads."""
     # Ids and a class lie at the margins, unless the first two columns are the ends of edges.
-    inner = slice(2, None) if tuple(map(roles.key, names[:2])) in roles.ENDS else slice(3, -1)
+    are_edges = tuple(map(roles.key, names[:2])) in roles.ENDS
+    inner = slice(2, None) if are_edges else slice(3, -1)
     columns = zip(*(row for row in rows if len(row) == len(names)), strict=True)
     known = intake.known_keys
     return [
@@ -201,6 +203,7 @@ def _number_columns(names: Row, rows: list[Row], separator: str, intake: Intake)
         for name, cells in list(zip(names, columns, strict=False))[inner]
         if not (_TEXT.search(name) or header_role(name) or roles.key(plain_name(name)) in known)
         if not (roles.names_a_thing(name) or roles.names_an_id(name))  # 007 may yet come.
+        if are_edges or not is_money(name, surely=True)  # An export of events shows 11.50 as sent.
         if _are_numbers(set(cells) - {""}, separator)
     ]
 

@@ -29,7 +29,7 @@ from steadygraph.ingest.readers.sorting import (
     sort_tables,
     warn_unused,
 )
-from steadygraph.ingest.readers.stacking import stack_alike
+from steadygraph.ingest.readers.stacking import in_order, stack_alike
 from steadygraph.ingest.readers.tidying import as_list_of_ids, unquoted, without_total
 from steadygraph.ingest.readers.vectors import with_spark_vectors
 from steadygraph.ingest.table import PARTS, Part, Table, Tables, numbered
@@ -50,10 +50,8 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
             f"this upload has {listed(sorted(fields)) or 'no file'}.",
             code="wrong_files",
         )
-    if intake.options.sheets:
-        return _by_sheet(files, intake.options.sheets, intake)
-    if "events" in fields:
-        return _with_events(files, intake)
+    if "events" in fields or intake.options.sheets:
+        return _as_placed(files, intake)
     # Parquet files say how many rows they hold, so too many are refused before any is read.
     sent = files.get("edges", ())
     intake.check("edges", sum(rows_in(*file) for file in sent), _names(sent))
@@ -83,7 +81,7 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
                 labels = whole["labels"]
             warn_unused([t.title for _, t in found if not any(t is own for own in labels)], intake)
             labels = list(map(as_list_of_ids, labels + parts["labels"]))
-            return replace(graph, labels=graph.labels + stack_alike(labels, intake))
+            return replace(graph, labels=graph.labels + in_order(labels, intake))
         tables = [table for _, table in found] + edges
         found = [(name, in_whole_lines(table, tables)) for name, table in found]
         labels = parts["labels"]
@@ -95,39 +93,32 @@ def gather_tables(files: Files, intake: Intake) -> Tables:
     return _combine(parts, intake)
 
 
-def _with_events(files: Files, intake: Intake) -> Tables:
-    """Any other `file` is about the entities, unless it is named as labels."""
-    parts = {part: _read_field(files.get(part, ()), intake, part) for part in PARTS}
-    for table in _read_field(files.get("file", ()), intake, "nodes"):
-        parts["labels" if part_of(table.title, table, intake) == "labels" else "nodes"] += [table]
-    events = _read_field(files["events"], intake, "nodes")
-    return replace(_combine(parts, intake), events=stack_alike(events, intake))
-
-
-def _by_sheet(files: Files, sheets: list[str], intake: Intake) -> Tables:
-    """The sheets that the user has placed go there, and the rest of `file` sort themselves."""
-    chosen = dict(sheet.rpartition(":")[::2] for sheet in sheets)
+def _as_placed(files: Files, intake: Intake) -> Tables:
+    """Fields and sheets go where the user has placed them, and the rest of `file` sort themselves.
+    Beside events, those are about the entities, unless they are named as labels."""
+    chosen = dict(sheet.rpartition(":")[::2] for sheet in intake.options.sheets or ())
     allowed = ("events", *PARTS, "ignored")
     if not set(chosen.values()) <= set(allowed):
         message = f"Give each of sheets as NAME:PART, with one of {listed(allowed, 6)}."
         raise InvalidInputError(message, code="invalid_request")
-    found = _read_all(files["file"], intake, None)[1] if "file" in files else []
+    usual: Part | None = None if chosen else "nodes"
+    found = _read_all(files["file"], intake, usual)[1] if "file" in files else []
     if unknown := chosen.keys() - dict(found).keys():
         raise InvalidInputError(
             f"No workbook sent as `file` has the sheet {listed(unknown)}.", code="wrong_files"
         )
 
-    def placed(part: str) -> list[Table]:
-        return [table for name, table in found if chosen.get(name) == part]
+    def placed(field: str, part: Part) -> list[Table]:
+        sheets = [table for name, table in found if chosen.get(name) == field]
+        return _read_field(files.get(field, ()), intake, part) + sheets
 
-    parts = {part: _read_field(files.get(part, ()), intake, part) + placed(part) for part in PARTS}
-    events = _read_field(files.get("events", ()), intake, "nodes") + placed("events")
+    parts, events = {part: placed(part, part) for part in PARTS}, placed("events", "nodes")
     rest = [(name, table) for name, table in found if name not in chosen]
     if not events:
         return _combine(sort_tables(rest, parts, intake), intake)
     for name, table in rest:
         parts["labels" if part_of(name, table, intake) == "labels" else "nodes"] += [table]
-    return replace(_combine(parts, intake), events=events)
+    return replace(_combine(parts, intake), events=stack_alike(events, intake))
 
 
 def _as_edges_then_labels(files: Files, go_back: Callable[[], None], intake: Intake) -> Tables:
@@ -248,9 +239,9 @@ def _combine(parts: Sorted, intake: Intake) -> Tables:
         "labels": [as_list_of_ids(t) for t in parts["labels"] if "classes" not in t.declared],
     }
     parts = with_spaces_apart(with_composite_ids(parts))
-    nodes, stacked, features, labels = (stack_alike(parts[part], intake) for part in PARTS)
+    nodes, stacked, features = (stack_alike(parts[part], intake) for part in PARTS[:3])
     nodes.sort(key=lambda table: -table.height)
-    tables = Tables(nodes, stacked, False, features, labels, directed)
+    tables = Tables(nodes, stacked, False, features, in_order(parts["labels"], intake), directed)
     return _with_nodes_of_edges(tables, [table.nodes for table in edges], intake)
 
 

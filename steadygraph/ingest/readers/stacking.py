@@ -16,8 +16,7 @@ from steadygraph.ingest.table import Table, column_keys, stacked
 
 @dataclass(frozen=True)
 class Stacked(Table):
-    files: tuple[tuple[int, Table], ...] = ()
-    """As they were read, each after the number of files that were sent later than it."""
+    files: tuple[Table, ...] = ()
     starts: tuple[int, ...] = ()
     """The row at which each begins, for as long as rows are only dropped."""
 
@@ -25,24 +24,24 @@ class Stacked(Table):
         return replace(super().take(rows), starts=tuple(np.searchsorted(rows, self.starts)))
 
 
-def each_file(tables: list[Table]) -> list[Table]:
-    """The files in the order sent, undoing `stack_alike`. Spark's pieces of a table stay one."""
-    files: list[Table] = []
-    unstacked: dict[int, Table] = {}
-    for table in tables:
-        own = table.files if isinstance(table, Stacked) else ()
-        if all(re.match(r"part\W?\d", file.name) for _, file in own):
-            files.append(table)
-        else:
-            unstacked |= own
-    for later, file in sorted(unstacked.items()):
-        files.insert(max(0, len(files) - later), file)
-    return files
+def in_order(tables: list[Table], intake: Intake) -> list[Table]:
+    """File by file, as appends would bring them. Only Spark's pieces of a table become one."""
+    return stack_alike(tables, intake) if _are_pieces(tables) else tables
+
+
+def each_file(table: Table) -> list[Table]:
+    """Undoes `stack_alike`, but for Spark's pieces."""
+    files = list(table.files) if isinstance(table, Stacked) else []
+    return [table] if _are_pieces(files) else files
+
+
+def _are_pieces(tables: list[Table]) -> bool:
+    return all(re.match(r"part\W?\d", table.name) for table in tables)
 
 
 def stack_alike(tables: list[Table], intake: Intake) -> list[Table]:
     """Parts of one table, or a database's files for each type of node, become one."""
-    groups: dict[object, list[tuple[int, Table]]] = {}
+    groups: dict[object, list[Table]] = {}
     several_types = len(spaces_of(tables)) > 1
     spaces = {
         roles.thing(name)
@@ -60,15 +59,12 @@ def stack_alike(tables: list[Table], intake: Intake) -> list[Table]:
             likeness = position
         # users.csv and shops.csv stay apart if those are the id spaces, whatever their columns.
         space = roles.thing(table.name)
-        groups.setdefault((likeness, space in spaces and space), []).append(
-            (len(tables) - 1 - position, table)
-        )
-    return [_stack(group) if group[1:] else group[0][1] for group in groups.values()]
+        groups.setdefault((likeness, space in spaces and space), []).append(table)
+    return [_stack(group) if group[1:] else group[0] for group in groups.values()]
 
 
-def _stack(files: list[tuple[int, Table]]) -> Table:
-    tables = [table for _, table in files]
+def _stack(tables: list[Table]) -> Table:
     whole = stacked(tables)
     own = {field.name: getattr(whole, field.name) for field in fields(Table) if field.init}
     starts = (0, *accumulate(table.height for table in tables[:-1]))
-    return Stacked(**own, files=tuple(files), starts=starts)
+    return Stacked(**own, files=tuple(tables), starts=starts)
