@@ -1,4 +1,4 @@
-"""Run what is still missing, then write docs/reproduction.md and its plots."""
+"""Run what is still missing, then write reproduction.md and its plots in benchmarks/out."""
 
 import argparse
 import itertools
@@ -12,8 +12,6 @@ from benchmarks.reproduction.studies import Study, by_part
 from steadygraph.models.experiments.scenario import Scenario
 from steadygraph.models.jobs.experiment import execute_in
 from steadygraph.models.training.runtime import Runtime
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def run_study(study: Study, journal: Journal, data: Path | None, seeds: int) -> None:
@@ -47,7 +45,7 @@ def main() -> None:
             continue
         for study in parts[part]:
             run_study(study, journal, arguments.data, arguments.seeds)
-    write_page(journal, DOCS)
+    write_page(journal, OUT)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from benchmarks.reproduction.journal import Journal
 from benchmarks.reproduction.plots import draw_all
 
 
-def write_page(journal: Journal, docs: Path) -> None:
-    draw_all(journal, docs / "reproduction")
+def write_page(journal: Journal, folder: Path) -> None:
+    draw_all(journal, folder / "reproduction")
     template = Template((Path(__file__).parent / "template.md").read_text(encoding="utf-8"))
     parts = dgnn.sections(journal) | airgnn.sections(journal)
-    (docs / "reproduction.md").write_text(template.substitute(parts), encoding="utf-8")
+    (folder / "reproduction.md").write_text(template.substitute(parts), encoding="utf-8")

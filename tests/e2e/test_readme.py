@@ -57,7 +57,7 @@ def test_the_python_example(service, tmp_path, monkeypatch, capsys):
 
 
 def test_a_week_of_review(service, client, tmp_path):
-    script = blocks("bash", service.url, "docs/week.md") + 'echo "$JOB $AGAIN"'
+    script = blocks("bash", service.url, "docs/accounts.md") + 'echo "$JOB $AGAIN"'
     printed = run(["bash", "-euo", "pipefail", "-c", script], tmp_path, service.url)
     assert pl.read_csv(tmp_path / "queue.csv")["id"].is_in(EXAMPLE.mules).sum() >= 25
     assert "acct-1139" in nx.read_graphml(tmp_path / "ring.graphml")
@@ -109,7 +109,7 @@ def test_the_greeting_shows_an_earlier_job_on_the_example(service, capsys):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+    "page", sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]), ids=lambda page: page.name
 )
 def test_links_between_pages_lead_somewhere(page):
     def leads_somewhere(name, section):

@@ -132,30 +132,29 @@ def test_a_wrong_setting_is_named(config, message):
         Model.fit(data_of(), **config)
 
 
+def blocks_of(name):
+    page = (Path(__file__).parents[2] / "docs" / name).read_text()
+    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "inference.md").read_text()
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    exec(blocks_of("models.md")[0], names := {})
     assert (names["rows"].prediction == names["data"].y).float().mean() > 0.5
     assert names["beta"].shape == (34,)
-
-
-def blocks_of_the_models_page():
-    page = (Path(__file__).parents[2] / "docs" / "models.md").read_text()
-    return re.findall(r"```python\n(.*?)```", page, re.DOTALL)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_recipe_for_a_pyg_module_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(blocks_of_the_models_page()[0], names := {})
+    exec(blocks_of("models.md")[1], names := {})
     assert (names["rows"].prediction == names["data"].y).float().mean() > 0.5
 
 
 @pytest.mark.parametrize("layer", ["SAGEConv(hidden, hidden)", "GINConv(Linear(hidden, hidden))"])
 def test_the_recipe_for_a_new_backbone_trains_and_reads_only_its_hops(layer):
-    recipe = blocks_of_the_models_page()[1].replace("SAGEConv(hidden, hidden)", layer)
+    recipe = blocks_of("development.md")[0].replace("SAGEConv(hidden, hidden)", layer)
     exec(recipe, names := {"GINConv": GINConv})
     dataset, config = prepare(topic_graph()), config_of("gcn", "dvd", epochs=30)
     trained = fit(dataset, config, Runtime(backbone=names["NETWORK"]))
