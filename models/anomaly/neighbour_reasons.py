@@ -84,14 +84,15 @@ def _difference(suspect: Suspect, column: int) -> str:
 
 
 def _bag(suspect: Suspect) -> list[str]:
-    own, holders = suspect.words != 0, suspect.holders
-    if not own.any():
-        return []
-    unshared = own & (holders == 0)
     if suspect.layout.structural:
-        if unshared.sum() <= own.sum() / 2:
+        if not suspect.mostly_unshared:
             return []
         return [f"It has few or no neighbours in common with {_named(suspect)}."]
+    own = suspect.words != 0
+    if not own.any():
+        return []
+    holders = suspect.holders
+    unshared = own & (holders == 0)
     rarity = suspect.signals.agreement.embedding.weights
     lacking = ~own & (holders >= max(1, len(suspect.neighbours) / 3))
     lacking[: suspect.layout.table] = False

@@ -121,7 +121,7 @@ class Scorer:
         written = [reasons_for(Suspect(at, *context), surprises[at]) for at in explained.tolist()]
         places = np.zeros(evidence.count, np.uint32)
         places[explained] = np.arange(1, len(written) + 1)
-        reasons = pl.Series("reasons", [[], *written], pl.List(pl.String)).gather(places)
+        reasons = _as_lists(written).gather(places)
         causes = np.where(faulty, measurements.faults.argmax(axis=1), surprises.argmax(axis=1))
         return Findings(scores, flagged, reasons, threshold, contamination, guarded, causes)
 
@@ -156,6 +156,14 @@ class Scorer:
                 code="damaged_model",
             ) from error
         return cls(signals, transform, tuple(classes), bar, threshold)
+
+
+def _as_lists(written: list[list[str]]) -> pl.Series:
+    """An empty list, and then these, none of which is empty. Polars reads nested lists slowly."""
+    sentences = pl.Series("reasons", [each for some in written for each in some], pl.String)
+    owner = pl.Series("owner", [at for at, some in enumerate(written) for _ in some], pl.Int64)
+    lists = pl.DataFrame([owner, sentences]).group_by("owner", maintain_order=True).all()
+    return pl.Series("reasons", [[]], pl.List(pl.String)).append(lists["reasons"])
 
 
 def _surprises(scores: Floats) -> Floats:

@@ -82,6 +82,15 @@ class Suspect:
         _, columns, values = self._neighbour_cells
         return np.bincount(columns, values != 0, raw.shape[1]).astype(np.float64)
 
+    @property
+    def mostly_unshared(self) -> bool:
+        """Whether no neighbour has most of its words. This makes no row of the bag's full width."""
+        raw = self.evidence.features.raw
+        assert not isinstance(raw, np.ndarray)
+        own = set(raw.indices[raw.indptr[self.node] : raw.indptr[self.node + 1]].tolist())
+        own -= set(range(self.layout.table))
+        return 2 * len(own.difference(self._neighbour_cells[1].tolist())) > len(own)
+
     @cached_property
     def neighbour_numbers(self) -> Floats:
         """The neighbours' median in each scaled column."""
@@ -104,7 +113,7 @@ class Suspect:
     def ids(self, nodes: Nodes) -> str:
         """The first few in alphabetical order, which does not depend on how nodes are numbered."""
         ids, few = self.evidence.ids, len(nodes) < _WORTH_A_GATHER
-        names = map(ids.item, nodes.tolist()) if few else ids.gather(nodes).to_list()
+        names = map(ids.item, nodes.tolist()) if few else ids.gather(nodes).bottom_k(NAMED)
         return listed([shortened(name) for name in heapq.nsmallest(NAMED, names)], len(nodes))
 
     def name(self, column: int) -> str:

@@ -70,14 +70,22 @@ def _compress(x: Matrix, width: int, rng: np.random.Generator) -> Floats:
     axes = rng.standard_normal((x.shape[1], width), dtype=np.float32)
     if isinstance(x, np.ndarray):
         for _ in range(2):
-            axes = np.linalg.qr(x.T @ (x @ axes))[0]
+            axes = _orthonormal(x.T @ (x @ axes))
         return np.asarray(x @ axes, dtype=np.float32)
     lengths = np.sqrt((x**2).sum(axis=1))
     x = sparse.csr_array(sparse.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ x)
     columns = x.T.tocsr()
     for _ in range(2):
-        axes = np.linalg.qr(product(columns, product(x, axes)))[0]
+        axes = _orthonormal(product(columns, product(x, axes)))
     return product(x, axes)
+
+
+def _orthonormal(axes: Floats) -> Floats:
+    """Spans the same space. For a tall matrix this is many times faster than a QR decomposition."""
+    tall = axes.astype(np.float64)
+    squares, turns = np.linalg.eigh(tall.T @ tall)
+    lengths = np.sqrt(np.maximum(squares, 1e-12 * squares[-1] + 1e-30))
+    return np.asarray(axes @ (turns / lengths).astype(np.float32))
 
 
 def _standardise(block: Floats, length: float = 1) -> Floats:
