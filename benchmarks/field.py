@@ -109,9 +109,10 @@ def main() -> None:
                 print(json.dumps(rows[-1]), flush=True)
     for figure, total in (("quality", "mean"), ("seconds", "sum")):
         table = pd.DataFrame(rows).pivot_table(figure, "run", "graph", sort=False)
-        print(
-            f"\n{figure}\n{table.assign(**{total: table.agg(total, axis=1)}).round(3).to_string()}"
-        )
+        table[total] = table.agg(total, axis=1)
+        if script and figure == "seconds":
+            table["against the script"] = table[total] / table[total]["script"]
+        print(f"\n{figure}\n{table.round(3).to_string()}")
 
 
 if __name__ == "__main__":

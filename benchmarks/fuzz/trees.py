@@ -7,7 +7,7 @@ from random import Random
 import numpy as np
 
 from benchmarks.fuzz.target import Target
-from steadygraph.models.estimators.boosting import Forest
+from steadygraph.models.training.boosting import Forest
 
 _COLUMNS = 3
 _NUMBER = re.compile(rb"(?<=[= ])-?[\d.][^ \n]*")

@@ -7,7 +7,7 @@ from typing import Any
 
 from steadygraph.config.backbones import Debias
 from steadygraph.config.model import ModelConfig, default_params
-from steadygraph.config.params import Params
+from steadygraph.config.params import Params, required
 from steadygraph.models.auto import plain_networks
 from steadygraph.models.auto.plain_networks import WEIGHTS, Settings
 from steadygraph.models.auto.traits import Traits
@@ -18,21 +18,17 @@ BASELINE = "gcn"
 
 _SEED_STEP = 1_000_003
 """Large, so that jobs with seeds 0, 1 and 2 share no copy."""
-_TREES: dict[str, dict[str, Settings]] = {
-    "fast": {"trees": {"learning_rate": 0.1, "epochs": 300, "patience": 15}},
-    "balanced": {"trees": {}, "trees-random": {"random_cuts": True}},
-    "best": {
-        "trees": {"learning_rate": 0.02, "epochs": 4000, "patience": 100},
-        "trees-random": {
-            "learning_rate": 0.03,
-            "epochs": 4000,
-            "patience": 100,
-            "random_cuts": True,
-        },
-    },
-}
+_STEPS: Settings = {"learning_rate": 0.06, "patience": 25}
+_TREES: dict[str, Settings] = {"trees": _STEPS, "trees-random": _STEPS | {"random_cuts": True}}
+_FAST_TREES: Settings = {"learning_rate": 0.1, "epochs": 300, "patience": 15}
 # Their weights are averaged, so the validation loss falls smoothly and seldom falls again.
-_BESIDE_TREES: Settings = {"epochs": 100, "patience": 10}
+_BESIDE_TREES: Settings = {
+    "epochs": 40,
+    "patience": 10,
+    "learning_rate": 0.04,
+    "hidden": 16,
+    "most_columns": 64,
+}
 _ONLY_FOR_NETWORKS = ("learning_rate",)
 
 
@@ -49,21 +45,19 @@ def contenders(traits: Traits, job: ModelConfig) -> Candidates:
         for name, settings in plain_networks.suited_to(traits).items():
             plain |= _candidate(name, settings, job, debias, edge_activity=False)
     if not traits.suits_a_table:
-        return _first(plain, 1) if job.effort == "fast" else plain
+        fewest = 2 if traits.many_small_classes and traits.features != "words" else 1
+        return _first(plain, fewest) if job.effort == "fast" else plain
 
-    trees: Candidates = {}
-    kinds = _TREES[job.effort]
-    if traits.as_of and job.effort == "fast":  # Random cuts hold up better in a later period.
-        kinds = {"trees-random": kinds["trees"] | {"random_cuts": True}}
-    for name, settings in kinds.items():
-        trees |= _candidate(name, settings, job, debias)
     if job.effort == "fast":
-        return trees
+        name = "trees-random" if traits.as_of else "trees"  # These hold up better later on.
+        return _candidate(name, _TREES[name] | _FAST_TREES, job, debias)
+    trees: Candidates = {}
+    for name, settings in _TREES.items():
+        trees |= _candidate(name, settings, job, debias)
     on_table = dict(trees)
     if active:
-        length = _BESIDE_TREES if job.effort == "balanced" else {}
-        on_table |= _candidate("airgnn", {"steps": 2} | length, job, debias)
-        on_table |= _candidate("gcn", length, job, job.debias or "dvd")
+        on_table |= _candidate("airgnn", {"steps": 2} | _BESIDE_TREES, job, debias)
+        on_table |= _candidate("gcn", _BESIDE_TREES, job, job.debias or "dvd")
     if traits.edges_say_more and active:
         return on_table | _first(plain, 1 if job.effort == "best" else 0)
     if not traits.many_labels:
@@ -77,8 +71,11 @@ def with_dvd(name: str, config: ModelConfig) -> Candidates:
 
 
 def with_another_seed(name: str, config: ModelConfig, copy: int) -> Candidates:
-    seed = (config.seed + copy * _SEED_STEP) % 2**32
-    return {f"{name}#{copy + 1}": config.model_copy(update={"seed": seed})}
+    """Trees also take smaller steps, which is slower and seldom worse."""
+    seed, params = (config.seed + copy * _SEED_STEP) % 2**32, config.params
+    if config.model == "trees":
+        params = params.model_copy(update={"learning_rate": required(params.learning_rate) / 2})
+    return {f"{name}#{copy + 1}": config.model_copy(update={"seed": seed, "params": params})}
 
 
 def _first(candidates: Candidates, count: int) -> Candidates:

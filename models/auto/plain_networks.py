@@ -19,7 +19,24 @@ def suited_to(traits: Traits) -> dict[str, Settings]:
     # On a large graph, GraphSAGE's slow epochs would use up the budget before APPNP had its turn.
     well_labelled_table = traits.features == "table" and traits.many_labels and not traits.large
     sage_first = traits.heterophilous or well_labelled_table
-    return (sages | smoothing if sage_first else smoothing | sages) | {"mlp": _perceptron(traits)}
+    networks = sages | smoothing if sage_first else smoothing | sages
+    return _discriminants(traits) | networks | {"mlp": _perceptron(traits)}
+
+
+def _discriminants(traits: Traits) -> dict[str, Settings]:
+    """Nearest centroids, alone and spread over the graph. Training only adjusts them."""
+    if traits.features == "words" or not traits.many_small_classes:
+        return {}
+    base = WEIGHTS | {
+        "from_centroids": True,
+        "layers": 1,
+        "epochs": 10,
+        "learning_rate": 0.003,
+        "weight_decay": 0.0,
+        "dropout": 0.0,
+    }
+    alone, spread = {"mlp-centroids": base}, {"appnp-centroids": base | {"steps": 3, "alpha": 0.4}}
+    return alone | spread if traits.heterophilous else spread | alone
 
 
 def _perceptron(traits: Traits) -> Settings:

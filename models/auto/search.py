@@ -111,8 +111,14 @@ def _leader(eligible: list[Trial], judge: Judge) -> Trial:
 
 
 def _blended(eligible: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
-    among = [each for each in eligible if plan.blends_baseline or each.name != BASELINE]
-    among = among or eligible
+    usual = [each for each in eligible if each.name in plan.usual]
+    pools = [usual, eligible] if 0 < len(usual) < len(eligible) else [eligible]
+    blends = [_blend_of(among, plan, judge) for among in pools]
+    members = ([_member(trial, weight) for trial, _, weight in kept] for kept in blends)
+    return blends[choose([judge.marks(val_logits_of(each)) for each in members])]
+
+
+def _blend_of(among: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
     if plan.favours_trees:
         marks = [judge.marks(required(each.fitted).val_logits) for each in among]
         if any(among[place].config.model == "trees" for place in level_with_best(marks)):

@@ -11,6 +11,7 @@ from steadygraph.models.training.dataset import Dataset
 _BAG_KINDS = ("word", "tags", "neighbours")
 _WIDE_FROM = 100
 _MANY_LABELS_PER_CLASS = 100
+_MOST_SMALL_CLASSES = 20
 _FEWEST_EDGES = 100
 _HOMOPHILOUS_FROM = 0.3
 _LARGE_FROM = 20_000_000
@@ -35,8 +36,14 @@ class Traits:
 
     @property
     def suits_a_table(self) -> bool:
-        """A few labels on a bag of words are learned only by smoothing, which trees cannot do."""
-        return self.features != "words" or self.many_labels or self.edges_say_more or self.as_of
+        """A few labels on a bag of words are learned only by smoothing, which trees cannot do.
+        And trees learn each class apart, which for many small classes is slow and poor."""
+        suits_trees = self.features != "words" and not self.many_small_classes
+        return suits_trees or self.many_labels or self.edges_say_more or self.as_of
+
+    @property
+    def many_small_classes(self) -> bool:
+        return self.classes > _MOST_SMALL_CLASSES and not self.many_labels
 
     @property
     def many_labels(self) -> bool:

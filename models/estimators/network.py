@@ -16,6 +16,7 @@ from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
 from steadygraph.models.estimators.estimator import Fitted, Prediction, Shape, State, Stop, Weights
 from steadygraph.models.estimators.files import parse
+from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.lazy_table import whole
 from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Network, Sizes, build_network
@@ -25,7 +26,7 @@ from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.forward import NodeOutputs, own_logits, run_network
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
-from steadygraph.models.training.table import DESCRIBING
+from steadygraph.models.training.table import DESCRIBING, most_useful
 from steadygraph.models.training.weighting import learn_weights
 
 _SCALED_BY = 2000
@@ -43,6 +44,8 @@ class NetworkEstimator:
     """Whether it was trained on messages from earlier nodes only."""
     alone: bool = False
     """Whether it passes no messages at all, like those that format 2 stored for timed nodes."""
+    columns: Positions | None = None
+    """Those of the table that it reads, in ascending order, if not all."""
 
     @property
     def hops(self) -> int:
@@ -72,11 +75,13 @@ class NetworkEstimator:
         return Prediction(outputs.logits, own, outputs.beta, outputs.residual)
 
     def learn_weights(self, dataset: Dataset, config: ModelConfig, device: str) -> Weights:
-        dataset = _as_read(dataset, self.scaler)
+        dataset = _as_read(dataset, self.scaler, self.columns)
         return learn_weights(self.network.to(device), dataset, self.config, device)
 
     def inputs(self, nodes: Nodes) -> Matrix:
-        return nodes.x if self.scaler is None else _scaled(self.scaler, required(nodes.table)[:])
+        if self.scaler is None:
+            return nodes.x
+        return _scaled(self.scaler, required(nodes.table)[:], self.columns)
 
     def _own_logits(self, nodes: Nodes) -> Floats:
         return own_logits(self.network, self._without_edges(nodes))
@@ -95,6 +100,7 @@ class NetworkEstimator:
             "scaler": self.scaler and self.scaler.to_json(),
             "as_of": self.as_of,
             "alone": self.alone,
+            "columns": None if self.columns is None else self.columns.tolist(),
         }
         weights = self.network.state_dict()
         return description, {name: tensor.cpu().numpy() for name, tensor in weights.items()}
@@ -103,11 +109,15 @@ class NetworkEstimator:
     def from_state(cls, state: State, shape: Shape) -> Self:
         stored, arrays = state
         config, scaler = parse(ModelConfig, stored["config"]), None
+        columns = None if stored.get("columns") is None else np.array(stored["columns"], np.int64)
         sizes = Sizes(shape.features, shape.classes)
         if config.params.edge_activity:
             scaler = Scaler.from_json(stored["scaler"])
-            sizes = Sizes(shape.columns, shape.classes, shape.local)
-            if scaler.fill.shape != (shape.columns,):
+            read = np.flatnonzero(np.isin(np.arange(shape.columns), columns) | (columns is None))
+            sizes = Sizes(len(read), shape.classes, int((read < shape.local).sum()))
+            if scaler.fill.shape != read.shape or not (
+                columns is None or np.array_equal(read, columns)
+            ):
                 raise ValueError("its scales do not fit its columns")
         if shape.backbone is None and any(name.startswith("module.") for name in arrays):
             raise InvalidInputError(
@@ -128,7 +138,7 @@ class NetworkEstimator:
             raise ValueError("its weights are not all finite")
         network.load_state_dict(tensors, assign=True)
         as_of, alone = bool(stored.get("as_of")), bool(stored.get("alone"))
-        return cls(network.eval(), config, scaler, as_of, alone)
+        return cls(network.eval(), config, scaler, as_of, alone, columns)
 
 
 def fit_network(
@@ -138,13 +148,18 @@ def fit_network(
     name: str | None = None,
     stop: Stop | None = None,
 ) -> Fitted:
-    scaler = None
+    scaler = columns = None
     if config.params.edge_activity:
         table = whole(required(dataset.table), runtime.within(0, 0).stage(DESCRIBING))
-        scaler = Scaler.fit(table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]])
-    done = fit(_as_read(dataset, scaler), config, runtime, name=name, stop=stop)
+        sample = table[np.sort(dataset.train)[:: len(dataset.train) // _SCALED_BY + 1]]
+        if (most := config.params.most_columns) and most < table.shape[1]:
+            columns = most_useful(dataset, most)
+        scaler = Scaler.fit(sample if columns is None else sample[:, columns])
+    done = fit(_as_read(dataset, scaler, columns), config, runtime, name=name, stop=stop)
     return Fitted(
-        estimator=NetworkEstimator(done.network, done.config, scaler, dataset.as_of),
+        estimator=NetworkEstimator(
+            done.network, done.config, scaler, dataset.as_of, columns=columns
+        ),
         config=config,
         val_logits=done.val_logits,
         sample_weights=done.sample_weights,
@@ -155,20 +170,23 @@ def fit_network(
     )
 
 
-def _as_read(dataset: Dataset, scaler: Scaler | None) -> Dataset:
+def _as_read(dataset: Dataset, scaler: Scaler | None, columns: Positions | None) -> Dataset:
     """For a network on the table, with its scaled rows as the features."""
     if scaler is None:
         return dataset
-    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)[:]))
-    return replace(dataset, features=features, local=required(dataset.featurizer).local_width)
+    features = replace(dataset.features, x=_scaled(scaler, required(dataset.table)[:], columns))
+    local = required(dataset.featurizer).local_width
+    local = local if columns is None else int((columns < local).sum())
+    return replace(dataset, features=features, local=local)
 
 
-def _scaled(scaler: Scaler, table: Floats) -> Floats:
+def _scaled(scaler: Scaler, table: Floats, columns: Positions | None) -> Floats:
     """A hub's row may lie anywhere, and must not drown those of its neighbours."""
-    scaled = scratch_array(table.shape, np.float32)
+    scaled = scratch_array((len(table), len(scaler.fill)), np.float32)
 
     def fill(chunk: slice) -> None:
-        np.clip(scaler.apply(table[chunk]), -LINEAR_RANGE, LINEAR_RANGE, out=scaled[chunk])
+        rows = table[chunk] if columns is None else table[chunk].take(columns, axis=1)
+        np.clip(scaler.apply(rows), -LINEAR_RANGE, LINEAR_RANGE, out=scaled[chunk])
 
     in_threads(fill, row_blocks(len(table), CACHED_ROWS))
     return scaled

@@ -15,11 +15,11 @@ from steadygraph.config.params import required
 from steadygraph.graphs.features.scaling import LINEAR_RANGE, Scaler
 from steadygraph.graphs.features.words import sample_rows
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
-from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.estimators.estimator import Fitted, Prediction, Shape, State, Stop, Weights
 from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.nn.ops.blocks import in_blocks
 from steadygraph.models.tasks.split import hashes
+from steadygraph.models.training.boosting import Forest, Settings
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
 from steadygraph.models.training.runtime import Runtime, Step

@@ -17,9 +17,9 @@ from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.models.estimators.batch import Floats, Nodes
-from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.estimators.estimator import Shape, State
 from steadygraph.models.nn.ops.blocks import CACHED_ROWS, in_blocks
+from steadygraph.models.training.boosting import Forest, Settings
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
 from steadygraph.models.training.table import FittedRows, thinned

@@ -9,13 +9,13 @@ from scipy.special import expit
 
 from steadygraph.config.params import required
 from steadygraph.graphs.graph import UNLABELLED, Graph
-from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.evaluation.logistic import Floats, fit_logistic, mean_chances
 from steadygraph.models.evaluation.propensity import Observed, Propensity, Table
 from steadygraph.models.evaluation.selection_report import AS_GIVEN, blind_spot, how_chosen
 from steadygraph.models.features.columns import Column
 from steadygraph.models.features.lazy_table import blocks
 from steadygraph.models.tasks.task import Task
+from steadygraph.models.training.boosting import Forest, Settings
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.table import described
 from steadygraph.schemas.selection import BiasReport

@@ -30,7 +30,7 @@ from steadygraph.models.kernels.jit import Floats
 MOST_ROWS = 1_000_000
 """The layout of a larger graph is fitted on a sample of its edge rows."""
 MOST_FOR_ALL_COLUMNS = 5_000_000
-"""In edge rows. Past it the costliest families are left out, and few columns are pooled."""
+"""In edge rows. Past it few columns are pooled, and the costliest families must prove their use."""
 MOST_COMPARED = 6
 _SAMPLE = 1000
 _MOST_ACTIVE = 20_000
@@ -117,9 +117,7 @@ class Plan(StoredPart):
             pools=tuple(pool for pool in choice.pools(reached, excerpt.nodes) if pool.columns),
             compared=choice.varied(excerpt.nodes, own.comparable, MOST_COMPARED) if events else (),
             left_out=get_args(Family) if large else (),
-            hubs=choose_hubs(graph.ids, edges, excerpt, ~subjects, rare)
-            if layout.detailed and not large
-            else (),
+            hubs=choose_hubs(graph.ids, edges, excerpt, ~subjects, rare) if layout.detailed else (),
         )
 
     def check(self, own_width: int, local_width: int) -> None:

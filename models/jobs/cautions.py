@@ -53,9 +53,9 @@ def _of_the_model(model: StoredModel, dataset: Dataset) -> Iterator[tuple[str, s
     if featurizer is not None and featurizer.plan.left_out:
         yield (
             "fewer_columns",
-            f"The graph has more than {MOST_FOR_ALL_COLUMNS:,} edge rows, so the costliest columns "
-            f"were left out ({', '.join(featurizer.plan.left_out)}), and fewer columns of a node's "
-            "partners were read.",
+            f"The graph has more than {MOST_FOR_ALL_COLUMNS:,} edge rows, so fewer columns of a "
+            "node's partners were read, and costly columns that did not help on a sample of the "
+            f"labels were left out ({', '.join(featurizer.plan.left_out)}).",
         )
     has_trees = any(isinstance(each, Trees) for each in model.classifier.estimator.members)
     if has_trees and (count := len(FittedRows.of(dataset).train)) < len(dataset.train):

@@ -10,7 +10,9 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from steadygraph.config.backbones import DECORRELATING
 from steadygraph.config.model import ModelConfig, backbone_of
 from steadygraph.config.params import Params, required
+from steadygraph.models.nn.backbones.mlp import Mlp
 from steadygraph.models.nn.backbones.network import Network, build_network
+from steadygraph.models.nn.methods.centroids import discriminant
 from steadygraph.models.nn.ops.view import View
 from steadygraph.models.training.batches import FullBatch, MiniBatch, source_for
 from steadygraph.models.training.dataset import Dataset
@@ -33,6 +35,8 @@ class Learner:
         self._live = build_network(
             runtime.backbone or backbone_of(config.model), params, dataset.sizes
         )
+        if params.from_centroids:
+            _start_from_centroids(self._live, dataset)
         self.weighting = _weighting(dataset, config, group)
         source, self.group = source_for(dataset, config), group
         self.hooks = loss_hooks(
@@ -136,6 +140,15 @@ class Learner:
     def _set_training(self, training: bool) -> None:
         for layer in self._layers:  # `Module.train` takes a twentieth of an epoch on Cora.
             vars(layer)["training"] = training
+
+
+@torch.no_grad()
+def _start_from_centroids(network: Network, dataset: Dataset) -> None:
+    if isinstance(network, Mlp) and not (network.later or network.unit_rows):
+        x, labels = dataset.seen("train")[0][dataset.train], dataset.labels[dataset.train]
+        start = discriminant(x, labels, len(dataset.classes))
+        for parameter, values in zip(network.first.parameters(), start, strict=True):
+            parameter.copy_(torch.from_numpy(values))
 
 
 def _work(view: View, network: Network, params: Params) -> int:

@@ -66,7 +66,7 @@ def estimate_bytes(
     layers, heads = params.layers or 1, max(params.heads or 0, params.output_heads or 0)
     classes = padded_width(sizes.classes) * (params.output_heads or 1)
     scored_logits = (6 if params.steps else 2) * scored
-    embedding = len(network.last_weight()) if config.debias in DECORRELATING else 0
+    embedding = network.embedding_width if config.debias in DECORRELATING else 0
     # With one layer the embeddings are the features themselves, made dense.
     embedded_rows = 5 * len(dataset.train) + (3 * rows if layers == 1 else 0)
     # Only the CPU's kernel avoids a message for each edge.

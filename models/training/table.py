@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +10,21 @@ from numpy.typing import NDArray
 from steadygraph.config.params import required
 from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import TEST
+from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.events import AnyFeaturizer, EventFeaturizer
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.lazy_table import LazyTable, Table, table_of
+from steadygraph.models.training.column_use import ranked_columns, with_useful_families
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 
 DESCRIBING = "describing nodes"
 MOST_FITTED_CELLS = 2**28
 """Of the training rows that trees hold. They hold a quarter as many validation rows."""
+
+_RANKED_BY, _FAMILIES_JUDGED_BY = 3000, 20_000
+_RANKED: WeakKeyDictionary[AnyFeaturizer, Positions] = WeakKeyDictionary()
+"""Found once for all networks on one table."""
 
 
 class FittedRows(NamedTuple):
@@ -48,6 +55,18 @@ def thinned(labels: NDArray[np.int32], most: float) -> tuple[NDArray[np.intp], N
     return rows, weights[rows]
 
 
+def most_useful(dataset: Dataset, most: int) -> Positions:
+    """The columns that a few trees gain most from, in ascending order. A quarter are local."""
+    featurizer = required(dataset.featurizer)
+    if featurizer not in _RANKED:
+        nodes = dataset.train[FittedRows.of(dataset).train]
+        nodes = nodes[thinned(dataset.labels[nodes], _RANKED_BY)[0]]
+        _RANKED[featurizer] = ranked_columns(required(dataset.table)[nodes], dataset.labels[nodes])
+    ranked = _RANKED[featurizer]
+    local = ranked[ranked < featurizer.local_width][: -(-most // 4)]
+    return np.sort(np.r_[local, ranked[~np.isin(ranked, local)]][:most])
+
+
 def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = None) -> Dataset:
     """Of a large table only the rows that fits read are kept."""
     graph, features, known = dataset.graph, dataset.features, dataset.known
@@ -70,7 +89,16 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
             rare=of_rare_classes(known),
         )
         on_progress(0)
-        table = featurizer.table(graph, features, known, index, _cutoffs(dataset, dataset.visible))
+        times = _cutoffs(dataset, dataset.visible)
+        if featurizer.plan.left_out:
+            nodes = np.flatnonzero(known >= 0)
+            nodes = nodes[thinned(known[nodes], _FAMILIES_JUDGED_BY)[0]]
+            index = featurizer.index(graph, features, known, index)
+            asked = index, nodes, None if times is None else times[nodes]
+            featurizer = with_useful_families(
+                featurizer, lambda full: full.transform(*asked), known[nodes]
+            )
+        table = featurizer.table(graph, features, known, index, times)
     if dataset.inductive:
         table = _with_validation(dataset, featurizer, table)
     dataset = replace(dataset, featurizer=featurizer, table=table)

@@ -33,6 +33,7 @@ SHARED_DEFAULTS: dict[str, Any] = {
 
 # These weights shrink to a tenth, which acts as ten times the L2. Only GCN and GAT bear that.
 _DGNN_WEIGHTS: dict[str, Any] = {"lambda2": 0.1, "weighting": "raw"}
+_OF_A_PERCEPTRON: dict[str, Any] = {"unit_rows": False, "from_centroids": None}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ BACKBONES: dict[str, BackboneDefaults] = {
         }
     ),
     "appnp": BackboneDefaults(
-        {"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1, "unit_rows": False}
+        {"epochs": 1000, "patience": 100, "steps": 10, "alpha": 0.1} | _OF_A_PERCEPTRON
     ),
     "sage": BackboneDefaults({"residual": False, "normalise": False, "unit_rows": False}),
     "gcnii": BackboneDefaults(
@@ -91,7 +92,7 @@ BACKBONES: dict[str, BackboneDefaults] = {
         refuses=("hidden", "layers"),
     ),
     "chebyshev": BackboneDefaults({"hidden": 16, "steps": 2, "residual": False}),
-    "mlp": BackboneDefaults({"residual": False, "unit_rows": False}),
+    "mlp": BackboneDefaults({"residual": False} | _OF_A_PERCEPTRON),
     "planetoid": BackboneDefaults(
         {"learning_rate": 0.03}, ("none",), refuses=("layers", "edge_activity")
     ),

@@ -208,6 +208,7 @@ class ModelConfig(Strict):
         defaults = default_params(self.model)
         if self.params.edge_activity and self.model not in _NOT_NETWORKS:
             defaults |= {name: value for name, value in _ON_A_TABLE.items() if name in defaults}
+            defaults["most_columns"] = None
         if self.debias == "ipw-dvd" and self.model not in _NOT_NETWORKS:
             # The published settings shrink all weights, which it has to keep near their start.
             defaults |= {name: SHARED_DEFAULTS[name] for name in ("lambda2", "weighting")}

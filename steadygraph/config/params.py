@@ -52,6 +52,14 @@ class TrainingParams(Strict):
         True,
         None,
     )
+    most_columns: int | None = documented(
+        "With `edge_activity: true`, a network reads only so many columns of the table: those "
+        "that a few trees find the most use for. Left out, it reads all.",
+        64,
+        None,
+        ge=1,
+        le=1_000_000,
+    )
     class_weights: Literal["none", "balanced"] | None = documented(
         "`balanced` weights each class by the inverse of its share of the training nodes.",
         "balanced",
@@ -99,6 +107,12 @@ class BackboneParams(Strict):
     residual: bool | None = documented("Add residual connections between layers.", True, None)
     bias: bool | None = documented("GCN: add bias terms, which the paper's lacks.", False, None)
     unit_rows: bool | None = documented("Scale each node's features to length 1.", True, None)
+    from_centroids: bool | None = documented(
+        "MLP and APPNP with `layers: 1`: start as the linear discriminant of the training nodes. "
+        "Other depths, `unit_rows` and `edge_activity` leave the start random.",
+        True,
+        None,
+    )
     normalise: bool | None = documented("GraphSAGE: add layer normalisation.", True, None)
     heads: int | None = documented("GAT: attention heads per hidden layer.", 8, None, ge=1, le=64)
     output_heads: int | None = documented("GAT: heads in the last layer.", 1, None, ge=1, le=64)

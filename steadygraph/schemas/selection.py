@@ -49,7 +49,7 @@ class Selection(Resource):
         "Plain GCN's quality in full, likewise.", None, None
     )
     candidates: list[Candidate] = documented(
-        "Plain GCN, then the others in the order of training.", []
+        "Plain GCN if it is one, then the others in the order of training.", []
     )
     time_budget_seconds: float = documented("The time that the search was allowed.", 300.0)
     cut_short: bool = documented(

@@ -63,6 +63,10 @@ class Network(nn.Module):
         """W, embedding width x classes."""
         raise NotImplementedError
 
+    @property
+    def embedding_width(self) -> int:
+        return len(self.last_weight())
+
     def embeddings(self, view: View, output: Output) -> Tensor:
         """H, which W multiplies. Override it where a pass does not come by H for free."""
         return output.embeddings

@@ -57,5 +57,10 @@ class OwnAndAround(Network):
     def last_weight(self) -> Tensor:
         return torch.cat([self.around.last_weight(), self.last.weight])
 
+    @property
+    def embedding_width(self) -> int:
+        # Asked on the meta device, where `torch.cat` takes seconds to import torch's compiler.
+        return self.around.embedding_width + _WIDTH
+
     def decayed_parameters(self) -> Iterable[nn.Parameter]:
         return [*self.around.decayed_parameters(), self.first.weight, self.second.weight]

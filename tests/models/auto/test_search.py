@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -11,6 +12,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.graph import TEST, TRAIN, VAL, Attributes
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.auto import traits, trials
+from steadygraph.models.auto.judge import Judge
 from steadygraph.models.auto.search import select
 from steadygraph.models.auto.trials import FEWEST_EPOCHS
 from steadygraph.models.estimators import network
@@ -270,5 +272,34 @@ def test_sage_is_tried_where_neighbours_differ():
     )
     _, selection = auto(graph, epochs=60)
     assert selection.candidates[-1].name == "sage-residual"
-    assert selection.candidates[-1].val_score > selection.baseline_val_score + 0.05
-    assert selection.val_score > selection.baseline_val_score + 0.05
+    assert selection.baseline_val_score is None
+    plain = fit(prepare(graph), ModelConfig(model="gcn", params=Params(epochs=60)).resolved())
+    floor = Judge(graph.labels[prepare(graph).val], 2).marks(plain.val_logits).mean()
+    assert min(selection.candidates[-1].val_score, selection.val_score) > floor + 0.05
+
+
+def test_the_best_effort_keeps_the_default_blend_unless_others_clearly_improve_it():
+    graph = replace(random_graph(600, 2000, 6, 2), split=None)
+    usual, best = (
+        select(prepare(graph), config.resolved(), Runtime()).selection.candidates
+        for effort in ("balanced", "best")
+        for config in [ModelConfig(effort=effort, params=Params(epochs=8))]
+    )
+    shares = Counter()
+    for each in best:
+        shares[each.name.partition("#")[0]] += each.share
+    assert len(shares) > len(usual)
+    assert +shares == pytest.approx({each.name: each.share for each in usual if each.share})
+
+
+def test_many_small_classes_are_told_apart_as_well_as_by_their_centroids():
+    graph, random = random_graph(900, 2000, 16, 60), np.random.default_rng(0)
+    x = (random.normal(0, 1.4, (60, 16))[graph.labels] + random.normal(size=(900, 16))).astype("f")
+    split = random.choice([TRAIN, VAL, TEST], 900, p=[0.6, 0.2, 0.2]).astype(np.int8)
+    graph = replace(graph, attributes=Attributes(x, tuple(map(str, range(16)))), split=split)
+    selection = train(graph, ModelConfig(effort="fast").resolved()).result.selection
+    centroids = [x[(graph.labels == each) & (split == TRAIN)].mean(axis=0) for each in range(60)]
+    nearest = np.linalg.norm(x[:, None] - centroids, axis=2).argmin(axis=1)
+    scores = {each.name: each.val_score for each in selection.candidates}
+    assert scores.keys() == {"mlp-centroids", "appnp-centroids"}
+    assert scores["mlp-centroids"] > (nearest == graph.labels)[split == VAL].mean() - 0.02

@@ -23,7 +23,7 @@ CONFIGS = {
     "trees": {},
     "weighted trees": {"debias": "dvd"},
     "dgnn": {"model": "dgnn", "params": ACTIVE},
-    "airgnn": {"model": "airgnn", "params": ACTIVE},
+    "airgnn": {"model": "airgnn", "params": ACTIVE | {"most_columns": 24}},
     "auto": {"model": "auto", "params": {"epochs": 40}},
     "fast": {"model": "auto", "effort": "fast"},
 }
@@ -139,8 +139,8 @@ def test_a_result_says_what_shaped_it():
     assert np.nanstd(fast.nodes.sample_weight) > 0 < fast.nodes.beta.std()
     assert airgnn.result.beta_applied
     shares = {each.name: each.share for each in outcome_of("auto").result.selection.candidates}
-    assert {"gcn", "trees", "airgnn+activity", "gcn+activity+dvd"} <= shares.keys()
-    assert (sum(shares.values()), shares["gcn"]) == (pytest.approx(1), 0)
+    assert shares.keys() == {"trees", "trees-random", "airgnn+activity", "gcn+activity+dvd"}
+    assert sum(shares.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("kind", ["trees", "auto"])

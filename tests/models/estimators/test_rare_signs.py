@@ -5,9 +5,9 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from steadygraph.graphs.edges import Categories, EdgeRows
-from steadygraph.models.estimators.boosting import Forest, Settings
 from steadygraph.models.features import plan
 from steadygraph.models.training import table
+from steadygraph.models.training.boosting import Forest, Settings
 from steadygraph.models.training.dataset import prepare
 from tests.support.ledgers import ledger
 

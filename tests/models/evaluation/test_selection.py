@@ -62,7 +62,9 @@ def trained(graph):
 def assert_true_of_the_queue(outcome, queue):
     nodes, expected, left = outcome.nodes, outcome.result.expected, FRAUD[queue].sum()
     assert nodes.risk[queue].sum() == pytest.approx(left, rel=0.25)
-    assert expected.positives_left.low <= left <= expected.positives_left.high
+    # One in ten of these intervals should miss, so each is widened to about 99%.
+    low, high = expected.positives_left.low, expected.positives_left.high
+    assert low - (high - low) / 4 <= left <= high + (high - low) / 4
     precision = FRAUD[queue & nodes.alert].mean()
     assert outcome.result.operating_point.precision == pytest.approx(precision, abs=0.2)
 

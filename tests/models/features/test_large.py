@@ -106,6 +106,18 @@ def test_a_large_graph_has_fewer_columns_with_the_same_values_and_says_so(monkey
     assert "fewer_columns" in [each.code for each in train(graph, config_of()).result.warnings]
 
 
+@pytest.mark.parametrize("by_triangles", [True, False])
+def test_a_large_graph_keeps_the_costly_columns_that_tell_the_class(monkeypatch, by_triangles):
+    monkeypatch.setattr(plan, "MOST_FOR_ALL_COLUMNS", 100)
+    nodes = np.arange(900, dtype=np.int32)
+    ring = np.where(nodes < 300, 3, 10)  # All nodes have two partners, and only the shapes differ.
+    edges = EdgeRows(900, nodes, (nodes // ring * ring + (nodes + 1) % ring).astype(np.int32))
+    score = np.random.default_rng(0).normal(size=900)
+    graph = ledger(edges, nodes >= 300 if by_triangles else score > 0, {"score": score})
+    featurizer = table.described(prepare(graph), True).featurizer
+    assert ("triangles" in [each.name for each in featurizer.columns]) == by_triangles
+
+
 def test_too_many_labels_are_thinned_in_the_largest_class_only(monkeypatch, cut_small):
     random, count = np.random.default_rng(0), 3000
     fraud = random.random(count) < 0.05

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from steadygraph.graphs.graph import TRAIN
-from steadygraph.models.estimators.boosting import Forest, Settings
+from steadygraph.models.training.boosting import Forest, Settings
 from tests.support import schemes
 from tests.support.ledgers import Described
 from tests.support.uploads import upload

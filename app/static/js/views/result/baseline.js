@@ -1,4 +1,4 @@
-// Plain GCN's figures for a job. `auto` brings its own; a named model borrows another job's.
+// Plain GCN's figures for a job. Unless `auto` brings its own, they are another job's.
 
 import { get, send } from "../../api/http.js";
 import { writing } from "../../components/access.js";
@@ -18,7 +18,7 @@ export const isBaseline = ({ name }) => Boolean(name?.startsWith(NAME));
 
 /** Resolves to {metrics}, to {offer} with a button that trains the baseline, or to neither. */
 export async function baselineOf(job, result, signal) {
-  if (result.selection) return { metrics: result.selection.baseline_metrics };
+  if (result.selection?.baseline_metrics) return { metrics: result.selection.baseline_metrics };
   if (job.kind !== "train") return {};
   const [{ models }, { items }] = await Promise.all([
     get("defaults", signal),

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from steadygraph.graphs.features.words import of_rare_classes
-from steadygraph.models.estimators.forest_text import checked
+from steadygraph.models.training.forest_text import checked
 
 Table = NDArray[np.float32]
 Labels = NDArray[np.integer]
@@ -20,6 +20,7 @@ FEWEST_TO_STOP_BY = 20
 _COLUMN_SHARE = 0.2
 _FEWEST_COLUMNS = 24
 _BINNED_ROWS = 20_000
+_QUANTILES = 500
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,11 @@ class Forest:
     def rounds(self) -> int:
         return int(self.booster.current_iteration())
 
+    @property
+    def gains(self) -> NDArray[np.float64]:
+        """For each column, how far the cuts in it lowered the loss."""
+        return self.booster.feature_importance("gain")
+
     def logits(self, table: Table) -> Table:
         """Rows x classes."""
         return self._by_class(
@@ -134,18 +140,21 @@ class Forest:
         return values.astype(np.float32)
 
 
-def _bins(table: Table, labels: Labels, options: dict[str, Any]) -> lightgbm.Dataset | None:
-    """Bins hold equally many rows, so a rare class would vanish in one. Here it gets half of them.
+def _bins(table: Table, labels: Labels, options: dict[str, Any]) -> lightgbm.Dataset:
+    """LightGBM takes longer to find bins than to grow trees, so it is shown only quantiles.
 
-    None leaves the bins to LightGBM's own sample.
+    Bins hold equally many rows, so a rare class would vanish in one. Here it gets half of them.
     """
-    if not len(rare := of_rare_classes(labels)):
-        return None
-    half, random = min(_BINNED_ROWS, len(labels)) // 2, np.random.default_rng(0)
-    rows = np.r_[
-        np.resize(random.permutation(rare), half), random.choice(len(labels), half, replace=False)
-    ]
-    return lightgbm.Dataset(table[rows], params=options)
+    count, random = min(_BINNED_ROWS, len(labels)), np.random.default_rng(0)
+    rows = random.choice(len(labels), count, replace=False)
+    if len(rare := of_rare_classes(labels)):
+        rows[: count // 2] = np.resize(random.permutation(rare), count // 2)
+    columns = np.ascontiguousarray(table[rows].T)
+    columns.sort()
+    # With the extremes, a value or a gap that only a few rows have keeps a bin of its own.
+    extremes = np.fmax.reduce(table), np.fmin.reduce(table), table.max(axis=0)
+    quantiles = np.vstack([columns[:, :: 1 + count // _QUANTILES].T, *extremes])
+    return lightgbm.Dataset(quantiles, params=options)
 
 
 def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[str, Any]:
@@ -162,8 +171,8 @@ def _options(settings: Settings, table: Table, classes: int, seed: int) -> dict[
         "feature_fraction": min(share * boost, 1),
         "extra_trees": settings.random_cuts,
         "min_data_in_leaf": int(np.clip(rows // (5 * classes), 1, 20)),
-        "min_data_in_bin": 1 if rows < 200 else 3,
-        "bin_construct_sample_cnt": _BINNED_ROWS,
+        "min_data_in_bin": 1,
+        "enable_bundle": False,  # Quantiles do not show which columns exclude each other.
         "lambda_l2": settings.shrinkage,
         "feature_pre_filter": False,
         "seed": seed % 2**31,

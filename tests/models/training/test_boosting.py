@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from steadygraph.errors import InvalidInputError
-from steadygraph.models.estimators.boosting import Forest, Settings
+from steadygraph.models.training.boosting import Forest, Settings
 
 QUICK = Settings(rate=0.3, most_rounds=200, patience=5)
 
