@@ -68,24 +68,7 @@ def _weighted_pairs(
     keep: NDArray[np.bool_],
     node_count: int,
 ) -> tuple[sparse.csr_array, str]:
-    upper, mirrored = _upper_triangle(source, target, weights, keep, node_count)
-    adjacency = sparse.csr_array(upper + upper.T)
-    adjacency.sort_indices()
-    if mirrored:
-        rule = " An edge listed both ways keeps its weight; repeats in one direction are added."
-    else:
-        rule = " Their weights are added."
-    return adjacency, rule
-
-
-def _upper_triangle(
-    source: Positions,
-    target: Positions,
-    weights: NDArray[np.float64],
-    keep: NDArray[np.bool_],
-    node_count: int,
-) -> tuple[sparse.csr_array, bool]:
-    """Each pair once, and whether the rows mirror an undirected graph."""
+    """Also what became of the weights of one pair, for a message."""
     lower = np.minimum(source, target)
     added, larger = [], []
     has_twins, twins_agree = False, True
@@ -107,7 +90,16 @@ def _upper_triangle(
             larger.append(_in_single_precision(up.maximum(down)))
         added.append(_in_single_precision(up + down))
     mirrored = has_twins and twins_agree
-    return sparse.vstack(larger if mirrored else added, format="csr"), mirrored
+    upper = sparse.vstack(larger if mirrored else added, format="csr")
+    del added, larger, lower
+    adjacency = sparse.csr_array(upper + upper.T)
+    adjacency.sort_indices()
+    if mirrored:
+        return (
+            adjacency,
+            " An edge listed both ways keeps its weight; repeats in one direction are added.",
+        )
+    return adjacency, " Their weights are added."
 
 
 def _in_single_precision(pairs: sparse.csr_array) -> sparse.csr_array:

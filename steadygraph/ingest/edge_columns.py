@@ -152,12 +152,14 @@ def _guess_ends(table: Table, ids: list[pl.Series]) -> list[str]:
             ]
             if len(matching) == 2 or matching[:2] == names[:2]:
                 return matching[:2]
-        beside = _beside_row_id(columns)
-        numbers_rows = beside and any(column.is_unique().all() for column in columns[:2])
+        repeating = _repeating_ids(columns)
+        # Row numbers overlap any small ids. In a hierarchy, each node has one row too.
+        is_flat = repeating and height > _MANY and not any(map(roles.is_kin, repeating))
+        numbers_rows = is_flat and any(column.is_unique().all() for column in columns[:2])
         if not (ids or taken or numbers_rows) and share_found(columns[0], columns[1]) > 0.2:
             return names[:2]
-        likely = _mirrored_names(table, _RARER_OPPOSITES) or beside or _repeating_ids(columns)
-        if likely := likely or _sharing_values(columns):
+        likely = _mirrored_names(table, _RARER_OPPOSITES) or repeating or _sharing_values(columns)
+        if likely:
             return likely
     raise InvalidInputError(
         f"Cannot tell which columns of {table.title} are the source and the target of an edge; it "
@@ -183,20 +185,6 @@ def _sharing_values(columns: list[pl.Series]) -> list[str]:
     return pairs[0] if len(pairs) == 1 else []
 
 
-def _beside_row_id(columns: list[pl.Series]) -> list[str]:
-    """The only two columns of ids that repeat, if another, such as review_id, names the rows."""
-    named = [column for column in columns if roles.is_id_like(column.name) and is_plain(column)]
-    keys = [c.name for c in named if all(p.n_unique() == len(p) for p in (c.head(_SAMPLE), c))]
-    # In a hierarchy each node has one row, beside its manager_id.
-    if not keys or len(columns[0]) <= _MANY or any(roles.is_kin(c.name) for c in named):
-        return []
-    others = [c for c in columns if c.name not in keys and is_plain(c)]
-    ids = [c for c in others if roles.is_id_like(c.name)]
-    ids = ids if ids[1:] else [c for c in others if roles.is_id_like(c.name) or _are_codes(c)]
-    repeating = [column.name for column in ids if column.n_unique() < len(column)]
-    return repeating if len(repeating) == 2 else []
-
-
 def _are_codes(column: pl.Series) -> bool:
     """Whether there are many values that mix letters and digits, as B00133 does."""
     values = clean(column.head(_SAMPLE)).drop_nulls().unique()
@@ -206,11 +194,11 @@ def _are_codes(column: pl.Series) -> bool:
 
 
 def _repeating_ids(columns: list[pl.Series]) -> list[str]:
-    """Such as user_id and item_id, beside a payment_id that differs in every row."""
-    named = [column for column in columns if roles.is_id_like(column.name) and is_plain(column)]
-    named = (
-        named
-        if len(named) == 2
-        else [column for column in named if column.n_unique() < len(column)]
-    )
-    return [column.name for column in named] if len(named) == 2 else []
+    """Such as user_id and item_id, or a column of codes, beside a review_id that names the rows."""
+    plain = list(filter(is_plain, columns))
+    named = [column.name for column in plain if roles.is_id_like(column.name)]
+    likely = (column for column in plain if column.name in named or _are_codes(column))
+    coded = [column.name for column in likely if column.n_unique() < len(column)]
+    ids = [name for name in coded if name in named]
+    choices = (ids, coded if len(ids) < len(named) else [], named)
+    return next((pair for pair in choices if len(pair) == 2), [])

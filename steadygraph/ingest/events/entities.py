@@ -60,7 +60,10 @@ def find_entities(table: Table, free: list[str], intake: Intake) -> tuple[list[s
             rank = _rank(column, named, digits)
             if rank is not None:
                 ranks[name] = rank
-            if digits and named and not top.is_in(["0", "1"]).all():
+            is_serial = (
+                not rank and roles.is_id_like(name) and column.n_unique() > 0.9 * len(column)
+            )
+            if digits and named and not (is_serial or top.is_in(["0", "1"]).all()):
                 codes.append(name)
     chosen: list[str] = []
     for name in sorted(ranks, key=ranks.__getitem__):
