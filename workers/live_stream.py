@@ -25,7 +25,7 @@ from steadygraph.store.stream_log import Facts, Record, Turn, facts_of
 _MOST_ID_CHARACTERS = 500
 _LAST_DAY = 2_932_896
 """The last of the year 9999, counted from 1970."""
-_YEAR = 366 * 86_400
+_DAY, _YEAR = 86_400, 366 * 86_400
 _NEARLY_ALL = 0.99
 _EVENTS_FOR_A_NOTE, _SECONDS_BETWEEN_NOTES = 100, 3.0
 """Drift is noted with a commit of so many events, and otherwise after so long."""
@@ -216,13 +216,13 @@ class LiveStream:
             fault = f"has no {quote(facts.id_column)}, by which an event sent twice is told"
         elif own is not None and (len(own) > _MOST_ID_CHARACTERS or storable(own) != own):
             fault = f"has an id that is not text of up to {_MOST_ID_CHARACTERS} characters"
-        elif own is not None and facts.id_column and own.startswith(facts.entity_prefixes):
-            fault = f"has the id {quote(own)}, which has the form of an entity's"
         elif label is not None and label not in facts.classes:
             code = "unknown_class"
             fault = f"has the label {quote(label)}, but the classes are {listed(facts.classes)}"
         elif facts.dated and events.times[place] > max(time.time(), self.model.now) + _YEAR:
             code, fault = "invalid_time", "is dated more than a year ahead"
+        elif facts.dated and events.times[place] < _DAY and self.model.now > _YEAR:
+            code, fault = "invalid_time", "is dated 1 January 1970 or before; leave its time out"
         else:
             return
         raise InvalidInputError(f"Row {place + 1} {fault}. Nothing was stored.", code=code)
@@ -237,7 +237,7 @@ class LiveStream:
         moments = (
             np.nan_to_num(times, nan=stream.now) if self._facts.dated else [stream.now] * len(times)
         )
-        days = np.clip(np.floor_divide(moments, 86_400), 0, _LAST_DAY).astype(int).tolist()
+        days = np.clip(np.floor_divide(moments, _DAY), 0, _LAST_DAY).astype(int).tolist()
         shared = {"stream": stream.seq, "created_at": stream.now, "model_id": self.model_id}
         self.is_sound, start = False, 0
         # Drift is kept by day. A late event counts with those around it.
@@ -306,9 +306,6 @@ def _facts(model: StoredModel, graph: Graph, of_events: bool) -> Facts:
     return Facts(
         of_events=of_events,
         id_column=columns.id if columns and of_events else None,
-        entity_prefixes=tuple(f"{space}:" for space in columns.entities.values())
-        if columns
-        else (),
         first_number=int(events.sum()),
         dated=graph.dated,
         clock=None if np.isnan(clock) else clock,

@@ -9,9 +9,7 @@ from steadygraph.config.upload import UploadOptions
 from steadygraph.graphs.graph import Graph
 from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.storage import load_log, shared_segments, store_log
-from steadygraph.ingest.columns.converter import spellings_of
 from steadygraph.ingest.columns.readings import MOST_COLUMNS
-from steadygraph.ingest.events import plain_rows
 from steadygraph.ingest.example import generate_example
 from steadygraph.ingest.upload import UploadedFile, read_append, read_upload
 from steadygraph.logs import configure_logging
@@ -36,7 +34,7 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     if parent := request.get("parent"):
         log, info = load_log(Path(parent["folder"])), GraphInfo.model_validate(parent["info"])
         if request.get("is_a_tail"):
-            _spell_alike(Path(request["files"][0][1]), Schema.of(log.segments[-1].graph))
+            _as_table(Path(request["files"][0][1]), Schema.of(log.segments[-1].graph))
         stored = info.profile.nodes, log.row_count
         upload = read_append(log, info, sent, options, settings.limits, folder.parent)
     else:
@@ -51,15 +49,14 @@ def _parse(request: dict[str, Any], settings: Settings) -> dict[str, Any]:
     return answer | {"fingerprint": fingerprint, "shared": shared_segments(folder)}
 
 
-def _spell_alike(tail: Path, schema: Schema) -> None:
-    """A stream's rows came in many requests, each with its own way to write a time or a sum."""
-    rows = list(map(json.loads, tail.read_bytes().splitlines()))
-    # An id that the upload had no column for only tells a row that is sent twice.
-    is_column = spellings_of(schema.events.columns) if schema.events else "id".__ne__
-    rows = [{name: cell for name, cell in row.items() if is_column(name)} for row in rows]
-    if schema.events:  # An append wants every column, even one that is blank in all its rows.
-        rows = [dict.fromkeys(schema.events.columns) | row for row in plain_rows(schema, rows)]
-    tail.write_text(json.dumps(rows))  # As a list: a lone line would not be taken for a table.
+def _as_table(tail: Path, schema: Schema) -> None:
+    """A stream's rows, with each column of the upload, and without an id that it did not have."""
+    rows = map(json.loads, tail.read_bytes().splitlines())
+    if schema.events:
+        table = [{name: row.get(name) for name in schema.events.columns} for row in rows]
+    else:
+        table = [{name: row[name] for name in row if name != "id"} for row in rows]
+    tail.write_text(json.dumps(table))  # As a list: a lone line would not be taken for a table.
 
 
 def _sample(graph: Graph, first_node: int, first_row: int) -> Sample:

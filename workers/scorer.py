@@ -6,6 +6,7 @@ for a model that is being loaded in the background or for room in the next commi
 
 import gc
 import logging
+import math
 import sys
 import time
 from collections import defaultdict
@@ -59,8 +60,11 @@ class _Slot:
     live: LiveStream | None = None
     loading: Future[LiveStream] | None = None
     loading_since: float = 0
-    failed_at: float = -_RETRY_SECONDS
+    failed_at: float = -math.inf
     waiting: list[_Request] = field(default_factory=list)
+
+    def take(self, live: LiveStream) -> None:
+        self.live, self.loading, self.failed_at = live, None, -math.inf
 
 
 class Handler:
@@ -135,8 +139,7 @@ class Handler:
         live = loading.result()
         if patch is not None:
             self._store.streams.change(live.stream.name, patch, live.model.threshold)
-        slot = self._slots[live.stream.name]
-        slot.live, slot.loading = live, None
+        self._slots[live.stream.name].take(live)
 
     def _tend(self) -> None:
         """Keep every stream loaded and nearly up to date, so that no event has to wait for that."""
@@ -167,7 +170,7 @@ class Handler:
         if slot.loading and slot.loading.done():
             loading, slot.loading = slot.loading, None
             if (error := loading.exception()) is None:
-                slot.live = loading.result()
+                slot.take(loading.result())
             else:
                 slot.failed_at = time.monotonic()
                 log.warning("A stream did not load", extra={"stream": name, "cause": str(error)})

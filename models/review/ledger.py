@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -36,7 +36,6 @@ _YES = ("1", "true", "yes", "y", "t")
 """Such a class goes by the name of its column: `is_fraud` gives "fraud"."""
 _QUALITY = re.compile(r"^([Ii]s|[Hh]as)([ _-]|(?=[A-Z]))")
 _NAMELESS = ("", "positive", "label", "labels", "class", "target", "y", "flag", "outcome", "status")
-_MOST_SCANNED = 20_000
 _KEPT_LISTS = 8192
 
 
@@ -73,14 +72,20 @@ class Ledger:
         self._new_ids, self._times = list[str](), dict[int, float]()
 
     def after(
-        self, sent: EdgeRows | None, removed: Positions, new_ids: list[str], times: dict[int, float]
+        self,
+        sent: EdgeRows | None,
+        removed: Positions,
+        new_ids: list[str],
+        times: dict[int, float],
+        touching: Callable[[int], Positions] | None = None,
     ) -> Self:
         """With a request's rows, numbered after the stored ones, and without the `removed` pairs.
-        `new_ids` are of the nodes after the stored ones, and `times` are by node."""
+        `new_ids` are of the nodes after the stored ones, and `times` are by node. `touching` finds
+        a node's rows among the sent ones, if they are too many to scan."""
         edited = copy.copy(self)
         edited._sent = self._sent if sent is None else sent
         edited._removed, edited._new_ids, edited._times = removed, new_ids, times
-        edited.of = lru_cache(_KEPT_LISTS)(edited._read_edited)
+        edited.of = lru_cache(_KEPT_LISTS)(partial(edited._read_edited, touching or edited._scan))
         edited.typed = lru_cache(_KEPT_LISTS)(edited._typed)
         return edited
 
@@ -195,15 +200,14 @@ class Ledger:
             node,
         )
 
-    def _read_edited(self, node: int) -> Rows:
+    def _scan(self, node: int) -> Positions:
+        return np.flatnonzero((self._sent.source == node) | (self._sent.target == node))
+
+    def _read_edited(self, touching: Callable[[int], Positions], node: int) -> Rows:
         rows, sent = self._stored(node) if node < self.graph.node_count else NO_ROWS, self._sent
         if len(gone := self._removed[(self._removed == node).any(axis=1)]):
             rows = rows[~np.isin(rows["other"], gone)]
-        if len(sent) > _MOST_SCANNED:  # A stream's rows are many enough to be worth an index.
-            theirs: NDArray[np.integer] = sent.touching(node)
-        else:
-            theirs = np.flatnonzero((sent.source == node) | (sent.target == node))
-        if not len(theirs):
+        if not len(theirs := touching(node)):
             return rows
         added = self._read(sent, theirs, node)
         added["row"] += len(self.edges)

@@ -63,7 +63,7 @@ class Events:
     digests: list[str]
     """Of the values as they were read, without a time that was filled in."""
     rows: list[Record]
-    """Each with its time. Any later model reads them as the same events."""
+    """Each with its time, in a spelling that any later model and an append read alike."""
     warnings: list[Message]
     id_field: str
     converted: Any = field(default=None, repr=False, compare=False)
@@ -215,6 +215,7 @@ class LiveModel:
             converted, ids = self._events.read(rows)
             times = np.full(len(rows), np.nan) if converted.times is None else converted.times
             warnings, labels = converted.warnings, list(map(self._class_of, converted.labels))
+            rows = self._events.plain(rows, replace(converted, labels=labels))
             cells = [
                 {name: cell for name, cell in own.items() if cell is not None}
                 for own in converted.attributes
@@ -325,6 +326,8 @@ class LiveModel:
         classes = self._model.classes
         if word is None or word in classes:
             return word
+        if word == "-1":  # As in an upload, where it marks a row without a label.
+            return None
         return own_spellings([word], classes, label_column(self._state.graph)).get(word, word)
 
     def _sums_in_training(self) -> Reals:

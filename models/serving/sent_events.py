@@ -15,7 +15,7 @@ from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.values import categories_of
 from steadygraph.graphs.wording import quote
 from steadygraph.ingest.columns.converter import spellings_of
-from steadygraph.ingest.events import EventRows, convert
+from steadygraph.ingest.events import EventRows, convert, plain_rows
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.serving.request import Record, Request
 from steadygraph.models.serving.rows import Positions, Reals
@@ -23,7 +23,7 @@ from steadygraph.models.serving.sent_nodes import NodeReader
 from steadygraph.models.serving.state import ServingState
 from steadygraph.models.serving.tail import Tail
 
-_CHECKED_BY_CONVERT = {"number", "category", "ignored"}
+_CHECKED_BY_CONVERT = {"number", "date", "category", "ignored"}
 
 
 class EventReader:
@@ -62,6 +62,9 @@ class EventReader:
                 )
         pairs = zip(events.ids or (), named, strict=True)
         return events, [name if has else None for name, has in pairs]
+
+    def plain(self, rows: Sequence[Record], events: EventRows) -> list[Record]:
+        return plain_rows(self._schema, rows, events)
 
     def are_rows(self, request: Request, stored: Positions) -> bool:
         """Whether the nodes are events, given by columns of their table and not by edges."""

@@ -120,7 +120,7 @@ class RecordedDecision(Decision):
     created_at: datetime = documented("When it was given.", EXAMPLE_TIME)
     time: str | float | None = documented("The event's own time.", EXAMPLE_TIME, None)
     label: str | None = documented("The verdict on it, else the label in its row.", "fraud", None)
-    row: dict[str, Any] = documented("The event as it was sent.", _ROW)
+    row: dict[str, Any] = documented("The event, as it was read.", _ROW)
 
 
 class DecisionFilter(BaseModel):

@@ -62,7 +62,6 @@ class Facts(BaseModel):
     of_events: bool
     """Otherwise a row is an edge, with a decision on each end."""
     id_column: str | None
-    entity_prefixes: tuple[str, ...] = ()
     first_number: int
     """The id of its first event, where rows are numbered."""
     dated: bool

@@ -10,6 +10,11 @@ from tests.support.payments import TREES, batch_risks, payments, train_on_paymen
 
 HISTORY, LATER = payments()
 ROWS = unlabelled(LATER)
+SPELLINGS = [
+    {"time": "13/02/2026", "amount": "$1,200.50", "is_fraud": "fraud"},
+    {"time": "02/13/2026", "amount": "1,5", "is_fraud": True},
+    {"time": 1771000000, "amount": True, "is_fraud": -1},
+]
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +78,7 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
         (422, "invalid_number", ROWS[4] | {"amount": "a lot"}),
         (422, "unknown_class", ROWS[4] | {"is_fraud": "frod"}),
         (422, "invalid_time", ROWS[4] | {"time": "2926-03-01T00:00:00Z"}),
+        (422, "invalid_time", ROWS[4] | {"time": 0}),
         (422, "invalid_id", ROWS[4] | {"payment_id": "card:new", "card": "new"}),
         (422, "invalid_id", ROWS[4] | {"payment_id": None}),
         (422, "invalid_id", ROWS[4] | {"payment_id": "x" * 5000}),
@@ -87,6 +93,12 @@ def test_an_event_counts_once_and_a_bad_row_stores_nothing(service, client, stre
     before = client.snapshot(stream).profile.nodes
     assert post(service, stream, {"payment_id": "bare"}).status_code == 200
     assert client.snapshot(stream).profile.nodes == before + 1
+
+    # So does one whose requests each spell things in their own way.
+    for row, cells in zip(ROWS[5:], SPELLINGS, strict=False):
+        assert post(service, stream, row | cells).status_code == 200
+    assert client.decisions(stream)["label"].to_list()[-3:] == ["1", "1", None]
+    assert set(client.snapshot(stream).profile.classes) == {"0", "1"}
 
 
 def test_requests_that_share_a_commit_are_answered_apart(service, client, stream):

@@ -387,12 +387,33 @@ def test_rows_sent_live_mean_what_they_mean_in_an_append():
     live = convert(Schema.of(first.graph), rows)
     assert live.entities == {"card": ["card:007", "card:8", None]}
     assert (live.amounts[:2].tolist(), live.currencies) == ([1500, 2.125], ["EUR", "EUR", None])
-    lines = ("more.jsonl", "\n".join(map(json.dumps, plain_rows(Schema.of(first.graph), rows))))
+    plain = plain_rows(Schema.of(first.graph), rows, live)
+    lines = ("more.jsonl", "\n".join(map(json.dumps, plain)))
     graph = upload(events=lines, onto=first, allow_repeat=True).graph
     assert graph.ids[4:].to_list() == ["2", "3", "4"]
     assert graph.node_times[4:].tolist() == live.times.tolist()
     assert graph.edges.numbers["amount"][2:].tolist() == [1500, 2.125]
     assert links_of(graph)[2:] == [("card:007", "2", "card"), ("card:8", "3", "card")]
+
+
+@pytest.mark.parametrize("amounts", [("1.234,50 €", "$5,00"), ("$1,234.50", "$5"), ("1.5", "2")])
+def test_rows_that_were_read_apart_mean_the_same_together(amounts):
+    table = "time;card;amount;opened\n2026-01-01;a;{};2025-01-01\n2026-01-02;b;{};2025-03-01\n"
+    first = upload(events=table.format(*amounts), entity_columns=["card"])
+    schema, sums = Schema.of(first.graph), ["12 EUR", 2.125, "1.500", True, "$7"]
+    days = ["13/02/2026", "02/13/2026", "01/02/2026", 1770249600, "2026-02-04"]
+    rows = [
+        {"time": day, "card": "a", "amount": amount, "opened": day}
+        for day, amount in zip(days, sums, strict=True)
+    ]
+    apart = [convert(schema, [row]) for row in rows]
+    plain = [plain_rows(schema, [row], read)[0] for row, read in zip(rows, apart, strict=True)]
+    together = convert(schema, plain)
+    assert together.attributes == [read.attributes[0] for read in apart]
+    assert together.times.tolist() == [read.times[0] for read in apart]
+    graph = upload(events=("more.json", plain), onto=first).graph
+    assert graph.node_times[4:].tolist() == together.times.tolist()
+    assert graph.edges.numbers["amount"][2:].tolist() == together.amounts.tolist()
 
 
 @pytest.mark.parametrize(

@@ -86,24 +86,31 @@ def convert(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> EventRows:
     return EventRows(ids, times, amounts, currencies, entities, attributes, labels, read.warnings)
 
 
-def plain_rows(schema: Schema, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """The rows as JSON that an append reads just as `convert` did, however each was written."""
-    read, columns = convert(schema, rows), schema.events or EventColumns()
+def plain_rows(
+    schema: Schema, rows: Sequence[Mapping[str, Any]], read: EventRows
+) -> list[dict[str, Any]]:
+    """The rows that `convert` made `read` of, as JSON that means the same beside any others.
+
+    Whether 01/02 is in January, or 1.500 over a thousand, depends on the rest of a column.
+    """
+    columns = schema.events or EventColumns()
     cells = _by_column(rows, tuple(columns.columns))
     for name in cells:
-        if schema.nodes.kinds.get(name) == "number":
+        if schema.nodes.kinds.get(name) in ("number", "date") and name in read.attributes[0]:
             cells[name] = [own[name] for own in read.attributes]
-    if columns.amount and read.currencies and not columns.currency:
-        cells[columns.amount] = _by_column(rows, tuple(columns.columns))[columns.amount]
+    if columns.amount and columns.amount in cells and schema.currencies and not columns.currency:
+        units = read.currencies or [None] * len(rows)
+        cells[columns.amount] = list(map(_with_currency, cells[columns.amount], units))
     if columns.time and read.times is not None:
-        cells |= dict.fromkeys(schema.nodes.named("time_part"), [None] * len(rows))
-        cells[columns.time] = [
-            datetime.fromtimestamp(time, UTC).isoformat()
-            if schema.dated and time is not None
-            else time
-            for time in _plain(read.times)
-        ]
-    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
+        for name in schema.nodes.named("time_part"):
+            cells.pop(name, None)
+        cells[columns.time] = (_dates if schema.dated else _plain)(read.times)
+    if columns.label in cells:
+        cells[columns.label] = read.labels
+    return [
+        {name: cell for name, own in cells.items() if (cell := own[row]) is not None}
+        for row in range(len(rows))
+    ]
 
 
 def _attributes(
@@ -114,6 +121,8 @@ def _attributes(
         kind = schema.nodes.kinds.get(name, "ignored")
         if kind == "number":
             own[name] = _plain(read.numbers(name, cells[name]).values)
+        elif kind == "date":
+            own[name] = _dates(read.dates(name, cells[name]))
         elif kind == "category":
             read.words(name, kind, cells[name])
             own[name] = [_whole(text) if (text := text_of(cell)) else None for cell in cells[name]]
@@ -162,6 +171,20 @@ def _id(cell: Any, name: str, row: int) -> str:
 
 def _whole(text: str) -> str:
     return match[1] if text[-1] == "0" and (match := _WHOLE.fullmatch(text)) else text
+
+
+def _with_currency(amount: float | None, currency: str | None) -> str | None:
+    """With four decimals, the point cannot be taken for one between thousands."""
+    if amount is None:
+        return None
+    return f"{np.format_float_positional(amount, min_digits=4)} {currency or ''}".rstrip()
+
+
+def _dates(times: NDArray[np.float64]) -> list[Any]:
+    return [
+        None if time is None else datetime.fromtimestamp(time, UTC).isoformat()[:-6] + "Z"
+        for time in _plain(times)
+    ]
 
 
 def _plain(values: NDArray[np.float64]) -> list[float | None]:
