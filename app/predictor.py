@@ -8,7 +8,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -94,7 +94,7 @@ class Predictor:
         if job and _sees_other_labels(job, model):
             message["model_id"] = job.id  # The model on this job's graph is kept apart.
         if graph_id and lane is self._explaining:
-            message["verdicts"] = dict(self._store.verdicts.current(graph_id))
+            message["verdicts"] = self._store.verdicts.current(graph_id)
         return model, message, lane.ask(message, _ANSWER_SECONDS)
 
     def _load_and_ask(
@@ -194,6 +194,8 @@ class _Lane:
         self._child = Child(f"steadygraph.workers.{module}", settings.environment() | one_thread)
         self._using_child = threading.Lock()
         self._stopping = stopping
+        self._verdicts: Mapping[str, str] | None = None
+        """Those that the process has. They may be many, so they are sent only when they change."""
 
     def ask(self, message: dict[str, Any], timeout: float) -> str | None:
         """The answer, or None while the model is not loaded."""
@@ -224,5 +226,9 @@ class _Lane:
         if self._stopping.is_set():
             raise UnavailableError("The service is stopping. Try again shortly.", code="stopping")
         self.starts += not self._child.alive
+        known, self._verdicts = self._verdicts if self._child.alive else None, None
+        if (verdicts := message.get("verdicts")) is not None:
+            message = message | {"verdicts": None if verdicts is known else dict(verdicts)}
         answer: str | None = self._child.call(message, timeout=timeout)
+        self._verdicts = None if answer is None else verdicts
         return answer

@@ -54,6 +54,7 @@ class Handler:
         self._cache = ModelCache(settings.predictor_cache_bytes)
         self._loader = ThreadPoolExecutor(1, "loader")
         self._loading: dict[str, Future[OnlineModel]] = {}
+        self._verdicts: dict[str, str] = {}
 
     def __call__(self, message: dict[str, Any], _: Emit) -> str | None:
         """The answer as JSON, or None while the model is not loaded. Its folders start the load."""
@@ -63,6 +64,8 @@ class Handler:
                 self._loading.pop(model_id, None)
             gc.collect()  # A model's parts refer to each other, and keep its files mapped.
             return None
+        if (verdicts := message.get("verdicts", {})) is not None:  # None: as in the last request.
+            self._verdicts = verdicts
         settings, model = self._settings, self._cache.get(message["model_id"])
         if model is None or not model.is_ready("explain" in message):
             if "model_folder" not in message:
@@ -72,13 +75,13 @@ class Handler:
         if "explain" in message:
             if model is None:
                 return None
-            asked = message["explain"], message["verdicts"], message["neighbours"]
+            asked = message["explain"], self._verdicts, message["neighbours"]
             explained = model.explainer.of_stored(*asked)
             return json.dumps([each.model_dump() for each in explained])
         request = read_request(
             message["body"], settings.online_max_nodes, settings.online_max_edges
         )
-        return None if model is None else model.score(request, message.get("verdicts")).as_json()
+        return None if model is None else model.score(request, self._verdicts).as_json()
 
     def _load(self, message: dict[str, Any], kept: OnlineModel | None) -> OnlineModel | None:
         model_id = message["model_id"]

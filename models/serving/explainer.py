@@ -31,6 +31,8 @@ class Explainer:
         members = list(zip(estimator.members, estimator.weights, strict=True))
         self._trees = [(each, weight) for each, weight in members if isinstance(each, Trees)]
         self._others = [(each, weight) for each, weight in members if not isinstance(each, Trees)]
+        self._labelled: tuple[object, NDArray[np.int32]] = None, self.reasons.labels
+        """The verdicts of the last request, and the labels that they gave."""
 
     def of_stored(
         self, ids: list[str], verdicts: Mapping[str, str], neighbours: bool = True
@@ -142,10 +144,13 @@ class Explainer:
 
     def _labels(self, verdicts: Mapping[str, str]) -> NDArray[np.int32]:
         """Each stored node's class as of today, as a position in the model's classes."""
+        if verdicts is self._labelled[0]:
+            return self._labelled[1]
         state = self._state
         codes = {name: code for code, name in enumerate(state.model.classes)}
         labels = self.reasons.labels.copy()
         nodes = state.index.find(list(verdicts))
         given = np.array([codes.get(name, UNLABELLED) for name in verdicts.values()], np.int32)
         labels[nodes[nodes >= 0]] = given[nodes >= 0]
+        self._labelled = verdicts, labels
         return labels
