@@ -16,7 +16,7 @@ from typing import Any
 
 import polars as pl
 
-from benchmarks.chaos.cluster import WORKERS, Cluster, running, wait_for_workers
+from benchmarks.chaos.cluster import API_FAULTS, WORKERS, Cluster, running, wait_for_workers
 from benchmarks.chaos.streaming import Sender
 from benchmarks.chaos.traffic import Receiver, Reviewer
 from benchmarks.report import hardware, table
@@ -28,6 +28,7 @@ from steadygraph.schemas.jobs import FINAL_STATUSES, Job
 
 SEEDS = 5
 JOBS_BETWEEN_FAULTS = 18
+EVENTS_BETWEEN_FAULTS = 500
 PATIENCE_SECONDS = 600
 """For the next job to end."""
 _EPOCHS = {"params": {"epochs": 50}}
@@ -51,19 +52,21 @@ def wreak_havoc(
     count: int,
     webhook_url: str,
 ) -> tuple[Counter[str], list[Job]]:
-    """Strike until every job is final. Returns the faults, and each job as it was last seen.
+    """Strike until every job is final, and the stream has gone over to a new model.
 
-    Jobs come in waves, so that faults also strike workers that are idle.
+    Returns the faults, and each job as it was last seen. Jobs come in waves, so that faults also
+    strike workers that are idle.
     """
     rng, faults, graph = random.Random(0), Counter[str](), reviewer.versions[0]
     final: list[Job] = []
     wave: list[Job] = []
     strike_at, give_up_at = 1, time.monotonic() + PATIENCE_SECONDS
-    while len(final) < count and time.monotonic() < give_up_at:
+    sender.start()
+    stream_faults = 0
+    while (len(final) < count or sender.awaits_promotion) and time.monotonic() < give_up_at:
         time.sleep(rng.uniform(0.1, 0.6))
         cluster.heal()
         reviewer.act(rng)
-        sender.act(rng)
         with suppress(UnavailableError):
             while (number := len(final) + len(wave)) < count and (number % WAVE or not wave):
                 # With its key, a submission whose answer was lost can be repeated.
@@ -79,10 +82,15 @@ def wreak_havoc(
                     print(f"{len(final)} jobs, {faults.total()} faults", file=sys.stderr)
         # Paced by progress, so that a slow machine meets as many faults as a fast one.
         if strike_at <= len(final) < count:
-            fault = cluster.faults[faults.total() % len(cluster.faults)]
+            fault = cluster.faults[(faults.total() - stream_faults) % len(cluster.faults)]
             cluster.strike(fault, rng)
             faults[fault] += 1
             strike_at = len(final) + rng.randint(1, min(JOBS_BETWEEN_FAULTS, 1 + count // 6))
+        if stream_faults < sender.sent // EVENTS_BETWEEN_FAULTS:
+            stream_faults += 1
+            cluster.strike(fault := API_FAULTS[stream_faults % len(API_FAULTS)], rng)
+            faults[fault] += 1
+    sender.stop()
     return faults, final + wave
 
 

@@ -22,14 +22,8 @@ from steadygraph.settings import Settings
 
 WORKERS = 3
 LEASE_SECONDS = 4
-FAULTS = (
-    "kill trainer",
-    "kill worker",
-    "terminate worker",
-    "pause worker",
-    "kill API",
-    "kill scorer",
-)
+API_FAULTS = ("kill API", "kill scorer")
+FAULTS = ("kill trainer", "kill worker", "terminate worker", "pause worker", *API_FAULTS)
 
 
 class Cluster:

@@ -1,6 +1,7 @@
 """Events, verdicts and promotions through two APIs, and whether each answer still holds."""
 
 import random
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,36 +15,58 @@ from steadygraph.ingest.example import generate_example
 _UPLOADED = 2000
 _EVENTS_BETWEEN_RETRAININGS = 1000
 _MOST_IN_A_REQUEST = 30
+_FEWEST_AFTER_A_PROMOTION = 300
+_TREES: dict[str, Any] = {"model": "trees", "params": {"epochs": 30}, "label_delay": 0}
 _TOLERANCE = 0.001
 _ANSWER = ("id", "risk", "alert", "threshold", "model_id")
 
 
-class Sender:
-    """Replays the example's payments. What got no answer is sent again, to either API."""
+class Sender(threading.Thread):
+    """Replays the example's payments. What got no answer is sent again, to either API.
+
+    It has a thread of its own, so that faults strike in the middle of its requests.
+    """
 
     def __init__(self, clients: Sequence[Client]) -> None:
-        self._clients = clients
+        super().__init__(daemon=True)
+        self._clients, client = clients, clients[0]
         table = generate_example().payments.drop_nulls("is_fraud")
-        graph = clients[0].upload(events=table.head(_UPLOADED))
-        job = clients[0].train(graph, model="trees", params={"epochs": 30}, progress=False)
-        self.stream = clients[0].create_stream("chaos", str(job.model_id))
-        self._table = table.tail(-_UPLOADED)
+        history, self._table = table.head(_UPLOADED), table.tail(-_UPLOADED)
+        # The first model learns labels that mean nothing, so that a retraining beats it.
+        shuffled = client.upload(events=history.with_columns(pl.col("is_fraud").shuffle(0)))
+        job = client.train(shuffled, progress=False, **_TREES)
+        self.stream = client.create_stream(
+            "chaos", str(job.model_id), client.upload(events=history)
+        )
+        self.sent = 0
         self._steps: list[Callable[[Client], object]] = []
-        self._sent = 0
         self._answers: list[tuple[Any, ...]] = []
         self._verdicts: dict[str, str] = {}
+        self._stopping, self._has_ended_well = threading.Event(), False
 
-    def act(self, rng: random.Random) -> None:
-        if not self._steps:
-            self._plan(rng)
-        with suppress(UnavailableError):
-            while self._steps:
-                self._steps[0](rng.choice(self._clients))
-                del self._steps[0]
+    @property
+    def awaits_promotion(self) -> bool:
+        later = sum(answer[-1] != self.stream.model_id for answer in self._answers)
+        return self.is_alive() and later < _FEWEST_AFTER_A_PROMOTION
+
+    def run(self) -> None:
+        rng = random.Random(0)
+        while not self._stopping.wait(rng.uniform(0, 0.3)):
+            if not self._steps:
+                self._plan(rng)
+            with suppress(UnavailableError):
+                while self._steps:
+                    self._steps[0](rng.choice(self._clients))
+                    del self._steps[0]
+        self._has_ended_well = True
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.join()
 
     def _plan(self, rng: random.Random) -> None:
-        rows = self._table.slice(self._sent, rng.randint(1, _MOST_IN_A_REQUEST))
-        before, self._sent = self._sent, self._sent + rows.height
+        rows = self._table.slice(self.sent, rng.randint(1, _MOST_IN_A_REQUEST))
+        before, self.sent = self.sent, self.sent + rows.height
         reviewed = rows.filter((pl.col("is_fraud") == 1) | (pl.int_range(pl.len()) % 3 == 0))
         verdicts = {node: str(label) for node, label in reviewed["payment_id", "is_fraud"].rows()}
 
@@ -59,12 +82,12 @@ class Sender:
                 client.retrain(self.stream)
 
         self._steps = [send, send, judge] if rows.height else []
-        if before // _EVENTS_BETWEEN_RETRAININGS < self._sent // _EVENTS_BETWEEN_RETRAININGS:
+        if before // _EVENTS_BETWEEN_RETRAININGS < self.sent // _EVENTS_BETWEEN_RETRAININGS:
             self._steps.append(retrain)
 
     def summary(self) -> str:
         promotions = len(self._clients[0].stream_history(self.stream)) - 1
-        return f"{self._sent:,}, {len(self._verdicts):,}, {promotions}"
+        return f"{self.sent:,}, {len(self._verdicts):,}, {promotions}"
 
     def wrongs(self) -> dict[str, int]:
         client = self._clients[0]
@@ -77,16 +100,19 @@ class Sender:
         ]
         changes = [change.job_id for change in client.stream_history(self.stream)[1:]]
         log, snapshot = client.decisions(self.stream), client.snapshot(self.stream)
-        unlike = 0
+        unlike, compared = 0, set()
         # A predict job tests on the events that have a verdict, and so scores those without any.
         for (model_id,), own in log.filter(pl.col("label").is_null()).group_by("model_id"):
             batch = client.nodes(client.predict(str(model_id), snapshot, progress=False))
             both = own.select("id", "risk").join(batch.select("id", batch="risk"), "id", "left")
             gaps = both.select((pl.col("risk") - pl.col("batch")).abs().fill_null(1)).to_series()
             unlike += int((gaps > _TOLERANCE).sum())
+            compared.add(model_id)
         answered, kept = set(self._answers), set(log[_ANSWER].rows())
         labels = dict(log["id", "label"].rows())
         return {
+            "The sender met an error": int(not self._has_ended_well),
+            "No promoted model's answers to compare": int(len(compared) < 2),
             "Answered events lost or changed": len(answered - kept),
             "Events doubled": log.height - log["id"].n_unique(),
             "Events scored unlike a batch job": unlike,
