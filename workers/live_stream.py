@@ -3,8 +3,8 @@
 import json
 import time
 from dataclasses import dataclass
-from itertools import accumulate, groupby, pairwise
-from typing import Any
+from itertools import accumulate, groupby, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from steadygraph.graphs.schema import Schema
 from steadygraph.graphs.storage import load_graph
 from steadygraph.graphs.verdicts import allowed_classes
 from steadygraph.graphs.wording import listed, quote
-from steadygraph.models.serving.live import Events, LiveModel
+from steadygraph.models.serving.live import Event, LiveModel
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.store.database import AnyRow
 from steadygraph.store.rows import storable, to_json
@@ -41,6 +41,13 @@ class Sent:
     key: str | None
     outcome: tuple[list[Record], list[Any]] | SteadygraphError | None = None
     """Its decisions and warnings, or why it is refused."""
+
+
+class _New(NamedTuple):
+    event: Event
+    explain: bool
+    records: list[Record]
+    """One for each of its decisions, still to be filled."""
 
 
 class OtherModelError(Exception):
@@ -85,17 +92,10 @@ class LiveStream:
             if turn.stream.model_id != self.model_id and not even_if_replaced:
                 raise OtherModelError
             self._follow(turn)
-            read = [pair for pair in zip(requests, self._read(requests), strict=True) if pair[1]]
-            new = self._without_repeats(turn, read)
-            records: list[Record] = []
-            for explain, run in groupby(new, key=lambda part: part[0]):
-                _, events, theirs = zip(*run, strict=True)
-                own = [record for part in theirs for record in part]
-                self._decide(turn, Events.joined(list(events)), own, explain)
-                records += own
-            if records:
-                turn.append(records)
-                if len(records) >= _EVENTS_FOR_A_NOTE:
+            if new := self._without_repeats(turn, self._read(requests)):
+                self._decide(turn, new)
+                turn.append([record for one in new for record in one.records])
+                if len(new) >= _EVENTS_FOR_A_NOTE:
                     self._note_drift(turn)
         self.is_sound = True
 
@@ -120,98 +120,90 @@ class LiveStream:
             self._position += len(rows) * self._facts.decisions_per_row
             self.is_sound = True
 
-    def _named(self, events: Events) -> Events:
+    def _named(self, events: list[Event]) -> list[Event]:
         """Rows without a column of ids go on counting, as they will in a snapshot."""
         if not self._facts.of_events or self._facts.id_column:
             return events
         first = self._facts.first_number + self._position
-        return events.named([str(first + place) for place in range(len(events.ids))])
+        return [event._replace(id=str(number)) for number, event in enumerate(events, first)]
 
-    def _read(self, requests: list[Sent]) -> list[Events | None]:
+    def _read(self, requests: list[Sent]) -> list[tuple[Sent, list[Event]]]:
         """Together, which is cheaper, unless there is something to tell one of them."""
         try:
             events = self.model.read([row for request in requests for row in request.items])
         except SteadygraphError as error:
             if len(requests) == 1:
                 requests[0].outcome = error
-                return [None]
+                return []
         else:
-            if len(requests) == 1:
-                return [events]
-            if not events.warnings:
-                ends = np.cumsum([len(request.items) for request in requests]).tolist()
-                return [events.take(list(range(*span))) for span in pairwise([0, *ends])]
-        return [self._read([request])[0] for request in requests]
+            if len(requests) == 1 or not events[0].warnings:
+                rest = iter(events)
+                return [(request, list(islice(rest, len(request.items)))) for request in requests]
+        return [pair for request in requests for pair in self._read([request])]
 
-    def _without_repeats(
-        self, turn: Turn, read: list[tuple[Sent, Any]]
-    ) -> list[tuple[bool, Events, list[Record]]]:
-        """Gives each request its outcome, whose records of new events are still to be filled.
-
-        Returns, for each that brings any: whether to explain, the new events, and their records.
-        """
+    def _without_repeats(self, turn: Turn, read: list[tuple[Sent, list[Event]]]) -> list[_New]:
+        """Also gives each request its outcome."""
         column = "node_id" if self._facts.id_column else "key"
         keys = [self._keys(request, events) for request, events in read]
         answered: dict[str, list[Record]] = {}
         for record in turn.find(column, {storable(key) for own in keys for key in own if key}):
             answered.setdefault(record[column], []).append(record)
-        new = []
+        new: list[_New] = []
         for (request, events), own in zip(read, keys, strict=True):
             try:
-                records, fresh, named = self._match(events, own, answered, column)
+                new += self._match(request, events, own, answered)
             except SteadygraphError as error:
                 request.outcome = error
-                continue
-            answered |= named
-            request.outcome = [one for row in records for one in row], events.warnings
-            if fresh:
-                events = events if len(fresh) == len(own) else events.take(fresh)
-                new.append((request.explain, events, [one for at in fresh for one in records[at]]))
         return new
 
-    def _keys(self, request: Sent, events: Events) -> list[str | None]:
+    def _keys(self, request: Sent, events: list[Event]) -> list[str | None]:
         """What tells each row if it comes again: its id, else its place under the request's key."""
         if self._facts.id_column:
-            return events.ids
+            return [event.id for event in events]
         return [
-            f"id {own}" if own is not None else request.key and f"key {request.key} {place}"
-            for place, own in enumerate(events.ids)
+            f"id {event.id}" if event.id is not None else request.key and f"key {request.key} {at}"
+            for at, event in enumerate(events)
         ]
 
     def _match(
-        self, events: Events, keys: list[str | None], answered: dict[str, list[Record]], column: str
-    ) -> tuple[list[list[Record]], list[int], dict[str, list[Record]]]:
-        """The records of each row, the places of the new rows, and those rows' records by key."""
-        records, fresh, named = [], [], dict[str, list[Record]]()
-        for place, (key, digest) in enumerate(zip(keys, events.digests, strict=True)):
-            self._check(events, place)
+        self,
+        request: Sent,
+        events: list[Event],
+        keys: list[str | None],
+        answered: dict[str, list[Record]],
+    ) -> list[_New]:
+        """Unless it refuses the request, this adds the new rows to `answered`."""
+        records, new, named = list[Record](), list[_New](), dict[str, list[Record]]()
+        for number, (event, key) in enumerate(zip(events, keys, strict=True), 1):
+            self._check(event, number)
             if not (own := key and (answered.get(key) or named.get(key))):
-                blank = {"key": key if column == "key" else None, "digest": digest}
+                blank = {"key": None if self._facts.id_column else key, "digest": event.digest}
                 own = [dict(blank) for _ in range(self._facts.decisions_per_row)]
-                fresh.append(place)
+                new.append(_New(event, request.explain, own))
                 if key:
                     named[key] = own
-            elif own[0]["digest"] != digest:
-                what = "Idempotency-Key" if events.ids[place] is None else quote(events.ids[place])
+            elif own[0]["digest"] != event.digest:
+                what = "Idempotency-Key" if event.id is None else quote(event.id)
                 raise ConflictError(
-                    f"Row {place + 1} ({what}) was sent before with other values, and an event "
+                    f"Row {number} ({what}) was sent before with other values, and an event "
                     "never changes. Give a new event a new id, and a label as a verdict. Nothing "
                     "was stored.",
                     code="event_changed",
                 )
-            records.append(own)
-        if column == "node_id" and any(known := self.model.knows(list(named))):
+            records += own
+        if self._facts.id_column and any(known := self.model.knows(list(named))):
             raise ConflictError(
                 f"{quote(list(named)[known.index(True)])} is in the graph that the stream began "
                 "with, so it has no decision and cannot come again. Nothing was stored.",
                 code="duplicate_ids",
             )
-        return records, fresh, named
+        answered |= named
+        request.outcome = records, events[0].warnings
+        return new
 
-    def _check(self, events: Events, place: int) -> None:
+    def _check(self, event: Event, number: int) -> None:
         """Refuses what would spoil every later snapshot, as a stored row is never taken out."""
-        facts, own, label = self._facts, events.ids[place], events.labels[place]
-        code = "invalid_id"
+        facts, own, label, code = self._facts, event.id, event.label, "invalid_id"
         if own is None and facts.id_column:
             fault = f"has no {quote(facts.id_column)}, by which an event sent twice is told"
         elif own is not None and (len(own) > _MOST_ID_CHARACTERS or storable(own) != own):
@@ -219,49 +211,48 @@ class LiveStream:
         elif label is not None and label not in facts.classes:
             code = "unknown_class"
             fault = f"has the label {quote(label)}, but the classes are {listed(facts.classes)}"
-        elif facts.dated and events.times[place] > max(time.time(), self.model.now) + _YEAR:
+        elif facts.dated and event.time > max(time.time(), self.model.now) + _YEAR:
             code, fault = "invalid_time", "is dated more than a year ahead"
-        elif facts.dated and events.times[place] < _DAY and self.model.now > _YEAR:
+        elif facts.dated and event.time < _DAY and self.model.now > _YEAR:
             code, fault = "invalid_time", "is dated 1 January 1970 or before; leave its time out"
         else:
             return
-        raise InvalidInputError(f"Row {place + 1} {fault}. Nothing was stored.", code=code)
+        raise InvalidInputError(f"Row {number} {fault}. Nothing was stored.", code=code)
 
-    def _decide(self, turn: Turn, events: Events, records: list[Record], explain: bool) -> None:
-        stream, width = turn.stream, self._facts.decisions_per_row
+    def _decide(self, turn: Turn, new: list[_New]) -> None:
+        stream, facts = turn.stream, self._facts
         is_its_own = stream.fixed_threshold or stream.model_id == self.model_id
         threshold = stream.threshold if is_its_own else self.model.threshold
-        times = np.array(events.times)
-        if self._facts.of_events and np.isnan(times).all():  # Its rows are timed by their numbers.
-            times = self._facts.first_number + self._position + np.arange(len(times), dtype=float)
-        moments = (
-            np.nan_to_num(times, nan=stream.now) if self._facts.dated else [stream.now] * len(times)
-        )
+        times = np.array([one.event.time for one in new])
+        if facts.of_events and np.isnan(times).all():  # Its rows are timed by their numbers.
+            times = facts.first_number + self._position + np.arange(len(new), dtype=float)
+        moments = np.nan_to_num(times, nan=stream.now) if facts.dated else [stream.now] * len(new)
         days = np.clip(np.floor_divide(moments, _DAY), 0, _LAST_DAY).astype(int).tolist()
         shared = {"stream": stream.seq, "created_at": stream.now, "model_id": self.model_id}
-        self.is_sound, start = False, 0
         # Drift is kept by day. A late event counts with those around it.
-        for day, run in groupby(accumulate(days, max)):
-            places = range(start, start := start + len(list(run)))
-            part = events if len(places) == len(days) else events.take(list(places))
-            scored = self.model.add(self._named(part), explain)
+        runs = [(day, one.explain) for day, one in zip(accumulate(days, max), new, strict=True)]
+        self.is_sound = False
+        for (day, explain), run in groupby(range(len(new)), runs.__getitem__):
+            places = list(run)
+            scored = self.model.add(self._named([new[at].event for at in places]), explain)
             count, sums = self._drift.get(day, (0, np.float64(0)))
             self._drift[day] = count + len(places), sums + scored.sums
-            for at, (node, risk) in enumerate(zip(scored.nodes, scored.risks, strict=True)):
-                place, self._position = places[at // width], self._position + 1
-                moment = float(times[place])
-                records[places.start * width + at].update(
+            blanks = ((place, record) for place in places for record in new[place].records)
+            for at, (place, record) in enumerate(blanks):
+                node, risk, event = scored.nodes[at], scored.risks[at], new[place].event
+                self._position += 1
+                record.update(
                     shared,
                     position=self._position,
                     node_id=storable(node),
-                    time=moment if moment == moment else None,
+                    time=None if np.isnan(times[place]) else float(times[place]),
                     day=days[place],
                     risk=risk,
                     alert=risk is not None and risk >= threshold,
                     threshold=threshold,
-                    label=events.labels[place] if width == 1 else None,
+                    label=event.label,
                     verdict=self._verdicts.get(node),
-                    row=to_json(events.rows[place]),
+                    row=to_json(event.row),
                     explanation=to_json(scored.explanations[at]) if explain else None,
                 )
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from steadygraph.graphs.wording import listed
 from steadygraph.ingest.events import EventRows
 from steadygraph.models.anomaly.evidence import take
 from steadygraph.models.estimators.batch import Floats
+from steadygraph.models.estimators.trees import Trees
 from steadygraph.models.evaluation.drift import Moments, find_drift, watched_sums
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.layout import DAY
@@ -37,6 +39,7 @@ from steadygraph.models.serving.rows import Positions, Reals
 from steadygraph.models.serving.sent_edges import EdgeTable, SentEdges
 from steadygraph.models.serving.sent_events import with_times
 from steadygraph.models.serving.stored_model import StoredModel
+from steadygraph.models.serving.tail import Tail
 from steadygraph.schemas.common import Message
 from steadygraph.schemas.drift import FeatureDrift
 from steadygraph.schemas.reasons import Explanation
@@ -53,47 +56,18 @@ _OF_ENTITIES = (
 )
 
 
-@dataclass(frozen=True)
-class Events:
-    """Rows that have been checked. Each list but `warnings` has an entry for each."""
+class Event(NamedTuple):
+    """A row that has been checked."""
 
-    ids: list[str | None]
-    times: list[float]
-    labels: list[str | None]
-    digests: list[str]
+    id: str | None
+    time: float
+    label: str | None
+    digest: str
     """Of the values as they were read, without a time that was filled in."""
-    rows: list[Record]
-    """Each with its time, in a spelling that any later model and an append read alike."""
+    row: Record
+    """With its time, in a spelling that any later model and an append read alike."""
     warnings: list[Message]
-    id_field: str
-    converted: Any = field(default=None, repr=False, compare=False)
-    """Saves reading the rows again."""
-
-    def take(self, places: Sequence[int]) -> "Events":
-        if list(places) == list(range(len(self.ids))):
-            return self
-        columns: list[Any] = [[column[at] for at in places] for column in self._columns]
-        return Events(*columns, self.warnings, self.id_field)  # type: ignore[call-arg]
-
-    def named(self, ids: list[str]) -> "Events":
-        """With these ids, of which only those of the rows that had none may be new."""
-        rows = [
-            row if had else row | {self.id_field: name}
-            for row, had, name in zip(self.rows, self.ids, ids, strict=True)
-        ]
-        return replace(self, ids=list(ids), rows=rows)
-
-    @staticmethod
-    def joined(parts: Sequence["Events"]) -> "Events":
-        if len(parts) == 1:
-            return parts[0]
-        by_column = zip(*([*part._columns, part.warnings] for part in parts), strict=True)
-        columns: list[Any] = [[cell for part in column for cell in part] for column in by_column]
-        return Events(*columns, parts[0].id_field)  # type: ignore[call-arg]
-
-    @property
-    def _columns(self) -> list[list[Any]]:
-        return [self.ids, self.times, self.labels, self.digests, self.rows]
+    """Of all the rows that were read with it."""
 
 
 @dataclass(frozen=True)
@@ -147,26 +121,29 @@ class LiveModel:
         """The latest time of a row, in the graph's unit."""
         self._reasons = LiveReasons(self._state)
         self._class_of = lru_cache(64)(self._own_spelling)
+        self._last_read: tuple[list[Record], Any] = [], None
+        """Rows are usually added just after they were read, and need not be converted again."""
         self._watched = list(classifier.activity_columns)
         self._usual = _moments(self._sums_in_training())
 
-    def read(self, rows: list[Record]) -> Events:
+    def read(self, rows: list[Record]) -> list[Event]:
         """Changes nothing. A row that cannot be read raises `InvalidInputError`."""
         for number, row in enumerate(rows, 1):
             try:
                 orjson.dumps(row)
             except orjson.JSONEncodeError as error:
                 raise InvalidInputError(f"Row {number} cannot be stored: {error}.") from None
-        events, time_field = self._read(rows)
-        if time_field is None or not np.isnan(times := np.array(events.times)).any():
+        events = self._read(rows)
+        field = self._events.columns.time if self._events else self._edges.time_field
+        if field is None or not np.isnan(times := np.array([one.time for one in events])).any():
             return events
-        rows = with_times(rows, times, time_field, self._state.graph.dated, self.now)
-        return replace(self._read(rows)[0], digests=events.digests)
+        timed = self._read(with_times(rows, times, field, self._state.graph.dated, self.now))
+        return [new._replace(digest=old.digest) for old, new in zip(events, timed, strict=True)]
 
     def knows(self, ids: list[str]) -> list[bool]:
         return [bool(node >= 0) for node in self._state.index.find(ids, exact=True)]
 
-    def add(self, events: Events, explain: bool = False) -> Scored:
+    def add(self, events: list[Event], explain: bool = False) -> Scored:
         """Where nodes hear later rows too, each row is scored before the next is added."""
         names, risks, explanations = list[str](), list[float](), list[Explanation]()
         sums = np.zeros((5, len(self._usual.mean)))
@@ -178,7 +155,7 @@ class LiveModel:
             sums += watched_sums(part.features, part.table, self._watched)
         return Scored(names, [None if risk != risk else risk for risk in risks], explanations, sums)
 
-    def catch_up(self, events: Events) -> None:
+    def catch_up(self, events: list[Event]) -> None:
         """As `add`, without answers."""
         for _ in self._add(events, _ROWS_AT_ONCE, scored=False):
             pass
@@ -201,8 +178,7 @@ class LiveModel:
         ages = range(len(transform.measures), len(transform.scaled_names))
         return find_drift(self._usual, _moments(sums), [*transform.names, *activity], 0, ages)
 
-    def _read(self, rows: list[Record]) -> tuple[Events, str | None]:
-        """Also the field that holds a row's time, if the graph has any."""
+    def _read(self, rows: list[Record]) -> list[Event]:
         converted: Any
         blank: list[str | None] = [None] * len(rows)
         if self._events is None:
@@ -210,7 +186,6 @@ class LiveModel:
             ids: list[str | None] = [row.get("id") for row in rows]
             times, warnings, labels = required(edges.rows.times), edges.warnings, list(blank)
             values: list[Any] = [[row | {"id": None} for row in rows]]
-            fields = "id", self._edges.time_field
         else:
             converted, ids = self._events.read(rows)
             times = np.full(len(rows), np.nan) if converted.times is None else converted.times
@@ -221,43 +196,46 @@ class LiveModel:
                 for own in converted.attributes
             ]
             values = [cells, converted.currencies or blank, labels, *converted.entities.values()]
-            fields = self._events.id_field, self._events.columns.time
         digests = [
             hashlib.blake2b(
                 orjson.dumps(row, str, orjson.OPT_SORT_KEYS), digest_size=16
             ).hexdigest()
             for row in zip(times.tolist(), *values, strict=True)
         ]
-        events = Events(ids, times.tolist(), labels, digests, rows, warnings, fields[0], converted)
-        return events, fields[1]
+        self._last_read = rows, converted
+        return list(map(Event, ids, times.tolist(), labels, digests, rows, repeat(warnings)))
 
-    def _add(self, events: Events, step: int, scored: bool) -> Iterator[_Part]:
+    def _add(self, events: list[Event], step: int, scored: bool) -> Iterator[_Part]:
         if self.of_events:
-            ids = [required(name) for name in events.ids]
+            ids = [required(one.id) for one in events]
             taken = [name for name, known in zip(ids, self.knows(ids), strict=True) if known]
             if taken or len(set(ids)) < len(ids):
                 raise ConflictError(
                     f"Each event needs an id of its own, unlike {listed(taken or ids)}.",
                     code="duplicate_ids",
                 )
-        for start in range(0, len(events.ids), step):
-            some = events.take(range(start, min(start + step, len(events.ids))))
-            converted = some.converted or self._read(some.rows)[0].converted
+        for start in range(0, len(events), step):
+            some = events[start : start + step]
+            if (rows := [one.row for one in some]) != self._last_read[0]:
+                self._read(rows)
+            converted, times = self._last_read[1], np.array([one.time for one in some])
             if not self.of_events:
-                yield self._add_edges(some, *converted[1:])
-            elif (part := self._add_events(some, converted, scored)) is not None:
+                yield self._add_edges(times, *converted[1:])
+            elif (part := self._add_events(some, times, converted, scored)) is not None:
                 yield part
 
-    def _add_events(self, events: Events, converted: EventRows, scored: bool) -> _Part | None:
-        state, reader, count = self._state, required(self._events), len(events.ids)
-        ids, places = [required(name) for name in events.ids], np.arange(count)
-        # In a table without times, rows are timed by their numbers.
-        times = np.array(events.times if reader.columns.time else self.now + 1 + places, np.float64)
+    def _add_events(
+        self, events: list[Event], times: Reals, converted: EventRows, scored: bool
+    ) -> _Part | None:
+        state, reader, count = self._state, required(self._events), len(events)
+        ids, places = [required(one.id) for one in events], np.arange(count)
+        if not reader.columns.time:  # Then rows are timed by their numbers.
+            times = self.now + 1 + places
         edit, new_ids = reader.edit(converted, len(state.index) + places, times, ids)
         past = required(self._past)
         past.add(edit, new_ids[count:])
         state.index.add(new_ids, exact=count)
-        self._note(edit, edit.nodes, events.labels, times)
+        self._note(edit, edit.nodes, [one.label for one in events], times)
         if not scored:
             past.pass_messages(edit.nodes[:count])
             return None
@@ -266,7 +244,8 @@ class LiveModel:
         logits, table = past.score(edit.nodes[:count], ids, features.x)
         return _Part(edit, places, ids, [reader.columns.noun] * count, logits, features, table)
 
-    def _add_edges(self, events: Events, ends: list[str], edges: SentEdges) -> _Part:
+    def _add_edges(self, times: Reals, ends: list[str], edges: SentEdges) -> _Part:
+        self._age(self._latest(times, self.now))
         state, graph = self._state, self._state.graph
         positions, new_ids = state.index.place(ends, len(state.index))
         nodes, places = np.unique(positions, return_inverse=True)
@@ -290,8 +269,22 @@ class LiveModel:
         table, logits = None if table is None else table[places], tail.estimate.logits[places]
         tail.keep()
         new = np.arange(first, len(state.index))
-        self._note(edit, new, [], np.array(events.times))
+        self._note(edit, new, [], times)
         return _Part(edit, places, names, types, logits, features, table)
+
+    def _age(self, now: float) -> None:
+        """An account's dates are ages on the last day, so on a new day all are read again."""
+        state, classifier = self._state, self._model.classifier
+        graph, today = state.graph, float(np.ceil(in_days(np.array(now))))
+        if state.features.today is None or not (graph.dated and today > state.features.today):
+            return
+        state.features = classifier.transform.apply(graph, today)
+        no_rows = graph.edges.take(np.empty(0, np.int64))
+        edit = Edit(np.arange(graph.node_count), state.features, added=no_rows)
+        if all(isinstance(each, Trees) for each in classifier.estimator.members):
+            required(state.table).apply(edit)
+        else:
+            Tail.of(state, edit, [], graph.node_count).keep()
 
     def _explain(self, part: _Part) -> list[Explanation]:
         count, guarded = len(part.names), self._model.guarded(part.features)
@@ -309,10 +302,7 @@ class LiveModel:
 
     def _note(self, edit: Edit, new: Positions, labels: list[str | None], times: Reals) -> None:
         self._reasons.add(edit, labels)
-        self.now, features = self._latest(times, self.now), self._state.features
-        if features.today is not None and self._state.graph.dated:  # Ages count to the last day.
-            today = np.fmax(features.today, in_days(np.array(self.now)))
-            self._state.features = replace(features, today=float(today))
+        self.now = self._latest(times, self.now)
         if self._labels is not None:
             self._labels.arrive(new, labels, times)
 

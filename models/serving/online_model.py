@@ -226,7 +226,7 @@ class OnlineModel:
             return None
         if not (self._active and self.state.graph.dated):
             return today
-        return float(np.nanmax(np.append(in_days(required(sent.times)), today)))
+        return float(np.nanmax(np.append(np.ceil(in_days(required(sent.times))), today)))
 
     def _answer(
         self,

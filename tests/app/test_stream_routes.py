@@ -153,21 +153,23 @@ def test_drift_shows_in_the_latest_events(client, stream):
 
 def test_a_better_model_is_promoted_and_going_back_is_one_change(client):
     # The first model has learned labels that mean nothing.
-    shuffled = HISTORY.head(300).with_columns(pl.col("is_fraud").shuffle(0))
-    shuffled = shuffled.with_columns(is_fraud=(pl.int_range(300) % 9 == 0).cast(pl.Int8))
-    old = client.train(client.upload(events=shuffled), progress=False, label_delay=0, **TREES)
+    shuffled = HISTORY.head(600).with_columns(is_fraud=(pl.int_range(600) % 9 == 0).cast(pl.Int8))
+    old = client.train(client.upload(events=shuffled), progress=False, label_delay="P1D", **TREES)
     stream = client.create_stream("retrained", old.model_id)
     with pytest.raises(ConflictError, match="already a stream"):
         client.create_stream("retrained", old.model_id)
     early = client.result(client.wait(client.retrain(stream), progress=False)).comparison
     assert (early.promoted, early.difference, early.rows) == (False, None, 0)
 
-    client.send_events(stream, HISTORY.tail(-300))
+    # Only frauds are reported. The other events count as genuine once they are ripe.
+    client.send_events(stream, unlabelled(sent := HISTORY.tail(-600)))
+    client.add_verdicts(stream, sent.filter(is_fraud=1)["payment_id"], label="1")
     job = client.retrain(stream, by="ana", why="Monthly.")
     assert client.retrain(stream).id == job.id
     new = client.wait(job, progress=False).model_id
     comparison = client.result(job).comparison
     assert comparison.promoted
+    assert comparison.rows > 3 * comparison.positives
     assert comparison.difference.low > 0
     assert comparison.difference.estimate == comparison.challenger - comparison.champion
     assert client.send_events(stream, ROWS[0])["model_id"].to_list() == [new]
@@ -179,8 +181,8 @@ def test_a_better_model_is_promoted_and_going_back_is_one_change(client):
     assert (answer["model_id"], answer["threshold"]) == (old.model_id, stream.threshold)
     _, promotion, back = client.stream_history(stream)
     assert (promotion.model_id, promotion.by, promotion.job_id) == (new, "ana", job.id)
-    assert (back.model_id, back.why, back.position) == (old.model_id, "Too many alerts.", 2201)
-    client.delete_stream(stream)
+    assert (back.model_id, back.why, back.position) == (old.model_id, "Too many alerts.", 1901)
+    client.delete_stream(stream, cascade=True)
     client.delete_model(old.model_id)
 
 

@@ -401,7 +401,7 @@ def test_rows_that_were_read_apart_mean_the_same_together(amounts):
     table = "time;card;amount;opened\n2026-01-01;a;{};2025-01-01\n2026-01-02;b;{};2025-03-01\n"
     first = upload(events=table.format(*amounts), entity_columns=["card"])
     schema, sums = Schema.of(first.graph), ["12 EUR", 2.125, "1.500", True, "$7"]
-    days = ["13/02/2026", "02/13/2026", "01/02/2026", 1770249600, "2026-02-04"]
+    days = ["13/02/2026", "02/13/2026", "01/02/2026", "5 Feb 2026", "2026-02-04"]
     rows = [
         {"time": day, "card": "a", "amount": amount, "opened": day}
         for day, amount in zip(days, sums, strict=True)

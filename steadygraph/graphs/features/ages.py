@@ -96,11 +96,12 @@ def _ages(days: NDArray[np.floating], own: Days | None, today: float) -> Days:
 
 
 def _last_day(graph: Graph, days: NDArray[np.floating]) -> float:
-    """That of the latest node or edge or, in a graph without such dates, of the latest cell."""
+    """The end of that of the latest node or edge or, in a graph without such dates, the latest
+    cell. Whole days, so that a stream need not age all its nodes at each edge."""
     times = (graph.node_times, graph.edge_rows.times if graph.edge_rows else None)
     lasts = [_latest(each) for each in times if each is not None and graph.dated]
     if (found := in_days(np.array(lasts))).max(initial=-np.inf) > -np.inf:
-        return float(found.max())
+        return float(np.ceil(found.max()))
     return max(map(_latest, days.T))
 
 

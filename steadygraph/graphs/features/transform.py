@@ -194,7 +194,7 @@ class FeatureTransform:
             frozenset({*self.clocks, *self.schema.nodes.names}),
         )
 
-    def apply(self, graph: Graph) -> Features:
+    def apply(self, graph: Graph, today: float | None = None) -> Features:
         """Columns are matched by name. One that is absent, or of another kind, is refused."""
         if self.embedding:
             graph = replace(graph, attributes=self.embedding.added_to(graph.attributes))
@@ -202,7 +202,7 @@ class FeatureTransform:
             inputs = matching.match_graph(self.columns, graph)
             if self.ages is None:
                 return self._encode(inputs)
-            today = self.ages.today_of(graph, inputs.days)
+            today = self.ages.today_of(graph, inputs.days) if today is None else today
             days = self.ages.of(inputs.days, own_days(graph), today)
             return replace(self._encode(replace(inputs, days=days)), today=today)
         neighbours = self.vocabularies[0].encode_neighbours(graph)

@@ -12,7 +12,7 @@ import pytest
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.models.estimators.ensemble import Ensemble
-from steadygraph.models.serving.live import Events, LiveModel
+from steadygraph.models.serving.live import LiveModel
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.state import TOLERANCE
 from tests.support.changes import ask
@@ -152,10 +152,10 @@ def test_rows_are_read_without_a_trace_and_a_resend_is_recognised():
     respelt = {key.upper(): cell for key, cell in reversed(row.items())} | {"AMOUNT": "13.70"}
     bare = {"card": "c1", "amount": 5}
     read = live.read([row, respelt, row | {"amount": 14}, bare])
-    assert read.digests[0] == read.digests[1] != read.digests[2]
-    assert read.digests[3] == live.read([bare]).digests[0]
-    assert read.ids[2:] == [row["payment_id"], None]
-    assert read.times[3] == pytest.approx(datetime.now(UTC).timestamp(), abs=600)
+    assert read[0].digest == read[1].digest != read[2].digest
+    assert read[3].digest == live.read([bare])[0].digest
+    assert [event.id for event in read[2:]] == [row["payment_id"], None]
+    assert read[3].time == pytest.approx(datetime.now(UTC).timestamp(), abs=600)
     for fault in (
         {"amount": "much"},
         {"time": 1e38},
@@ -165,16 +165,15 @@ def test_rows_are_read_without_a_trace_and_a_resend_is_recognised():
         with pytest.raises(InvalidInputError, match=r"[Rr]ow 2"):
             live.read([row, row | fault])
     with pytest.raises(ConflictError):
-        live.add(read.take([0, 1]))
+        live.add(read[:2])
     assert live.knows(["p0", row["payment_id"]]) == [True, False]
 
-    both = Events.joined([read.take([0]), read.take([3]).named(["late"])])
-    again = live.read(both.rows)
-    assert (again.ids, again.times) == (both.ids, both.times)
-    assert live.add(both).nodes == again.ids
-    assert live.knows(again.ids) == [True, True]
+    both, ids = [read[0], read[3]._replace(id="late")], [row["payment_id"], "late"]
+    assert [one.row for one in live.read([one.row for one in both])] == [one.row for one in both]
+    assert live.add(both).nodes == ids
+    assert live.knows(ids) == [True, True]
     live.add(live.read([row | {"payment_id": "mistyped", "time": "9026-03-01"}]))
-    assert live.now == both.times[1]
+    assert live.now == both[1].time
 
 
 def test_drift_is_told_from_sums_that_add_up():
@@ -192,9 +191,8 @@ def test_a_table_without_ids_times_or_amounts_goes_by_arrival():
     first = as_table(rows[:240], entity_columns=["card", "shop"])
     model = trained_on(first.graph, params={"epochs": 15}).model
     live, ids = LiveModel(model, first.graph), [str(n) for n in range(240, 260)]
-    risks = [
-        live.add(live.read(rows[n : n + 10]).named(ids[n - 240 :][:10])).risks for n in (240, 250)
-    ]
+    read = [one._replace(id=name) for one, name in zip(live.read(rows[240:]), ids, strict=True)]
+    risks = [live.add(part).risks for part in (read[:10], read[10:])]
     grown = as_table(rows[240:], onto=first, allow_repeat=True).graph
     np.testing.assert_allclose(np.ravel(risks), risks_in_a_job(model, grown, ids), atol=1e-5)
 
@@ -265,12 +263,35 @@ def test_edge_rows_are_stored_in_one_spelling_that_an_append_reads_alike():
     first = upload(None, "\n".join([header, *lines]), labels=labels)
     live = LiveModel(trained_on(first.graph, params={"epochs": 2}).model, first.graph)
     row = {"source": "a1", "payee": "new", "Amount": "1,234.50", "dr/cr": "DR", "memo": "rent"}
-    read = live.read([row | {"time": "02/03/2026 09:30"}])
-    assert live.read(read.rows).digests == read.digests
-    assert read.rows[0]["memo"] == "rent"
-    stored = upload(None, pl.DataFrame(read.rows).write_csv(), onto=first).graph.edges
-    assert (stored.numbers["amount"][-1], stored.times[-1]) == (-1234.5, read.times[0])
-    assert read.times[0] == datetime(2026, 3, 2, 9, 30, tzinfo=UTC).timestamp()
+    [read] = live.read([row | {"time": "02/03/2026 09:30"}])
+    assert live.read([read.row])[0].digest == read.digest
+    assert read.row["memo"] == "rent"
+    stored = upload(None, pl.DataFrame([read.row]).write_csv(), onto=first).graph.edges
+    assert (stored.numbers["amount"][-1], stored.times[-1]) == (-1234.5, read.time)
+    assert read.time == datetime(2026, 3, 2, 9, 30, tzinfo=UTC).timestamp()
+
+
+@pytest.mark.parametrize("kind", ["trees", "gcn"])
+def test_all_accounts_grow_older_as_the_stream_goes_on(kind):
+    def date(day):
+        return datetime.fromtimestamp(START + 86_400 * day, UTC).isoformat()
+
+    random = np.random.default_rng(0)
+    nodes = [
+        node | {"renewed": date(random.uniform(60, 100) - 30 * (node["label"] == "good"))}
+        for node in ACCOUNTS["nodes"]
+    ]
+    edges = [row | {"time": date(row["time"])} for row in ACCOUNTS["edges"]]
+    first = upload(file=("a.json", ACCOUNTS | {"nodes": nodes, "edges": edges}))
+    model = trained_on(first.graph, model=kind, params={"epochs": 15}).model
+    rows = [edges[-9 * n] | {"time": date(110 + 1.3 * n)} for n in range(1, 20)]
+    rows[3] |= {"target": "new"}
+    live = LiveModel(model, first.graph)
+    live.catch_up(live.read(rows[:9]))
+    scored = live.add(live.read(rows[9:]))
+    grown = upload(None, pl.DataFrame(rows).write_csv(), onto=first, unknown_nodes="create").graph
+    expected = risks_in_a_job(model, grown, scored.nodes[-2:])
+    np.testing.assert_allclose(scored.risks[-2:], expected, atol=TOLERANCE)
 
 
 def test_timed_nodes_that_are_no_table_of_events_are_refused():
