@@ -255,6 +255,12 @@ def test_a_few_repeats_do_not_make_the_id_an_entity():
     assert list(upload(file=table).profile["events"]["entities"]) == ["card"]
 
 
+def test_the_amounts_of_a_wide_table_stay_as_written():
+    wide = "|".join(f"v{at}={{k}}" for at in range(50))
+    graph = upload(file=drawn(f"card={{a}}|{wide}|amount={{k}}.50|fraud={{f}}", 60)).graph
+    assert cells_of(graph, np.arange(60))["amount"].str.ends_with(".50").all()
+
+
 def test_a_negative_rating_is_what_is_looked_for():
     assert sought_class(upload(file=drawn(FIELD["ratings"][0])).graph)[0] == "1"
 

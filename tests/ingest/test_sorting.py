@@ -83,6 +83,15 @@ def test_labels_however_they_are_written(labels):
     assert positives(upload(edges=PAYMENTS, labels=labels).graph) == ["n2", "n4"]
 
 
+def test_sheets_go_where_they_are_placed():
+    rows = "id,user,merchant\np1,u1,m1\np2,u1,m2\np3,u2,m2\n"
+    book = workbook({"A": rows, "B": "id\np2\n", "C": "a,b\n1,2\n", "users": SHOP["users"]})
+    sheets = ["A:events", "B:labels", "C:ignored"]
+    graph = upload(file=book, sheets=sheets, entity_columns=["user"]).graph
+    assert (positives(graph), graph.attributes.number_names) == (["p2"], ("age",))
+    assert "sheet 'D'" in refusal(file=book, sheets=["D:labels"]).detail
+
+
 def test_verdicts_that_are_all_blank_make_no_positives():
     assert positives(upload(edges=PAYMENTS, labels="account,verdict\nn2,\nn4,\n").graph) == []
 

@@ -102,7 +102,7 @@ def _as_placed(files: Files, intake: Intake) -> Tables:
         message = f"Give each of sheets as NAME:PART, with one of {listed(allowed, 6)}."
         raise InvalidInputError(message, code="invalid_request")
     usual: Part | None = None if chosen else "nodes"
-    found = _read_all(files["file"], intake, usual)[1] if "file" in files else []
+    found = _tables_in(files.get("file", ()), intake, usual)
     if unknown := chosen.keys() - dict(found).keys():
         raise InvalidInputError(
             f"No workbook sent as `file` has the sheet {listed(unknown)}.", code="wrong_files"
@@ -133,14 +133,17 @@ def read_part(path: Path, name: str, intake: Intake, part: Part) -> list[Table]:
     return list(map(as_list_of_ids, tables)) if part == "labels" else tables
 
 
-def _read_field(files: Sequence[Member], intake: Intake, part: Part) -> list[Table]:
-    if not files:
-        return []
-    graph, found = _read_all(files, intake, part)
+def _tables_in(files: Sequence[Member], intake: Intake, part: Part | None) -> Named:
+    graph, found = _read_all(files, intake, part) if files else (None, [])
     if graph is not None:
         raise InvalidInputError(
             f"{_names(files)} holds a whole graph. Send it alone, as `file`.", code="wrong_files"
         )
+    return found
+
+
+def _read_field(files: Sequence[Member], intake: Intake, part: Part) -> list[Table]:
+    found = _tables_in(files, intake, part)
     # One workbook may be sent for several fields, and then each takes its own sheets.
     if len(found) <= len(files):
         return [table for _, table in found]
