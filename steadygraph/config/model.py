@@ -155,7 +155,7 @@ class ModelConfig(Strict):
         le=10**9,
     )
     target_precision: float | None = documented(
-        "Set the lowest threshold that has this precision on validation.", 0.9, None, gt=0, le=1
+        "Set the lowest threshold that is expected to have this precision.", 0.9, None, gt=0, le=1
     )
     text_model: str | None = documented(
         "A sentence-embedding model for the columns of prose: a hub id or a folder that the "

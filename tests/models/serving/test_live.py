@@ -110,7 +110,7 @@ def risks_in_a_job(model, graph, ids):
     return nodes.risk[[graph.ids.index_of(name) for name in ids]]
 
 
-@pytest.mark.parametrize("kind", ["blend", *(KINDS.keys() - {"trees", "dgnn", "airgnn"})])
+@pytest.mark.parametrize("kind", ["blend", *sorted(KINDS.keys() - {"trees", "dgnn", "airgnn"})])
 def test_events_get_the_risks_of_a_job_whatever_comes_late(kind):
     model = model_of(kind)
     live, behind = LiveModel(model, FIRST.graph), LiveModel(model, FIRST.graph)
