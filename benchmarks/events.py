@@ -238,9 +238,8 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", help="by default every folder, and the simulated")
     parser.add_argument("--efforts", nargs="+", default=["balanced", "fast"])
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument(
-        "--rows", type=int, default=1_000_000, help="size also takes ten times this"
-    )
+    parser.add_argument("--shape-rows", type=int, default=1_000_000)
+    parser.add_argument("--size-rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     options = parser.parse_args()
     folders = sorted(path.name for path in options.data.iterdir() if path.is_dir())
     script = runpy.run_path(options.peer) if options.peer else {}
@@ -253,9 +252,9 @@ def main() -> None:
             real = {name: case for name, case in cases.items() if name in folders}
             speed(real, script, scratch, options.seeds)
         if "shapes" in options.only:
-            costs([(options.rows, shape) for shape in SHAPES], scratch)
+            costs([(options.shape_rows, shape) for shape in SHAPES], scratch)
         if "size" in options.only:
-            costs([(options.rows, "ordinary"), (10 * options.rows, "ordinary")], scratch)
+            costs([(rows, "ordinary") for rows in options.size_rows], scratch)
 
 
 if __name__ == "__main__":

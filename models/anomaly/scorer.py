@@ -80,8 +80,6 @@ class Scorer:
     bar: float
     """The total surprise that gives a score of one half."""
     threshold: float = CALIBRATED_THRESHOLD
-    explains: bool = True
-    """Whether it writes reasons, which takes longer than all else."""
 
     @property
     def guard(self) -> Guard:
@@ -116,7 +114,7 @@ class Scorer:
             threshold, flagged = _top_share(scores, contamination)
 
         guarded = None if evidence.guarded is None else evidence.guarded[: evidence.count]
-        explained = np.flatnonzero((flagged | (scores >= _EXPLAINED_FROM)) & self.explains)
+        explained = np.flatnonzero(flagged | (scores >= _EXPLAINED_FROM))
         context = evidence, measurements, self.signals, self.transform, self.classes
         written = [reasons_for(Suspect(at, *context), surprises[at]) for at in explained.tolist()]
         places = np.zeros(evidence.count, np.uint32)

@@ -36,7 +36,7 @@ _FOLDS = 4
 _SHRINKAGE_IN_TIME = 10.0
 """Events come in bursts, so the few cases in a leaf are often one case."""
 _COPIED_ROWS = 2**12
-_DECORRELATED_COLUMNS = 24
+_DECORRELATED_COLUMNS, _DECORRELATED_ROWS = 24, 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,21 +200,24 @@ def _sample_weights(dataset: Dataset, config: ModelConfig, method: str, applied:
     least-squares fit for W."""
     table, train, some = required(dataset.table), dataset.train, FittedRows.of(dataset).train
     rows = np.nan_to_num(table[train[some]], copy=False)
-    classes = np.eye(len(dataset.classes), dtype=np.float32)[dataset.labels[train]]
+    classes = np.eye(len(dataset.classes), dtype=np.float32)[dataset.labels[train[some]]]
     classes -= classes.mean(axis=0)
-    centred = classes if len(some) == len(train) else classes[some] - classes[some].mean(axis=0)
-    closeness = np.square(centred.T @ rows).sum(axis=0) / (rows.var(axis=0) + 1e-12)
+    closeness = np.square(classes.T @ rows).sum(axis=0) / (rows.var(axis=0) + 1e-12)
     closest = np.argsort(-closeness, kind="stable")[:_DECORRELATED_COLUMNS]
-    rows = rows[:, closest]
-    if len(some) < len(train):
-        parts = [table[train[block]][:, closest] for block in blocks(table, len(train))]
-        rows = np.nan_to_num(np.vstack(parts))
-    h = np.clip(Scaler.fit(sample_rows(rows)).apply(rows), -LINEAR_RANGE, LINEAR_RANGE)
-    h -= h.mean(axis=0)
-    w = np.linalg.solve(h.T @ h + 0.1 * len(h) * np.eye(h.shape[1]), h.T @ classes)
-    last = torch.from_numpy(w.astype(np.float32)) if method != "vd" else None
-    embeddings = torch.from_numpy(h)
-    raw = decorrelating_weights(
-        embeddings, last, True, config.params, starting_weights(dataset, method)
-    )
-    return summarise_weights(raw, embeddings, method, applied)
+    scaler = Scaler.fit(sample_rows(rows[:, closest]))
+    del rows
+    # Many nodes are decorrelated in parts, each of which is an even sample of them.
+    start, parts = starting_weights(dataset, method), -(-len(train) // _DECORRELATED_ROWS)
+    raw = torch.empty(len(train))
+    for part in reversed(range(parts)):
+        nodes = train[part::parts]
+        h = np.clip(
+            scaler.apply(np.nan_to_num(table[nodes][:, closest])), -LINEAR_RANGE, LINEAR_RANGE
+        )
+        h -= h.mean(axis=0)
+        targets = np.eye(len(dataset.classes), dtype=np.float32)[dataset.labels[nodes]]
+        w = np.linalg.solve(h.T @ h + 0.1 * len(h) * np.eye(h.shape[1]), h.T @ targets)
+        last = torch.from_numpy(w.astype(np.float32)) if method != "vd" else None
+        embeddings, begin = torch.from_numpy(h), None if start is None else start[part::parts]
+        raw[part::parts] = decorrelating_weights(embeddings, last, True, config.params, begin)
+    return summarise_weights(raw, embeddings, method, applied, parts)

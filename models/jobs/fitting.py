@@ -48,8 +48,6 @@ class Fit:
     """Fitted even if it is off, as anomaly scores use its ranges."""
     weights: Weights | None
     chances: LabelChances | None
-    provisional: bool
-    """Whether a refit follows, so that only its predictions will be kept."""
 
     @property
     def val_logits(self) -> NDArray[np.float32]:
@@ -87,7 +85,10 @@ def fit_model(
     again: list[Fitted] | None = None,
     provisional: bool = False,
 ) -> Fit:
-    """With `again`, those members are trained anew, for as long as they did best."""
+    """With `again`, those members are trained anew, for as long as they did best.
+
+    A fit is `provisional` if a refit follows, so that only its predictions will be kept.
+    """
     graph, guard = dataset.graph, _fit_guard(dataset)
     if config.params.guard:
         dataset = replace(dataset, guarded=guard.check(dataset.features))
@@ -135,17 +136,8 @@ def fit_model(
         runtime.on_step(Step(1.0, "learning sample weights"))
         weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     dataset = replace(dataset, graph=graph)
-    return Fit(
-        classifier,
-        dataset,
-        members,
-        search.selection,
-        search.baseline,
-        guard,
-        weights,
-        chances,
-        provisional,
-    )
+    found = search.selection, search.baseline
+    return Fit(classifier, dataset, members, *found, guard, weights, chances)
 
 
 def _fit_each(dataset: Dataset, plan: list[tuple[ModelConfig, float]], runtime: Runtime) -> Search:

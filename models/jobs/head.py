@@ -1,15 +1,18 @@
 """The reasons for the head of a job's queue, which are stored with its result."""
 
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
-from steadygraph.models.estimators.batch import Batch
+from steadygraph.models.features.events import EventFeaturizer
 from steadygraph.models.features.lazy_table import LazyTable, Table
+from steadygraph.models.serving.classifier import Classifier
 from steadygraph.models.serving.reasons import Reasons
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.reasons import Explanation
@@ -24,10 +27,19 @@ class Inputs(NamedTuple):
     table: Table | None
 
     @classmethod
-    def of(cls, features: Features, batch: Batch) -> Self:
-        """Of a large table only the means to make rows are held, and not the rows it had kept."""
-        table = batch.nodes.table
-        return cls(features, replace(table) if isinstance(table, LazyTable) else table)
+    def of(
+        cls, classifier: Classifier, graph: Graph, features: Features, table: Table | None
+    ) -> Self:
+        """Of a large table only the means to make rows are held, and not the rows it had kept.
+
+        A history of events is as large as the graph and quick to build, so it is built again.
+        """
+        if not isinstance(table, LazyTable):
+            return cls(features, table)
+        if not isinstance(classifier.featurizer, EventFeaturizer):
+            return cls(features, replace(table))
+        again = cache(lambda: required(classifier.table(graph, features)))
+        return cls(features, LazyTable(lambda nodes: again()[nodes], table.shape))
 
 
 def explain_head(

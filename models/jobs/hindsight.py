@@ -18,8 +18,8 @@ from steadygraph.models.evaluation.alerts import Alerts, threshold_on
 from steadygraph.models.evaluation.calibration import Calibration, Logits
 from steadygraph.models.evaluation.risks import doubt_of_a_sample
 from steadygraph.models.evaluation.selection import FEWEST_UNLABELLED
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.review.expectation import shift_to
-from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.tasks.task import Task
 
 _DEVIATIONS = np.array([1.0, 3.0])
@@ -27,7 +27,7 @@ _DEVIATIONS = np.array([1.0, 3.0])
 
 
 def recalibrate(
-    model: StoredModel,
+    model: Predictor,
     tested: NDArray[np.float64] | None,
     task: Task,
     config: ModelConfig,
@@ -45,7 +45,7 @@ def recalibrate(
     waiting = queue & (examples.times <= periods.start_of_test)
     if waiting.sum() < FEWEST_UNLABELLED:
         return calibration, alerts
-    cases = examples.of_class(model.classes[alerts.positive]) & ~np.isnan(periods.times)
+    cases = examples.of_class(model.classifier.classes[alerts.positive]) & ~np.isnan(periods.times)
     later = cases & (periods.times > periods.start_of_test)
     found, left = (
         logit(tested[nodes].clip(1e-12, 1 - 1e-12))

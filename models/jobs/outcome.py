@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.jobs.head import Inputs
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.schemas.results import JobResult
 
@@ -15,5 +16,5 @@ class Outcome:
     model: StoredModel | None = None
     inputs: Inputs | None = None
     """For `explain_head`."""
-    tested: tuple[StoredModel, NodeScores] | None = None
+    tested: tuple[Predictor, NodeScores] | None = None
     """The model before any refit, and the scores that the metrics are about."""

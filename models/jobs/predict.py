@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from steadygraph.config.params import Params, required
 from steadygraph.graphs.features.matching import landmark_warnings
-from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import NO_SPLIT, TEST, TRAIN, UNLABELLED, VAL, Graph
-from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.graphs.storage import has_fingerprint
 from steadygraph.graphs.wording import listed
 from steadygraph.models.evaluation.drift import Moments, find_drift
 from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.jobs.outcome import Outcome
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.jobs.queue import with_queue_figures
 from steadygraph.models.jobs.scoring import with_predictions
 from steadygraph.models.jobs.spread import read_all_nodes
@@ -75,10 +74,19 @@ def predict(
     split, warnings = _split_of(uploaded, judged, untaught, model, digest)
     tested, metrics = nodes, None
     if split is not None and (graph.labels != UNLABELLED).any():
-        if news.any() and (split >= VAL).any():
-            tested = _without_news(model, uploaded, features, runtime)
-            held_out = (split >= VAL) & (graph.labels != UNLABELLED)
-            nodes = with_predictions(nodes, held_out, tested, held_out)
+        # An event reads only earlier labels, and keeps the risk that a stream gave it. Any other
+        # node could get its own label back. A label without a time may have come with a later
+        # one, so the test then goes by the labels of training alone.
+        held_out, known_at = (split >= VAL) & (graph.labels != UNLABELLED), Examples(graph).known_at
+        exposed = held_out
+        if classifier.as_of and graph.node_times is not None:
+            exposed = held_out & np.isnan(graph.node_times)
+        is_undated = known_at is None or np.isnan(known_at[news]).any()
+        if news.any() and (held_out if is_undated else exposed).any():
+            blind = Predictor.of(model).showing(news=False)
+            logits = blind.logits(uploaded, split != NO_SPLIT, runtime.within(0.9, 1), features)
+            tested = blind.scores(graph, logits)
+            nodes = with_predictions(nodes, exposed, tested, exposed)
         probabilities = required(tested.probabilities)
         metrics = evaluate(probabilities, model.classes, judged, split, positive, tested.risk)
     nodes = replace(nodes, split=split, mixture=mixture, unripe=graph.labels != uploaded.labels)
@@ -102,20 +110,7 @@ def predict(
         drift=drift,
         warnings=warnings,
     )
-    return Outcome(with_queue_figures(result, model, nodes, graph), nodes, inputs=inputs)
-
-
-def _without_news(
-    model: StoredModel, graph: Graph, features: Features, runtime: Runtime
-) -> NodeScores:
-    """The scores by the labels of training alone. Held-out nodes are measured by these, so that
-    no label of theirs, or of the case that was reported with theirs, can come back to them."""
-    known = replace(required(model.classifier.known), withheld=None)
-    model = replace(model, classifier=replace(model.classifier, known=known))
-    reading = model.classifier, graph, features, model.guarded(features)
-    with device_errors():
-        batch = read_all_nodes(*reading, runtime.within(0.9, 1), stage="testing")[0]
-        return model.score(graph, features, batch)[0]
+    return Outcome(with_queue_figures(result, model, nodes, graph, tested), nodes, inputs=inputs)
 
 
 def _split_of(

@@ -12,13 +12,11 @@ from steadygraph.graphs.graph import TEST, UNLABELLED, Graph
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.jobs.outcome import Outcome
-from steadygraph.models.jobs.spread import read_all_nodes
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.jobs.train import train
-from steadygraph.models.serving.stored_model import StoredModel
 from steadygraph.models.tasks.examples import Examples, Mask
 from steadygraph.models.tasks.periods import HELD_OUT_SHARE
 from steadygraph.models.tasks.ripening import Ripening
-from steadygraph.models.training.memory import device_errors
 from steadygraph.models.training.runtime import Runtime
 from steadygraph.schemas.review import Interval
 from steadygraph.schemas.streams import Comparison
@@ -98,20 +96,14 @@ def compare(champion: Risks, challenger: Risks, truth: Mask, seed: int = 0) -> C
     )
 
 
-def _replayed(model: StoredModel, graph: Graph, decided: Mask, runtime: Runtime) -> NodeScores:
+def _replayed(model: Predictor, graph: Graph, decided: Mask, runtime: Runtime) -> NodeScores:
     """The scores that it would have given in the stream, where each event saw the verdicts before
     it. A job's own test hides those, and would favour the recorded decisions."""
-    examples, known = Examples(graph), required(model.classifier.known)
+    examples = Examples(graph)
     known_at = np.nan if examples.known_at is None else examples.known_at
     untimed = decided & examples.reviewed & np.isnan(known_at)  # It is not known who saw these.
     graph = replace(graph, labels=np.where(untimed, UNLABELLED, graph.labels).astype(np.int32))
-    known = replace(known, withheld=required(known.withheld).clear())
-    model = replace(model, classifier=replace(model.classifier, known=known))
-    features = model.classifier.transform.apply(graph)
-    reading = model.classifier, graph, features, model.guarded(features)
-    with device_errors():
-        batch = read_all_nodes(*reading, runtime, stage="comparing")[0]
-        return model.score(graph, features, batch)[0]
+    return model.scores(graph, model.showing(news=True).logits(graph, decided, runtime))
 
 
 def _start_of_test(examples: Examples, config: ModelConfig, decided: Mask) -> float | None:

@@ -7,14 +7,18 @@ from typing import Any, NamedTuple
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
+from steadygraph.graphs.graph import NO_SPLIT, UNLABELLED
 from steadygraph.graphs.node_scores import NodeScores
 from steadygraph.models.anomaly.scorer import Scorer
 from steadygraph.models.evaluation.alerts import Alerts
 from steadygraph.models.evaluation.calibration import Calibration, Logits
 from steadygraph.models.features.events import EventFeaturizer
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.jobs.fitting import Fit
 from steadygraph.models.jobs.head import Inputs
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.jobs.spread import read_all_nodes
+from steadygraph.models.serving.classifier import Classifier
 from steadygraph.models.serving.stored_model import Origin, StoredModel, evidence_of
 from steadygraph.models.tasks.task import Task
 from steadygraph.models.training.memory import device_errors
@@ -35,21 +39,60 @@ class Scored(NamedTuple):
     inputs: Inputs
 
 
+def calibrated(
+    fit: Fit, calibrate: Calibrate, task: Task, config: ModelConfig, runtime: Runtime
+) -> tuple[Predictor, Callable[[Runtime], NodeScores]]:
+    """For a fit that a refit will replace: its predictor, and what gives `Scored.tested`.
+
+    That holds nothing of the fit, whose copy of the graph's earlier part can go before it runs.
+    """
+    (classifier, table), dataset, whole = _taken_from(fit, task, config), fit.dataset, task.graph
+    graph, guard = dataset.graph, fit.guard if config.params.guard else None
+    saw_all, in_full = graph.ids is whole.ids, task.backtest is not None
+    # A calibration reads no prediction for a label that trained.
+    wanted = (dataset.known == UNLABELLED) | (saw_all or in_full or task.mixture is not None)
+    wanted &= graph.of_their_types(graph.labels != UNLABELLED)
+    runtime = runtime if saw_all else replace(runtime, team=None)
+    reader = Predictor(classifier if saw_all else fit.classifier, guard)
+    logits = reader.logits(graph, wanted, runtime, dataset.features, table)
+    calibration, alerts = calibrate(logits)
+    predictor = Predictor(replace(classifier, calibration=calibration), guard, alerts)
+    then, positions = predictor.scores(graph, logits, timed=saw_all), dataset.positions
+
+    def test(runtime: Runtime) -> NodeScores:
+        if saw_all:
+            return then
+        logits = predictor.logits(whole, (task.split != NO_SPLIT) | in_full, runtime)
+        tested = predictor.scores(whole, logits)
+        return with_predictions(tested, positions, then, slice(None)) if in_full else tested
+
+    return predictor, test
+
+
+def _taken_from(fit: Fit, task: Task, config: ModelConfig) -> tuple[Classifier, Table | None]:
+    """The classifier for the job's whole graph, and the fit's table if it serves for scoring.
+
+    The table is taken out of `fit`, so that its memory is free once it has been read.
+    """
+    classifier = replace(fit.classifier, ripening=task.ripening)
+    if (known := classifier.known) is not None:
+        known = known.withholding(task.graph, classifier.classes, ~task.too_young)
+        classifier = replace(classifier, known=known)
+    # The table of these fits holds less than a stored model reads.
+    stale = task.ripening or isinstance(classifier.featurizer, EventFeaturizer)
+    saw_all = fit.dataset.graph.ids is task.graph.ids
+    lacking = config.inductive or fit.dataset.cutoffs is not None or (saw_all and stale)
+    table = fit.dataset.table if classifier.featurizer and not lacking else None
+    fit.dataset = fit.dataset.without_table()
+    return classifier, table
+
+
 def finish_and_score(
     fit: Fit, calibrate: Calibrate, task: Task, config: ModelConfig, runtime: Runtime, digest: str
 ) -> Scored:
-    """Takes the table out of `fit`, so that its memory is free once it has been read."""
-    classifier, whole = replace(fit.classifier, ripening=task.ripening), task.graph
-    if (known := classifier.known) is not None:
-        known = known.withholding(whole, classifier.classes, ~task.too_young)
-        classifier = replace(classifier, known=known)
-    graph, features = fit.dataset.graph, fit.dataset.features
+    (classifier, table), dataset, whole = _taken_from(fit, task, config), fit.dataset, task.graph
+    graph, features = dataset.graph, dataset.features
     saw_all = graph.ids is whole.ids  # A split by time hides the latest nodes from its first fit.
-    # The table of these fits holds less than a stored model reads.
-    stale = task.ripening or isinstance(classifier.featurizer, EventFeaturizer)
-    lacking = config.inductive or fit.dataset.cutoffs is not None or (saw_all and stale)
-    table = fit.dataset.table if classifier.featurizer and not lacking else None
-    fit.dataset = dataset = fit.dataset.without_table()
     middle = 1 if saw_all else 0.5
 
     runtime.on_step(Step(0, "scoring"))
@@ -78,7 +121,6 @@ def finish_and_score(
         features=dataset.sizes.features,
     )
     scorer = Scorer.fit(evidence, dataset.transform, dataset.classes, fit.guard)
-    scorer = replace(scorer, explains=not fit.provisional)
     origin = Origin(digest, task.split, moments, graph.weighted, task.mixture is not None)
     model = StoredModel(card, classifier, alerts, scorer, origin)
     contamination = config.params.contamination
@@ -97,7 +139,7 @@ def finish_and_score(
         model = replace(model, scorer=scorer.with_threshold(anomalies.threshold))
     tested = nodes
     if task.backtest is not None and not saw_all:
-        then = model.judge(prediction, evidence, graph.node_types)[0]
+        then = Predictor.of(model).scores(graph, prediction.logits, timed=False)
         tested = with_predictions(nodes, dataset.positions, then, slice(None))
     return Scored(model, nodes, anomalies, tested, required(inputs))
 

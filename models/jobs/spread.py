@@ -18,7 +18,7 @@ from steadygraph.graphs.features.transform import Features
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.estimators.batch import Batch, Floats, Nodes
 from steadygraph.models.estimators.estimator import nested, unnested
-from steadygraph.models.evaluation.drift import Moments
+from steadygraph.models.evaluation.drift import Moments, watched_moments
 from steadygraph.models.features import lazy_table
 from steadygraph.models.features.lazy_table import Table, blocks
 from steadygraph.models.jobs.head import Inputs
@@ -40,7 +40,6 @@ def read_all_nodes(
     guarded: Mask | None,
     runtime: Runtime,
     table: Table | None = None,
-    stage: str = "scoring",
 ) -> tuple[Batch, Inputs, Moments]:
     """A batch that is ready for `estimate`. With a team, `graph` has all of the stored nodes."""
     width = len(classifier.featurizer.columns) if classifier.featurizer else 0
@@ -48,8 +47,9 @@ def read_all_nodes(
     # A helper would have to embed all of the prose again.
     team = runtime.team if pays and not classifier.transform.embedding else None
     plan, taken = _call(team, classifier, graph) if team else "", []
-    batch = classifier.batch(graph, features, guarded, runtime.device, table)
-    inputs = Inputs.of(features, batch)
+    table = classifier.table(graph, features) if table is None else table
+    nodes = Nodes(graph.ids, features.x, table, guarded, runtime.device)
+    inputs = Inputs.of(classifier, graph, features, table)
 
     def delivered(block: slice) -> list[Floats] | None:
         if team is None or (content := team.received(_name(plan, block))) is None:
@@ -57,18 +57,20 @@ def read_all_nodes(
         theirs = [rows for _, rows in sorted(load(content).items())]
         # A worker of another release might read the same model differently.
         first = slice(block.start, min(block.start + _CHECKED_ROWS, block.stop))
-        ours = zip(batch.nodes.read_block(classifier.readers, first), theirs, strict=True)
+        ours = zip(nodes.read_block(classifier.readers, first), theirs, strict=True)
         if not all(np.allclose(a, b[: len(a)], 1e-4, 1e-5, equal_nan=True) for a, b in ours):
             return None
         taken.append(block)
         return theirs
 
-    runtime.stage(stage)(0)
-    moments = classifier.finish_with_table(batch, features, runtime.stage(stage), delivered)
+    runtime.stage("scoring")(0)
+    nodes.read_table(classifier.readers, runtime.stage("scoring"), delivered)
+    moments = watched_moments(features, table, list(classifier.activity_columns))
+    nodes.table = table = None  # Before the adjacency takes its room.
     if team:
         team.dismiss()
         log.info("Other workers scored %d blocks", len(taken))
-    return batch, inputs, moments
+    return Batch(nodes, classifier.adjacency(graph)), inputs, moments
 
 
 def help_with(plan: bytes, graph: Graph, turn: int, turns: int, runtime: Runtime) -> None:

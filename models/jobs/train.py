@@ -25,8 +25,9 @@ from steadygraph.models.jobs.cautions import cautions
 from steadygraph.models.jobs.fitting import Fit, dataset_of, fit_model
 from steadygraph.models.jobs.hindsight import recalibrate
 from steadygraph.models.jobs.outcome import Outcome
+from steadygraph.models.jobs.predictor import Predictor
 from steadygraph.models.jobs.queue import with_queue_figures
-from steadygraph.models.jobs.scoring import finish_and_score, with_predictions
+from steadygraph.models.jobs.scoring import calibrated, finish_and_score, with_predictions
 from steadygraph.models.review.labels import review_labels
 from steadygraph.models.serving.classifier import Classifier
 from steadygraph.models.serving.stored_model import StoredModel
@@ -64,26 +65,28 @@ def train(
     calibrating = partial(
         calibrate, fit.dataset.without_table(), fit.val_logits, task, chosen, config
     )
-    model, nodes, anomalies, tested, inputs = finish_and_score(
-        fit, calibrating, task, config, scoring, digest
-    )
-    metrics = _metrics(required(tested.probabilities), model, task, tested.risk)
-    before_refit = model, tested
+    if task.refit:
+        first, test = calibrated(fit, calibrating, task, config, scoring.within(0, 0.5))
+    else:
+        scored = finish_and_score(fit, calibrating, task, config, scoring, digest)
+        first, tested = Predictor.of(scored.model), scored.tested
     if search is not None and fit.baseline is not None:
-        search.baseline_metrics = _baseline_metrics(fit, model, task, runtime)
+        search.baseline_metrics = _baseline_metrics(fit, first, task, runtime)
 
     if task.refit:
+        members = fit.members
+        del fit, calibrating
+        tested = test(scoring.within(0.5, 1))
         fitting, scoring = _stages(runtime.within(tested_at, _LAST_STEP), graph)
         refit_started = time.perf_counter()
-        del inputs
-        calibrating = partial(recalibrate, model, tested.risk, task, config)
-        dataset = dataset_of(task, task.with_all_labels(model.classes), config, fitting)
-        fit = fit_model(dataset, config, fitting, again=fit.members)
+        calibrating = partial(recalibrate, first, tested.risk, task, config)
+        dataset = dataset_of(task, task.with_all_labels(tested.classes), config, fitting)
+        fit = fit_model(dataset, config, fitting, again=members)
         fit_seconds += time.perf_counter() - refit_started
         del dataset
-        model, nodes, anomalies, _, inputs = finish_and_score(
-            fit, calibrating, task, config, scoring, digest
-        )
+        scored = finish_and_score(fit, calibrating, task, config, scoring, digest)
+    model, nodes, anomalies, _, inputs = scored
+    metrics = _metrics(required(tested.probabilities), first, task, tested.risk)
     # Labelled validation and test rows keep the predictions that the metrics are about.
     held_out = (task.split >= VAL) & task.examples.labelled
     nodes = with_predictions(nodes, held_out, tested, held_out)
@@ -146,7 +149,7 @@ def train(
         *dataset.features.warnings,
         *cautions(result, model, dataset),
     ]
-    return Outcome(result, nodes, model, inputs, before_refit)
+    return Outcome(result, nodes, model, inputs, (first, tested))
 
 
 def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:
@@ -157,16 +160,16 @@ def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:
 
 def _metrics(
     probabilities: NDArray[np.float32],
-    model: StoredModel,
+    model: Predictor,
     task: Task,
     risk: NDArray[np.float64] | None = None,
 ) -> Metrics:
-    return evaluate(
-        probabilities, model.classes, task.graph, task.split, model.positive_class, risk
-    )
+    classes = model.classifier.classes
+    positive = classes[model.alerts.positive] if model.alerts else None
+    return evaluate(probabilities, classes, task.graph, task.split, positive, risk)
 
 
-def _baseline_metrics(fit: Fit, model: StoredModel, task: Task, runtime: Runtime) -> Metrics:
+def _baseline_metrics(fit: Fit, model: Predictor, task: Task, runtime: Runtime) -> Metrics:
     """Calibrated and guarded as the winner is, so that the two compare fairly."""
     plain, dataset, winner = required(fit.baseline), fit.dataset, model.classifier
     # A backtest scores the graph of the day on which its test began.
@@ -177,7 +180,8 @@ def _baseline_metrics(fit: Fit, model: StoredModel, task: Task, runtime: Runtime
     classifier = Classifier(
         estimator, winner.classes, winner.transform, weight_unit=winner.weight_unit
     )
-    batch = classifier.batch(graph, features, model.guarded(features), runtime.device)
+    guarded = model.guard.check(features) if model.guard else None
+    batch = classifier.batch(graph, features, guarded, runtime.device)
     calibration = Calibration.fit(plain.val_logits, dataset.labels[dataset.val])
     probabilities = np.zeros((task.graph.node_count, len(winner.classes)), np.float32)
     probabilities[rows] = calibration.probabilities(classifier.estimate(batch).logits)

@@ -23,8 +23,12 @@ class Description:
     `mean` averages over a node's neighbours. No label is read.
     """
 
-    def __init__(self, x: Matrix, mean: sparse.csr_array, rng: np.random.Generator) -> None:
+    def __init__(
+        self, x: Matrix, mean: sparse.csr_array, rng: np.random.Generator, of_events: bool = False
+    ) -> None:
         width = int(np.clip(_CELLS_PER_BLOCK // x.shape[0], _NARROWEST, _WIDEST))
+        # Events are many and have few columns, and their neighbours have none.
+        width = min(width, _WIDEST // 3) if of_events else width
         own = _standardise(_compress(x, width, rng))
         area = near = product(mean, own)
         for _ in range(_SMOOTHING_STEPS):

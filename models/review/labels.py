@@ -45,7 +45,8 @@ def fit_ridge(
     """`train` says which rows of `x` and `mean` are the dataset's training nodes."""
     targets = np.zeros((len(train), len(dataset.classes)), np.float32)
     targets[np.arange(len(train)), dataset.labels[dataset.train]] = 1
-    return Ridge(Description(x, mean, rng), train, targets - targets.mean(axis=0), rng)
+    described = Description(x, mean, rng, dataset.as_of)
+    return Ridge(described, train, targets - targets.mean(axis=0), rng)
 
 
 def neighbour_mean(adjacency: sparse.csr_array) -> sparse.csr_array:

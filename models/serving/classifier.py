@@ -14,15 +14,14 @@ from steadygraph.graphs.features.embedding import TextEncoder
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.estimators.batch import Batch, Delivered, Floats, Nodes, Reader
+from steadygraph.models.estimators.batch import Batch, Floats, Nodes, Reader
 from steadygraph.models.estimators.ensemble import Ensemble
 from steadygraph.models.estimators.estimator import Prediction, Shape, State, nested, unnested
 from steadygraph.models.estimators.network import NetworkEstimator
 from steadygraph.models.estimators.trust import Trust, leaning
 from steadygraph.models.evaluation.calibration import Calibration
-from steadygraph.models.evaluation.drift import Moments, watched_moments
 from steadygraph.models.features.events import AnyFeaturizer, featurizer_from
-from steadygraph.models.features.lazy_table import OnProgress, Table
+from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.features.threads import in_threads
 from steadygraph.models.nn.backbones.network import Builder
 from steadygraph.models.nn.methods.amp import AdaptiveMessagePassing
@@ -110,25 +109,23 @@ class Classifier:
         table: Table | None = None,
     ) -> Batch:
         """`table` is the featurizer's for this graph, if it is at hand."""
-        if table is None and self.featurizer is not None:
-            known = self.known_on(graph)[0]
-            table = self.featurizer.table(self.dated(graph, known), features, known)
-        nodes = Nodes(graph.ids, features.x, table, guarded, device)
-        if self.as_of and (heard := heard_as_of(graph, self.featurizer)) is not None:
-            return Batch(nodes, heard)
-        return Batch(nodes, in_units(graph.adjacency, self.weight_unit))
+        table = self.table(graph, features) if table is None else table
+        return Batch(Nodes(graph.ids, features.x, table, guarded, device), self.adjacency(graph))
+
+    def table(self, graph: Graph, features: Features) -> Table | None:
+        if self.featurizer is None:
+            return None
+        known = self.known_on(graph)[0]
+        return self.featurizer.table(self.dated(graph, known), features, known)
+
+    def adjacency(self, graph: Graph) -> sparse.csr_array:
+        """What messages pass along."""
+        heard = heard_as_of(graph, self.featurizer) if self.as_of else None
+        return in_units(graph.adjacency, self.weight_unit) if heard is None else heard
 
     def timeline(self, graph: Graph) -> Timeline | None:
         """None if messages pass along the graph's own edges."""
         return timeline_of(graph, self.featurizer) if self.as_of else None
-
-    def finish_with_table(
-        self, batch: Batch, features: Features, on_progress: OnProgress, delivered: Delivered
-    ) -> Moments:
-        """Reads what `estimate` needs of the table and lets it go. Gives the moments for drift."""
-        batch.nodes.read_table(self.readers, on_progress, delivered)
-        table, batch.nodes.table = batch.nodes.table, None
-        return watched_moments(features, table, list(self.activity_columns))
 
     def estimate(self, batch: Batch) -> Prediction:
         batch.nodes.read_table(self.readers)

@@ -25,7 +25,7 @@ from steadygraph.models.serving.region import Region
 from steadygraph.models.serving.replay import RecordingBatch, ReplayBatch
 from steadygraph.models.serving.rows import PatchedRows, Positions, SparseRows, with_rows, written
 from steadygraph.models.serving.state import ServingState
-from steadygraph.models.training.dataset import event_times
+from steadygraph.models.training.dataset import times_of
 
 _EVENTS_AT_ONCE = 8192
 _MOST_REFRESHED = 4096
@@ -45,7 +45,7 @@ class Past:
         self._x, self._no_x = x if isinstance(x, np.ndarray) else PatchedRows(x), x[:0]
         self._recorded = RecordingBatch(Nodes(pl.Series(), self._no_x), _NO_EDGES)
         self._recorded.guarded = state.model.guarded(state.features)
-        self._times = event_times(required(state.graph.node_times), classifier.featurizer)
+        self._times = times_of(state.graph, classifier.featurizer)
         self._latest = np.maximum.accumulate(self._times)
         """For each node, the latest time up to its position."""
         self._stale = np.zeros(count, bool)

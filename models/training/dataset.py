@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from steadygraph.config.params import required
 from steadygraph.errors import JobError
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.graph import TEST, TRAIN, UNLABELLED, VAL, Graph, Matrix
-from steadygraph.models.features.events import AnyFeaturizer
+from steadygraph.graphs.schema import Schema
+from steadygraph.models.features.events import AnyFeaturizer, EventFeaturizer
 from steadygraph.models.features.lazy_table import Table
 from steadygraph.models.nn.backbones.network import Sizes
 from steadygraph.models.nn.ops.view import Nodes, View
@@ -187,7 +189,7 @@ def timeline_of(graph: Graph, featurizer: AnyFeaturizer | None) -> Timeline | No
     """None if no node has a time."""
     if graph.node_times is None:
         return None
-    times = event_times(graph.node_times, featurizer)
+    times = times_of(graph, featurizer)
     return Timeline.of(graph.edges, times) if np.isfinite(times).any() else None
 
 
@@ -195,8 +197,17 @@ def heard_as_of(graph: Graph, featurizer: AnyFeaturizer | None) -> sparse.csr_ar
     """The adjacency of `timeline_of`."""
     if graph.node_times is None:
         return None
-    times = event_times(graph.node_times, featurizer)
+    times = times_of(graph, featurizer)
     return heard_along(graph.edges, graph.adjacency, times) if np.isfinite(times).any() else None
+
+
+def times_of(graph: Graph, featurizer: AnyFeaturizer | None) -> Times:
+    """In a table of events, one with no time comes right after the rows that arrived before it."""
+    times = event_times(required(graph.node_times), featurizer)
+    if graph.node_types and (isinstance(featurizer, EventFeaturizer) or Schema.of(graph).events):
+        blank = np.isinf(times) & graph.of_their_types(np.isfinite(times))
+        times[blank] = np.maximum.accumulate(times)[blank].clip(np.finfo(np.float32).min)
+    return times
 
 
 def event_times(times: NDArray[np.float64], featurizer: AnyFeaturizer | None) -> Times:

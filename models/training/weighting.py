@@ -156,9 +156,12 @@ class Gnm(Hook):
 
 
 def summarise_weights(
-    weights: Tensor, h: Tensor, method: str, applied: bool
+    weights: Tensor, h: Tensor, method: str, applied: bool, stride: int = 1
 ) -> tuple[NDArray[np.float32], DebiasSummary]:
-    """The weights at mean 1, and their summary. Small weights alone would lower ‖C‖²."""
+    """The weights at mean 1, and their summary. Small weights alone would lower ‖C‖².
+
+    `h` has a row for every `stride`-th weight.
+    """
     raw_mean = float(weights.mean())
     w = weights.double() / raw_mean if raw_mean > 0 else torch.ones_like(weights).double()
     summary = DebiasSummary(
@@ -166,8 +169,8 @@ def summarise_weights(
         applied=applied,
         raw_mean_weight=raw_mean,
         effective_sample_size=float(w.sum().square() / w.square().sum()),
-        correlation_before=_squared_covariances(h, torch.ones_like(w)),
-        correlation_after=_squared_covariances(h, w),
+        correlation_before=_squared_covariances(h, torch.ones_like(w[::stride])),
+        correlation_after=_squared_covariances(h, w[::stride]),
     )
     return w.float().cpu().numpy(), summary
 

@@ -12,6 +12,7 @@ import pytest
 from steadygraph.errors import ConflictError, InvalidInputError
 from steadygraph.graphs.verdicts import with_verdicts
 from steadygraph.models.estimators.ensemble import Ensemble
+from steadygraph.models.jobs.predict import predict
 from steadygraph.models.serving.live import LiveModel
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.state import TOLERANCE
@@ -104,9 +105,7 @@ def replay(seed):
 
 
 def risks_in_a_job(model, graph, ids):
-    """Before the job scores newly labelled nodes again, without any new label, to test on them."""
-    features = model.classifier.transform.apply(graph)
-    nodes = model.score(graph, features, model.batch(graph, features))[0]
+    nodes = predict(model, graph).nodes
     return nodes.risk[[graph.ids.index_of(name) for name in ids]]
 
 

@@ -12,6 +12,7 @@ from steadygraph.errors import JobError
 from steadygraph.graphs.adjacency import adjacency_of
 from steadygraph.graphs.graph import NO_SPLIT, TEST, UNLABELLED
 from steadygraph.graphs.verdicts import with_verdicts
+from steadygraph.models.evaluation.metrics import ranking_quality
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.serving.online_model import OnlineModel
 from steadygraph.models.serving.stored_model import StoredModel
@@ -70,7 +71,7 @@ def test_unripe_payments_are_in_the_queue_with_their_risks(shape, timed, tmp_pat
     outcome = trained_on(graph, **QUICK)
     result, risk = outcome.result, outcome.nodes.risk
     waiting = (DAYS - result.label_delay < TIMES) & ~Examples(graph).of_class("fraud")
-    assert 0.4 < risk[waiting].sum() / FRAUD[waiting].sum() < 2.5  # A few cards make the total.
+    assert 0.4 < risk[waiting].sum() / FRAUD[waiting].sum() < 2  # A few cards make the total.
     assert result.metrics.test.auprc > 0.4
     assert result.test_from < result.test_until <= DAYS - result.label_delay
     if not result.positives_only:
@@ -163,9 +164,13 @@ def test_new_labels_count_at_once_and_test_the_model(of_60_days, as_verdicts):
     before, after = of_60_days.nodes.risk, predict(of_60_days.model, graph)
     to_come = (TIMES > 80) & FRAUD
     assert after.nodes.risk[to_come].sum() > 1.05 * before[to_come].sum()
+    old, now = (
+        ranking_quality(each[TIMES > 80], FRAUD[TIMES > 80]) for each in (before, after.nodes.risk)
+    )
+    assert now[1] > old[1] + 0.05
     # The model has seen none of the new labels, and is measured without them.
     np.testing.assert_array_equal(after.nodes.split == TEST, new)
-    np.testing.assert_array_equal(after.nodes.risk[new], before[new])
+    assert after.result.metrics.test.auprc == ranking_quality(before[new], FRAUD[new])[1]
     nodes = np.flatnonzero(to_come)
     online = risks_online(of_60_days.model, graph, nodes)
     np.testing.assert_allclose(online, after.nodes.risk[nodes], atol=1e-6)
