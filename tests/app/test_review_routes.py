@@ -1,6 +1,7 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import networkx as nx
 import numpy as np
 import polars as pl
@@ -241,8 +242,12 @@ def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
         assert get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=50)[
             "items"
         ]
+        with pytest.raises(httpx.ReadTimeout):
+            page = f"/v1/jobs/{job['id']}/nodes?explain=true&labelled=true&limit=100"
+            service.http.get(page, timeout=0.5)
     finally:
         explainer.resume()
+    until(lambda: '/nodes", "status": 400' in service.log(), "the page to be given up")
 
     later = payments()
     later["nodes"] = [{"id": "z", "type": "account", "age": 0.5}, *later["nodes"]]
