@@ -56,15 +56,13 @@ class Snapshots:
             except SteadygraphError:  # An outage, which was logged where it was met.
                 streams = []
             for stream in streams:
-                if (
-                    stream.head - stream.base_position
-                    >= most * facts_of(stream.facts).decisions_per_row
-                ):
-                    try:
+                tail = stream.head - stream.base_position
+                try:
+                    if tail >= most * facts_of(stream.facts).decisions_per_row:
                         await self._rebase(stream.name)
-                    except Exception:
-                        log.exception("A snapshot failed", extra={"stream": stream.name})
-                        pause = _RETRY_SECONDS
+                except Exception:
+                    log.exception("A snapshot failed", extra={"stream": stream.name})
+                    pause = _RETRY_SECONDS
             await asyncio.sleep(pause)
 
     async def _rebase(self, name: str) -> None:
@@ -97,6 +95,6 @@ class Snapshots:
             )
 
     def _write_tail(self, stream: AnyRow, path: Path) -> None:
-        with path.open("w") as file:
+        with path.open("w", encoding="utf-8") as file:
             for rows in self._streams.rows(stream, stream.base_position, stream.head):
                 file.write("\n".join(rows) + "\n")

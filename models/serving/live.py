@@ -230,7 +230,7 @@ class LiveModel:
         state, reader, count = self._state, required(self._events), len(events)
         ids, places = [required(one.id) for one in events], np.arange(count)
         if not reader.columns.time:  # Then rows are timed by their numbers.
-            times = self.now + 1 + places
+            times = self.now + 1 + places.astype(np.float64)
         edit, new_ids = reader.edit(converted, len(state.index) + places, times, ids)
         past = required(self._past)
         past.add(edit, new_ids[count:])

@@ -3,8 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -32,7 +31,7 @@ _IDS_IN_A_QUERY = 10_000
 _ROWS_OF_THE_CLOCK = 1000
 
 # These run for every event, and building a statement takes longer than running it.
-_STATE = select(
+STATE = select(
     streams,
     NOW.label("now"),
     select(func.coalesce(func.max(verdicts.c.seq), 0)).scalar_subquery().label("last_verdict"),
@@ -90,16 +89,10 @@ def clock_of(connection: Connection, stream: AnyRow) -> float | None:
     latest = select(func.max(decisions.c.time)).where(
         decisions.c.stream == stream.seq, decisions.c.position > stream.head - _ROWS_OF_THE_CLOCK
     )
+    if (facts := facts_of(stream.facts)).dated:  # Or verdicts would wait for a date to come.
+        latest = latest.where(decisions.c.time < NOW + 86_400)
     time: float | None = connection.scalar(latest)
-    return facts_of(stream.facts).clock if time is None else time
-
-
-@contextmanager
-def take_turn(database: Database, stream: AnyRow) -> Iterator["Turn"]:
-    with database.turn(stream.id) as connection:
-        if (now := connection.execute(_STATE, {"which": stream.id}).first()) is None:
-            raise no_stream(stream.name)
-        yield Turn(database, connection, now)
+    return facts.clock if time is None else time
 
 
 class Turn:
@@ -109,7 +102,6 @@ class Turn:
         self._database = database
         self._connection = connection
 
-    @property
     def clock(self) -> float | None:
         return clock_of(self._connection, self.stream)
 
@@ -141,7 +133,7 @@ class Turn:
 
     def settle(self) -> None:
         """Enter the latest verdicts in the decisions that they are about, and in their days."""
-        stream = self._connection.execute(_STATE, {"which": self.stream.id}).first() or self.stream
+        stream = self._connection.execute(STATE, {"which": self.stream.id}).first() or self.stream
         if not (given := self.verdicts(stream.settled)):
             return
         before = self.find("node_id", given)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
@@ -20,7 +20,7 @@ from steadygraph.store.graphs import Graphs
 from steadygraph.store.lineage import count_unshared_verdicts, seen_by
 from steadygraph.store.models import read_model_info
 from steadygraph.store.rows import new_id, storable
-from steadygraph.store.stream_log import Facts, Turn, facts_of, no_stream, take_turn
+from steadygraph.store.stream_log import STATE, Facts, Turn, facts_of, no_stream
 from steadygraph.store.tables import (
     decisions,
     graphs,
@@ -76,8 +76,12 @@ class Streams:
                 if self.find(name).base_id == base_id:
                     return found
 
-    def turn(self, stream: AnyRow) -> AbstractContextManager[Turn]:
-        return take_turn(self._database, stream)
+    @contextmanager
+    def turn(self, stream: AnyRow) -> Iterator[Turn]:
+        with self._database.turn(stream.id) as connection:
+            if (now := connection.execute(STATE, {"which": stream.id}).first()) is None:
+                raise no_stream(stream.name)
+            yield Turn(self._database, connection, now)
 
     def check(self, asked: StreamPatch) -> None:
         """Refuses what needs no loaded model to be refused."""
@@ -125,7 +129,7 @@ class Streams:
     ) -> AddedVerdicts:
         """They count from just after the latest event, here and in every job on a snapshot."""
         with self.turn(stream) as turn:
-            known_at = None if (clock := turn.clock) is None else math.nextafter(clock, math.inf)
+            known_at = None if (now := turn.clock()) is None else math.nextafter(now, math.inf)
             return self._verdicts.add(turn.stream.base_id, items, by, known_at)
 
     def undecided(self, stream: AnyRow, ids: Sequence[str]) -> list[str]:

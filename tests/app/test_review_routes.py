@@ -242,8 +242,8 @@ def test_a_queue_is_explained_and_its_paths_follow_verdicts(service):
         assert get(service, job, "nodes", explain=True, sort="-risk", labelled=False, limit=50)[
             "items"
         ]
+        page = f"/v1/jobs/{job['id']}/nodes?explain=true&labelled=true&limit=100"
         with pytest.raises(httpx.ReadTimeout):
-            page = f"/v1/jobs/{job['id']}/nodes?explain=true&labelled=true&limit=100"
             service.http.get(page, timeout=0.5)
     finally:
         explainer.resume()

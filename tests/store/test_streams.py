@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -66,6 +67,14 @@ def test_an_alert_that_nobody_reports_counts_as_false_once_it_is_ripe(store, gra
     ]
     store.streams.add_verdicts(stream, [NewVerdict(id="w", label=None)], None)
     assert figures(store).precision == 0
+
+
+def test_an_event_dated_next_month_does_not_hold_verdicts_back(store, graph):
+    stream = start(store, graph)
+    decide(store, stream, 1, x=True)
+    decide(store, stream, int(time.time() // 86_400) + 30, y=True)
+    store.streams.add_verdicts(stream, [NewVerdict(id="x", label="b")], None)
+    assert store.verdicts.times(stream.base_id) == {"x": pytest.approx(86_400)}
 
 
 @pytest.mark.parametrize("obstacle", [None, "another model", "only a comparison", "deleted"])

@@ -213,7 +213,7 @@ def test_a_what_if_takes_a_row_of_the_table_and_stores_nothing(kind):
 
 ACCOUNTS = transfers(200)
 OF_ACCOUNTS = {
-    "auto": {"model": "auto"},
+    "trees": {"model": "trees"},
     "deep": {"model": "airgnn", "params": {"amp_lambda": 0.05}},
     "neighbours": {"model": "gcn"},
 }
@@ -224,7 +224,7 @@ def test_both_ends_of_an_edge_get_the_risks_of_a_job_on_the_rows_so_far(kind):
     stored, random, options = ACCOUNTS, np.random.default_rng(0), {}
     if kind == "neighbours":
         stored = stored | {"nodes": [{"id": n["id"], "label": n["label"]} for n in stored["nodes"]]}
-    if kind != "auto":
+    if kind != "trees":
         options = {"weight_column": "amount"}
     first, fields = upload(file=("a.json", stored), **options), OF_ACCOUNTS[kind]
     params = {"epochs": 15} | fields.get("params", {})
