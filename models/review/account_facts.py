@@ -5,6 +5,7 @@ subject, so that it can also be said of a contact.
 """
 
 from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _ALIKE = 1.25
 """Two amounts are alike within this ratio."""
 _LATEST = 200
 """So many of a hub's rows are paired up or followed."""
+_FEW = 0.2
 _MOST_VISITED = 40
 _LONGEST_LOOP = 10
 _MOST_LINKS = 20_000
@@ -99,27 +101,54 @@ def share_sent(case: Case, topic: Topic) -> Fact | None:
 
 
 def loop(case: Case, topic: Topic) -> Fact | None:
-    """The shortest way back, in order of time and with each amount like the one before."""
-    ledger, seen = case.ledger, set[int]()
-    trails = deque[tuple[Any, ...]](
-        (row,) for row in case.rows[case.rows["out"]][-_MOST_VISITED // 2 :].tolist()
-    )
-    while trails and ledger.edges.directed and len(seen) < _MOST_VISITED:
-        row, node, _, _, time, amount, currency = (trail := trails.popleft())[-1]
-        if node == case.node and len(trail) > 2:
+    """A way round through it, in order of time and with each amount like the one before."""
+    ledger, seen = case.ledger, set[tuple[int, int]]()
+    trails = deque(_beginnings(case) if ledger.edges.directed else ())
+    most = _MOST_VISITED + 2 * len(trails)
+    while trails and len(seen) < most:
+        start, trail = trails.popleft()
+        row, node, _, _, time, amount, currency = trail[-1]
+        if node == start and len(trail) > 2:
             rows = np.array(list(trail), case.rows.dtype)
             what = counted(len(rows), _noun(case, Topic("loops"), rows))
             text = f"is on a loop of {what}" + (" of similar size" if amount == amount else "")
-            return Fact(text, len(rows), rows, rows["other"][:-1], raises=True)
-        if row in seen or len(trail) == _LONGEST_LOOP or node == case.node:
+            others = rows["other"][rows["other"] != case.node]
+            return Fact(text, len(rows), rows, others, raises=True)
+        if (start, row) in seen or len(trail) >= _LONGEST_LOOP or node == start:
             continue
-        seen.add(row)
+        seen.add((start, row))
         rows, passed = ledger.of(node), {each[1] for each in trail}
         for each in rows[np.searchsorted(rows["time"], time) :][:_LATEST].tolist():
             follows = each[2] and each[1] not in passed and each[6] == currency
             if follows and (amount != amount or alike(amount, each[5])):
-                trails.append((*trail, each))
+                trails.append((start, (*trail, each)))
     return None
+
+
+def _beginnings(case: Case) -> Iterator[tuple[int, tuple[Any, ...]]]:
+    """Where a loop may start, with the rows from there: at a row that it sent, or wherever that
+    sum had just come from, since the loop may have begun with somebody else."""
+    window = case.ledger.window(None, 1 / 30)[0]
+    for sent in case.rows[case.rows["out"]][-_MOST_VISITED // 2 :].tolist():
+        start, trail = case.node, [sent]
+        while len(trail) < _LONGEST_LOOP:
+            yield start, tuple(trail)
+            if start == sent[1]:
+                break
+            *_, time, amount, currency = trail[0]
+            rows, passed = case.ledger.of(start), {start, *(each[1] for each in trail[:-1])}
+            rows = rows[slice(*rows["time"].searchsorted([time - window, time], "right"))]
+            for row, sender, out, *rest in rows[::-1][:_LATEST].tolist():
+                if (
+                    not out
+                    and sender not in passed
+                    and rest[3] == currency
+                    and alike(amount, rest[2])
+                ):
+                    start, trail = sender, [(row, start, True, *rest), *trail]
+                    break
+            else:
+                break
 
 
 def both_ways(case: Case, topic: Topic) -> Fact:
@@ -233,13 +262,14 @@ def known_beyond(case: Case, topic: Topic) -> Fact | None:
     return Fact(text, len(nodes), joined(rows, *(row for row, _ in found)), nodes, raises=True)
 
 
-def no_known_contact(case: Case, topic: Topic) -> Fact | None:
+def few_known_contacts(case: Case, topic: Topic) -> Fact | None:
     rows = first_with_each(case.rows)
-    if case.are_known(rows["other"]).any():
+    if (found := int(case.are_known(rows["other"]).sum())) > _FEW * len(rows):
         return None
-    who = case.cases(1, _contact(case, rows, "node")).removeprefix("1 ")
-    text = f"has no {who} among its {counted(len(rows), 'contact')}"
-    return Fact(text, 0, rows, rows["other"], raises=False)
+    who = case.cases(found or 1, _contact(case, rows, "node"))
+    who = f"only {who}" if found else f"no {who.removeprefix('1 ')}"
+    text = f"has {who} among its {counted(len(rows), 'contact')}"
+    return Fact(text, found, rows, rows["other"], raises=False)
 
 
 def of_contacts(case: Case, topic: Topic) -> Fact | None:

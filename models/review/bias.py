@@ -43,7 +43,7 @@ def bias_report(dataset: Dataset, ridge: Ridge, rng: np.random.Generator) -> Bia
     report = BiasReport(summary="", biased=False, labelled=count, effective_sample_size=count)
     when = " up to the latest label" if dataset.earlier_labels else ""
     if (dataset.graph.labels[peers] != UNLABELLED).mean() > _NEARLY_ALL:
-        report.how_chosen = f"All or nearly all nodes{when} are labelled, so none were chosen."
+        report.how_chosen = f"All or nearly all{when} have a label, so none were chosen."
     if labelled.all():
         report.summary = (
             f"Every node{when} is a training node, so there are none to compare them with."

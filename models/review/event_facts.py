@@ -113,7 +113,10 @@ def pairing(case: Case, topic: Topic, past: Past) -> Fact | None:
     if (values := _values(case, topic, rows)) is None:
         return None
     same = int((values[:-1] == values[-1]).sum())
-    text = f"{f'{same:,}' if same else 'none'} of {past.those} had this {topic.other}"
+    text = f"{same:,} of {past.those} had this {topic.other}"
+    if not same:
+        whom, those = past.whose.partition(" ")[2], counted(len(rows) - 1, past.noun)
+        text = f"new {topic.other} for {whom}: not in the {those} before"
     return _fact(text, same / (len(rows) - 1), rows)._replace(
         shown=percent, raises=None if same else True
     )

@@ -1,5 +1,6 @@
 """A model's input columns as users know them: one field for a category and all its marks."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -85,7 +86,9 @@ class Fields:
     ) -> Contribution:
         column, read = self._reader(field)
         value = column.value(cell := read(row))
-        text = f"{column.name}: {column.figure(cell)}; typical is {column.figure(read(typical))}"
+        text = f"{_title(column)}: {column.figure(cell)}"
+        if column.value(read(typical)) is not None:
+            text += f"; typical is {column.figure(read(typical))}"
         if column.plain is float and value is not None:
             value = float(str(np.float32(cell)))  # In full, as it was uploaded.
         effect = float(f"{effect:.4g}")
@@ -192,3 +195,10 @@ def _medians(rows: Floats) -> Floats:
     present = np.isfinite(rows).sum(axis=0)
     middle = np.sort(rows, axis=0)[np.maximum(present - 1, 0) // 2, np.arange(len(present))]
     return np.where(2 * present >= len(rows), middle, np.nan).astype(np.float32)
+
+
+def _title(column: Column) -> str:
+    """In the words of the findings. The name of an uploaded column is the user's own."""
+    if column.source:
+        return column.name
+    return re.sub(r"\bedge(?=s?\b)", "row", re.sub(r"\bpartner(?=s?\b)", "contact", column.name))

@@ -30,7 +30,7 @@ class Kind(NamedTuple):
 KINDS: dict[FindingKind, Kind] = {
     "known": Kind(
         "Ties to known cases",
-        (account.known_contacts, account.known_beyond, account.no_known_contact),
+        (account.known_contacts, account.known_beyond, account.few_known_contacts),
         (event.known, event.known_beyond),
     ),
     "passes": Kind(
@@ -138,9 +138,7 @@ class Findings:
         """A fact about one of its latest contacts, or else just who they are."""
         rows = account.first_with_each(account.rows_of(case, topic))
         if topic.inner is None:
-            text = (
-                f"the values of its {counted(len(case.neighbours), 'contact')}, read with its own"
-            )
+            text = f"its {counted(len(case.neighbours), 'contact')} as a whole, {_NO_FACT}"
             yield Fact(text, len(case.neighbours), rows, case.neighbours), None
             return
         for node in rows["other"][::-1][:_MOST_CONTACTS].tolist():

@@ -127,6 +127,8 @@ def test_every_figure_about_an_account_is_in_the_rows_that_it_cites():
         steps = pairwise([*c.rows, c.rows[0]])
         assert all(one["target"] == other["source"] for one, other in steps)
         assert c.times == sorted(c.times)
+        assert c.node in c.ends
+        assert len(c.ends) == c.count
         return [c.count]
 
     def none_known(c):
@@ -140,6 +142,7 @@ def test_every_figure_about_an_account_is_in_the_rows_that_it_cites():
             len(c.ends & mules - around(c.node) - {c.node}),
         ],
         r"^has no known mule account among": none_known,
+        r"^has only": lambda c: [len(around(c.node) & mules), len(c.ends - {c.node})],
         r"^passed on nothing": lambda c: [3 * 86_400],
         r"^passed on": passed,
         r"of what it received": lambda c: [100 * c.flows[1] / c.flows[0], *c.flows],
@@ -180,6 +183,8 @@ def test_every_figure_about_an_account_is_in_the_rows_that_it_cites():
     ]
     all_cited = list(stated(graph, mules, NAMES[::2], topics))
     check(all_cited, rules)
+    # The sum that goes round starts at the first account, and is found from the last one too.
+    assert {c.node for c in all_cited if c.finding.rows == [0, 1, 2]} == {NAMES[0], NAMES[2]}
 
     counts = table().group_by("sender").len()["len"].to_list()
     typical = {
@@ -187,7 +192,9 @@ def test_every_figure_about_an_account_is_in_the_rows_that_it_cites():
     }
     assert typical == {median(counts + [0] * (len(NAMES) - len(counts)))}
     for finding in (c.finding for c in all_cited):  # No fact points away from its effect.
-        if finding.kind in ("known", "burst", "new", "crowd", "passes"):
+        if finding.text.startswith("has only"):
+            assert finding.effect < 0
+        elif finding.kind in ("known", "burst", "new", "crowd", "passes"):
             assert (finding.value > (finding.typical or 0)) == (finding.effect > 0), finding.text
 
 
@@ -242,7 +249,7 @@ def test_every_figure_about_a_payment_is_in_the_rows_that_it_cites_and_none_is_l
         r"^came": lambda c: [(by_id[c.node]["time"] - earlier(c)[-1]["time"]).total_seconds()],
         r"^amount": amount,
         r"had a median": lambda c: [all_earlier(c), median(row["amount"] for row in rows(c))],
-        r"^none of": lambda c: [all_earlier(c) + same(c)],
+        r"^new (sender|receiver) for this": lambda c: [all_earlier(c) + same(c)],
         r"^\d+ of the": lambda c: [same(c), all_earlier(c)],
         r"after receiving": lambda c: [c.amounts[1], c.times[1] - c.times[0], c.amounts[0]],
         r"had (received|sent)": lambda c: [len(rows(c))] * (rows(c) == earlier(c, other(c))),
