@@ -22,7 +22,7 @@ def without_tables(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
         | {
             "table": "edges" if id(column["table"]) in edges else "nodes",
             "file": column["table"].title,
-            "examples": _examples(column["table"], column["name"]) if at < MOST_COLUMNS else [],
+            "examples": examples_of(column["table"], column["name"]) if at < MOST_COLUMNS else [],
         }
         for at, column in enumerate(sorted(columns, key=lambda own: order.get(own["role"], 0)))
     ]
@@ -34,12 +34,12 @@ def let_go(table: Table, names: Container[str]) -> None:
     Text stays, as it tells a row's line and the table's decimal mark."""
     for at, column in enumerate(table.frame.get_columns()[:MOST_COLUMNS]):
         if column.name in names and column.dtype != pl.String:
-            table.examples[column.name] = _examples(table, column.name)
+            table.examples[column.name] = examples_of(table, column.name)
             empty = pl.Series(column.name, dtype=pl.Null).clear(len(column))
             table.frame.replace_column(at, empty)
 
 
-def _examples(table: Table, name: str) -> list[str]:
+def examples_of(table: Table, name: str) -> list[str]:
     if name in table.examples:
         return table.examples[name]
     if name not in table.frame or not is_plain(table.frame[name]):

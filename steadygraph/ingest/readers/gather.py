@@ -9,6 +9,7 @@ import polars as pl
 from steadygraph.errors import InvalidInputError
 from steadygraph.graphs.cells import clean, is_plain
 from steadygraph.graphs.wording import listed
+from steadygraph.ingest.columns.readings import examples_of
 from steadygraph.ingest.edge_columns import named_ends
 from steadygraph.ingest.intake import Intake
 from steadygraph.ingest.readers.archives import Member, unpack
@@ -179,9 +180,11 @@ def _read_all(
             sheets = {name: replace(found, name=_stem(name))} if isinstance(found, Table) else found
             for key, table in sheets.items():
                 sheet = None if isinstance(found, Table) else key
-                entry = {"file": name, "sheet": sheet, "columns": table.names[:_SHOWN_COLUMNS]}
-                intake.tables[table.title] = entry | {"title": table.title}
-                tables.append((key, _checked(table, intake)))
+                shown = table.names[:_SHOWN_COLUMNS]
+                entry = intake.tables[table.title] = {"file": name, "sheet": sheet}
+                entry |= {"title": table.title, "columns": shown}
+                tables.append((key, checked := _checked(table, intake)))
+                entry["examples"] = [examples_of(checked, column) for column in shown]
         elif own := _own_tables(found, part):
             tables += [(name, _checked(replace(table, name=_stem(name)), intake)) for table in own]
         else:
