@@ -28,11 +28,15 @@ export const exact = orDash((value) => (Math.abs(value) < 1 ? number(value) : ce
 export const sums = (pairs, format = exact) =>
   pairs.map(([currency, sum]) => `${format(sum)} ${currency}`.trim()).join(" + ");
 
+const TWO_DECIMALS = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
 const cents = new Intl.NumberFormat("en", {
-  minimumFractionDigits: 2,
-  maximumFractionDigits: 2,
+  ...TWO_DECIMALS,
   trailingZeroDisplay: "stripIfInteger",
 });
+
+/** For a column of money, whose figures line up. A fraction of a cent still shows. */
+export const inCents = (value) =>
+  value && Math.abs(value) < 0.005 ? number(value) : value.toLocaleString("en", TWO_DECIMALS);
 
 const MOST_DECIMALS = 9;
 
@@ -77,17 +81,20 @@ export const moment = orDash((time) => {
 });
 
 /** An edge's or event's own time: a date in UTC, or a number. */
-export const clock = (time) => (typeof time === "string" ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : time);
+export const clock = (time) =>
+  typeof time === "string" ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : time;
 
 /** `learning_rate` as "Learning rate". */
 export const words = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
 /** A JSON value as it would be typed. */
-export const literal = orDash((value) =>
-  typeof value === "string" ? value : JSON.stringify(value),
-);
+export const literal = orDash((value) => typeof value === "string" ? value : JSON.stringify(value));
 
 export function shorten(text, most) {
   const characters = [...text];
   return characters.length > most ? `${characters.slice(0, most - 1).join("")}…` : text;
 }
+
+/** The [name, amount] pairs of an object of amounts. */
+export const largestFirst = (amounts) =>
+  Object.entries(amounts).sort(([, one], [, other]) => other - one);

@@ -26,8 +26,7 @@ fill(
 
 onKeyForgotten(reload);
 
-document
-  .querySelector("#skip")
+document.querySelector("#skip")
   .addEventListener("click", () => document.querySelector("main").focus());
 
 addEventListener("keydown", onShortcut);

@@ -76,7 +76,8 @@ function present(content, arriving) {
   document.title = `${main.querySelector("h1")?.textContent ?? "Dashboard"} · steadygraph`;
   // Where a page has one thing to start with, Enter does it.
   const start = main.querySelector("[data-start]");
-  if (!arriving) return void (document.activeElement === document.body && start?.focus({ preventScroll: true }));
+  if (!arriving)
+    return void (document.activeElement === document.body && start?.focus({ preventScroll: true }));
   const tab = fromTab && main.querySelector(".tabs [aria-current]");
   (tab || start || main).focus({ preventScroll: true });
   if (!tab) scrollTo(0, history.state?.scrollY ?? 0);

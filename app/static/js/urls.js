@@ -3,10 +3,7 @@
 /** Lists repeat their name; null and undefined are left out. */
 export function withQuery(address, query = {}) {
   const pairs = Object.entries(query).flatMap(([name, values]) =>
-    [values]
-      .flat()
-      .filter((value) => value != null)
-      .map((value) => [name, value]),
+    [values].flat().filter((value) => value != null).map((value) => [name, value]),
   );
   return pairs.length ? `${address}?${new URLSearchParams(pairs)}` : address;
 }

@@ -58,7 +58,11 @@ const VALUES = {
   split_by: { random: "A random fifth of the labels", time: "The latest period" },
   unknown_nodes: { error: "refuse", drop: "leave them out", create: "add the nodes" },
   missing: { impute: "fill in", error: "refuse" },
-  layout: { edge_list: "an edge a row", adjacency_list: "a node a row", adjacency_matrix: "matrix" },
+  layout: {
+    edge_list: "an edge a row",
+    adjacency_list: "a node a row",
+    adjacency_matrix: "matrix",
+  },
 };
 const ACTIONS = {
   unknown_nodes: (value) =>
@@ -99,7 +103,8 @@ function mentionText(whole, _, name, assigned, quoted) {
 
 // Typing one name into that option would leave out every other feature.
 const NAME_AS_FEATURE = /\b([Nn])ame (it|them) in feature_columns/;
-const asRole = (_, initial, whom) => `${initial === "N" ? "Give" : "give"} ${whom} the role Feature`;
+const asRole = (_, initial, whom) =>
+  `${initial === "N" ? "Give" : "give"} ${whom} the role Feature`;
 
 // A field's path, then the validator's own words.
 const EMPTY_LIST = /(?:\w+\.)*(\w+): \w+ should have at least 1 item[^.]*\./g;
@@ -107,15 +112,14 @@ const OUT_OF_RANGE = /(?:params\.|experiment\.)?(\w+): (?:Input|String) should /
 const FOR_PROGRAMS = / (GET \/v1\/\S+ lists|To decide otherwise, send) [^.]*\./;
 
 export const reworded = (message) =>
-  message
-    .replace(EMPTY_LIST, (_, name) => `Choose at least one of the ${name}.`)
+  message.replace(EMPTY_LIST, (_, name) => `Choose at least one of the ${name}.`)
     .replace(OUT_OF_RANGE, (_, name) => `“${optionTitle(name)}” should `)
     .replace(FOR_PROGRAMS, "")
     .replace(AS_CODE, "$1")
     .replace(NAME_AS_FEATURE, asRole)
     .replace(MENTION, mentionText);
 
-/** The ways out that a refused upload names, as {label, name, value}. The user gives a lacking value. */
+/** The ways out that a refused upload names, as {label, name, value}; a value may be lacking. */
 export function remediesIn(message) {
   const found = [...message.matchAll(MENTION)].filter(
     ([, , name, value]) => name in OF_UPLOADS && isOption(name, value),

@@ -169,13 +169,15 @@ def test_what_if_takes_a_payment_and_works_for_a_model_without_its_graph(page, s
     payment = {"source": "n1", "target": "n2", "amount": 950, "time": "2026-03-29T09:30:00Z"}
     assert request["edges"] == [payment | {"add": True}]
     expect_risk("With your changes", model, request)
-    field(page, "Node").fill(" n3 ")
+    field(page, "Account").fill(" n3 ")
     expect(page.get_by_role("region", name="As stored")).to_have_count(0)
     page.keyboard.press("Enter")
     expect(field(page, "age")).to_have_value("23")
 
     link(page.get_by_role("banner"), "Models").click()
-    expect(rows(page, "Models").filter(has_text="travelling")).to_contain_text("AUPRC of fraud")
+    expect(rows(page, "Models").filter(has_text="travelling")).to_contain_text(
+        "AUPRC; guessing gives"
+    )
     page.go_back()
     page.get_by_text("Download", exact=True).click()
     bundle = downloaded(page, button(page, "The model alone"))

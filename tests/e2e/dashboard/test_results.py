@@ -53,16 +53,16 @@ def test_two_files_lead_to_a_suspect_its_reasons_and_an_export(page, service, tm
     )
     page.locator(".drop-zone").dispatch_event("drop", {"dataTransfer": dropped})
     expect(page.get_by_label("Role of label in the nodes")).to_have_value("label")
-    button(page, "Store and find suspect nodes").click()
+    button(page, "Store and find suspect accounts").click()
 
-    open_tab(page, "Suspect nodes")
-    first = rows(page, "Suspect nodes").first
+    open_tab(page, "Abnormal accounts")
+    first = rows(page, "Abnormal accounts").first
     expect(first).to_be_visible()
     job = job_in_address(page)
     top = service.nodes(job, sort="-anomaly_score")[0]
     expect(first).to_contain_text(top["reasons"][0])
     link(first, top["id"]).click()
-    expect_title(page, f"Node {top['id']}")
+    expect_title(page, f"Account {top['id']}")
     reasons = page.get_by_role("region", name="Why it is suspect").get_by_role("listitem")
     expect(reasons).to_have_text(top["reasons"])
     balance = nodes.filter(id=top["id"])["balance"].item()
@@ -70,13 +70,15 @@ def test_two_files_lead_to_a_suspect_its_reasons_and_an_export(page, service, tm
 
     page.go_back()
     page.get_by_text("Export", exact=True).click()
-    with downloaded(page, button(page, "All nodes as CSV")).open() as export:
+    with downloaded(page, button(page, "Everything as CSV")).open() as export:
         assert [row["id"] for row in csv.DictReader(export)] == kept
 
 
 def test_the_table_pages_sorts_and_searches_and_its_address_remembers(page, service, trained):
     def expect_ids(nodes):
-        expect(rows(page, "All nodes").get_by_role("link")).to_have_text([n["id"] for n in nodes])
+        expect(rows(page, "All accounts").get_by_role("link")).to_have_text(
+            [n["id"] for n in nodes]
+        )
 
     page.goto(f"{service.url}/#/jobs/{trained['id']}/nodes")
     by_degree = service.nodes(trained, sort="-degree")
@@ -93,29 +95,29 @@ def test_the_table_pages_sorts_and_searches_and_its_address_remembers(page, serv
     page.keyboard.type("ACCT-007")
     expect_ids([node for node in by_degree if node["id"].startswith("acct-007")])
     page.keyboard.type("x")
-    expect(page.get_by_text("No node matches")).to_be_visible()
+    expect(page.get_by_text("No account matches")).to_be_visible()
 
 
 def test_the_keyboard_steps_through_suspects_and_into_a_neighbour(page, service, trained):
     first, second = (node["id"] for node in service.nodes(trained, sort="-anomaly_score", limit=2))
     page.goto(f"{service.url}/#/jobs/{trained['id']}/suspects")
     link(page, first).press("Enter")
-    expect_title(page, f"Node {first}")
+    expect_title(page, f"Account {first}")
     page.keyboard.press("j")
-    expect_title(page, f"Node {second}")
+    expect_title(page, f"Account {second}")
 
     neighbours = service.nodes(trained, neighbours_of=second)
     drawn = page.get_by_role("group", name="Drawing of the neighbourhood").get_by_role("link")
-    expect(drawn).to_have_count(len(neighbours))
+    expect(drawn).to_have_count(min(len(neighbours), 24))
     drawn.filter(has_text=neighbours[0]["id"]).press("Enter")
-    expect_title(page, f"Node {neighbours[0]['id']}")
+    expect_title(page, f"Account {neighbours[0]['id']}")
 
 
 def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, trained):
     result = service.result(trained)
     page.set_viewport_size(PHONE)
     page.goto(f"{service.url}/#/jobs/{trained['id']}")
-    flagged = page.get_by_role("link", name="Flagged nodes").locator("strong")
+    flagged = page.get_by_role("link", name="Abnormal accounts").first.locator("strong")
     expect(flagged).to_have_text(f"{result['anomalies']['flagged']:,}")
     expect_to_fit_a_phone(page)
     assert page.evaluate("window.Plotly") is None
@@ -128,7 +130,8 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
         expect_plot(page, f"Histogram of {name}")
     expect_to_fit_a_phone(page)
     open_tab(page, "Label bias")
-    expect(page.get_by_text(result["bias_report"]["summary"])).to_be_visible()
+    summary = re.sub(r"(?<!\ba )\bnode", "account", result["bias_report"]["summary"])
+    expect(page.get_by_text(summary)).to_be_visible()
     worth = round(result["bias_report"]["effective_sample_size"])
     expect(page.get_by_role("link", name="Label bias Found")).to_contain_text(f"worth {worth} ")
     debiasing = page.get_by_role("region", name="Debiasing")
@@ -144,13 +147,13 @@ def test_every_tab_shows_the_figures_of_the_api_and_fits_a_phone(page, service, 
     expect_plot(page, "accuracy by epoch")
 
     open_tab(page, "Quality")
-    own, baseline = result["metrics"]["test"], result["selection"]["baseline_metrics"]["test"]
+    own = result["metrics"]["test"]
     shown = rows(page, "Metrics").filter(has_text="Macro F1").get_by_role("cell")
-    figures = [float(shown.nth(column).inner_text()) for column in (1, 2)]
-    assert figures == pytest.approx([own["macro_f1"], baseline["macro_f1"]], abs=0.00051)
+    assert float(shown.nth(1).inner_text()) == pytest.approx(own["macro_f1"], abs=0.00051)
+    expect(button(page, "Train plain GCN to compare")).to_be_visible()
     expect_to_fit_a_phone(page)
     rows(page, "Confusion matrix").nth(1).get_by_role("cell").nth(1).get_by_role("link").click()
-    expect(page.get_by_text(f"of {own['confusion_matrix'][1][1]} nodes")).to_be_visible()
+    expect(page.get_by_text(f"of {own['confusion_matrix'][1][1]} accounts")).to_be_visible()
 
 
 def test_a_what_if_shows_what_the_model_answers(page, service, trained):
@@ -272,7 +275,7 @@ def test_a_failed_job_says_why_and_can_be_edited(page, service):
     link(page, "Edit and rerun").click()
     page.get_by_label("Learning rate").fill("")
     button(page, "Start the job").click()
-    open_tab(page, "Suspect nodes")
+    open_tab(page, "Abnormal nodes")
     expected = job["config"] | {"params": job["config"]["params"] | {"learning_rate": 0.01}}
     assert service.job(job_in_address(page))["config"] == expected
 

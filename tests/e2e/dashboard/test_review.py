@@ -269,7 +269,7 @@ def visit_the_hub(week):
     week.visit(f"/node?id={HUB}")
     expect(week.card("Transactions")).to_contain_text("1–200 of 1,200 payments")
     expect(page.get_by_label("Drawing of the neighbourhood").get_by_role("link")).to_have_count(24)
-    expect(week.card("Why this risk")).to_contain_text("No node of its type has a label")
+    expect(week.card("Why this risk")).to_contain_text("Nothing of its type has a label")
     button(page, "Next").click()
     expect(week.card("Transactions")).to_contain_text("201–400 of 1,200 payments")
     known = week.service.nodes(week.job, split="train", limit=1)[0]["id"]
@@ -359,7 +359,7 @@ def train_again(week):
 
     reseeded = service.run(week.graph, effort="fast", seed=1, params={"epochs": 5})
     week.visit(f"/loop?before={reseeded['id']}")
-    expect(page.get_by_text("The two jobs have different test nodes")).to_be_visible()
+    expect(page.get_by_text("The two jobs have different tests")).to_be_visible()
     expect(ranking).to_have_count(3)
 
 
@@ -429,7 +429,7 @@ def test_a_result_of_the_first_release_opens_with_a_read_only_key(page, tmp_path
         page.goto(f"{service.url}/#/jobs/{job['id']}/queue")
         expect(page.get_by_text("This result was stored before jobs gave risks")).to_be_visible()
         expect(button(page, "Train for a queue")).to_be_disabled()
-        open_tab(page, "Suspect nodes")
-        rows(page, "Suspect nodes").first.click()
+        open_tab(page, "Abnormal nodes")
+        rows(page, "Abnormal nodes").first.click()
         expect(rows(page, "Features").first).to_be_visible()
         expect(page.get_by_role("group", name="Verdict")).to_have_count(0)

@@ -54,7 +54,7 @@ def leave_the_case(page, desk):
 def test_keys_that_come_at_once_act_in_their_order(page, desk):
     first, second, third, fourth, fifth, _ = desk.queue()
     desk.open_first_case(page)
-    expect_title(page, f"Node {first}")
+    expect_title(page, f"Account {first}")
     verdicts = page.get_by_role("group", name="Verdict")
     expect(verdicts.get_by_role("button", pressed=False)).to_have_text(
         ["bad1", "not bad2", "Save note"]
@@ -63,14 +63,14 @@ def test_keys_that_come_at_once_act_in_their_order(page, desk):
     latest = max(edge["time"] for edge in edges)
     expect(rows(page, "Transactions").first).to_contain_text(latest[:16].replace("T", " "))
     page.keyboard.press("2")
-    expect_title(page, f"Node {second}")
+    expect_title(page, f"Account {second}")
 
     page.keyboard.type("1uj1nj 2 u\n")
     expect(page.locator(".log")).to_contain_text("j 2 u")
-    expect_title(page, f"Node {fourth}")
+    expect_title(page, f"Account {fourth}")
     page.keyboard.type("22")
     expect(page.locator(".toast")).to_contain_text("decided nothing")
-    expect_title(page, f"Node {fifth}")
+    expect_title(page, f"Account {fifth}")
     assert desk.log() == [
         (first, "negative"),
         (second, "positive"),
@@ -85,15 +85,15 @@ def test_a_typed_threshold_says_what_an_alert_is_and_stays(page, desk):
     page.goto(desk.address)
     page.get_by_label("Number to review").fill("61")
     page.keyboard.press("Enter")
-    expect(page.locator(".pager")).to_contain_text("of 61 nodes")
+    expect(page.locator(".pager")).to_contain_text("of 61 accounts")
     open_tab(page, "Quality")
     page.get_by_role("link", name="Alerts to review 61").click()
     expect(page.get_by_label("Filter by alert")).to_have_value("true")
-    expect(page.locator(".pager")).to_contain_text("of 61 nodes")
+    expect(page.locator(".pager")).to_contain_text("of 61 accounts")
     page.get_by_label("Risk from", exact=True).fill("0.25")
     page.keyboard.press("Enter")
     above = desk.service.nodes(desk.job, labelled=False, min_risk=0.25)
-    expect(page.locator(".pager")).to_contain_text(f"of {len(above)} nodes")
+    expect(page.locator(".pager")).to_contain_text(f"of {len(above)} accounts")
 
 
 def test_two_sessions_get_different_cases_and_learn_who_decided(page, browser, desk):
@@ -103,13 +103,13 @@ def test_two_sessions_get_different_cases_and_learn_who_decided(page, browser, d
     for who, name in ((page, "Ana"), (ben, "Ben")):
         who.add_init_script(f"localStorage.setItem('steadygraph.reviewer', '{name}')")
     desk.open_first_case(page)
-    expect_title(page, f"Node {first}")
+    expect_title(page, f"Account {first}")
     ben.goto(desk.address)
     expect(rows(ben, "Queue").first).to_contain_text("Open: Ana")
     ben.keyboard.press("j")
-    expect_title(ben, f"Node {second}")
+    expect_title(ben, f"Account {second}")
     page.keyboard.press("1")
-    expect_title(page, f"Node {third}")
+    expect_title(page, f"Account {third}")
 
     ben.goto(f"{desk.address}/node?id={third}")
     expect(ben.get_by_text("Ana has this case open")).to_be_visible()

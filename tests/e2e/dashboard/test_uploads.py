@@ -41,7 +41,7 @@ def choose_and_wait(page, label, value):
 
 def stored_graph(page, service, how="Store only"):
     button(page, how).click()
-    expect(button(page, "Find suspect nodes")).to_be_visible()
+    expect(page.get_by_role("button", name="Find suspect")).to_be_visible()
     return service.get(f"/v1/graphs/{page.url.rpartition('/')[2]}")
 
 
@@ -53,7 +53,7 @@ def test_corrections_reach_the_stored_graph_and_a_refused_one_is_undone(
     page.goto(f"{idle.url}/#/graphs/new")
     choose_files(page, edges=EDGES, nodes=NODES)
     expect(page.get_by_text("No labels were found")).to_be_visible()
-    expect(rows(page, "First edges").first.get_by_role("cell")).to_have_text(
+    expect(rows(page, "First payments").first.get_by_role("cell")).to_have_text(
         ["n0", "n1", "2026-02-13", "1200.5"]
     )
     choose_and_wait(page, "Role of kind in the nodes", "label")
@@ -70,7 +70,7 @@ def test_corrections_reach_the_stored_graph_and_a_refused_one_is_undone(
     with page.expect_request("**/v1/graphs"):
         button(page, "Store only").click()
     expect(page.get_by_label("Role of zip in the nodes")).to_be_disabled()
-    button(page, "Store and find suspect nodes").click()
+    button(page, "Store and find suspect accounts").click()
     (route,) = held
     route.continue_()
     expect(button(page, "Rename")).to_be_visible()
@@ -169,7 +169,7 @@ def test_an_addition_shows_its_rows_and_the_options_that_it_inherits(page, idle)
     graph = idle.http.post("/v1/graphs?day_first=true", files=files).json()
     page.goto(f"{idle.url}/#/graphs/new?onto={graph['id']}")
     choose_files(page, later="payer;payee;value;paid\nn1;n9;5,25;01.03.2026\n")
-    expect(rows(page, "New edges").get_by_role("cell")).to_have_text(
+    expect(rows(page, "New payments").get_by_role("cell")).to_have_text(
         ["n1", "n9", "2026-03-01", "5.25"]
     )
     expect(page.get_by_text("“Day before month”: yes")).to_be_visible()
@@ -204,7 +204,7 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
     page.goto(f"{idle.url}/#/graphs/new")
     choose_files(page, payments=EDGES, known_bad="n3\nn7\nn11\n")
     expect(page.get_by_label("What known_bad.csv holds")).to_contain_text("Automatic: labels")
-    button(page, "Store and find suspect nodes").click()
+    button(page, "Store and find suspect accounts").click()
     expect(page.get_by_text("Waiting to start")).to_be_visible()
     job = idle.job(job_in_address(page))
     assert job["kind"] == "train"
@@ -213,11 +213,11 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
 
     page.goto(f"{idle.url}/#/graphs/new?onto={job['graph_id']}&job={job['id']}")
     choose_files(page, later=HEADER + "n1;new;5,25;23.02.2026\n")
-    expect(page.get_by_text("This adds 1 node, 1 payment and 0 labels")).to_be_visible()
+    expect(page.get_by_text("This adds 1 account, 1 payment and 0 labels")).to_be_visible()
     button(page, "Add and retrain").click()
     expect(page.get_by_text("Waiting to start")).to_be_visible()
     link(page, "payments").click()
-    expect(page.get_by_role("region", name="What the edges say")).to_contain_text(
+    expect(page.get_by_role("region", name="What the payments say")).to_contain_text(
         "2026-02-13 to 2026-02-23"
     )
     button(page, "Rename").click()
@@ -227,7 +227,7 @@ def test_payments_and_known_ids_train_then_grow_and_are_renamed_and_deleted(page
 
     grown = page.url.rpartition("/")[2]
     button(page, "Delete").click()
-    expect(page.get_by_role("dialog")).to_contain_text("Job Train auto")
+    expect(page.get_by_role("dialog")).to_contain_text("Job Automatic training")
     button(page, "Delete it with 1 job").click()
     expect_title(page, "Graphs")
     assert idle.http.get(f"/v1/graphs/{grown}").status_code == 404

@@ -31,7 +31,7 @@ function newestOf(graph, all) {
 export const latestVersion = async (graph, signal) =>
   newestOf(graph, (await get("graphs", signal, { limit: SEARCHED_GRAPHS })).items);
 
-/** A job's result. One that predicts no classes gets those of its graph, for filters and colours. */
+/** A job's result. One that predicts no classes gets its graph's, for filters and colours. */
 export async function resultOf(job, signal) {
   const result = await get(path`jobs/${job.id}/result`, signal);
   if (result.classes.length) return result;

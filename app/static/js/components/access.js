@@ -8,6 +8,8 @@ export const READ_ONLY = "This key is read-only. Enter a full key to change thin
 /** `control` is a button, link or field that leads to a change. Call it after a request. */
 export function writing(control) {
   if (!isReadOnly()) return control;
-  const off = control.matches("a") ? h("button", { class: control.className }, control.text) : control;
+  const off = control.matches("a")
+    ? h("button", { class: control.className }, control.text)
+    : control;
   return Object.assign(off, { disabled: true, title: READ_ONLY });
 }

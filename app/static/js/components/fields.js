@@ -75,10 +75,7 @@ export function checkList(name, options, help) {
   const element = h(
     "fieldset.field.whole",
     h("legend", words(name)),
-    h(
-      "div.row",
-      options.map(([, text], index) => h("label.check.boxed", boxes[index], text)),
-    ),
+    h("div.row", options.map(([, text], index) => h("label.check.boxed", boxes[index], text))),
     h("small", prose(help)),
   );
   const those = (ticked) => () =>
@@ -100,10 +97,7 @@ export function radioCards(name, legend, options, chosen) {
 }
 
 export const fieldGrid = (fields) =>
-  h(
-    "div.fields",
-    fields.map((field) => field.element),
-  );
+  h("div.fields", fields.map((field) => field.element));
 
 export const readFields = (fields) =>
   Object.fromEntries(

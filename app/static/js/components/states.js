@@ -20,14 +20,7 @@ export const errorNotice = (title, error, ...rest) =>
 
 export const warnings = (messages) =>
   messages.length > 0 &&
-  notice(
-    "warn",
-    null,
-    h(
-      "ul",
-      messages.map(({ message }) => h("li", prose(message))),
-    ),
-  );
+  notice("warn", null, h("ul", messages.map(({ message }) => h("li", prose(message)))));
 
 export const empty = (title, text, ...actions) =>
   h("div.empty", h("h2", title), text && h("p", text), actions.length > 0 && h("div.row", actions));
@@ -44,14 +37,18 @@ export function failure(error, retry) {
       ? linkButton("Back to the start", "#/")
       : button(error.status === 401 ? "Enter a key" : "Try again", retry, "primary");
   const title = FAILURES[error.status] ?? "This page could not be shown";
-  return h("div.card.empty", { role: "alert" }, h("h1", title), h("p", prose(error.message)), action);
+  return h(
+    "div.card.empty",
+    { role: "alert" },
+    h("h1", title),
+    h("p", prose(error.message)),
+    action,
+  );
 }
 
 /** A text of the API, in the words of the page. It marks names with backticks. */
 export const prose = (text = "") =>
-  reworded(text)
-    .split(/`([^`]+)`/)
-    .map((part, index) => (index % 2 ? h("code", part) : part));
+  reworded(text).split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));
 
 export const progressBar = (fraction, label) =>
   h("progress", { max: 1, value: fraction, "aria-label": label });

@@ -49,8 +49,7 @@ function lines({ name, epochs }, measure, index, several) {
 function points(epochs, field) {
   const known = epochs.filter((epoch) => epoch[field] != null);
   const stride = Math.ceil(known.length / MOST_POINTS);
-  return known
-    .filter((_, index) => index % stride === 0 || index === known.length - 1)
+  return known.filter((_, index) => index % stride === 0 || index === known.length - 1)
     .map((epoch) => [epoch.epoch, epoch[field]]);
 }
 

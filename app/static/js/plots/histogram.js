@@ -1,4 +1,4 @@
-import { count, number, plural } from "../format.js";
+import { count, number } from "../format.js";
 import { themeColour } from "../theme.js";
 import { plot } from "./plot.js";
 
@@ -32,20 +32,20 @@ const bars = (counts, names) => ({
   type: "bar",
   y: counts,
   hoverinfo: "text",
-  hovertext: counts.map((amount, bin) => `${names[bin]}: ${plural(amount, "node")}`),
+  hovertext: counts.map((amount, bin) => `${names[bin]}: ${count(amount)}`),
 });
 
 /** The few nodes in a tail are the interesting ones, and a linear axis would hide them. */
 function countAxis(counts) {
   const most = Math.max(...counts);
-  if (most < LOG_RATIO * Math.min(...counts.filter(Boolean))) return { title: "nodes" };
+  if (most < LOG_RATIO * Math.min(...counts.filter(Boolean))) return { title: "count" };
   const tickvals = Array.from(
     { length: Math.floor(Math.log10(most)) + 1 },
     (_, power) => 10 ** power,
   );
   const range = [-0.3, Math.log10(most) + 0.1];
   return {
-    title: "nodes (log scale)",
+    title: "count (log scale)",
     type: "log",
     range,
     tickvals,

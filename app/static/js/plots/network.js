@@ -1,9 +1,9 @@
 // Nodes on a circle, with an arrow for each direction in which a pair has edges.
 // Plain SVG, so that each node is a link that the keyboard reaches.
 
-import { h, present, svg } from "../dom.js";
-import { decimalsFor, fixed, plural, shorten, sums } from "../format.js";
-import { classTitle } from "../vocabulary.js";
+import { h, svg } from "../dom.js";
+import { plural, shorten, sums } from "../format.js";
+import { entityValue, isEntity } from "../vocabulary.js";
 import { legend } from "./plot.js";
 
 const [WIDTH, RADIUS] = [560, 170];
@@ -14,9 +14,8 @@ const BEND = 9;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /**
- * `subgraph` is the API's, or has `pairsOnly` if its edges are not the real rows. `centre` is the id
- * to put in the middle, and `amount` what to sum. `marks` has `disc(node, radius)`, which draws a
- * node, `describe(node)` and the legend's `key`.
+ * `centre` is the id to put in the middle, and `amount` what to sum. `marks` has
+ * `disc(node, radius)`, which draws a node, `describe(node)` and the legend's `key`.
  */
 export function network(label, subgraph, { centre, amount, marks, linkTo }) {
   const { disc, describe, key } = marks;
@@ -28,28 +27,22 @@ export function network(label, subgraph, { centre, amount, marks, linkTo }) {
   const spots = new Map(around.map(({ id }, index) => [id, polar(angleOf(index), RADIUS)]));
   spots.set(centre, [0, 0]);
   const isMain = ({ source, target }) => centre == null || source === centre || target === centre;
-  const main = links.filter(isMain).sort(largestFirst(links));
+  const main = links.filter(isMain).sort(byFlow(links));
   const arrows = links.map((link) =>
     arrow(link, spots, {
       gap: (link.target === centre ? 18 : radius) + 3,
       directed: subgraph.directed,
       look: !isMain(link) && "aside",
       amount,
-      isCounted: !subgraph.pairsOnly,
     }),
   );
-  const satellite = (node, index) =>
-    svg(
-      "a",
-      { href: linkTo(node), "aria-label": describe(node) },
-      svg("title", describe(node)),
-      svg(
-        "g",
-        { transform: `translate(${spots.get(node.id)})` },
-        disc(node, radius),
-        rimName(node.id, angleOf(index), radius + 8, crowded),
-      ),
-    );
+  function satellite(node, index) {
+    const name = isEntity(node.id) ? entityValue(node.id) : node.id;
+    const parts = [disc(node, radius), rimName(name, angleOf(index), radius + 8, crowded)];
+    const placed = svg("g", { transform: `translate(${spots.get(node.id)})` }, parts);
+    const text = describe(node);
+    return svg("a", { href: linkTo(node), "aria-label": text }, svg("title", text), placed);
+  }
   const middle = subgraph.nodes.find(({ id }) => id === centre);
   const height = crowded ? WIDTH : 2 * RADIUS + 80;
   const viewBox = `${-WIDTH / 2} ${-height / 2} ${WIDTH} ${height}`;
@@ -84,7 +77,7 @@ function linksOf({ edges, directed }, amount) {
 }
 
 /** Sums in different currencies cannot be compared, so then the number of rows decides. */
-function largestFirst(links) {
+function byFlow(links) {
   const currencies = new Set(links.flatMap(({ totals }) => totals.map(([currency]) => currency)));
   const size = ({ rows, totals }) => (currencies.size === 1 ? totals[0][1] : rows);
   return (one, other) => size(other) - size(one);
@@ -93,7 +86,7 @@ function largestFirst(links) {
 /** Depth first along the largest flows, so that a cycle of payments runs round the rim. */
 function inWalkingOrder(nodes, links, centre) {
   const left = new Map(nodes.filter(({ id }) => id !== centre).map((node) => [node.id, node]));
-  const largest = links.toSorted(largestFirst(links));
+  const largest = links.toSorted(byFlow(links));
   const order = [];
   function visit(id) {
     if (!left.has(id)) return;
@@ -106,7 +99,7 @@ function inWalkingOrder(nodes, links, centre) {
   return order;
 }
 
-/** The largest first, each at the first free place on its arrow. One without room has its tooltip. */
+/** The largest first, each at the first free place on its arrow, if there is one. */
 function captions(links, spots, directed, amount) {
   const taken = [...spots.values()];
   const isFree = ([x, y]) =>
@@ -130,7 +123,7 @@ function curveOf([x0, y0], [x1, y1], directed) {
   ];
 }
 
-function arrow(link, spots, { gap, directed, look, amount, isCounted }) {
+function arrow(link, spots, { gap, directed, look, amount }) {
   const [start, [x1, y1]] = [spots.get(link.source), spots.get(link.target)];
   const [bendX, bendY] = curveOf(start, [x1, y1], directed)(0.5, 2);
   const arrival = Math.atan2(y1 - bendY, x1 - bendX);
@@ -142,7 +135,7 @@ function arrow(link, spots, { gap, directed, look, amount, isCounted }) {
   return svg(
     "g.arrow",
     { class: look },
-    isCounted && svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
+    svg("title", `${title}: ${plural(link.rows, "row")}${total}`),
     svg("path", { d: `M${start}Q${bendX},${bendY} ${tip}` }),
     directed && svg("polygon", { points: "1,0 -8,-4 -8,4", transform: head }),
   );
@@ -165,32 +158,3 @@ function rimName(id, angle, gap, crowded) {
       };
   return svg("text", { "dominant-baseline": "central", ...place }, shorten(id, 13));
 }
-
-function standingOf({ label, alert }, positive) {
-  if (label != null) return label === positive ? "known" : "cleared";
-  return alert ? "alert" : "quiet";
-}
-
-/** Colours nodes by what is known of them, or else by whether they are alerts. */
-export function riskMarks({ nodes }, positive) {
-  const names = {
-    known: `Known ${classTitle(positive)}`,
-    alert: "Alert",
-    cleared: "Known otherwise",
-    quiet: "No alert",
-  };
-  const key = Object.entries(names)
-    .filter(([standing]) => nodes.some((node) => standingOf(node, positive) === standing))
-    .map(([standing, name]) => [name, `var(--${standing})`]);
-  const disc = (node, r) => svg("circle", { r, class: standingOf(node, positive) });
-  return { disc, describe: describeRisk, key };
-}
-
-const describeRisk = ({ id, type, label, risk, alert }) =>
-  present([
-    id,
-    label != null && `labelled ${classTitle(label)}`,
-    type,
-    risk != null && `risk ${fixed(risk, decimalsFor([risk]))}`,
-    label == null && alert && "alert",
-  ]).join(", ");

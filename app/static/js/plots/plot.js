@@ -1,5 +1,6 @@
 // A Plotly figure that follows its box and the theme. Plotly is loaded when the first is shown.
 
+import { chip } from "../components/marks.js";
 import { fill, h } from "../dom.js";
 import { themeColour } from "../theme.js";
 
@@ -102,9 +103,4 @@ function themed({ xaxis, yaxis, ...layout }) {
 
 /** A legend in HTML, which wraps on a narrow screen. Entries are [name, colour]. */
 export const legend = (entries) =>
-  h(
-    "ul.legend",
-    entries.map(([name, background]) =>
-      h("li.chip", h("i", { style: { background } }), h("bdi", name)),
-    ),
-  );
+  h("ul.legend", entries.map(([name, background]) => h("li", chip(h("bdi", name), background))));

@@ -9,7 +9,7 @@ const TICKS = [0, 0.5, 1];
 const x = (recall) => LEFT + recall * (RIGHT - LEFT);
 const y = (precision) => BOTTOM - precision * (BOTTOM - TOP);
 
-/** `onMove` gets the index of a point. `show(index, text)` puts the handle there; -1 is before all. */
+/** `onMove` gets a point's index. `show(index, text)` puts the handle there; -1 is before all. */
 export function tradeOff(points, baseRate, onMove) {
   const spots = points.map(({ precision, recall }) => [x(recall), y(precision)]);
   const [handle, last] = [svg("circle.handle", { r: 7 }), points.length - 1];

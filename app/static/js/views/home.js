@@ -1,6 +1,6 @@
 // The bare address leads to the newest queue, where the day's work is, or else to the graphs.
 
-import { find, get } from "../api/http.js";
+import { find, get } from "../api/index.js";
 import { redirect } from "../router.js";
 import { path, to } from "../urls.js";
 import { isActive } from "./jobs/parts.js";

@@ -1,10 +1,7 @@
 // Which case each reviewer has open, so that two do not work on one.
 
-import { send } from "../../api/http.js";
-import { isReadOnly } from "../../api/key.js";
-import { pause } from "../../api/pause.js";
-import { named } from "../../components/marks.js";
-import { notice } from "../../components/states.js";
+import { isReadOnly, pause, send } from "../../api/index.js";
+import { named, notice } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { recall, remember } from "../../storage.js";
 import { path } from "../../urls.js";

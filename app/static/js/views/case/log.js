@@ -1,17 +1,14 @@
 // The log of verdicts and notes: who decided what, the newest first.
 
-import { download } from "../../api/files.js";
-import { get } from "../../api/http.js";
-import { button } from "../../components/buttons.js";
-import { card } from "../../components/layout.js";
-import { classChip, named } from "../../components/marks.js";
-import { paged } from "../../components/paged.js";
-import { table } from "../../components/table.js";
+import { download, get } from "../../api/index.js";
+import {
+  button, card, classChip, createdAt, named, paged, sentences, table,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { moment, words } from "../../format.js";
+import { words } from "../../format.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { nouns } from "../../vocabulary.js";
+import { idTitle, nouns } from "../../vocabulary.js";
 import { searchField } from "../result/filters.js";
 import { PAGE } from "../result/lists.js";
 
@@ -26,20 +23,24 @@ export const decisionOf = ({ label, note_only: isNote }, classes) =>
 
 export async function logCard({ page, job, result }) {
   const columns = [
-    { title: "When", look: "muted", cell: (entry) => moment(entry.created_at) },
-    { title: words(nouns.node), cell: ({ id }) => h("a", { href: to.node(job.id, id) }, named(id)) },
+    createdAt("When"),
+    {
+      title: words(nouns.node),
+      cell: ({ id }) => h("a", { href: to.node(job.id, id) }, named(idTitle(id))),
+    },
     { title: "Verdict", cell: (entry) => decisionOf(entry, result.classes) },
     { title: "By", cell: ({ by }) => by && named(by) },
-    { title: "Note", look: "text", cell: ({ note }) => note && h("bdi", note) },
+    sentences("Note", ({ note }) => note && h("bdi", note)),
   ];
   const list = await paged(
-    (query) => loadLog(job.graph_id, page.signal, query),
+    page,
+    (query, signal) => loadLog(job.graph_id, signal, query),
     (entries) => table("Verdicts", columns, entries),
     { noun: "entry", limit: PAGE, search: page.query.get("search") },
   );
   function onSearch(search) {
     rewriteAddress(to.job(job.id, "verdicts", { search }));
-    list.change({ search }).catch(page.fail);
+    list.change({ search });
   }
   const aside = h(
     "div.row.filters",

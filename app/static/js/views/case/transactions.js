@@ -1,16 +1,13 @@
 // A node's edge rows as a timeline and a table, one page at a time, so that a hub costs no more.
 
-import { get } from "../../api/http.js";
-import { card } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { paged } from "../../components/paged.js";
-import { table } from "../../components/table.js";
+import { get } from "../../api/index.js";
+import { card, named, ownColumns, paged, table } from "../../components/index.js";
 import { h } from "../../dom.js";
-import { clock, exact, plural } from "../../format.js";
+import { clock } from "../../format.js";
 import { timeline } from "../../plots/timeline.js";
 import { path, to } from "../../urls.js";
 import { nouns } from "../../vocabulary.js";
-import { amountOf, cellOf, columnsOf, isNumeric } from "./edges.js";
+import { amountOf, cellOf } from "./edges.js";
 
 const PAGE = 200;
 const MOST_COLUMNS = 12;
@@ -26,11 +23,10 @@ export async function transactionsCard({ page, job, graph }, node) {
     ];
     return [overTime(rows, amountOf(rows, graph), directed), rowTable("Transactions", rows, ends)];
   }
-  const load = (query) => get(path`graphs/${graph.id}/edges`, page.signal, query);
+  const load = (query, signal) => get(path`graphs/${graph.id}/edges`, signal, query);
   const start = { noun: nouns.edge, node: node.id, limit: PAGE, sort: "-time" };
-  const { element, total } = await paged(load, draw, start);
-  const hint = `${plural(total, nouns.edge)}, the latest first.`;
-  return total > 0 && card({ title: "Transactions", hint }, element);
+  const { element, isEmpty } = await paged(page, load, draw, start);
+  return !isEmpty && card({ title: "Transactions", hint: "The latest first." }, element);
 }
 
 function seenFrom({ id }, row, directed) {
@@ -40,8 +36,7 @@ function seenFrom({ id }, row, directed) {
 
 /** Currencies cannot share an axis, so each of the commonest has a timeline. */
 function overTime(rows, amount, directed) {
-  const timed = rows
-    .filter(({ time }) => time != null)
+  const timed = rows.filter(({ time }) => time != null)
     .map((row) => ({ ...row, size: amount && cellOf(row, amount.name) }));
   const groups = [...Map.groupBy(timed, (row) => amount?.currencyOf(row))];
   groups.sort(([, one], [, other]) => other.length - one.length);
@@ -63,30 +58,22 @@ export const keyOfRow = ({ source, target, type, time, attributes }) =>
 
 /** The rows behind a reason may be those of other nodes, so both ends are shown. */
 export const citedTable = (rows, linkTo) =>
-  rowTable("Rows behind it", rows, [endColumn("From", "source", linkTo), endColumn("To", "target", linkTo)], null);
+  rowTable(
+    "Rows behind it",
+    rows,
+    [endColumn("From", "source", linkTo), endColumn("To", "target", linkTo)],
+    null,
+  );
 
 function rowTable(label, rows, ends, keyOf = keyOfRow) {
-  const has = (field) => rows.some((row) => row[field] != null);
-  const attribute = (name) => ({
-    title: named(name),
-    look: isNumeric(rows, name) ? "number" : "",
-    cell(row) {
-      const value = cellOf(row, name);
-      return typeof value === "number" ? exact(value) : value == null ? null : named(String(value));
-    },
-  });
   const isDated = rows.some(({ time }) => typeof time === "string");
   return table(
     label,
     [
-      has("time") && {
-        title: isDated ? "Time (UTC)" : "Time",
-        look: "muted",
-        cell: ({ time }) => clock(time),
-      },
+      { title: isDated ? "Time (UTC)" : "Time", look: "muted", cell: ({ time }) => clock(time) },
       ...ends,
-      has("type") && { title: "Type", cell: ({ type }) => type && named(type) },
-      ...columnsOf(rows).slice(0, MOST_COLUMNS).map(attribute),
+      { title: "Type", cell: ({ type }) => type && named(type) },
+      ...ownColumns(rows, (row) => row.attributes, MOST_COLUMNS),
     ],
     rows,
     { look: "capped", keyOf },

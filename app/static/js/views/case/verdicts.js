@@ -1,11 +1,7 @@
 // Giving a verdict with one key, and taking it back.
 
-import { send } from "../../api/http.js";
-import { isReadOnly } from "../../api/key.js";
-import { button, keyed } from "../../components/buttons.js";
-import { card } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { notice, warnings } from "../../components/states.js";
+import { isReadOnly, send } from "../../api/index.js";
+import { button, card, keyed, named, notice, warnings } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { moment } from "../../format.js";
 import { navigate } from "../../router.js";
@@ -129,8 +125,8 @@ export async function verdictCard({ page, job, result }, node, onward) {
     h(
       "div.row.verdicts",
       { role: "group", "aria-label": "Verdict" },
-      h("h2", "Verdict"),
-      classes.map(choice),
+      // Verdicts are on events, so a card or a merchant takes only notes.
+      node.event === null ? h("h2", "Notes") : [h("h2", "Verdict"), classes.map(choice)],
       note,
       save,
       reviewer,
@@ -140,16 +136,14 @@ export async function verdictCard({ page, job, result }, node, onward) {
   );
 }
 
-const logLine =
-  (classes) =>
-  (entry) =>
-    h(
-      "li",
-      h("span.muted", moment(entry.created_at)),
-      decisionOf(entry, classes),
-      entry.by && h("span", "by ", named(entry.by)),
-      entry.note && h("bdi.muted", entry.note),
-    );
+const logLine = (classes) => (entry) =>
+  h(
+    "li",
+    h("span.muted", moment(entry.created_at)),
+    decisionOf(entry, classes),
+    entry.by && h("span", "by ", named(entry.by)),
+    entry.note && h("bdi.muted", entry.note),
+  );
 
 /** The last verdict that this tab gave in the job, with the way back to its case. */
 export function undoNotice(job) {

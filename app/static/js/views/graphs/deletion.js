@@ -1,9 +1,7 @@
 // Deleting a graph, together with what needs it.
 
-import { get, send } from "../../api/http.js";
-import { button } from "../../components/buttons.js";
-import { ask, confirmDeletion } from "../../components/dialog.js";
-import { named } from "../../components/marks.js";
+import { get, send } from "../../api/index.js";
+import { ask, button, confirmDeletion, named } from "../../components/index.js";
 import { h, present } from "../../dom.js";
 import { count, moment, plural } from "../../format.js";
 import { path, to } from "../../urls.js";

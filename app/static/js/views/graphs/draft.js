@@ -1,10 +1,9 @@
 // An upload: the files are read in a dry run, corrected until the preview is right, then stored.
 
-import { upload } from "../../api/files.js";
-import { button, linkButton, toast, unfold } from "../../components/buttons.js";
-import { labelled } from "../../components/fields.js";
-import { card, disclosure } from "../../components/layout.js";
-import { errorNotice, notice, progressBar } from "../../components/states.js";
+import { upload } from "../../api/index.js";
+import {
+  button, card, disclosure, errorNotice, labelled, linkButton, notice, progressBar, toast, unfold,
+} from "../../components/index.js";
 import { fill, h, keepingFocus, present, refresh } from "../../dom.js";
 import { percent } from "../../format.js";
 import { path, to, withQuery } from "../../urls.js";
@@ -35,13 +34,13 @@ export class Draft {
     preview: h("div.stack"),
   };
 
-  /** `endings()` gives the buttons that store it, as [label, what then to do with the graph, look]. */
+  /** `endings()` gives the buttons that store it, as [label, what to do with the graph, look]. */
   constructor(page, properties, parent, endings) {
     Object.assign(this, { page, properties, parent, endings, actions: h("div.row") });
     const { files, options, state, preview } = this.#parts;
     this.#drawActions();
     const settings = disclosure("Reading options", false, options);
-    this.content = h("fieldset.stack.plain", card({}, files, settings), state, preview);
+    this.content = h("fieldset.stack", card({}, files, settings), state, preview);
     this.#setOptions({});
   }
 
@@ -59,7 +58,8 @@ export class Draft {
     const isNamesake = ({ file }) => entries.some((entry) => entry.file.name === file.name);
     // Corrections go with their files, or else if they do not fit what has replaced those.
     if (!this.#entries.some(isNamesake)) this.#setOptions({});
-    this.#mayBeStale = !this.#entries.every(isKept) && present(Object.values(this.#options)).length > 0;
+    this.#mayBeStale =
+      !this.#entries.every(isKept) && present(Object.values(this.#options)).length > 0;
     [this.#entries, this.#accepted] = [entries, null];
     const { files, list, preview } = this.#parts;
     const add = (added) => this.add(added);
@@ -139,7 +139,7 @@ export class Draft {
   }
 
   async #store(then) {
-    // The service may finish a request that is broken off, so nothing may change or repeat this one.
+    // The service may finish a request that is broken off, so nothing may change or repeat it.
     if (this.content.disabled) return;
     this.content.disabled = true;
     const graph = await this.#send({ name: this.#name.value.trim() || this.parent?.name });

@@ -1,5 +1,4 @@
-import { writing } from "../../components/access.js";
-import { icon } from "../../components/icons.js";
+import { icon, writing } from "../../components/index.js";
 import { h } from "../../dom.js";
 
 /** Calls `onFiles` with the files that are dropped or chosen. */

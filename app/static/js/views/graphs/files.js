@@ -1,10 +1,6 @@
 // The files of an upload, each with the form field that it is sent as. The service sorts `file`.
 
-import { iconButton } from "../../components/buttons.js";
-import { ask } from "../../components/dialog.js";
-import { select } from "../../components/fields.js";
-import { icon } from "../../components/icons.js";
-import { named } from "../../components/marks.js";
+import { ask, icon, iconButton, named, select } from "../../components/index.js";
 import { h, present } from "../../dom.js";
 import { bytes, several } from "../../format.js";
 
@@ -22,7 +18,10 @@ export async function withFiles(entries, added) {
   for (let file of added) {
     const { name } = file;
     const question = h("p", "A file called ", named(name), " is already here.");
-    if (byName.has(name) && !(await ask("Replace it?", "Replace", question, "primary", "Keep both"))) {
+    if (
+      byName.has(name) &&
+      !(await ask("Replace it?", "Replace", question, "primary", "Keep both"))
+    ) {
       for (let copy = 2; byName.has(file.name); copy += 1) {
         file = new File([file], name.replace(/(?=\.|$)/, ` (${copy})`));
       }
@@ -34,26 +33,22 @@ export async function withFiles(entries, added) {
 
 /** `onChange` gets the entries after a file is removed or given another part. */
 export function fileList(entries, profile, onChange) {
-  const assign = (entry, field) =>
-    onChange(entries.map((other) => (other === entry ? { ...entry, field } : other)));
-  const item = (entry) =>
-    h(
+  function item(entry) {
+    const { name, size } = entry.file;
+    const onchange = ({ target }) =>
+      onChange(
+        entries.map((other) => (other === entry ? { ...entry, field: target.value } : other)),
+      );
+    const parts = [["file", automatic(entry, profile)], ...PARTS];
+    return h(
       "li",
       icon("file"),
-      h("strong", named(entry.file.name)),
-      h("span.muted", bytes(entry.file.size)),
-      select(
-        {
-          "aria-label": `What ${entry.file.name} holds`,
-          onchange: ({ target }) => assign(entry, target.value),
-        },
-        [["file", automatic(entry, profile)], ...PARTS],
-        entry.field,
-      ),
-      iconButton("close", `Remove ${entry.file.name}`, () =>
-        onChange(entries.filter((other) => other !== entry)),
-      ),
+      h("strong", named(name)),
+      h("span.muted", bytes(size)),
+      select({ "aria-label": `What ${name} holds`, onchange }, parts, entry.field),
+      iconButton("close", `Remove ${name}`, () => onChange(entries.filter((one) => one !== entry))),
     );
+  }
   return h("ul.files", entries.map(item));
 }
 
@@ -63,8 +58,15 @@ export function sheetList(sheets, chosen = [], onChange) {
     const own = chosen.find((entry) => entry.slice(0, entry.lastIndexOf(":")) === name);
     const onchange = ({ target }) =>
       onChange(present([chosen.filter((entry) => entry !== own), target.value]));
-    const parts = [...PARTS, ["ignored", "Left out"]].map(([part, text]) => [`${name}:${part}`, text]);
-    const choice = select({ "aria-label": `What the sheet ${name} holds`, onchange }, [["", "Automatic"], ...parts], own);
+    const parts = [...PARTS, ["ignored", "Left out"]].map(([part, text]) => [
+      `${name}:${part}`,
+      text,
+    ]);
+    const choice = select(
+      { "aria-label": `What the sheet ${name} holds`, onchange },
+      [["", "Automatic"], ...parts],
+      own,
+    );
     return h("li", h("span.muted", "Sheet"), h("strong", named(name)), choice);
   }
   return sheets.length > 1 && h("ul.files", sheets.map(item));

@@ -1,13 +1,7 @@
-import { get, send } from "../../api/http.js";
-import { forgetGraph, latestVersion, namesOfGraphs } from "../../api/lookups.js";
-import { watch } from "../../api/poll.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { ask } from "../../components/dialog.js";
-import { labelled } from "../../components/fields.js";
-import { card, columns, pageHeader } from "../../components/layout.js";
-import { badge, named } from "../../components/marks.js";
-import { warnings } from "../../components/states.js";
+import { forgetGraph, get, latestVersion, namesOfGraphs, send, watch } from "../../api/index.js";
+import {
+  ask, badge, button, card, columns, labelled, linkButton, named, pageHeader, warnings, writing,
+} from "../../components/index.js";
 import { h, refresh } from "../../dom.js";
 import { count, moment } from "../../format.js";
 import { navigate, reload } from "../../router.js";
@@ -17,12 +11,7 @@ import { saveVerdicts } from "../case/log.js";
 import { jobsTable, submitJob } from "../jobs/parts.js";
 import { deleteGraph } from "./deletion.js";
 import {
-  classesCard,
-  columnsCard,
-  defaultKind,
-  degreesCard,
-  edgesCard,
-  profileStats,
+  classesCard, columnsCard, defaultKind, degreesCard, edgesCard, profileStats,
 } from "./profile.js";
 import { sampleCards } from "./sample.js";
 
@@ -37,10 +26,7 @@ export async function graphView(page) {
   const jobs = h("div.contents");
   // A graph whose files are damaged must keep its page, from which it is deleted.
   const rowsOf = (part) =>
-    get(`${route}/${part}`, page.signal, SAMPLE).then(
-      ({ items }) => items,
-      () => [],
-    );
+    get(`${route}/${part}`, page.signal, SAMPLE).then(({ items }) => items, () => []);
   const [nodes, edges, log, latest, graphName] = await Promise.all([
     rowsOf("nodes"),
     rowsOf("edges"),
@@ -94,7 +80,11 @@ function actions(graph, signal) {
   }
   const run = () => submitJob({ graph_id: id, kind: defaultKind(profile) });
   return [
-    button("Delete", async () => (await deleteGraph(graph, signal)) && navigate(to.graphs()), "quiet"),
+    button(
+      "Delete",
+      async () => (await deleteGraph(graph, signal)) && navigate(to.graphs()),
+      "quiet",
+    ),
     button("Rename", rename),
     linkButton("Add data", withQuery(to.upload(), { onto: id })),
     linkButton("Custom job", to.newJob({ graph: id })),

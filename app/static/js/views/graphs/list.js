@@ -1,15 +1,14 @@
 // Where files are dropped, and the stored graphs.
 
-import { get, send } from "../../api/http.js";
-import { writing } from "../../components/access.js";
-import { button } from "../../components/buttons.js";
-import { card, pageHeader } from "../../components/layout.js";
-import { badge, named } from "../../components/marks.js";
-import { pageLimit, showMore } from "../../components/more.js";
-import { table, twoLines } from "../../components/table.js";
+import { get, send } from "../../api/index.js";
+import {
+  badge, button, card, createdAt, numeric, pageHeader, pageLimit, rowLink, showMore, table,
+  twoLines, writing,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, moment } from "../../format.js";
 import { to } from "../../urls.js";
+import { sizeOf } from "../../vocabulary.js";
 import { submitJob } from "../jobs/parts.js";
 import { dropZone } from "./drop-zone.js";
 import { startUpload } from "./upload.js";
@@ -32,33 +31,18 @@ const STEPS = [
 export async function graphsView(page) {
   const found = await get("graphs", page.signal, { limit: pageLimit(page) });
   if (!found.total) return welcome();
-  const figure = (title, pick) => ({
-    title,
-    look: "number",
-    cell: ({ profile }) => count(pick(profile)),
-  });
   const newest = found.items.filter(({ id }) => !found.items.some((one) => one.parent_id === id));
   const columns = [
-    {
-      title: "Graph",
-      cell: ({ id, name }) => twoLines(h("a.strong", { href: to.graph(id) }, named(name)), id),
-    },
+    { title: "Graph", cell: ({ id, name }) => twoLines(rowLink(to.graph(id), name), id) },
     { title: "Versions", cell: (graph) => versionLinks(graph, found.items) },
-    figure("Nodes", (profile) => profile.nodes),
-    figure("Edges", (profile) => profile.edge_rows),
-    figure("Features", (profile) => profile.features),
-    figure("Labelled", (profile) => profile.labelled),
-    figure("Classes", (profile) => Object.keys(profile.classes).length),
-    { title: "Uploaded", look: "muted", cell: (graph) => moment(graph.created_at) },
+    { title: "Holds", cell: ({ profile }) => sizeOf(profile) },
+    numeric("Labelled", ({ profile }) => count(profile.labelled)),
+    createdAt("Uploaded"),
   ];
   return [
     pageHeader({ title: "Graphs", actions: example("quiet") }),
     dropZone(startUpload, "slim"),
-    card(
-      {},
-      table("Graphs", columns, newest),
-      showMore(found, (limit) => to.graphs({ limit })),
-    ),
+    card({}, table("Graphs", columns, newest), showMore(found, (limit) => to.graphs({ limit }))),
   ];
 }
 
@@ -68,7 +52,11 @@ function versionLinks(graph, all) {
   for (let one = graph; one; one = all.find(({ id }) => id === one.parent_id)) line.push(one);
   if (graph.version === 1) return null;
   const earlier = ({ id, version, created_at: time }) =>
-    h("a", { href: to.graph(id), title: moment(time), "aria-label": `Version ${version}` }, version);
+    h(
+      "a",
+      { href: to.graph(id), title: moment(time), "aria-label": `Version ${version}` },
+      version,
+    );
   return h("div.row.tight", badge(`${graph.version}, newest`, "good"), line.slice(1).map(earlier));
 }
 
@@ -89,8 +77,5 @@ const welcome = () =>
     ),
     dropZone(startUpload),
     h("div.row", h("span.muted", "No files at hand?"), example()),
-    h(
-      "ol.steps",
-      STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text))),
-    ),
+    h("ol.steps", STEPS.map(([title, text]) => h("li", h("strong", title), h("p.muted", text)))),
   );

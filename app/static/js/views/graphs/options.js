@@ -1,42 +1,22 @@
 // The options of an upload, as a form and as corrections to single columns.
 
-import { choicesOf } from "../../api/schema.js";
-import { fieldGrid, schemaField, select } from "../../components/fields.js";
+import { choicesOf } from "../../api/index.js";
+import { fieldGrid, schemaField, select } from "../../components/index.js";
 import { optionTitle, valueTitle } from "../../wording.js";
 
+const optionsFor = (...roles) => Object.fromEntries(roles.map((role) => [role, `${role}_column`]));
+
 // `single` gives the option of each role that one column has. `only` lists what is learnt from.
+const OF_NODES = { plain: "feature", only: "feature_columns" };
 const SIDES = {
   nodes: {
-    single: {
-      id: "id_column",
-      label: "label_column",
-      split: "split_column",
-      type: "type_column",
-      time: "time_column",
-      label_time: "label_time_column",
-      selection: "selection_column",
-    },
-    plain: "feature",
-    only: "feature_columns",
+    ...OF_NODES,
+    single: optionsFor("id", "label", "split", "type", "time", "label_time", "selection"),
   },
-  events: {
-    single: {
-      id: "id_column",
-      time: "time_column",
-      amount: "amount_column",
-      currency: "currency_column",
-      label: "label_column",
-    },
-    plain: "feature",
-    only: "feature_columns",
-  },
+  events: { ...OF_NODES, single: optionsFor("id", "time", "amount", "currency", "label") },
   edges: {
     single: {
-      source: "source_column",
-      target: "target_column",
-      weight: "weight_column",
-      amount: "amount_column",
-      currency: "currency_column",
+      ...optionsFor("source", "target", "weight", "amount", "currency"),
       type: "edge_type_column",
       time: "edge_time_column",
     },
@@ -59,7 +39,9 @@ const OTHER_ROLES = {
 const OTHER_END = { source: "target", target: "source" };
 
 export const roleTitle = ({ table, role }) =>
-  role in SIDES[table].single ? optionTitle(SIDES[table].single[role]) : (OTHER_ROLES[role] ?? role);
+  role in SIDES[table].single
+    ? optionTitle(SIDES[table].single[role])
+    : (OTHER_ROLES[role] ?? role);
 
 export const isList = (property) => choicesOf(property).some(({ type }) => type === "array");
 
@@ -113,18 +95,24 @@ export function roleChoice(column, profile, options, onChange) {
 }
 
 /** The columns of events are listed among those of nodes, beside any about the entities. */
-const sideOf = ({ name, table }, { events }) => SIDES[events?.columns.includes(name) ? "events" : table];
+const sideOf = ({ name, table }, { events }) =>
+  SIDES[events?.columns.includes(name) ? "events" : table];
 
 /** For files that were refused, so that no role is known but what the user has said. */
 export function blindChoice(name, title, options, onChange) {
   const single = { ...SIDES.events.single, source: "source_column", target: "target_column" };
-  const listed = { entity: "entity_columns", category: "categorical_columns", ignored: "ignore_columns" };
+  const listed = {
+    entity: "entity_columns",
+    category: "categorical_columns",
+    ignored: "ignore_columns",
+  };
   const all = Object.entries({ ...single, ...listed });
   const current = all.find(([, option]) => [options[option]].flat().includes(name));
   function withChosen(latest, role) {
     const next = { ...latest };
     for (const option of Object.values(single)) if (next[option] === name) delete next[option];
-    for (const option of Object.values(listed)) next[option] = next[option]?.filter((one) => one !== name);
+    for (const option of Object.values(listed))
+      next[option] = next[option]?.filter((one) => one !== name);
     if (listed[role]) next[listed[role]] = [...(next[listed[role]] ?? []), name];
     return single[role] ? { ...next, [single[role]]: name } : next;
   }
@@ -176,7 +164,9 @@ function withRole(options, column, role, profile) {
   if (role === "ignored") return { ...next, ignore_columns: add("ignore_columns", own) };
   if (role === "category") add("categorical_columns", own);
   const byOptions =
-    lists(options.ignore_columns, column) || options[single[earlier]] === name || earlier === "entity";
+    lists(options.ignore_columns, column) ||
+    options[single[earlier]] === name ||
+    earlier === "entity";
   if (role === plain && earlier !== plain && !byOptions) {
     next[only] ??= namesWhere((other) => other.role === plain);
   }

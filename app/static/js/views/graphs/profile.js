@@ -1,10 +1,12 @@
 // What a graph holds. Shared by its page and the preview of an upload.
 
-import { card, facts, stat, stats } from "../../components/layout.js";
-import { badge, barList, named } from "../../components/marks.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import {
+  badge, barList, card, facts, named, numeric, sentences, stat, stats, table, twoLines,
+} from "../../components/index.js";
 import { h, present } from "../../dom.js";
-import { count, number, percent, plural, share, words } from "../../format.js";
+import {
+  count, largestFirst, number, percent, plural, several, share, words,
+} from "../../format.js";
 import { binnedCounts } from "../../plots/histogram.js";
 import { classColour, classTitle, nouns } from "../../vocabulary.js";
 import { roleTitle } from "./options.js";
@@ -18,40 +20,28 @@ export const defaultKind = ({ classes, labelled, nodes }) =>
 
 function eventStats({ events, node_types: types, labelled }) {
   const spaces = Map.groupBy(Object.keys(events.entities), (name) => events.entities[name]);
-  const rows = types[events.noun];
-  return stats(
-    stat({ label: words(nouns.nodes), value: count(rows), note: `${count(labelled)} with a label` }),
-    [...spaces].map(([space, names]) =>
-      stat({ label: named(names.join(" and ")), value: count(types[space]), note: "different ones" }),
-    ),
+  const different = ([space, names]) =>
+    stat(named(names.join(" and ")), count(types[space]), "different ones");
+  const rows = stat(
+    words(nouns.nodes),
+    count(types[events.noun]),
+    `${count(labelled)} with a label`,
   );
+  return stats(rows, [...spaces].map(different));
 }
 
-export const profileStats = (profile) => (profile.events ? eventStats : graphStats)(profile);
-
-const graphStats = (profile) =>
-  stats(
-    stat({
-      label: "Nodes",
-      value: count(profile.nodes),
-      note: `${count(profile.isolated)} without an edge`,
-    }),
-    stat({
-      label: "Edges",
-      value: count(profile.edge_rows),
-      note: `${profile.directed ? "directed" : "undirected"}, joining ${plural(profile.edges, "pair")}`,
-    }),
-    stat({
-      label: "Features",
-      value: count(profile.features),
-      note: profile.structural_features ? "made from the edges" : "as the model sees them",
-    }),
-    stat({
-      label: "Labelled",
-      value: count(profile.labelled),
-      note: `${share(profile.labelled / profile.nodes)}, in ${plural(Object.keys(profile.classes).length, "class")}`,
-    }),
+export function profileStats(profile) {
+  if (profile.events) return eventStats(profile);
+  const { nodes, isolated, directed, edges, features, labelled } = profile;
+  const pairs = `${directed ? "directed" : "undirected"}, joining ${plural(edges, "pair")}`;
+  const classes = plural(Object.keys(profile.classes).length, "class");
+  return stats(
+    stat(words(nouns.nodes), count(nodes), `${count(isolated)} with no ${nouns.edge}`),
+    stat(words(several(nouns.edge)), count(profile.edge_rows), pairs),
+    features > 0 && stat("Features", count(features), "as the model sees them"),
+    stat("Labelled", count(labelled), `${share(labelled / nodes)}, in ${classes}`),
   );
+}
 
 export function classesCard({ classes, labelled, homophily, split }) {
   if (!labelled) return null;
@@ -62,11 +52,12 @@ export function classesCard({ classes, labelled, homophily, split }) {
     { title: "Classes", hint: cut && `The ${cut}.` },
     bars,
     facts([
-      homophily != null && names.length > 1 && [
-        "Homophily",
-        percent(homophily),
-        "Edges between labelled nodes that stay in one class",
-      ],
+      homophily != null &&
+        names.length > 1 && [
+          "Like keeps to like",
+          percent(homophily),
+          `Homophily: links between labelled ${nouns.nodes} that stay in one class`,
+        ],
       names.length === 1 && ["Training", "On known cases only", "The rest count as unknown"],
       ["Split", parts ? parts.join(" · ") : "Drawn for each job"],
     ]),
@@ -78,15 +69,14 @@ export function edgesCard(profile) {
   const { directed, time_range: times, edge_types: edgeTypes, node_types: nodeTypes } = profile;
   const namesOf = (...roles) => [
     ...new Set(
-      profile.columns
-        .filter(({ table: side, role }) => side === "edges" && roles.includes(role))
+      profile.columns.filter(({ table: side, role }) => side === "edges" && roles.includes(role))
         .map(({ name }) => name),
     ),
   ];
   const [details, [weight]] = [namesOf("weight", "attribute"), namesOf("weight")];
   const none = () => h("span.muted", "None");
   return card(
-    { title: "What the edges say" },
+    { title: `What the ${several(nouns.edge)} say` },
     facts([
       ["Direction", directed ? "From source to target" : none()],
       ["Times", times ? `${timeText(times[0])} to ${timeText(times[1])}` : none()],
@@ -104,8 +94,13 @@ const timeText = (time) => (typeof time === "string" ? time.slice(0, 10) : Strin
 
 /** Bars for the largest of these counts by name, and words for the cut if any are left out. */
 function largestBars(counts, colourOf, titleOf = String) {
-  const all = Object.entries(counts).sort(([, one], [, other]) => other - one);
-  const bar = ([label, amount]) => [titleOf(label), amount / all[0][1], count(amount), colourOf?.(label)];
+  const all = largestFirst(counts);
+  const bar = ([label, amount]) => [
+    titleOf(label),
+    amount / all[0][1],
+    count(amount),
+    colourOf?.(label),
+  ];
   const cut = all.length > MOST_CLASSES && `${MOST_CLASSES} largest of ${count(all.length)}`;
   return [all.length > 0 && barList(all.slice(0, MOST_CLASSES).map(bar)), cut];
 }
@@ -120,24 +115,13 @@ export function degreesCard({ degrees, components, largest_component: largest, n
   const names = degrees.histogram.map(({ low, high }) =>
     low === high ? count(low) : `${count(low)}–${count(high)}`,
   );
+  const { mean, median, max } = degrees;
+  const hint = `Neighbours: mean ${number(mean)}, median ${number(median)}, highest ${count(max)}.`;
+  const held = `The largest holds ${percent(largest / nodes)} of the ${nouns.nodes}`;
   return card(
-    {
-      title: "Connections",
-      hint: `Mean degree ${number(degrees.mean)}, median ${number(degrees.median)}, highest ${count(degrees.max)}.`,
-    },
-    binnedCounts(
-      "neighbours",
-      names,
-      degrees.histogram.map((bin) => bin.nodes),
-    ),
-    components != null &&
-      facts([
-        [
-          "Connected components",
-          count(components),
-          `The largest holds ${percent(largest / nodes)} of the nodes`,
-        ],
-      ]),
+    { title: "Connections", hint },
+    binnedCounts("neighbours", names, degrees.histogram.map((bin) => bin.nodes)),
+    facts([components != null && ["Connected groups", count(components), held]]),
   );
 }
 
@@ -149,24 +133,19 @@ export function columnsCard({ columns, column_count: total }, role) {
     role && "If a role is wrong, change it here.",
     total > columns.length && `These are the first ${columns.length} of ${count(total)}.`,
   ]).join(" ");
+  const heading = ({ name, file, table: side }) =>
+    twoLines(h("strong", named(name)), named(file || side));
+  const parts = [
+    { title: "Column", cell: heading },
+    { title: "Role", cell: role ?? roleBadge },
+    sentences("Read as", readAs),
+    { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(" · ")) },
+    numeric("Missing", ({ missing }) => (missing ? count(missing) : null)),
+  ];
+  const look = columns.length > 25 && "capped";
   return card(
     { title: "How the columns were read", hint },
-    table(
-      "Columns",
-      [
-        {
-          title: "Column",
-          cell: (column) =>
-            twoLines(h("strong", named(column.name)), named(column.file || column.table)),
-        },
-        { title: "Role", cell: role ?? roleBadge },
-        { title: "Read as", look: "text", cell: readAs },
-        { title: "In the file", look: "muted", cell: ({ examples }) => named(examples.join(" · ")) },
-        numeric("Missing", ({ missing }) => (missing ? count(missing) : null)),
-      ],
-      columns,
-      { look: columns.length > 25 && "capped" },
-    ),
+    table("Columns", parts, columns, { look }),
   );
 }
 

@@ -1,9 +1,8 @@
 // The first nodes and edge rows, with their values as the service read them.
 
-import { card } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { table } from "../../components/table.js";
-import { several } from "../../format.js";
+import { card, ownColumns, ownValue, table } from "../../components/index.js";
+import { clock, several } from "../../format.js";
+import { nouns } from "../../vocabulary.js";
 
 const MOST_COLUMNS = 12;
 const HINT = "After reading: numbers have a decimal point, and dates are year-month-day, in UTC.";
@@ -17,25 +16,19 @@ export const sampleCards = ({ nodes, edges }, { events }, which = "First") =>
         { id: events.id ?? "Row", label: events.label ?? "Label" },
       )
     : [
-        sampleCard(`${which} nodes`, nodes, { id: "Id", label: "Label", split: "Split" }),
-        sampleCard(`${which} edges`, edges, { source: "From", target: "To" }),
+        sampleCard(`${which} ${nouns.nodes}`, nodes, { id: "Id", label: "Label", split: "Split" }),
+        sampleCard(`${which} ${several(nouns.edge)}`, edges, { source: "From", target: "To" }),
       ];
 
 function sampleCard(title, rows, leading) {
-  if (!rows.length) return null;
   const fields = Object.entries({ ...leading, type: "Type", time: "Time" })
     .filter(([field]) => rows.some((row) => row[field] != null))
-    .map(([field, heading]) => ({ title: heading, cell: (row) => shown(row[field]) }));
-  const values = new Map(rows.map((row) => [row, new Map(Object.entries(row.attributes))]));
-  const names = [...new Set(rows.flatMap((row) => Object.keys(row.attributes)))];
-  const attributes = names.slice(0, MOST_COLUMNS).map((name) => ({
-    title: named(name),
-    look: rows.some((row) => typeof values.get(row).get(name) === "number") && "number",
-    cell: (row) => shown(values.get(row).get(name)),
-  }));
-  if (fields.length + attributes.length < 2) return null;
-  const cut = names.length > MOST_COLUMNS && ` Shown are the first ${MOST_COLUMNS} columns.`;
-  return card({ title, hint: [HINT, cut] }, table(title, [...fields, ...attributes], rows));
+    .map(([field, heading]) => ({
+      title: heading,
+      cell: (row) => ownValue(field === "time" ? clock(row.time) : row[field], String),
+    }));
+  const own = ownColumns(rows, (row) => row.attributes, MOST_COLUMNS + 1, String);
+  const columns = [...fields, ...own.slice(0, MOST_COLUMNS)];
+  const cut = own.length > MOST_COLUMNS && ` Shown are the first ${MOST_COLUMNS} columns.`;
+  return columns.length > 1 && card({ title, hint: [HINT, cut] }, table(title, columns, rows));
 }
-
-const shown = (value) => (value == null ? null : named([value].flat().join(", ")));

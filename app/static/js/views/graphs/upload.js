@@ -1,12 +1,7 @@
 // The page for a new graph, or with `onto` for more data to a stored one.
 
-import { get } from "../../api/http.js";
-import { isReadOnly } from "../../api/key.js";
-import { loadSchema } from "../../api/schema.js";
-import { READ_ONLY } from "../../components/access.js";
-import { pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { emptyCard } from "../../components/states.js";
+import { get, isReadOnly, loadSchema } from "../../api/index.js";
+import { READ_ONLY, emptyCard, named, pageHeader } from "../../components/index.js";
 import { navigate } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { nouns } from "../../vocabulary.js";
@@ -30,7 +25,10 @@ export async function uploadView(page) {
   ]);
   const header = (actions) =>
     pageHeader({
-      trail: [["Graphs", to.graphs()], ...(parent ? [[named(parent.name), to.graph(parent.id)]] : [])],
+      trail: [
+        ["Graphs", to.graphs()],
+        ...(parent ? [[named(parent.name), to.graph(parent.id)]] : []),
+      ],
       title: parent ? "Add data" : "New graph",
       actions,
     });

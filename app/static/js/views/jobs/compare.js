@@ -1,12 +1,9 @@
 // Finished jobs side by side.
 
-import { get } from "../../api/http.js";
-import { namesOfGraphs } from "../../api/lookups.js";
-import { linkButton } from "../../components/buttons.js";
-import { card, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { emptyCard, notice } from "../../components/states.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import { get, namesOfGraphs } from "../../api/index.js";
+import {
+  card, emptyCard, linkButton, named, notice, numeric, pageHeader, table, twoLines,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, duration, literal, plural } from "../../format.js";
 import { METRICS } from "../../measures.js";
@@ -34,36 +31,24 @@ export async function compareView({ query, signal }) {
     return [header, emptyCard("Tick two or more finished jobs", null, action)];
   }
   const entries = await Promise.all(ids.map((id, index) => load(id, index + 1, signal)));
-  const graphName = await namesOfGraphs(
-    entries.map(({ job }) => job.graph_id),
-    signal,
-  );
+  const graphName = await namesOfGraphs(entries.map(({ job }) => job.graph_id), signal);
   const runs = entries.filter(({ epochs }) => epochs.length);
   const differences = settingRows(entries);
   const tests = new Set(entries.map(({ test }) => test).filter(Boolean));
-  const results = resultRows(entries, graphName);
+  const isFair = tests.size === 1;
+  const results = sideBySide("Results", entries, resultRows(entries, graphName), isFair);
+  const hint = isFair && "All have the same test. The best figure is in bold.";
+  const ofCurves = "On the validation labels; for auto, of the chosen candidate.";
   return [
     header,
     tests.size > 1 && notice("warn", "No winner is marked", h("p", NOT_COMPARABLE)),
-    card(
-      {
-        title: "Results",
-        hint: tests.size === 1 && "Tested on the same nodes. The best figure is in bold.",
-      },
-      sideBySide("Results", entries, results, tests.size === 1),
-    ),
+    card({ title: "Results", hint }, results),
     card(
       { title: "Settings that differ" },
       differences.length ? sideBySide("Settings", entries, differences) : h("p.muted", "None."),
     ),
     runs.length > 0 &&
-      card(
-        {
-          title: "Training curves",
-          hint: "On the validation nodes; for auto, of the chosen candidate.",
-        },
-        curves(() => runs).element,
-      ),
+      card({ title: "Training curves", hint: ofCurves }, curves(() => runs).element),
   ];
 }
 
@@ -142,7 +127,8 @@ function sideBySide(label, entries, rows, marksBest) {
     const wins = marksBest && new Set(given).size > 1 && isBest;
     return h(wins ? "strong" : "span", show(values[index]));
   }
-  const heading = ({ job, name }) => twoLines(h("a", { href: to.job(job.id) }, named(name)), job.id);
+  const heading = ({ job, name }) =>
+    twoLines(h("a", { href: to.job(job.id) }, named(name)), job.id);
   const jobColumns = entries.map((entry, at) => numeric(heading(entry), (row) => cell(row, at)));
   const names = {
     title: h("span.unseen", "Name"),

@@ -1,7 +1,9 @@
 // The fields of an experiment. What has none, such as a grid, is kept from the one being repeated.
 
-import { choicesOf } from "../../api/schema.js";
-import { checkList, fieldGrid, labelled, readFields, schemaField, select } from "../../components/fields.js";
+import { choicesOf } from "../../api/index.js";
+import {
+  checkList, fieldGrid, labelled, readFields, schemaField, select,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
 
 const METRICS = [

@@ -1,6 +1,6 @@
 // The settings of a new job. Which there are depends on its kind and its model.
 
-import { fieldGrid, readFields, schemaField } from "../../components/fields.js";
+import { fieldGrid, readFields, schemaField } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 
 const COMMON = ["name", "seed", "device", "time_limit_seconds", "webhook_url"];
@@ -14,11 +14,11 @@ const MODELS = { auto: "Automatic", trees: "Decision trees" };
 const WORDING = {
   model: {
     textOf: (name) => MODELS[name] ?? name,
-    help: "Automatic tries several and combines the best. The short names are graph neural networks.",
+    help: "Automatic combines the best of several. The short names are graph neural networks.",
   },
 };
 
-/** `start` is a config to begin from. `update()` redraws the fields if the kind or model changed. */
+/** `start` is a config to begin from. `update()` redraws the fields for a new kind or model. */
 export function settingsForm(schema, defaults, start, readKind) {
   const element = h("div.stack");
   const paramDefaults = (kind, model) =>

@@ -1,14 +1,14 @@
 // What a training job is to find, and how it is tested, in words that need no background.
 
-import { labelled, radioCards, select } from "../../components/fields.js";
-import { notice } from "../../components/states.js";
+import { labelled, notice, radioCards, select } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { plural } from "../../format.js";
+import { classTitle, nouns, speakOf } from "../../vocabulary.js";
 import { optionTitle, valueTitle } from "../../wording.js";
 
 const EFFORTS = [
   ["fast", "Fast", "Decision trees alone. Good for a first look."],
-  ["balanced", "Balanced", "Also tries models that learn from a node's neighbours."],
+  ["balanced", "Balanced", "Also tries models that learn from the neighbours."],
   ["best", "Best", "Tries more models, and takes longest."],
 ];
 const ALERT_RULES = [
@@ -23,7 +23,7 @@ const REFITS = [
 ];
 const DELAY_HELP = "How long a case can take to be reported: P14D for 14 days, or a number.";
 const KNOWN_CASES_ONLY =
-  "The model learns what sets them apart from the unlabelled nodes, and allows that some of " +
+  "The model learns what sets them apart from the unlabelled ones, and allows that some of " +
   "those are cases too. Its measured precision will be lower than the true one.";
 
 /** `start` is a config to begin from. Call `update` before `read`. */
@@ -39,11 +39,15 @@ export function goalForm(start) {
 
   function drawFor({ profile }) {
     // The earlier job's class may have come from verdicts, which the profile does not count.
+    speakOf(profile);
     const extra = graph.id === start.graph_id ? start.positive_class : null;
     target = classChoice(profile.classes, target?.value ?? start.positive_class, extra);
     split = splitChoice(profile, split?.value ?? start.split_by);
     const oneClass = Object.keys(profile.classes).length === 1;
-    fill(remark, oneClass && notice("info", "Only known cases are labelled", h("p", KNOWN_CASES_ONLY)));
+    fill(
+      remark,
+      oneClass && notice("info", "Only known cases are labelled", h("p", KNOWN_CASES_ONLY)),
+    );
     const splitHelp = profile.time_range
       ? "The latest period shows best how the model will do next week."
       : "These are kept from training, to measure the model. This graph has no times.";
@@ -85,10 +89,14 @@ export function goalForm(start) {
 
 function classChoice(classes, chosen, extra) {
   const bySize = Object.entries(classes).sort(([, one], [, other]) => one - other);
-  const options = bySize.map(([name, nodes]) => [name, `${name} (${plural(nodes, "node")})`]);
+  const options = bySize.map(([name, nodes]) => [
+    name,
+    `${classTitle(name)} (${plural(nodes, nouns.node)})`,
+  ]);
   if (extra && !Object.hasOwn(classes, extra)) options.push([extra, extra]);
   const unset = ["What the verdicts name", "The only class"][bySize.length];
-  const text = bySize.length === 1 ? `${unset}: ${bySize[0][0]}` : (unset ?? "Choose for me");
+  const text =
+    bySize.length === 1 ? `${unset}: ${classTitle(bySize[0][0])}` : (unset ?? "Choose for me");
   return select({}, [["", text], ...options], chosen);
 }
 
@@ -108,10 +116,14 @@ function alertFields(start) {
   const budget = number(start.alert_budget ?? 100, { min: 1, max: 1e9 });
   const percent = Number((100 * (start.target_precision ?? 0.9)).toPrecision(12));
   const precision = number(percent, { min: 0.01, max: 100, step: "any" });
-  const field = (name, control, help) => [control, labelled(optionTitle(name), control, help), name];
+  const field = (name, control, help) => [
+    control,
+    labelled(optionTitle(name), control, help),
+    name,
+  ];
   const fields = [
-    [rule, labelled("Alerts", rule, "Sets the risk from which a node is an alert.")],
-    field("alert_budget", budget, "Among the unlabelled nodes."),
+    [rule, labelled("Alerts", rule, "Sets the risk from which an alert is raised.")],
+    field("alert_budget", budget, "Among those without a label."),
     field("target_precision", precision, "An aim, not a promise."),
   ];
   function update(hasRisk) {

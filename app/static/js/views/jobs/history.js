@@ -1,7 +1,7 @@
 // A job's training curves.
 
-import { get } from "../../api/http.js";
-import { card } from "../../components/layout.js";
+import { get } from "../../api/index.js";
+import { card } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { curves } from "../../plots/curves.js";
 import { path } from "../../urls.js";

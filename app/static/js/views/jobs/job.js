@@ -1,14 +1,10 @@
 // One job: its progress while it runs, then its result or why it has none.
 
-import { get, send } from "../../api/http.js";
-import { namesOfGraphs } from "../../api/lookups.js";
-import { watch } from "../../api/poll.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { confirmDeletion } from "../../components/dialog.js";
-import { card, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { errorNotice, notice, progressBar, prose } from "../../components/states.js";
+import { get, namesOfGraphs, send, watch } from "../../api/index.js";
+import {
+  button, card, confirmDeletion, errorNotice, linkButton, named, notice, pageHeader, progressBar,
+  prose, writing,
+} from "../../components/index.js";
 import { h, refresh } from "../../dom.js";
 import { moment, words } from "../../format.js";
 import { navigate, reload } from "../../router.js";
@@ -16,7 +12,9 @@ import { path, to } from "../../urls.js";
 import { exportMenu } from "../result/filters.js";
 import { resultView } from "../result/result.js";
 import { liveCurves } from "./history.js";
-import { cancelButton, graphLink, isActive, jobTitle, progressText, runTime, statusBadge } from "./parts.js";
+import {
+  cancelButton, graphLink, isActive, jobTitle, progressText, runTime, statusBadge,
+} from "./parts.js";
 import { settingsCard } from "./settings.js";
 
 export async function jobView(page) {
@@ -65,30 +63,23 @@ function finishedActions(job) {
   return [
     writing(button("Delete", remove, "quiet")),
     writing(linkButton("Edit and rerun", to.newJob({ from: job.id }), succeeded ? "" : "primary")),
-    succeeded && job.kind !== "experiment" && exportMenu(job, ["Export", "All nodes as"]),
+    succeeded && job.kind !== "experiment" && exportMenu(job, ["Export", "Everything as"]),
   ];
 }
 
 function stateOf(job) {
-  if (job.status === "failed")
-    return errorNotice("The job failed", job.error, h("small", job.error.code));
+  if (job.status === "failed") return errorNotice("The job failed", job.error);
   if (job.status === "cancelled")
     return notice("info", "The job was cancelled", h("p", "It has no result."));
   if (job.status === "queued")
     return notice("info", "Waiting to start", h("p", prose(job.waiting_reason ?? "")));
   const attempt = job.attempt > 1 ? `, attempt ${job.attempt}` : "";
+  const stage = h("h2", words(job.progress.stage ?? "running"));
+  const place = job.worker && `On ${job.worker}${attempt}. `;
   return card(
     {},
-    h(
-      "div.row.spread",
-      h("h2", words(job.progress.stage ?? "running")),
-      h("span.number", progressText(job)),
-    ),
+    h("div.row.spread", stage, h("span.number", progressText(job))),
     progressBar(job.progress.fraction, "Progress"),
-    h(
-      "p.muted",
-      job.worker && `On ${job.worker}${attempt}. `,
-      "The result will appear here, and the job goes on if you leave.",
-    ),
+    h("p.muted", place, "The result will appear here, and the job goes on if you leave."),
   );
 }

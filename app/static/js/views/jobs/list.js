@@ -1,10 +1,7 @@
-import { namesOfGraphs } from "../../api/lookups.js";
-import { watch } from "../../api/poll.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { card, pageHeader, tabs } from "../../components/layout.js";
-import { pageLimit, showMore } from "../../components/more.js";
-import { empty } from "../../components/states.js";
+import { namesOfGraphs, watch } from "../../api/index.js";
+import {
+  button, card, empty, linkButton, pageHeader, pageLimit, showMore, tabs, writing,
+} from "../../components/index.js";
 import { h, refresh } from "../../dom.js";
 import { plural, words } from "../../format.js";
 import { navigate } from "../../router.js";
@@ -21,25 +18,17 @@ export async function jobsView(page) {
   const { pick, compare } = picker();
 
   async function showJobs(found) {
-    const graphName = await namesOfGraphs(
-      found.items.map((job) => job.graph_id),
-      page.signal,
-    );
+    const graphName = await namesOfGraphs(found.items.map((job) => job.graph_id), page.signal);
     refresh(
       list,
       found.total ? jobsTable(found.items, { graphName, pick }) : noJobs(status),
       showMore(found, (limit) => to.jobs({ ...wanted, limit })),
     );
   }
+  const showWorkers = (found) => refresh(workers, workerSummary(found));
   await Promise.all([
     watch(page, "jobs", { ...wanted, limit: pageLimit(page) }, showJobs),
-    watch(
-      page,
-      "workers",
-      {},
-      (found) => refresh(workers, workerSummary(found)),
-      WORKERS_INTERVAL_MS,
-    ),
+    watch(page, "workers", {}, showWorkers, WORKERS_INTERVAL_MS),
   ]);
   const filters = STATUSES.map((one) => [
     words(one ?? "all"),
@@ -77,12 +66,13 @@ const noJobs = (status) =>
     ? empty(`No job is ${status}`)
     : empty(
         "No jobs yet",
-        "A job finds the suspect nodes of a graph.",
+        "A job ranks the payments or accounts of a graph.",
         linkButton("Choose a graph", to.graphs()),
       );
 
 function workerSummary({ items, total }) {
   if (!total) return "No worker is running";
   const devices = [...new Set(items.map((worker) => worker.device))].join(", ");
-  return `${plural(total, "worker")} on ${devices}, ${items.filter((worker) => worker.job_id).length} busy`;
+  const busy = items.filter((worker) => worker.job_id).length;
+  return `${plural(total, "worker")} on ${devices}, ${busy} busy`;
 }

@@ -1,16 +1,14 @@
 // The form for a new job. What needs background is folded away, and has defaults.
 
-import { get } from "../../api/http.js";
-import { isReadOnly } from "../../api/key.js";
-import { loadSchema } from "../../api/schema.js";
-import { READ_ONLY, writing } from "../../components/access.js";
-import { form, linkButton } from "../../components/buttons.js";
-import { labelled, parseJson, radioCards, select } from "../../components/fields.js";
-import { card, disclosure, pageHeader } from "../../components/layout.js";
-import { emptyCard, errorNotice, notice } from "../../components/states.js";
+import { get, isReadOnly, loadSchema } from "../../api/index.js";
+import {
+  READ_ONLY, card, disclosure, emptyCard, errorNotice, form, labelled, linkButton, notice,
+  pageHeader, parseJson, radioCards, select, writing,
+} from "../../components/index.js";
 import { fill, h } from "../../dom.js";
-import { moment, plural } from "../../format.js";
+import { moment } from "../../format.js";
 import { path, to } from "../../urls.js";
+import { sizeOf } from "../../vocabulary.js";
 import { defaultKind } from "../graphs/profile.js";
 import { experimentForm } from "./experiment.js";
 import { settingsForm } from "./form.js";
@@ -18,8 +16,8 @@ import { goalForm } from "./goal.js";
 import { modelName, submitJob } from "./parts.js";
 
 const KINDS = [
-  ["train", "Train", "Learn from the labels, predict every node and rank the suspect ones."],
-  ["detect", "Detect", "Rank the suspect nodes without labels."],
+  ["train", "Train", "Learn from the labels, and rank the rest by their risk."],
+  ["detect", "Detect", "Without labels, rank by how abnormal the values look."],
   ["predict", "Predict", "Score this graph with a model trained before."],
   ["experiment", "Experiment", "Compare models under label bias and spoiled features."],
 ];
@@ -61,10 +59,13 @@ export async function newJobView({ query, signal }) {
 
 const graphOption = ({ id, name, profile, created_at: time }) => [
   id,
-  `${name} (${plural(profile.nodes, "node")}, ${moment(time)})`,
+  `${name} (${sizeOf(profile)}, ${moment(time)})`,
 ];
 
-export const modelOption = (model) => [model.id, `${modelName(model)} (${moment(model.created_at)})`];
+export const modelOption = (model) => [
+  model.id,
+  `${modelName(model)} (${moment(model.created_at)})`,
+];
 
 function jobForm(start, graphs, models, { settings, kinds, ownFields, open }) {
   const graphChoice = select({}, graphs.map(graphOption), start.graph_id);
@@ -77,7 +78,11 @@ function jobForm(start, graphs, models, { settings, kinds, ownFields, open }) {
   const parts = {
     ...ownFields,
     predict: {
-      element: labelled("Stored model", modelChoice, gone && "The earlier job's model was deleted."),
+      element: labelled(
+        "Stored model",
+        modelChoice,
+        gone && "The earlier job's model was deleted.",
+      ),
       read: () => ({ model_id: modelChoice.value }),
     },
   };
@@ -102,8 +107,7 @@ function jobForm(start, graphs, models, { settings, kinds, ownFields, open }) {
     disclosure("Settings", open, settings.element),
   );
   update();
-  const help =
-    "What is sent to `POST /v1/jobs`. Edit it for anything that the form lacks; a change above rewrites it.";
+  const help = "What is sent to `POST /v1/jobs`. You may edit it; a change above rewrites it.";
   return card(
     {},
     form(

@@ -1,11 +1,9 @@
 // What several views say about a job, and do with one.
 
-import { get, send } from "../../api/http.js";
-import { writing } from "../../components/access.js";
-import { button } from "../../components/buttons.js";
-import { badge, named } from "../../components/marks.js";
-import { progressBar } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { get, send } from "../../api/index.js";
+import {
+  badge, button, named, progressBar, rowLink, sentences, table, twoLines, writing,
+} from "../../components/index.js";
 import { h, present } from "../../dom.js";
 import { count, duration, moment, percent, words } from "../../format.js";
 import { navigate } from "../../router.js";
@@ -26,9 +24,14 @@ function modelTitle({ model, debias }) {
   return plain ? model : `${model} + ${debias}`;
 }
 
-export const modelName = (model) => model.name ?? model.job_name ?? `Model ${modelTitle(model.config)}`;
+const byModel = (config, automatic, prefix) =>
+  config.model === "auto" ? automatic : `${prefix} ${modelTitle(config)}`;
 
-export const jobTitle = (job) => job.name ?? TITLES[job.kind] ?? `Train ${modelTitle(job.config)}`;
+export const modelName = ({ name, job_name: jobName, config }) =>
+  name ?? jobName ?? byModel(config, "Automatic model", "Model");
+
+export const jobTitle = ({ name, kind, config }) =>
+  name ?? TITLES[kind] ?? byModel(config, "Automatic training", "Train");
 
 export const runTime = (job) =>
   job.started_at &&
@@ -67,12 +70,11 @@ export const jobsTable = (jobs, { graphName, pick } = {}) =>
       {
         title: "Job",
         look: "lead",
-        cell: (job) =>
-          twoLines(h("a.strong", { href: to.job(job.id) }, named(jobTitle(job))), job.id),
+        cell: (job) => twoLines(rowLink(to.job(job.id), jobTitle(job)), job.id),
       },
       graphName && { title: "Graph", cell: ({ graph_id: id }) => graphLink(id, graphName(id)) },
       { title: "Status", cell: statusBadge },
-      { title: "Progress", look: "text", cell: progressCell },
+      sentences("Progress", progressCell),
       { title: "Worker", look: "muted optional", cell: (job) => job.worker },
       { title: "Created", look: "muted optional", cell: (job) => moment(job.created_at) },
       {

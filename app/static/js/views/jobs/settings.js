@@ -1,4 +1,4 @@
-import { card } from "../../components/layout.js";
+import { card } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { literal } from "../../format.js";
 

@@ -1,12 +1,8 @@
 // A batch that is drawn for review, so that its verdicts speak for all unlabelled nodes.
 
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { labelled, select } from "../../components/fields.js";
-import { card } from "../../components/layout.js";
-import { meter, named } from "../../components/marks.js";
-import { progressBar } from "../../components/states.js";
-import { table } from "../../components/table.js";
+import {
+  button, card, labelled, linkButton, meter, progressBar, rowLink, select, table, writing,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, decimalsFor, plural, words } from "../../format.js";
 import { reload } from "../../router.js";
@@ -18,7 +14,7 @@ const USUAL_SIZE = "50";
 const REASONS = {
   high_risk: "High risk",
   uncertain: "Uncertain",
-  unlike_labelled: "Unlike the labelled nodes",
+  unlike_labelled: "Unlike the labelled ones",
   random: "At random",
 };
 
@@ -27,7 +23,7 @@ export async function batchCard({ job, ask }) {
     title: "Review a batch",
     hint:
       "The top of the queue says nothing about the rest. A batch mixes risky, uncertain and " +
-      "random nodes, so its verdicts show what the queue misses, and teach the model more.",
+      "random ones, so its verdicts show what the queue misses, and teach the model more.",
   };
   // The service records a draw, so none is made until the user asks.
   const { items, total, drawn } = await ask("suggestions", { limit: SIZES.at(-1), draw: false });
@@ -35,10 +31,7 @@ export async function batchCard({ job, ask }) {
   const linkTo = ({ id }, cursor) => to.node(job.id, id, { list: "batch", cursor });
   const decimals = decimalsFor(items.map(({ risk }) => risk));
   const columns = [
-    {
-      title: words(nouns.node),
-      cell: (item, index) => h("a.strong", { href: linkTo(item, index) }, named(item.id)),
-    },
+    { title: words(nouns.node), cell: (item, index) => rowLink(linkTo(item, index), item.id) },
     { title: "Drawn as", look: "muted", cell: ({ reason }) => REASONS[reason] },
     { title: "Risk", cell: ({ risk }) => meter(risk, false, Math.min(decimals, 4)) },
   ];

@@ -1,19 +1,20 @@
 // A job beside the one before it, on test nodes whose labels neither learned from.
 
-import { find, get } from "../../api/http.js";
-import { card } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { notice } from "../../components/states.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import { find, get } from "../../api/index.js";
+import { card, named, notice, numeric, table, twoLines } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, moment, plural } from "../../format.js";
 import { METRICS, difference, inPercent } from "../../measures.js";
 import { path, to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
 import { jobTitle } from "../jobs/parts.js";
 import { onSharedTest } from "./shared-test.js";
 
 const SEARCHED_JOBS = 50;
 const FEW_POSITIVES = 100;
+const OWN_TESTS = "Each column is from its own test, so a difference need not come from the model.";
+const SCORE_FIRST =
+  "To compare them on the latest period, score this graph with the earlier model.";
 
 const OF_ALERTS = { hint: "At each job's threshold", sign: 1, ...inPercent(0) };
 const FIGURES = [
@@ -40,27 +41,18 @@ export async function changeCard(subject) {
     ` of ${moment(earlier.created_at)}. `,
     test.isFair && basis(test),
   ];
+  const parts = [
+    { title: "In the test", cell: ({ title, hint: more }) => twoLines(title, more) },
+    side("Before", old),
+    side("After", now),
+    test.isFair && numeric("Change", change),
+  ];
+  const canScore = result.test_from != null && scoring === earlier;
+  const why = [h("p", OWN_TESTS), canScore && h("p", SCORE_FIRST)];
   return card(
     { title: "Before and after", hint },
-    !test.isFair &&
-      notice(
-        "warn",
-        "The two jobs have different test nodes",
-        h("p", "Each column is from its own test, so a difference need not come from the model."),
-        result.test_from != null &&
-          scoring === earlier &&
-          h("p", "To compare them on the latest period, score this graph with the earlier model."),
-      ),
-    table(
-      "Before and after",
-      [
-        { title: "In the test", cell: ({ title, hint: more }) => twoLines(title, more) },
-        side("Before", old),
-        side("After", now),
-        test.isFair && numeric("Change", change),
-      ],
-      FIGURES,
-    ),
+    !test.isFair && notice("warn", "The two jobs have different tests", why),
+    table("Before and after", parts, FIGURES),
     test.isFair && caveats(test, result),
   );
 }
@@ -68,11 +60,11 @@ export async function changeCard(subject) {
 function basis({ nodes, sizes, checked }) {
   if (sizes.some((size) => size !== nodes)) {
     const own = sizes.map((size) => count(size)).join(" and ");
-    return `Their test nodes differ (${own}), so both are measured on the ${count(nodes)} that they share.`;
+    return `Their tests differ (${own}), so both are on the ${count(nodes)} that they share.`;
   }
   return checked < nodes
-    ? `Both have ${count(nodes)} test nodes; the first ${count(checked)} were checked to be the same.`
-    : `Both are measured on the same ${plural(nodes, "test node")}.`;
+    ? `Both tests hold ${count(nodes)}; the first ${count(checked)} were checked to be the same.`
+    : `Both are measured on the same ${plural(nodes, nouns.node)}.`;
 }
 
 const caveats = ({ positives }, { positives_only: isBound }) =>

@@ -1,6 +1,6 @@
 // Closing the loop: review a batch, add new data, train again, and see what changed.
 
-import { columns } from "../../components/layout.js";
+import { columns } from "../../components/index.js";
 import { undoNotice } from "../case/verdicts.js";
 import { expectationCard } from "../queue/expectation.js";
 import { batchCard } from "./batch.js";

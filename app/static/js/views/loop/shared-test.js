@@ -1,6 +1,6 @@
 // Two jobs' quality on nodes whose labels neither learned from. New labels move a test by time on.
 
-import { get } from "../../api/http.js";
+import { get } from "../../api/index.js";
 import { path } from "../../urls.js";
 
 const MOST_NODES = 10_000;

@@ -1,4 +1,4 @@
-import { labelled } from "../../components/fields.js";
+import { labelled } from "../../components/index.js";
 import { h } from "../../dom.js";
 
 /** A field for a value like this one; NaN stands for a number that is yet to be given. */

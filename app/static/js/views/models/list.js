@@ -1,35 +1,26 @@
-import { upload } from "../../api/files.js";
-import { get } from "../../api/http.js";
-import { namesOfGraphs } from "../../api/lookups.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { card, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { pageLimit, showMore } from "../../components/more.js";
-import { empty } from "../../components/states.js";
-import { table, twoLines } from "../../components/table.js";
+import { get, namesOfGraphs, upload } from "../../api/index.js";
+import {
+  button, card, createdAt, empty, linkButton, numeric, pageHeader, pageLimit, rowLink, showMore,
+  table, twoLines, writing,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { count, fixed, moment, percent } from "../../format.js";
+import { count, fixed, percent } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
 import { graphLink, modelName } from "../jobs/parts.js";
 
 export async function modelsView(page) {
   const found = await get("models", page.signal, { limit: pageLimit(page) });
-  const graphName = await namesOfGraphs(
-    found.items.map((model) => model.graph_id),
-    page.signal,
-  );
+  const graphName = await namesOfGraphs(found.items.map((model) => model.graph_id), page.signal);
   const columns = [
     {
       title: "Model",
-      cell: (model) =>
-        twoLines(h("a.strong", { href: to.model(model.id) }, named(modelName(model))), model.id),
+      cell: (model) => twoLines(rowLink(to.model(model.id), modelName(model)), model.id),
     },
     { title: "Trained on", cell: ({ graph_id: id }) => id && graphLink(id, graphName(id)) },
-    { title: "Test quality", look: "number", cell: ({ metrics }) => quality(metrics?.test) },
-    { title: "Classes", look: "number", cell: ({ classes }) => count(classes.length) },
-    { title: "Created", look: "muted", cell: (model) => moment(model.created_at) },
+    numeric("Test quality", ({ metrics }) => quality(metrics?.test)),
+    numeric("Classes", ({ classes }) => count(classes.length)),
+    createdAt("Created"),
   ];
   const none = empty(
     "No models yet",
@@ -64,6 +55,6 @@ async function importModel(signal) {
 function quality(test) {
   if (!test) return null;
   return test.positive_class != null && test.auprc != null
-    ? twoLines(fixed(test.auprc, 3), ["AUPRC of ", named(test.positive_class)])
+    ? twoLines(fixed(test.auprc, 3), `AUPRC; guessing gives ${fixed(test.base_rate, 3)}`)
     : twoLines(percent(test.accuracy), "accuracy");
 }

@@ -1,14 +1,10 @@
-import { download } from "../../api/files.js";
-import { get, send } from "../../api/http.js";
-import { namesOfGraphs } from "../../api/lookups.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton, menu } from "../../components/buttons.js";
-import { ask, confirmDeletion } from "../../components/dialog.js";
-import { labelled } from "../../components/fields.js";
-import { card, columns, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
+import { download, get, namesOfGraphs, send } from "../../api/index.js";
+import {
+  ask, button, card, columns, confirmDeletion, labelled, linkButton, menu, named, pageHeader,
+  writing,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { moment, plural } from "../../format.js";
+import { moment } from "../../format.js";
 import { navigate, reload } from "../../router.js";
 import { path, to } from "../../urls.js";
 import { graphLink, modelName } from "../jobs/parts.js";
@@ -28,8 +24,7 @@ export async function modelView(page) {
       facts: [
         graphId && h("span", "Trained on ", graphLink(graphId, graphName(graphId))),
         model.job_id && h("a", { href: to.job(model.job_id) }, "Its job"),
-        plural(model.classes.length, "class"),
-        plural(model.features, "feature"),
+
         moment(model.created_at),
         model.id,
       ],
@@ -38,7 +33,7 @@ export async function modelView(page) {
     await whatIf(page, model),
     columns(
       model.metrics?.test &&
-        card({ title: "Quality on the test nodes" }, metricsTable(model.metrics.test)),
+        card({ title: "Quality in the test" }, metricsTable(model.metrics.test)),
       settingsCard(model.config),
     ),
   ];

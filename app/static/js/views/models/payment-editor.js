@@ -1,22 +1,18 @@
 // Fields for one more edge row, such as a payment, with the columns that the graph's rows have.
 
-import { labelled, select } from "../../components/fields.js";
+import { labelled, select } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { featureField } from "./feature-field.js";
 
 const MOST_DETAILS = 20;
-const DIRECTIONS = [
-  ["out", "From this node"],
-  ["in", "To this node"],
-];
+const DIRECTIONS = [["out", "Sent"], ["in", "Received"]];
 
 /** Null for a graph whose edges say no more than who is linked, as those of events do.
  * `read(id)` gives the rows. */
 export function paymentEditor({ columns, edge_types: types, time_range: times, events }, sample) {
   if (events) return null;
   const details = new Map(
-    columns
-      .filter(({ table, role }) => table === "edges" && ["weight", "attribute"].includes(role))
+    columns.filter(({ table, role }) => table === "edges" && ["weight", "attribute"].includes(role))
       .map((column) => [column.name, column]),
   );
   const timed = times && sample?.time != null;
@@ -34,7 +30,8 @@ export function paymentEditor({ columns, edge_types: types, time_range: times, e
 
   function read(id) {
     const party = other.value.trim();
-    const given = fields.map((field) => [field.name, field.read()]).filter(([, value]) => value != null);
+    const given = fields.map((field) => [field.name, field.read()])
+      .filter(([, value]) => value != null);
     other.required = given.length > 0;
     if (!party) return [];
     const [source, target] = direction.value === "out" ? [id, party] : [party, id];

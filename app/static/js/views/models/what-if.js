@@ -1,18 +1,18 @@
 // Change a node's features or edges and see what the model says. Nothing is stored.
 
-import { get, send } from "../../api/http.js";
-import { form } from "../../components/buttons.js";
-import { labelled, parseJson } from "../../components/fields.js";
-import { card, disclosure } from "../../components/layout.js";
-import { badge, classChip, meter, named } from "../../components/marks.js";
-import { errorNotice, warnings } from "../../components/states.js";
+import { get, send } from "../../api/index.js";
+import {
+  badge, card, classChip, disclosure, errorNotice, form, labelled, meter, named, parseJson,
+  warnings,
+} from "../../components/index.js";
 import { fill, h } from "../../dom.js";
+import { words } from "../../format.js";
 import { rewriteAddress } from "../../router.js";
 import { path, to } from "../../urls.js";
-import { speakOf } from "../../vocabulary.js";
+import { nouns, speakOf } from "../../vocabulary.js";
 import { findingList } from "../case/reasons.js";
+import { probabilityBars, reasonList } from "../node/anomaly.js";
 import { loadAttributes } from "../node/features.js";
-import { probabilityBars, reasonList } from "../node/verdict.js";
 import { nodeEditor } from "./node-editor.js";
 import { paymentEditor } from "./payment-editor.js";
 
@@ -21,10 +21,12 @@ const MOST_EXPLAINED = 100;
 const explained = (request) => ({ explain: !(request.nodes?.length > MOST_EXPLAINED), ...request });
 
 export async function whatIf(page, model) {
-  const { items: inputs } = await get(path`models/${model.id}/inputs`, page.signal, { limit: 10_000 });
+  const { items: inputs } = await get(path`models/${model.id}/inputs`, page.signal, {
+    limit: 10_000,
+  });
   const answer = h("div.stack", { "aria-live": "polite" });
   const predict = (body) => send("POST", path`models/${model.id}/predict`, body);
-  const showError = (error) => fill(answer, errorNotice("The node could not be scored", error));
+  const showError = (error) => fill(answer, errorNotice("It could not be scored", error));
   // An answer is about the inputs as they were, so a change drops it, even one still on its way.
   let changes = 0;
   function forget() {
@@ -47,14 +49,20 @@ export async function whatIf(page, model) {
   async function score(request, editor) {
     const [asked, before] = [changes, editor.unchanged];
     const whole = await withNewEnds(request, editor);
-    const [now, then] = await Promise.all([predict(explained(whole)), before && predict(explained(before))]);
+    const [now, then] = await Promise.all([
+      predict(explained(whole)),
+      before && predict(explained(before)),
+    ]);
     if (asked !== changes) return;
-    const verdicts = now.items.map((node) =>
+    const predictions = now.items.map((node) =>
       node.id === then?.items[0].id
-        ? [verdict("As stored", then.items[0], model), verdict("With your changes", node, model)]
-        : verdict(node.id, node, model),
+        ? [
+            prediction("As stored", then.items[0], model),
+            prediction("With your changes", node, model),
+          ]
+        : prediction(node.id, node, model),
     );
-    fill(answer, warnings(now.warnings), verdicts);
+    fill(answer, warnings(now.warnings), predictions);
   }
 
   function scoringForm(editor) {
@@ -91,7 +99,10 @@ export async function whatIf(page, model) {
       if (turn !== loads) return;
       const id = found.has(typed) ? typed : typed.trim();
       const payment = paymentEditor(profile, edges.items[0]);
-      fill(editing, scoringForm(nodeEditor(id, { stored: found.get(id), inputs, profile, payment })));
+      fill(
+        editing,
+        scoringForm(nodeEditor(id, { stored: found.get(id), inputs, profile, payment })),
+      );
       forget();
     }
     async function pick() {
@@ -99,7 +110,11 @@ export async function whatIf(page, model) {
       await load();
     }
     await load();
-    const picker = h("div.row.bottom", labelled("Node", input), h("button.button", "Load"));
+    const picker = h(
+      "div.row.bottom",
+      labelled(words(nouns.node), input),
+      h("button.button", "Load"),
+    );
     return [form(pick, showError, picker), editing];
   }
 
@@ -107,37 +122,31 @@ export async function whatIf(page, model) {
   const controls = h(
     "div.stack",
     { oninput: forget },
-    model.graph_id ? await ofStoredGraph() : scoringForm({ ...nodeEditor("new", { inputs }), id: "a new node" }),
+    model.graph_id
+      ? await ofStoredGraph()
+      : scoringForm({ ...nodeEditor("new", { inputs }), id: "a new node" }),
   );
   const hint = model.graph_id
-    ? "Change a node of the training graph, or enter a new id, and see what the model says. Nothing is stored."
-    : "This model came without its training graph, so it scores a node that has no edges. Nothing is stored.";
-  return card({ title: "What if", hint }, h("div.columns.roomy", controls, answer));
+    ? `Change a stored ${nouns.node}, or enter a new id.`
+    : "This model came without its training graph, so it scores a node that has no links.";
+  return card(
+    { title: "What if", hint: `${hint} Nothing is stored.` },
+    h("div.columns.roomy", controls, answer),
+  );
 }
 
-const verdict = (title, node, { classes }) =>
-  h(
+function prediction(title, node, { classes }) {
+  const score = (name, value, isHigh, mark) =>
+    h("div.row", h("span.muted", name), meter(value, isHigh), isHigh && badge(mark, "bad"));
+  const predicted = h("div.row", "Predicted", h("strong", classChip(node.prediction, classes)));
+  return h(
     "section.inset.stack",
     { "aria-label": title },
-    h(
-      "div.row.spread",
-      h("h3", title),
-      node.risk == null && h("div.row", "Predicted", h("strong", classChip(node.prediction, classes))),
-    ),
-    node.risk != null &&
-      h(
-        "div.row",
-        h("span.muted", "Risk"),
-        meter(node.risk, node.alert),
-        node.alert && badge("Alert", "bad"),
-      ),
+    h("h3", title),
+    node.risk == null ? predicted : score("Risk", node.risk, node.alert, "Alert"),
     probabilityBars(node, classes),
     node.explanation && findingList(node.explanation),
-    h(
-      "div.row",
-      h("span.muted", "Anomaly score"),
-      meter(node.anomaly_score, node.flagged),
-      node.flagged && badge("Flagged", "bad"),
-    ),
-    node.reasons?.length > 0 && reasonList(node),
+    score("Anomaly score", node.anomaly_score, node.flagged, "Flagged"),
+    reasonList(node),
   );
+}

@@ -1,9 +1,7 @@
 // A node's uploaded values beside what is usual among its neighbours.
 
-import { get } from "../../api/http.js";
-import { card } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { numeric, table } from "../../components/table.js";
+import { get } from "../../api/index.js";
+import { card, named, numeric, ownValue, table } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, exact } from "../../format.js";
 import { path } from "../../urls.js";
@@ -27,18 +25,18 @@ export function worthShowing(attributes) {
     : all.filter(([, value]) => value).slice(0, MOST_FEATURES);
 }
 
-export async function featuresCard(graphId, node, neighbours, signal) {
+/** An event's neighbours are its entities, whose columns are not its own. */
+export async function featuresCard({ page, job, graph }, node, { nodes }) {
   let length = 0;
-  const fitting = neighbours
-    .map(({ id }) => id)
+  const fitting = (node.event === undefined ? nodes : []).map(({ id }) => id)
+    .filter((id) => id !== node.id)
     .filter((id) => (length += encodeURIComponent(id).length) < MOST_ADDRESS_CHARACTERS);
-  const [own, others] = await Promise.all([
-    loadAttributes(graphId, [node.id], signal).then((found) => found.get(node.id)),
-    fitting.length
-      ? loadAttributes(graphId, fitting, signal).then((found) => [...found.values()])
-      : [],
-  ]);
-  if (!own?.size) return null;
+  const load = async (ids) =>
+    ids.length ? [...(await loadAttributes(job.graph_id, ids, page.signal)).values()] : [];
+  const [[own], others] = await Promise.all([load([node.id]), load(fitting)]);
+  // An event's amount stands in its row.
+  if (node.event) own?.delete(graph.profile.amount_column);
+  if (!own || [...own.values()].every((value) => value == null)) return null;
   const rows = worthShowing(own);
   const around = (name) => others.map((other) => other.get(name)).filter((value) => value != null);
   const cited = (name) => (node.reasons ?? []).some((text) => ` ${text}`.includes(` ${name} is `));
@@ -46,18 +44,17 @@ export async function featuresCard(graphId, node, neighbours, signal) {
     "As uploaded, before scaling.",
     rows.length < own.size &&
       ` Shown are ${count(rows.length)} of ${count(own.size)}; zeros are left out.`,
-    others.length > 0 && others.length < node.degree && ` Compared with ${others.length} of its neighbours.`,
+    others.length > 0 &&
+      others.length < node.degree &&
+      ` Compared with ${others.length} of its neighbours.`,
   ];
   const columns = [
     { title: "Feature", cell: ([name]) => named(name) },
-    numeric(`This ${nouns.node}`, ([name, own]) => h("strong", { class: cited(name) && "worse" }, show(own))),
-    others.length > 0 &&
-      numeric("Typical neighbour", ([name]) => typical(around(name)), TYPICAL),
-    others.length > 0 && {
-      title: "Neighbours' range",
-      look: "number muted",
-      cell: ([name]) => range(around(name)),
-    },
+    numeric(`This ${nouns.node}`, ([name, own]) =>
+      h("strong", { class: cited(name) && "worse" }, show(own)),
+    ),
+    numeric("Typical neighbour", ([name]) => typical(around(name)), TYPICAL),
+    { ...numeric("Neighbours' range", ([name]) => range(around(name))), look: "number muted" },
   ];
   const ordered = rows.toSorted(([one], [other]) => Number(cited(other)) - Number(cited(one)));
   return card(
@@ -66,18 +63,13 @@ export async function featuresCard(graphId, node, neighbours, signal) {
   );
 }
 
-function show(value) {
-  if (value == null) return h("span.muted", "missing");
-  return typeof value === "number" ? exact(value) : named([value].flat().join(", "));
-}
+const show = (value) => ownValue(value) ?? h("span.muted", "missing");
 
 function typical(values) {
   if (!values.length) return null;
   if (typeof values[0] === "number") {
-    const [sorted, middle] = [
-      values.toSorted((one, other) => one - other),
-      (values.length - 1) / 2,
-    ];
+    const sorted = values.toSorted((one, other) => one - other);
+    const middle = (values.length - 1) / 2;
     return exact((sorted[Math.floor(middle)] + sorted[Math.ceil(middle)]) / 2);
   }
   const groups = [...Map.groupBy(values.flat(), String).values()];

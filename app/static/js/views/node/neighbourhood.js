@@ -1,57 +1,39 @@
-// A node among its most suspect neighbours, each with its class and its anomaly score.
+// A node drawn among the neighbours that are most suspect.
 
-import { card } from "../../components/layout.js";
-import { empty } from "../../components/states.js";
-import { present, svg } from "../../dom.js";
-import { count, fixed } from "../../format.js";
+import { card, empty, linkButton } from "../../components/index.js";
+import { present } from "../../dom.js";
+import { count } from "../../format.js";
 import { network } from "../../plots/network.js";
-import { classColour, classTitle } from "../../vocabulary.js";
+import { to } from "../../urls.js";
+import { nouns } from "../../vocabulary.js";
+import { amountOf } from "../case/edges.js";
 
-export function neighbourhood(node, neighbours, result, linkTo) {
-  const title = "Neighbourhood";
-  if (!neighbours.length) return card({ title }, empty("This node has no edges"));
-  const field = node.prediction == null ? "label" : "prediction";
-  const names = [...new Set([node, ...neighbours].map((one) => one[field]))]
-    .filter((name) => name != null)
-    .sort();
-  const classes = [...new Set([...result.classes, ...names])];
-  const colourOf = (name) => classColour(name, classes);
-  const ordered = neighbours.toSorted(
-    (one, other) => classes.indexOf(one[field]) - classes.indexOf(other[field]),
-  );
-  const edges = ordered.map(({ id }) => ({ source: node.id, target: id }));
-  const marks = {
-    disc: (one, radius) => disc(one, radius, colourOf(one[field])),
-    describe,
-    key: names.map((name) => [classTitle(name), colourOf(name)]),
-  };
-  const hint = present([
-    names.length > 0 && `Colour is the ${field}.`,
-    "The ring fills with the anomaly score, in red if flagged. Click a neighbour to open it.",
-    node.degree > ordered.length &&
-      `These are the ${ordered.length} most suspect of ${count(node.degree)}.`,
-  ]).join(" ");
-  const star = { nodes: [node, ...ordered], edges, pairsOnly: true };
-  const drawing = network("Drawing of the neighbourhood", star, { centre: node.id, marks, linkTo });
-  return card({ title, hint }, drawing);
-}
+const DRAWN = 24;
 
-function disc({ anomaly_score: score, flagged }, radius, colour) {
-  const width = radius / 4 + 0.5;
-  const ring = { r: radius + width, style: { "stroke-width": width } };
-  const arc = { pathLength: 1, "stroke-dasharray": `${score ?? 0} 1`, transform: "rotate(-90)" };
-  return [
-    svg("circle.track", ring),
-    svg("circle.score", { ...ring, ...arc, class: flagged && "alarming" }),
-    svg("circle", { r: radius, style: { fill: colour } }),
+export const loadNeighbourhood = ({ ask }, { id }) => ask("subgraph", { id, limit: DRAWN + 1 });
+
+/** `side` is the side of a neighbour's page that a click opens. */
+export function neighbourhoodCard({ job, graph }, node, subgraph, marks, side) {
+  const [title, drawn] = ["Neighbourhood", subgraph.nodes.length - 1];
+  if (!drawn) return card({ title }, empty(`This ${nouns.node} has no neighbours`));
+  const amount = amountOf(subgraph.edges, graph);
+  const isCut = drawn < node.degree;
+  const hint = [
+    isCut && `The ${drawn} most suspect of ${count(node.degree)} neighbours. `,
+    marks.hint,
+    arrowsHint(subgraph, amount),
   ];
+  const all = to.job(job.id, "nodes", { neighbours_of: node.id, sort: marks.sort });
+  const linkTo = ({ id }) => to.node(job.id, id, { side });
+  return card(
+    { title, hint, aside: isCut && linkButton("List all", all, "small") },
+    network("Drawing of the neighbourhood", subgraph, { centre: node.id, amount, marks, linkTo }),
+  );
 }
 
-const describe = ({ id, label, prediction, anomaly_score: score, flagged }) =>
+export const arrowsHint = ({ directed, warnings }, amount) =>
   present([
-    id,
-    label != null && `labelled ${classTitle(label)}`,
-    prediction != null && `predicted ${classTitle(prediction)}`,
-    `score ${fixed(score, 3)}`,
-    flagged && "flagged",
-  ]).join(", ");
+    directed && "Arrows point from sender to receiver.",
+    amount != null && `Figures are sums of ${amount.name}.`,
+    warnings.some(({ code }) => code === "edges_cut") && "They cover only each pair's last rows.",
+  ]).join(" ");

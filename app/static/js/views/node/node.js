@@ -1,22 +1,19 @@
 // One node: as a case to review, or as data that may be abnormal.
 
-import { ApiError, find, get } from "../../api/http.js";
-import { linkButton } from "../../components/buttons.js";
-import { pageHeader, tabs } from "../../components/layout.js";
-import { badge, named } from "../../components/marks.js";
+import { ApiError, find, get } from "../../api/index.js";
+import { badge, linkButton, named, pageHeader, tabs } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { plural, words } from "../../format.js";
 import { path, to } from "../../urls.js";
-import { classTitle, nouns } from "../../vocabulary.js";
+import { classTitle, entityValue, nouns } from "../../vocabulary.js";
 import { caseCards } from "../case/case.js";
 import { jobTitle } from "../jobs/parts.js";
 import { isAlert } from "../result/lists.js";
-import { entityValue } from "../result/node-columns.js";
 import { subjectOf } from "../result/subject.js";
 import { anomalyCards } from "./anomaly.js";
 import { placeInList } from "./place.js";
 
-const SPLITS = { train: "Training node", val: "Validation node", test: "Test node" };
+const SPLITS = { train: "Trained on", val: "Used for validation", test: "In the test" };
 const SIDES = { case: "Case", anomaly: "Anomaly and diagnostics" };
 const ANOMALY_LISTS = ["suspects", "labels"];
 
@@ -29,7 +26,7 @@ export async function nodeView(page) {
   ]);
   const [node] = found.items;
   if (!node)
-    throw new ApiError(404, "not_found", `This job's graph has no node with the id “${id}”.`);
+    throw new ApiError(404, "not_found", `This job's graph has nothing with the id “${id}”.`);
   const subject = await subjectOf(page, job);
   const [place, model] = await Promise.all([
     placeInList(subject, node),
@@ -51,7 +48,10 @@ export async function nodeView(page) {
         [named(jobTitle(job)), to.job(job.id)],
         ...(place ? [place.crumb] : []),
       ],
-      title: [h("span.muted", `${words(isEntity ? node.type : nouns.node)} `), named(isEntity ? entityValue(node.id) : node.id)],
+      title: [
+        h("span.muted", `${words(isEntity ? node.type : nouns.node)} `),
+        named(isEntity ? entityValue(node.id) : node.id),
+      ],
       badges: isCase ? caseBadges(node, subject) : anomalyBadges(node),
       facts: [
         node.event === undefined && node.type && node.type !== nouns.node && named(node.type),
@@ -59,7 +59,7 @@ export async function nodeView(page) {
         !node.event && plural(node.degree, isEntity ? nouns.node : "neighbour"),
       ],
       actions: [
-        hasRisk && tabs("Side of the node", sides, "pills"),
+        hasRisk && tabs("Side", sides, "pills"),
         model && !isEntity && linkButton("What if…", to.model(model.id, { node: id })),
         place?.steps,
       ],

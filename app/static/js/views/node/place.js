@@ -1,6 +1,6 @@
 // Where a node stands in the list that it was opened from, and the way to the nodes beside it.
 
-import { icon } from "../../components/icons.js";
+import { icon } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count } from "../../format.js";
 import { to } from "../../urls.js";

@@ -1,11 +1,10 @@
 // What to expect of the unlabelled nodes. No figure here is about the labelled ones.
 
-import { card, facts } from "../../components/layout.js";
-import { warnings } from "../../components/states.js";
+import { card, facts, warnings } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, percent, plural, share } from "../../format.js";
 import { to } from "../../urls.js";
-import { classTitle, nouns } from "../../vocabulary.js";
+import { classTitle, inOwnWords, nouns } from "../../vocabulary.js";
 
 export const className = (name) => h("bdi.class-name", classTitle(name));
 
@@ -17,7 +16,11 @@ function corrections(job, { debias, beta_applied: usedBeta }) {
   const line = (text, label, href) => h("p.muted.small", text, h("a", { href }, label));
   return [
     (debias?.applied || debias?.selection) &&
-      line("Labels were weighted to undo how they were chosen. ", "The weights", to.job(job.id, "bias")),
+      line(
+        "Labels were weighted to undo how they were chosen. ",
+        "The weights",
+        to.job(job.id, "bias"),
+      ),
     usedBeta &&
       line(
         "Where own values do not fit the contacts (a high β), the contacts count for more. ",
@@ -31,17 +34,21 @@ function corrections(job, { debias, beta_applied: usedBeta }) {
 export function expectationCard({ job, result, estimates }, offersBatch) {
   const title = "What to expect";
   if (!estimates.population) {
-    return card({ title }, h("p.muted", `Every ${nouns.node} has a label, so none is left to estimate.`));
+    return card(
+      { title },
+      h("p.muted", `Every ${nouns.node} has a label, so none is left to estimate.`),
+    );
   }
   const { basis, from_model: modelled, population, reviewed } = estimates;
   const row = (key, name, show, hint) =>
     estimates[key] && [
       h("span", name),
-      [show(estimates[key].estimate), h("small.interval", range(estimates[key], show))],
+      [show(estimates[key].estimate), h("small", range(estimates[key], show))],
       basis === "sample" && modelled.includes(key) ? `${hint}, by the risks` : hint,
     ];
   const source = basis === "sample" ? plural(reviewed, "drawn verdict") : "the model's risks";
-  const hint = `Among the ${plural(population, `unlabelled ${nouns.node}`)}, by ${source}, with 90% intervals.`;
+  const left = plural(population, `unlabelled ${nouns.node}`);
+  const hint = `Among the ${left}, by ${source}, with 90% intervals.`;
   const { how_chosen: chosen, blind_spot: unseen } = result.bias_report ?? {};
   const assumed =
     result.positives_only &&
@@ -55,7 +62,7 @@ export function expectationCard({ job, result, estimates }, offersBatch) {
       row("precision", "Alerts that are right", whole, "Precision"),
       row("recall", "Cases that are alerts", whole, "Recall"),
     ]),
-    [assumed, chosen, unseen].map((text) => text && h("p.muted.small", text)),
+    [assumed, chosen, unseen].map((text) => text && h("p.muted.small", inOwnWords(text))),
     corrections(job, result),
     warnings(estimates.warnings),
     offersBatch && h("p.small", h("a", { href: to.job(job.id, "loop") }, "Review a drawn batch")),

@@ -1,20 +1,13 @@
 // In place of the queue, for a job that has no risks: the way to one.
 
-import { writing } from "../../components/access.js";
-import { button } from "../../components/buttons.js";
-import { labelled, select } from "../../components/fields.js";
-import { emptyCard } from "../../components/states.js";
+import { button, emptyCard, labelled, select, writing } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { submitJob } from "../jobs/parts.js";
 
 export function noQueueTab({ job, result: { classes }, graph }) {
   const sizes = new Map(Object.entries(graph.profile.classes));
   const [rarest] = classes.toSorted((one, other) => sizes.get(one) - sizes.get(other));
-  const choice = select(
-    {},
-    classes.map((name) => [name, name]),
-    rarest,
-  );
+  const choice = select({}, classes.map((name) => [name, name]), rarest);
   const train = () => submitJob({ ...job.config, verdicts: null, positive_class: choice.value });
   const cause =
     classes.length > 2

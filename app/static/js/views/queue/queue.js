@@ -1,9 +1,6 @@
 // The nodes to review, the riskiest first, beside what to expect of them.
 
-import { keyed } from "../../components/buttons.js";
-import { columns } from "../../components/layout.js";
-import { notice } from "../../components/states.js";
-import { twoLines } from "../../components/table.js";
+import { columns, keyed, notice } from "../../components/index.js";
 import { fill, h, present } from "../../dom.js";
 import { navigate } from "../../router.js";
 import { entitiesOf } from "../../vocabulary.js";
@@ -20,20 +17,21 @@ export async function queueTab(subject) {
   const trouble = h("div.contents");
 
   // Reasons take a pass through the model, so the table does not wait for them.
-  async function addReasons(body, query, signal) {
+  async function addReasons(listed, query, signal) {
     const reasons = new Map();
     try {
       const { items } = await subject.ask("nodes", { ...query, explain: true }, signal);
-      for (const { id, explanation } of items) explanation && reasons.set(id, mainReasons(explanation));
+      for (const { id, explanation } of items)
+        explanation && reasons.set(id, mainReasons(explanation));
       fill(trouble);
     } catch (error) {
       if (signal.aborted) return;
       fill(trouble, noReasons(error));
     }
-    for (const row of body.querySelectorAll("tbody tr")) {
-      const [first, second] = reasons.get(row.dataset.key) ?? [];
-      const shown = first
-        ? twoLines(clamped(first), second && clamped(second))
+    for (const row of listed.querySelectorAll("tbody tr")) {
+      const texts = reasons.get(row.dataset.key)?.slice(0, 2) ?? [];
+      const shown = texts.length
+        ? h("div.clamped", { title: texts.join("\n") }, texts.map((text) => h("p", text)))
         : h("span.muted", "Nothing raises its risk.");
       fill(row.querySelector(".reason"), reasons.has(row.dataset.key) && shown);
     }
@@ -73,21 +71,19 @@ export async function queueTab(subject) {
   ];
 }
 
-const clamped = (text) => h("span.clamped", { title: text }, text);
+const NO_FACT = "no one fact stands out";
 
 function mainReasons({ note, why, findings }) {
   const raising = findings.filter(({ kind, effect }) => effect > 0 && kind !== "other");
-  return present([note, ...new Set([why, ...raising.map(({ text }) => text)])]);
+  const facts = raising.map(({ text }) => text).filter((text) => !text.endsWith(NO_FACT));
+  return present([note, ...new Set([why, ...facts])]);
 }
 
-export const noReasons = ({ code, message }) =>
-  notice(
+export function noReasons({ code, message }) {
+  const deleted = "This job's model was deleted. Verdicts still work; train again to get reasons.";
+  return notice(
     "info",
     "No reasons can be given",
-    h(
-      "p",
-      code === "model_deleted"
-        ? "This job's model was deleted. Risks and verdicts still work; train again to get reasons."
-        : message,
-    ),
+    h("p", code === "model_deleted" ? deleted : message),
   );
+}

@@ -1,11 +1,10 @@
 // The queue of events, summed up for each card, merchant or other entity.
 
-import { card, tabs } from "../../components/layout.js";
-import { meter, named } from "../../components/marks.js";
-import { paged } from "../../components/paged.js";
-import { numeric, table } from "../../components/table.js";
+import {
+  card, meter, named, numeric, paged, rowLink, table, tabs,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { count, sums, words } from "../../format.js";
+import { count, decimalsFor, inCents, sums, words } from "../../format.js";
 import { to } from "../../urls.js";
 import { entitiesOf, nouns } from "../../vocabulary.js";
 import { exportMenu, searchField } from "../result/filters.js";
@@ -24,29 +23,34 @@ export async function rollUp({ page, job, ask }, by, tested) {
     ...numeric(title, cell),
     sort: `-${field}`,
   });
-  const loss = (row) =>
-    sums(Object.entries(row.expected_losses)) || (row.expected_loss && sums([["", row.expected_loss]]));
-  const opener = ({ id, value }) =>
-    h("a.strong", { href: to.job(job.id, "queue", { entity: id }) }, named(value));
-  const columns = [
+  function loss({ expected_losses: byCurrency, expected_loss: whole }) {
+    return sums(Object.entries(byCurrency), inCents) || (whole == null ? null : inCents(whole));
+  }
+  const opener = ({ id, value }) => rowLink(to.job(job.id, "queue", { entity: id }), value);
+  const columnsFor = (decimals) => [
     { title: named(by), look: "lead", cell: opener },
-    figure("Highest risk", "risk", (row) => meter(row.risk, row.alerts > 0)),
+    figure("Highest risk", "risk", (row) => meter(row.risk, row.alerts > 0, decimals)),
     figure("Expected loss", "expected_loss", loss),
     figure("Alerts", "alerts"),
     figure(tested ? "Tested" : "To review", "open"),
     figure("Known cases", "known_cases"),
     figure(`${words(nouns.nodes)} in all`, "events"),
   ];
-  const draw = (rows, query, change) => {
-    const sorting = { by: query.sort, onSort: (sort) => change({ sort }).catch(page.fail) };
+  function draw(rows, { sorting }) {
+    const columns = columnsFor(decimalsFor(rows.map(({ risk }) => risk)));
     return table("Entities", columns, rows, { sorting, look: "linked" });
-  };
+  }
   const start = { noun: "row", by, tested: tested || null, sort: "-risk", limit: PAGE };
-  const list = await paged((query) => ask("entities", query), draw, start);
+  const list = await paged(page, (query, signal) => ask("entities", query, signal), draw, start);
   const aside = h(
     "div.row.filters",
-    searchField(page, "Search", null, (search) => list.change({ search }).catch(page.fail)),
-    exportMenu(job, ["Export this list", "As"], () => ({ ...list.query(), limit: null }), "entities"),
+    searchField(page, "Search", null, (search) => list.change({ search })),
+    exportMenu(
+      job,
+      ["Export this list", "As"],
+      () => ({ ...list.query(), limit: null }),
+      "entities",
+    ),
   );
   return card({ title: `By ${by}`, hint: `Open one for its ${nouns.nodes}.`, aside }, list.element);
 }

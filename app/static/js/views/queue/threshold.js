@@ -1,11 +1,10 @@
 // The threshold on the risk, as a handle on the curve of precision and recall in the queue.
 
-import { button } from "../../components/buttons.js";
-import { labelled } from "../../components/fields.js";
-import { card, facts } from "../../components/layout.js";
+import { button, card, facts, labelled } from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { decimalsFor, fixed, percent } from "../../format.js";
 import { tradeOff } from "../../plots/trade-off.js";
+import { nouns } from "../../vocabulary.js";
 import { chooseThreshold, chosenThreshold, listQuery } from "../result/lists.js";
 
 const RESTING_MS = 200;
@@ -44,8 +43,8 @@ export async function thresholdCard({ page, job, result, ask }, onChange) {
     fill(
       figures,
       facts([
-        ["Those that are cases", right, "Precision"],
-        ["Cases that they hold", percent(recall, 0), "Recall"],
+        ["Alerts that are right", right, "Precision"],
+        ["Cases that are alerts", percent(recall, 0), "Recall"],
       ]),
     );
   }
@@ -76,14 +75,18 @@ export async function thresholdCard({ page, job, result, ask }, onChange) {
   const curve = tradeOff(points, baseRate, (place) => move(points[place].threshold));
   show();
   await countWaiting();
-  const among = isTest ? "On the test nodes" : "Among those left to review, by their risks";
+  const among = isTest
+    ? `On the test ${nouns.nodes}`
+    : "Among those left to review, by their risks";
+  const hint = `${among}. Drag the dot or type a figure. It holds only in this browser.`;
+  const fields = [
+    labelled("Risk from", typedRisk),
+    !isTest && labelled("Number to review", waiting),
+  ];
   return card(
-    {
-      title: "Threshold",
-      hint: `${among}. Drag the dot or type a figure. It holds in this browser; the model keeps its own.`,
-    },
+    { title: "Threshold", hint },
     curve.element,
-    h("div.fields.dense", labelled("Risk from", typedRisk), !isTest && labelled("Number to review", waiting)),
+    h("div.fields.dense", fields),
     figures,
     reset,
   );

@@ -1,8 +1,7 @@
 // Plain GCN's figures for a job. Unless `auto` brings its own, they are another job's.
 
-import { get, send } from "../../api/http.js";
-import { writing } from "../../components/access.js";
-import { button } from "../../components/buttons.js";
+import { get, send } from "../../api/index.js";
+import { button, writing } from "../../components/index.js";
 import { reload } from "../../router.js";
 import { path } from "../../urls.js";
 import { isActive } from "../jobs/parts.js";
@@ -11,7 +10,15 @@ const SEARCHED_JOBS = 200;
 const WAIT_SECONDS = 20;
 const NAME = "Plain GCN beside ";
 // What decides which nodes are learned from and tested.
-const OF_THE_TEST = "seed inductive split_by test_from label_delay positives_only verdicts".split(" ");
+const OF_THE_TEST = [
+  "seed",
+  "inductive",
+  "split_by",
+  "test_from",
+  "label_delay",
+  "positives_only",
+  "verdicts",
+];
 
 /** A job that was trained only to be compared with. */
 export const isBaseline = ({ name }) => Boolean(name?.startsWith(NAME));

@@ -1,11 +1,11 @@
 // How the labelled nodes differ from the rest, and the weights learned against that.
 
-import { card, columns, facts } from "../../components/layout.js";
-import { badge, named } from "../../components/marks.js";
-import { notice } from "../../components/states.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import {
+  badge, card, columns, facts, named, notice, numeric, table, twoLines,
+} from "../../components/index.js";
 import { h, present } from "../../dom.js";
 import { fixed, number, percent, signed } from "../../format.js";
+import { inOwnWords } from "../../vocabulary.js";
 import { spreadCard } from "./scores.js";
 
 export async function biasTab({ result, ask }) {
@@ -18,70 +18,54 @@ export async function biasTab({ result, ask }) {
   ];
 }
 
+const CONTRASTS = [
+  ["degree", "Neighbours", "The mean number", number],
+  [
+    "neighbour_agreement",
+    "Neighbour agreement",
+    "Neighbours predicted to share its class",
+    percent,
+  ],
+  ["label_agreement", "Label agreement", "Neighbours predicted to have its label", percent],
+];
+const FEATURE = { hint: "A feature, as scaled for the model", show: (value) => fixed(value, 3) };
+const NO_WEIGHTS =
+  "No weights were learned. For them, set “Debias” to “dvd”, or use the automatic model.";
+
 function reportCard(report) {
-  const row = (contrast, title, hint, show) => contrast && { ...contrast, title, hint, show };
   const rows = present([
-    row(report.degree, "Neighbours", "The mean degree", number),
-    row(
-      report.neighbour_agreement,
-      "Neighbour agreement",
-      "Neighbours predicted to share the node's class",
-      percent,
+    CONTRASTS.map(
+      ([key, title, hint, show]) => report[key] && { ...report[key], title, hint, show },
     ),
-    row(
-      report.label_agreement,
-      "Label agreement",
-      "Neighbours predicted to have its label; against validation nodes",
-      percent,
-    ),
-    report.features.map((feature) =>
-      row(feature, named(feature.name), "A feature, as scaled for the model", (value) =>
-        fixed(value, 3),
-      ),
-    ),
+    report.features.map((feature) => ({ ...feature, ...FEATURE, title: named(feature.name) })),
   ]);
-  const sentences = present([report.how_chosen, report.blind_spot, report.summary]);
+  const finding = ({ notable }) =>
+    notable ? badge("Notable", "warn") : h("span.muted", "Not notable");
+  const parts = [
+    { title: "Quantity", cell: ({ title, hint }) => twoLines(title, hint) },
+    numeric("With a label", ({ labelled, show }) => show(labelled)),
+    numeric("The rest", ({ rest, show }) => show(rest)),
+    numeric("Gap in standard deviations", ({ effect_size: gap }) => signed(gap, 2)),
+    { title: "Finding", cell: finding },
+  ];
+  const texts = present([report.how_chosen, report.blind_spot, report.summary]).map(inOwnWords);
+  const hint = "A model learns the wrong things if what has a label is unlike the rest.";
   return card(
-    {
-      title: "Bias report",
-      hint: "A model learns the wrong things if the labelled nodes are unlike the rest.",
-    },
-    notice(report.biased ? "warn" : "good", null, sentences.map((text) => h("p", text))),
-    rows.length > 0 &&
-      table(
-        "Bias report",
-        [
-          { title: "Quantity", cell: ({ title, hint }) => twoLines(title, hint) },
-          numeric("Training nodes", ({ labelled, show }) => show(labelled)),
-          numeric("Other nodes", ({ rest, show }) => show(rest)),
-          numeric("Gap in standard deviations", ({ effect_size: gap }) => signed(gap, 2)),
-          {
-            title: "Finding",
-            cell: ({ notable }) =>
-              notable ? badge("Notable", "warn") : h("span.muted", "Not notable"),
-          },
-        ],
-        rows,
-      ),
+    { title: "Bias report", hint },
+    notice(report.biased ? "warn" : "good", null, texts.map((text) => h("p", text))),
+    rows.length > 0 && table("Bias report", parts, rows),
   );
 }
 
 function weightsCard(debias, labels) {
   if (debias.effective_sample_size == null) {
-    return card(
-      { title: "Debiasing" },
-      h(
-        "p.muted",
-        "No sample weights were learned. To get them, set “Debias” to “dvd” or use the automatic model.",
-      ),
-    );
+    return card({ title: "Debiasing" }, h("p.muted", NO_WEIGHTS));
   }
   const unapplied = debias.selection
     ? "These weights undo the choice of labels in the risks, the threshold and the estimates."
     : "These weights were learned for inspection. The model was trained without them.";
   const hint = debias.applied ? "The model was trained with these weights." : unapplied;
-  const figure = (title, value, explanation) =>
-    value != null && [title, number(value), explanation];
+  const { correlation_before: before, correlation_after: after, raw_mean_weight: mean } = debias;
   return card(
     { title: "Debiasing", hint },
     facts([
@@ -92,14 +76,13 @@ function weightsCard(debias, labels) {
         percent(debias.effective_sample_size / labels, 0),
         "(Σw)² / nΣw²; 100% if all are equal",
       ],
-      figure(
-        "Correlation before",
-        debias.correlation_before,
-        "How much the traits that the model learned go together among the labelled nodes. " +
-          "A sum over pairs of traits, so only the change matters",
-      ),
-      figure("Correlation after", debias.correlation_after, "With the weights; lower means less room for chance patterns"),
-      figure("Mean weight as learned", debias.raw_mean_weight, "Before scaling to 1"),
+      before > 0 &&
+        after != null && [
+          "Correlation left by the weights",
+          percent(after / before, 0),
+          "Among the traits that the model learned; less leaves less room for chance patterns",
+        ],
+      mean != null && ["Mean weight as learned", number(mean), "Before scaling to 1"],
     ]),
   );
 }

@@ -1,9 +1,7 @@
-import { card } from "../../components/layout.js";
-import { classChip, named } from "../../components/marks.js";
-import { table } from "../../components/table.js";
+import { card, classChip, named, numeric, table } from "../../components/index.js";
 import { h } from "../../dom.js";
-import { count, percent } from "../../format.js";
-import { classTitle } from "../../vocabulary.js";
+import { count, percent, words } from "../../format.js";
+import { classTitle, nouns } from "../../vocabulary.js";
 
 const MOST_CLASSES = 20;
 const MOST_PAIRS = 20;
@@ -30,32 +28,17 @@ export function confusion(matrix, classes, nodesOf) {
     );
   }
   const hint =
-    "Rows are labels and columns predictions, shaded by their share of the row. Click a cell of labelled nodes to list them.";
+    "Rows are labels and columns predictions, shaded by share of the row. Click for a list.";
   return card({ title: "Confusion matrix", hint }, grid(rows, classes));
 }
 
-const grid = (rows, classes) =>
-  h(
-    "div.table-frame",
-    h(
-      "table.matrix",
-      { "aria-label": "Confusion matrix" },
-      h(
-        "thead",
-        h(
-          "tr",
-          h("td"),
-          classes.map((name) => h("th", { scope: "col" }, named(classTitle(name)))),
-        ),
-      ),
-      h(
-        "tbody",
-        rows.map((row) =>
-          h("tr", h("th", { scope: "row" }, classChip(row[0].label, classes)), row.map(cell)),
-        ),
-      ),
-    ),
-  );
+function grid(rows, classes) {
+  const headings = classes.map((name) => h("th", { scope: "col" }, named(classTitle(name))));
+  const line = (row) =>
+    h("tr", h("th", { scope: "row" }, classChip(row[0].label, classes)), row.map(cell));
+  const parts = [h("thead", h("tr", h("td"), headings)), h("tbody", rows.map(line))];
+  return h("div.table-frame", h("table.matrix", { "aria-label": "Confusion matrix" }, parts));
+}
 
 function cell({ label, prediction, nodes, share, href }) {
   if (!nodes) return h("td.faint", "0");
@@ -66,14 +49,14 @@ function cell({ label, prediction, nodes, share, href }) {
 
 function pairs(rows, classes) {
   const wrong = rows.flat().filter(({ label, prediction, nodes }) => nodes && label !== prediction);
-  if (!wrong.length) return h("p.muted", "Every node is predicted right.");
+  if (!wrong.length) return h("p.muted", "Every prediction is right.");
   return table(
     "Commonest confusions",
     [
       { title: "Label", cell: ({ label }) => classChip(label, classes) },
       { title: "Prediction", cell: ({ prediction }) => classChip(prediction, classes) },
-      { title: "Nodes", look: "number", cell: ({ nodes, href }) => h("a", { href }, count(nodes)) },
-      { title: "Share of the label", look: "number", cell: ({ share }) => percent(share) },
+      numeric(words(nouns.nodes), ({ nodes, href }) => h("a", { href }, count(nodes))),
+      numeric("Share of the label", ({ share }) => percent(share)),
     ],
     wrong.sort((one, other) => other.nodes - one.nodes).slice(0, MOST_PAIRS),
   );

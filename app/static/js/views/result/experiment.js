@@ -1,10 +1,8 @@
 // An experiment: its findings, then models by conditions as a plot and a table.
 
-import { labelled, select } from "../../components/fields.js";
-import { card, facts } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { prose } from "../../components/states.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import {
+  card, facts, labelled, listItems, named, numeric, prose, select, sentences, table, twoLines,
+} from "../../components/index.js";
 import { fill, h } from "../../dom.js";
 import { number } from "../../format.js";
 import { METRICS, SCORE } from "../../measures.js";
@@ -45,13 +43,14 @@ function conditionsKey(rows) {
   const meaning = (name) =>
     Object.keys(CONDITIONS).flatMap((word) => (name.includes(word) ? CONDITIONS[word] : []));
   const names = [...new Set(rows.map(({ condition }) => condition))];
-  return facts(names.map((name) => meaning(name).length > 0 && [named(name), meaning(name).join(". ")]));
+  return facts(
+    names.map((name) => meaning(name).length > 0 && [named(name), meaning(name).join(". ")]),
+  );
 }
 
 export function experimentTab({ page, job, result: { experiment } }) {
   const { rows, findings, failures } = experiment;
-  const offered = [...FIGURES]
-    .filter(([key]) => rows.some((row) => row[key]))
+  const offered = [...FIGURES].filter(([key]) => rows.some((row) => row[key]))
     .map(([key, { title }]) => [key, title]);
   const first = [page.query.get("figure"), experiment.metric, "accuracy"].find((key) =>
     offered.some(([own]) => own === key),
@@ -62,31 +61,14 @@ export function experimentTab({ page, job, result: { experiment } }) {
     fill(body, comparison(rows, target.value));
   };
   const hint =
-    "Means ± standard deviations over the seeds, on the test nodes. Below each is its difference from its base model, " +
-    "in colour if the 95% interval leaves out zero.";
+    "Means ± standard deviations over the seeds, in the test. Below each is its difference " +
+    "from its base model, in colour if the 95% interval leaves out zero.";
+  const aside = labelled("Figure", select({ onchange }, offered, first));
   return [
-    card(
-      {
-        title: "Models by conditions",
-        hint,
-        aside: labelled("Figure", select({ onchange }, offered, first)),
-      },
-      body,
-      conditionsKey(rows),
-    ),
+    card({ title: "Models by conditions", hint, aside }, body, conditionsKey(rows)),
     findings.length > 0 &&
-      card(
-        { title: "Findings" },
-        h(
-          "ul.sentences",
-          [...new Set(findings)].map((text) => h("li", text)),
-        ),
-      ),
-    failures.length > 0 &&
-      card(
-        { title: "Runs that failed", hint: "The table stands without them." },
-        failureTable(failures),
-      ),
+      card({ title: "Findings" }, h("ul.sentences", listItems([...new Set(findings)]))),
+    failures.length > 0 && failuresCard(failures),
   ];
 }
 
@@ -122,15 +104,13 @@ function estimateCell(row, key, { show, spread, gap, sign }) {
   );
 }
 
-const failureTable = (failures) =>
-  table(
-    "Runs that failed",
-    [
-      { title: "Model", cell: ({ model }) => named(model) },
-      { title: "Conditions", cell: ({ conditions }) => named(conditions.join(", ")) },
-      { title: "Seed", look: "number", cell: ({ seed }) => seed },
-      { title: "Why", look: "text", cell: ({ message }) => prose(message) },
-    ],
-    failures,
-    { look: "capped" },
-  );
+function failuresCard(failures) {
+  const parts = [
+    { title: "Model", cell: ({ model }) => named(model) },
+    { title: "Conditions", cell: ({ conditions }) => named(conditions.join(", ")) },
+    numeric("Seed", ({ seed }) => seed),
+    sentences("Why", ({ message }) => prose(message)),
+  ];
+  const [title, hint] = ["Runs that failed", "The table stands without them."];
+  return card({ title, hint }, table(title, parts, failures, { look: "capped" }));
+}

@@ -1,8 +1,7 @@
 // The controls above a table of nodes: search, filters, and an export of what they leave.
 
-import { download } from "../../api/files.js";
-import { menu } from "../../components/buttons.js";
-import { select } from "../../components/fields.js";
+import { download } from "../../api/index.js";
+import { menu, select } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { path } from "../../urls.js";
 import { classTitle, entitiesOf } from "../../vocabulary.js";
@@ -12,10 +11,7 @@ const FORMATS = Object.entries({ csv: "CSV", parquet: "Parquet", jsonl: "JSON Li
 
 const pairs = (names) => names.map((name) => [name, name]);
 const classPairs = (names) => names.map((name) => [name, classTitle(name)]);
-const either = (yes, no) => [
-  ["true", yes],
-  ["false", no],
-];
+const either = (yes, no) => [["true", yes], ["false", no]];
 
 const choicesOf = ({ result, graph }) => ({
   type: ["Any type", pairs(typesOf(graph))],
@@ -57,7 +53,6 @@ export function filters(subject, names, options, change) {
 /** `currentQuery()` is read at the click, so that the file has the rows on screen, of all pages. */
 export function exportMenu(job, [label, entry], currentQuery = () => ({}), route = "export") {
   const query = (format) => ({ ...currentQuery(), cursor: null, format });
-  const save = (format) => () =>
-    download(path`jobs/${job.id}/${route}`, query(format));
+  const save = (format) => () => download(path`jobs/${job.id}/${route}`, query(format));
   return menu(label, FORMATS.map(([format, title]) => [`${entry} ${title}`, save(format)]));
 }

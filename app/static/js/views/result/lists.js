@@ -8,51 +8,44 @@ import { nouns } from "../../vocabulary.js";
 export const PAGE = 25;
 // Leaves out the types without labels, whose risk is null, or 0 in a result of an earlier release.
 const BY_RISK = { sort: "-risk", min_risk: Number.MIN_VALUE };
-const OF_EVENTS = ["time", "entities", "amount", "risk", "expected_loss"];
-const OPTIONS = [
-  "entity",
-  "search",
-  "type",
-  "alert",
-  "min_risk",
-  "flagged",
-  "split",
-  "label",
-  "verdict",
-  "prediction",
-  "neighbours_of",
-  "sort",
-  "cursor",
-];
+const OF_EVENTS = ["time", "entities", "amount"];
+const RISKS = ["risk", "expected_loss"];
+const FILTERS = ["type", "alert", "flagged", "split", "label", "verdict", "prediction"];
+const OPTIONS = [...FILTERS, "entity", "search", "min_risk", "neighbours_of", "sort", "cursor"];
+const CLASSES = ["label", "verdict", "prediction", "confidence", "split"];
+const DIAGNOSTICS = ["degree", "beta", "residual", "sample_weight"];
 
 export const LISTS = {
   queue: {
     title: "Queue",
     base: { ...BY_RISK, labelled: false },
-    fields: ["id", "type", ...OF_EVENTS, "main_reason"],
+    fields: ["id", "type", ...OF_EVENTS, ...RISKS, "main_reasons"],
     filters: ["type", "alert"],
     look: "linked stacking",
-    hint: () => `Each ${nouns.node} without a label or verdict, the riskiest first. Alerts are red.`,
+    hint: () =>
+      `Each ${nouns.node} without a label or verdict, the riskiest first. Alerts are red.`,
   },
   ranking: {
-    title: "Test nodes",
+    get title() {
+      return `Test ${nouns.nodes}`;
+    },
     tab: "queue",
     base: { ...BY_RISK, split: "test" },
-    fields: ["id", "type", ...OF_EVENTS, "label", "main_reason"],
+    fields: ["id", "type", ...OF_EVENTS, ...RISKS, "label", "main_reasons"],
     filters: ["type", "alert", "label"],
     look: "linked stacking",
     hint: () => `Every ${nouns.node} has a label, so these are the tested ones, by risk.`,
   },
   suspects: {
     get title() {
-      return `Suspect ${nouns.nodes}`;
+      return `Abnormal ${nouns.nodes}`;
     },
     base: { sort: "-anomaly_score" },
-    fields: ["id", "anomaly_score", "reasons", "label", "prediction"],
+    fields: ["id", ...OF_EVENTS, "anomaly_score", "reasons", "label", "prediction"],
     filters: ["type", "flagged", "label", "prediction"],
     look: "linked stacking",
     hint: ({ anomalies }) => [
-      "Good for finding wrong data: these nodes' values look most abnormal. ",
+      "Good for finding wrong data: the values of these look most abnormal. ",
       anomalies?.flagged
         ? `Scores from ${fixed(anomalies.threshold, 2)} up are flagged, in red.`
         : "None is abnormal enough to be flagged.",
@@ -61,31 +54,25 @@ export const LISTS = {
   labels: {
     title: "Doubtful labels",
     base: { sort: "-label_suspicion", split: "train" },
-    fields: ["id", "label_suspicion", "label", "suggested_label", "degree", "sample_weight"],
+    fields: [
+      "id",
+      ...OF_EVENTS,
+      "label_suspicion",
+      "label",
+      "suggested_label",
+      "degree",
+      "sample_weight",
+    ],
     filters: ["type", "flagged", "label", "prediction"],
     look: "linked",
-    hint: () => "Training nodes whose label fits their features and neighbours least come first.",
+    hint: () => "The training labels that least fit their values and neighbours come first.",
   },
   nodes: {
     get title() {
       return `All ${nouns.nodes}`;
     },
     base: {},
-    fields: [
-      "id",
-      "type",
-      "risk",
-      "anomaly_score",
-      "label",
-      "verdict",
-      "prediction",
-      "confidence",
-      "split",
-      "degree",
-      "beta",
-      "residual",
-      "sample_weight",
-    ],
+    fields: ["id", "type", "risk", "anomaly_score", ...CLASSES, ...DIAGNOSTICS],
     filters: ["type", "flagged", "label", "verdict", "prediction", "split"],
     look: "linked",
     hint: () => "Click a heading to sort by it.",
@@ -100,7 +87,8 @@ export const listOptions = (query) =>
 
 /** A threshold that the user chose replaces the job's own in saying what an alert is. */
 export function listQuery(name, { alert, ...options }) {
-  const own = alert === "new" ? { new_alert: true } : { alert: options.min_risk == null ? alert : null };
+  const own =
+    alert === "new" ? { new_alert: true } : { alert: options.min_risk == null ? alert : null };
   const given = Object.entries({ ...options, ...own }).filter(([, value]) => value != null);
   return { ...LISTS[name].base, ...Object.fromEntries(given) };
 }

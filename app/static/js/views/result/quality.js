@@ -1,14 +1,13 @@
 // How well the model classifies, beside plain GCN.
 
-import { card, columns, facts, tabs } from "../../components/layout.js";
-import { classChip } from "../../components/marks.js";
-import { notice } from "../../components/states.js";
-import { numeric, table, twoLines } from "../../components/table.js";
+import {
+  card, classChip, columns, facts, notice, numeric, table, tabs, twoLines,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { count, percent, plural } from "../../format.js";
+import { count, percent, plural, words } from "../../format.js";
 import { METRICS, SCORE, difference } from "../../measures.js";
 import { to } from "../../urls.js";
-import { classTitle } from "../../vocabulary.js";
+import { classTitle, nouns } from "../../vocabulary.js";
 import { baselineOf } from "./baseline.js";
 import { confusion } from "./confusion.js";
 
@@ -29,9 +28,8 @@ export async function qualityTab({ page, job, result }) {
   const nodesOf = (label, prediction) =>
     isListed(label) && to.job(job.id, "nodes", { split, label, prediction });
   return [
-    h("div.row", tabs("Split", links, "pills"), h("span.muted", plural(own.nodes, "node"))),
-    result.warnings
-      .filter(({ code }) => code === "positives_only")
+    h("div.row", tabs("Split", links, "pills"), h("span.muted", plural(own.nodes, nouns.node))),
+    result.warnings.filter(({ code }) => code === "positives_only")
       .map(({ message }) => notice("info", null, h("p", message))),
     columns(
       card(
@@ -57,7 +55,11 @@ export function metricsTable(own, baseline) {
 
 function rareClass({ positive_class: name, base_rate: rate, precision_at_k: tops }) {
   if (name == null) return null;
-  const hint = ["How many nodes are labelled ", h("strong", h("bdi", classTitle(name))), "."];
+  const hint = [
+    `How many ${nouns.nodes} are labelled `,
+    h("strong", h("bdi", classTitle(name))),
+    ".",
+  ];
   return card(
     { title: `Finding ${classTitle(name)}`, hint },
     facts([
@@ -81,7 +83,7 @@ function classTable(own, classes) {
       column("Precision", "precision"),
       column("Recall", "recall"),
       column("F1", "f1"),
-      column("Nodes", "support", { show: count }),
+      column(words(nouns.nodes), "support", { show: count }),
     ],
     [...new Set([...classes, ...figures.keys()])].filter((name) => figures.has(name)),
     { look: "capped" },

@@ -1,8 +1,6 @@
 // A job that succeeded: the headline figures, then one tab for each question.
 
-import { tabs } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { notice, warnings } from "../../components/states.js";
+import { named, notice, tabs, warnings } from "../../components/index.js";
 import { h, present } from "../../dom.js";
 import { count, plural } from "../../format.js";
 import { SCORE } from "../../measures.js";
@@ -59,7 +57,9 @@ function framing({ positive_class: name, positive_class_reason: why, left_out: c
       h("li", "Left out ", named(column), ` of the ${table}. `, reason),
     ),
   ]);
-  return lines.length > 0 && notice("info", null, h("ul", { "aria-label": "What was learned" }, lines));
+  return (
+    lines.length > 0 && notice("info", null, h("ul", { "aria-label": "What was learned" }, lines))
+  );
 }
 
 function tabsOf(result) {

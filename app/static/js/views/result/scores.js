@@ -1,21 +1,13 @@
 // How the scores are spread, and how a graph differs from the one its model was trained on.
 
-import { card, columns, facts } from "../../components/layout.js";
-import { barList, named } from "../../components/marks.js";
-import { emptyCard } from "../../components/states.js";
-import { numeric, table } from "../../components/table.js";
-import { count, fixed, signed, words } from "../../format.js";
+import {
+  barList, card, columns, emptyCard, facts, named, numeric, sentences, table,
+} from "../../components/index.js";
+import { count, fixed, largestFirst, signed, words } from "../../format.js";
 import { histogram } from "../../plots/histogram.js";
+import { nouns } from "../../vocabulary.js";
 import { meaningOf, titleOf } from "./meanings.js";
 
-const TITLES = {
-  risk: "Risk",
-  anomaly_score: "Anomaly score",
-  beta: "β",
-  sample_weight: "Sample weight",
-  confidence: "Confidence",
-  label_suspicion: "Label suspicion",
-};
 const CAUSES = {
   empty: "No features",
   impossible: "An impossible value",
@@ -45,29 +37,32 @@ export async function scoresTab({ result, ask }) {
 export const spreadCard = (result, spreads, field, threshold) =>
   spreads[field] &&
   card(
-    { title: titleOf(field, TITLES[field], result), hint: meaningOf(field, result) },
-    histogram(TITLES[field], spreads[field], threshold),
+    { title: titleOf(field, result), hint: meaningOf(field, result) },
+    histogram(titleOf(field, {}), spreads[field], threshold),
   );
 
 function flags({ flagged, threshold, contamination, guarded, causes }) {
-  const rows = Object.entries(causes)
-    .filter(([, nodes]) => nodes)
-    .sort(([, one], [, other]) => other - one)
-    .map(([key, nodes]) => [CAUSES[key] ?? words(key), nodes / flagged, count(nodes), "var(--bad)"]);
+  const rows = largestFirst(causes).filter(([, nodes]) => nodes)
+    .map(([key, nodes]) => [
+      CAUSES[key] ?? words(key),
+      nodes / flagged,
+      count(nodes),
+      "var(--bad)",
+    ]);
   const origin =
     contamination == null
-      ? "Calibrated to flag few nodes of a clean graph"
+      ? "Calibrated to flag few where the data are clean"
       : `From contamination ${contamination}`;
   return card(
     {
-      title: "Why nodes are flagged",
-      hint: flagged ? "By each node's strongest signal." : "None is.",
+      title: `Why ${nouns.nodes} are flagged`,
+      hint: flagged ? "By the strongest signal of each." : "None is.",
     },
     flagged > 0 && barList(rows),
     facts([
       ["Threshold", fixed(threshold, 3), origin],
       guarded != null && [
-        "Guarded nodes",
+        `Guarded ${nouns.nodes}`,
         count(guarded),
         "Their features were kept from their neighbours",
       ],
@@ -89,7 +84,7 @@ export function driftTab({ result: { drift } }) {
         { title: "Feature", cell: ({ feature }) => named(feature) },
         numeric("Shift", ({ shift }) => signed(shift, 2), "In standard deviations"),
         numeric("Spread ratio", ({ spread_ratio: ratio }) => fixed(ratio)),
-        { title: "What changed", look: "text", cell: ({ message }) => message },
+        sentences("What changed", ({ message }) => message),
       ],
       drift,
     ),

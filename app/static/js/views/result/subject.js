@@ -1,5 +1,4 @@
-import { get } from "../../api/http.js";
-import { resultOf } from "../../api/lookups.js";
+import { get, resultOf } from "../../api/index.js";
 import { path } from "../../urls.js";
 import { speakOf } from "../../vocabulary.js";
 

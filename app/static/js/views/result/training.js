@@ -1,8 +1,6 @@
 // The curves of a finished training, and the candidates that `auto` chose among.
 
-import { card, facts } from "../../components/layout.js";
-import { badge, meter } from "../../components/marks.js";
-import { table, twoLines } from "../../components/table.js";
+import { badge, card, facts, meter, numeric, table, twoLines } from "../../components/index.js";
 import { h } from "../../dom.js";
 import { count, duration } from "../../format.js";
 import { METRICS } from "../../measures.js";
@@ -52,9 +50,9 @@ function candidates({ chosen, metric, candidates: all }) {
         hint: "Its part in the final model's answers",
         cell: ({ share }) => (share > 0 ? meter(share, false, 2) : null),
       },
-      { title: `Validation ${title}`, look: "number", cell: (one) => show(one.val_score) },
-      { title: "Epochs", look: "number", cell: (one) => count(one.epochs) },
-      { title: "Time", look: "number", cell: (one) => duration(one.seconds) },
+      numeric(`Validation ${title}`, (one) => show(one.val_score)),
+      numeric("Epochs", (one) => count(one.epochs)),
+      numeric("Time", (one) => duration(one.seconds)),
     ],
     all,
   );

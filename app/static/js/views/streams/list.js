@@ -1,15 +1,10 @@
-import { get, send } from "../../api/http.js";
-import { writing } from "../../components/access.js";
-import { button, linkButton } from "../../components/buttons.js";
-import { ask } from "../../components/dialog.js";
-import { labelled } from "../../components/fields.js";
-import { card, pageHeader } from "../../components/layout.js";
-import { named } from "../../components/marks.js";
-import { pageLimit, showMore } from "../../components/more.js";
-import { emptyCard } from "../../components/states.js";
-import { numeric, table } from "../../components/table.js";
+import { get, send } from "../../api/index.js";
+import {
+  ask, button, card, createdAt, emptyCard, labelled, linkButton, numeric, pageHeader, pageLimit,
+  rowLink, showMore, table, writing,
+} from "../../components/index.js";
 import { h } from "../../dom.js";
-import { count, moment, percent } from "../../format.js";
+import { count, percent } from "../../format.js";
 import { navigate } from "../../router.js";
 import { to } from "../../urls.js";
 import { reviewerName } from "../case/claims.js";
@@ -27,9 +22,9 @@ export const FIGURES = [
 export async function streamsView(page) {
   const found = await get("streams", page.signal, { limit: pageLimit(page) });
   const columns = [
-    { title: "Stream", cell: ({ name }) => h("a.strong", { href: to.stream(name) }, named(name)) },
+    { title: "Stream", cell: ({ name }) => rowLink(to.stream(name), name) },
     ...FIGURES,
-    { title: "Started", look: "muted", cell: (stream) => moment(stream.created_at) },
+    createdAt("Started"),
   ];
   const list = table("Streams", columns, found.items, { look: "linked" });
   return [

@@ -1,16 +1,10 @@
 // A model at work: the latest day, its alerts, every day's figures, and what was changed.
 
-import { find, get, send } from "../../api/http.js";
-import { pause } from "../../api/pause.js";
-import { writing } from "../../components/access.js";
-import { button } from "../../components/buttons.js";
-import { ask, confirmDeletion } from "../../components/dialog.js";
-import { labelled, select } from "../../components/fields.js";
-import { card, pageHeader, stat, stats, tabs } from "../../components/layout.js";
-import { badge, named } from "../../components/marks.js";
-import { paged } from "../../components/paged.js";
-import { notice, warnings } from "../../components/states.js";
-import { numeric, table } from "../../components/table.js";
+import { find, get, pause, send } from "../../api/index.js";
+import {
+  ask, badge, button, card, confirmDeletion, createdAt, labelled, named, notice, numeric,
+  pageHeader, paged, select, sentences, stat, stats, table, tabs, warnings, writing,
+} from "../../components/index.js";
 import { h, refresh } from "../../dom.js";
 import { moment, number, words } from "../../format.js";
 import { navigate, reload } from "../../router.js";
@@ -66,9 +60,10 @@ function figuresOf({ name, days, drift, retraining }) {
   const advice = `Send rows to POST /v1/streams/${name}/events, or with steadygraph stream send.`;
   return [
     day
-      ? stats(FIGURES.map(({ title, cell }) => stat({ label: title, value: cell(day), note: day.day })))
+      ? stats(FIGURES.map(({ title, cell }) => stat(title, cell(day), day.day)))
       : notice("info", "No event has come yet", h("p", advice)),
-    retraining && notice("info", null, h("a", { href: to.job(retraining) }, "A new model is being trained")),
+    retraining &&
+      notice("info", null, h("a", { href: to.job(retraining) }, "A new model is being trained")),
     warnings(drift),
   ];
 }
@@ -77,7 +72,7 @@ function daysCard(_, { days }) {
   const columns = [
     { title: "Day", cell: ({ day, ripe }) => [day, " ", !ripe && badge("Labels may still come")] },
     ...FIGURES,
-    { title: "Moved", look: "text", cell: ({ drift }) => drift.map((one) => one.feature).join(", ") || null },
+    sentences("Moved", ({ drift }) => drift.map((one) => one.feature).join(", ") || null),
   ];
   return { element: days.length > 0 && card({}, table("Days", columns, days.toReversed())) };
 }
@@ -89,12 +84,19 @@ async function historyCard(page, stream) {
   const back = ({ model_id, created_at: time }) =>
     change(stream.name, { model_id, why: `Back to the model of ${moment(time)}.` });
   const columns = [
-    { title: "When", look: "muted", cell: (entry) => moment(entry.created_at) },
-    { title: "Model", cell: ({ model_id: id }) => h("a", { href: to.model(id) }, id) },
+    createdAt("When"),
+    {
+      title: "Model",
+      cell: ({ model_id: id }) =>
+        h("a", { href: to.model(id) }, id === stream.model_id ? "In use" : "Earlier"),
+    },
     numeric("Threshold", ({ threshold }) => number(threshold)),
     { title: "By", cell: ({ by }) => by && named(by) },
-    { title: "Why", look: "text", cell: ({ why }) => why && h("bdi", why) },
-    { title: "Retraining", cell: ({ job_id: id }) => id && h("a", { href: to.job(id) }, "Comparison") },
+    sentences("Why", ({ why }) => why && h("bdi", why)),
+    {
+      title: "Retraining",
+      cell: ({ job_id: id }) => id && h("a", { href: to.job(id) }, "Comparison"),
+    },
     {
       title: h("span.unseen", "Actions"),
       cell: (entry) =>
@@ -103,9 +105,11 @@ async function historyCard(page, stream) {
           : writing(button("Go back to this model", () => back(entry), "small")),
     },
   ];
-  const load = (query) => get(path`streams/${stream.name}/history`, page.signal, query);
+  const load = (query, signal) => get(path`streams/${stream.name}/history`, signal, query);
   const draw = (entries) => table("History", columns, entries);
-  return { element: card({}, (await paged(load, draw, { noun: "change", limit: PAGE })).element) };
+  return {
+    element: card({}, (await paged(page, load, draw, { noun: "change", limit: PAGE })).element),
+  };
 }
 
 function actions({ signal }, { name, model_id: inUse, threshold, fixed_threshold: isFixed }) {
@@ -119,7 +123,13 @@ function actions({ signal }, { name, model_id: inUse, threshold, fixed_threshold
   async function edit() {
     const { items } = await get("models", signal, { limit: 10_000 });
     const model = select({}, items.map(modelOption), inUse);
-    const risk = h("input", { type: "number", min: 0, max: 1, step: "any", value: isFixed && threshold });
+    const risk = h("input", {
+      type: "number",
+      min: 0,
+      max: 1,
+      step: "any",
+      value: isFixed && threshold,
+    });
     const why = h("input", { maxlength: 2000 });
     const fields = [
       labelled("Model", model),
@@ -132,5 +142,9 @@ function actions({ signal }, { name, model_id: inUse, threshold, fixed_threshold
   }
   const retrain = async () =>
     navigate(to.job((await send("POST", `${route}/retrain`, { by: reviewerName() })).id));
-  return [button("Delete", remove, "quiet"), button("Change", edit), button("Retrain", retrain, "primary")];
+  return [
+    button("Delete", remove, "quiet"),
+    button("Change", edit),
+    button("Retrain", retrain, "primary"),
+  ];
 }
