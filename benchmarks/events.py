@@ -237,7 +237,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
     parser.add_argument("--tables", nargs="+", help="by default every folder, and the simulated")
     parser.add_argument("--efforts", nargs="+", default=["balanced", "fast"])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=3, help="with 1, quality takes a few minutes")
     parser.add_argument("--shape-rows", type=int, default=1_000_000)
     parser.add_argument("--size-rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     options = parser.parse_args()

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from steadygraph.config.params import required
 from steadygraph.graphs.features.transform import Features, FeatureTransform
 from steadygraph.graphs.features.words import of_rare_classes
 from steadygraph.graphs.graph import Graph
 from steadygraph.models.features.columns import Column, Topic, distinct_names
-from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.featurizer import Featurizer, Known, damaged
@@ -125,9 +122,11 @@ class EventFeaturizer:
         plan = plan.model_copy(
             update={"compared": tuple(comparable[at] for at in varied), "joined": tuple(joined)}
         )
-        plan = _keeping(plan, own)
+        made = list(HistoryColumns(plan, own.columns))
+        named = sorted(((each.group == "labels", at) for at, each in enumerate(made) if each))
+        plan = plan.model_copy(update={"kept": tuple(at for _, at in named)})
         history.read_as(plan)
-        dropped = set(redundant(history.rows(sample)[:, -len(plan.kept) :]))
+        dropped = set(redundant(history.rows(sample)[:, -len(named) :]))
         plan = plan.model_copy(
             update={"kept": tuple(at for place, at in enumerate(plan.kept) if place not in dropped)}
         )
@@ -142,36 +141,6 @@ class EventFeaturizer:
         history.read_as(plan)
         history.name(graph.ids)
         return cls(own, plan), history
-
-    def with_only(self, places: Positions, history: History) -> Self:
-        """Drops the table's other columns, here and in `history`. Of an event's own columns only
-        values of a varied category go, as its share still tells them apart."""
-        own, plan = self.own, self.plan
-        chosen = np.isin(np.arange(len(self.columns)), places)
-        starts = np.cumsum([self.local_width, len(plan.joined), len(plan.hubs)])
-        local, of_joined, of_hubs, of_kept = np.split(chosen, starts)
-        joined, made = (
-            list(compress(plan.joined, of_joined)),
-            list(HistoryColumns(plan, own.columns)),
-        )
-        kept = [required(made[at]) for at in compress(plan.kept, of_kept)]
-        stays = np.ones(len(own.columns), bool)
-        varied = [at for values in own.varied.values() for at in values]
-        stays[: len(own.kept)] = local[: len(own.kept)] | ~np.isin(own.kept, varied)
-        stays[[at for _, at in joined]] = True
-        moved, others = (stays.cumsum() - 1).tolist(), {each.topic.other for each in kept}
-        changes = {
-            "joined": tuple((column, moved[at]) for column, at in joined),
-            "hubs": tuple(compress(plan.hubs, of_hubs)),
-            "compared": tuple(
-                moved[at] for at in plan.compared if own.columns[at].source in others
-            ),
-        }
-        own = replace(own, kept=own.kept[stays[: len(own.kept)]])
-        plan = _keeping(plan.model_copy(update=changes), own, {each.name for each in kept})
-        history.narrow(own, stays)
-        history.read_as(plan)
-        return type(self)(own, plan)
 
     def editable(self, graph: Graph, features: Features, known: Known) -> History:
         """`known` has the labels that other events may see."""
@@ -191,14 +160,6 @@ class EventFeaturizer:
 
     def to_state(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         return self.plan.model_dump(mode="json"), self.own.to_arrays()
-
-
-def _keeping(plan: HistoryPlan, own: Own, names: set[str] | None = None) -> HistoryPlan:
-    """With these of the kernel's columns, or all, and those of labels last."""
-    made = enumerate(HistoryColumns(plan, own.columns))
-    kept = [(each, at) for at, each in made if each and (names is None or each.name in names)]
-    kept.sort(key=lambda pair: pair[0].group == "labels")
-    return plan.model_copy(update={"kept": tuple(at for _, at in kept)})
 
 
 AnyFeaturizer = Featurizer | EventFeaturizer

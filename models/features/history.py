@@ -41,7 +41,6 @@ class History:
     def __init__(self, own: Own, plan: HistoryPlan, count: int) -> None:
         """`count` nodes without values. `EventFeaturizer.editable` gives those of a graph."""
         self.count, self._own, self._lock = count, own, threading.RLock()
-        self._plan, self._hubs = plan, np.empty(0, np.int64)
         self.read_as(plan)
         sides = self._reading.sides
         self._money = plan.layout.model_copy(update={"clock": None, "types": ()})
@@ -57,7 +56,6 @@ class History:
     def read_as(self, plan: HistoryPlan) -> None:
         """Rows get the columns of this plan, which differs from the first in those alone."""
         own, sides = self._own, np.array([each.side for each in plan.entities], np.int64)
-        found = dict(zip(self._plan.hubs, self._hubs, strict=False))
         self._plan = plan
         self._reading = Reading(
             sides,
@@ -72,15 +70,10 @@ class History:
         self._made = sum(1 for _ in HistoryColumns(plan, own.columns))
         self._joined = np.array(plan.joined, np.int64).reshape(-1, 2).T
         self._hub_columns = np.array([column for column, _ in plan.hubs], np.int64)
-        self._hubs = np.array([found.get(hub, NOWHERE) for hub in plan.hubs], np.int64)
+        self._hubs = np.full(len(plan.hubs), NOWHERE)
         self._cycles = cycles_of(plan)
         self._local_width = len(own.columns) + len(self._cycles)
         self._width = self._local_width + len(plan.joined) + len(plan.hubs) + len(plan.kept)
-
-    def narrow(self, own: Own, stays: NDArray[np.bool_]) -> None:
-        """`own` has those of the own columns that stay. `read_as` must follow."""
-        self._own = own
-        self._events = self._events._replace(own=self._events.own.compress(stays, axis=1))
 
     @property
     def size_bytes(self) -> int:

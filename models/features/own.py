@@ -79,14 +79,14 @@ class Own:
         return {name: places for name, places in found.items() if self.shares[places[0]]}
 
     @cached_property
-    def varied(self) -> dict[str, list[int]]:
+    def _varied(self) -> dict[str, list[int]]:
         return {name: at for name, at in self.categories.items() if len(at) > 3}
 
     @property
     def comparable(self) -> list[int]:
         """The columns that stand for a whole uploaded one: a number, or which category it is."""
         numbers = np.flatnonzero(self.kept < len(self.transform.scaled_names)).tolist()
-        return [*range(len(self.kept), len(self.kept) + len(self.varied)), *numbers]
+        return [*range(len(self.kept), len(self.kept) + len(self._varied)), *numbers]
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -95,7 +95,9 @@ class Own:
             Column(outputs[at].name, "own", partial(original, at), source=outputs[at].source)
             for at in self.kept.tolist()
         ]
-        columns += [Column(f"how common its {name} is", "own", source=name) for name in self.varied]
+        columns += [
+            Column(f"how common its {name} is", "own", source=name) for name in self._varied
+        ]
         for number, direction in enumerate(self.directions.T, 1):
             top = [outputs[at] for at in self.bag[np.argsort(-direction, kind="stable")[:3]]]
             words = ", ".join(
@@ -113,7 +115,7 @@ class Own:
         gaps = np.isnan(features.values[:, self.kept[numbers]])
         kept[:, numbers] = np.where(gaps, np.nan, kept[:, numbers])
         parts = [kept]
-        for columns in self.varied.values():
+        for columns in self._varied.values():
             share = raw[:, columns] @ self.shares[columns]
             parts.append(np.where(share > 0, share, np.nan)[:, None])
         if self.directions.shape[1]:

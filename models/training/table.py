@@ -13,7 +13,6 @@ from steadygraph.graphs.graph import TEST
 from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.events import AnyFeaturizer, EventFeaturizer
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.history import History
 from steadygraph.models.features.lazy_table import LazyTable, Table, table_of
 from steadygraph.models.training.column_use import ranked_columns, with_useful_families
 from steadygraph.models.training.dataset import Dataset
@@ -22,7 +21,6 @@ from steadygraph.models.training.runtime import Runtime
 DESCRIBING = "describing nodes"
 MOST_FITTED_CELLS = 2**28
 """Of the training rows that trees hold. They hold a quarter as many validation rows."""
-_EVENT_COLUMNS, _PROBED_EVENTS = 128, 5000
 
 _RANKED_BY, _FAMILIES_JUDGED_BY = 3000, 20_000
 _RANKED: WeakKeyDictionary[AnyFeaturizer, Positions] = WeakKeyDictionary()
@@ -83,7 +81,7 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
     fitting = graph, dataset.transform, features, dataset.classes
     if of_events and (fitted := EventFeaturizer.fit(*fitting, known)):
         on_progress(0)
-        featurizer, table = _narrowed(*fitted, known), fitted[1].lazy(stale=True)
+        featurizer, table = fitted[0], fitted[1].lazy(stale=True)
     else:
         featurizer, index = Featurizer.fit(
             *fitting,
@@ -112,18 +110,6 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
             np.sort(np.r_[dataset.train[sample.train], dataset.val[sample.val]]), on_progress
         )
     return dataset
-
-
-def _narrowed(
-    featurizer: EventFeaturizer, history: History, known: NDArray[np.int32]
-) -> EventFeaturizer:
-    """Most of an event's hundreds of columns tell nothing, and every later step pays for them."""
-    if len(featurizer.columns) <= _EVENT_COLUMNS:
-        return featurizer
-    nodes = np.flatnonzero(known >= 0)
-    nodes = nodes[thinned(known[nodes], _PROBED_EVENTS)[0]]
-    ranked = ranked_columns(history.rows(nodes, stale=True), known[nodes])
-    return featurizer.with_only(ranked[:_EVENT_COLUMNS], history)
 
 
 def _cutoffs(dataset: Dataset, nodes: NDArray[np.bool_]) -> NDArray[np.float64] | None:

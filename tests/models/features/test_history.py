@@ -134,24 +134,6 @@ def test_a_label_counts_from_when_it_became_known():
     assert not np.array_equal(late, history_of(graph).table(), equal_nan=True)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_columns_keep_their_values_when_others_are_dropped(seed):
-    random = np.random.default_rng(seed)
-    shops = [f"s{n}" for n in random.integers(0, 6, ROWS)]
-    graph = graph_of(transfers(seed).with_columns(kind=pl.Series(shops), age=random.random(ROWS)))
-    transform, events = FeatureTransform.fit(graph), np.arange(ROWS)
-    features = transform.apply(graph)
-    wide, history = EventFeaturizer.fit(graph, transform, features, graph.classes, graph.labels)
-    names, rows = [each.name for each in wide.columns], history.rows(events)
-    chosen = random.choice(len(names), 30, replace=False)
-    narrow = featurizer_from(*wide.with_only(chosen, history).to_state(), transform)
-    places = [names.index(each.name) for each in narrow.columns]
-    assert set(chosen) <= set(places)
-    assert len(places) < 40
-    for table in (history.rows(events), narrow.table(graph, features, graph.labels)[events]):
-        np.testing.assert_array_equal(table, rows[:, places])
-
-
 def test_all_agree_on_whom_an_event_hears_and_one_without_a_time_hears_no_later_row():
     table, events, blank = transfers(0), np.arange(ROWS), [0, 7, 150]
     graph = graph_of(table.with_columns(table["time"].scatter(blank, None)))
