@@ -77,6 +77,7 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
         graph = graph.subgraph(np.flatnonzero(dataset.visible))
         features, known = dataset.transform.apply(graph), known[dataset.visible]
     featurizer: AnyFeaturizer
+    table: Table
     of_events = edge_activity and dataset.as_of and dataset.cutoffs is None
     fitting = graph, dataset.transform, features, dataset.classes
     if of_events and (fitted := EventFeaturizer.fit(*fitting, known)):
