@@ -115,7 +115,7 @@ def test_two_sessions_get_different_cases_and_learn_who_decided(page, browser, d
     expect(ben.get_by_text("Ana has this case open")).to_be_visible()
     page.get_by_label("Note").fill("Seen with the Bank")
     button(page, "bad").click()
-    expect(page.get_by_role("status")).to_contain_text(third)
+    expect(page.locator(".undo")).to_contain_text(third)
     ben.keyboard.press("2")
     expect(ben.get_by_role("alert")).to_contain_text("Ana decided first")
     expect(button(ben, "bad")).to_have_attribute("aria-pressed", "true")
@@ -136,7 +136,7 @@ def test_a_later_version_has_the_verdicts_and_marks_its_new_alerts(page, desk):
     job = service.run(grown.json(), effort="fast", alert_budget=60, name="Week 2")
     desk.open_first_case(page)
     page.keyboard.press("1")
-    expect(page.get_by_role("status")).to_contain_text(decided)
+    expect(page.locator(".undo")).to_contain_text(decided)
 
     page.goto(f"{service.url}/#/jobs/{job['id']}/verdicts")
     link(rows(page, "Verdicts").first, decided).click()

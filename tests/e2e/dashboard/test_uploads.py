@@ -41,7 +41,7 @@ def choose_and_wait(page, label, value):
 
 def stored_graph(page, service, how="Store only"):
     button(page, how).click()
-    expect(page.get_by_role("button", name="Find suspect")).to_be_visible()
+    expect(button(page, "Rename")).to_be_visible()
     return service.get(f"/v1/graphs/{page.url.rpartition('/')[2]}")
 
 
