@@ -44,8 +44,8 @@ def choose(marks: Sequence[Marks]) -> int:
     return level_with_best(marks)[0]
 
 
-def level_with_best(marks: Sequence[Marks]) -> list[int]:
-    """The positions of those within one standard error of the best."""
+def level_with_best(marks: Sequence[Marks], errors: float = 1) -> list[int]:
+    """The positions of those within so many standard errors of the best."""
     if len(marks[0]) < 2:
         return [0]
     best = max(marks, key=lambda candidate: float(candidate.mean()))
@@ -53,7 +53,7 @@ def level_with_best(marks: Sequence[Marks]) -> list[int]:
     return [
         position
         for position, gap in enumerate(gaps)
-        if gap.mean() <= gap.std(ddof=1) / np.sqrt(len(gap)) + 1e-9
+        if gap.mean() <= errors * gap.std(ddof=1) / np.sqrt(len(gap)) + 1e-9
     ]
 
 

@@ -23,6 +23,8 @@ from steadygraph.schemas.selection import Selection
 _SEEDS_AT_BEST = 4
 """With four members in a blend, this makes as many as a stored ensemble may have."""
 _MOST_IN_EQUAL_SHARES = 3
+_ERRORS_TO_REPLACE = 3
+"""A blend of more candidates is fitted to the nodes that judge it, so part of its lead is luck."""
 
 Kept = tuple[Trial, float, float]
 """A candidate in the final model, its share, and the weight of its logits."""
@@ -115,7 +117,8 @@ def _blended(eligible: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept
     pools = [usual, eligible] if 0 < len(usual) < len(eligible) else [eligible]
     blends = [_blend_of(among, plan, judge) for among in pools]
     members = ([_member(trial, weight) for trial, _, weight in kept] for kept in blends)
-    return blends[choose([judge.marks(val_logits_of(each)) for each in members])]
+    marks = [judge.marks(val_logits_of(each)) for each in members]
+    return blends[level_with_best(marks, _ERRORS_TO_REPLACE)[0]]
 
 
 def _blend_of(among: list[Trial], plan: SearchPlan, judge: Judge) -> list[Kept]:
