@@ -113,7 +113,8 @@ class NetworkEstimator:
         sizes = Sizes(shape.features, shape.classes)
         if config.params.edge_activity:
             scaler = Scaler.from_json(stored["scaler"])
-            read = np.flatnonzero(np.isin(np.arange(shape.columns), columns) | (columns is None))
+            every = np.arange(shape.columns)
+            read = every if columns is None else np.intersect1d(every, columns)
             sizes = Sizes(len(read), shape.classes, int((read < shape.local).sum()))
             if scaler.fill.shape != read.shape or not (
                 columns is None or np.array_equal(read, columns)

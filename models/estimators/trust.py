@@ -221,8 +221,11 @@ def _scaled(table: Floats, columns: Places, scales: Reals) -> Reals:
     """A record value counts as the most extreme one seen: it is no reason to doubt a row."""
     mean, spread, lowest, highest = scales[:, columns]
     limits = ((np.array([lowest, highest]) - mean) / spread).clip(-LINEAR_RANGE, LINEAR_RANGE)
-    scaled = ((table.take(columns, axis=1) - mean) / spread).clip(*limits)
-    return np.where(np.isnan(scaled), 0, scaled)
+    scaled: Reals = table.take(columns, axis=1) - mean
+    scaled /= spread
+    np.minimum(np.maximum(scaled, limits[0], out=scaled), limits[1], out=scaled)
+    scaled[np.isnan(scaled)] = 0
+    return scaled
 
 
 def _inverse_gram(rows: Reals) -> Reals:

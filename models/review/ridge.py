@@ -35,10 +35,12 @@ class Ridge:
         self._described, self._train, self._fitted = described, train, fitted
         self.targets = targets
         self._nodes, self._targets = train[fitted], targets[fitted]
-        rows = described[self._nodes].astype(np.float64)
-        self._variances, self._axes = np.linalg.eigh(rows.T @ rows)
+        rows = described[self._nodes]
+        self._axes = np.linalg.eigh(rows.T @ rows)[1]
         self._rows = rows @ self._axes
         self._squares, self._moments = self._rows**2, self._rows.T @ self._targets
+        # In single precision the least eigenvalues are noise, and may be negative.
+        self._variances = self._squares.sum(axis=0, dtype=np.float64)
         errors = [((self._left_out(penalty) - self._targets) ** 2).sum() for penalty in _PENALTIES]
         self._penalty = float(_PENALTIES[np.argmin(errors)])
 
@@ -88,8 +90,8 @@ class Ridge:
         described = self._described
         return in_blocks(lambda rows: described[nodes[rows]] @ weights, len(nodes), CACHED_ROWS)
 
-    def _left_out(self, penalty: float) -> NDArray[np.float64]:
-        inverse = 1 / (self._variances + penalty)
+    def _left_out(self, penalty: float) -> Floats:
+        inverse = (1 / (self._variances + penalty)).astype(np.float32)
         leverage = (self._squares @ inverse)[:, None]
         fitted = self._rows @ (inverse[:, None] * self._moments)
         return np.asarray((fitted - leverage * self._targets) / (1 - leverage))

@@ -16,13 +16,16 @@ from steadygraph.models.kernels.jit import (
 from steadygraph.models.nn.ops import narrow_kernels as kernels
 from steadygraph.models.nn.ops.operators import column_sums, offsets, summed
 
+_FEW_OUTPUTS = 8
 _LARGE = 8 * 2**20
 """In floats."""
 
 
 def affine(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     rows, inputs = x.shape
-    if is_narrow(weight) and inputs == weight.shape[0] and has_kernels(x):
+    # The narrow kernels also work out the gradient by `x`, which a first layer has no use for.
+    wasteful = torch.is_grad_enabled() and not x.requires_grad and weight.shape[1] > _FEW_OUTPUTS
+    if is_narrow(weight) and inputs == weight.shape[0] and has_kernels(x) and not wasteful:
         result: Tensor = _Narrow.run(x, weight, bias)
         return result
     if rows * weight.shape[1] >= _LARGE and has_kernels(x):
