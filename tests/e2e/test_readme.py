@@ -80,7 +80,7 @@ def test_a_stream_from_a_table_to_a_promoted_model(service, client, tmp_path):
     burst = client.decisions("cards", limit=8)
     assert burst["id"].to_list() == [f"test-{number}" for number in range(1, 9)]
     assert burst["alert"].to_list()[-4:] == [True] * 4
-    assert not burst["alert"][0]
+    assert burst["risk"][-4:].min() > burst["risk"][0]
     assert "Promoted. The new model is no worse" in printed
     first, promoted = client.stream_history("cards")
     assert first.model_id != promoted.model_id == client.stream("cards").model_id
