@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.service import Service
-from tests.support.stored_sample import WHAT_IF
+from tests.support.stored_sample import WHAT_IF, next_risks
 
 SAMPLES = sorted((Path(__file__).parent / "stored").glob("*.zip"))
 
@@ -74,6 +74,8 @@ def test_a_data_folder_and_a_download_give_their_old_answers(sample, tmp_path):
             assert_takes_verdicts(service, f"/v1/graphs/{graph['id']}", graph["profile"]["classes"])
         for model, then in answers["scored"].items():
             assert_scores_alike(service, model, then)
+        if "streamed" in answers:
+            assert next_risks(service) == pytest.approx(answers["streamed"], abs=1e-3)
         imported = service.http.post("/v1/models", content=(tmp_path / "model.zip").read_bytes())
         assert_scores_alike(
             service, imported.headers["location"], next(iter(answers["scored"].values()))

@@ -9,6 +9,8 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import polars as pl
+
 from tests.support.service import Service
 
 WHAT_IF = {"nodes": [{"id": "n1", "age": 900}], "edges": [["n1", "n2"]]}
@@ -81,11 +83,52 @@ def review_payments(service):
     return jobs, [f"{path}{part}" for part in ("", "/nodes", "/edges", "/verdicts", "/versions")]
 
 
+def card_payment(at):
+    """Every tenth is one of a run of frauds from one device."""
+    fraud = at % 10 == 0
+    return {
+        "payment_id": f"p{at}",
+        "time": f"2025-03-{1 + at // 24:02}T{at % 24:02}:00:00Z",
+        "card": f"c{at * 7 % 23}",
+        "device": f"d{at // 50}" if fraud else f"d{100 + at * 7 % 23}",
+        "amount": 2.5 + at % 9 + (0 if fraud else at % 40),
+        "is_fraud": int(fraud),
+    }
+
+
+def run_a_stream(service):
+    """A table of events, and a stream that has a snapshot, a tail and a verdict."""
+    table = pl.DataFrame([card_payment(at) for at in range(300)]).write_csv().encode()
+    graph = service.http.post("/v1/graphs", files={"events": ("payments.csv", table)}).json()
+    job = service.run(graph, effort="fast")
+    for path, body in (
+        ("", {"name": "cards", "model_id": job["model_id"]}),
+        ("/cards/events", {"items": [card_payment(at) for at in range(300, 310)]}),
+        ("/cards/snapshot", None),
+        ("/cards/events", {"items": [card_payment(at) for at in range(310, 320)]}),
+        ("/cards/verdicts", {"items": [{"id": "p311", "label": "1", "by": "desk 2"}]}),
+    ):
+        service.http.post(f"/v1/streams{path}", json=body).raise_for_status()
+    return [
+        f"/v1/graphs/{graph['id']}",
+        *(f"/v1/jobs/{job['id']}{part}" for part in ("/result", "/nodes", "/entities?by=card")),
+        *(f"/v1/streams/cards{part}" for part in ("/events", "/verdicts", "/history")),
+    ]
+
+
+def next_risks(service):
+    """Sending changes the stream, so this comes last."""
+    items = [card_payment(at) for at in range(315, 335)]
+    answer = service.http.post("/v1/streams/cards/events", json={"items": items})
+    return [item["risk"] for item in answer.raise_for_status().json()["items"]]
+
+
 def fill(service):
     """Returns the paths whose answers must not change."""
     graph = service.upload(tabular_graph())
     bare = service.upload(tabular_graph(), feature_columns="tags")
     jobs, paths = review_payments(service)
+    paths += run_a_stream(service)
     jobs += [service.run(graph, model=model, params=BRIEF) for model in TRAINED]
     jobs.append(service.run(bare, kind="detect"))
     experiment = service.run(
@@ -113,11 +156,13 @@ def write_sample(target):
             scored = {
                 path: service.http.post(f"{path}/predict", json=WHAT_IF).json() for path in models
             }
-            sample.writestr("answers.json", json.dumps({"stored": answers, "scored": scored}))
             sample.writestr("model.zip", service.http.get(f"{models[0]}/download").content)
         for file in sorted(service.data_dir.rglob("*")):
             if file.is_file() and file.relative_to(service.data_dir).parts[0].startswith(KEPT):
                 sample.write(file, file.relative_to(folder))
+        with Service(folder, workers=0) as service:
+            recorded = {"stored": answers, "scored": scored, "streamed": next_risks(service)}
+        sample.writestr("answers.json", json.dumps(recorded))
 
 
 if __name__ == "__main__":
