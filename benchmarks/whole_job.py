@@ -52,7 +52,8 @@ def against_stock(client: Client, name: str, data: Path | None) -> list[str]:
 
 def run_on_the_example(cold: bool) -> str:
     """`steadygraph run` from its start to its end. `cold` adds a run without compiled kernels."""
-    command, rows = [sys.executable, "-m", "steadygraph"], []
+    command = [sys.executable, "-m", "steadygraph"]
+    rows: list[tuple[str, float, float]] = []
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([*command, "example", folder], check=True, capture_output=True)
 
@@ -64,7 +65,8 @@ def run_on_the_example(cold: bool) -> str:
 
         for arguments in ("payments.csv", "payments.csv --effort fast", "nodes.csv edges.csv"):
             runs = [run(*arguments.split()) for _ in range(4)]  # The first may compile.
-            rows.append((f"`{arguments}`", *np.median(runs[1:], axis=0)))
+            whole, own = np.median(runs[1:], axis=0)
+            rows.append((f"`{arguments}`", whole, own))
         if cold:
             rows.append(
                 ("`payments.csv`, first ever", *run("payments.csv", NUMBA_CACHE_DIR=folder))
