@@ -29,9 +29,10 @@ class Alerts:
     doubt: Doubt = UNKNOWN_DOUBT
     other_risk: float | None = None
     """A model stored by release 0.2 gives `other_types` a risk of 0, and keeps its answers."""
-    passed_over: tuple[float, float] | None = None
-    """A time, and a shift of the log odds of the events up to it. Their labels had been chosen by
-    then, and one that was left without is less often a case than a new event that looks alike."""
+    passed_over: tuple[float, float, float] | None = None
+    """A time, a shift of the log odds of the events up to it, and a span. Their labels had been
+    chosen by then, and one that was left without is less often a case than a new event that looks
+    alike. The shift fades over the span after that time, whose cases are partly reported."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: int) -> Self:
@@ -46,16 +47,21 @@ class Alerts:
         types, reason = tuple(map(str, stored["other_types"])), stored.get("reason")
         other_risk = None if "other_risk" in stored else 0
         if passed_over := stored.get("passed_over"):
-            until, shift = passed_over
-            passed_over = float(until), float(shift)
+            until, shift, span = map(float, passed_over)
+            passed_over = until, shift, span
         reason, doubt = reason and str(reason), (low, high)
         return cls(
             positive, calibration, threshold, types, reason, doubt, other_risk, passed_over or None
         )
 
     def risks(self, logits: Logits, types: Categories | None, times: Risks | None) -> Risks:
-        until, shift = self.passed_over or (-np.inf, 0)
-        shifts = 0.0 if times is None else np.where(times[: len(logits)] <= until, shift, 0.0)
+        shifts: Risks | float = 0.0
+        if self.passed_over is not None and times is not None:
+            until, shift, span = self.passed_over
+            ends = [until, np.nextafter(until + span, np.inf)]
+            shifts = np.nan_to_num(
+                np.log(np.interp(times[: len(logits)], ends, [np.exp(shift), 1]))
+            )
         risks = self.calibration.risks(logits, self.positive, shifts)
         if types is not None and self.other_types:
             other = [code for code, name in enumerate(types.names) if name in self.other_types]

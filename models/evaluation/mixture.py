@@ -21,7 +21,7 @@ _NORMAL = ndtri(np.linspace(0.005, 0.995, 199))
 
 
 def hidden_positives(
-    dataset: Dataset, logits: Logits, positive: int
+    dataset: Dataset, logits: Logits, positive: int, of_events: bool
 ) -> tuple[NDArray[np.intp], Floats]:
     """Unlabelled nodes that did not train, and draws of the positives' share of them."""
     mixture, val, is_case = required(dataset.mixture), dataset.val, dataset.labels == positive
@@ -43,6 +43,10 @@ def hidden_positives(
         purity = expit(margins[known] / temperature + shift).mean()
         most_known = min(frequency / purity, _MOST_KNOWN)
         below = np.hypot(above, (logit(most_known) - logit(frequency)) / 1.645)
+        if of_events:
+            # Most bad payments are reported by their victims, unlike most bad accounts. So a list
+            # of them is taken to be as complete as the scores allow.
+            frequency, above = most_known, below
     share = len(known) / in_val * (1 - frequency) / frequency
     draws = share * np.exp(_NORMAL * np.where(_NORMAL < 0, below, above))
     return sample, np.minimum(draws, 0.9)

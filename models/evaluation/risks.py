@@ -49,7 +49,7 @@ def calibrate(
     unlabelled = ~task.examples.labelled[dataset.positions] & _is_ranked(dataset, positive)
     found, risks, passed_over = None, np.empty(0), None
     if dataset.mixture is not None and dataset.mixture.any() and truth.any():
-        unlabelled, found = dataset.mixture, hidden_positives(dataset, logits, positive)
+        unlabelled, found = dataset.mixture, hidden_positives(dataset, logits, positive, of_events)
         weights = truth * weights  # The others are not known to be negative.
     elif chosen is not None:
         found = chosen.sample, chosen.shares if positive == chosen.positive else 1 - chosen.shares
@@ -65,12 +65,17 @@ def calibrate(
         share = float(np.median(cases)) / len(period)
         calibration = _with_share(calibration, positive, logits[period], share, held_out)
         odds = calibration.log_odds(logits[sample], positive)
-        passed_over = _end_of_labelling(task), shift_to(odds, float(np.median(shares)) * len(odds))
+        shift = shift_to(odds, float(np.median(shares)) * len(odds))
+        until, waiting = _end_of_labelling(task), task.examples.times[~task.examples.labelled]
+        delay = task.ripening.delay if task.ripening and task.mixture is not None else 0
+        passed_over = until, shift, delay
         risks = np.r_[
             calibration.risks(logits[period], positive),
-            calibration.risks(logits[blank], positive, passed_over[1]),
+            calibration.risks(logits[blank], positive, shift),
         ]
-        reach = np.hypot(np.log(doubt), np.log(_doubt_of(cases + len(blank) * shares)))
+        old = (np.isfinite(waiting) & (waiting <= until)).sum()
+        left = max((waiting > until).sum(), 1) * cases / len(period) + old * shares
+        reach = np.hypot(np.log(doubt), np.log(_doubt_of(left)))
         doubt = float(np.exp(-reach[0])), float(np.exp(reach[1]))
     elif found is not None:
         sample, share, doubt = found[0], float(np.median(found[1])), _doubt_of(found[1])

@@ -150,6 +150,20 @@ def test_a_new_event_is_likelier_a_case_than_one_that_was_passed_over(tmp_path):
     np.testing.assert_allclose(online.scores.risk, outcome.nodes.risk[some], atol=1e-6)
 
 
+def test_a_whole_list_of_bad_payments_leaves_few_among_the_old_ones():
+    graph, likely, _, new = payments_labelled_by((1, 0))
+    # No payment is surely bad, which alone would suggest that many cases are not listed.
+    fraud = np.random.default_rng(1).random(len(new)) < np.where(likely, 0.6, 0.03)
+    fraud &= np.isfinite(graph.node_times)
+    listed = np.where(fraud & ~new, 0, UNLABELLED).astype(np.int32)
+    old = (graph.node_times < 70) & ~fraud
+    outcome = trained(replace(graph, labels=listed, classes=("fraud",)))
+    assert outcome.nodes.risk[old].sum() < 0.15 * (listed == 0).sum()
+    assert 0.5 < outcome.nodes.risk[new].sum() / fraud[new].sum() < 2
+    count = outcome.result.expected.positives_left
+    assert count.low < fraud[new].sum() < count.high
+
+
 def test_a_rare_1_is_looked_for_although_the_unlabelled_events_resemble_it():
     graph = payments_labelled_by((0.1, 1))[0]
     assert trained(replace(graph, classes=("1", "0"))).result.positive_class == "1"
