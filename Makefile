@@ -4,7 +4,7 @@ BIN := .venv/bin
 # The package's own editable install does not notice a new dependency, so stamps track it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: run test test-browser test-faults test-image bytecode lint
+.PHONY: run test test-slow test-browser test-faults test-image bytecode lint
 
 run: .venv/installed
 	$(BIN)/steadygraph serve --example --port $(PORT)
@@ -12,7 +12,10 @@ run: .venv/installed
 # --no-loadscope-reorder keeps the order that tests/conftest.py sets.
 test: bytecode
 	$(BIN)/python -m tests.support.compile_kernels
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults' --ignore tests/e2e/dashboard
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m 'not faults and not slow' --ignore tests/e2e/dashboard
+
+test-slow: bytecode
+	$(BIN)/pytest -n 2 --dist loadfile -m slow tests/e2e tests/app
 
 test-browser: bytecode
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder tests/e2e/dashboard

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.service import FINAL, QUICK
 
 CHECKS = (
@@ -31,6 +33,7 @@ parameters = {{ "path.job_id" = "{doomed[id]}", "path.graph_id" = "{doomed[graph
 """  # noqa: E501
 
 
+@pytest.mark.slow
 def test_generated_requests_meet_no_server_error_and_no_schema_violation(
     service, accounts_job, tmp_path
 ):

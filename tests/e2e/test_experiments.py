@@ -29,6 +29,7 @@ def table(service, job):
     return result, {(row["model"], row["condition"]): row for row in result["rows"]}
 
 
+@pytest.mark.slow
 def test_runs_spread_over_the_workers_and_a_cancel_stops_them_all(pair, graph):
     quick, endless = {"name": "quick", **QUICK}, {"name": "endless", **ENDLESS}
     experiment = {"models": [quick, endless], "conditions": ["clean"], "seeds": 3}

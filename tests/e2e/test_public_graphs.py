@@ -4,6 +4,8 @@ from statistics import mean
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cora(client, real_data):

@@ -50,8 +50,8 @@ SAID = {
 }
 
 
-def labelled_by(chances):
-    kept = np.random.default_rng(1).random(COUNT) < chances
+def labelled_by(chances, seed=1):
+    kept = np.random.default_rng(seed).random(COUNT) < chances
     return replace(GRAPH, labels=np.where(kept, ~FRAUD, UNLABELLED).astype(np.int32)), ~kept
 
 
@@ -59,21 +59,26 @@ def trained(graph):
     return trained_on(graph, params={"epochs": 60, "learning_rate": 0.15})
 
 
-def assert_true_of_the_queue(outcome, queue):
-    nodes, expected, left = outcome.nodes, outcome.result.expected, FRAUD[queue].sum()
-    assert nodes.risk[queue].sum() == pytest.approx(left, rel=0.25)
-    # One in ten of these intervals should miss, so each is widened to about 99%.
-    low, high = expected.positives_left.low, expected.positives_left.high
-    assert low - (high - low) / 4 <= left <= high + (high - low) / 4
-    precision = FRAUD[queue & nodes.alert].mean()
-    assert outcome.result.operating_point.precision == pytest.approx(precision, abs=0.2)
+def true_of_the_queue(chances, known=False):
+    """Checks three draws, as one in ten intervals should miss. Returns the first one's outcome."""
+    outcomes, ratios, errors, held = [], [], [], 0
+    for seed in (1, 2, 3):
+        graph, queue = labelled_by(chances, seed)
+        given = np.where(queue, np.nan, chances) if known else None
+        outcomes.append(outcome := trained(replace(graph, label_chances=given)))
+        nodes, result, left = outcome.nodes, outcome.result, FRAUD[queue].sum()
+        ratios.append(nodes.risk[queue].sum() / left)
+        errors.append(abs(result.operating_point.precision - FRAUD[queue & nodes.alert].mean()))
+        held += result.expected.positives_left.low <= left <= result.expected.positives_left.high
+    assert np.median(ratios) == pytest.approx(1, abs=0.2)
+    assert np.median(errors) < 0.2
+    assert held >= 2
+    return outcomes[0]
 
 
 @pytest.mark.parametrize("scheme", CHANCES)
 def test_the_figures_are_true_of_the_queue(scheme):
-    graph, queue = labelled_by(CHANCES[scheme])
-    outcome = trained(graph)
-    assert_true_of_the_queue(outcome, queue)
+    outcome = true_of_the_queue(CHANCES[scheme])
     weights = outcome.nodes.sample_weight
     weighted = ~np.isnan(weights)
     assert weights[weighted].mean() == pytest.approx(1)
@@ -86,9 +91,7 @@ def test_the_figures_are_true_of_the_queue(scheme):
 
 def test_known_chances_are_used_as_given():
     chances = expit(AMOUNT * AGE - 2 + FRAUD)  # No few rules could tell these.
-    graph, queue = labelled_by(chances)
-    outcome = trained(replace(graph, label_chances=np.where(queue, np.nan, chances)))
-    assert_true_of_the_queue(outcome, queue)
+    outcome = true_of_the_queue(chances, known=True)
     ratios = outcome.nodes.sample_weight * chances
     assert np.nanmin(ratios) == pytest.approx(np.nanmax(ratios), rel=1e-4)
 
@@ -101,8 +104,9 @@ def test_a_drawn_batch_narrows_what_the_labels_cannot_tell():
     assert "speed" in before.bias_report.blind_spot
     after = trained(with_verdicts(graph, verdicts, dict.fromkeys(verdicts, 1 / 8)))
     queue[drawn] = False
-    assert_true_of_the_queue(after, queue)
+    assert after.nodes.risk[queue].sum() == pytest.approx(FRAUD[queue].sum(), rel=0.25)
     wide, narrow = before.expected.positives_left, after.result.expected.positives_left
+    assert narrow.low <= FRAUD[queue].sum() <= narrow.high
     assert narrow.high / narrow.low < wide.high / wide.low
 
 
