@@ -25,7 +25,7 @@ def tabular_graph():
         {
             "id": f"n{at}",
             "label": "ab"[at % 2],
-            "age": None if at == 7 else 20 + 9 * (at % 2) + at % 5,
+            "age": None if at == 7 else 20 + 2 * (at % 2) + at % 5,
             "country": ("DE", "FR", "DE")[at % 3],
             "opened": f"2024-0{1 + at % 9}-1{at % 7}",
             "tags": ["new", "card", "loan"][at % 2 : 2 + at % 3 % 2],
@@ -154,7 +154,8 @@ def write_sample(target):
             answers = {path: service.get(path) for path in fill(service)}
             models = [path for path in answers if path.startswith("/v1/models")]
             scored = {
-                path: service.http.post(f"{path}/predict", json=WHAT_IF).json() for path in models
+                path: service.http.post(f"{path}/predict", json=WHAT_IF).raise_for_status().json()
+                for path in models
             }
             sample.writestr("model.zip", service.http.get(f"{models[0]}/download").content)
         for file in sorted(service.data_dir.rglob("*")):
