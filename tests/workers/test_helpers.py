@@ -58,7 +58,8 @@ def helped(site, kind):
     (trainer,) = leader.descendants(TRAINER)
     trainer.suspend()
     try:
-        until(lambda: len(rows(site, checkpoints)) > 5, "blocks")
+        own = len(rows(site, checkpoints))  # Its fits have left some.
+        until(lambda: len(rows(site, checkpoints)) > own + 8, "blocks")
         (helper,) = (w for w in site.workers if w.process.poll() is None and w is not leader)
         yield job, leader, helper
     finally:
