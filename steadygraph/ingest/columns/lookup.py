@@ -14,10 +14,27 @@ from steadygraph.graphs.chunks import chunks, gathered
 
 Encoded = tuple[pl.Series, NDArray[np.int32]]
 _CHUNK = 2**18
+_FEWEST_TO_SORT = 10_000
 
 
 def positions_in(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     """Each name's position among distinct ids, or -1."""
+    if min(len(names), len(ids)) < _FEWEST_TO_SORT:
+        return _positions_by_join(names, ids)
+    bits = max(len(names), len(ids)).bit_length()
+    (known, places), (hashes, rows) = in_hash_order(ids, bits), in_hash_order(names, bits)
+    positions = np.empty(len(names), np.int32)
+    for chunk in chunks(len(names)):
+        at = known.searchsorted(hashes[chunk]).clip(max=len(known) - 1)
+        positions[rows[chunk]] = np.where(known[at] == hashes[chunk], places[at], -1)
+    del known, places, hashes, rows
+    wrong = _differing(names, ids.rechunk(), positions)
+    if len(wrong := wrong[positions[wrong] >= 0]):
+        positions[wrong] = _positions_by_join(names.gather(wrong), ids)
+    return positions
+
+
+def _positions_by_join(names: pl.Series, ids: pl.Series) -> NDArray[np.int32]:
     known = pl.DataFrame({"id": ids}).with_row_index("position")
     if 8 * len(names) < len(ids):
         known = known.filter(ids.is_in(names.implode()))
