@@ -1,14 +1,16 @@
 """Idle workers score blocks of a large job, on Redis and PostgreSQL. Here a block is tiny."""
 
+import os
 import re
 import signal
 from contextlib import contextmanager
+from glob import glob
 
 import pytest
 
 from steadygraph.client import Client
 from steadygraph.ingest.example import generate_example
-from steadygraph.store.tables import checkpoints, seats
+from steadygraph.store.tables import seats
 from tests.support.deployment import TRAINER, Deployment
 from tests.support.service import ENDLESS, until
 
@@ -48,6 +50,13 @@ def rows(site, table):
     return site.store._database.read(table.select())
 
 
+def blocks_shown(site):
+    """A worker links what its helpers have stored into the folder that its trainer reads."""
+    # Path.glob fails on a folder that vanishes while it is walked.
+    found = glob(f"{site._folder}/**/scratch/**/checkpoints/*", recursive=True)  # noqa: PTH207
+    return sum(map(os.path.islink, found))
+
+
 @contextmanager
 def helped(site, kind):
     """Holds the job's trainer still, from its call for help. Yields once blocks have arrived."""
@@ -58,8 +67,7 @@ def helped(site, kind):
     (trainer,) = leader.descendants(TRAINER)
     trainer.suspend()
     try:
-        own = len(rows(site, checkpoints))  # Its fits have left some.
-        until(lambda: len(rows(site, checkpoints)) > own + 8, "blocks")
+        until(lambda: blocks_shown(site) > 5, "blocks")
         (helper,) = (w for w in site.workers if w.process.poll() is None and w is not leader)
         yield job, leader, helper
     finally:
