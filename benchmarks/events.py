@@ -9,13 +9,14 @@ with `risks(table, roles, known)`. Two simulated tables are ranked too: clicks a
 
 import argparse
 import json
+import resource
 import runpy
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,7 +24,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score
 
-from benchmarks.ingest import measure
+from benchmarks.ingest import in_fresh_process
 from steadygraph.cli.embedded import embedded_service
 from steadygraph.client import Client
 from steadygraph.config.model import ModelConfig
@@ -219,12 +220,26 @@ def speed(cases: dict[str, Case], script: dict[str, Any], scratch: Path, repeats
     print(table.assign(sum=table.sum(axis=1)).round(2).to_string())
 
 
+def _write(rows: int, shape: str, path: Path) -> None:
+    payments(rows, shape).write_csv(path)
+
+
+def _cost(path: Path) -> tuple[float, float]:
+    """Seconds and peak GB, after a small job has loaded the kernels."""
+    _write(5000, "ordinary", small := path.with_name("small.csv"))
+    ours(small, effort="fast")
+    started = time.perf_counter()
+    ours(path, effort="fast")
+    seconds, peak = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF)
+    return seconds, peak.ru_maxrss * 1024 / 1e9
+
+
 def costs(tables: list[tuple[int, str]], scratch: Path) -> None:
     """Reading the file and a `fast` job, in a process of their own."""
     path, first = scratch / "generated.csv", None
     for rows, shape in tables:
-        payments(rows, shape).write_csv(path)
-        seconds, peak = measure(partial(ours, effort="fast"), path, 1, cpu=False)  # type: ignore[arg-type]
+        in_fresh_process(_write, rows, shape, path)  # A child inherits its parent's peak.
+        seconds, peak = cast(tuple[float, float], in_fresh_process(_cost, path))
         first = first or seconds
         ratio = f"{seconds / first:.2f} times the first"
         print(f"{rows:,} rows, {shape}: {seconds:.1f} s, {ratio}, {peak:.2f} GB", flush=True)
