@@ -15,10 +15,12 @@ from scipy.special import expit
 
 from steadygraph.config.model import ModelConfig
 from steadygraph.config.params import required
+from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.features.scaling import LINEAR_RANGE
 from steadygraph.models.estimators.batch import Floats, Nodes
 from steadygraph.models.estimators.estimator import Shape, State
-from steadygraph.models.nn.ops.blocks import CACHED_ROWS, in_blocks
+from steadygraph.models.features.threads import in_threads
+from steadygraph.models.nn.ops.blocks import CACHED_ROWS
 from steadygraph.models.training.boosting import Forest, Settings
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.loss import node_weights
@@ -158,15 +160,18 @@ class Trust:
 
     def opinions(self, table: Floats) -> Floats:
         """For each row its β, and then the fallback's logits."""
+        classes = self.fallback.classes
+        around, opinions = self.likeness.around, np.empty((len(table), 1 + classes), np.float32)
 
-        def of(block: slice) -> Floats:
-            odds = np.diff(self.detector.logits(self.likeness.signals(table[block])))
-            around = table[block][:, self.likeness.around]
-            can_lean = (around[:, :1] > 0) | self.knows_isolated
-            beta = np.where(can_lean, expit(_STEEPNESS * (odds - self.bar)), 0)
-            return np.hstack([beta, self.fallback.logits(around)], dtype=np.float32)
+        def fill(block: slice) -> None:
+            rows = table[block]
+            odds = np.diff(self.detector.logits(self.likeness.signals(rows)))
+            can_lean = (rows[:, around[:1]] > 0) | self.knows_isolated
+            opinions[block, :1] = np.where(can_lean, expit(_STEEPNESS * (odds - self.bar)), 0)
+            opinions[block, 1:] = self.fallback.logits(rows, around)
 
-        return in_blocks(of, len(table), CACHED_ROWS)
+        in_threads(fill, chunks(len(table), CACHED_ROWS))
+        return opinions
 
     def to_state(self) -> State:
         forests = {"detector": self.detector.to_text(), "fallback": self.fallback.to_text()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import lightgbm
@@ -10,7 +11,8 @@ import torch
 from numpy.typing import NDArray
 
 from steadygraph.graphs.features.words import of_rare_classes
-from steadygraph.models.training.forest_text import checked
+from steadygraph.models.training.cuts import Cuts
+from steadygraph.models.training.forest_text import Tree, outputs_of, read_trees, write_trees
 
 Table = NDArray[np.float32]
 Labels = NDArray[np.integer]
@@ -21,6 +23,7 @@ _COLUMN_SHARE = 0.2
 _FEWEST_COLUMNS = 24
 _BINNED_ROWS = 20_000
 _QUANTILES = 500
+_FEW_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ DEFAULTS = Settings()
 
 @dataclass(frozen=True)
 class Forest:
-    booster: lightgbm.Booster
+    trees: list[Tree]
+    columns: int
     classes: int
     losses: list[float] = field(default_factory=list)
     """Validation cross-entropy after each round of the fit, those past the best included."""
@@ -88,50 +92,47 @@ class Forest:
             stopped = stop is not None and stop(done, float(booster.eval_train()[0][2]), val_loss)
             if finished or stopped or done - best >= settings.patience:
                 break
-        text = booster.model_to_string(num_iteration=best)
-        return cls(
-            lightgbm.Booster(model_str=checked(text, table.shape[1], classes)), classes, losses
-        )
+        text, columns = booster.model_to_string(num_iteration=best), table.shape[1]
+        return cls(read_trees(text, columns, classes), columns, classes, losses)
 
     @property
     def rounds(self) -> int:
-        return int(self.booster.current_iteration())
+        return len(self.trees) // outputs_of(self.classes)
 
     @property
     def gains(self) -> NDArray[np.float64]:
         """For each column, how far the cuts in it lowered the loss."""
-        return self.booster.feature_importance("gain")
+        gains = [gain for tree in self.trees for gain in tree["split_gain"]]
+        return np.bincount(self._cuts.read[self._cuts.column], gains, self.columns).astype(float)
 
-    def logits(self, table: Table) -> Table:
-        """Rows x classes."""
-        return self._by_class(
-            self._predict(table, raw_score=True).reshape(len(table), self._outputs)
-        )
+    def logits(self, table: Table, columns: NDArray[np.int64] | None = None) -> Table:
+        """Rows x classes. With `columns`, of a table in which those are the forest's."""
+        columns = np.arange(self.columns) if columns is None else columns
+        return self._by_class(self._cuts.sums(table, outputs_of(self.classes), columns))
 
     def contributions(self, table: Table) -> Table:
         """Exact Shapley values, rows x classes x (columns + 1), which sum to the logits.
 
         The last entry is the expected logit.
         """
-        values = self._predict(table, pred_contrib=True)
-        return self._by_class(values.reshape(len(table), self._outputs, table.shape[1] + 1))
+        threads = torch.get_num_threads() if len(table) > _FEW_ROWS else 1
+        values = np.asarray(self._booster.predict(table, num_threads=threads, pred_contrib=True))
+        return self._by_class(values.reshape(len(table), -1, self.columns + 1))
 
     def to_text(self) -> str:
-        return str(self.booster.model_to_string())
+        return write_trees(self.trees, self.columns, self.classes)
 
     @classmethod
     def from_text(cls, text: str, columns: int, classes: int) -> Self:
-        return cls(lightgbm.Booster(model_str=checked(text, columns, classes)), classes)
+        return cls(read_trees(text, columns, classes), columns, classes)
 
-    @property
-    def _outputs(self) -> int:
-        return 1 if self.classes == 2 else self.classes
+    @cached_property
+    def _cuts(self) -> Cuts:
+        return Cuts.of(self.trees)
 
-    def _predict(self, table: Table, **kind: Any) -> NDArray[np.float64]:
-        if not len(table):
-            return np.empty(0)
-        threads = torch.get_num_threads() if len(table) > 256 else 1
-        return np.asarray(self.booster.predict(table, num_threads=threads, **kind))
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.to_text())
 
     def _by_class(self, values: NDArray[np.float64]) -> Table:
         """Two classes have one output, their log odds, which they share evenly."""

@@ -6,14 +6,12 @@ process. So it is given only text that was written here, from numbers that were 
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from steadygraph.errors import InvalidInputError
 
 MOST_LEAVES = 1024
 _LARGEST_LEAF = 1e6
-_NUMERIC_DECISIONS = (0, 2, 4, 6, 8, 10)
+MISSING_GOES_LEFT, LEARNED_MISSING = 2, 8
+"""The bits that a cut's `decision_type` may have."""
 _SPLIT_FIELDS = {
     "split_feature": int,
     "split_gain": float,
@@ -27,9 +25,14 @@ _LEAF_FIELDS = {"leaf_value": float, "leaf_count": int}
 Tree = dict[str, list[Any]]
 
 
-def checked(text: str, columns: int, classes: int) -> str:
-    """The same trees, with nothing but what predictions and Shapley values need."""
-    outputs = 1 if classes == 2 else classes
+def outputs_of(classes: int) -> int:
+    """Trees in a round. Two classes need only their log odds."""
+    return 1 if classes == 2 else classes
+
+
+def read_trees(text: str, columns: int, classes: int) -> list[Tree]:
+    """With nothing but what predictions and Shapley values need."""
+    outputs = outputs_of(classes)
     try:
         body, _ = text.split("\nend of trees", 1)
         header, *blocks = (_fields(block) for block in body.split("\nTree="))
@@ -37,11 +40,15 @@ def checked(text: str, columns: int, classes: int) -> str:
             raise ValueError("the trees are for another table")
         if not blocks or len(blocks) % outputs:
             raise ValueError("a round lacks trees")
-        trees = [_tree(block, columns) for block in blocks]
+        return [_tree(block, columns) for block in blocks]
     except (LookupError, ValueError, OverflowError) as error:
         raise InvalidInputError(
             "The model's trees are damaged. Download the model again.", code="damaged_model"
         ) from error
+
+
+def write_trees(trees: list[Tree], columns: int, classes: int) -> str:
+    outputs = outputs_of(classes)
     lines = [
         "tree",
         "version=v4",
@@ -79,14 +86,14 @@ def _tree(fields: dict[str, str], columns: int) -> Tree:
         raise ValueError("a leaf is not finite")
     if not (
         all(0 <= column < columns for column in tree["split_feature"])
-        and all(kind in _NUMERIC_DECISIONS for kind in tree["decision_type"])
+        and all(not kind & ~(MISSING_GOES_LEFT | LEARNED_MISSING) for kind in tree["decision_type"])
         and all(cut == cut for cut in tree["threshold"])
         and all(0 <= gain < 1e30 for gain in tree["split_gain"])
         and all(0 <= count < 2**30 for count in tree["leaf_count"])
     ):
         raise ValueError("a split is out of range")
     if leaves > 1:
-        _check_shape(np.array([tree["left_child"], tree["right_child"]], np.int64))
+        _check_shape(tree["left_child"], tree["right_child"])
     return tree | _counts(tree)
 
 
@@ -102,10 +109,9 @@ def _counts(tree: Tree) -> Tree:
     return {"leaf_count": leaves, "internal_count": splits}
 
 
-def _check_shape(children: NDArray[np.int64]) -> None:
+def _check_shape(left: list[int], right: list[int]) -> None:
     """Each leaf (negative) and each split but the root has one parent, which comes before it."""
-    splits = children.shape[1]
-    expected = np.r_[-splits - 1 : 0, 1:splits]
-    forward = (children < 0) | (children > np.arange(splits))
-    if not (np.array_equal(np.sort(children.ravel()), expected) and forward.all()):
+    expected = [*range(-len(left) - 1, 0), *range(1, len(left))]
+    backward = (0 <= child <= at for side in (left, right) for at, child in enumerate(side))
+    if sorted(left + right) != expected or any(backward):
         raise ValueError("the splits are no tree")

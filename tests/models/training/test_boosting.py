@@ -1,5 +1,6 @@
 import re
 
+import lightgbm
 import numpy as np
 import pytest
 import torch
@@ -29,6 +30,19 @@ def test_a_forest_learns_explains_itself_and_survives_its_text(rows, classes):
     again = Forest.from_text(forest.to_text(), 6, classes)
     np.testing.assert_array_equal(again.logits(table), logits)
     assert forest.logits(table[:0]).shape == (0, classes)
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(1, 2), (129, 3), (70_000, 2)])
+def test_logits_are_those_of_lightgbm_also_at_the_cuts_and_for_odd_values(rows, classes):
+    forest, rng = Forest.fit(*sample(3000, classes), classes, rounds=60), np.random.default_rng(0)
+    cuts = np.array([cut for tree in forest.trees for cut in tree["threshold"] if abs(cut) < 1e30])
+    near = [np.nextafter(cuts.astype(np.float32), np.float32(way)) for way in (-np.inf, np.inf)]
+    odd = np.tile([np.nan, np.inf, -np.inf, 0], 40)
+    table = rng.choice(np.concatenate([cuts, *near, odd], dtype=np.float32), (rows, 6))
+    theirs = lightgbm.Booster(model_str=forest.to_text()).predict(table, raw_score=True)
+    ours = forest.logits(table)
+    np.testing.assert_array_equal(ours if classes > 2 else 2 * ours[:, 1], np.float32(theirs))
+    np.testing.assert_array_equal(forest.logits(table[:, ::-1], np.arange(6)[::-1]), ours)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
