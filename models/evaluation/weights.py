@@ -54,13 +54,13 @@ def served_weights(
         inverse = chosen.weights[dataset.positions]
     if learned is None and inverse is None:
         return None, DebiasSummary(method="none", applied=False)
-    own, summary = learned or (np.ones(len(dataset.train)), DebiasSummary(method="none"))
+    own, summary = learned or (np.ones(len(dataset.train)), DebiasSummary(method="ipw"))
     if inverse is not None:
         inverse = inverse[dataset.train]
         if (start := starting_weights(dataset, summary.method)) is not None:
             own = own / start.numpy()  # The chances must not count twice.
         # A refit also trains on the test's labels, whose chances were not estimated.
-        own = np.nan_to_num(inverse, nan=np.nanmedian(inverse)) * (own if summary.applied else 1)
+        own = np.nan_to_num(inverse, nan=np.nanmedian(inverse)) * own
         own /= own.mean()
         size = float(len(own) / np.mean(own**2))
         found = {"selection": chosen is not None, "effective_sample_size": size}

@@ -20,6 +20,7 @@ from steadygraph.models.features.edge_lists import (
 )
 from steadygraph.models.features.layout import Family, Layout, Times
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
+from steadygraph.models.kernels.lanes import lowest_bit, prefetch
 
 LONGEST_CYCLE = 10
 _FAN = 48
@@ -28,6 +29,8 @@ _STEP_WORK = 768
 """Entries read in one step from all the nodes reached."""
 _MOST_REACHED = 48
 _ANY_WAY = -1
+_SLOT_BITS, _OWNER = 14, 6
+"""Walks are counted in a hash table that stays in the cache. A slot has its node, plus 1, there."""
 # In the order in which the kernels fill them.
 SHAPES = (
     "triangles",
@@ -77,15 +80,14 @@ class Motifs:
         out = np.full((len(nodes), len(self.columns)), np.nan, np.float32)
         if not self.columns:
             return out
-        # The kernels clear what they write to `walks` and `seen`, so all nodes can share them.
         if self._has_shapes:
-            walks = np.zeros((len(edges.starts), 8), np.int32)
+            # The kernel clears what it writes to `walks`, so all nodes can share it.
+            walks = np.zeros((2**_SLOT_BITS, 8), np.int32)
             reached = np.empty((6, 2 * _STEP_WORK + 1), np.int64)
             _shapes(edges, nodes, cutoffs, int(self._layout.directed), walks, reached, out)
-        seen, queue = np.zeros(len(edges.starts), np.bool_), np.empty((_MOST_REACHED, 3), np.int64)
-        for place, (ratio, window) in enumerate(self._trails.values(), -len(self._trails)):
-            first = len(self.columns) + place * len(TRAILS)
-            _trails(edges, nodes, cutoffs, ratio, window, seen, queue, out, first)
+        if self._trails:
+            limits, queue = np.array([*self._trails.values()]), np.empty((4, _MOST_REACHED), int)
+            _trails(edges, nodes, cutoffs, limits, queue, out)
         return signed_log(out)
 
 
@@ -99,7 +101,7 @@ def _shapes(
     reached: Any,
     out: Floats,
 ) -> None:
-    """`walks[node, level]` counts the walks that end at a node, and `reached[level]` lists those.
+    """`walks[slot, level]` counts the walks that end at a node, and `reached[level]` lists those.
 
     Levels 0 to 2 are the steps forward, and 3 to 5 the steps back.
     """
@@ -138,19 +140,29 @@ def _step(
     work = _STEP_WORK // 2 if level % 3 == 2 else _STEP_WORK
     fan = _FAN if first else work // max(sources, 1)
     mark, count = NEW_PARTNER if way == _ANY_WAY else NEW_IN_RELATION, 0
+    for place in range(0 if first else sources):
+        _fetch(edges, walks[reached[level - 1, place + 1], _OWNER] - 1)
     for place in range(sources):
-        node = origin if first else reached[level - 1, place + 1]
+        source = 0 if first else reached[level - 1, place + 1]
+        node = origin if first else walks[source, _OWNER] - 1
         start, end = edges.starts[node], end_at(edges, node, cutoff)
-        arriving = 1 if first else walks[node, level - 1]
+        arriving = 1 if first else walks[source, level - 1]
         for entry in range(start, end, max(1, (end - start + fan - 1) // fan)):
             other = edges.other[entry]
-            followed = way == _ANY_WAY or edges.relation[entry] & 1 == way
-            if followed and edges.marks[entry] & mark and other != origin:
-                if not walks[other, level]:
-                    count += 1
-                    reached[level, count] = other
-                walks[other, level] += arriving
+            followed = (way == _ANY_WAY) | (edges.relation[entry] & 1 == way)
+            if followed & (edges.marks[entry] & mark > 0) & (other != origin):
+                slot = reached[level, count + 1] = _slot(walks, other)
+                count += walks[slot, level] == 0
+                walks[slot, _OWNER], walks[slot, level] = other + 1, walks[slot, level] + arriving
     reached[level, 0] = count
+
+
+@inlined
+def _slot(walks: Any, node: Any) -> Any:
+    slot = node * 0x9E3779B1 >> 32 - _SLOT_BITS & len(walks) - 1
+    while (walks[slot, _OWNER] != 0) & (walks[slot, _OWNER] != node + 1):
+        slot = slot + 1 & len(walks) - 1
+    return slot
 
 
 @inlined
@@ -161,7 +173,7 @@ def _overlaps(
     closed = paths = most = several = meeting = 0
     for entry in range(edges.starts[node], end_at(edges, node, cutoff)):
         if edges.marks[entry] & NEW_PARTNER:
-            closed += walks[edges.other[entry], 1]
+            closed += walks[_slot(walks, edges.other[entry]), 1]
     for other in reached[1, 1 : reached[1, 0] + 1]:
         count = walks[other, 1]
         paths, most = paths + count, max(most, count)
@@ -174,35 +186,45 @@ def _overlaps(
 def _forget(walks: Any, reached: Any, levels: int) -> None:
     for level in range(levels):
         for other in reached[level, 1 : reached[level, 0] + 1]:
-            walks[other, level] = 0
+            walks[other, level] = walks[other, _OWNER] = 0
 
 
 @unlocked
 def _trails(
-    edges: EdgeLists,
-    nodes: Positions,
-    cutoffs: Times,
-    ratio: float,
-    window: float,
-    seen: Any,
-    queue: Any,
-    out: Floats,
-    first: int,
+    edges: EdgeLists, nodes: Positions, cutoffs: Times, limits: Any, queue: Any, out: Floats
 ) -> None:
-    """Fills `TRAILS` from column `first` on, by following a sample of the outgoing edges."""
+    """Fills the last columns with `TRAILS` for each pair of `limits`, by following a sample of
+    the outgoing edges."""
     for at, node in enumerate(nodes):
         start, end = edges.starts[node], end_at(edges, node, cutoffs[at])
-        cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
-        for entry in range(start, end, max(1, (end - start + _FAN - 1) // _FAN)):
-            if edges.relation[entry] & 1 == 0:
-                steps, depth = _follow(edges, node, entry, cutoffs[at], ratio, window, seen, queue)
-                chain = max(chain, depth)
-                if steps:
-                    cycles += 1
-                    shortest, longest = min(shortest, steps), max(longest, steps)
-        out[at, first], out[at, first + 3] = cycles, chain
-        if cycles:
-            out[at, first + 1], out[at, first + 2] = shortest, longest
+        stride = max(1, (end - start + _FAN - 1) // _FAN)
+        for entry in range(start, end, stride):
+            _fetch(edges, edges.other[entry] * (edges.relation[entry] & 1 == 0))
+        for kind in range(len(limits)):
+            ratio, window, first = limits[kind, 0], limits[kind, 1], (kind - len(limits)) * 4
+            cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
+            for entry in range(start, end, stride):
+                if edges.relation[entry] & 1 == 0:
+                    steps, depth = _follow(edges, node, entry, cutoffs[at], ratio, window, queue)
+                    chain = max(chain, depth)
+                    if steps:
+                        cycles += 1
+                        shortest, longest = min(shortest, steps), max(longest, steps)
+            out[at, first], out[at, first + 3] = cycles, chain
+            if cycles:
+                out[at, first + 1], out[at, first + 2] = shortest, longest
+
+
+@inlined
+def _fetch(edges: EdgeLists, node: int) -> None:
+    """On a large graph most of the time goes into waiting for a node's list."""
+    start, end = edges.starts[node], edges.ends[node]
+    for entry in (start, start + 8, (start + end) >> 1, end - 1):
+        prefetch(edges.times, entry)
+    for entry in (start, end - 1):
+        prefetch(edges.relation, entry)
+        prefetch(edges.other, entry)
+        prefetch(edges.marks, entry)
 
 
 @inlined
@@ -213,41 +235,47 @@ def _follow(
     cutoff: float,
     ratio: float,
     window: float,
-    seen: Any,
     queue: Any,
 ) -> tuple[int, int]:
     """The steps of the shortest cycle that starts with this entry, or 0, and of the longest chain.
 
     Seen from a node in its middle, a cycle goes back in time once, to its first and largest amount.
-    The queue holds the entry that was followed, the steps so far, and whether time has gone back.
+    The queue holds the entry that was followed, its end, the steps so far, and whether time has
+    gone back.
     """
     times, began = edges.times, edges.times[first]
-    queue[0, 0], queue[0, 1], queue[0, 2] = first, 1, 0
-    seen[edges.other[first]] = True
-    head, size, cycle, chain = 0, 1, 0, 1
-    while head < size and not cycle:
-        came, steps, wrapped = queue[head, 0], queue[head, 1] + 1, queue[head, 2]
-        node, head = edges.other[came], head + 1
-        end = end_at(edges, node, cutoff)
-        middle = end_at(edges, node, min(cutoff, edges.since[came]))
-        start = max(edges.starts[node], middle - _FAN // 2)
-        for entry in range(start, min(end, middle + _FAN // 2)):
-            # The next edge goes out within the window, and time goes back once at most.
-            back, near = times[entry] < times[came], not abs(times[entry] - began) > window
-            open_ = (edges.relation[entry] & 1 == 0) & near & (not (back & (wrapped > 0)))
-            open_ &= not ((back | (wrapped > 0)) & (times[entry] > began))
-            if ratio < np.inf:
-                allowed = ratio**3 if back else ratio
-                open_ &= alike(edges, entry, came, allowed)
-            if not open_:
+    queue[0, 0], queue[1, 0], queue[2, 0], queue[3, 0] = first, edges.other[first], 1, 0
+    head, size, chain = 0, 1, 1
+    while head < size:
+        came, node = queue[0, head], queue[1, head]
+        steps, wrapped, head = queue[2, head] + 1, queue[3, head] > 0, head + 1
+        start, end, cycle = edges.starts[node], end_at(edges, node, cutoff), 0
+        if end - start > _FAN // 2:
+            middle = end_at(edges, node, min(cutoff, edges.since[came]))
+            start, end = max(start, middle - _FAN // 2), min(end, middle + _FAN // 2)
+        # A bit for each edge that goes out within the window, with time going back once at most.
+        open_, arrived = 0, times[came]
+        for place in range(end - start):
+            entry = np.uint64(start + place)
+            time = times[entry]
+            back, near = time < arrived, not abs(time - began) > window
+            fits = near & (not (back & wrapped)) & (not ((back | wrapped) & (time > began)))
+            open_ |= (fits & ~edges.relation[entry] & 1) << place
+        while open_:
+            entry, open_ = start + lowest_bit(open_), open_ & (open_ - 1)
+            back, other = times[entry] < arrived, edges.other[entry]
+            if ratio < np.inf and not alike(edges, entry, came, ratio**3 if back else ratio):
                 continue
-            other = edges.other[entry]
+            is_new = size < _MOST_REACHED and steps < LONGEST_CYCLE
+            for place in range(size):
+                is_new &= queue[1, place] != other
             if other == origin:
                 cycle = steps
-            elif not seen[other] and size < _MOST_REACHED and steps < LONGEST_CYCLE:
-                queue[size, 0], queue[size, 1], queue[size, 2] = entry, steps, wrapped or back
-                seen[other], size = True, size + 1
+            elif is_new:
+                _fetch(edges, other)
+                queue[0, size], queue[1, size], queue[2, size] = entry, other, steps
+                queue[3, size], size = wrapped or back, size + 1
                 chain = chain if back or wrapped else steps
-    for place in range(size):
-        seen[edges.other[queue[place, 0]]] = False
-    return cycle, chain
+        if cycle:
+            return cycle, chain
+    return 0, chain

@@ -47,6 +47,7 @@ class Fit:
     guard: Guard
     """Fitted even if it is off, as anomaly scores use its ranges."""
     weights: Weights | None
+    """Those that a member was trained with."""
     chances: LabelChances | None
 
     @property
@@ -83,12 +84,8 @@ def fit_model(
     config: ModelConfig,
     runtime: Runtime,
     again: list[Fitted] | None = None,
-    provisional: bool = False,
 ) -> Fit:
-    """With `again`, those members are trained anew, for as long as they did best.
-
-    A fit is `provisional` if a refit follows, so that only its predictions will be kept.
-    """
+    """With `again`, those members are trained anew, for as long as they did best."""
     graph, guard = dataset.graph, _fit_guard(dataset)
     if config.params.guard:
         dataset = replace(dataset, guarded=guard.check(dataset.features))
@@ -116,7 +113,7 @@ def fit_model(
     )
     featurizer = dataset.featurizer if estimator.reads_table else None
     sees_labels = featurizer is not None and featurizer.columns[-1].group == "labels"
-    # A named model stays the published one: only `auto` is given a β and weights that it lacks.
+    # A named model stays the published one: only `auto` is given a β that it lacks.
     added_steps = _ADDED_STEPS_BESIDE_A_TABLE if estimator.reads_table else _ADDED_STEPS
     wants_beta = config.model == "auto" or config.params.amp_lambda is not None
     doubts = config.model == "auto" and featurizer is not None
@@ -132,9 +129,6 @@ def fit_model(
     )
     weighted = (each for each in members if each.sample_weights is not None)
     weights = next(((required(fit.sample_weights), fit.debias) for fit in weighted), None)
-    if weights is None and config.model == "auto" and not provisional:
-        runtime.on_step(Step(1.0, "learning sample weights"))
-        weights = estimator.learn_weights(dataset, members[0].config, runtime.device)
     dataset = replace(dataset, graph=graph)
     found = search.selection, search.baseline
     return Fit(classifier, dataset, members, *found, guard, weights, chances)

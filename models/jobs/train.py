@@ -19,7 +19,7 @@ from steadygraph.models.evaluation.calibration import Calibration
 from steadygraph.models.evaluation.chances import estimate_chances
 from steadygraph.models.evaluation.metrics import evaluate
 from steadygraph.models.evaluation.risks import calibrate
-from steadygraph.models.evaluation.selection import estimate_selection
+from steadygraph.models.evaluation.selection import LabelSelection, estimate_selection
 from steadygraph.models.evaluation.weights import served_weights
 from steadygraph.models.jobs.cautions import cautions
 from steadygraph.models.jobs.fitting import Fit, dataset_of, fit_model
@@ -56,7 +56,7 @@ def train(
     # Fit on what comes before the test, and find out how its labels were chosen.
     fitting, scoring = _stages(runtime.within(0, tested_at), graph)
     seen = dataset_of(task, task.before_the_test(), config, fitting)
-    fit = fit_model(seen, config, fitting, provisional=task.refit)
+    fit = fit_model(seen, config, fitting)
     del seen
     fit_seconds, search, leader = time.perf_counter() - started, fit.selection, fit.members[0]
     chosen, of_the_split = estimate_selection(fit.dataset, task), fit.dataset.warnings
@@ -68,6 +68,7 @@ def train(
     if task.refit:
         first, test = calibrated(fit, calibrating, task, config, scoring.within(0, 0.5))
     else:
+        fit = _with_weights(fit, chosen, task, config, fitting)
         scored = finish_and_score(fit, calibrating, task, config, scoring, digest)
         first, tested = Predictor.of(scored.model), scored.tested
     if search is not None and fit.baseline is not None:
@@ -84,6 +85,7 @@ def train(
         fit = fit_model(dataset, config, fitting, again=members)
         fit_seconds += time.perf_counter() - refit_started
         del dataset
+        fit = _with_weights(fit, chosen, task, config, fitting)
         scored = finish_and_score(fit, calibrating, task, config, scoring, digest)
     model, nodes, anomalies, _, inputs = scored
     metrics = _metrics(required(tested.probabilities), first, task, tested.risk)
@@ -95,10 +97,7 @@ def train(
     model = replace(model, card=model.card.model_copy(update={"metrics": metrics}))
 
     runtime.on_step(Step(_LAST_STEP, "reviewing labels"))
-    dataset, bias = fit.dataset, None
-    chances = fit.chances
-    if config.model == "auto" and chosen is None and task.mixture is None:
-        chances = chances or estimate_chances(dataset)
+    dataset, chances, bias = fit.dataset, fit.chances, None
     weights, debias = served_weights(dataset, fit.weights, chosen, chances)
     unripe = graph.labels != task.examples.labels
     nodes = replace(
@@ -156,6 +155,22 @@ def _stages(runtime: Runtime, graph: Graph) -> tuple[Runtime, Runtime]:
     """For fitting and for scoring, which on a large graph is the longer."""
     share = 0.95 if graph.node_count <= _MOST_NODES_SCORED_QUICKLY else 0.3
     return runtime.within(0, share), runtime.within(share, 1)
+
+
+def _with_weights(
+    fit: Fit, chosen: LabelSelection | None, task: Task, config: ModelConfig, runtime: Runtime
+) -> Fit:
+    """`auto` always has weights to serve: from the chances of a label if there are any, else
+    DVD's. A named model stays the published one."""
+    if config.model != "auto" or chosen is not None:
+        return fit
+    if task.mixture is None:
+        fit = replace(fit, chances=fit.chances or estimate_chances(fit.dataset))
+    if fit.weights is not None or fit.chances is not None:
+        return fit
+    runtime.on_step(Step(1.0, "learning sample weights"))
+    learning = fit.dataset, fit.members[0].config, runtime.device
+    return replace(fit, weights=fit.classifier.estimator.learn_weights(*learning))
 
 
 def _metrics(

@@ -26,7 +26,8 @@ Rule = tuple[Tensor | None, bool, tuple[float, float]]
 """W, or None for VD; whether α is scaled to sum to 1; λ1 and λ2."""
 
 LEARNING_RATE = 0.01
-FROZEN_STEPS = 200
+_FROZEN_STEPS, _FROZEN_RATE = 50, 0.03
+"""With fixed embeddings, these end about where 200 steps at the usual rate do."""
 
 _MOST_START = 10.0
 _LEEWAY = 1.25
@@ -103,10 +104,16 @@ def _penalties(params: Params) -> tuple[float, float]:
 
 
 def _step(
-    number: int, h: Tensor, omega: Tensor, start: Tensor | None, moments: Tensor, rule: Rule
+    number: int,
+    h: Tensor,
+    omega: Tensor,
+    start: Tensor | None,
+    moments: Tensor,
+    rule: Rule,
+    rate: float = LEARNING_RATE,
 ) -> None:
     gradient = decorrelation_gradient(h, omega, start, *rule)
-    adam_step([(omega, gradient, *moments.unbind())], number, LEARNING_RATE)
+    adam_step([(omega, gradient, *moments.unbind())], number, rate)
     if start is not None:
         omega.clamp_(_LEEWAY**-0.5, _LEEWAY**0.5)
 
@@ -200,8 +207,8 @@ def decorrelating_weights(
 ) -> Tensor:
     """The raw weights for fixed embeddings: DVD's, or VD's if `w` is None."""
     omega, moments = h.new_ones(len(h)), h.new_zeros(2, len(h))
-    for number in range(1, FROZEN_STEPS + 1):
-        _step(number, h, omega, start, moments, (w, normalise, _penalties(params)))
+    for number in range(1, _FROZEN_STEPS + 1):
+        _step(number, h, omega, start, moments, (w, normalise, _penalties(params)), _FROZEN_RATE)
     return _weights(omega, start)
 
 

@@ -27,7 +27,9 @@ class Timing(Resource):
 class DebiasSummary(Resource):
     """The sample weights as a whole."""
 
-    method: str = documented("How the weights were learned.", "dvd", "none")
+    method: str = documented(
+        "How the weights were learned; `ipw` if they are the inverse chances alone.", "dvd", "none"
+    )
     applied: bool = documented("Whether the model was trained with them.", True, False)
     selection: bool = documented(
         "Whether they undo the choice of labels, for the risks, the threshold and `expected`.",
