@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from steadygraph.models.features.columns import Column
 from steadygraph.models.features.edge_lists import NEW_IN_RELATION, NEW_PARTNER, Positions
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
+from steadygraph.models.kernels.lanes import prefetch
 
 Statistic = Literal["count", "total", "mean", "lowest", "highest", "spread", "last"]
 _STATISTICS = get_args(Statistic)
 _COUNT, _TOTAL, _MEAN, _LOWEST, _HIGHEST, _SPREAD, _LAST, _FIRST, _SQUARES, _NEW = range(10)
 """What is tallied of a series: the statistics, two helpers of the spread, and the new value."""
+_AHEAD = 8
 
 
 class Aggregate(NamedTuple):
@@ -102,6 +104,9 @@ def _aggregate(
             for relation in range(len(tallies)):
                 _clear(tallies[relation])
         for entry in range(begin, ends[at]):
+            ahead = rows[min(entry + _AHEAD, len(rows) - 1)] * values.shape[1]
+            prefetch(values, ahead)
+            prefetch(values, ahead + values.shape[1] - 1)
             if marks[entry] & NEW_IN_RELATION and relations[entry] < len(tallies) - 1:
                 _add(tallies[relations[entry]], values[rows[entry]], series[0])
             if marks[entry] & NEW_PARTNER:

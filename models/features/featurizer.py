@@ -82,6 +82,8 @@ class Featurizer:
         unread = [place for at, place in enumerate(self._activity.places) if at not in read]
         self._shared = Activity(layout, {*plan.dropped, *unread})
         shared = [*range(self._own_width), *(self._own_width + at for at in sorted(read))]
+        self.shared_columns = shared
+        """Those of the local columns that `GraphIndex.shared` has."""
         pools = [
             each._replace(columns=tuple(map(shared.index, each.columns))) for each in plan.pools
         ]
@@ -149,6 +151,22 @@ class Featurizer:
         return featurizer, GraphIndex(
             edges, times, shared, visible_labels(graph.ids, graph.labels, 0, times)
         )
+
+    def replanned(self, **changes: Any) -> Self:
+        return type(self)(self.own, self.plan.model_copy(update=changes))
+
+    def pooling(self, ranked: Positions, most: int) -> Self:
+        """With only the first `most` of its pooled columns in `ranked`, and the contrasts, which
+        tell whether a node fits its surroundings."""
+        keys, end = self._neighbours.keys, self.label_columns.start - len(self._hubs.columns)
+        pooled = ranked[(ranked < end) & (ranked >= end - len(keys))]
+        chosen = {keys[at - end] for at in pooled[:most]} | {k for k in keys if "contrast" in k}
+        chosen |= {(*key[:2], "mean", key[3]) for key in chosen if "contrast" in key}
+        pools = []
+        for pool in self.plan.pools:
+            kept = (at for at in pool.columns if (*pool[:3], self.shared_columns.index(at)) in chosen)
+            pools.append(pool._replace(columns=tuple(kept)))
+        return self.replanned(pools=tuple(pool for pool in pools if pool.columns))
 
     def index(
         self, graph: Graph, features: Features, known: Known, built: GraphIndex | None = None

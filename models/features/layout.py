@@ -37,7 +37,7 @@ _LARGEST = 1e28
 _FEWEST_MARKED, _MARKING_LIFT = 5, 5
 
 Family = Literal["shapes", "quick cycles", "peers"]
-"""Columns that walk the lists of other nodes, and so cost the most."""
+"""Columns that walk the lists of other nodes, the costliest first."""
 Times = NDArray[np.float64]
 Column = TypeVar("Column")
 Positive = Annotated[float, Field(gt=0)]

@@ -69,6 +69,8 @@ class Neighbours:
         self._own = [at for _, at in contrasts]
         self._against = [places[pool.steps, pool.relation, "mean", at] for pool, at in contrasts]
         self.columns += [_named(layout, pool, local[at]) for pool, at in contrasts]
+        self.keys = [*places, *((*pool[:3], at) for pool, at in contrasts)]
+        """For each column: its pool's steps, relation and statistic, and the local column."""
 
     def means(
         self, edges: EdgeLists, nodes: Positions, lengths: Positions, local: Floats

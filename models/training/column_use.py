@@ -8,13 +8,13 @@ from scipy.special import log_softmax
 
 from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.featurizer import Featurizer
-from steadygraph.models.features.layout import Family
 from steadygraph.models.kernels.jit import Floats
 from steadygraph.models.training.boosting import Forest, Labels, Settings
 
 _PROBE, _ROUNDS = Settings(rate=0.15, random_cuts=True), 40
 _FEWEST_ROWS = 20
 _STANDARD_ERRORS = 2
+_MOST_POOLED = 32
 
 
 def ranked_columns(rows: Floats, labels: Labels) -> Positions:
@@ -22,31 +22,33 @@ def ranked_columns(rows: Floats, labels: Labels) -> Positions:
     return np.argsort(-_probe(rows, labels, labels.max() + 1).gains, kind="stable")
 
 
-def with_useful_families(
+def with_useful_columns(
     lean: Featurizer, describe: Callable[[Featurizer], Floats], labels: Labels
 ) -> Featurizer:
-    """Takes back each family that `lean` leaves out, if it clearly lowers the held-out loss of the
-    nodes that `describe` gives the rows of."""
+    """For a large graph, judged on the nodes that `describe` gives the rows of.
+
+    It starts from all columns and tries to do without each family that `lean` leaves out, the
+    costliest first, and then without most pooled columns. A saving stands unless it clearly raises
+    the held-out loss.
+    """
     if len(labels) < _FEWEST_ROWS:
         return lean
+    kept = lean.replanned(left_out=())
+    rows, names = describe(kept), [column.name for column in kept.columns]
 
-    def taking_back(*families: Family) -> Featurizer:
-        left_out = tuple(each for each in lean.plan.left_out if each not in families)
-        return Featurizer(lean.own, lean.plan.model_copy(update={"left_out": left_out}))
+    def rows_of(featurizer: Featurizer) -> Floats:
+        return rows.compress(np.isin(names, [each.name for each in featurizer.columns]), axis=1)
 
-    full = taking_back(*lean.plan.left_out)
-    rows, names = describe(full), [column.name for column in full.columns]
-
-    def losses(featurizer: Featurizer) -> NDArray[np.float64]:
-        has = np.isin(names, [column.name for column in featurizer.columns])
-        return _held_out_losses(rows[:, has], labels)
-
-    without, useful = losses(lean), []
-    for family in lean.plan.left_out:
-        gains = without - losses(taking_back(family))
-        if gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains)):
-            useful.append(family)
-    return taking_back(*useful)
+    losses = _held_out_losses(rows, labels)
+    for family in (*lean.plan.left_out, None):
+        if family:
+            cheaper = kept.replanned(left_out=(*kept.plan.left_out, family))
+        else:
+            cheaper = kept.pooling(ranked_columns(rows_of(kept), labels), _MOST_POOLED)
+        rises = _held_out_losses(rows_of(cheaper), labels) - losses
+        if rises.mean() <= _STANDARD_ERRORS * rises.std() / np.sqrt(len(rises)):
+            kept, losses = cheaper, losses + rises
+    return kept
 
 
 def _held_out_losses(rows: Floats, labels: Labels) -> NDArray[np.float64]:

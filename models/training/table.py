@@ -14,7 +14,7 @@ from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.events import AnyFeaturizer, EventFeaturizer
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.features.lazy_table import LazyTable, Table, table_of
-from steadygraph.models.training.column_use import ranked_columns, with_useful_families
+from steadygraph.models.training.column_use import ranked_columns, with_useful_columns
 from steadygraph.models.training.dataset import Dataset
 from steadygraph.models.training.runtime import Runtime
 
@@ -97,10 +97,12 @@ def described(dataset: Dataset, edge_activity: bool, runtime: Runtime | None = N
             nodes = np.flatnonzero(known >= 0)
             nodes = nodes[thinned(known[nodes], _FAMILIES_JUDGED_BY)[0]]
             index = featurizer.index(graph, features, known, index)
-            asked = index, nodes, None if times is None else times[nodes]
-            featurizer = with_useful_families(
-                featurizer, lambda full: full.transform(*asked), known[nodes]
+            lean, until = featurizer, None if times is None else times[nodes]
+            featurizer = with_useful_columns(
+                lean, lambda full: full.transform(index, nodes, until), known[nodes]
             )
+            read = np.isin(lean.shared_columns, featurizer.shared_columns)
+            index = index._replace(shared=index.shared.compress(read, axis=1))
         table = featurizer.table(graph, features, known, index, times)
     if dataset.inductive:
         table = _with_validation(dataset, featurizer, table)
