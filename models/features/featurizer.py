@@ -164,7 +164,9 @@ class Featurizer:
         chosen |= {(*key[:2], "mean", key[3]) for key in chosen if "contrast" in key}
         pools = []
         for pool in self.plan.pools:
-            kept = (at for at in pool.columns if (*pool[:3], self.shared_columns.index(at)) in chosen)
+            kept = (
+                at for at in pool.columns if (*pool[:3], self.shared_columns.index(at)) in chosen
+            )
             pools.append(pool._replace(columns=tuple(kept)))
         return self.replanned(pools=tuple(pool for pool in pools if pool.columns))
 
