@@ -201,7 +201,8 @@ def _trails(
         for entry in range(start, end, stride):
             _fetch(edges, edges.other[entry] * (edges.relation[entry] & 1 == 0))
         for kind in range(len(limits)):
-            ratio, window, first = limits[kind, 0], limits[kind, 1], (kind - len(limits)) * 4
+            ratio, window = limits[kind, 0], limits[kind, 1]
+            first = (kind - len(limits)) * len(TRAILS)
             cycles, shortest, longest, chain = 0, LONGEST_CYCLE, 0, 0
             for entry in range(start, end, stride):
                 if edges.relation[entry] & 1 == 0:

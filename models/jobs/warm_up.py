@@ -12,6 +12,7 @@ from steadygraph.graphs.edges import Categories, EdgeRows
 from steadygraph.graphs.graph import UNLABELLED, Graph
 from steadygraph.graphs.synthetic import random_graph
 from steadygraph.models.features.events import EventFeaturizer
+from steadygraph.models.training.boosting import Forest
 from steadygraph.models.training.dataset import Dataset, heard_as_of, prepare
 from steadygraph.models.training.loop import fit
 from steadygraph.models.training.runtime import Runtime
@@ -22,7 +23,8 @@ def warm_up(device: str = "cpu") -> None:
     """On a fresh install this compiles them, which takes half a minute; later it reads them."""
     dataset = prepare(random_graph(60, 120, 8, 3, 0))
     warm_up_networks(dataset, device)
-    described(dataset, edge_activity=True)
+    rows = required(described(dataset, edge_activity=True).table)[dataset.train]
+    Forest.fit(rows, dataset.labels[dataset.train], len(dataset.classes), rounds=1).logits(rows)
     _warm_up_events(dataset.graph)
 
 

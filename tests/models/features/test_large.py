@@ -24,7 +24,7 @@ from steadygraph.models.features.editable_table import EditableTable
 from steadygraph.models.features.featurizer import Featurizer
 from steadygraph.models.jobs.predict import predict
 from steadygraph.models.jobs.train import train
-from steadygraph.models.training import table
+from steadygraph.models.training import column_use, table
 from steadygraph.models.training.dataset import prepare
 from steadygraph.models.training.runtime import Runtime
 from tests.support.ledgers import Described, ledger, messy
@@ -116,6 +116,21 @@ def test_a_large_graph_keeps_the_costly_columns_that_tell_the_class(monkeypatch,
     graph = ledger(edges, nodes >= 300 if by_triangles else score > 0, {"score": score})
     featurizer = table.described(prepare(graph), True).featurizer
     assert ("triangles" in [each.name for each in featurizer.columns]) == by_triangles
+
+
+def test_a_large_graph_pools_only_the_columns_that_its_labels_need(monkeypatch):
+    monkeypatch.setattr(plan, "MOST_FOR_ALL_COLUMNS", 100)
+    monkeypatch.setattr(column_use, "_MOST_POOLED", 8)
+    random, count = np.random.default_rng(0), 2000
+    payers, payees = np.arange(count, dtype=np.int32), random.permutation(count).astype(np.int32)
+    own = {name: random.normal(size=count) for name in "abcdef"}
+    graph = ledger(EdgeRows(count, payers, payees), own["d"][payees] > 0, own)
+    narrow, wide = table.described(prepare(graph), True), Described(graph)
+    extremes = [each for each in narrow.featurizer.plan.pools if each.statistic == "highest"]
+    assert [each.columns for each in extremes] == [(list(own).index("d"),)]
+    kept = [each for each in narrow.featurizer.columns if each.group != "labels"]
+    places = [wide.names.index(each.name) for each in kept]
+    np.testing.assert_array_equal(narrow.table[:, : len(kept)], wide.table()[:, places])
 
 
 def test_too_many_labels_are_thinned_in_the_largest_class_only(monkeypatch, cut_small):
