@@ -119,13 +119,14 @@ def test_a_large_graph_keeps_the_costly_columns_that_tell_the_class(monkeypatch,
 
 
 def test_a_large_graph_pools_only_the_columns_that_its_labels_need(monkeypatch):
-    monkeypatch.setattr(plan, "MOST_FOR_ALL_COLUMNS", 100)
-    monkeypatch.setattr(column_use, "_MOST_POOLED", 8)
     random, count = np.random.default_rng(0), 2000
     payers, payees = np.arange(count, dtype=np.int32), random.permutation(count).astype(np.int32)
     own = {name: random.normal(size=count) for name in "abcdef"}
     graph = ledger(EdgeRows(count, payers, payees), own["d"][payees] > 0, own)
-    narrow, wide = table.described(prepare(graph), True), Described(graph)
+    wide = Described(graph)
+    monkeypatch.setattr(plan, "MOST_FOR_ALL_COLUMNS", 100)
+    monkeypatch.setattr(column_use, "_MOST_POOLED", 8)
+    narrow = table.described(prepare(graph), True)
     extremes = [each for each in narrow.featurizer.plan.pools if each.statistic == "highest"]
     assert [each.columns for each in extremes] == [(list(own).index("d"),)]
     kept = [each for each in narrow.featurizer.columns if each.group != "labels"]
