@@ -28,8 +28,10 @@ def make_private(folder: Path, own: Collection[str], group: int | None = None) -
         restrict(folder, group)
     for entry in (folder / name for name in names.intersection(own)):
         if _is_open(entry, group):
+            # Unlike `rglob`, `os.walk` passes over a folder that another process has just removed.
+            inside = (Path(at, name) for at, dirs, files in os.walk(entry) for name in dirs + files)
             # The entry itself goes last, so that the next start finishes an interrupted walk.
-            for path in (*(path for path in entry.rglob("*") if not path.is_symlink()), entry):
+            for path in (*(path for path in inside if not path.is_symlink()), entry):
                 restrict(path, group)
         if _is_open(entry, group):
             log.warning("Other users have access, which only its owner can end: %s", entry)

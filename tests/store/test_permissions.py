@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 from tests.support.stores import add_graph
@@ -24,6 +27,21 @@ def test_a_folder_of_an_earlier_release_is_closed(open_store, graph, tmp_path):
     scratch = open_store().scratch_space
     scratch.close()  # It was made under the tests' umask.
     assert rights(tmp_path) == {(True, 0), (False, 0)}
+
+
+def test_a_folder_that_goes_meanwhile_stops_no_start(open_store, graph, tmp_path, monkeypatch):
+    def after_another_process_removed_it(path):
+        if not isinstance(path, int) and Path(path) == going and going.exists():
+            going.rmdir()
+        return scandir(path)
+
+    going, scandir = tmp_path / "files" / "graphs" / "going", os.scandir
+    going.mkdir()
+    open_up(tmp_path)
+    monkeypatch.setattr(os, "scandir", after_another_process_removed_it)
+    open_store()
+    assert not going.exists()
+    assert rights(tmp_path / "files") == {(True, 0), (False, 0)}
 
 
 def test_only_our_entries_are_closed_in_a_folder_that_holds_others(open_store, graph, tmp_path):
