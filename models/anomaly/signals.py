@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.optimize import nnls
 
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.anomaly.agreement import MISMATCHES, Agreement, Surroundings
 from steadygraph.models.anomaly.calibration import IQR_OF_NORMAL, Allowances, Scales
 from steadygraph.models.anomaly.evidence import Evidence, Floats, Mask, Nodes
@@ -85,8 +86,8 @@ class Signals:
         inspection = self.guard.inspect(evidence.features)
         sound = ~inspection.faulty
         portraits, groups = self.agreement.portraits(evidence), _groups(evidence)
-        scores = np.empty((evidence.count, len(CAUSES)), np.float32)
-        mismatches = np.empty((evidence.count, len(MISMATCHES)), np.float32)
+        scores = scratch_array((evidence.count, len(CAUSES)), np.float32)
+        mismatches = scratch_array((evidence.count, len(MISMATCHES)), np.float32)
         for rows in row_blocks(evidence.count):
             near = Surroundings.of(evidence, portraits, sound, rows)
             measured = _measure(evidence, inspection, self.agreement, near)

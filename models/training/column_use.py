@@ -14,6 +14,8 @@ from steadygraph.models.training.boosting import Forest, Labels, Settings
 _PROBE, _ROUNDS = Settings(rate=0.15, random_cuts=True), 40
 _FEWEST_ROWS = 20
 _STANDARD_ERRORS = 2
+_LEAST_RISE = 0.05
+"""As a share of the loss. With many labels, the chance in the trees alone passes for a rise."""
 _MOST_POOLED = 32
 
 
@@ -46,7 +48,8 @@ def with_useful_columns(
         else:
             cheaper = kept.pooling(ranked_columns(rows_of(kept), labels), _MOST_POOLED)
         rises = _held_out_losses(rows_of(cheaper), labels) - losses
-        if rises.mean() <= _STANDARD_ERRORS * rises.std() / np.sqrt(len(rises)):
+        noise = _STANDARD_ERRORS * rises.std() / np.sqrt(len(rises))
+        if rises.mean() <= max(noise, _LEAST_RISE * losses.mean()):
             kept, losses = cheaper, losses + rises
     return kept
 

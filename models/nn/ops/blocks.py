@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.chunks import chunks
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.kernels.jit import Floats, empty, parts_for
 from steadygraph.models.nn.ops.product_kernels import gather
 
@@ -29,7 +30,7 @@ def in_blocks(
     top = compute(first)
     if not others:
         return top
-    whole = np.empty((count, *top.shape[1:]), top.dtype)
+    whole = scratch_array((count, *top.shape[1:]), top.dtype)
     whole[first] = top
     for rows in others:
         whole[rows] = compute(rows)
