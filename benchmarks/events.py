@@ -4,7 +4,8 @@
 
 DIR has a folder for each table, with table.csv.gz and roles.json. The labels of the latest 30% of
 the rows are withheld, and the product is given the file with no option. The script is any module
-with `risks(table, roles, known)`. Two simulated tables are ranked too: clicks and cards.
+with `risks(table, roles, known)`. Two simulated tables are ranked too: clicks and cards. They
+have few cases, so each is drawn many times, and a draw is ranked with one seed.
 """
 
 import argparse
@@ -159,8 +160,9 @@ def _late(rows: int) -> Array:
 def cases_of(data: Path, names: list[str], scratch: Path) -> dict[str, Case]:
     cases = {}
     for name in names:
-        if name in SIMULATED:
-            table, roles = SIMULATED[name](0)
+        kind, _, draw = name.partition("#")
+        if draw:
+            table, roles = SIMULATED[kind](int(draw))
         else:
             table = pl.read_csv(data / name / "table.csv.gz", infer_schema=False)
             roles = json.loads((data / name / "roles.json").read_text())
@@ -186,15 +188,16 @@ def ours(path: Path, **fields: Any) -> Array:
 def quality(cases: dict[str, Case], script: dict[str, Any], efforts: list[str], seeds: int) -> None:
     rows = []
     for name, case in cases.items():
+        kind, _, draw = name.partition("#")
         runs: list[tuple[str, Callable[[], Array]]] = [
             (effort, partial(ours, case.path, effort=effort, seed=seed))
             for effort in efforts
-            for seed in range(seeds)
+            for seed in range(1 if draw else seeds)
         ]
         for run, risks in [("script", partial(theirs, script, case))] * bool(script) + runs:
             started = time.process_time()
             figures = case.figures(risks()) | {"CPU seconds": time.process_time() - started}
-            rows.append({"table": name, "run": run} | figures)
+            rows.append({"table": kind, "run": run} | figures)
             print(json.dumps(rows[-1]), flush=True)
     print(pd.DataFrame(rows).groupby(["table", "run"], sort=False).mean().round(3).to_string())
 
@@ -253,6 +256,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+", help="by default every folder, and the simulated")
     parser.add_argument("--efforts", nargs="+", default=["balanced", "fast"])
     parser.add_argument("--seeds", type=int, default=3, help="with 1, quality takes a few minutes")
+    parser.add_argument("--draws", type=int, default=10, help="of each simulated table")
     parser.add_argument("--shape-rows", type=int, default=1_000_000)
     parser.add_argument("--size-rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     options = parser.parse_args()
@@ -260,7 +264,11 @@ def main() -> None:
     script = runpy.run_path(options.peer) if options.peer else {}
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        cases = cases_of(options.data, options.tables or [*folders, *SIMULATED], scratch)
+        names = options.tables or [*folders, *SIMULATED]
+        draws = [f"{name}#{draw}" for name in SIMULATED for draw in range(options.draws)]
+        drawn = [each for each in draws if each.partition("#")[0] in names]
+        stored = [name for name in names if name not in SIMULATED]
+        cases = cases_of(options.data, stored + drawn, scratch)
         if "quality" in options.only:
             quality(cases, script, options.efforts, options.seeds)
         if "speed" in options.only:
