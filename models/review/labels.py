@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from steadygraph.graphs.graph import Matrix
+from steadygraph.graphs.scratch import scratch_array
 from steadygraph.models.nn.ops.blocks import row_blocks, rows_of
 from steadygraph.models.nn.ops.view import weighted_degrees
 from steadygraph.models.review.bias import bias_report
@@ -50,7 +51,7 @@ def fit_ridge(
 
 
 def neighbour_mean(adjacency: sparse.csr_array) -> sparse.csr_array:
-    weights, starts = np.empty(len(adjacency.data), np.float32), adjacency.indptr
+    weights, starts = scratch_array(len(adjacency.data), np.float32), adjacency.indptr
     for rows in row_blocks(adjacency.shape[0]):
         block = rows_of(adjacency, rows)
         totals = np.repeat(weighted_degrees(block), np.diff(block.indptr))
