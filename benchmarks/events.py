@@ -265,8 +265,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         names = options.tables or [*folders, *SIMULATED]
-        draws = [f"{name}#{draw}" for name in SIMULATED for draw in range(options.draws)]
-        drawn = [each for each in draws if each.partition("#")[0] in names]
+        drawn = [f"{name}#{n}" for name in names if name in SIMULATED for n in range(options.draws)]
         stored = [name for name in names if name not in SIMULATED]
         cases = cases_of(options.data, stored + drawn, scratch)
         if "quality" in options.only:

@@ -13,11 +13,12 @@ from steadygraph.config.params import required
 from steadygraph.graphs.chunks import chunks
 from steadygraph.graphs.edges import EdgeRows
 from steadygraph.graphs.scratch import scratch_array
-from steadygraph.models.features import history_kernels as kernels
+from steadygraph.models.features import history_lists
 from steadygraph.models.features.edge_lists import Positions
 from steadygraph.models.features.edit import Edit
 from steadygraph.models.features.history_columns import HistoryColumns
-from steadygraph.models.features.history_kernels import Events, Lists, Reading, Reals
+from steadygraph.models.features.history_kernels import SCRATCH, Reading, describe
+from steadygraph.models.features.history_lists import Events, Lists, Reals
 from steadygraph.models.features.history_plan import HistoryPlan
 from steadygraph.models.features.hubs import NOWHERE, positions_of
 from steadygraph.models.features.labels import STALEST
@@ -92,8 +93,8 @@ class History:
             np.argsort(np.maximum(events.times, events.since)[labelled], kind="stable")
         ]
         for nodes, labels in ((in_order, False), (labelled, True)):
-            kernels.count(self._lists, events, sides, nodes, labels)
-        self._used = kernels.allot(self._lists.spans)
+            history_lists.count(self._lists, events, sides, nodes, labels)
+        self._used = history_lists.allot(self._lists.spans)
         self._lists = _lists(0, self._used, *self._lists[4:])._replace(spans=self._lists.spans)
         for nodes, labels in ((in_order, False), (labelled, True)):
             self._enter(nodes, labels)
@@ -156,9 +157,9 @@ class History:
                     rows[:, self._local_width : named] = np.where(entities < 0, np.nan, theirs)
                 rows[:, named:first] = events.cells[some][:, self._hub_columns] == self._hubs
                 row = np.empty(self._made + len(self._plan.classes), np.float32)
-                scratch = np.empty(kernels.SCRATCH, np.int32)
+                scratch = np.empty(SCRATCH, np.int32)
                 reading = self._lists, events, self._reading
-                kernels.describe(*reading, some, horizons[chunk], row, scratch, rows, first)
+                describe(*reading, some, horizons[chunk], row, scratch, rows, first)
 
             in_threads(fill, chunks(len(nodes), _ROWS_AT_ONCE))
             return table
@@ -177,7 +178,7 @@ class History:
         with self._lock:
             nodes, cells = _require_inside(nodes, self.count), self._events.cells
             found = np.full((len(nodes), cells.shape[1], MOST_THROUGH_ONE), -1, np.int32)
-            kernels.hear(self._lists, self._events, self._reading.sides, nodes, found)
+            history_lists.hear(self._lists, self._events, self._reading.sides, nodes, found)
             places, columns, _ = np.nonzero(found >= 0)
             through = cells[nodes[places], columns]
             return places, found[found >= 0].astype(np.int64), through.astype(np.int64)
@@ -233,7 +234,7 @@ class History:
     def _enter(self, nodes: Positions, labels: bool, leave: bool = False) -> None:
         while len(nodes):
             lists, sides = self._lists, self._reading.sides
-            self._used, done = kernels.enter(
+            self._used, done = history_lists.enter(
                 lists, self._events, sides, nodes, labels, leave, self._used
             )
             if len(nodes := nodes[done:]):

@@ -1,19 +1,20 @@
-"""Each entity's events and labels in order, and what they say of one more event.
-
-Nothing that depends on another event is kept but a running total. So an event can be put in or
-taken out anywhere, and a row is the same however the lists came about.
-"""
+"""What the earlier events and labels of its entities say of one event."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from steadygraph.models.features.edge_lists import Positions
+from steadygraph.models.features.history_lists import (
+    Events,
+    Ints,
+    Lists,
+    Reals,
+    entries_before,
+    key_of,
+    place_in,
+)
 from steadygraph.models.kernels.jit import Floats, inlined, unlocked
-
-Ints = NDArray[np.int32]
-Reals = NDArray[np.float64]
 
 LATEST = 16
 """An event is compared one by one with so many earlier ones of an entity."""
@@ -24,34 +25,6 @@ _LIKE = 0.15
 _PAIRED = 64
 _PRIOR_WEIGHT = 5.0
 _SEARCHED, _BRANCHES, _LONGEST_CHAIN = 32, 6, 10
-
-
-class Lists(NamedTuple):
-    """List `key` has the entries from `spans[key, 0]` to `spans[key, 1]`, by time and then by
-    event, and room up to `spans[key, 2]`. An entity has, for each of its `sides`, a list of its
-    events, and then for each class one of its labels, by the time they became known."""
-
-    spans: Ints
-    times: Reals
-    events: Ints
-    totals: Reals
-    """Of the amounts up to and with each entry. A label has that of its own event."""
-    sides: int
-    kinds: int
-
-
-class Events(NamedTuple):
-    """A row for each node. An entity's has no cells."""
-
-    times: Reals
-    amounts: Floats
-    currencies: NDArray[np.int16]
-    cells: Ints
-    """The entity in each column, or -1."""
-    own: Floats
-    classes: Ints
-    since: Reals
-    timed: NDArray[np.bool_]
 
 
 class Reading(NamedTuple):
@@ -71,156 +44,6 @@ class Reading(NamedTuple):
     sender: int
     receiver: int
     kept: Positions
-
-
-@inlined
-def _key(lists: Lists, entity: int, side: int) -> int:
-    return (np.int64(entity) * lists.sides + side) * lists.kinds  # type: ignore[return-value]
-
-
-@inlined
-def _place(lists: Lists, low: Any, high: Any, time: float, event: int) -> Any:
-    """Of the first entry that is not before this event. It is mostly near the end."""
-    low, high, step = np.int64(low), np.int64(high), 1
-    while low < high:
-        at = max(high - step, (low + high) >> 1)
-        if lists.times[at] < time or (lists.times[at] == time and lists.events[at] < event):
-            low = at + 1
-        else:
-            high, step = at, min(step * 8, 2**31)
-    return low
-
-
-@inlined
-def _before(lists: Lists, key: int, time: float, event: int) -> tuple[Any, Any]:
-    start = np.int64(lists.spans[key, 0])
-    return start, _place(lists, start, lists.spans[key, 1], time, event)
-
-
-@inlined
-def _entry(lists: Lists, events: Events, event: int, labels: bool) -> tuple[int, float]:
-    """The kind of list in which an event or its label stands, and its time there."""
-    if not labels:
-        return 0, events.times[event]
-    kind = events.classes[event] + 1
-    return kind if 0 < kind < lists.kinds else -1, max(events.since[event], events.times[event])
-
-
-@inlined
-def _is_listed(events: Events, sides: Positions, event: int, column: int) -> Any:
-    """Not if the cell is blank, or an earlier one leads to the same list."""
-    entity = events.cells[event, column]
-    is_listed = entity >= 0
-    for other in range(column):
-        is_listed &= events.cells[event, other] != entity or sides[other] != sides[column]
-    return is_listed
-
-
-@unlocked
-def count(lists: Lists, events: Events, sides: Positions, nodes: Positions, labels: bool) -> None:
-    """Adds to the room of each list what `enter` will need."""
-    for event in nodes:
-        kind = _entry(lists, events, event, labels)[0]
-        for column in range(len(sides) if kind >= 0 else 0):
-            if _is_listed(events, sides, event, column):
-                lists.spans[_key(lists, events.cells[event, column], sides[column]) + kind, 2] += 1
-
-
-def allot(spans: Ints) -> int:
-    """Turns the counts into empty lists with that much room, and gives their total."""
-    keys = np.flatnonzero(spans[:, 2])  # The pages of the events' own keys are never written.
-    ends = np.append(0, spans[keys, 2].cumsum())
-    spans[keys] = np.column_stack([ends[:-1], ends[:-1], ends[1:]])
-    return int(ends[-1])
-
-
-@unlocked
-def enter(
-    lists: Lists,
-    events: Events,
-    sides: Positions,
-    nodes: Positions,
-    labels: bool,
-    leave: bool,
-    used: int,
-) -> tuple[int, int]:
-    """Puts these events or their labels into their lists, or takes them out.
-
-    A full list moves to the end of what is `used`. Gives that anew, and how many of the nodes are
-    done, which is not all if the arrays must grow first.
-    """
-    for done, event in enumerate(nodes):
-        kind, time = _entry(lists, events, event, labels)
-        for writing in range(2 if kind >= 0 else 0):
-            for column in range(len(sides)):
-                if not _is_listed(events, sides, event, column):
-                    continue
-                key = _key(lists, events.cells[event, column], sides[column]) + kind
-                if writing:
-                    _write(lists, events, key, time, event, labels, leave)
-                elif lists.spans[key, 1] == lists.spans[key, 2] and not leave:
-                    room = 2 * (lists.spans[key, 1] - lists.spans[key, 0]) + 2
-                    if used + room > len(lists.times):
-                        return used, done
-                    _move(lists, key, used, room)
-                    used += room
-    return used, len(nodes)
-
-
-@inlined
-def _move(lists: Lists, key: int, to: int, room: int) -> None:
-    start, length = lists.spans[key, 0], lists.spans[key, 1] - lists.spans[key, 0]
-    for at in range(length):
-        lists.times[to + at], lists.events[to + at] = (
-            lists.times[start + at],
-            lists.events[start + at],
-        )
-        lists.totals[to + at] = lists.totals[start + at]
-    lists.spans[key, 0], lists.spans[key, 1], lists.spans[key, 2] = to, to + length, to + room
-
-
-@inlined
-def _write(
-    lists: Lists, events: Events, key: int, time: float, event: int, labels: bool, leave: bool
-) -> None:
-    times, members, totals = lists.times, lists.events, lists.totals
-    start, end = np.int64(lists.spans[key, 0]), np.int64(lists.spans[key, 1])
-    place = _place(lists, start, end, time, event)
-    if leave:
-        end -= 1
-        for at in range(place, end):
-            times[at], members[at] = times[at + 1], members[at + 1]
-    else:
-        for at in range(end, place, -1):
-            times[at], members[at] = times[at - 1], members[at - 1]
-        times[place], members[place], end = time, event, end + 1
-    lists.spans[key, 1] = end
-    for at in range(place, end):
-        amount, before = events.amounts[members[at]], totals[at - 1] if at > start else 0.0
-        totals[at] = amount if labels else before if np.isnan(amount) else before + abs(amount)
-
-
-@unlocked
-def hear(lists: Lists, events: Events, sides: Positions, nodes: Positions, heard: Ints) -> None:
-    """Fills nodes x columns x most with the latest events of an earlier time, else -1."""
-    for row, event in enumerate(nodes):
-        for column in range(len(sides)):
-            entity, found = events.cells[event, column], heard[row, column]
-            for other in range(column):
-                entity = -1 if events.cells[event, other] == entity else entity
-            for side in range(lists.sides if entity >= 0 else 0):
-                start, end = _before(lists, _key(lists, entity, side), events.times[event], -1)
-                for at in range(max(end - len(found), start), end):
-                    sender = lists.events[at]
-                    for rank in range(len(found)):  # An insertion sort, the latest first.
-                        there = found[rank]
-                        if sender < 0 or sender == there:
-                            break
-                        if there < 0 or (events.times[sender], sender) > (
-                            events.times[there],
-                            there,
-                        ):
-                            found[rank], sender = sender, there
 
 
 @inlined
@@ -259,7 +82,7 @@ def _activity(
     usual = (time - lists.times[start]) / (end - start) if end > start else np.nan
     at, first = _put(row, at, _root(usual / unit)), end
     for window in reading.windows:
-        first = _place(lists, start, first, time - window, 2**31)
+        first = place_in(lists, start, first, time - window, 2**31)
         total = lists.totals[end - 1] if end > start else 0.0
         at = _put(row, at, _root(end - first))
         at = _put(row, at, _root(total - (lists.totals[first - 1] if first > start else 0.0)))
@@ -356,7 +179,7 @@ def _labels(
     since the last. A share is smoothed toward a constant, so it tells nothing of its own label."""
     unit, total, latest = reading.windows[0], 0, -np.inf
     for label in range(lists.kinds - 1):
-        start, end = _before(lists, key + 1 + label, until, event)
+        start, end = entries_before(lists, key + 1 + label, until, event)
         total += end - start
         latest = max(latest, lists.times[end - LATEST] if end - start >= LATEST else -np.inf)
         row[at + 4 * label] = end - start
@@ -367,7 +190,7 @@ def _labels(
     for label in range(lists.kinds - 1):
         start = np.int64(lists.spans[key + 1 + label, 0])
         end = start + np.int64(row[at + 4 * label])
-        row[at + 4 * label + 2] = found = end - _place(lists, start, end, latest, -1)
+        row[at + 4 * label + 2] = found = end - place_in(lists, start, end, latest, -1)
         lately += found
     for prior in reading.priors:
         number = row[at]
@@ -394,7 +217,7 @@ def _labels_of_amount(
     """For each class: its count and smoothed share among the labels of this very amount."""
     total = 0
     for label in range(lists.kinds - 1):
-        start, end = _before(lists, key + 1 + label, until, event)
+        start, end = entries_before(lists, key + 1 + label, until, event)
         same = 0
         for entry in range(max(end - _PAIRED, start), end):
             same += lists.totals[entry] == amount
@@ -426,9 +249,9 @@ def _labels_beyond(
         entity = events.cells[lists.events[entry], column]
         if entity < 0:
             continue
-        key, total, seen = _key(lists, entity, reading.sides[column]), _PRIOR_WEIGHT, seen + 1
+        key, total, seen = key_of(lists, entity, reading.sides[column]), _PRIOR_WEIGHT, seen + 1
         for label in range(classes):
-            first, last = _before(lists, key + 1 + label, until, event)
+            first, last = entries_before(lists, key + 1 + label, until, event)
             row[at + classes + label], total = last - first, total + last - first
         for label in range(classes):
             row[at + label] += (
@@ -453,11 +276,11 @@ def _pair(
     """How often two entities met before, and when last, by the one that has fewer events."""
     time, met, gap = events.times[event], np.nan, np.nan
     if events.cells[event, one] >= 0 and events.cells[event, other] >= 0:
-        start, end = _before(
-            lists, _key(lists, events.cells[event, one], reading.sides[one]), time, event
+        start, end = entries_before(
+            lists, key_of(lists, events.cells[event, one], reading.sides[one]), time, event
         )
-        first, last = _before(
-            lists, _key(lists, events.cells[event, other], reading.sides[other]), time, event
+        first, last = entries_before(
+            lists, key_of(lists, events.cells[event, other], reading.sides[other]), time, event
         )
         if last - first < end - start:
             start, end, other = first, last, one
@@ -479,8 +302,8 @@ def _flow(
     # Along like amounts, the latest each time.
     last, steps, waited, closed = event, 0, np.nan, 0
     while steps < _LONGEST_CHAIN and not closed and events.cells[last, sender] >= 0:
-        start, end = _before(
-            lists, _key(lists, events.cells[last, sender], side), events.times[last], last
+        start, end = entries_before(
+            lists, key_of(lists, events.cells[last, sender], side), events.times[last], last
         )
         found = -1
         for entry in range(max(end - LATEST, start), end):
@@ -497,8 +320,8 @@ def _flow(
         last, steps, taken = queue[2 * taken], queue[2 * taken + 1], taken + 1
         if events.cells[last, sender] < 0:
             continue
-        start, end = _before(
-            lists, _key(lists, events.cells[last, sender], side), events.times[last], last
+        start, end = entries_before(
+            lists, key_of(lists, events.cells[last, sender], side), events.times[last], last
         )
         for entry in range(end - 1, max(end - _BRANCHES, start) - 1, -1):
             if events.cells[lists.events[entry], sender] == goal:
@@ -517,11 +340,13 @@ def _flow(
         sent = received = 0.0
         entity = events.cells[event, column]
         if entity >= 0:
-            start, end = _before(
-                lists, _key(lists, entity, reading.sides[sender]), events.times[event], event
+            start, end = entries_before(
+                lists, key_of(lists, entity, reading.sides[sender]), events.times[event], event
             )
             sent = lists.totals[end - 1] if end > start else 0.0
-            start, end = _before(lists, _key(lists, entity, side), events.times[event], event)
+            start, end = entries_before(
+                lists, key_of(lists, entity, side), events.times[event], event
+            )
             received = lists.totals[end - 1] if end > start else 0.0
         at = _put(row, at, sent / (sent + received))
     return at
@@ -546,11 +371,11 @@ def describe(
         for view in range(len(reading.views)):
             column, among = reading.views[view, 0], reading.views[view, 1]
             entity, began = events.cells[event, column], at
-            key = _key(lists, max(entity, 0), reading.sides[among])
-            start, end = _before(lists, key, time if entity >= 0 else -np.inf, event)
+            key = key_of(lists, max(entity, 0), reading.sides[among])
+            start, end = entries_before(lists, key, time if entity >= 0 else -np.inf, event)
             at = _activity(lists, reading, time, start, end, row, at)
             at = _amounts(lists, events, event, start, end, row, at)
-            recent = _place(lists, start, end, time - middle, 2**31)
+            recent = place_in(lists, start, end, time - middle, 2**31)
             for other in range(reading.partners):
                 if other != column:
                     mine, theirs = events.cells[event, other], column if other == among else other
