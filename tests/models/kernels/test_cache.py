@@ -90,7 +90,8 @@ def test_a_kernel_is_compiled_again_just_when_its_sources_change(
     folder.mkdir()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr(numba.config, "CACHE_DIR", "")
+    # By default the threaded form is cached beside jit.py, where an earlier run has left it.
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(folder / "cache"))
 
     def run(sources):
         """The answer of a fresh import, and when each cached kernel was written."""
